@@ -1,0 +1,3 @@
+module github.com/tilego/tilego
+
+go 1.26

@@ -1,0 +1,68 @@
+package ir
+
+import "slices"
+
+// ViewAccess is a viewload or a viewstore taken apart. Its slices have an entry for each axis of the view.
+type ViewAccess struct {
+	Base                    *Value
+	Sizes, Strides, Offsets []*Value
+	Tile                    Shape // covers the last Tile.Rank() axes
+	Inside                  Axes  // the axes that need no bounds check
+}
+
+// ViewAccess takes apart a viewload or a viewstore.
+func (op *Op) ViewAccess() ViewAccess {
+	inside, _ := op.Attr.(Axes)
+	return AccessOf(op.Args[0], op.Args[2:], inside)
+}
+
+// AccessOf describes the tile of view at offsets.
+func AccessOf(view *Value, offsets []*Value, inside Axes) ViewAccess {
+	args, axes := view.Def.Args, len(offsets)
+	return ViewAccess{Base: args[0], Sizes: args[1 : 1+axes], Strides: args[1+axes:], Offsets: offsets, Tile: view.Type.Shape, Inside: inside}
+}
+
+// Leading returns how many of the view's axes come before the tile's own.
+func (a ViewAccess) Leading() int { return len(a.Sizes) - a.Tile.Rank() }
+
+// View describes the strided array at base, to be accessed in tiles of the given shape.
+func (b *Builder) View(base *Value, sizes, strides []*Value, tile Shape) *Value {
+	t := base.Type.WithShape(tile)
+	t.Elem = View
+	return b.Value(OpView, t, nil, slices.Concat([]*Value{base}, sizes, strides)...)
+}
+
+// ViewLoad reads the tile of view at offsets, with the scalar fill outside.
+func (b *Builder) ViewLoad(view, fill *Value, offsets []*Value, inside Axes) *Value {
+	return b.Value(OpViewLoad, view.Type.Loaded(), inside.attr(), append([]*Value{view, fill}, offsets...)...)
+}
+
+// ViewStore writes x to the tile of view at offsets.
+func (b *Builder) ViewStore(view, x *Value, offsets []*Value, inside Axes) {
+	b.Do(OpViewStore, inside.attr(), append([]*Value{view, x}, offsets...)...)
+}
+
+func (a Axes) attr() Attr {
+	if a == 0 {
+		return nil
+	}
+	return a
+}
+
+// Pointers spells out an access as a tile of pointers and the mask of those inside the view.
+func (b *Builder) Pointers(a ViewAccess) (pointers, mask *Value) {
+	pointers, mask = b.Broadcast(a.Base, a.Tile), b.Bool(a.Tile, true)
+	for axis, index := range a.Offsets {
+		if own := axis - a.Leading(); own >= 0 {
+			line := ShapeOf(slices.Repeat([]int{1}, a.Tile.Rank())...).WithDim(own, a.Tile.Dim(own))
+			index = b.Arith(OpAdd, b.Broadcast(index, line), b.Convert(OpSExt, b.Iota(line, own), I64))
+		}
+		shape := index.Type.Shape
+		pointers = b.Arith(OpAddPtr, pointers, b.Broadcast(b.Arith(OpMul, index, b.Broadcast(a.Strides[axis], shape)), a.Tile))
+		if !a.Inside.Has(axis) {
+			within := b.Arith(OpAnd, b.Cmp(Ge, index, b.Int(index.Type, 0)), b.Cmp(Lt, index, b.Broadcast(a.Sizes[axis], shape)))
+			mask = b.Arith(OpAnd, mask, b.Broadcast(within, a.Tile))
+		}
+	}
+	return pointers, mask
+}
