@@ -1,0 +1,68 @@
+package vec
+
+import "github.com/tilego/tilego/internal/ir"
+
+// Arch is a family of processors, named as GOARCH names it.
+type Arch string
+
+// The families that have a code generator.
+const (
+	AMD64 Arch = "amd64"
+	ARM64 Arch = "arm64"
+)
+
+// ISA describes an instruction set. Lowering asks what it can do, never what it is called.
+type ISA struct {
+	Name string // as in the device "cpu:avx2"
+	Arch Arch
+
+	Lanes     int // elements in a vector of any kind; a register holds that many of 32 bits
+	Registers int // vector registers
+	Masks     int // mask registers; with none, a mask takes a vector register
+
+	MaskedAccess   bool // a masked access of 32- or 64-bit elements costs about as much as a plain one
+	FoldsBroadcast bool // a broadcast load with one use needs no register
+	DotQuads       bool // has [Builder.DotQuads]
+
+	// Emulator, which only tests set, turns machine code into a function that stands in for the processor.
+	Emulator func(text []byte) func(call []uint64, stack []byte)
+}
+
+// AVX2 is x86-64 with AVX2, FMA, F16C and BMI2.
+func AVX2() *ISA {
+	return &ISA{Name: "avx2", Arch: AMD64, Lanes: 8, Registers: 16, MaskedAccess: true}
+}
+
+// AVX512 is x86-64 with AVX-512 F, BW, DQ and VL. Set DotQuads where the processor has VNNI.
+func AVX512() *ISA {
+	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, MaskedAccess: true, FoldsBroadcast: true}
+}
+
+// NEON is the vector unit of every arm64 processor.
+func NEON() *ISA {
+	return &ISA{Name: "neon", Arch: ARM64, Lanes: 4, Registers: 32}
+}
+
+// Bytes returns the size of a vector register.
+func (isa *ISA) Bytes() int { return 4 * isa.Lanes }
+
+// Native reports whether the code generator takes op's arithmetic as it is, whatever its shape. It takes all but
+// library functions and arithmetic on narrow floats, which it only moves, and converts between f16 and f32.
+func (isa *ISA) Native(op *ir.Op) bool {
+	switch op.Code {
+	case ir.OpMath:
+		return false
+	case ir.OpSelect, ir.OpBitcast:
+		return true
+	case ir.OpAtomic:
+		return !op.Result().Type.Elem.IsNarrowFloat() || op.Attr.(ir.Atomic).Update == ir.Exchange
+	case ir.OpFConvert:
+		from, to := op.Args[0].Type.Elem, op.Result().Type.Elem
+		other := from
+		if from == ir.F32 {
+			other = to
+		}
+		return (from == ir.F32 || to == ir.F32) && (other == ir.F16 || other == ir.F64) && !op.Has(ir.TowardZero)
+	}
+	return !op.Code.IsElementwise() || !op.Result().Type.Elem.IsNarrowFloat() && !op.Args[0].Type.Elem.IsNarrowFloat()
+}
