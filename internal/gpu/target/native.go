@@ -1,0 +1,67 @@
+package target
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Arithmetic lists the instructions that a target has beyond the basic ops on integers, f32 and f64.
+type Arithmetic struct {
+	Converted []ir.Kind // narrow floats that convert to and from f32
+	Computed  []ir.Kind // narrow floats that add, subtract and multiply
+
+	AtomicAdd  []ir.Kind // floats with an atomic sum
+	AtomicBits int       // the narrowest integer that has every atomic update
+	CASBits    int       // the narrowest compare-and-swap
+
+	Math       []string // f32 functions good to 2 ULP
+	ApproxMath []string // f32 functions that will do under the flag Approx
+}
+
+// Native reports whether the target does op as it stands. Legalisation expands the others.
+func (t *Target) Native(op *ir.Op) bool {
+	a := &t.Arithmetic
+	switch op.Code {
+	case ir.OpMath:
+		name := string(op.Attr.(ir.Text))
+		listed := slices.Contains(a.Math, name) || op.Has(ir.Approx) && slices.Contains(a.ApproxMath, name)
+		return listed && op.Result().Type.Elem == ir.F32
+	case ir.OpFConvert:
+		return a.converts(op.Args[0].Type.Elem, op.Result().Type.Elem, op.Has(ir.TowardZero))
+	case ir.OpAtomic:
+		return t.HasAtomic(op.Attr.(ir.Atomic).Update, op.Result().Type.Elem)
+	case ir.OpCAS:
+		return op.Result().Type.Elem.Bits() >= a.CASBits
+	case ir.OpAdd, ir.OpSub, ir.OpMul:
+		k := op.Result().Type.Elem
+		return !k.IsNarrowFloat() || slices.Contains(a.Computed, k)
+	case ir.OpSelect, ir.OpBitcast:
+		return true
+	case ir.OpPrint, ir.OpAssert:
+		return false
+	}
+	return !op.Code.IsElementwise() || !op.Args[0].Type.Elem.IsNarrowFloat() && !op.Result().Type.Elem.IsNarrowFloat()
+}
+
+// HasAtomic reports whether one instruction updates an element of kind k.
+func (t *Target) HasAtomic(update ir.Update, k ir.Kind) bool {
+	if k.IsInt() || update == ir.Exchange {
+		return k.Bits() >= t.Arithmetic.AtomicBits
+	}
+	return update == ir.Add && slices.Contains(t.Arithmetic.AtomicAdd, k)
+}
+
+// converts allows a conversion that goes through f32 and rounds at most once.
+func (a *Arithmetic) converts(from, to ir.Kind, towardZero bool) bool {
+	if from.IsNarrowFloat() && !slices.Contains(a.Converted, from) {
+		return false
+	}
+	if !to.IsNarrowFloat() {
+		return true
+	}
+	return slices.Contains(a.Converted, to) && from != ir.F64 && (to.Bits() > 8 || !towardZero)
+}
+
+// Converts reports whether the target converts the narrow float k to and from f32.
+func (t *Target) Converts(k ir.Kind) bool { return slices.Contains(t.Arithmetic.Converted, k) }

@@ -1,0 +1,39 @@
+// Package target describes GPUs as data. Lowering asks a Target what it can do, never who made it.
+//
+// A matrix instruction is a record that says which thread holds which element of each operand. In the accumulator of
+// NVIDIA's 16×8×16 product the element bits give (0, 1) and (8, 0), and the lane bits (0, 2), (0, 4), (1, 0), (2, 0)
+// and (4, 0). So element 3 of lane 5 is at (0, 1) ^ (8, 0) ^ (0, 2) ^ (1, 0) = row 9, column 3.
+//
+// Every call of [Parse] returns a new Target, which its caller may adjust to what a driver reports.
+package target
+
+// Target is one kind of GPU.
+type Target struct {
+	Name string
+	PTX  PTX // zero for a target that takes no PTX
+
+	WarpSize         int
+	MaxThreads       int // in a program
+	MaxCluster       int // programs that can run together and reach each other's shared memory; 1 without clusters
+	NamedBarriers    int // number 0 is the barrier of the whole program
+	SharedBytes      int // the most that one program can have
+	SharedPerCore    int // for all the programs that are resident on one core
+	MaxRegisters     int // of 32 bits, for a thread
+	RegistersPerCore int
+	VectorBytes      int // the widest access of one thread
+
+	AsyncCopy     bool // copies from global to shared memory that bypass registers
+	MatrixLoad    bool // 8×8 matrices from shared memory to fragments
+	MatrixStore   bool // and back
+	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
+	Elect         bool // an instruction that picks one lane
+	MoveRegisters bool // warp groups can trade registers
+
+	Matrices      []Matrix // products of one warp
+	GroupMatrices []Matrix // asynchronous products of a warp group, at their least N: see [Matrix.Widened]
+
+	Arithmetic Arithmetic
+}
+
+// PTX is the header of a target's PTX modules.
+type PTX struct{ Version, Target string }
