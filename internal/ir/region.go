@@ -101,3 +101,14 @@ func Identity(code Code, k Kind) (bits uint64, ok bool) {
 	}
 	return math.Float64bits(x), ok && k == F64
 }
+
+// Combiners returns the blocks of f's reductions and scans, which may hold only elementwise ops on scalars.
+func (f *Func) Combiners() map[*Block]bool {
+	combiners := map[*Block]bool{}
+	for op := range f.All() {
+		if op.Code == OpReduce || op.Code == OpScan {
+			combiners[op.Blocks[0]] = true
+		}
+	}
+	return combiners
+}

@@ -1,0 +1,139 @@
+package report
+
+import (
+	"math"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Places and sizes in the buffer, in words.
+const (
+	claimedAt   = 0
+	droppedAt   = 1
+	failureAt   = 2
+	recordStart = 4       // the site and the program id
+	printRoom   = 1 << 20 // for the records of all prints
+)
+
+var word = ir.Scalar(ir.I64)
+
+// Instrument rewrites f's prints and asserts, and appends the parameter that points to their buffer. If there are none,
+// it changes nothing and returns nil. Its accesses need no barriers, so it is best run after the optimiser.
+func Instrument(f *ir.Func) *Table {
+	t := &Table{printsAt: failureAt + recordStart}
+	for op := range f.All() {
+		switch op.Code {
+		case ir.OpPrint:
+			t.printRoom = printRoom
+		case ir.OpAssert:
+			t.printsAt = max(t.printsAt, failureAt+recordStart+len(shown(op)))
+		default:
+			continue
+		}
+		t.sites = append(t.sites, siteOf(op))
+	}
+	if len(t.sites) == 0 {
+		return nil
+	}
+	buffer, number := f.AddParam("report", ir.PointerTo(ir.I64)), int64(0)
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code != ir.OpPrint && op.Code != ir.OpAssert {
+			return
+		}
+		number++
+		w := writer{&r.Builder, buffer, r.Int(word, number)}
+		if op.Code == ir.OpPrint {
+			w.print(op, t)
+		} else {
+			w.assert(op)
+		}
+		r.Replace(op)
+	})
+	return t
+}
+
+// writer emits the code of one site.
+type writer struct {
+	*ir.Builder
+	buffer, site *ir.Value
+}
+
+func (w writer) print(op *ir.Op, t *Table) {
+	s := siteOf(op)
+	size := w.Int(word, int64(s.words()))
+	start := w.count(claimedAt, size)
+	fits := w.Cmp(ir.Le, w.Arith(ir.OpAdd, start, size), w.Int(word, int64(t.printRoom)))
+	w.If(fits, func() []*ir.Value {
+		record := w.Arith(ir.OpAddPtr, w.after(w.buffer, t.printsAt), start)
+		w.Store(record, w.site, nil)
+		w.storeProgram(record)
+		for i, v := range op.Args {
+			row := w.rowMajor(v.Type.Shape)
+			row = w.Arith(ir.OpMul, row, w.Int(row.Type, int64(len(op.Args))))
+			w.Store(w.Arith(ir.OpAddPtr, w.Broadcast(w.after(record, recordStart+i), v.Type.Shape), row), w.widen(v), nil)
+		}
+		return nil
+	}, func() []*ir.Value {
+		w.count(droppedAt, w.Int(word, int64(s.lines)))
+		return nil
+	})
+}
+
+func (w writer) assert(op *ir.Op) {
+	ok := op.Args[0]
+	w.If(w.ReduceAll(ir.OpOr, w.Not(ok)), func() []*ir.Value {
+		record, zero := w.after(w.buffer, failureAt), w.Int(word, 0)
+		holder := w.Value(ir.OpCAS, word, ir.Atomic{}, record, zero, w.site, w.Bool(ir.Shape{}, true))
+		w.If(w.Cmp(ir.Eq, holder, zero), func() []*ir.Value {
+			w.storeProgram(record)
+			w.storeFirstFailed(w.after(record, recordStart), ok, shown(op))
+			return nil
+		}, nil)
+		w.Do(ir.OpExit, nil)
+		return nil
+	}, nil)
+}
+
+// storeFirstFailed writes at p the element of each value where ok is first false.
+func (w writer) storeFirstFailed(p, ok *ir.Value, values []*ir.Value) {
+	if len(values) == 0 {
+		return
+	}
+	shape := ok.Type.Shape
+	index := w.rowMajor(shape)
+	first := w.ReduceAll(ir.OpSMin, w.Select(ok, w.Int(index.Type, math.MaxInt32), index))
+	there := w.Cmp(ir.Eq, index, w.Broadcast(first, shape))
+	for i, v := range values {
+		w.Store(w.Broadcast(w.after(p, i), shape), w.widen(v), there)
+	}
+}
+
+func (w writer) storeProgram(record *ir.Value) {
+	for axis := range 3 {
+		w.Store(w.after(record, 1+axis), w.widen(w.Value(ir.OpProgramID, ir.Scalar(ir.I32), ir.Axis(axis))), nil)
+	}
+}
+
+// count adds n to a word of the buffer, and returns what that held.
+func (w writer) count(at int, n *ir.Value) *ir.Value {
+	return w.Value(ir.OpAtomic, word, ir.Atomic{Update: ir.Add}, w.after(w.buffer, at), n, w.Bool(ir.Shape{}, true))
+}
+
+func (w writer) after(p *ir.Value, words int) *ir.Value {
+	return w.Arith(ir.OpAddPtr, p, w.Int(word, int64(words)))
+}
+
+// widen returns v's bits as words.
+func (w writer) widen(v *ir.Value) *ir.Value {
+	return w.Convert(ir.OpZExt, w.Convert(ir.OpBitcast, v, ir.IntKind(v.Type.Elem.Bits())), ir.I64)
+}
+
+// rowMajor numbers the elements of a shape.
+func (w writer) rowMajor(shape ir.Shape) *ir.Value {
+	t := ir.Scalar(ir.I32).WithShape(shape)
+	index := w.Int(t, 0)
+	for axis := range shape.Rank() {
+		index = w.Arith(ir.OpAdd, index, w.Arith(ir.OpMul, w.Iota(shape, axis), w.Int(t, int64(shape.Stride(axis)))))
+	}
+	return index
+}
