@@ -174,3 +174,6 @@ func (c Code) IsElementwise() bool { return OpAdd <= c && c <= OpAddPtr }
 
 // Commutes reports whether the first two arguments can swap.
 func (c Code) Commutes() bool { return ops[c].commutes }
+
+// IsAccess reports whether the op touches memory through its first argument, which is pointers or a view.
+func (c Code) IsAccess() bool { return OpLoad <= c && c <= OpViewStore && c != OpView }

@@ -1,0 +1,150 @@
+package interp
+
+import (
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
+)
+
+// meaningOf returns the method that runs ops with the given code.
+func meaningOf(code ir.Code) func(*machine, *ir.Op) error {
+	switch code {
+	case ir.OpConst, ir.OpProgramID, ir.OpNumPrograms:
+		return (*machine).constant
+	case ir.OpIota:
+		return (*machine).iota
+	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute, ir.OpSlice:
+		return (*machine).move
+	case ir.OpConcat:
+		return (*machine).concat
+	case ir.OpGather:
+		return (*machine).gather
+	case ir.OpHistogram:
+		return (*machine).histogram
+	case ir.OpReduce, ir.OpScan:
+		return (*machine).combine
+	case ir.OpDot:
+		return (*machine).dot
+	case ir.OpLoad:
+		return (*machine).load
+	case ir.OpStore:
+		return (*machine).store
+	case ir.OpAtomic, ir.OpCAS:
+		return (*machine).atomic
+	case ir.OpView:
+		return func(*machine, *ir.Op) error { return nil } // its users read its arguments
+	case ir.OpViewLoad, ir.OpViewStore:
+		return (*machine).viewAccess
+	case ir.OpBarrier:
+		return (*machine).barrier
+	case ir.OpPrint:
+		return (*machine).print
+	case ir.OpAssert:
+		return (*machine).assert
+	case ir.OpExit:
+		return func(*machine, *ir.Op) error { return errExit }
+	case ir.OpFor:
+		return (*machine).countedLoop
+	case ir.OpWhile:
+		return (*machine).whileLoop
+	case ir.OpIf:
+		return (*machine).branch
+	case ir.OpAsm:
+		return func(_ *machine, op *ir.Op) error {
+			return diag.Errorf(op.Pos, "inline assembly is PTX, and runs only on an NVIDIA GPU")
+		}
+	case ir.OpIntrinsic:
+		return func(_ *machine, op *ir.Op) error { return diag.Errorf(op.Pos, "%v is no op of the tile IR", op.Attr) }
+	}
+	if code.IsElementwise() {
+		return (*machine).elementwise
+	}
+	return nil
+}
+
+func (m *machine) execute(op *ir.Op) error { return meaningOf(op.Code)(m, op) }
+
+func (m *machine) elementwise(op *ir.Op) error {
+	meaning := &m.meanings[op.Result().ID]
+	if *meaning == nil {
+		if *meaning = scalar.Func(op); *meaning == nil {
+			return diag.Errorf(op.Pos, "the maths library has no function %v", op.Attr)
+		}
+	}
+	f, last, out := *meaning, len(op.Args)-1, m.of(op.Result())
+	x, y, z := m.of(op.Args[0]), m.of(op.Args[min(1, last)]), m.of(op.Args[last])
+	for i := range out {
+		out[i] = f(x[i], y[i], z[i])
+	}
+	return nil
+}
+
+func (m *machine) constant(op *ir.Op) error {
+	switch out := m.of(op.Result()); op.Code {
+	case ir.OpProgramID:
+		out[0] = uint64(m.program[op.Axis()])
+	case ir.OpNumPrograms:
+		out[0] = uint64(m.grid[op.Axis()])
+	default:
+		out[0] = uint64(op.Attr.(ir.Bits))
+	}
+	return nil
+}
+
+// pass sets each of to from the value at its place in from, all at once: a loop may swap the values that it carries.
+func (m *machine) pass(to, from []*ir.Value) {
+	m.passing = m.passing[:0]
+	for _, v := range from {
+		m.passing = append(m.passing, m.of(v)...)
+	}
+	rest := m.passing
+	for _, v := range to {
+		rest = rest[copy(m.of(v), rest):]
+	}
+}
+
+func (m *machine) countedLoop(op *ir.Op) error {
+	from, to, step := m.integer(op.Args[0]), m.integer(op.Args[1]), m.integer(op.Args[2])
+	body, carried := op.Blocks[0], op.Args[3:]
+	counter := body.Params[0]
+	for i := from; step > 0 && i < to; i += step {
+		m.pass(body.Params[1:], carried)
+		m.of(counter)[0] = counter.Type.Elem.Wrap(uint64(i))
+		if err := m.block(body, op.Pos); err != nil {
+			return err
+		}
+		carried = body.Yields
+		if uint64(to-i) <= uint64(step) {
+			break // before the counter can wrap
+		}
+	}
+	m.pass(op.Results, carried)
+	return nil
+}
+
+func (m *machine) whileLoop(op *ir.Op) error {
+	test, body := op.Blocks[0], op.Blocks[1]
+	for carried := op.Args; ; carried = body.Yields {
+		m.pass(test.Params, carried)
+		if err := m.block(test, op.Pos); err != nil {
+			return err
+		}
+		if m.of(test.Yields[0])[0] == 0 {
+			m.pass(op.Results, test.Yields[1:])
+			return nil
+		}
+		m.pass(body.Params, test.Yields[1:])
+		if err := m.block(body, op.Pos); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *machine) branch(op *ir.Op) error {
+	chosen := op.Blocks[1-m.of(op.Args[0])[0]]
+	if err := m.block(chosen, op.Pos); err != nil {
+		return err
+	}
+	m.pass(op.Results, chosen.Yields)
+	return nil
+}
