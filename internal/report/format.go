@@ -36,7 +36,7 @@ type site struct {
 // shown returns the values that op formats.
 func shown(op *ir.Op) []*ir.Value {
 	if op.Code == ir.OpAssert {
-		return op.Args[1:]
+		return op.Args[1:min(len(op.Args), 1+failureRoom)]
 	}
 	return op.Args
 }

@@ -11,39 +11,38 @@ const (
 	claimedAt   = 0
 	droppedAt   = 1
 	failureAt   = 2
-	recordStart = 4       // the site and the program id
-	printRoom   = 1 << 20 // for the records of all prints
+	printsAt    = 64
+	printRoom   = Size/8 - printsAt
+	recordStart = 4 // after the site and the program id
+	failureRoom = printsAt - failureAt - recordStart
 )
 
 var word = ir.Scalar(ir.I64)
 
-// Instrument rewrites f's prints and asserts, and appends the parameter that points to their buffer. If there are none,
-// it changes nothing and returns nil. Its accesses need no barriers, so it is best run after the optimiser.
+// Instrument rewrites f's prints and asserts, and appends two parameters: the pointer to the buffer, and an i32 tag that
+// every record will carry. If there are none, it changes nothing and returns nil. Its accesses need no barriers, so it is
+// best run after the optimiser.
 func Instrument(f *ir.Func) *Table {
-	t := &Table{printsAt: failureAt + recordStart}
+	t := &Table{}
 	for op := range f.All() {
-		switch op.Code {
-		case ir.OpPrint:
-			t.printRoom = printRoom
-		case ir.OpAssert:
-			t.printsAt = max(t.printsAt, failureAt+recordStart+len(shown(op)))
-		default:
-			continue
+		if op.Code == ir.OpPrint || op.Code == ir.OpAssert {
+			t.sites = append(t.sites, siteOf(op))
 		}
-		t.sites = append(t.sites, siteOf(op))
 	}
 	if len(t.sites) == 0 {
 		return nil
 	}
-	buffer, number := f.AddParam("report", ir.PointerTo(ir.I64)), int64(0)
+	buffer, tag := f.AddParam("report", ir.PointerTo(ir.I64)), f.AddParam("tag", ir.Scalar(ir.I32))
+	number := int64(0)
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpPrint && op.Code != ir.OpAssert {
 			return
 		}
 		number++
-		w := writer{&r.Builder, buffer, r.Int(word, number)}
+		tagged := r.Arith(ir.OpShl, r.Convert(ir.OpZExt, tag, ir.I64), r.Int(word, 32))
+		w := writer{&r.Builder, buffer, r.Arith(ir.OpOr, tagged, r.Int(word, number))}
 		if op.Code == ir.OpPrint {
-			w.print(op, t)
+			w.print(op)
 		} else {
 			w.assert(op)
 		}
@@ -58,13 +57,13 @@ type writer struct {
 	buffer, site *ir.Value
 }
 
-func (w writer) print(op *ir.Op, t *Table) {
+func (w writer) print(op *ir.Op) {
 	s := siteOf(op)
 	size := w.Int(word, int64(s.words()))
 	start := w.count(claimedAt, size)
-	fits := w.Cmp(ir.Le, w.Arith(ir.OpAdd, start, size), w.Int(word, int64(t.printRoom)))
+	fits := w.Cmp(ir.Le, w.Arith(ir.OpAdd, start, size), w.Int(word, printRoom))
 	w.If(fits, func() []*ir.Value {
-		record := w.Arith(ir.OpAddPtr, w.after(w.buffer, t.printsAt), start)
+		record := w.Arith(ir.OpAddPtr, w.after(w.buffer, printsAt), start)
 		w.Store(record, w.site, nil)
 		w.storeProgram(record)
 		for i, v := range op.Args {
