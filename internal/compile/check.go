@@ -1,0 +1,201 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
+)
+
+// Arg is an argument as the compiler sees it: a number, or elements in memory.
+type Arg struct {
+	Elem front.Elem
+	Bits uint64 // the number, or the address of the first element
+
+	InMemory       bool
+	Sizes, Strides []int64 // in elements; a Pointer parameter ignores them
+	Buffer         Span    // all the memory that the elements are part of
+}
+
+// Span is the addresses from Start up to End.
+type Span struct{ Start, End uint64 }
+
+func (s Span) overlaps(t Span) bool { return max(s.Start, t.Start) < min(s.End, t.End) }
+
+// Extent returns the least and the greatest offset of an element of a strided array, or 0 and -1 if it has none.
+func Extent(sizes, strides []int64) (first, last int64) {
+	for axis, size := range sizes {
+		if size == 0 {
+			return 0, -1
+		}
+		far := (size - 1) * strides[axis]
+		first, last = first+min(far, 0), last+max(far, 0)
+	}
+	return first, last
+}
+
+// Reach returns the memory that a kernel may touch through the argument, given for a parameter of that class.
+func (a Arg) Reach(class front.Class) Span {
+	if class != front.Tensor {
+		return a.Buffer
+	}
+	first, last := Extent(a.Sizes, a.Strides)
+	width := int64(a.Elem.Kind.Bytes())
+	return Span{a.Bits + uint64(first*width), a.Bits + uint64((last+1)*width)}
+}
+
+// ArgError blames one argument of a launch.
+func ArgError(k front.Kernel, index int, err error) error {
+	return fmt.Errorf("%s: argument %s: %w", k.Name(), k.Params()[index].Name, err)
+}
+
+// CheckCount reports whether k takes count arguments.
+func CheckCount(k front.Kernel, count int) error {
+	params := k.Params()
+	if count == len(params) {
+		return nil
+	}
+	names := make([]string, len(params))
+	for i, p := range params {
+		names[i] = p.Name
+	}
+	return fmt.Errorf("%s: got %d arguments, want %d (%s)", k.Name(), count, len(params), strings.Join(names, ", "))
+}
+
+// bind checks args against k's parameters, converts the numbers among them in place, and returns what they bind.
+func bind(k front.Kernel, args []Arg) (front.Binding, error) {
+	b := front.Binding{Types: map[string]front.Elem{}, Consts: map[string]int32{}, Ranks: map[string]int{}}
+	if err := CheckCount(k, len(args)); err != nil {
+		return b, err
+	}
+	// Tensors go first, as they settle the type parameters to which numbers are then converted.
+	for _, inMemory := range []bool{true, false} {
+		for i, p := range k.Params() {
+			if args[i].InMemory != inMemory {
+				continue
+			}
+			if err := bindArg(b, p, &args[i]); err != nil {
+				return b, ArgError(k, i, err)
+			}
+		}
+	}
+	return b, nil
+}
+
+func bindArg(b front.Binding, p front.Param, arg *Arg) (err error) {
+	want := p.Elem
+	if p.TypeParam != "" {
+		if _, known := b.Types[p.TypeParam]; !known {
+			b.Types[p.TypeParam] = arg.Elem
+		}
+		want = b.Types[p.TypeParam]
+	}
+	switch takesMemory := p.Class == front.Pointer || p.Class == front.Tensor; {
+	case takesMemory && !arg.InMemory:
+		return errors.New("got a number, want a tensor")
+	case !takesMemory && arg.InMemory:
+		return fmt.Errorf("got a tensor, want a number of type %s", ElemName(want))
+	case takesMemory:
+		if p.Class == front.Tensor {
+			b.Ranks[p.Name] = len(arg.Sizes)
+		}
+		return checkMemory(p, want, *arg)
+	}
+	arg.Bits, err = Convert(arg.Elem, arg.Bits, want, p.Signless)
+	arg.Elem = want
+	if p.Class == front.Const {
+		b.Consts[p.Name] = int32(arg.Bits)
+	}
+	return err
+}
+
+func checkMemory(p front.Param, want front.Elem, arg Arg) error {
+	switch {
+	case arg.Elem.Kind != want.Kind || arg.Elem.Unsigned != want.Unsigned && !p.Signless:
+		if p.TypeParam != "" {
+			return fmt.Errorf("got a tensor of %s, but an earlier argument made %s %s", ElemName(arg.Elem), p.TypeParam, ElemName(want))
+		}
+		return fmt.Errorf("got a tensor of %s, want %s", ElemName(arg.Elem), ElemName(want))
+	case arg.Bits%uint64(want.Kind.Bytes()) != 0:
+		return fmt.Errorf("address %#x is not aligned for %s", arg.Bits, ElemName(want))
+	case p.Class == front.Tensor && p.Rank != 0 && p.Rank != len(arg.Sizes):
+		return fmt.Errorf("got a tensor of rank %d, want rank %d", len(arg.Sizes), p.Rank)
+	case p.Class == front.Tensor && len(arg.Sizes) == 0:
+		return errors.New("got a tensor of rank 0; give it the shape [1]")
+	}
+	return nil
+}
+
+// Convert returns the bits of a number in another type. A float is rounded; an integer must fit, if signless then
+// with either sign.
+func Convert(from front.Elem, bits uint64, to front.Elem, signless bool) (uint64, error) {
+	negative := !from.Unsigned && from.Kind.Signed(bits) < 0
+	switch {
+	case from == to || from.Kind == ir.I1 && to.Kind == ir.I1:
+		return bits, nil
+	case from.Kind == ir.I1 || to.Kind == ir.I1 || from.Kind.IsFloat() && to.Kind.IsInt():
+		return 0, fmt.Errorf("got %s, want %s", ElemName(from), ElemName(to))
+	case to.Kind.IsFloat():
+		return scalar.FromFloat(to.Kind, Number(from, bits)), nil
+	case negative:
+		n := from.Kind.Signed(bits)
+		if to.Unsigned && !signless || to.Kind.Signed(uint64(n)) != n {
+			return 0, fmt.Errorf("%d does not fit in %s", n, ElemName(to))
+		}
+		return to.Kind.Wrap(uint64(n)), nil
+	}
+	largest := to.Kind.Wrap(math.MaxUint64)
+	if !to.Unsigned && !signless {
+		largest /= 2
+	}
+	if bits > largest {
+		return 0, fmt.Errorf("%d does not fit in %s", bits, ElemName(to))
+	}
+	return bits, nil
+}
+
+// Number returns the float64 nearest to an element.
+func Number(elem front.Elem, bits uint64) float64 {
+	switch {
+	case elem.Kind.IsFloat():
+		return scalar.ToFloat(elem.Kind, bits)
+	case elem.Unsigned || elem.Kind == ir.I1:
+		return float64(bits)
+	}
+	return float64(elem.Kind.Signed(bits))
+}
+
+var elemNames = [...]string{
+	ir.I1: "bool", ir.I8: "int8", ir.I16: "int16", ir.I32: "int32", ir.I64: "int64",
+	ir.F8E4M3: "F8E4M3", ir.F8E5M2: "F8E5M2", ir.F16: "F16", ir.BF16: "BF16", ir.F32: "float32", ir.F64: "float64",
+	ir.Ptr: "pointer",
+}
+
+// ElemName returns the name that an element type has in Go.
+func ElemName(elem front.Elem) string {
+	if elem.Unsigned && elem.Kind != ir.I1 {
+		return "u" + elemNames[elem.Kind]
+	}
+	return elemNames[elem.Kind]
+}
+
+// ParseElem is the inverse of ElemName.
+func ParseElem(name string) (front.Elem, error) {
+	var known []string
+	for kind := ir.I1; kind <= ir.F64; kind++ {
+		for _, elem := range []front.Elem{{Kind: kind}, {Kind: kind, Unsigned: true}} {
+			if elem.Unsigned && (kind == ir.I1 || kind.IsFloat()) {
+				continue
+			}
+			if ElemName(elem) == name {
+				return elem, nil
+			}
+			known = append(known, ElemName(elem))
+		}
+	}
+	return front.Elem{}, fmt.Errorf("unknown element type %q; the types are %s", name, strings.Join(known, ", "))
+}

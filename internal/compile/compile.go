@@ -1,0 +1,127 @@
+// Package compile takes a kernel from a front end to a target.
+//
+//	launch, err := compile.Specialise(kernel, args)       // checks the arguments, and notes what they promise
+//	unit, err := compile.Build(kernel, launch.Spec, opts) // tile IR as written, which the interpreter runs
+//	text, err := unit.Emit("sm_90", compile.Binary)       // optimised, lowered and written out
+//
+// Code is specialised on a few facts about each launch: which strides are 0 or 1, which addresses, sizes, strides and
+// integers keep 16-byte accesses aligned, which sizes and strides fit in 31 bits, and which arguments overlap. Facts
+// become constants and ir.Hints, so passes need not know of launches. They are coarse on purpose: a program whose
+// shapes change all the time still compiles each kernel only a few times. Launch.Key names them for a cache.
+//
+// The parameters of the IR stay as the front end made them, even those that became constants. Checked mode appends
+// two for each pointer, and a kernel that prints or asserts gets two more at the very end.
+//
+// A broken invariant anywhere in the compiler is a panic, which ends here as an error that names the stage and kernel.
+package compile
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/report"
+)
+
+// Options steer the compiler. Warps and Stages never change what a kernel means, and zero leaves them to the target.
+type Options struct {
+	Warps, Stages int
+	Checked       bool // accesses, divisions and gathers are checked as the kernel runs
+	Verify        bool // the IR is verified after every stage
+}
+
+// Bounds on the options, beyond every target.
+const (
+	maxWarps  = 64
+	maxStages = 32
+)
+
+// Check refuses options that no target takes.
+func (o Options) Check() error {
+	switch {
+	case o.Warps < 0 || o.Warps > maxWarps || o.Warps&(o.Warps-1) != 0:
+		return fmt.Errorf("warps is %d, want a power of two up to %d", o.Warps, maxWarps)
+	case o.Stages < 0 || o.Stages > maxStages:
+		return fmt.Errorf("stages is %d, want 1 to %d", o.Stages, maxStages)
+	}
+	return nil
+}
+
+// Unit is one kernel on its way to one target.
+type Unit struct {
+	Func    *ir.Func
+	Options Options
+	Limits  Limits
+	Checked []int         // the kernel's parameters whose start and size follow the front end's parameters
+	Report  *report.Table // set by Optimize if the last two parameters are a log's address and a tag
+
+	name string
+}
+
+// Build returns k's tile IR for one Spec.
+func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
+	if err := options.Check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", k.Name(), err)
+	}
+	u := &Unit{Options: options, name: k.Name()}
+	err := u.stage("the front end", func() (err error) {
+		u.Func, err = k.Build(spec.Binding)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return u, u.stage("specialisation", func() error {
+		from := origins(k, u.Func)
+		if spec.Facts == nil {
+			spec.Facts = typicalFacts(k, u.Func, from)
+		}
+		u.Limits = limitsOf(u.Func, from)
+		applyFacts(u.Func, spec.Facts)
+		if options.Checked {
+			for _, pointer := range report.Check(u.Func) {
+				u.Checked = append(u.Checked, from[pointer].param)
+			}
+		}
+		return nil
+	})
+}
+
+// Name returns the kernel's name in its source.
+func (u *Unit) Name() string { return u.name }
+
+// stage runs one step that changes u.Func.
+func (u *Unit) stage(name string, run func() error) error {
+	return Guard(u.name, name, func() error {
+		if err := run(); err != nil || !u.Options.Verify {
+			return err
+		}
+		if err := ir.Verify(u.Func); err != nil {
+			panic(fmt.Errorf("bad IR afterwards: %w", err))
+		}
+		return nil
+	})
+}
+
+// InternalError is a fault of the compiler, not of the kernel.
+type InternalError struct {
+	Kernel, Stage string
+	Cause         any
+	Stack         []byte
+}
+
+func (e *InternalError) Error() string {
+	return fmt.Sprintf("%s: internal error in %s: %v\nThis is a bug in tilego. Please report it with the kernel and this stack:\n%s",
+		e.Kernel, e.Stage, e.Cause, e.Stack)
+}
+
+// Guard calls run, and turns a panic into an *InternalError.
+func Guard(kernel, stage string, run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &InternalError{kernel, stage, cause, debug.Stack()}
+		}
+	}()
+	return run()
+}

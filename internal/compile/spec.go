@@ -1,0 +1,182 @@
+package compile
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// vectorBytes is the widest access that needs alignment on any target.
+const vectorBytes = 16
+
+// Spec is all that a launch's code depends on, besides the kernel and the options.
+type Spec struct {
+	Binding front.Binding
+	Facts   []Fact // one for each parameter of the IR; if nil, those of a typical launch are assumed
+}
+
+// Fact is what a launch promises of one parameter of the IR.
+type Fact struct {
+	Divisor int64 // of the number, or of the address in bytes
+	Class   Class
+	Alias   int // for a pointer, as in ir.Hint
+}
+
+// Class is a range of integers.
+type Class uint8
+
+// The classes. They are few, since each may cost a compilation.
+const (
+	Any      Class = iota
+	Zero           // of a stride: the axis is broadcast
+	One            // of a stride: the axis is contiguous
+	Small          // 1 to 2³¹-1
+	MayEmpty       // 0 to 2³¹-1
+	Positive
+)
+
+var classRanges = [...]*ir.Range{
+	Zero:     {Min: 0, Max: 0},
+	One:      {Min: 1, Max: 1},
+	Small:    {Min: 1, Max: math.MaxInt32},
+	MayEmpty: {Min: 0, Max: math.MaxInt32},
+	Positive: {Min: 1, Max: math.MaxInt64},
+}
+
+// Launch is a checked list of arguments.
+type Launch struct {
+	Spec
+	Key    string   // equal for launches of one kernel just if their Specs are
+	Values []uint64 // one for each parameter of the IR
+}
+
+// Specialise checks args against k's parameters, and finds what is worth knowing of them when compiling.
+// It converts the numbers in args to their parameters' types.
+func Specialise(k front.Kernel, args []Arg) (Launch, error) {
+	binding, err := bind(k, args)
+	if err != nil {
+		return Launch{}, err
+	}
+	l := Launch{Spec: Spec{Binding: binding, Facts: make([]Fact, 0, 4*len(args))}, Values: make([]uint64, 0, 4*len(args))}
+	add := func(value uint64, fact Fact) { l.Values, l.Facts = append(l.Values, value), append(l.Facts, fact) }
+
+	params, key := k.Params(), make([]byte, 0, 128)
+	divisors, hasPointers := usefulDivisors(params, args)
+	groups := aliasGroups(params, args)
+	for i, arg := range args {
+		key = append(key, byte(arg.Elem.Kind), byte(len(arg.Sizes)), flag(arg.Elem.Unsigned))
+		switch params[i].Class {
+		case front.Const:
+			key = binary.AppendUvarint(key, arg.Bits)
+		case front.Scalar:
+			add(arg.Bits, scalarFact(arg, divisors, hasPointers))
+		case front.Pointer, front.Tensor:
+			add(arg.Bits, Fact{Divisor: divisor(int64(arg.Bits), vectorBytes|int64(arg.Elem.Kind.Bytes())), Alias: groups[i]})
+		}
+		if params[i].Class == front.Tensor {
+			own := 16 | elementsPerVector(arg.Elem)
+			for _, size := range arg.Sizes {
+				add(uint64(size), Fact{Divisor: divisor(size, own), Class: sizeClass(size)})
+			}
+			for _, stride := range arg.Strides {
+				add(uint64(stride), Fact{Divisor: divisor(stride, own), Class: strideClass(stride)})
+			}
+		}
+	}
+	for _, fact := range l.Facts {
+		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class)), uint64(fact.Alias))
+	}
+	l.Key = string(key)
+	return l, nil
+}
+
+func flag(b bool) byte {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func elementsPerVector(elem front.Elem) int64 { return vectorBytes / int64(elem.Kind.Bytes()) }
+
+// usefulDivisors returns the powers of two, a bit each, that keep some argument's accesses aligned.
+func usefulDivisors(params []front.Param, args []Arg) (divisors int64, hasPointers bool) {
+	divisors = 16
+	for i, arg := range args {
+		if arg.InMemory {
+			divisors |= elementsPerVector(arg.Elem)
+			hasPointers = hasPointers || params[i].Class == front.Pointer
+		}
+	}
+	return divisors, hasPointers
+}
+
+// divisor returns the largest power of two that divides n among those in candidates, or 1.
+func divisor(n, candidates int64) int64 {
+	for d := int64(16); d > 1; d /= 2 {
+		if candidates&d != 0 && n%d == 0 {
+			return d
+		}
+	}
+	return 1
+}
+
+// scalarFact treats a 1 beside raw pointers as a constant, since it is then most often a stride.
+func scalarFact(arg Arg, divisors int64, hasPointers bool) Fact {
+	switch kind := arg.Elem.Kind; {
+	case kind != ir.I32 && kind != ir.I64:
+		return Fact{Divisor: 1}
+	case arg.Bits == 1 && hasPointers:
+		return Fact{Divisor: 1, Class: One}
+	}
+	return Fact{Divisor: divisor(int64(arg.Bits), divisors)}
+}
+
+func sizeClass(size int64) Class {
+	switch {
+	case size == 0:
+		return MayEmpty
+	case size <= math.MaxInt32:
+		return Small
+	}
+	return Positive
+}
+
+func strideClass(stride int64) Class {
+	switch {
+	case stride < 0:
+		return Any
+	case stride == 0:
+		return Zero
+	case stride == 1:
+		return One
+	}
+	return sizeClass(stride)
+}
+
+// aliasGroups numbers the arguments in memory from 1, so that those that overlap, also through others, share a number.
+func aliasGroups(params []front.Param, args []Arg) []int {
+	groups, reach := make([]int, len(args)), make([]Span, len(args))
+	for i, arg := range args {
+		if !arg.InMemory {
+			continue
+		}
+		groups[i], reach[i] = i+1, arg.Reach(params[i].Class)
+		for j := range i {
+			if groups[j] != groups[i] && reach[j].overlaps(reach[i]) {
+				merge(groups, min(groups[i], groups[j]), max(groups[i], groups[j]))
+			}
+		}
+	}
+	return groups
+}
+
+func merge(groups []int, into, from int) {
+	for i, group := range groups {
+		if group == from {
+			groups[i] = into
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package device
+
+import (
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// ErrClosed is the cause of every error that comes of using something after its Close.
+var ErrClosed = errors.New("closed")
+
+// resource is something that is freed once it has been closed and its last user has let go.
+type resource struct {
+	state atomic.Int64 // twice the number of users, plus one once closed
+	free  func() error
+}
+
+// acquire keeps r from being freed until release, unless it is closed already.
+func (r *resource) acquire() bool {
+	for {
+		state := r.state.Load()
+		if state&1 != 0 {
+			return false
+		}
+		if r.state.CompareAndSwap(state, state+2) {
+			return true
+		}
+	}
+}
+
+func (r *resource) release() {
+	if r.state.Add(-2) == 1 {
+		_ = r.free() // whoever closed r has gone, and a broken device fails its next wait anyway
+	}
+}
+
+func (r *resource) close() error {
+	if r.state.Or(1) == 0 {
+		return r.free()
+	}
+	return nil
+}
+
+func (r *resource) closed() bool { return r.state.Load()&1 != 0 }
+
+// uses lists the resources of a piece of work.
+type uses []use
+
+type use struct {
+	*resource
+	closedError func() error
+}
+
+// acquire acquires all of them or none.
+func (u uses) acquire() error {
+	for i := range u {
+		if !u[i].acquire() {
+			u[:i].release()
+			return u[i].closedError()
+		}
+	}
+	return nil
+}
+
+func (u uses) release() {
+	for i := range u {
+		u[i].release()
+	}
+}
+
+// registry is a device as a resource. Each resource made on the device uses it, so the back end is closed last.
+type registry struct {
+	resource
+	mu   sync.Mutex
+	live map[*resource]struct{}
+}
+
+// adopt returns a resource that is closed with the device, or when owner is garbage. The caller has acquired g, and
+// free must not refer to owner.
+func adopt[T any](g *registry, owner *T, free func() error) *resource {
+	r := &resource{}
+	r.free = func() error {
+		g.mu.Lock()
+		delete(g.live, r)
+		g.mu.Unlock()
+		defer g.release()
+		return free()
+	}
+	g.state.Add(2)
+	runtime.AddCleanup(owner, func(r *resource) { _ = r.close() }, r)
+
+	g.mu.Lock()
+	g.live[r] = struct{}{}
+	g.mu.Unlock()
+	if g.closed() {
+		_ = r.close() // closeAll may have missed it
+	}
+	return r
+}
+
+func (g *registry) closeAll() error {
+	if !g.acquire() {
+		return nil
+	}
+	defer g.release()
+	err := g.close()
+	g.mu.Lock()
+	live := slices.Collect(maps.Keys(g.live))
+	g.mu.Unlock()
+	for _, r := range live {
+		if failure := r.close(); err == nil {
+			err = failure
+		}
+	}
+	return err
+}

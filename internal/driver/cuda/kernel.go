@@ -1,0 +1,127 @@
+package cuda
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"strings"
+	"unsafe"
+)
+
+// Kernel is a loaded function.
+type Kernel struct {
+	Registers  int // of each thread
+	LocalBytes int // of each thread: spills and its stack
+	MaxThreads int // of a block, given those registers
+
+	context          *Context
+	module, function uintptr
+	sharedBytes      int
+}
+
+// Values of CUjit_option and CUfunction_attribute.
+const (
+	jitErrorLog     = 5
+	jitErrorLogSize = 6
+
+	functionMaxThreads    = 0
+	functionLocalBytes    = 3
+	functionRegisters     = 4
+	functionDynamicShared = 8
+)
+
+// Load has the driver compile PTX, and returns its entry of the given name, to be launched with sharedBytes of
+// dynamic shared memory.
+func (c *Context) Load(ptx []byte, name string, sharedBytes int) (*Kernel, error) {
+	k := &Kernel{context: c, sharedBytes: sharedBytes}
+	text := append(ptx[:len(ptx):len(ptx)], 0)
+	jit := &struct {
+		options [2]int32
+		log     *byte // with logSize, the options' values
+		logSize uintptr
+		buffer  [8192]byte
+	}{options: [2]int32{jitErrorLog, jitErrorLogSize}}
+	jit.log, jit.logSize = &jit.buffer[0], uintptr(len(jit.buffer)-1)
+	err := c.call(cuModuleLoadDataEx, uintptr(unsafe.Pointer(&k.module)), uintptr(unsafe.Pointer(&text[0])),
+		uintptr(len(jit.options)), uintptr(unsafe.Pointer(&jit.options)), uintptr(unsafe.Pointer(&jit.log)))
+	if err != nil {
+		if log := strings.TrimSpace(terminated(jit.buffer[:])); log != "" {
+			err = fmt.Errorf("%w\n%s", err, log)
+		}
+		return nil, err
+	}
+	if err := k.find(name); err != nil {
+		return nil, cmp.Or(err, c.call(cuModuleUnload, k.module))
+	}
+	return k, nil
+}
+
+func (k *Kernel) find(name string) error {
+	c, symbol := k.context, append([]byte(name), 0)
+	err := c.call(cuModuleGetFunction, uintptr(unsafe.Pointer(&k.function)), k.module, uintptr(unsafe.Pointer(&symbol[0])))
+	if err != nil {
+		return err
+	}
+	attribute := func(which uintptr) int {
+		var value int32
+		err = cmp.Or(err, c.call(cuFuncGetAttribute, uintptr(unsafe.Pointer(&value)), which, k.function))
+		return int(value)
+	}
+	k.Registers, k.LocalBytes, k.MaxThreads = attribute(functionRegisters), attribute(functionLocalBytes), attribute(functionMaxThreads)
+	if err == nil && k.sharedBytes > 0 {
+		// Without this a block gets at most 48 KiB.
+		err = c.call(cuFuncSetAttribute, k.function, functionDynamicShared, uintptr(k.sharedBytes))
+	}
+	return err
+}
+
+// Unload waits for the device, and frees the kernel.
+func (k *Kernel) Unload() error { return k.context.afterAllWork(cuModuleUnload, k.module) }
+
+// Launch is a kernel with its grid and its parameters.
+type Launch struct {
+	kernel  *Kernel
+	grid    [3]int
+	threads int
+	params  []unsafe.Pointer
+	args    int // how many of params are no tensor maps
+}
+
+// maxGridYZ is the most blocks along the second and the third axis.
+const maxGridYZ = 65535
+
+// Prepare describes a launch whose parameters are args, each in the low bytes of its word, and then maps. The size of
+// a cluster is for the PTX to say.
+func (k *Kernel) Prepare(grid [3]int, threads int, args []uint64, maps []*TensorMap) (*Launch, error) {
+	if grid[1] > maxGridYZ || grid[2] > maxGridYZ {
+		return nil, fmt.Errorf("grid %v: NVIDIA GPUs take at most %d programs along axes 1 and 2", grid, maxGridYZ)
+	}
+	if threads > k.MaxThreads {
+		return nil, fmt.Errorf("a program has %d threads, but at %d registers each only %d fit", threads, k.Registers, k.MaxThreads)
+	}
+	l := &Launch{kernel: k, grid: grid, threads: threads, args: len(args)}
+	for i := range args {
+		l.params = append(l.params, unsafe.Pointer(&args[i]))
+	}
+	for _, m := range maps {
+		l.params = append(l.params, unsafe.Pointer(m))
+	}
+	return l, nil
+}
+
+// Launch queues l, whose grid is not empty, with last in place of its last arguments. It allocates nothing.
+func (s *Stream) Launch(l *Launch, last ...uint64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer runtime.KeepAlive(l)
+	params := l.params
+	if len(last) > 0 {
+		s.last, s.params = append(s.last[:0], last...), append(s.params[:0], params...)
+		params = s.params
+		for i := range last {
+			params[l.args-len(last)+i] = unsafe.Pointer(&s.last[i])
+		}
+	}
+	return s.callLocked(cuLaunchKernel, l.kernel.function, uintptr(l.grid[0]), uintptr(l.grid[1]), uintptr(l.grid[2]),
+		uintptr(l.threads), 1, 1, uintptr(l.kernel.sharedBytes), s.Handle, uintptr(unsafe.Pointer(unsafe.SliceData(params))), 0)
+}
