@@ -102,6 +102,72 @@ func Mod[T Float](x, y T) T { return library[T]("fmod", x, y) }
 // Remainder returns the IEEE 754 remainder of x/y.
 func Remainder[T Float](x, y T) T { return library[T]("remainder", x, y) }
 
+// Rcbrt returns 1/∛x.
+func Rcbrt[T Float](x T) T { return library[T]("rcbrt", x) }
+
+// Rhypot returns 1/√(x² + y²).
+func Rhypot[T Float](x, y T) T { return library[T]("rhypot", x, y) }
+
+// SinPi returns sin(πx).
+func SinPi[T Float](x T) T { return library[T]("sinpi", x) }
+
+// CosPi returns cos(πx).
+func CosPi[T Float](x T) T { return library[T]("cospi", x) }
+
+// Erfcx returns e^(x²)·Erfc(x).
+func Erfcx[T Float](x T) T { return library[T]("erfcx", x) }
+
+// Erfcinv returns the inverse of [Erfc].
+func Erfcinv[T Float](x T) T { return library[T]("erfcinv", x) }
+
+// NormCDF returns the distribution function of the standard normal.
+func NormCDF[T Float](x T) T { return library[T]("normcdf", x) }
+
+// NormCDFInv returns the inverse of [NormCDF].
+func NormCDFInv[T Float](x T) T { return library[T]("normcdfinv", x) }
+
+// J0 returns the Bessel function of the first kind and order 0.
+func J0[T Float](x T) T { return library[T]("j0", x) }
+
+// J1 returns the Bessel function of the first kind and order 1.
+func J1[T Float](x T) T { return library[T]("j1", x) }
+
+// Jn returns the Bessel function of the first kind and order n, or NaN if n is negative.
+func Jn[T Float](n int32, x T) T { return library[T]("jn", n, x) }
+
+// Y0 returns the Bessel function of the second kind and order 0.
+func Y0[T Float](x T) T { return library[T]("y0", x) }
+
+// Y1 returns the Bessel function of the second kind and order 1.
+func Y1[T Float](x T) T { return library[T]("y1", x) }
+
+// Yn returns the Bessel function of the second kind and order n, or NaN if n is negative.
+func Yn[T Float](n int32, x T) T { return library[T]("yn", n, x) }
+
+// I0 returns the modified Bessel function of the first kind and order 0.
+func I0[T Float](x T) T { return library[T]("i0", x) }
+
+// I1 returns the modified Bessel function of the first kind and order 1.
+func I1[T Float](x T) T { return library[T]("i1", x) }
+
+// Powi returns xⁿ.
+func Powi[T Float](x T, n int32) T { return library[T]("powi", x, n) }
+
+// Ldexp returns x·2ⁿ.
+func Ldexp[T Float](x T, n int32) T { return library[T]("ldexp", x, n) }
+
+// Logb returns the binary exponent of x.
+func Logb[T Float](x T) T { return library[T]("logb", x) }
+
+// Ilogb returns the binary exponent of x: the least int32 for zero and NaN, and the greatest for an infinity.
+func Ilogb[T Float](x T) int32 { return library[int32]("ilogb", x) }
+
+// Nextafter returns the float next to x in the direction of y.
+func Nextafter[T float32 | float64](x, y T) T { return library[T]("nextafter", x, y) }
+
+// Dim returns x − y, or zero if that is negative.
+func Dim[T Float](x, y T) T { return library[T]("fdim", x, y) }
+
 // FastExp is [Exp], faster and less exact where the device has an instruction for it.
 func FastExp[T Float](x T) T { return approximate[T]("exp", x) }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/report"
 )
 
 func (m *machine) print(op *ir.Op) error {
@@ -26,20 +26,16 @@ func (m *machine) print(op *ir.Op) error {
 func (m *machine) assert(op *ir.Op) error {
 	for i, ok := range m.of(op.Args[0]) {
 		if ok == 0 {
-			return m.errorf(op, "assertion failed: %s", m.message(op, op.Args[1:], i))
+			return &report.Failure{Pos: op.Pos, Program: m.program, Message: m.message(op, op.Args[1:], i)}
 		}
 	}
 	return nil
 }
 
 func (m *machine) message(op *ir.Op, operands []*ir.Value, element int) string {
-	values := make([]any, len(operands))
+	elements := make([]uint64, len(operands))
 	for i, v := range operands {
-		if x, kind := m.of(v)[element], v.Type.Elem; kind.IsFloat() {
-			values[i] = scalar.ToFloat(kind, x)
-		} else {
-			values[i] = kind.Signed(x)
-		}
+		elements[i] = m.of(v)[element]
 	}
-	return fmt.Sprintf(string(op.Attr.(ir.Text)), values...)
+	return report.Format(op, elements)
 }

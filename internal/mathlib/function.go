@@ -21,8 +21,7 @@ var functions = []struct {
 		"erf erfc erfcx erfinv erfcinv normcdf normcdfinv lgamma tgamma j0 j1 y0 y1 i0 i1 sqrt_rz sqrt_rd sqrt_ru"},
 	{Signature{"ff", "f"}, "pow atan2 hypot rhypot fmod remainder nextafter copysign fdim " +
 		"add_rz add_rd add_ru mul_rz mul_rd mul_ru div_rz div_rd div_ru"},
-	{Signature{"fff", "f"}, "norm3d rnorm3d fma_rz fma_rd fma_ru"},
-	{Signature{"ffff", "f"}, "norm4d rnorm4d"},
+	{Signature{"fff", "f"}, "fma_rz fma_rd fma_ru"},
 	{Signature{"fi", "f"}, "ldexp powi"},
 	{Signature{"if", "f"}, "jn yn"},
 	{Signature{"f", "i"}, "ilogb"},

@@ -80,6 +80,14 @@ func (s symbols) addLibrary() {
 		}
 		s.pair(symbol+"f", symbol, signature.Args, library(name, 0))
 	}
+	for prefix, last := range map[string]string{"": "hypot", "r": "rhypot"} {
+		s.pair(prefix+"norm3df", prefix+"norm3d", "fff", func(b *ir.Builder, x []*ir.Value) *ir.Value {
+			return Call(b, last, 0, Call(b, "hypot", 0, x[:2]...), x[2])
+		})
+		s.pair(prefix+"norm4df", prefix+"norm4d", "ffff", func(b *ir.Builder, x []*ir.Value) *ir.Value {
+			return Call(b, last, 0, Call(b, "hypot", 0, x[:2]...), Call(b, "hypot", 0, x[2:]...))
+		})
+	}
 	s.pair("scalbnf", "scalbn", "fi", library("ldexp", 0))
 	for _, name := range []string{"sin", "cos", "tan", "exp", "exp10", "log", "log2", "log10"} {
 		s.add("fast_"+name+"f", "f", ir.F32, library(name, ir.Approx))
@@ -103,21 +111,21 @@ func (s symbols) addBasic() {
 	})
 	s.add("frsqrt_rn", "f", ir.F32, func(b *ir.Builder, x []*ir.Value) *ir.Value {
 		root := b.Arith(ir.OpSqrt, b.Convert(ir.OpFConvert, x[0], ir.F64))
-		return b.Convert(ir.OpFConvert, b.Arith(ir.OpDiv, floats(b, root.Type, 1), root), ir.F32)
+		return b.Convert(ir.OpFConvert, b.Arith(ir.OpDiv, b.Float(root.Type, 1), root), ir.F32)
 	})
 	s.add("rcp64h", "f", ir.F64, func(b *ir.Builder, x []*ir.Value) *ir.Value {
 		upper := func(v *ir.Value) *ir.Value {
 			bits := asInt(b, v)
 			return b.Convert(ir.OpBitcast, b.Arith(ir.OpAnd, bits, b.Int(bits.Type, -1<<32)), ir.F64)
 		}
-		return upper(b.Arith(ir.OpDiv, floats(b, x[0].Type, 1), upper(x[0])))
+		return upper(b.Arith(ir.OpDiv, b.Float(x[0].Type, 1), upper(x[0])))
 	})
 }
 
 func (s symbols) addPredicates() {
 	against := func(pred ir.Pred) emitter {
 		return func(b *ir.Builder, x []*ir.Value) *ir.Value {
-			return b.Convert(ir.OpZExt, b.Cmp(pred, b.Arith(ir.OpAbs, x[0]), floats(b, x[0].Type, math.Inf(1))), ir.I32)
+			return b.Convert(ir.OpZExt, b.Cmp(pred, b.Arith(ir.OpAbs, x[0]), b.Float(x[0].Type, math.Inf(1))), ir.I32)
 		}
 	}
 	s.pair("isinff", "isinfd", "f", against(ir.Eq))
@@ -151,17 +159,10 @@ func (s symbols) addRounded() {
 			return rounded(ir.OpAdd)(b, []*ir.Value{x[0], b.Arith(ir.OpNeg, x[1])})
 		})
 		pair("rcp", "f", func(b *ir.Builder, x []*ir.Value) *ir.Value {
-			return rounded(ir.OpDiv)(b, []*ir.Value{floats(b, x[0].Type, 1), x[0]})
+			return rounded(ir.OpDiv)(b, []*ir.Value{b.Float(x[0].Type, 1), x[0]})
 		})
 		s.pair("fmaf"+mode, "fma"+mode, "fff", rounded(ir.OpFMA))
 	}
-}
-
-func floats(b *ir.Builder, t ir.Type, x float64) *ir.Value {
-	if t.Elem == ir.F64 {
-		return b.Const(t, math.Float64bits(x))
-	}
-	return b.Float(t, x)
 }
 
 func asInt(b *ir.Builder, x *ir.Value) *ir.Value {

@@ -67,7 +67,7 @@ func (n integer) rounded(to ir.Kind, mode string) emitter {
 	return func(b *ir.Builder, x []*ir.Value) *ir.Value {
 		nearest := b.Convert(n.toFloat, x[0], to)
 		back := b.Convert(n.fromFloat, nearest, n.kind)
-		saturated := b.Cmp(ir.Ge, nearest, floats(b, nearest.Type, n.end))
+		saturated := b.Cmp(ir.Ge, nearest, b.Float(nearest.Type, n.end))
 		return direct(b, mode, nearest, b.Cmp(n.below, back, x[0]), b.Arith(ir.OpOr, saturated, b.Cmp(n.below, x[0], back)))
 	}
 }
@@ -75,7 +75,7 @@ func (n integer) rounded(to ir.Kind, mode string) emitter {
 // direct turns a result rounded to nearest, which is too low, too high or exact, into the one that mode asks for.
 func direct(b *ir.Builder, mode string, nearest, low, high *ir.Value) *ir.Value {
 	step := func(where *ir.Value, towards float64) *ir.Value {
-		return b.Select(where, Call(b, "nextafter", 0, nearest, floats(b, nearest.Type, towards)), nearest)
+		return b.Select(where, Call(b, "nextafter", 0, nearest, b.Float(nearest.Type, towards)), nearest)
 	}
 	switch mode {
 	case "_rz":

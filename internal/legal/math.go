@@ -1,0 +1,58 @@
+package legal
+
+import (
+	"math"
+
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/mathlib"
+)
+
+func (l *legalizer) math(op *ir.Op) *ir.Value {
+	name := string(op.Attr.(ir.Text))
+	signature, _ := mathlib.Lookup(name)
+	kind := signature.Float(op.Args)
+	if kind.IsNarrowFloat() {
+		return l.inSingle(op)
+	}
+	if l.native(op) {
+		return nil
+	}
+	if kind == ir.F32 {
+		if v := l.overHardware(name, op); v != nil {
+			return v
+		}
+	}
+	v, err := mathlib.Inline(l.Builder, name, op.Args, l.combiners[l.Block])
+	if err != nil && l.err == nil {
+		l.err = diag.Errorf(op.Pos, "%v", err)
+	}
+	return v
+}
+
+// overHardware builds an f32 function from those that the back end has an instruction for, or returns nil.
+func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
+	x := op.Args[0]
+	has := func(name string) bool {
+		return l.has(ir.Op{Code: ir.OpMath, Flags: op.Flags, Attr: ir.Text(name), Args: op.Args[:1]}, x.Type)
+	}
+	call := func(name string, x *ir.Value) *ir.Value { return mathlib.Call(l.Builder, name, op.Flags, x) }
+	times := func(x *ir.Value, factor float64) *ir.Value { return l.mul(x, l.Float(x.Type, factor)) }
+	switch {
+	case name == "exp" && has("exp2"):
+		return call("exp2", times(x, math.Log2E))
+	case !op.Has(ir.Approx):
+		return nil
+	case name == "exp10" && has("exp2"):
+		return call("exp2", times(x, math.Ln10/math.Ln2))
+	case name == "log" && has("log2"):
+		return times(call("log2", x), math.Ln2)
+	case name == "log10" && has("log2"):
+		return times(call("log2", x), math.Ln2/math.Ln10)
+	case name == "pow" && has("log2") && has("exp2"):
+		return call("exp2", l.mul(op.Args[1], call("log2", x)))
+	case name == "tan" && has("sin") && has("cos"):
+		return l.Flagged(ir.OpDiv, ir.Approx, call("sin", x), call("cos", x))
+	}
+	return nil
+}

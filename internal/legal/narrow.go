@@ -1,0 +1,110 @@
+package legal
+
+import (
+	"math"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// format describes a narrow float. The last three fields are encodings without the sign.
+type format struct {
+	mantissa, bias         int
+	largest, overflow, nan uint64
+}
+
+var formats = [...]format{
+	ir.F8E4M3: {mantissa: 3, bias: 7, largest: 0x7e, overflow: 0x7e, nan: 0x7f},
+	ir.F8E5M2: {mantissa: 2, bias: 15, largest: 0x7b, overflow: 0x7b, nan: 0x7f},
+	ir.F16:    {mantissa: 10, bias: 15, largest: 0x7bff, overflow: 0x7c00, nan: 0x7e00},
+}
+
+const singleInf = 0x7f800000
+
+// dropped is how many bits of mantissa an f32 has more, and rebias how much more its exponent field holds.
+func (f format) dropped() int   { return 23 - f.mantissa }
+func (f format) rebias() uint64 { return uint64(127-f.bias) << 23 }
+
+// unit returns the least positive number.
+func (f format) unit() float64 { return math.Ldexp(1, 1-f.bias-f.mantissa) }
+
+func (l *legalizer) floatToFloat(op *ir.Op) *ir.Value {
+	x, from, to := op.Args[0], op.Args[0].Type.Elem, op.Result().Type.Elem
+	switch towardZero := op.Has(ir.TowardZero); {
+	case from.IsNarrowFloat() && to != ir.F32:
+		return like(l.Builder, op, to, single(l.Builder, x))
+	case from == ir.F64 && to != ir.F32:
+		return like(l.Builder, op, to, l.truncate(x, true))
+	case towardZero && from < to:
+		return l.Convert(ir.OpFConvert, x, to)
+	case !towardZero && (from == ir.F64 || to == ir.F64), l.native(op):
+		return nil
+	case from == ir.F64:
+		return l.truncate(x, false)
+	case to == ir.F32:
+		return l.decode(x)
+	default:
+		return l.Convert(ir.OpBitcast, l.Convert(ir.OpNarrow, l.encode(x, to, towardZero), ir.IntKind(to.Bits())), to)
+	}
+}
+
+// truncate rounds an f64 towards zero to an f32. If sticky, it sets the last bit of an inexact result, so that a second
+// rounding gives what a single one would.
+func (l *legalizer) truncate(x *ir.Value, sticky bool) *ir.Value {
+	nearest := l.Convert(ir.OpFConvert, x, ir.F32)
+	back := l.Convert(ir.OpFConvert, nearest, ir.F64)
+	grew := l.Cmp(ir.Gt, l.Arith(ir.OpAbs, back), l.Arith(ir.OpAbs, x))
+	bits := l.sub(l.bits(nearest), l.Convert(ir.OpZExt, grew, ir.I32))
+	if sticky {
+		bits = l.or(bits, l.Convert(ir.OpZExt, l.Cmp(ir.Ne, back, x), ir.I32))
+	}
+	return l.Convert(ir.OpBitcast, bits, ir.F32)
+}
+
+// decode widens a narrow float to f32. No step meets a subnormal f32, which some devices flush and others crawl over.
+func (l *legalizer) decode(x *ir.Value) *ir.Value {
+	kind, result := x.Type.Elem, x.Type.WithElem(ir.F32)
+	bits := l.Convert(ir.OpZExt, l.bits(x), ir.I32)
+	switch {
+	case kind == ir.BF16:
+		return l.Convert(ir.OpBitcast, l.shl(bits, 16), ir.F32)
+	case kind == ir.F8E5M2 && l.has(ir.Op{Code: ir.OpFConvert, Args: []*ir.Value{{Type: x.Type.WithElem(ir.F16)}}}, result):
+		return single(l.Builder, l.Convert(ir.OpBitcast, l.Convert(ir.OpNarrow, l.shl(bits, 8), ir.I16), ir.F16))
+	}
+	f, size := formats[kind], l.with(ir.OpAnd, bits, signBit(kind)-1)
+	fields := l.shl(size, f.dropped())
+	subnormal := l.bits(l.mul(l.Convert(ir.OpSToF, size, ir.F32), l.Float(result, f.unit())))
+	wide := l.Select(l.is(size, ir.Lt, 1<<f.mantissa), subnormal, l.with(ir.OpAdd, fields, f.rebias()))
+	wide = l.Select(l.is(size, ir.Gt, f.largest), l.with(ir.OpOr, fields, singleInf), wide)
+	return l.Convert(ir.OpBitcast, l.or(wide, l.shl(l.xor(bits, size), 32-kind.Bits())), ir.F32)
+}
+
+// encode rounds an f32 to a narrow float, whose bits it returns in an i32.
+func (l *legalizer) encode(x *ir.Value, to ir.Kind, towardZero bool) *ir.Value {
+	bits := l.bits(x)
+	if to == ir.BF16 {
+		return l.Select(l.isNaN(x), l.Const(bits.Type, 0x7fc0), l.dropBits(bits, 16, towardZero))
+	}
+	f, size := formats[to], l.with(ir.OpAnd, bits, 1<<31-1)
+	normal, abs := l.dropBits(l.with(ir.OpSub, size, f.rebias()), f.dropped(), towardZero), l.Convert(ir.OpBitcast, size, ir.F32)
+	var subnormal *ir.Value
+	if towardZero {
+		normal = l.Select(l.is(size, ir.Eq, singleInf), l.Const(bits.Type, f.overflow), l.with(ir.OpSMin, normal, f.largest))
+		subnormal = l.Convert(ir.OpFToS, l.mul(abs, l.Float(x.Type, 1/f.unit())), ir.I32)
+	} else {
+		normal = l.with(ir.OpSMin, normal, f.overflow)
+		// Next to this number f32s are one unit apart, so the addition rounds, and leaves the count in the low bits.
+		anchor := l.Float(x.Type, f.unit()*(1<<23))
+		subnormal = l.sub(l.bits(l.add(abs, anchor)), l.bits(anchor))
+	}
+	narrow := l.Select(l.is(size, ir.Lt, f.rebias()+1<<23), subnormal, normal)
+	narrow = l.Select(l.is(size, ir.Gt, singleInf), l.Const(bits.Type, f.nan), narrow)
+	return l.or(narrow, l.shr(l.xor(bits, size), 32-to.Bits()))
+}
+
+// dropBits shifts right by n, rounding towards zero or to nearest even.
+func (l *legalizer) dropBits(x *ir.Value, n int, towardZero bool) *ir.Value {
+	if !towardZero {
+		x = l.add(l.with(ir.OpAdd, x, 1<<(n-1)-1), l.with(ir.OpAnd, l.shr(x, n), 1))
+	}
+	return l.shr(x, n)
+}
