@@ -1,16 +1,11 @@
 package mathlib
 
 import (
-	"embed"
 	"fmt"
-	"io/fs"
 	"sync"
 
 	"github.com/tilego/tilego/internal/ir"
 )
-
-//go:embed compiled
-var compiled embed.FS
 
 // bodies parses each function when it is first needed. Its keys are file names, such as exp.f32.ir.
 var bodies = sync.OnceValue(func() map[string]func() (*ir.Func, error) {
@@ -19,11 +14,7 @@ var bodies = sync.OnceValue(func() map[string]func() (*ir.Func, error) {
 		for _, kind := range []ir.Kind{ir.F32, ir.F64} {
 			file := fileName(name, kind)
 			all[file] = sync.OnceValues(func() (*ir.Func, error) {
-				text, err := fs.ReadFile(compiled, "compiled/"+file)
-				if err != nil {
-					return nil, err
-				}
-				return ir.Parse(file, string(text), nil)
+				return nil, fmt.Errorf("the maths library has no file %s", file)
 			})
 		}
 	}
