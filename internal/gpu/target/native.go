@@ -9,7 +9,6 @@ import (
 // Arithmetic lists the instructions that a target has beyond the basic ops on integers, f32 and f64.
 type Arithmetic struct {
 	Converted []ir.Kind // narrow floats that convert to and from f32
-	Computed  []ir.Kind // narrow floats that add, subtract and multiply
 
 	AtomicAdd  []ir.Kind // floats with an atomic sum
 	AtomicBits int       // the narrowest integer that has every atomic update
@@ -28,21 +27,22 @@ func (t *Target) Native(op *ir.Op) bool {
 		listed := slices.Contains(a.Math, name) || op.Has(ir.Approx) && slices.Contains(a.ApproxMath, name)
 		return listed && op.Result().Type.Elem == ir.F32
 	case ir.OpFConvert:
-		return a.converts(op.Args[0].Type.Elem, op.Result().Type.Elem, op.Has(ir.TowardZero))
+		return t.converts(op.Args[0].Type.Elem, op.Result().Type.Elem, op.Has(ir.TowardZero))
 	case ir.OpAtomic:
 		return t.HasAtomic(op.Attr.(ir.Atomic).Update, op.Result().Type.Elem)
 	case ir.OpCAS:
 		return op.Result().Type.Elem.Bits() >= a.CASBits
-	case ir.OpAdd, ir.OpSub, ir.OpMul:
-		k := op.Result().Type.Elem
-		return !k.IsNarrowFloat() || slices.Contains(a.Computed, k)
-	case ir.OpSelect, ir.OpBitcast:
+	case ir.OpSelect, ir.OpBitcast, ir.OpAddPtr, ir.OpSExt, ir.OpZExt, ir.OpNarrow:
 		return true
-	case ir.OpPrint, ir.OpAssert:
-		return false
+	case ir.OpAnd, ir.OpOr, ir.OpXor:
+		return op.Result().Type.Elem == ir.I1 || isWide(op.Result())
+	case ir.OpCmp:
+		return isWide(op.Args[0])
 	}
-	return !op.Code.IsElementwise() || !op.Args[0].Type.Elem.IsNarrowFloat() && !op.Result().Type.Elem.IsNarrowFloat()
+	return !op.Code.IsElementwise() || isWide(op.Args[0]) && isWide(op.Result())
 }
+
+func isWide(v *ir.Value) bool { return v.Type.Elem.Bits() >= 32 }
 
 // HasAtomic reports whether one instruction updates an element of kind k.
 func (t *Target) HasAtomic(update ir.Update, k ir.Kind) bool {
@@ -52,15 +52,14 @@ func (t *Target) HasAtomic(update ir.Update, k ir.Kind) bool {
 	return update == ir.Add && slices.Contains(t.Arithmetic.AtomicAdd, k)
 }
 
-// converts allows a conversion that goes through f32 and rounds at most once.
-func (a *Arithmetic) converts(from, to ir.Kind, towardZero bool) bool {
-	if from.IsNarrowFloat() && !slices.Contains(a.Converted, from) {
-		return false
+func (t *Target) converts(from, to ir.Kind, towardZero bool) bool {
+	switch {
+	case from.IsNarrowFloat():
+		return to == ir.F32 && t.Converts(from)
+	case to.IsNarrowFloat():
+		return from == ir.F32 && t.Converts(to) && (to.Bits() > 8 || !towardZero)
 	}
-	if !to.IsNarrowFloat() {
-		return true
-	}
-	return slices.Contains(a.Converted, to) && from != ir.F64 && (to.Bits() > 8 || !towardZero)
+	return true
 }
 
 // Converts reports whether the target converts the narrow float k to and from f32.

@@ -54,7 +54,7 @@ const (
 	MbarrierArrive      // (mbar, on)
 	MbarrierExpect      // (mbar, on, bytes): arrives, and makes the phase wait for that many more bytes of tensor loads
 	MbarrierAfterCopies // (mbar, on): arrives once the thread's async copies so far have landed; Init counts this arrival
-	MbarrierRemote      // (mbar, on, rank): arrives at the mbarrier of that program of the cluster
+	MbarrierRemote      // (mbar, on, rank): arrives in that program of the cluster; it frees buffers, but publishes no writes
 	MbarrierWait        // (mbar, parity): waits until the current phase has the other parity; the first phase has 0
 	FenceMbarrierInit   // (): lets the cluster see this thread's new mbarriers after the next cluster barrier
 	// FenceProxy is (), and comes between a thread's writes to shared memory and the barrier after which a tensor store

@@ -1,0 +1,163 @@
+package ptx
+
+import (
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// spellings gives the instruction of each op that needs just one, up to the width that ends it.
+// An op that takes several writes its result only in the last, since the result may share a register with an operand.
+var spellings = [ir.NumCodes]struct{ integer, float, approx string }{
+	ir.OpAdd:       {integer: "add.s", float: "add.rn.f"},
+	ir.OpSub:       {integer: "sub.s", float: "sub.rn.f"},
+	ir.OpMul:       {integer: "mul.lo.s", float: "mul.rn.f"},
+	ir.OpNeg:       {integer: "neg.s", float: "neg.f"},
+	ir.OpAbs:       {integer: "abs.s", float: "abs.f"},
+	ir.OpSDiv:      {integer: "div.s"},
+	ir.OpUDiv:      {integer: "div.u"},
+	ir.OpSRem:      {integer: "rem.s"},
+	ir.OpURem:      {integer: "rem.u"},
+	ir.OpUMulHi:    {integer: "mul.hi.u"},
+	ir.OpAnd:       {integer: "and.b"},
+	ir.OpOr:        {integer: "or.b"},
+	ir.OpXor:       {integer: "xor.b"},
+	ir.OpShl:       {integer: "shl.b"},
+	ir.OpLShr:      {integer: "shr.u"},
+	ir.OpAShr:      {integer: "shr.s"},
+	ir.OpSMin:      {integer: "min.s"},
+	ir.OpSMax:      {integer: "max.s"},
+	ir.OpUMin:      {integer: "min.u"},
+	ir.OpUMax:      {integer: "max.u"},
+	ir.OpClz:       {integer: "clz.b"},
+	ir.OpPopCount:  {integer: "popc.b"},
+	ir.OpDiv:       {float: "div.rn.f", approx: "div.full.f"},
+	ir.OpFMA:       {float: "fma.rn.f"},
+	ir.OpSqrt:      {float: "sqrt.rn.f", approx: "sqrt.approx.f"},
+	ir.OpMin:       {float: "min.NaN.f"},
+	ir.OpMax:       {float: "max.NaN.f"},
+	ir.OpMinNum:    {float: "min.f"},
+	ir.OpMaxNum:    {float: "max.f"},
+	ir.OpFloor:     {float: "cvt.rmi.f"},
+	ir.OpCeil:      {float: "cvt.rpi.f"},
+	ir.OpTrunc:     {float: "cvt.rzi.f"},
+	ir.OpRoundEven: {float: "cvt.rni.f"},
+}
+
+var templates = [...]string{1: "## #, #", 2: "## #, #, #", 3: "## #, #, #, #"}
+
+func (w *writer) elementwise(op *ir.Op) {
+	result, k := w.def(op.Result()), op.Result().Type.Elem
+	name, bits := spellings[op.Code].integer, number(k.Bits())
+	if k.IsFloat() {
+		name = spellings[op.Code].float
+	}
+	if k == ir.F32 && op.Has(ir.Approx) {
+		name = spellings[op.Code].approx
+	}
+	switch code := op.Code; {
+	case code == ir.OpCmp:
+		w.compare(op)
+	case code == ir.OpSelect:
+		w.choose(op)
+	case code == ir.OpMath:
+		w.math(op)
+	case code == ir.OpAddPtr:
+		w.addPointer(op)
+	case ir.OpSExt <= code && code <= ir.OpBitcast:
+		w.convert(op)
+	case k == ir.I1:
+		w.line("#.pred #, #, #", verbatim(code.String()), result, w.held(op.Args[0]), w.held(op.Args[1]))
+	case ir.OpShl <= code && code <= ir.OpAShr:
+		w.line(templates[2], verbatim(name), bits, result, w.source(op.Args[0]), w.shiftCount(op.Args[1]))
+	case ir.OpFloor <= code && code <= ir.OpRoundEven:
+		w.line("##.f# #, #", verbatim(name), bits, bits, result, w.held(op.Args[0]))
+	case k == ir.I64 && (code == ir.OpClz || code == ir.OpPopCount):
+		count := w.temp(word)
+		w.line(templates[1], verbatim(name), bits, count, w.source(op.Args[0]))
+		w.line("cvt.u64.u32 #, #", result, count)
+	case k == ir.F64 && (code == ir.OpMin || code == ir.OpMax):
+		x, y, bound, unordered := w.held(op.Args[0]), w.source(op.Args[1]), w.temp(double), w.temp(predicate)
+		w.line("#.f64 #, #, #", verbatim(code.String()), bound, x, y)
+		w.line("setp.nan.f64 #, #, #", unordered, x, y)
+		w.line("selp.f64 #, 0d7FF8000000000000, #, #", result, bound, unordered)
+	default:
+		operands := append(make([]operand, 0, 6), verbatim(name), bits, result)
+		for _, arg := range op.Args {
+			operands = append(operands, w.source(arg))
+		}
+		w.line(templates[len(op.Args)], operands...)
+	}
+}
+
+// shiftCount returns n in the 32 bits that a shift takes. PTX clamps it to the width, just as the IR does.
+func (w *writer) shiftCount(n *ir.Value) operand {
+	if bits, ok := n.Const(); ok {
+		return number(int(min(bits, 64)))
+	}
+	if n.Type.Elem == ir.I32 {
+		return w.def(n)
+	}
+	count := w.temp(word)
+	w.line("cvt.sat.u32.u64 #, #", count, w.def(n))
+	return count
+}
+
+var comparisons = [...]string{
+	ir.Eq: "eq", ir.Ne: "ne", ir.Lt: "lt", ir.Le: "le", ir.Gt: "gt", ir.Ge: "ge", ir.ULt: "lt", ir.ULe: "le", ir.UGt: "gt", ir.UGe: "ge",
+}
+
+func (w *writer) compare(op *ir.Op) {
+	pred, k, reading := op.Attr.(ir.Pred), op.Args[0].Type.Elem, ".s"
+	switch {
+	case k.IsFloat() && pred == ir.Ne:
+		reading = "u.f"
+	case k.IsFloat():
+		reading = ".f"
+	case k == ir.Ptr || pred >= ir.ULt:
+		reading = ".u"
+	}
+	w.line("setp.### #, #, #", verbatim(comparisons[pred]), verbatim(reading), number(k.Bits()),
+		w.def(op.Result()), w.source(op.Args[0]), w.source(op.Args[1]))
+}
+
+func (w *writer) choose(op *ir.Op) {
+	result, cond := w.def(op.Result()), w.held(op.Args[0])
+	if result.class != predicate {
+		w.line("selp.# #, #, #, #", verbatim(classes[result.class].suffix), result, w.source(op.Args[1]), w.source(op.Args[2]), cond)
+		return
+	}
+	then, otherwise := w.temp(predicate), w.temp(predicate)
+	w.line("and.pred #, #, #", then, cond, w.held(op.Args[1]))
+	w.line("not.pred #, #", otherwise, cond)
+	w.line("and.pred #, #, #", otherwise, otherwise, w.held(op.Args[2]))
+	w.line("or.pred #, #, #", result, then, otherwise)
+}
+
+func (w *writer) math(op *ir.Op) {
+	name := string(op.Attr.(ir.Text))
+	switch name {
+	case "exp2":
+		name = "ex2"
+	case "log2":
+		name = "lg2"
+	}
+	flush := op.Has(ir.Approx) && name != "tanh"
+	w.line("#.approx#.f32 #, #", verbatim(name), when(flush, ".ftz"), w.def(op.Result()), w.source(op.Args[0]))
+}
+
+func (w *writer) addPointer(op *ir.Op) {
+	result, p, index := w.def(op.Result()), w.source(op.Args[0]), op.Args[1]
+	size := op.Result().Type.Pointee.Bytes()
+	n, constant := index.ConstInt()
+	switch k := index.Type.Elem; {
+	case constant:
+		w.line("add.s64 #, #, #", result, p, number(int(n)*size))
+	case k == ir.I64:
+		w.line("mad.lo.s64 #, #, #, #", result, w.def(index), number(size), p)
+	case k == ir.I32:
+		w.line("mad.wide.s32 #, #, #, #", result, w.def(index), number(size), p)
+	default:
+		wide := w.temp(word)
+		w.extend(wide, index, true)
+		w.line("mad.wide.s32 #, #, #, #", result, wide, number(size), p)
+	}
+}

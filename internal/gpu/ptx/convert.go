@@ -1,0 +1,134 @@
+package ptx
+
+import (
+	"github.com/tilego/tilego/internal/ir"
+)
+
+var classBits = [numClasses]int{half: 16, word: 32, double: 64}
+
+// typeName returns PTX's name for numbers of kind k, with integers signed.
+func typeName(k ir.Kind) operand {
+	return verbatim([...]string{
+		ir.I8: "s8", ir.I16: "s16", ir.I32: "s32", ir.I64: "s64",
+		ir.F8E4M3: "e4m3", ir.F8E5M2: "e5m2", ir.F16: "f16", ir.BF16: "bf16", ir.F32: "f32", ir.F64: "f64",
+	}[k])
+}
+
+func sign(signed bool) operand {
+	if signed {
+		return verbatim("s")
+	}
+	return verbatim("u")
+}
+
+func (w *writer) convert(op *ir.Op) {
+	x, result := op.Args[0], w.def(op.Result())
+	from, to := x.Type.Elem, op.Result().Type.Elem
+	switch op.Code {
+	case ir.OpBitcast:
+		w.move(result, w.source(x))
+	case ir.OpSExt, ir.OpZExt:
+		w.extend(result, x, op.Code == ir.OpSExt)
+	case ir.OpNarrow:
+		w.narrow(result, w.held(x))
+	case ir.OpSToF, ir.OpUToF:
+		w.line("cvt.rn.#.## #, #", typeName(to), sign(op.Code == ir.OpSToF), number(from.Bits()), result, w.held(x))
+	case ir.OpFToS, ir.OpFToU:
+		const template = "cvt.rzi.##.# #, #"
+		source, reading, bits := w.held(x), sign(op.Code == ir.OpFToS), number(to.Bits())
+		if from == ir.F32 && to == ir.I32 {
+			w.line(template, reading, bits, typeName(from), result, source)
+			return
+		}
+		// With 64 bits on either side, the hardware turns NaN into the sign bit.
+		whole, isNaN := w.temp(result.class), w.temp(predicate)
+		w.line(template, reading, bits, typeName(from), whole, source)
+		w.line("setp.nan.# #, #, #", typeName(from), isNaN, source, source)
+		w.line("selp.b# #, 0, #, #", bits, result, whole, isNaN)
+	case ir.OpFConvert:
+		w.convertFloat(result, w.held(x), from, to, op.Has(ir.TowardZero))
+	}
+}
+
+func (w *writer) extend(result operand, x *ir.Value, signed bool) {
+	bits := number(classBits[result.class])
+	switch k := x.Type.Elem; {
+	case k == ir.I1 && signed:
+		w.line("selp.b# #, -1, 0, #", bits, result, w.held(x))
+	case k == ir.I1:
+		w.line("selp.b# #, 1, 0, #", bits, result, w.held(x))
+	default:
+		w.line("cvt.##.## #, #", sign(signed), bits, sign(signed), number(k.Bits()), result, w.held(x))
+	}
+}
+
+func (w *writer) narrow(result, x operand) {
+	switch bits := number(classBits[x.class]); result.class {
+	case x.class:
+		w.move(result, x)
+	case predicate:
+		low := w.temp(x.class)
+		w.line("and.b# #, #, 1", bits, low, x)
+		w.line("setp.ne.b# #, #, 0", bits, result, low)
+	default:
+		w.line("cvt.u#.u# #, #", number(classBits[result.class]), bits, result, x)
+	}
+}
+
+func (w *writer) convertFloat(result, x operand, from, to ir.Kind, towardZero bool) {
+	switch {
+	case to.Bits() == 8:
+		w.convertPair(to, result, x, x)
+	case from.Bits() == 8:
+		pair, low := w.temp(word), w.temp(half)
+		w.line("cvt.rn.f16x2.#x2 #, #", typeName(from), pair, x)
+		w.narrow(low, pair)
+		w.line("cvt.f32.f16 #, #", result, low)
+	case from.Bits() < to.Bits():
+		w.line("cvt.#.# #, #", typeName(to), typeName(from), result, x)
+	case towardZero:
+		w.line("cvt.rz.#.# #, #", typeName(to), typeName(from), result, x)
+	default:
+		w.line("cvt.rn.#.# #, #", typeName(to), typeName(from), result, x)
+	}
+}
+
+func (w *writer) convertPair(k ir.Kind, result, low, high operand) {
+	w.line("cvt.rn#.#x2.f32 #, #, #", when(k.Bits() == 8, ".satfinite"), typeName(k), result, high, low)
+}
+
+func (w *writer) pack(op *ir.Op) {
+	result, parts := w.def(op.Result()), op.Args
+	switch {
+	case parts[0].Type.Elem.Bits() > 8:
+		w.line("mov.b# #, #", number(classBits[result.class]), result, w.list(parts))
+	case len(parts) == 2:
+		w.narrow(result, w.packBytes(parts))
+	default:
+		w.line("prmt.b32 #, #, #, 0x5410", result, w.packBytes(parts[:2]), w.packBytes(parts[2:]))
+	}
+}
+
+// packBytes returns a word whose low half holds two bytes.
+func (w *writer) packBytes(parts []*ir.Value) operand {
+	pair := w.temp(word)
+	w.line("mov.b32 #, #", pair, w.list(parts))
+	w.line("prmt.b32 #, #, 0, 0x20", pair, pair)
+	return pair
+}
+
+func (w *writer) unpack(op *ir.Op) {
+	whole, parts := w.held(op.Args[0]), op.Results
+	switch {
+	case parts[0].Type.Elem.Bits() > 8:
+		w.line("mov.b# #, #", number(classBits[whole.class]), w.list(parts), whole)
+		return
+	case len(parts) == 2:
+		w.move(w.def(parts[0]), whole)
+	default:
+		w.line("mov.b32 {#, #}, #", w.def(parts[0]), w.def(parts[2]), whole)
+	}
+	for i := 1; i < len(parts); i += 2 {
+		w.line("shr.u16 #, #, 8", w.def(parts[i]), w.def(parts[i-1]))
+	}
+}
