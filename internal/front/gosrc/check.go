@@ -1,0 +1,131 @@
+package gosrc
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/front"
+)
+
+// Check finds the mistakes in shapes that kernels have whatever they are launched with, and returns them as [*Errors].
+//
+// It builds each kernel for each setting of its flags, with made-up types and sizes. The sizes differ from each other,
+// so that mixing two up shows. A mistake is reported only if every choice has it; choices that a tl.StaticAssert refuses
+// do not count. Kernels from other front ends, and those that other kernels call, are skipped.
+func Check(kernels []front.Kernel) error {
+	var mistakes []*diag.Error
+	sources := map[string][]byte{}
+	for _, k := range kernels {
+		if k, ok := k.(*kernel); ok && !k.called {
+			maps.Copy(sources, k.sources)
+			for _, flags := range settings(k.constants(true)) {
+				mistakes = append(mistakes, k.check(flags)...)
+			}
+		}
+	}
+	return newErrors(mistakes, sources)
+}
+
+// constants returns the names of the kernel's flags, or of its other compile-time parameters.
+func (k *kernel) constants(flags bool) (names []string) {
+	for _, param := range k.params {
+		if param.Class == front.Const && (param.Elem.Kind.Bits() == 1) == flags {
+			names = append(names, param.Name)
+		}
+	}
+	return names
+}
+
+// settings returns every combination of a few flags. Beyond those, flags repeat the earlier ones.
+func settings(flags []string) []map[string]int32 {
+	const independent = 5
+	all := make([]map[string]int32, 1<<min(len(flags), independent))
+	for bits := range all {
+		all[bits] = map[string]int32{}
+		for i, name := range flags {
+			all[bits][name] = int32(bits >> (i % independent) & 1)
+		}
+	}
+	return all
+}
+
+// check returns the mistakes that all trials with the given flags have in common.
+func (k *kernel) check(flags map[string]int32) (common []*diag.Error) {
+	for binding := range k.trials(flags) {
+		c := k.compile(binding)
+		switch {
+		case c.refused > 0:
+			continue
+		case common == nil:
+			common = c.errors
+			k.noteBinding(common, binding)
+		default:
+			common = slices.DeleteFunc(common, func(old *diag.Error) bool {
+				return !slices.ContainsFunc(c.errors, func(err *diag.Error) bool { return err.Pos == old.Pos })
+			})
+		}
+		if len(common) == 0 || c.stopped == givenUp {
+			break
+		}
+	}
+	return common
+}
+
+func (k *kernel) trials(flags map[string]int32) func(func(front.Binding) bool) {
+	sizes := []int32{64, 32, 16, 128, 8, 256, 4, 2, 1, 3}
+	names := k.constants(false)
+	return func(try func(front.Binding) bool) {
+		for _, types := range k.typeChoices() {
+			for trial := range max(min(len(names), 2)*len(sizes), 1) {
+				consts := maps.Clone(flags)
+				for i, name := range names {
+					if trial >= len(sizes) {
+						i = len(names) - 1 - i
+					}
+					consts[name] = sizes[(trial+i)%len(sizes)]
+				}
+				if !try(front.Binding{Types: types, Consts: consts}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// typeChoices gives the type parameters each element type in turn, or the next one that they allow.
+func (k *kernel) typeChoices() (choices []map[string]front.Elem) {
+	for first := range elems {
+		choice := map[string]front.Elem{}
+		for param := range k.fn.signature.TypeParams().TypeParams() {
+			for _, elem := range slices.Concat(elems[first:], elems[:first]) {
+				if k.allows(param, elem.Elem) {
+					choice[param.Obj().Name()] = elem.Elem
+					break
+				}
+			}
+		}
+		if !slices.ContainsFunc(choices, func(old map[string]front.Elem) bool { return maps.Equal(old, choice) }) {
+			choices = append(choices, choice)
+		}
+	}
+	return choices
+}
+
+// noteBinding says where the numbers in messages come from.
+func (k *kernel) noteBinding(mistakes []*diag.Error, binding front.Binding) {
+	var values []string
+	for _, name := range k.constants(false) {
+		values = append(values, fmt.Sprintf("%s = %d", name, binding.Consts[name]))
+	}
+	for _, name := range k.constants(true) {
+		values = append(values, fmt.Sprintf("%s = %t", name, binding.Consts[name] != 0))
+	}
+	for _, err := range mistakes {
+		if len(values) > 0 {
+			advise(err, "checked with %s", strings.Join(values, ", "))
+		}
+	}
+}

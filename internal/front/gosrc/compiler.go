@@ -1,0 +1,248 @@
+package gosrc
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
+)
+
+// Limits that turn a runaway kernel into an error.
+const (
+	maxSteps  = 1 << 20 // ops, statements and parts of values in one build
+	maxTrips  = 1 << 12 // of one unrolled loop
+	maxDepth  = 100     // of inlined calls
+	maxParts  = 1 << 10 // of a struct or an array
+	maxErrors = 50
+)
+
+// compiler holds the state of one build.
+type compiler struct {
+	ir.Builder
+	*program
+	isKernel  bool
+	constants map[constantKey]*ir.Value
+	prologue  []*ir.Op // the constants, which so are visible everywhere and equal only if identical
+
+	frame   *frame
+	scope   *variable // the innermost variable in scope
+	born    int       // how many variables have been declared
+	journal []change  // every assignment, with the value that it replaced
+	reads   *[]*variable
+
+	exited    bool // the current block has ended the program
+	unrollAll bool // in a function of single elements, which can hold no loop
+	rawLoads  int  // how many loads have gone through a Ptr of the user's
+
+	errors   []*diag.Error
+	failures int // abandoned statements, whether or not they gave a message
+	unknowns int // errors about a value that is not known when compiling
+	refused  int // errors from tl.StaticAssert
+	steps    int
+	stopped  stop
+}
+
+type constantKey struct {
+	t    ir.Type
+	bits uint64
+}
+
+// stop is a panic that unwinds the compiler.
+type stop uint8
+
+const (
+	_       stop = iota
+	badStmt      // the statement has a mistake
+	newRank      // the build must start over
+	givenUp      // a limit was reached
+)
+
+func newCompiler(p *program, fn *function) *compiler {
+	c := &compiler{program: p, constants: map[constantKey]*ir.Value{}, frame: &frame{fn: fn}}
+	c.Builder = *ir.NewBuilder(ir.NewFunc(fn.name))
+	c.Simplify = c.simplify
+	return c
+}
+
+func (c *compiler) run(build func()) {
+	defer func() {
+		if r := recover(); r != nil {
+			reason, ours := r.(stop)
+			if !ours {
+				panic(r)
+			}
+			c.stopped = reason
+		}
+	}()
+	build()
+}
+
+func (c *compiler) result() (*ir.Func, error) {
+	if len(c.errors) > 0 {
+		return nil, newErrors(c.errors, c.sources)
+	}
+	uses := c.Func.UseCounts()
+	used := slices.DeleteFunc(c.prologue, func(op *ir.Op) bool { return uses[op.Result().ID] == 0 })
+	c.Func.Body.Ops = append(used, c.Func.Body.Ops...)
+	return c.Func, nil
+}
+
+// try runs part of the user's code, and reports whether it had no mistake of its own.
+func (c *compiler) try(part func()) (ok bool) {
+	if c.frame.fn.library {
+		part() // a mistake inside tl is the caller's
+		return true
+	}
+	frame, targets, scope, block, unrollAll, reads := c.frame, c.frame.targets, c.scope, c.Block, c.unrollAll, c.reads
+	defer func() {
+		if ok {
+			return
+		}
+		if r := recover(); r != badStmt {
+			panic(r)
+		}
+		c.frame, frame.targets, c.scope, c.Block, c.unrollAll, c.reads = frame, targets, scope, block, unrollAll, reads
+		if c.failures++; len(c.errors) >= maxErrors {
+			panic(givenUp)
+		}
+	}()
+	part()
+	return true
+}
+
+// errorf returns an error at the current place, which is never inside tl.
+func (c *compiler) errorf(format string, args ...any) *diag.Error {
+	return diag.Errorf(c.Pos, format, args...)
+}
+
+// fail records err, with the calls that led to it, and abandons the statement.
+func (c *compiler) fail(err *diag.Error) {
+	const shown = 3
+	calls := 0
+	for f := c.frame; f.depth > 1 && calls < shown; f = f.caller {
+		if !f.fn.library {
+			err.Note(f.site, "%s is called here", f.fn.name)
+			calls++
+		}
+	}
+	if !slices.ContainsFunc(c.errors, func(old *diag.Error) bool { return old.Pos == err.Pos }) {
+		c.errors = append(c.errors, err)
+	}
+	panic(badStmt)
+}
+
+func (c *compiler) failf(format string, args ...any) { c.fail(c.errorf(format, args...)) }
+
+// failUnknown is fail for a value that had to be known when compiling. Unrolling a loop around it may help.
+func (c *compiler) failUnknown(err *diag.Error, v value) {
+	c.unknowns++
+	if v.form == numberForm && slices.Contains(c.Func.Body.Params, v.ir) && (v.ir.Type.Elem == ir.I32 || v.ir.Type.Elem == ir.I1) {
+		mark := "tl.Const"
+		if v.ir.Type.Elem == ir.I1 {
+			mark = "tl.Flag"
+		}
+		c.fail(advise(err, "declare the kernel's parameter %s as %s", v.ir.Name, mark))
+	}
+	c.fail(advise(err, "only constants, tl.Const and tl.Flag parameters, and what is computed from them alone are known"))
+}
+
+func (c *compiler) step() {
+	if c.steps++; c.steps > maxSteps {
+		err := c.errorf("%s is too large once its calls are inlined and its loops unrolled", c.Func.Name)
+		c.errors = append(c.errors, advise(err, "let the longest loops run at run time: keep their counters out of sizes and array indices"))
+		panic(givenUp)
+	}
+}
+
+// at makes pos the place of new ops and errors.
+func (c *compiler) at(pos token.Pos) {
+	if !c.frame.fn.library {
+		c.Pos = c.position(pos)
+	}
+}
+
+// checkpoint is a state to return to, in the current block.
+type checkpoint struct{ ops, journal, errors, failures, unknowns, refused int }
+
+func (c *compiler) checkpoint() checkpoint {
+	return checkpoint{len(c.Block.Ops), len(c.journal), len(c.errors), c.failures, c.unknowns, c.refused}
+}
+
+func (c *compiler) rollBack(to checkpoint) {
+	c.undo(to.journal)
+	c.Block.Ops, c.errors, c.exited = c.Block.Ops[:to.ops], c.errors[:to.errors], false
+	c.failures, c.unknowns, c.refused = to.failures, to.unknowns, to.refused
+}
+
+// simplify sees every new op. It folds what is known when compiling.
+func (c *compiler) simplify(op *ir.Op) []*ir.Value {
+	c.step()
+	if op.Code == ir.OpConst {
+		return []*ir.Value{c.constant(op.Result().Type, uint64(op.Attr.(ir.Bits)))}
+	}
+	if len(op.Results) == 0 {
+		return nil
+	}
+	t := op.Result().Type
+	c.checkShape(t.Shape)
+	if !op.Code.IsElementwise() || op.Code == ir.OpMath || !t.IsScalar() {
+		return nil
+	}
+	var bits [3]uint64
+	for i, arg := range op.Args {
+		var known bool
+		if bits[i], known = arg.Const(); !known {
+			return nil
+		}
+	}
+	if divides(op.Code) && bits[1] == 0 {
+		return nil // for checked mode to report, if it is ever reached
+	}
+	return []*ir.Value{c.constant(t, scalar.Func(op)(bits[0], bits[1], bits[2]))}
+}
+
+func divides(code ir.Code) bool { return ir.OpSDiv <= code && code <= ir.OpURem }
+
+func (c *compiler) checkShape(shape ir.Shape) {
+	if !shape.Valid() {
+		err := c.errorf("a tile of shape %v is too large: the limits are %d elements and %d axes", shape, ir.MaxElements, ir.MaxRank)
+		c.fail(advise(err, "loop over smaller tiles"))
+	}
+}
+
+func (c *compiler) constant(t ir.Type, bits uint64) *ir.Value {
+	key := constantKey{t, t.Elem.Wrap(bits)}
+	v := c.constants[key]
+	if v == nil {
+		v = c.Func.NewValue(t)
+		v.Def = &ir.Op{Code: ir.OpConst, Attr: ir.Bits(key.bits), Results: []*ir.Value{v}, Pos: c.Pos}
+		c.constants[key], c.prologue = v, append(c.prologue, v.Def)
+	}
+	return v
+}
+
+func (c *compiler) integer(kind ir.Kind, n int64) value {
+	return numberOf(c.constant(ir.Scalar(kind), uint64(n)), false)
+}
+
+func (c *compiler) boolean(holds bool) value {
+	if holds {
+		return c.integer(ir.I1, 1)
+	}
+	return c.integer(ir.I1, 0)
+}
+
+// text returns an expression for a message, or the fallback if it is long or inside tl.
+func (c *compiler) text(e ast.Expr, fallback string) string {
+	const longest = 40
+	if e != nil && !c.frame.fn.library {
+		if text := types.ExprString(e); len(text) <= longest {
+			return text
+		}
+	}
+	return fallback
+}

@@ -1,0 +1,262 @@
+package gosrc
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+func (c *compiler) typeOf(e ast.Expr) *typ { return c.resolve(c.frame.fn.info.TypeOf(e)) }
+
+// exprs evaluates a list that gives count values, perhaps as the results of one call.
+func (c *compiler) exprs(list []ast.Expr, count int) []value {
+	if len(list) == 1 && count > 1 {
+		return c.expr(list[0]).parts
+	}
+	values := make([]value, len(list))
+	for i, e := range list {
+		values[i] = c.expr(e)
+	}
+	return values
+}
+
+func (c *compiler) expr(e ast.Expr) value {
+	if typed := c.frame.fn.info.Types[e]; typed.Value != nil {
+		return c.literal(typed.Value, c.resolve(typed.Type))
+	}
+	switch e := e.(type) {
+	case *ast.ParenExpr:
+		return c.expr(e.X)
+	case *ast.Ident:
+		return c.ident(e)
+	case *ast.UnaryExpr:
+		return c.unary(e)
+	case *ast.BinaryExpr:
+		return c.binary(e)
+	case *ast.CallExpr:
+		return c.call(e)
+	case *ast.SelectorExpr:
+		return c.selector(e)
+	case *ast.IndexListExpr:
+		return c.expr(e.X)
+	case *ast.IndexExpr:
+		if c.frame.fn.info.Types[e.Index].IsType() {
+			return c.expr(e.X)
+		}
+		parts := c.sequence(e.X)
+		return parts[c.index(e.Index, len(parts))]
+	case *ast.SliceExpr:
+		return c.sliceExpr(e)
+	case *ast.StarExpr:
+		return c.load(c.place(e))
+	case *ast.CompositeLit:
+		return c.composite(e)
+	case *ast.FuncLit:
+		return c.funcLit(e)
+	}
+	c.at(e.Pos())
+	c.failf("a kernel cannot use %s", c.text(e, "this expression"))
+	return value{}
+}
+
+func (c *compiler) ident(id *ast.Ident) value {
+	switch obj := c.frame.fn.info.Uses[id].(type) {
+	case *types.Var:
+		return c.read(c.lookup(obj))
+	case *types.Func:
+		return c.functionValue(id, obj)
+	case *types.Const:
+		return c.literal(obj.Val(), c.typeOf(id))
+	}
+	return value{}
+}
+
+func (c *compiler) selector(e *ast.SelectorExpr) value {
+	selection := c.frame.fn.info.Selections[e]
+	switch {
+	case selection == nil:
+		return c.ident(e.Sel)
+	case selection.Kind() == types.MethodVal:
+		return c.methodValue(e, selection)
+	case selection.Kind() == types.MethodExpr:
+		c.at(e.Pos())
+		c.fail(advise(c.errorf("a kernel cannot use a method expression"), "wrap the call in a function literal"))
+	}
+	return c.load(c.place(e))
+}
+
+// sequence returns the elements of an array, a slice or the array that a pointer points at.
+func (c *compiler) sequence(e ast.Expr) []value {
+	v := c.expr(e)
+	if v.form == addressForm {
+		v = c.load(c.follow(v))
+	}
+	if v.form != recordForm && v.form != listForm && v.form != nilForm {
+		c.at(e.Pos())
+		c.failf("a kernel can take apart only arrays and slices, and %s is neither", c.text(e, "this"))
+	}
+	return v.parts
+}
+
+// index evaluates an index that must be below limit.
+func (c *compiler) index(e ast.Expr, limit int) int {
+	v := c.expr(e)
+	c.at(e.Pos())
+	n, ok := v.known()
+	switch {
+	case v.shape().Rank() > 0:
+		c.fail(advise(c.errorf("an array cannot be indexed by a tile, and %s has shape %v", c.text(e, "the index"), v.shape()),
+			"look values up in a tile with tl.Gather, or in a tensor with Load"))
+	case !ok:
+		c.failUnknown(c.errorf("the index of an array must be known when compiling, but %s is not", c.text(e, "this one")), v)
+	case n < 0 || n >= int64(limit):
+		c.failf("index %d is out of range for length %d", n, limit)
+	}
+	return int(n)
+}
+
+func (c *compiler) sliceExpr(e *ast.SliceExpr) value {
+	parts := c.sequence(e.X)
+	if e.High != nil {
+		parts = parts[:c.index(e.High, len(parts)+1)]
+	}
+	if e.Low != nil {
+		parts = parts[c.index(e.Low, len(parts)+1):]
+	}
+	return value{form: listForm, parts: parts}
+}
+
+func (c *compiler) composite(e *ast.CompositeLit) value {
+	c.at(e.Pos())
+	t := c.frame.fn.info.TypeOf(e)
+	resolved := c.resolve(pointee(t))
+	var v value
+	switch under := pointee(resolved.source).Underlying().(type) {
+	case *types.Struct:
+		v = c.zero(resolved)
+		for i, element := range e.Elts {
+			if pair, keyed := element.(*ast.KeyValueExpr); keyed {
+				i, element = fieldIndex(under, pair.Key.(*ast.Ident).Name), pair.Value
+			}
+			v.parts[i] = c.expr(element)
+		}
+	case *types.Array:
+		v = c.zero(resolved)
+		v.parts = c.elements(e, v.parts, value{})
+	case *types.Slice:
+		v = value{form: listForm, parts: c.elements(e, nil, c.zero(c.resolveIn(under.Elem(), resolved.env)))}
+	default:
+		c.failf("a kernel cannot use a literal of type %s", typeString(t))
+	}
+	if pointee(t) != t { // an element of a literal of pointers, with its & left out
+		return addressOf(place{variable: c.newVariable("the literal", v)})
+	}
+	return v
+}
+
+// elements fills in the parts of an array, or of a slice, which grows with zero.
+func (c *compiler) elements(e *ast.CompositeLit, parts []value, zero value) []value {
+	at := 0
+	for _, element := range e.Elts {
+		if pair, keyed := element.(*ast.KeyValueExpr); keyed {
+			at, element = c.index(pair.Key, maxParts), pair.Value
+		}
+		for len(parts) <= at {
+			parts = append(parts, zero)
+		}
+		parts[at] = c.expr(element)
+		at++
+	}
+	return parts
+}
+
+func fieldIndex(t *types.Struct, name string) (index int) {
+	for t.Field(index).Name() != name {
+		index++
+	}
+	return index
+}
+
+// conversion evaluates T(x).
+func (c *compiler) conversion(e *ast.CallExpr) value {
+	to := c.typeOf(e.Fun)
+	if constant := c.frame.fn.info.Types[e.Args[0]].Value; constant != nil && to.form == numberForm &&
+		isUntypedConstant(c.frame.fn.info, e.Args[0]) {
+		return c.literal(constant, to)
+	}
+	x := c.expr(e.Args[0])
+	c.at(e.Pos())
+	switch {
+	case x.form == numberForm && to.form == numberForm:
+		return numberOf(c.convert(x, to.elem.Kind, to.elem.Unsigned), to.elem.Unsigned)
+	case x.form == listForm && to.form == recordForm && len(x.parts) >= len(to.parts):
+		return recordOf(x.parts[:len(to.parts)]...)
+	case x.form == to.form || types.IsInterface(to.source):
+	case to.form != nilForm || x.form == stringForm || x.form == listForm && pointee(to.source) != to.source:
+		c.failf("a kernel cannot convert %s to %s", c.text(e.Args[0], "this"), typeString(to.source))
+	}
+	return x
+}
+
+func (c *compiler) convert(x value, to ir.Kind, unsigned bool) *ir.Value {
+	switch from := x.ir.Type.Elem; {
+	case from.IsInt() && to.IsInt():
+		return c.Resize(bySign(x.unsigned, ir.OpSExt, ir.OpZExt), x.ir, to)
+	case from.IsInt():
+		return c.Convert(bySign(x.unsigned, ir.OpSToF, ir.OpUToF), x.ir, to)
+	case to.IsInt():
+		return c.Convert(bySign(unsigned, ir.OpFToS, ir.OpFToU), x.ir, to)
+	}
+	keepRounding(x.ir)
+	return c.Convert(ir.OpFConvert, x.ir, to)
+}
+
+// keepRounding stops a product from fusing with a sum, as an explicit conversion does in Go.
+func keepRounding(v *ir.Value) {
+	for v.Is(ir.OpNeg) || v.Is(ir.OpBroadcast) || v.Is(ir.OpReshape) || v.Is(ir.OpPermute) {
+		v = v.Def.Args[0]
+	}
+	if v.Is(ir.OpMul) {
+		v.Def.Flags &^= ir.Fusable
+	}
+}
+
+func (c *compiler) builtin(name string, e *ast.CallExpr) value {
+	if name == "len" || name == "cap" {
+		return c.integer(ir.I64, int64(len(c.sequence(e.Args[0]))))
+	}
+	args := c.arguments(e)
+	c.at(e.Pos())
+	x := args[0]
+	if x.form != numberForm {
+		c.failf("in a kernel %s takes only numbers", name)
+	}
+	code := bySign(x.unsigned, ir.OpSMin, ir.OpUMin)
+	if x.ir.Type.Elem.IsFloat() {
+		code = ir.OpMin
+	}
+	if name == "max" {
+		code++ // each maximum follows its minimum
+	}
+	for _, y := range args[1:] {
+		x = x.with(c.Arith(code, c.operands(name, x, y)...))
+	}
+	return x
+}
+
+func (c *compiler) unary(e *ast.UnaryExpr) value {
+	if e.Op == token.AND {
+		return addressOf(c.place(e.X))
+	}
+	x := c.expr(e.X)
+	c.at(e.OpPos)
+	switch e.Op {
+	case token.SUB:
+		return x.with(c.Arith(ir.OpNeg, x.ir))
+	case token.NOT, token.XOR:
+		return x.with(c.Not(x.ir))
+	}
+	return x
+}

@@ -1,0 +1,38 @@
+package gosrc
+
+import "github.com/tilego/tilego/internal/ir"
+
+func dot(fast bool) intrinsic {
+	return func(c *call) value {
+		a, b := c.args[0], c.args[1]
+		isFP8 := func(v value) bool { return v.ir.Type.Elem == ir.F8E4M3 || v.ir.Type.Elem == ir.F8E5M2 }
+		if a.elem() != b.elem() && (!isFP8(a) || !isFP8(b)) {
+			c.fail(advise(c.errorf("%s cannot multiply %s by %s", c.name, elemName(a.elem()), elemName(b.elem())),
+				"convert one operand to the other's type: the narrower is the faster"))
+		}
+		var flags ir.Flags
+		if fast && isFP8(a) {
+			flags = ir.Approx
+		} else if fast && a.ir.Type.Elem == ir.F32 {
+			flags = ir.TF32
+		}
+		return numberOf(c.Dot(a.ir, b.ir, c.accumulator(c.args[2], a.shape(), b.shape()), flags), false)
+	}
+}
+
+// accumulator checks that a product of the given shapes exists, and broadcasts acc to its shape.
+func (c *call) accumulator(acc value, a, b ir.Shape) *ir.Value {
+	rank := a.Rank()
+	err := c.errorf("%s cannot multiply shape %v by %v", c.name, a, b)
+	switch {
+	case rank < 2 || rank > 3 || b.Rank() != rank:
+		c.fail(advise(err, "it takes [m, k] and [k, n], or [batch, m, k] and [batch, k, n]"))
+	case rank == 3 && a.Dim(0) != b.Dim(0):
+		c.fail(advise(err, "the batch sizes, %d and %d, must be equal", a.Dim(0), b.Dim(0)))
+	case a.Dim(rank-1) != b.Dim(rank-2) && a.Dim(rank-1) == b.Dim(rank-1):
+		c.fail(advise(err, "the inner sizes, %d and %d, must be equal: did you mean tl.Trans of the second?", a.Dim(rank-1), b.Dim(rank-2)))
+	case a.Dim(rank-1) != b.Dim(rank-2):
+		c.fail(advise(err, "the inner sizes, %d and %d, must be equal", a.Dim(rank-1), b.Dim(rank-2)))
+	}
+	return c.fit(acc, a.WithDim(rank-1, b.Dim(rank-1)), c.name+" cannot add shape %v to a product of shape %v")
+}

@@ -1,0 +1,307 @@
+package gosrc
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// trip runs a loop's body once, unless a jump has ended the loop. start binds the loop's variables.
+func (c *compiler) trip(label string, body *ast.BlockStmt, start func()) {
+	scope := c.scope
+	c.ifAlive(func() {
+		start()
+		c.enter(tripTarget, label)
+		c.block(body.List, nil)
+		c.leave()
+	})
+	c.scope = scope
+}
+
+// rollOrUnroll compiles a loop to run at run time. If its body then needs something to be known that is not, it
+// tries unroll instead, which reports whether the number of trips is known.
+func (c *compiler) rollOrUnroll(roll func(), unroll func() bool) {
+	start, scope, pos := c.checkpoint(), c.scope, c.Pos
+	if c.unrollAll && unroll() {
+		return
+	}
+	c.rollBack(start)
+	c.scope, c.Pos = scope, pos
+	if c.try(roll); c.unknowns == start.unknowns {
+		return
+	}
+	failed, mistakes := c.checkpoint(), slices.Clone(c.errors)
+	c.rollBack(start)
+	if c.scope, c.Pos = scope, pos; !unroll() {
+		c.rollBack(start)
+		c.errors, c.failures, c.unknowns, c.refused = mistakes, failed.failures, failed.unknowns, failed.refused
+	}
+}
+
+// unroll runs trips one after the other, for as long as next reports that there are more.
+func (c *compiler) unroll(next func(trips int) bool) {
+	failures, pos := c.failures, c.Pos
+	for trips := 0; c.failures == failures && !c.alive().value.is(false) && next(trips); trips++ {
+		if c.Pos = pos; trips == maxTrips {
+			c.fail(advise(c.errorf("this loop must be unrolled, but makes more than %d trips", maxTrips),
+				"keep its counter out of sizes and array indices, so that it can run at run time"))
+		}
+	}
+}
+
+// countedLoop emits an OpFor, and returns the variables that it assigns.
+func (c *compiler) countedLoop(from, to, step *ir.Value, trip func(counter *ir.Value)) carried {
+	first, firstKnown := from.ConstInt()
+	if limit, known := to.ConstInt(); known && firstKnown && limit <= first {
+		return nil
+	}
+	var body *ir.Block
+	state := c.settle(func(state carried) (changes []change) {
+		body, changes = c.loopBlock(state, []ir.Type{from.Type}, func(block *ir.Block) { trip(block.Params[0]) })
+		return changes
+	})
+	c.finish(&ir.Op{Code: ir.OpFor, Args: []*ir.Value{from, to, step}, Blocks: []*ir.Block{body}}, state)
+	return state
+}
+
+func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
+	var count value
+	var elements []value
+	if _, isInteger := c.frame.fn.info.TypeOf(s.X).Underlying().(*types.Basic); isInteger || c.typeOf(s.X).form == numberForm {
+		count = c.expr(s.X)
+	} else {
+		elements = c.sequence(s.X)
+		count = c.integer(ir.I64, int64(len(elements)))
+	}
+	if c.at(s.X.Pos()); count.form != numberForm {
+		c.failf("a kernel cannot range over a string")
+	} else if count.shape().Rank() > 0 {
+		c.fail(advise(c.errorf("range needs a scalar, but %s has shape %v", c.text(s.X, "the count"), count.shape()),
+			"loop up to tl.ReduceMax of it, and mask the elements that are done"))
+	}
+	c.at(s.Pos())
+	c.enter(loopTarget, label)
+	defer c.leave()
+
+	n, known := count.known()
+	unroll := func() bool {
+		c.unroll(func(i int) bool {
+			more := known && (int64(i) < n || n < 0 && count.unsigned)
+			if more {
+				c.trip(label, s.Body, func() {
+					c.bind(s.Key, count.with(c.constant(count.ir.Type, uint64(i))))
+					if s.Value != nil {
+						c.bind(s.Value, elements[i])
+					}
+				})
+			}
+			return more
+		})
+		return known
+	}
+	if elements != nil || c.asksToUnroll(s.X) {
+		unroll()
+		return
+	}
+	c.rollOrUnroll(func() {
+		kind := count.ir.Type.Elem
+		wide := ir.Scalar(max(kind, ir.I32))
+		if count.unsigned && kind == ir.I32 {
+			wide = ir.Scalar(ir.I64)
+		}
+		c.countedLoop(c.constant(wide, 0), c.convert(count, wide.Elem, false), c.constant(wide, 1), func(i *ir.Value) {
+			c.trip(label, s.Body, func() { c.bind(s.Key, count.with(c.Resize(ir.OpSExt, i, kind))) })
+		})
+	}, unroll)
+}
+
+// asksToUnroll reports whether e holds a call of tl.Unroll.
+func (c *compiler) asksToUnroll(e ast.Expr) bool {
+	for node := range ast.Preorder(e) {
+		if id, ok := node.(*ast.Ident); ok && id.Name == "Unroll" && c.frame.fn.info.Uses[id] == c.prelude.tl.Scope().Lookup(id.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *compiler) forStmt(s *ast.ForStmt, label string) {
+	scope := c.scope
+	defer func() { c.scope = scope }()
+	if s.Init != nil {
+		c.labelled(s.Init, "")
+	}
+	c.at(s.Pos())
+	c.enter(loopTarget, label)
+	defer c.leave()
+
+	unroll := func() bool { return c.unrollFor(s, label, scope) }
+	if s.Cond != nil && c.asksToUnroll(s.Cond) {
+		if !unroll() {
+			c.at(s.Cond.Pos())
+			c.failUnknown(c.errorf("this loop cannot be unrolled, since its condition is not known when compiling"), value{})
+		}
+		return
+	}
+	c.rollOrUnroll(func() {
+		if start := c.checkpoint(); !c.countedFor(s, label) {
+			c.rollBack(start)
+			c.whileLoop(s, label)
+		}
+	}, unroll)
+}
+
+func (c *compiler) loopCondition(s *ast.ForStmt) value {
+	if s.Cond == nil {
+		return c.boolean(true)
+	}
+	defer c.at(s.Pos())
+	return c.condition("for", s.Cond, func() value { return c.expr(s.Cond) })
+}
+
+// unrollFor reports whether the loop's end was known when compiling. Its own variables are those inside outer.
+func (c *compiler) unrollFor(s *ast.ForStmt, label string, outer *variable) (known bool) {
+	known = true
+	c.unroll(func(int) bool {
+		cond := c.loopCondition(s)
+		if !cond.is(true) {
+			known = cond.is(false)
+			return false
+		}
+		c.trip(label, s.Body, func() {})
+		if alive := c.alive().value; s.Cond == nil && !alive.is(true) && !alive.is(false) {
+			known = false
+			return false
+		}
+		c.renew(outer)
+		c.post(s)
+		return true
+	})
+	return known
+}
+
+// renew gives the next trip its own copies of the loop's variables, as Go does.
+func (c *compiler) renew(outer *variable) {
+	if v := c.scope; v != outer {
+		c.scope = v.outer
+		c.renew(outer)
+		c.declare(v.obj, v.value)
+	}
+}
+
+// post runs the third clause of an unrolled loop. After a run-time break the loop's own variables no longer matter,
+// so a clause that only steps them needs no guard, and they stay known.
+func (c *compiler) post(s *ast.ForStmt) {
+	if counter, _, _ := c.stepOf(s); counter != nil {
+		c.stmt(s.Post)
+	} else {
+		c.ifAlive(func() { c.stmt(s.Post) })
+	}
+}
+
+// stepOf matches a third clause that updates a variable of the first with an operator.
+func (c *compiler) stepOf(s *ast.ForStmt) (counter *variable, op token.Token, step ast.Expr) {
+	var updated ast.Expr
+	switch post := s.Post.(type) {
+	case *ast.IncDecStmt:
+		updated, op = post.X, post.Tok+token.ADD-token.INC
+	case *ast.AssignStmt:
+		if post.Tok != token.ASSIGN {
+			updated, op, step = post.Lhs[0], post.Tok+token.ADD-token.ADD_ASSIGN, post.Rhs[0]
+		}
+	}
+	id, _ := updated.(*ast.Ident)
+	if obj := c.frame.fn.info.Uses[id]; obj != nil && s.Init != nil && within(obj.Pos(), s.Init) {
+		return c.lookup(obj), op, step
+	}
+	return nil, 0, nil
+}
+
+// countedFor emits `for i := a; i < b; i += s` and its mirror images as an OpFor. It reports false, and must be undone,
+// if the loop has another form, or its body turns out to change i, b or s.
+func (c *compiler) countedFor(s *ast.ForStmt, label string) bool {
+	counter, op, stepExpr := c.stepOf(s)
+	cond, _ := s.Cond.(*ast.BinaryExpr)
+	if counter == nil || cond == nil {
+		return false
+	}
+	compared, _ := cond.X.(*ast.Ident)
+	up, down := op == token.ADD && (cond.Op == token.LSS || cond.Op == token.LEQ), op == token.SUB && (cond.Op == token.GTR || cond.Op == token.GEQ)
+	first := counter.value
+	if !up && !down || c.frame.fn.info.Uses[compared] != counter.obj || first.form != numberForm || first.unsigned ||
+		first.ir.Type != ir.Scalar(ir.I32) && first.ir.Type != ir.Scalar(ir.I64) {
+		return false
+	}
+
+	limit, step := first, c.one(first)
+	var reads []*variable
+	bounds := c.arm(func() {
+		outer := c.reads
+		c.reads = &reads
+		if limit = c.expr(cond.Y); stepExpr != nil {
+			step = c.expr(stepExpr)
+		}
+		if c.reads = outer; outer != nil {
+			*outer = append(*outer, reads...)
+		}
+	})
+	effects := effectsOf(bounds.block.Ops)
+	if n, known := step.known(); known && n <= 0 || len(bounds.changes) > 0 || effects&ir.Writes != 0 ||
+		slices.Contains(reads, counter) || !limit.ir.Type.IsScalar() || !step.ir.Type.IsScalar() {
+		return false
+	}
+	c.Block.Ops = append(c.Block.Ops, bounds.block.Ops...)
+
+	mirror := func(v *ir.Value) *ir.Value {
+		if down {
+			return c.Arith(ir.OpNeg, v)
+		}
+		return v
+	}
+	from, to, moved := mirror(first.ir), mirror(limit.ir), false
+	if cond.Op == token.LEQ || cond.Op == token.GEQ {
+		to = c.Arith(ir.OpAdd, to, c.one(first).ir)
+	}
+	start := len(c.Block.Ops)
+	state := c.countedLoop(from, to, step.ir, func(i *ir.Value) {
+		var own *variable
+		c.trip(label, s.Body, func() { own = c.declare(counter.obj, first.with(mirror(i))) })
+		moved = moved || own != nil && own.assigned
+	})
+	if effects != 0 && effectsOf(c.Block.Ops[start:])&ir.Writes != 0 {
+		return false
+	}
+	return !moved && !slices.ContainsFunc(state, func(entry change) bool { return slices.Contains(reads, entry.variable) })
+}
+
+func (c *compiler) whileLoop(s *ast.ForStmt, label string) {
+	var test, body *ir.Block
+	state := c.settle(func(state carried) []change {
+		var tested, changes []change
+		never := false
+		test, tested = c.loopBlock(state, nil, func(block *ir.Block) {
+			cond := c.newVariable("the condition", c.boolean(false))
+			c.ifAlive(func() { c.set(cond, c.loopCondition(s)) })
+			block.Yields, never = []*ir.Value{cond.value.ir}, cond.value.is(false)
+		})
+		body, changes = c.loopBlock(state, nil, func(*ir.Block) {
+			if !never {
+				c.revive()
+				c.trip(label, s.Body, func() {})
+				c.ifAlive(func() { c.stmt(s.Post) })
+			}
+		})
+		return append(tested, changes...)
+	})
+	c.finish(&ir.Op{Code: ir.OpWhile, Blocks: []*ir.Block{test, body}}, state)
+}
+
+func effectsOf(ops []*ir.Op) (effects ir.Effects) {
+	for _, op := range ops {
+		effects |= op.Effects()
+	}
+	return effects
+}
