@@ -1,0 +1,140 @@
+package lower
+
+import (
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// block is the part of a product that the microkernel holds in registers.
+type block struct{ rows, vectors int }
+
+// maxBlockRows leaves a scalar register for the address of each row.
+const maxBlockRows = 8
+
+// chooseBlock returns the block that covers an m×n product in the fewest cycles.
+func chooseBlock(m, n int, k ir.Kind, isa *vec.ISA) block {
+	width := k.Bytes() / 4 // registers in a vector
+	spare := 1             // for the element of a
+	if k == ir.I32 && !isa.DotQuads {
+		spare++ // and for the products, which are added apart
+	}
+	vectors := roundUp(n, isa.Lanes) / isa.Lanes
+	best, least := block{}, 0
+	for rows := min(m, maxBlockRows); rows > 0; rows-- {
+		for across := 1; across <= vectors && (rows*across+across+spare)*width <= isa.Registers; across++ {
+			cost := func(rows int) int {
+				return vectors/across*blockCost(rows, across*width) + blockCost(rows, vectors%across*width)
+			}
+			if total := m/rows*cost(rows) + cost(m%rows); least == 0 || total < least {
+				best, least = block{rows, across}, total
+			}
+		}
+	}
+	return best
+}
+
+// blockCost returns the time of one step along the depth, in sixteenths of a cycle. Two multiplications start in a cycle
+// and take four, and two loads. What streams from the second cache weighs a little more, to settle ties.
+func blockCost(rows, registers int) int {
+	if rows == 0 || registers == 0 {
+		return 0
+	}
+	return 8*max(rows*registers, rows+registers, 9) + 3*registers + rows
+}
+
+// microkernel emits the blocks of one dot.
+type microkernel struct {
+	*lowering
+	packing packing
+	acc     *ir.Value
+	result  *buffer
+}
+
+// dot goes through a a strip at a time, which stays in the first cache while all panels of b stream past it.
+func (l *lowering) dot(op *ir.Op) {
+	p := op.Args[1].Def.Attr.(packing)
+	k := microkernel{l, p, op.Args[2], l.buffers[op.Result().ID]}
+	a := l.rowsOf(op.Args[0], p.rowAxis(), p.block.rows)
+	defer a.done()
+	l.repeat(p.batch, 1, func(batch coord) {
+		panels := l.offset(l.startOf(l.buffers[op.Args[1].ID].span), batch, p.batchBytes())
+		strip := func(row coord, count int) {
+			start := p.matrixAt(batch, row)
+			addresses := a.from(start, count, false)
+			l.overPanels(p, func(column coord, width int) {
+				corner := (&index{coords: start}).moved(len(start)-1, column).coords
+				k.multiply(addresses, l.offset(panels, column, p.panelBytes()/p.width()), corner, roundUp(width, p.lanes)/p.lanes)
+			})
+		}
+		rest := p.m % p.block.rows
+		l.repeat(p.m-rest, p.block.rows, func(row coord) { strip(row, p.block.rows) })
+		if rest > 0 {
+			strip(coord{n: p.m - rest}, rest)
+		}
+	})
+}
+
+// places returns the addresses of a block's vectors in a buffer, row by row.
+func (k microkernel) places(b *buffer, corner []coord, size block) (addresses []vec.Address) {
+	start := k.addressIn(b, corner)
+	for row := range size.rows {
+		for v := range size.vectors {
+			addresses = append(addresses, start.Plus(row*b.strides[k.packing.rowAxis()]+v*k.ISA.Lanes*b.kind.Bytes()))
+		}
+	}
+	return addresses
+}
+
+// multiply emits the block of the result at corner, from the given rows of a and a panel of b.
+func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord, vectors int) {
+	const unroll = 4
+	p, size := k.packing, block{len(a), vectors}
+	sums := make([]*ir.Value, size.rows*size.vectors)
+	if splat := k.acc.Splat(); splat != nil {
+		for i := range sums {
+			sums[i] = k.Splat(k.scalars[splat.ID])
+		}
+	} else {
+		for i, at := range k.places(k.buffers[k.acc.ID], corner, size) {
+			sums[i] = k.Load(k.Vector(p.kind), at, nil)
+		}
+	}
+	looped := p.depth() / unroll * unroll
+	if looped > 0 {
+		sums = k.loop(k.long(0), k.long(looped), unroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
+			for step := range unroll {
+				k.accumulate(sums, a, panel, coord{i, step})
+			}
+			return sums
+		})
+	}
+	for step := looped; step < p.depth(); step++ {
+		k.accumulate(sums, a, panel, coord{n: step})
+	}
+	for i, at := range k.places(k.result, corner, size) {
+		k.Store(at, sums[i], nil)
+	}
+}
+
+// accumulate adds to sums the outer product at one depth.
+func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panel vec.Address, depth coord) {
+	p := k.packing
+	b, row := make([]*ir.Value, len(sums)/len(a)), k.offset(panel, depth, p.rowBytes())
+	for v := range b {
+		b[v] = k.Load(k.Vector(p.kind), row.Plus(v*p.lanes*p.kind.Bytes()), nil)
+	}
+	for i, start := range a {
+		x := k.Splat(k.Load(ir.Scalar(p.kind), indexed(start, depth, p.kind.Bytes()), nil))
+		for v, y := range b {
+			sum := &sums[i*len(b)+v]
+			switch p.group {
+			case 1:
+				*sum = k.Arith(ir.OpFMA, x, y, *sum)
+			case 2:
+				*sum = k.DotPairs(*sum, x, y)
+			default:
+				*sum = k.DotQuads(*sum, y, x)
+			}
+		}
+	}
+}

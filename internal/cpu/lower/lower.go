@@ -1,0 +1,77 @@
+// Package lower turns tile IR into vector IR.
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// MaxScratch is the most memory, in bytes, that the tiles of one program may take at once.
+const MaxScratch = 256 << 20
+
+// Program is one program of a kernel, in vector IR.
+type Program struct {
+	Func    *ir.Func
+	Scratch int // the bytes of scratch memory that it needs
+}
+
+// lowering is the state of one function's translation.
+type lowering struct {
+	*builder
+	facts *facts
+	plan  *plan
+	step  *step // being emitted
+
+	scalars []*ir.Value // by value ID: what stands for each value of one element
+	buffers []*buffer   // by value ID: where each stored tile is
+	arena   arena
+	scratch *ir.Value
+}
+
+// Lower translates f, which it leaves as it is.
+func Lower(f *ir.Func, isa *vec.ISA) (*Program, error) {
+	f = f.Clone()
+	if err := prepare(f, isa); err != nil {
+		return nil, err
+	}
+	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes)
+	l := &lowering{
+		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known),
+		scalars: make([]*ir.Value, f.NumValues()), buffers: make([]*buffer, f.NumValues()),
+	}
+	for _, param := range f.Body.Params {
+		l.scalars[param.ID] = out.AddParam(param.Name, ir.Scalar(heldAs(param.Type.Elem)))
+	}
+	l.scratch = l.Scratch()
+	l.sequence(l.plan.schedule(f.Body), nil)
+	if l.arena.peak > MaxScratch {
+		return nil, fmt.Errorf("the tiles of %s need %d MiB of memory at once, and a program on the CPU may have %d: use smaller tiles",
+			f.Name, roundUp(l.arena.peak, 1<<20)>>20, MaxScratch>>20)
+	}
+	removeUnused(out.Body, make([]bool, out.NumValues()))
+	return &Program{out, l.arena.peak}, nil
+}
+
+// removeUnused drops the addresses and conditions that were worked out and then not wanted.
+func removeUnused(block *ir.Block, used []bool) {
+	mark := func(values []*ir.Value) {
+		for _, v := range values {
+			used[v.ID] = true
+		}
+	}
+	mark(block.Yields)
+	for i, op := range slices.Backward(block.Ops) {
+		if len(op.Blocks) == 0 && op.Effects()&ir.Writes == 0 && !used[op.Result().ID] {
+			block.Ops[i] = nil
+			continue
+		}
+		mark(op.Args)
+		for _, inner := range op.Blocks {
+			removeUnused(inner, used)
+		}
+	}
+	block.Ops = slices.DeleteFunc(block.Ops, func(op *ir.Op) bool { return op == nil })
+}

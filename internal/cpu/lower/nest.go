@@ -1,0 +1,117 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// nest emits the loops that the ops of a step share. Reductions and scans along the last extent carry their running
+// values round the innermost loops; those along another keep them in their results.
+func (l *lowering) nest(s *step) {
+	last := len(s.sizes) - 1
+	ln := line{l.workloadOf(s.ops), s.sizes[last], func(at *index, carried []*ir.Value) []*ir.Value { return l.nestBody(s, at, carried) }}
+	l.overLines(s.sizes, func(start []coord) {
+		var carried []*ir.Value
+		for _, op := range s.ops {
+			if runsAlongLine(op) {
+				carried = append(carried, l.startCombining(op)...)
+			}
+		}
+		carried = l.walk(ln, start, carried)
+		for _, op := range s.ops {
+			if !runsAlongLine(op) {
+				continue
+			}
+			if op.Code == ir.OpReduce {
+				for i, total := range l.reduceLanes(op, carried[:len(op.Args)], min(ln.size, l.ISA.Lanes)) {
+					l.keep(op.Results[i], &index{coords: start[:last]}, vectors{total})
+				}
+			}
+			carried = carried[len(op.Args):]
+		}
+	})
+}
+
+// runsAlongLine reports whether op is a reduction or a scan along the last extent.
+func runsAlongLine(op *ir.Op) bool {
+	if op.Code != ir.OpReduce && op.Code != ir.OpScan {
+		return false
+	}
+	return op.Args[0].Type.Shape.Stride(op.Axis()) == 1
+}
+
+// nestBody emits one stretch of a nest.
+func (l *lowering) nestBody(s *step, at *index, carried []*ir.Value) (next []*ir.Value) {
+	if r := at.along.run; r != nil {
+		// Selects on the same masks then fold, wherever they stand.
+		for _, op := range s.ops {
+			if op.Code == ir.OpLoad || op.Code == ir.OpStore {
+				l.assume(r, maskOf(op), at)
+			}
+		}
+	}
+	for _, op := range s.ops {
+		switch {
+		case op.Code == ir.OpStore:
+			l.store(op, at)
+		case runsAlongLine(op):
+			combine := l.reduceAlong
+			if op.Code == ir.OpScan {
+				combine = l.scanAlong
+			}
+			next = append(next, combine(op, at, carried[len(next):][:len(op.Args)])...)
+		case op.Code == ir.OpReduce || op.Code == ir.OpScan:
+			l.combineAcross(op, at)
+		default:
+			l.eval(op.Result(), at)
+		}
+	}
+	// A result may lie where an operand did, so all reads come first.
+	for _, op := range s.ops {
+		for _, v := range op.Results {
+			if op.Code != ir.OpReduce && l.buffers[v.ID] != nil {
+				l.write(l.buffers[v.ID], at, l.eval(v, at))
+			}
+		}
+	}
+	return next
+}
+
+// keep records elements of a value that a step computes, if any other step wants them.
+func (l *lowering) keep(v *ir.Value, at *index, x vectors) {
+	if isSingle(v) {
+		l.scalars[v.ID] = x[0]
+	} else if b := l.buffers[v.ID]; b != nil {
+		l.write(b, at, x)
+	}
+}
+
+// concat copies each part to its place in the result.
+func (l *lowering) concat(op *ir.Op) {
+	v, start := op.Result(), 0
+	if isSingle(v) {
+		l.scalars[v.ID] = l.scalars[op.Args[0].ID]
+		return
+	}
+	whole, extent := l.buffers[v.ID], extentOf(v.Type.Shape, op.Axis())
+	for _, part := range op.Args {
+		size := part.Type.Shape.Dim(op.Axis())
+		window := buffer{span: whole.span, kind: whole.kind, strides: slices.Clone(whole.strides)}
+		if extent >= 0 {
+			window.start += start * whole.strides[extent]
+			if size == 1 {
+				window.strides = slices.Delete(window.strides, extent, extent+1)
+			}
+		}
+		l.copyTile(&window, part)
+		start += size
+	}
+}
+
+// reshape lays out the argument with no gaps, in the memory of a result that has none either.
+func (l *lowering) reshape(op *ir.Op) {
+	to := layOut(op.Args[0].Type, 1)
+	to.span = l.buffers[op.Result().ID].span
+	l.copyTile(to, op.Args[0])
+}
