@@ -3,8 +3,7 @@ module github.com/tilego/tilego
 go 1.26.0
 
 require (
-	github.com/ebitengine/purego v0.11.3 // indirect
-	golang.org/x/mod v0.44.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/tools v0.53.0 // indirect
+	github.com/ebitengine/purego v0.11.3
+	golang.org/x/mod v0.44.0
+	golang.org/x/sys v0.50.0
 )

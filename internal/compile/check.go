@@ -3,6 +3,7 @@ package compile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"strings"
 
@@ -67,11 +68,12 @@ func CheckCount(k front.Kernel, count int) error {
 }
 
 // bind checks args against k's parameters, converts the numbers among them in place, and returns what they bind.
-func bind(k front.Kernel, args []Arg) (front.Binding, error) {
+func bind(k front.Kernel, args []Arg, types map[string]front.Elem) (front.Binding, error) {
 	b := front.Binding{Types: map[string]front.Elem{}, Consts: map[string]int32{}, Ranks: map[string]int{}}
 	if err := CheckCount(k, len(args)); err != nil {
 		return b, err
 	}
+	maps.Copy(b.Types, types)
 	// Tensors go first, as they settle the type parameters to which numbers are then converted.
 	for _, inMemory := range []bool{true, false} {
 		for i, p := range k.Params() {
@@ -117,7 +119,7 @@ func checkMemory(p front.Param, want front.Elem, arg Arg) error {
 	switch {
 	case arg.Elem.Kind != want.Kind || arg.Elem.Unsigned != want.Unsigned && !p.Signless:
 		if p.TypeParam != "" {
-			return fmt.Errorf("got a tensor of %s, but an earlier argument made %s %s", ElemName(arg.Elem), p.TypeParam, ElemName(want))
+			return fmt.Errorf("got a tensor of %s, but %s is %s in this launch", ElemName(arg.Elem), p.TypeParam, ElemName(want))
 		}
 		return fmt.Errorf("got a tensor of %s, want %s", ElemName(arg.Elem), ElemName(want))
 	case arg.Bits%uint64(want.Kind.Bytes()) != 0:

@@ -1,11 +1,11 @@
 // Package compile takes a kernel from a front end to a target.
 //
-//	launch, err := compile.Specialise(kernel, args)       // checks the arguments, and notes what they promise
-//	unit, err := compile.Build(kernel, launch.Spec, opts) // tile IR as written, which the interpreter runs
-//	text, err := unit.Emit("sm_90", compile.Binary)       // optimised, lowered and written out
+//	launch, err := compile.Specialise(kernel, grid, args, nil) // checks the arguments, and notes what they promise
+//	unit, err := compile.Build(kernel, launch.Spec, opts)      // tile IR as written, which the interpreter runs
+//	text, err := unit.Emit("sm_90", compile.Binary)            // optimised, lowered and written out
 //
 // Code is specialised on a few facts about each launch: which strides are 0 or 1, which addresses, sizes, strides and
-// integers keep 16-byte accesses aligned, which sizes and strides fit in 31 bits, and which arguments overlap. Facts
+// integers keep 16-byte accesses aligned, which of them are small and positive, and which arguments overlap. Facts
 // become constants and ir.Hints, so passes need not know of launches. They are coarse on purpose: a program whose
 // shapes change all the time still compiles each kernel only a few times. Launch.Key names them for a cache.
 //
@@ -21,6 +21,7 @@ import (
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/report"
 )
 
@@ -79,6 +80,9 @@ func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
 		}
 		u.Limits = limitsOf(u.Func, from)
 		applyFacts(u.Func, spec.Facts)
+		if spec.SmallGrid {
+			opt.BoundGrid(u.Func, smallGrid)
+		}
 		if options.Checked {
 			for _, pointer := range report.Check(u.Func) {
 				u.Checked = append(u.Checked, from[pointer].param)
@@ -90,6 +94,23 @@ func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
 
 // Name returns the kernel's name in its source.
 func (u *Unit) Name() string { return u.name }
+
+// Optimize readies u for a back end: it runs the passes, and turns prints and asserts into writes to a log.
+func (u *Unit) Optimize() error {
+	err := u.stage("the optimiser", func() error {
+		opt.Optimize(u.Func)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return u.stage("print and assert", func() error {
+		if u.Report = report.Instrument(u.Func); u.Report != nil {
+			opt.Clean(u.Func)
+		}
+		return nil
+	})
+}
 
 // stage runs one step that changes u.Func.
 func (u *Unit) stage(name string, run func() error) error {

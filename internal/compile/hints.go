@@ -6,6 +6,7 @@ import (
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 )
 
 // origin says where a parameter of the IR comes from.
@@ -89,21 +90,16 @@ func typicalFacts(k front.Kernel, f *ir.Func, origins []origin) []Fact {
 // applyFacts hints f's parameters, and replaces those that have only one value by constants. The list of parameters
 // stays as it was. A fact overrules a divisor in the source, which in Triton IR describes some earlier launch.
 func applyFacts(f *ir.Func, facts []Fact) {
-	var constants []*ir.Op
 	for i, fact := range facts {
 		param, bounds := f.Body.Params[i], classRanges[fact.Class]
 		switch {
 		case fact == Fact{}:
 		case bounds != nil && bounds.Min == bounds.Max:
-			f.Body.Params[i] = f.NewValue(param.Type)
-			f.Body.Params[i].Name = param.Name
-			param.Hint, param.Def = nil, &ir.Op{Code: ir.OpConst, Attr: ir.Bits(bounds.Min), Results: []*ir.Value{param}}
-			constants = append(constants, param.Def)
+			opt.Specialize(f, param, uint64(bounds.Min))
 		default:
 			param.Hint = refine(param.Hint, fact)
 		}
 	}
-	f.Body.Ops = append(constants, f.Body.Ops...)
 }
 
 func refine(old *ir.Hint, fact Fact) *ir.Hint {

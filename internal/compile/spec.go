@@ -2,19 +2,28 @@ package compile
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// vectorBytes is the widest access that needs alignment on any target.
-const vectorBytes = 16
+const (
+	vectorBytes = 16 // the widest access that needs alignment on any target
+
+	// small leaves an int32 room for a sum, such as that which rounds a size up to whole tiles.
+	small = 1 << 30
+)
+
+// smallGrid is a bound under which a program's id times a tile's size seldom leaves an int32.
+var smallGrid = [3]int{1 << 20, 1 << 16, 1 << 16}
 
 // Spec is all that a launch's code depends on, besides the kernel and the options.
 type Spec struct {
-	Binding front.Binding
-	Facts   []Fact // one for each parameter of the IR; if nil, those of a typical launch are assumed
+	Binding   front.Binding
+	Facts     []Fact // one for each parameter of the IR; if nil, those of a typical launch are assumed
+	SmallGrid bool   // the grid is within smallGrid
 }
 
 // Fact is what a launch promises of one parameter of the IR.
@@ -32,16 +41,16 @@ const (
 	Any      Class = iota
 	Zero           // of a stride: the axis is broadcast
 	One            // of a stride: the axis is contiguous
-	Small          // 1 to 2³¹-1
-	MayEmpty       // 0 to 2³¹-1
+	Small          // 1 to small
+	MayEmpty       // 0 to small
 	Positive
 )
 
 var classRanges = [...]*ir.Range{
 	Zero:     {Min: 0, Max: 0},
 	One:      {Min: 1, Max: 1},
-	Small:    {Min: 1, Max: math.MaxInt32},
-	MayEmpty: {Min: 0, Max: math.MaxInt32},
+	Small:    {Min: 1, Max: small},
+	MayEmpty: {Min: 0, Max: small},
 	Positive: {Min: 1, Max: math.MaxInt64},
 }
 
@@ -53,16 +62,17 @@ type Launch struct {
 }
 
 // Specialise checks args against k's parameters, and finds what is worth knowing of them when compiling.
-// It converts the numbers in args to their parameters' types.
-func Specialise(k front.Kernel, args []Arg) (Launch, error) {
-	binding, err := bind(k, args)
+// It converts the numbers in args to their parameters' types. Type parameters follow from args, unless types has them.
+func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.Elem) (Launch, error) {
+	binding, err := bind(k, args, types)
 	if err != nil {
 		return Launch{}, err
 	}
 	l := Launch{Spec: Spec{Binding: binding, Facts: make([]Fact, 0, 4*len(args))}, Values: make([]uint64, 0, 4*len(args))}
 	add := func(value uint64, fact Fact) { l.Values, l.Facts = append(l.Values, value), append(l.Facts, fact) }
 
-	params, key := k.Params(), make([]byte, 0, 128)
+	l.SmallGrid = grid[0] <= smallGrid[0] && grid[1] <= smallGrid[1] && grid[2] <= smallGrid[2]
+	params, key := k.Params(), append(make([]byte, 0, 128), flag(l.SmallGrid))
 	divisors, hasPointers := usefulDivisors(params, args)
 	groups := aliasGroups(params, args)
 	for i, arg := range args {
@@ -87,6 +97,9 @@ func Specialise(k front.Kernel, args []Arg) (Launch, error) {
 	}
 	for _, fact := range l.Facts {
 		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class)), uint64(fact.Alias))
+	}
+	if len(types) > 0 {
+		key = fmt.Append(key, types)
 	}
 	l.Key = string(key)
 	return l, nil
@@ -131,14 +144,18 @@ func scalarFact(arg Arg, divisors int64, hasPointers bool) Fact {
 	case arg.Bits == 1 && hasPointers:
 		return Fact{Divisor: 1, Class: One}
 	}
-	return Fact{Divisor: divisor(int64(arg.Bits), divisors)}
+	fact := Fact{Divisor: divisor(int64(arg.Bits), divisors)}
+	if arg.Bits <= small {
+		fact.Class = sizeClass(int64(arg.Bits))
+	}
+	return fact
 }
 
 func sizeClass(size int64) Class {
 	switch {
 	case size == 0:
 		return MayEmpty
-	case size <= math.MaxInt32:
+	case size <= small:
 		return Small
 	}
 	return Positive

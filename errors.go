@@ -1,0 +1,36 @@
+package tilego
+
+import (
+	"errors"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/report"
+)
+
+// Causes of errors, for [errors.Is].
+var (
+	ErrClosed      = device.ErrClosed      // something was used after its Close
+	ErrOutOfMemory = device.ErrOutOfMemory // the device is full
+)
+
+// AssertionError is a failed tl.Assert, or a fault that checked mode found. The device stays usable.
+type AssertionError struct {
+	File         string
+	Line, Column int
+	Program      [3]int // the id of the program that failed first
+	Message      string
+}
+
+func (e *AssertionError) Error() string {
+	pos := diag.Pos{File: e.File, Line: int32(e.Line), Col: int32(e.Column)}
+	return (&report.Failure{Pos: pos, Program: e.Program, Message: e.Message}).Error()
+}
+
+// waitError gives a wait's failure its public type.
+func waitError(err error) error {
+	if f, ok := errors.AsType[*report.Failure](err); ok {
+		return &AssertionError{File: f.Pos.File, Line: int(f.Pos.Line), Column: int(f.Pos.Col), Program: f.Program, Message: f.Message}
+	}
+	return err
+}

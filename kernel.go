@@ -1,0 +1,182 @@
+package tilego
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/source"
+)
+
+// Program is a set of kernels that have been parsed and checked.
+type Program struct{ kernels []*device.Kernel }
+
+// Load reads the kernels in the .go and .ttir files of files, such as an [embed.FS]. Each folder is a Go package,
+// and kernels may import the others.
+func Load(files ...fs.FS) (*Program, error) {
+	kernels, err := source.Load(files...)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{}
+	for _, k := range kernels {
+		p.kernels = append(p.kernels, device.NewKernel(k))
+	}
+	return p, nil
+}
+
+// Kernels returns the names of the kernels.
+func (p *Program) Kernels() []string { return source.Names(p.kernels) }
+
+// Kernel returns the kernel of the given name. Each call gives the same kernel, with all that it has compiled.
+func (p *Program) Kernel(name string) (*Kernel, error) {
+	k, err := source.Find(p.kernels, name)
+	if err != nil {
+		return nil, err
+	}
+	return &Kernel{kernel: k}, nil
+}
+
+// Close frees the code of all the kernels, on every device.
+func (p *Program) Close() (err error) {
+	for _, k := range p.kernels {
+		err = cmp.Or(err, k.Close())
+	}
+	return err
+}
+
+// Kernel is a kernel that can be launched on any device. It keeps the code that it has compiled, one variant for each
+// combination of device, options, types, constants, alignment and overlap.
+type Kernel struct {
+	kernel  *device.Kernel
+	options Options
+}
+
+// Options are the choices of a launch. The zero Options are the defaults.
+type Options struct {
+	Warps  int // that run one program on a GPU: a power of two, or 0 to leave it to the compiler
+	Stages int // how many trips of a loop have their loads under way on a GPU, or 0 likewise
+
+	// Checked makes an [AssertionError] of an access outside its argument, an integer division by zero, and a
+	// gather's index out of range. It costs time.
+	Checked bool
+
+	// Types gives the type parameters that no argument settles, each by a value of its type: {"T": float32(0)}.
+	Types map[string]any
+
+	// AllowRaces stops device "interp" from failing when two programs meet at an element without atomics.
+	AllowRaces bool
+
+	// Trace takes, on device "interp", the values that each source line computes in the program TraceProgram.
+	Trace        io.Writer
+	TraceProgram [3]int
+}
+
+func (o Options) inner() device.Options {
+	inner := device.Options{Options: compile.Options{Warps: o.Warps, Stages: o.Stages, Checked: o.Checked}, Races: !o.AllowRaces}
+	if o.Trace != nil {
+		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}
+	}
+	if len(o.Types) > 0 {
+		inner.Types = map[string]front.Elem{}
+	}
+	for name, example := range o.Types {
+		if elem, _, ok := numberOf(example); ok {
+			inner.Types[name] = elem
+		}
+	}
+	return inner
+}
+
+// Name returns the kernel's name.
+func (k *Kernel) Name() string { return k.kernel.Name() }
+
+// With returns the same kernel with other options.
+func (k *Kernel) With(options Options) *Kernel { return &Kernel{k.kernel, options} }
+
+// Grid is how many programs a launch has along each of one to three axes. With a 0 in it, nothing runs.
+type Grid []int
+
+// Launch queues one run of the kernel on s, and compiles it first if need be.
+//
+// There is an argument for each parameter: a *[Tensor] for a tensor or a pointer, and otherwise a bool or any Go number
+// that fits. Tensors settle the type parameters.
+func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
+	if s == nil {
+		return device.ErrNoStream
+	}
+	call, err := k.bind(s.inner().Device(), grid, args, k.options.inner())
+	if err != nil {
+		return err
+	}
+	return call.Launch(s.inner())
+}
+
+// Bind checks and compiles a launch ahead of time, for the device of its tensors.
+func (k *Kernel) Bind(grid Grid, args ...any) (*Call, error) {
+	call, err := k.bind(nil, grid, args, k.options.inner())
+	return (*Call)(call), err
+}
+
+func (k *Kernel) bind(d *device.Device, grid Grid, args []any, options device.Options) (*device.Call, error) {
+	l, err := k.describe(grid, args)
+	if err != nil {
+		return nil, err
+	}
+	if d == nil {
+		first := slices.IndexFunc(l.args, func(arg device.Arg) bool { return arg.Buffer != nil })
+		if first < 0 {
+			return nil, fmt.Errorf("%s: with no tensor among the arguments there is no device to bind for; use Launch", k.Name())
+		}
+		d = l.args[first].Buffer.Device()
+	}
+	return k.kernel.Bind(d, l.grid, l.args, options)
+}
+
+type launch struct {
+	grid [3]int
+	args []device.Arg
+}
+
+func (k *Kernel) describe(grid Grid, args []any) (launch, error) {
+	l := launch{[3]int{1, 1, 1}, make([]device.Arg, len(args))}
+	if len(grid) == 0 || copy(l.grid[:], grid) < len(grid) {
+		return l, fmt.Errorf("%s: grid %v must have one to three axes", k.Name(), slices.Clone(grid))
+	}
+	if err := compile.CheckCount(k.kernel, len(args)); err != nil {
+		return l, err
+	}
+	for i, arg := range args {
+		var err error
+		if l.args[i], err = describeArg(arg); err != nil {
+			return l, compile.ArgError(k.kernel, i, err)
+		}
+	}
+	return l, nil
+}
+
+func describeArg(arg any) (device.Arg, error) {
+	if t, ok := arg.(anyTensor); ok {
+		view, err := t.argument()
+		return view.Arg(), err
+	}
+	if elem, bits, ok := numberOf(arg); ok {
+		return device.Scalar(elem, bits), nil
+	}
+	if arg == nil {
+		return device.Arg{}, errors.New("got nil")
+	}
+	return device.Arg{}, fmt.Errorf("got a %T, want a *tilego.Tensor, a number or a bool", arg)
+}
+
+// Call is a launch that is checked and compiled, with its arguments fixed.
+type Call device.Call
+
+// Launch queues the call on s. It allocates nothing.
+func (c *Call) Launch(s *Stream) error { return (*device.Call)(c).Launch(s.inner()) }

@@ -1,0 +1,60 @@
+package tilego
+
+import (
+	"context"
+	"time"
+
+	"github.com/tilego/tilego/internal/device"
+)
+
+// Stream runs work in the order in which it was queued.
+type Stream device.Stream
+
+func (s *Stream) inner() *device.Stream { return (*device.Stream)(s) }
+
+// Device returns the device that s belongs to.
+func (s *Stream) Device() *Device { return (*Device)(s.inner().Device()) }
+
+// Handle returns the CUstream behind s, for other libraries, or 0 on a device that is no GPU.
+func (s *Stream) Handle() uintptr { return s.inner().Handle() }
+
+// Wait returns when the work queued so far is done, with the first failure since the last wait.
+//
+// If ctx ends first, Wait returns its cause. A GPU then goes on with the work. Other devices finish the programs that
+// have started, and drop the rest of the stream's work. Either way the stream stays usable, and a later wait returns
+// only when nothing runs any more.
+func (s *Stream) Wait(ctx context.Context) error { return waitError(s.inner().Wait(ctx)) }
+
+// Close waits for the stream and frees it. The default stream is closed with its device.
+func (s *Stream) Close() error { return waitError(s.inner().Close()) }
+
+// Record returns the event that comes after the work queued so far.
+func (s *Stream) Record() (*Event, error) {
+	e, err := s.inner().Record()
+	return (*Event)(e), err
+}
+
+// Await makes the work that is queued from now on start after e, which is from any stream of the same device.
+// It does not block.
+func (s *Stream) Await(e *Event) error { return s.inner().Await((*device.Event)(e)) }
+
+// Event is a point in a stream's work.
+type Event device.Event
+
+// Since waits for both events, and returns the time that the device took from start to e.
+func (e *Event) Since(ctx context.Context, start *Event) (time.Duration, error) {
+	return (*device.Event)(e).Since(ctx, (*device.Event)(start))
+}
+
+// Close frees the event.
+func (e *Event) Close() error { return (*device.Event)(e).Close() }
+
+// Graph is a sequence of launches and copies from [Device.Capture]. A GPU takes all of it for the price of one launch.
+// Its grids, numbers and addresses are fixed: what changes from one launch to the next belongs in a tensor.
+type Graph device.Graph
+
+// Launch queues the graph's work on s. A graph runs on one stream at a time.
+func (g *Graph) Launch(s *Stream) error { return (*device.Graph)(g).Launch(s.inner()) }
+
+// Close frees the graph.
+func (g *Graph) Close() error { return (*device.Graph)(g).Close() }

@@ -1,0 +1,157 @@
+package tilego
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device"
+)
+
+// Tensor is a strided array on a device. Its views share its memory.
+type Tensor[T Element] struct{ view device.View }
+
+// Zeros returns a row-major tensor of zeros.
+func Zeros[T Element](d *Device, shape ...int) (*Tensor[T], error) {
+	return newTensor[T](shape, d.inner().Alloc)
+}
+
+// FromSlice returns a row-major tensor with a copy of data. With no shape it has one axis.
+func FromSlice[T Element](d *Device, data []T, shape ...int) (*Tensor[T], error) {
+	return sliceTensor(data, shape, func(size int64) (*device.Buffer, error) {
+		buffer, err := d.inner().Alloc(size)
+		if err != nil {
+			return nil, err
+		}
+		return buffer, buffer.Write(0, bytesOf(data))
+	})
+}
+
+// Wrap is FromSlice without the copy, for a device that is no GPU. Leave data alone from a launch until its wait.
+func Wrap[T Element](d *Device, data []T, shape ...int) (*Tensor[T], error) {
+	return sliceTensor(data, shape, func(int64) (*device.Buffer, error) { return d.inner().Wrap(bytesOf(data)) })
+}
+
+// WrapPointer returns the row-major tensor at an address on the device. Its memory belongs to another library, and must
+// stay valid until the work queued on it is done. Close does not free it.
+func WrapPointer[T Element](d *Device, address uintptr, shape ...int) (*Tensor[T], error) {
+	return newTensor[T](shape, func(size int64) (*device.Buffer, error) { return d.inner().WrapPointer(uint64(address), size) })
+}
+
+// Pinned returns a row-major tensor of zeros in the host's memory, and its elements. [Tensor.CopyFrom] moves it to and
+// from a GPU at full speed while the host goes on, and kernels can reach it too.
+func Pinned[T Element](d *Device, shape ...int) (*Tensor[T], []T, error) {
+	var host []byte
+	t, err := newTensor[T](shape, func(size int64) (buffer *device.Buffer, err error) {
+		buffer, host, err = d.inner().AllocPinned(size)
+		return buffer, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return t, unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(host))), t.Len()), nil
+}
+
+func sliceTensor[T Element](data []T, shape []int, memory func(size int64) (*device.Buffer, error)) (*Tensor[T], error) {
+	if len(shape) == 0 {
+		shape = []int{len(data)}
+	}
+	return newTensor[T](shape, func(size int64) (*device.Buffer, error) {
+		if size != int64(len(bytesOf(data))) {
+			return nil, fmt.Errorf("a slice of %d elements does not have shape %v", len(data), shape)
+		}
+		return memory(size)
+	})
+}
+
+func newTensor[T Element](shape []int, memory func(size int64) (*device.Buffer, error)) (*Tensor[T], error) {
+	elem, sizes := elemOf[T](), convertInts[int64](shape)
+	size, err := device.Bytes(elem, sizes)
+	if err != nil {
+		return nil, err
+	}
+	buffer, err := memory(size)
+	if err != nil {
+		return nil, err
+	}
+	return &Tensor[T]{buffer.RowMajor(elem, sizes)}, nil
+}
+
+func convertInts[To, From int | int64](list []From) []To {
+	converted := make([]To, len(list))
+	for i, n := range list {
+		converted[i] = To(n)
+	}
+	return converted
+}
+
+// Device returns the device that t is on.
+func (t *Tensor[T]) Device() *Device { return (*Device)(t.view.Buffer.Device()) }
+
+// Shape returns the size of each axis.
+func (t *Tensor[T]) Shape() []int { return convertInts[int](t.view.Sizes) }
+
+// Strides returns the distance in elements between neighbours along each axis.
+func (t *Tensor[T]) Strides() []int { return convertInts[int](t.view.Strides) }
+
+// Len returns the number of elements.
+func (t *Tensor[T]) Len() int { return int(t.view.Len()) }
+
+// Address returns where the first element is on the device, for other libraries. It is valid while t is open and
+// reachable.
+func (t *Tensor[T]) Address() uintptr {
+	return uintptr(t.view.Buffer.Address()) + uintptr(t.view.Offset)
+}
+
+func (t *Tensor[T]) String() string {
+	return fmt.Sprintf("%s%v on %s", compile.ElemName(t.view.Elem), t.view.Sizes, t.Device().Info().Name)
+}
+
+// Read waits for s, and then copies the elements to dst in row-major order.
+func (t *Tensor[T]) Read(ctx context.Context, s *Stream, dst []T) error {
+	if err := t.wait(ctx, s); err != nil {
+		return err
+	}
+	return t.view.Read(bytesOf(dst))
+}
+
+// Write waits for s, and then sets the elements from src in row-major order.
+func (t *Tensor[T]) Write(ctx context.Context, s *Stream, src []T) error {
+	if err := t.wait(ctx, s); err != nil {
+		return err
+	}
+	return t.view.Write(bytesOf(src))
+}
+
+func (t *Tensor[T]) wait(ctx context.Context, s *Stream) error {
+	if err := s.inner().Owns(t.view); err != nil {
+		return err
+	}
+	return s.Wait(ctx)
+}
+
+// CopyFrom queues a copy of src to t. They have one shape, are row-major without gaps, and do not overlap.
+func (t *Tensor[T]) CopyFrom(s *Stream, src *Tensor[T]) error {
+	from, err := src.argument()
+	if err != nil {
+		return err
+	}
+	return s.inner().Copy(t.view, from)
+}
+
+// Close frees the memory of t, and so of all its views, once the work that is queued on it is done.
+func (t *Tensor[T]) Close() error { return t.view.Buffer.Close() }
+
+// anyTensor is a *Tensor of any element type.
+type anyTensor interface {
+	argument() (device.View, error)
+}
+
+func (t *Tensor[T]) argument() (device.View, error) {
+	if t == nil || t.view.Buffer == nil {
+		return device.View{}, errors.New("the tensor is nil")
+	}
+	return t.view, nil
+}

@@ -1,0 +1,48 @@
+package tilego
+
+import (
+	"context"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/tune"
+)
+
+// Config is one way to launch a kernel: values by name, such as the tile sizes that its constants take.
+// The names "warps" and "stages" also set those [Options].
+type Config map[string]int
+
+// Tuning remembers the fastest Config for each kind of device, kernel, and set of shapes and types.
+// The zero Tuning knows none yet. Its text is a small file to commit and embed, which `tilego tune` writes too.
+type Tuning struct {
+	// Progress, if set, is told after each candidate that has been tried.
+	Progress func(done, total int)
+
+	file tune.File
+}
+
+// Bind is [Kernel.Bind] with the fastest of configs. launch gives the grid and the arguments for a Config.
+//
+// Unless t has the answer, Bind compiles all the candidates in parallel, skips those that the device refuses, and times
+// the others on s. The tensors hold the same values before each trial and afterwards; nothing else may use them meanwhile.
+func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Config, launch func(Config) (Grid, []any)) (*Call, error) {
+	if s == nil {
+		return nil, device.ErrNoStream
+	}
+	candidates := make([]tune.Candidate, len(configs))
+	for i, config := range configs {
+		l, err := k.describe(launch(config))
+		if err != nil {
+			return nil, err
+		}
+		candidates[i] = tune.Candidate{Config: tune.Config(config), Grid: l.grid, Args: l.args}
+	}
+	search := tune.Search{Stream: s.inner(), Kernel: k.kernel, Options: k.options.inner(), Candidates: candidates, Progress: t.Progress}
+	call, err := t.file.Bind(ctx, search)
+	return (*Call)(call), waitError(err)
+}
+
+// MarshalText returns the tuning file.
+func (t *Tuning) MarshalText() ([]byte, error) { return t.file.Text(), nil }
+
+// UnmarshalText adds the choices of a tuning file to t.
+func (t *Tuning) UnmarshalText(text []byte) error { return t.file.Parse(text) }
