@@ -102,7 +102,7 @@ func pow(x, y float64) float64 {
 }
 
 func rhypot(x, y float64) float64 {
-	if max(math.Abs(x), math.Abs(y)) > 1 {
+	if math.Abs(x) > 1 || math.Abs(y) > 1 {
 		return 0.5 / math.Hypot(x/2, y/2)
 	}
 	return 0x1p60 / math.Hypot(x*0x1p60, y*0x1p60)

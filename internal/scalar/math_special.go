@@ -28,6 +28,8 @@ func erfinv(x float64) float64 {
 // erfcinv solves ln erfc y = ln x by Newton's method. Go's computes 1 − x, which loses a small x.
 func erfcinv(x float64) float64 {
 	switch {
+	case x < 0:
+		return math.NaN()
 	case !(0 < x && x < 2):
 		return math.Erfcinv(x)
 	case x > 1.5:
@@ -59,7 +61,64 @@ func lgamma(x float64) float64 {
 		return -log(math.Abs(x))
 	}
 	size, _ := math.Lgamma(x)
-	return size
+	switch {
+	case !(math.Abs(x) < 2) || x > 0 && math.Abs(size) < 0.01:
+		return size
+	case x < 0:
+		return math.Log(math.Pi/math.Abs(x*sinPi(x))) - lgamma(-x)
+	}
+	// Go's loses 8 bits near 1.2, so step up to where Stirling's series is exact.
+	z, product := wide{hi: x}, wide{hi: 1}
+	for range 30 {
+		z, product = z.add(wide{hi: 1}), product.mul(z)
+	}
+	ln := func(w wide) wide { return wideLog(w.hi).add(wide{hi: w.lo / w.hi}) }
+	u := 1 / (z.hi * z.hi)
+	tail := (1.0/12 - u*(1.0/360-u*(1.0/1260-u*(1.0/1680-u/1188)))) / z.hi
+	rest := ln(product).add(z).add(wide{hi: -tail}).add(wide{-0.9189385332046728, 3.8782941580672414e-17}) // ½ ln 2π
+	return z.add(wide{hi: -0.5}).mul(ln(z)).add(wide{-rest.hi, -rest.lo}).hi
+}
+
+// gamma steps down to where Go's is accurate.
+func gamma(x float64) float64 {
+	size := math.Abs(x)
+	switch {
+	case !(3 < size && size < 200) || x < 0 && x == math.Floor(x):
+		return math.Gamma(x)
+	case x < 0:
+		return -math.Pi / sinPi(size) / size / gammaScaled(size) * 0x1p-400
+	}
+	return gammaScaled(x) * 0x1p400
+}
+
+// gammaScaled returns Γ(x)/2⁴⁰⁰, for x ≥ 3.
+func gammaScaled(x float64) float64 {
+	product := wide{hi: 0x1p-400}
+	for x >= 3 {
+		x--
+		product = product.mul(wide{hi: x})
+	}
+	return product.mul(wide{hi: math.Gamma(x)}).hi
+}
+
+// jn mends two faults of Go's: J1 loses the sign of a tiny x, and below n the scale is taken from J0 even at its zeros.
+// Miller's recurrence takes it from 1 = J₀ + 2J₂ + 2J₄ + … instead.
+func jn(n int, x float64) float64 {
+	if n%2 == 1 && math.Signbit(x) {
+		return -jn(n, -x)
+	}
+	if x = math.Abs(x); !(1 < x && x < float64(n)) || n > 1<<20 {
+		return math.Jn(n, x)
+	}
+	ratio, sum, product := wide{}, wide{}, wide{hi: 1}
+	for k := 2*n + 30; k > 0; k-- {
+		ratio = wide{hi: x}.div(ratio.mul(wide{hi: -x}).add(wide{hi: float64(2 * k)}))
+		sum = sum.add(wide{hi: float64(2 - k%2*2)}).mul(ratio)
+		if k <= n {
+			product = product.mul(ratio)
+		}
+	}
+	return product.div(sum.add(wide{hi: 1})).hi
 }
 
 func y0(x float64) float64 {
