@@ -85,6 +85,9 @@ func (c *compiler) result() (*ir.Func, error) {
 	if len(c.errors) > 0 {
 		return nil, newErrors(c.errors, c.sources)
 	}
+	if c.failures > 0 || c.stopped != 0 {
+		panic("gosrc: a statement was abandoned without an error")
+	}
 	uses := c.Func.UseCounts()
 	used := slices.DeleteFunc(c.prologue, func(op *ir.Op) bool { return uses[op.Result().ID] == 0 })
 	c.Func.Body.Ops = append(used, c.Func.Body.Ops...)

@@ -148,8 +148,8 @@ func (c *call) checkKnown(param int) {
 	for i, arg := range list {
 		if _, known := arg.known(); !known {
 			name := c.callee.fn.signature.Params().At(param).Name()
-			c.failUnknown(c.errorf("%s needs its %s when compiling, but %s is known only at run time",
-				c.name, name, c.argText(param+i, "that")), arg)
+			c.failUnknown(c.errorf("argument %s of %s must be known when compiling, but %s is not",
+				name, c.name, c.argText(param+i, "this one")), arg)
 		}
 	}
 }
@@ -254,8 +254,10 @@ func (c *call) fit(x value, shape ir.Shape, format string) *ir.Value {
 		switch {
 		case x.shape().Rank() == 2 && shape == ir.ShapeOf(x.shape().Dim(1), x.shape().Dim(0)):
 			advise(err, "swap its axes with tl.Trans")
-		case x.shape().Size() == 1 && shape.Rank() == 0:
+		case x.shape().Size() == 1:
 			advise(err, "make it a scalar with tl.Item")
+		case shape.Rank() == 0:
+			advise(err, "reduce it to a scalar, or use a tile of indices")
 		case x.shape().Size() == shape.Size():
 			advise(err, "give it that shape with tl.Reshape(…, %s)", shape.List())
 		default:

@@ -95,6 +95,9 @@ func (c *call) loadPointer() value {
 }
 
 func (c *call) written(x value, p pointer) *ir.Value {
+	if x.shape().Size() == 1 {
+		x = x.with(c.Reshape(x.ir, ir.Shape{}))
+	}
 	return c.toMemory(c.fit(x, p.address.Type.Shape, c.name+" cannot write shape %v to elements of shape %v"))
 }
 

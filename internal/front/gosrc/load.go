@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"go/ast"
+	"go/build"
 	"go/parser"
 	"go/scanner"
 	"go/token"
@@ -33,7 +34,7 @@ func Load(systems ...fs.FS) ([]front.Kernel, error) {
 	return l.kernels()
 }
 
-// LoadPaths is Load for files and folders on disk. Kernels may use the rest of their package and of their module.
+// LoadPaths is Load for files and folders on disk. Kernels may use the rest of their package and what it imports.
 func LoadPaths(paths ...string) ([]front.Kernel, error) {
 	l := newLoader()
 	l.locate = l.locateOnDisk
@@ -182,13 +183,13 @@ func (l *loader) locateLoaded(from *sourcePackage, importPath string) (best *sou
 	return best
 }
 
-// locateOnDisk finds the packages of the importer's own module.
+// locateOnDisk needs no toolchain for the packages of the importer's own module.
 func (l *loader) locateOnDisk(from *sourcePackage, importPath string) *sourcePackage {
 	for root := from.dir; ; root = filepath.Join(root, "..") {
 		if text, err := os.ReadFile(filepath.Join(root, "go.mod")); err == nil {
 			below, ok := strings.CutPrefix(importPath+"/", modfile.ModulePath(text)+"/")
 			if !ok {
-				return nil
+				return l.locateDependency(root, importPath)
 			}
 			return l.packageIn(filepath.Join(root, below))
 		}
@@ -196,6 +197,18 @@ func (l *loader) locateOnDisk(from *sourcePackage, importPath string) *sourcePac
 			return nil
 		}
 	}
+}
+
+// locateDependency asks the go command for a package of another module.
+func (l *loader) locateDependency(root, importPath string) *sourcePackage {
+	context := build.Default
+	context.Dir, _ = filepath.Abs(root)
+	if host, _, _ := strings.Cut(importPath, "/"); strings.Contains(host, ".") {
+		if found, err := context.Import(importPath, context.Dir, build.FindOnly); err == nil {
+			return l.packageIn(found.Dir)
+		}
+	}
+	return nil
 }
 
 func (l *loader) packageIn(dir string) *sourcePackage {

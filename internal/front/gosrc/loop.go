@@ -12,6 +12,7 @@ import (
 // trip runs a loop's body once, unless a jump has ended the loop. start binds the loop's variables.
 func (c *compiler) trip(label string, body *ast.BlockStmt, start func()) {
 	scope := c.scope
+	c.step()
 	c.ifAlive(func() {
 		start()
 		c.enter(tripTarget, label)

@@ -52,7 +52,7 @@ func (s *subset) recordTypeError(err error) {
 		s.typeErrors[len(s.typeErrors)-1].Note(s.position(e.Pos), "%s", note)
 		return
 	}
-	message := strings.ReplaceAll(e.Msg, `"`+tlPath+`"`, "tl")
+	message := strings.NewReplacer(`"`+tlPath+`"`, "tl", tlPath+".", "tl.").Replace(e.Msg)
 	s.typeErrors = append(s.typeErrors, typeError{e.Pos, diag.Errorf(s.position(e.Pos), "%s", message)})
 }
 

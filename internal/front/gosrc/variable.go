@@ -234,6 +234,7 @@ func (c *compiler) failShape(v value, want ir.Shape, holder *variable, e ast.Exp
 	default:
 		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Full(…, %s)", v.shape().List())
 	}
+	c.set(holder, value{form: poisonForm})
 	c.fail(err)
 }
 
