@@ -1,25 +1,59 @@
 package mathlib
 
 import (
+	"embed"
 	"fmt"
+	"io/fs"
+	"strings"
 	"sync"
 
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/gosrc"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 )
 
-// bodies parses each function when it is first needed. Its keys are file names, such as exp.f32.ir.
+//go:embed source/*.go
+var source embed.FS
+
+var loaded = sync.OnceValues(func() (*gosrc.Library, error) {
+	folder, err := fs.Sub(source, "source")
+	if err != nil {
+		return nil, err
+	}
+	return gosrc.LoadLibrary(folder)
+})
+
+// bodies compiles each function when it is first needed.
 var bodies = sync.OnceValue(func() map[string]func() (*ir.Func, error) {
 	all := map[string]func() (*ir.Func, error){}
 	for _, name := range Names() {
 		for _, kind := range []ir.Kind{ir.F32, ir.F64} {
-			file := fileName(name, kind)
-			all[file] = sync.OnceValues(func() (*ir.Func, error) {
-				return nil, fmt.Errorf("the maths library has no file %s", file)
-			})
+			all[fileName(name, kind)] = sync.OnceValues(func() (*ir.Func, error) { return compile(name, kind) })
 		}
 	}
 	return all
 })
+
+func compile(name string, kind ir.Kind) (*ir.Func, error) {
+	library, err := loaded()
+	if err != nil {
+		return nil, err
+	}
+	var exported strings.Builder
+	for part := range strings.SplitSeq(name, "_") {
+		exported.WriteString(strings.ToUpper(part[:1]) + part[1:])
+	}
+	f, err := library.Build(exported.String(), front.Elem{Kind: kind})
+	if err != nil {
+		return nil, err
+	}
+	for op := range f.All() {
+		op.Flags &^= ir.Fusable
+	}
+	opt.Clean(f)
+	return f, nil
+}
 
 func fileName(name string, kind ir.Kind) string { return name + "." + kind.String() + ".ir" }
 
