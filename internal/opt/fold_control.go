@@ -72,7 +72,8 @@ func (s *simplifier) foldIf(op *ir.Op) []*ir.Value {
 	}
 	s.block(then)
 	s.block(otherwise)
-	if len(op.Results) <= maxSpeculated && isCheap(then) && isCheap(otherwise) {
+	// An if on a parameter stays, since it may be how a loop ends early.
+	if (cond.Def != nil || len(then.Ops)+len(otherwise.Ops) == 0) && len(op.Results) <= maxSpeculated && isCheap(then) && isCheap(otherwise) {
 		s.Block.Ops = append(append(s.Block.Ops, then.Ops...), otherwise.Ops...)
 		s.again = s.again || len(then.Ops)+len(otherwise.Ops) > 0
 		results := dropped()

@@ -1,11 +1,70 @@
 // Package opt holds the passes and analyses over tile IR that every back end shares.
+//
+// [Clean] is the cheap part, which back ends also run on their own dialects. Given
+//
+//	%a = broadcast %x : i32[64, 64]
+//	%b = broadcast %y : i32[64, 64]
+//	%c = add %a, %b
+//
+// it adds the scalars and broadcasts their sum. [Optimize] adds the passes that need an analysis: [Analyze], for the
+// runs, alignment and ranges of integers and pointers, or [Memory], for which accesses may overlap.
+//
+// After Optimize:
+//   - broadcasts come last, each iota is a line, a constant is an op's second argument, and nothing is dead or repeated;
+//   - what a loop computes the same in each trip is outside it;
+//   - a loop with a break has an earlier end or is a while, and a loop with a dot is split where a select starts to matter;
+//   - products that may fuse have fused, and no other may, so that all devices round alike;
+//   - an implied barrier stands between any two accesses of a program that need ordering.
+//
+// Only fusing changes a result, by rounding less often. Every rule holds when integers wrap, since kernels that hash
+// rely on that; the bounds that make index arithmetic provable come from the launch, as hints.
+//
+// Each pass is a sweep or two. Values keep no lists of uses, and the facts of a value stay true when it moves.
 package opt
 
 import "github.com/tilego/tilego/internal/ir"
 
-// Optimize runs every pass on f, in place, and puts in the barriers that its source implies.
+// pass is one step of Optimize.
+type pass struct {
+	name string
+	run  func(*ir.Func)
+}
+
+var passes = [...]pass{
+	{"clean", Clean},
+	{"hoist", ifLoops(hoist, Clean)},
+	{"ranges", withFacts(useRanges)},
+	{"clean", Clean},
+	{"exit", ifLoops(withFacts(shortenLoops), Clean, hoist)},
+	{"split", ifLoops(withFacts(splitLoops), withFacts(useRanges), Clean)},
+	{"fuse", fuse},
+	{"clean", Clean},
+	{"barriers", insertBarriers},
+}
+
+func withFacts(run func(*ir.Func, *Facts)) func(*ir.Func) {
+	return func(f *ir.Func) { run(f, Analyze(f)) }
+}
+
+// ifLoops returns a pass that runs the given ones on a function that has a counted loop or a while.
+func ifLoops(steps ...func(*ir.Func)) func(*ir.Func) {
+	return func(f *ir.Func) {
+		for op := range f.All() {
+			if op.Code == ir.OpFor || op.Code == ir.OpWhile {
+				for _, step := range steps {
+					step(f)
+				}
+				return
+			}
+		}
+	}
+}
+
+// Optimize runs every pass on f, in place.
 func Optimize(f *ir.Func) {
-	Clean(f)
+	for _, p := range passes {
+		p.run(f)
+	}
 }
 
 // maxSweeps bounds Clean. Each further sweep follows a constant through one more level of loops, which few kernels need.

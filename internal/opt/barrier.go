@@ -1,0 +1,155 @@
+package opt
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// insertBarriers puts an implied barrier between any two accesses of a program that may touch the same memory, one of
+// them writing. It goes forwards with the accesses that no barrier has followed yet, and goes through each loop a second
+// time with those that reach its end.
+func insertBarriers(f *ir.Func) {
+	o := orderer{aliases: Memory(f), facts: Analyze(f), uses: f.UseCounts()}
+	o.block(f.Body, nil, nil)
+}
+
+type orderer struct {
+	aliases *Aliases
+	facts   *Facts
+	uses    []int
+}
+
+// open is an access that no full barrier has followed yet.
+type open struct {
+	op       *ir.Op // nil for many accesses taken together
+	touches  groups
+	writes   bool
+	lanewise bool // whether a lanewise barrier has followed it
+}
+
+// maxOpen bounds the accesses that are told apart, to keep the pass linear.
+const maxOpen = 32
+
+// block returns the accesses that are open after a block, given those before it. If loop is not nil they are from an
+// earlier trip of that loop, and the block's own accesses have been ordered already.
+func (o *orderer) block(block *ir.Block, pending []open, loop *trips) []open {
+	old := block.Ops
+	block.Ops = make([]*ir.Op, 0, len(old))
+	for _, op := range old {
+		if worst := o.conflict(pending, op, loop); worst != apart {
+			barrier := &ir.Op{Code: ir.OpBarrier, Flags: ir.Implied, Pos: op.Pos}
+			if worst == lanewise {
+				barrier.Flags |= ir.Lanewise
+			}
+			block.Ops, pending = append(block.Ops, barrier), o.after(barrier, pending, loop)
+		}
+		block.Ops, pending = append(block.Ops, op), o.after(op, pending, loop)
+	}
+	return pending
+}
+
+// after returns the accesses that are open after op.
+func (o *orderer) after(op *ir.Op, pending []open, loop *trips) []open {
+	switch op.Code {
+	case ir.OpBarrier, ir.OpExit:
+		if !op.Has(ir.Lanewise) {
+			return nil
+		}
+		pending = slices.Clone(pending)
+		for i := range pending {
+			pending[i].lanewise = true
+		}
+		return pending
+	case ir.OpIf:
+		return joined(o.block(op.Blocks[0], pending, loop), o.block(op.Blocks[1], pending, loop))
+	case ir.OpFor, ir.OpWhile:
+		return o.loop(op, pending, loop)
+	}
+	if touches := o.touches(op); touches != 0 && loop == nil {
+		return joined(pending, []open{{op: op, touches: touches, writes: !isLoad(op)}})
+	}
+	return pending
+}
+
+func (o *orderer) loop(op *ir.Op, before []open, outer *trips) []open {
+	pending, after := before, before
+	for _, block := range op.Blocks {
+		pending = o.block(block, pending, outer)
+		after = joined(after, pending)
+	}
+	if outer != nil {
+		return after
+	}
+	own := slices.DeleteFunc(slices.Clone(pending), func(a open) bool { return slices.Contains(before, a) && a.op != nil })
+	if len(own) > 0 {
+		trips := tripsOf(op)
+		for _, block := range op.Blocks {
+			own = o.block(block, own, trips)
+		}
+	}
+	return after
+}
+
+// touches returns where op reads or writes memory that needs ordering.
+func (o *orderer) touches(op *ir.Op) groups {
+	if isLoad(op) && o.aliases.ReadOnly(op) {
+		return 0
+	}
+	return o.aliases.touched(op)
+}
+
+// conflict returns the barrier that must come before op. What a loop needs against earlier accesses comes before the
+// loop, not in each trip.
+func (o *orderer) conflict(pending []open, op *ir.Op, loop *trips) (worst overlap) {
+	if len(pending) == 0 {
+		return apart
+	}
+	if op.Code == ir.OpFor || op.Code == ir.OpWhile {
+		for _, block := range op.Blocks {
+			for inner := range block.All() {
+				if len(inner.Blocks) == 0 {
+					worst = max(worst, o.conflict(pending, inner, loop))
+				}
+			}
+		}
+		return worst
+	}
+	touches := o.touches(op)
+	for _, earlier := range pending {
+		switch {
+		case earlier.touches&touches == 0 || !earlier.writes && isLoad(op):
+		case earlier.op == nil:
+			return anyhow
+		case !commute(earlier.op, op, o.uses):
+			if overlap := overlapOf(earlier.op, op, loop, o.facts); overlap == anyhow {
+				return anyhow
+			} else if !earlier.lanewise {
+				worst = max(worst, overlap)
+			}
+		}
+	}
+	return worst
+}
+
+// joined returns the accesses of both lists in a new one.
+func joined(a, b []open) []open {
+	all := slices.Clone(a)
+	for _, access := range b {
+		if !slices.Contains(a, access) {
+			all = append(all, access)
+		}
+	}
+	if len(all) <= maxOpen {
+		return all
+	}
+	reads, writes := open{}, open{writes: true}
+	for _, access := range all {
+		if access.writes {
+			writes.touches |= access.touches
+		} else {
+			reads.touches |= access.touches
+		}
+	}
+	return []open{reads, writes}
+}

@@ -1,0 +1,122 @@
+package opt
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// shortenLoops leaves no loop that idles through its remaining trips after a break. A front end writes such a loop as
+//
+//	for …, live = true { if live { …; yield …, next } else { yield …, live } }
+//
+// If next only compares the counter with something fixed, the loop gets an earlier end and loses its flag, so that it can
+// still be pipelined. Any other becomes a while.
+func shortenLoops(f *ir.Func, facts *Facts) {
+	uses := f.UseCounts()
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		flag, yields := flagOf(op)
+		if flag < 0 {
+			return
+		}
+		body := op.Blocks[0]
+		body.Ops, body.Yields = body.Ops[0].Blocks[0].Ops, yields
+		body.Params[0].Hint = counterHint(body.Params[0], facts)
+		if uses[op.Results[flag].ID] > 0 || !op.Args[3+flag].IsTrue() || !endEarlier(&r.Builder, op, flag, facts) {
+			r.Replace(op, toWhile(&r.Builder, op, flag)...)
+		}
+	})
+}
+
+// flagOf returns the carried value without which a trip of op does nothing, or −1, and what a trip yields with it.
+func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
+	if op.Code != ir.OpFor || len(op.Blocks[0].Ops) != 1 || op.Blocks[0].Ops[0].Code != ir.OpIf {
+		return -1, nil
+	}
+	body := op.Blocks[0]
+	guard, carried := body.Ops[0], body.Params[1:]
+	flag = slices.Index(carried, guard.Args[0])
+	if flag < 0 || !passesOn(guard, guard.Blocks[1], body, flag) {
+		return -1, nil
+	}
+	at := slices.Index(guard.Results, body.Yields[flag])
+	if at < 0 || guard.Blocks[1].Yields[at] != carried[flag] && !isInt(guard.Blocks[1].Yields[at], 0) {
+		return -1, nil
+	}
+	taken := ir.Mapping{}
+	taken.Set(guard.Results, guard.Blocks[0].Yields)
+	return flag, taken.All(body.Yields)
+}
+
+// passesOn reports whether a trip that takes the given branch of an if does nothing there, and leaves all that the loop
+// carries as it was, but for the flag.
+func passesOn(choice *ir.Op, branch, body *ir.Block, flag int) bool {
+	taken := ir.Mapping{}
+	taken.Set(choice.Results, branch.Yields)
+	for i, v := range body.Yields {
+		if i != flag && taken.Of(v) != body.Params[1+i] {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(branch.Ops, hasEffect)
+}
+
+func hasEffect(op *ir.Op) bool { return op.Effects()&ir.Writes != 0 }
+
+// endEarlier makes a loop end where its flag would turn false, if the counter decides that.
+func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *Facts) bool {
+	body := loop.Blocks[0]
+	next := body.Yields[flag]
+	step, ok := constantStep(loop, facts)
+	if !ok || !next.Is(ir.OpCmp) {
+		return false
+	}
+	trips := tripsOf(loop)
+	limit, ok := thresholdOf(next.Def, true, trips, facts)
+	if !ok || !limit.exact {
+		return false
+	}
+	end := limit.emit(b, trips)
+	if choice, goesOn := leadingBreak(body, flag); choice != nil {
+		choice.Args[0] = b.Bool(ir.Shape{}, goesOn)
+	} else {
+		// The trip that breaks still runs.
+		end = b.Arith(ir.OpAdd, b.Arith(ir.OpSMax, end, widened(b, loop.Args[0])), b.Int(end.Type, step))
+	}
+	loop.Args[1], body.Yields[flag] = clampToLoop(b, end, loop), loop.Args[3+flag]
+	return true
+}
+
+// leadingBreak returns the if that keeps the trip that breaks from doing anything, and its condition in the other trips.
+func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
+	next := body.Yields[flag].Def
+	for _, op := range body.Ops {
+		if op.Code != ir.OpIf || !op.Args[0].Is(ir.OpCmp) || !slices.Equal(op.Args[0].Def.Args, next.Args) {
+			continue
+		}
+		idle, pred := op.Blocks[1], op.Args[0].Def.Attr
+		if goesOn = pred == next.Attr; !goesOn {
+			idle = op.Blocks[0]
+		}
+		if (goesOn || pred == opposite(next.Attr.(ir.Pred))) && passesOn(op, idle, body, flag) &&
+			!slices.ContainsFunc(body.Ops, func(other *ir.Op) bool { return other != op && hasEffect(other) }) {
+			return op, goesOn
+		}
+	}
+	return nil, false
+}
+
+// toWhile emits a while that runs the trips of loop as long as its flag holds.
+func toWhile(b *ir.Builder, loop *ir.Op, flag int) []*ir.Value {
+	from, to, step, body := loop.Args[0], loop.Args[1], loop.Args[2], loop.Blocks[0]
+	counter := body.Params[0]
+	starts := b.Arith(ir.OpAnd, b.Cmp(ir.Lt, from, to), b.Cmp(ir.Gt, step, b.Int(step.Type, 0)))
+	init := append([]*ir.Value{starts, from}, loop.Args[3:]...)
+	test := b.NewBlock(ir.TypesOf(init), func(params []*ir.Value) []*ir.Value {
+		return append([]*ir.Value{b.Arith(ir.OpAnd, params[0], params[2+flag])}, params[1:]...)
+	})
+	end := ir.Builder{Func: b.Func, Block: body, Pos: b.Pos}
+	more := end.Cmp(ir.UGt, end.Arith(ir.OpSub, to, counter), step)
+	body.Yields = append([]*ir.Value{more, end.Arith(ir.OpAdd, counter, step)}, body.Yields...)
+	return b.Emit(&ir.Op{Code: ir.OpWhile, Args: init, Blocks: []*ir.Block{test, body}}, ir.TypesOf(body.Params)...)[1:]
+}

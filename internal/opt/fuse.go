@@ -1,0 +1,50 @@
+package opt
+
+import "github.com/tilego/tilego/internal/ir"
+
+// fuse folds a product into the sum that is its only use: a Fusable mul into an fma, and a dot from zero into a dot from
+// the other term. It then clears Fusable, so that every device rounds alike.
+func fuse(f *ir.Func) {
+	uses := f.UseCounts()
+	blockOf := map[*ir.Op]*ir.Block{}
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code == ir.OpMul && op.Has(ir.Fusable) && isWideFloat(op.Result().Type.Elem) || startsFromZero(op) {
+			blockOf[op] = r.Block
+		}
+		if op.Flags &^= ir.Fusable; op.Code != ir.OpAdd && op.Code != ir.OpSub {
+			return
+		}
+		for side, v := range op.Args {
+			product, other := v.Def, op.Args[1-side]
+			if blockOf[product] != r.Block || uses[v.ID] != 1 || product.Code == ir.OpDot && op.Code == ir.OpSub {
+				continue
+			}
+			x, y := product.Args[0], product.Args[1]
+			switch {
+			case product.Code == ir.OpDot:
+				r.Pos = product.Pos
+				r.Replace(op, r.Dot(x, y, other, product.Flags))
+			case op.Code == ir.OpAdd:
+				r.Replace(op, r.Arith(ir.OpFMA, x, y, other))
+			case side == 0:
+				r.Replace(op, r.Arith(ir.OpFMA, x, y, r.Arith(ir.OpNeg, other)))
+			case x.Is(ir.OpBroadcast): // negate the factor that has fewer elements
+				r.Replace(op, r.Arith(ir.OpFMA, r.Arith(ir.OpNeg, x), y, other))
+			default:
+				r.Replace(op, r.Arith(ir.OpFMA, x, r.Arith(ir.OpNeg, y), other))
+			}
+			return
+		}
+	})
+}
+
+func isWideFloat(k ir.Kind) bool { return k == ir.F32 || k == ir.F64 }
+
+// startsFromZero leaves out approximate dots, which are added apart on purpose, to keep their error from growing.
+func startsFromZero(op *ir.Op) bool {
+	if op.Code != ir.OpDot || op.Has(ir.Approx) || op.Result().Type.Elem.IsNarrowFloat() {
+		return false
+	}
+	bits, ok := op.Args[2].Const()
+	return ok && bits == 0
+}

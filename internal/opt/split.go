@@ -1,0 +1,116 @@
+package opt
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// splitLoops cuts a loop in two where a select starts to matter, so that the first loop has none. In attention,
+//
+//	where(col < n && col <= row, s, −∞)
+//
+// keeps all of s until the tile of columns reaches n or the diagonal. Only innermost loops with a dot repay their copy.
+func splitLoops(f *ir.Func, facts *Facts) {
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code != ir.OpFor || !isInnermostWithDot(op.Blocks[0]) {
+			return
+		}
+		step, ok := constantStep(op, facts)
+		if !ok {
+			return
+		}
+		s := splitter{loop: tripsOf(op), facts: facts}
+		for _, inner := range op.Blocks[0].Ops {
+			if inner.Code == ir.OpSelect && inner.Args[0].Splat() == nil && !s.settle(inner.Args[0], true, maxMaskDepth) {
+				s.settle(inner.Args[0], false, maxMaskDepth)
+			}
+		}
+		if len(s.settled) > 0 {
+			s.split(&r.Builder, step)
+		}
+	})
+}
+
+func isInnermostWithDot(body *ir.Block) (found bool) {
+	for op := range body.All() {
+		if op.Code == ir.OpFor || op.Code == ir.OpWhile {
+			return false
+		}
+		found = found || op.Code == ir.OpDot
+	}
+	return found
+}
+
+const maxMaskDepth = 10
+
+type splitter struct {
+	loop    *trips
+	facts   *Facts
+	settled []settled
+}
+
+// settled is a comparison that has one value in all its elements below a threshold.
+type settled struct {
+	mask  *ir.Value
+	value bool
+	below threshold
+}
+
+// settle adds the comparisons that give all of mask the wanted value in the first trips, and reports whether there are such.
+func (s *splitter) settle(mask *ir.Value, want bool, depth int) (ok bool) {
+	op, before := mask.Def, len(s.settled)
+	if op == nil || depth == 0 {
+		return false
+	}
+	part := func(i int) bool { return s.settle(op.Args[i], want, depth-1) }
+	switch op.Code {
+	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute:
+		ok = part(0)
+	case ir.OpXor:
+		ok = op.Args[1].IsTrue() && s.settle(op.Args[0], !want, depth-1)
+	case ir.OpAnd, ir.OpOr:
+		if want == (op.Code == ir.OpAnd) {
+			ok = part(0) && part(1)
+		} else {
+			ok = part(0) || part(1)
+		}
+	case ir.OpCmp:
+		var below threshold
+		below, ok = thresholdOf(op, want, s.loop, s.facts)
+		s.settled = append(s.settled, settled{mask, want, below})
+	}
+	if !ok {
+		s.settled = s.settled[:before]
+	}
+	return ok
+}
+
+// split emits the first loop, and makes the old one start where that ends.
+func (s *splitter) split(b *ir.Builder, step int64) {
+	loop := s.loop.loop
+	s.loop.counter.Hint = counterHint(s.loop.counter, s.facts)
+	end := widened(b, loop.Args[1])
+	values := make([]*ir.Value, len(s.settled))
+	for i, c := range s.settled {
+		end = b.Arith(ir.OpSMin, end, c.below.emit(b, s.loop))
+		values[i] = b.Bool(c.mask.Type.Shape, c.value)
+	}
+	end = clampToLoop(b, end, loop)
+
+	copies, known := ir.Mapping{}, ir.Mapping{}
+	carried := b.Copy(loop, copies)
+	first := b.Block.Ops[len(b.Block.Ops)-1]
+	for i, c := range s.settled {
+		known[copies.Of(c.mask)] = values[i]
+	}
+	replaceUses(first.Blocks[0], known)
+	first.Args[1] = end
+
+	if step > 1 {
+		from := widened(b, loop.Args[0])
+		trips := ceilDiv(b, b.Arith(ir.OpSub, widened(b, end), from), step)
+		end = clampToLoop(b, b.Arith(ir.OpAdd, from, b.Arith(ir.OpMul, trips, b.Int(from.Type, step))), loop)
+	}
+	loop.Args = slices.Concat([]*ir.Value{end}, loop.Args[1:3], carried)
+}
