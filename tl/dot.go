@@ -31,9 +31,10 @@ func DotInt32(a, b int8, acc int32) int32 { panic(notKernel) }
 // DotFloat64 is [Dot] in float64.
 func DotFloat64(a, b, acc float64) float64 { panic(notKernel) }
 
-// DotScaled is [Dot] for the OCP microscaling formats, in which each run of 32 elements along k has its own scale, a
-// byte s that stands for 2ˢ⁻¹²⁷. aScale is [m, k/32] and bScale is [n, k/32]; the constant 127 leaves an operand
-// unscaled. An operand of type uint8 holds two 4-bit floats (E2M1) a byte along k, the first in the low bits.
+// DotScaled is [Dot] for the OCP microscaling formats, in which each run of elements along k has its own scale: a byte
+// s that stands for 2ˢ⁻¹²⁷, but 0 for zero and 255 for NaN. For the usual runs of 32, aScale is [m, k/32] and bScale is
+// [n, k/32]; the constant 127 leaves an operand unscaled. An operand of type uint8 holds two 4-bit floats (E2M1) a byte
+// along k, the first in the low bits. Scaled elements are rounded to BF16, or to F16 if an operand has that type.
 func DotScaled[A, B uint8 | F8E4M3 | F8E5M2 | F16 | BF16](a A, aScale uint8, b B, bScale uint8, acc float32) float32 {
 	panic(notKernel)
 }

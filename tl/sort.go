@@ -11,7 +11,7 @@ func SortDescending[T Number](x T, axis Const) T {
 // SortFunc orders x along an axis, in no set order among equals. To carry values along with their keys, let T be a
 // struct. before sees whole tiles, and must be a strict weak order.
 func SortFunc[T any](x T, before func(a, b T) bool, axis Const) T {
-	x = Broadcast(x, Shape(x)...)
+	sorted := Broadcast(x, Shape(x)...)
 	index := indexAlong(x, axis)
 	n := Shape(x)[axis]
 
@@ -19,15 +19,15 @@ func SortFunc[T any](x T, before func(a, b T) bool, axis Const) T {
 	// greatest values and never move, so their pairs are left out, and n need not be a power of two.
 	exchange := func(flip int32) {
 		partner := Where(index^flip < n, index^flip, index)
-		other := Gather(x, partner, axis)
-		x = Where(index < partner && before(other, x) || index > partner && before(x, other), other, x)
+		other := Gather(sorted, partner, axis)
+		sorted = Where(index < partner && before(other, sorted) || index > partner && before(sorted, other), other, sorted)
 	}
 	for level := range 32 - LeadingZeros(n-1) {
 		for step := range level + 1 {
 			exchange(Where(step == 0, int32(2)<<level-1, int32(1)<<(level-step)))
 		}
 	}
-	return x
+	return sorted
 }
 
 // TopK returns the k greatest elements along an axis, greatest first, and their indices. NaN is the greatest value,

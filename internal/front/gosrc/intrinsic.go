@@ -127,6 +127,7 @@ func intrinsics() map[string]intrinsic {
 		"DotF16":     dot(false),
 		"DotInt32":   dot(false),
 		"DotFloat64": dot(false),
+		"DotScaled":  (*call).dotScaled,
 	}
 }
 

@@ -1,6 +1,9 @@
 package gosrc
 
-import "github.com/tilego/tilego/internal/ir"
+import (
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+)
 
 func dot(fast bool) intrinsic {
 	return func(c *call) value {
@@ -35,4 +38,42 @@ func (c *call) accumulator(acc value, a, b ir.Shape) *ir.Value {
 		c.fail(advise(err, "the inner sizes, %d and %d, must be equal", a.Dim(rank-1), b.Dim(rank-2)))
 	}
 	return c.fit(acc, a.WithDim(rank-1, b.Dim(rank-1)), c.name+" cannot add shape %v to a product of shape %v")
+}
+
+func (c *call) dotScaled() value {
+	a, aShape := c.scaled(0, 1)
+	b, bShape := c.scaled(2, 2)
+	result, err := front.DotScaled(&c.Builder, a, b, c.accumulator(c.args[4], aShape, bShape))
+	if err != nil {
+		c.failf("%s: %v", c.name, err)
+	}
+	return numberOf(result, false)
+}
+
+// scaled returns an operand of a scaled dot and its shape once unpacked. Its summed axis is so many from the end.
+func (c *call) scaled(arg, fromEnd int) (operand front.Scaled, shape ir.Shape) {
+	const unscaled = 127
+	formats := [...]front.Format{ir.I8: front.E2M1, ir.F8E4M3: front.E4M3, ir.F8E5M2: front.E5M2, ir.F16: front.F16, ir.BF16: front.BF16}
+	x, scales := c.args[arg], c.args[arg+1]
+	operand, shape = front.Scaled{Values: x.ir, Format: formats[x.ir.Type.Elem]}, x.shape()
+	rank := shape.Rank()
+	if rank < 2 {
+		return operand, shape // for accumulator to refuse
+	}
+	summed, outer := rank-fromEnd, rank-3+fromEnd
+	if operand.Format == front.E2M1 {
+		shape = shape.WithDim(summed, 2*shape.Dim(summed))
+	}
+	if n, known := scales.known(); known && n == unscaled {
+		return operand, shape
+	}
+	runs := 1
+	if scales.shape().Rank() == rank {
+		runs = scales.shape().Dim(rank - 1)
+	}
+	if shape.Dim(summed)%runs != 0 {
+		c.failf("%s cannot share %d scales among %d elements", c.name, runs, shape.Dim(summed))
+	}
+	operand.Scales = c.fit(scales, shape.WithDim(rank-2, shape.Dim(outer)).WithDim(rank-1, runs), c.name+" cannot use scales of shape %v where it needs %v")
+	return operand, shape
 }
