@@ -15,9 +15,9 @@
 //   - select, bitcast, addptr, sext, zext and narrow on every kind; cas on i32 and i64; all that is not elementwise.
 //
 // A back end may decline:
-//   - any arithmetic or cmp on i8 and i16, which is then done in i32 (a combiner keeps its narrow parameters);
+//   - any arithmetic or cmp on i8 and i16, which is then done in i32 (and carried in i32, if it is a combiner's only op);
 //   - neg abs smin smax umin umax umulhi clz popcount; floor ceil trunc roundeven; min max minnum maxnum;
-//   - sdiv udiv srem urem by a constant, which become multiplications;
+//   - sdiv udiv srem urem by a constant, which become multiplications, and so hide from the address analysis;
 //   - utof, ftou, stof from i64, ftos to i64; fconvert between f32 and a narrow float, and any with TowardZero;
 //   - any atomic, which becomes a loop round a cas, and cas on a float, an i8 or an i16. The last two become a cas on the
 //     aligned 32-bit word that holds them, so that word must be addressable;

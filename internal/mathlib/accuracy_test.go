@@ -15,6 +15,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/legal"
 	"github.com/tilego/tilego/internal/mathlib"
+	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/scalar"
 )
 
@@ -66,6 +67,7 @@ func legalize(t testing.TB, f *ir.Func, native func(*ir.Op) bool) *ir.Func {
 	if err := legal.Legalize(f, native); err != nil {
 		t.Fatal(err)
 	}
+	opt.Clean(f)
 	if err := ir.Verify(f); err != nil {
 		t.Fatalf("%s: %v", f.Name, err)
 	}

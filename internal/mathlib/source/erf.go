@@ -7,7 +7,7 @@ func Erf[T Float](x T) T {
 	a := tl.Abs(x)
 	if single[T]() {
 		a = min(a, 4)
-		return tl.Copysign(expm1Moderate(fma(erfExponent(a), a, -a)), x)
+		return tl.Copysign(expm1Negative(fma(erfExponent(a), a, -a)), x)
 	}
 	return tl.Copysign(tl.Where(a < 1, fma(erfTail(a*a), a, a), 1-tl.Erfc(a)), x)
 }

@@ -46,10 +46,10 @@ func timesExp[T Float](factor T, x pair[T]) T {
 	return scale(fma(expm1Reduced(r), factor, factor), whole(sum))
 }
 
-// expm1Moderate returns eˣ − 1 for an x whose eˣ is far from overflow and underflow.
-func expm1Moderate[T Float](x T) T {
-	r, sum := reduceExp(x)
-	return fma(expm1Reduced(r), power(sum), power(sum)-1)
+// expm1Negative returns eˣ − 1 for −80 ≤ x ≤ 0. One float of ln 2 is enough, as eˣ shrinks faster than its error grows.
+func expm1Negative[T Float](x T) T {
+	sum := fma(x, 1/ln2, rounder[T]())
+	return fma(expm1Reduced(fma(sum-rounder[T](), -ln2, x)), power(sum), power(sum)-1)
 }
 
 // Expm1 returns eˣ − 1. It works at half the size, since 2ⁿ may overflow where the result does not.
@@ -74,6 +74,6 @@ func Cosh[T Float](x T) T {
 
 // Tanh returns the hyperbolic tangent. With t = e^(−2|x|) − 1 it rounds to 1 smoothly and never passes it.
 func Tanh[T Float](x T) T {
-	t := expm1Moderate(-2 * min(tl.Abs(x), 20))
+	t := expm1Negative(-2 * min(tl.Abs(x), 20))
 	return tl.Copysign(t/(t+2), x)
 }
