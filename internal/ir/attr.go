@@ -104,6 +104,14 @@ var updateNames = []string{"exchange", "add", "and", "or", "xor", "min", "max", 
 
 func (u Update) String() string { return updateNames[u] }
 
+// Code returns the op with which u combines elements of kind k, or OpInvalid if there is none, as for Exchange.
+func (u Update) Code(k Kind) Code {
+	if k.IsFloat() {
+		return [UMax + 1]Code{Add: OpAdd, Min: OpMinNum, Max: OpMaxNum}[u]
+	}
+	return [...]Code{Add: OpAdd, And: OpAnd, Or: OpOr, Xor: OpXor, Min: OpSMin, Max: OpSMax, UMin: OpUMin, UMax: OpUMax}[u]
+}
+
 // Order says which other accesses an atomic orders. It speaks for the whole program, not for one thread.
 type Order uint8
 

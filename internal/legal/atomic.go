@@ -2,17 +2,6 @@ package legal
 
 import "github.com/tilego/tilego/internal/ir"
 
-var updates = [...]struct{ onInts, onFloats ir.Code }{
-	ir.Add:  {ir.OpAdd, ir.OpAdd},
-	ir.And:  {onInts: ir.OpAnd},
-	ir.Or:   {onInts: ir.OpOr},
-	ir.Xor:  {onInts: ir.OpXor},
-	ir.Min:  {ir.OpSMin, ir.OpMinNum},
-	ir.Max:  {ir.OpSMax, ir.OpMaxNum},
-	ir.UMin: {onInts: ir.OpUMin},
-	ir.UMax: {onInts: ir.OpUMax},
-}
-
 // change gives the new bits of an element from the old.
 type change func(old *ir.Value) *ir.Value
 
@@ -24,13 +13,10 @@ func (l *legalizer) atomic(op *ir.Op) *ir.Value {
 	bits := l.bits(x)
 	p := l.retarget(op.Args[0], bits.Type.Elem)
 	update := func(old *ir.Value) *ir.Value {
-		switch {
-		case attr.Update == ir.Exchange:
+		if attr.Update == ir.Exchange {
 			return bits
-		case kind.IsFloat():
-			return l.bits(l.Arith(updates[attr.Update].onFloats, l.Convert(ir.OpBitcast, old, kind), x))
 		}
-		return l.Arith(updates[attr.Update].onInts, old, x)
+		return l.bits(l.Arith(attr.Update.Code(kind), l.Convert(ir.OpBitcast, old, kind), x))
 	}
 	var old *ir.Value
 	switch swap := (ir.Atomic{Order: attr.Order, Scope: attr.Scope}); {

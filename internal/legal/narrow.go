@@ -2,8 +2,10 @@ package legal
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
 )
 
 // format describes a narrow float. The last three fields are encodings without the sign.
@@ -12,10 +14,17 @@ type format struct {
 	largest, overflow, nan uint64
 }
 
-var formats = [...]format{
-	ir.F8E4M3: {mantissa: 3, bias: 7, largest: 0x7e, overflow: 0x7e, nan: 0x7f},
-	ir.F8E5M2: {mantissa: 2, bias: 15, largest: 0x7b, overflow: 0x7b, nan: 0x7f},
-	ir.F16:    {mantissa: 10, bias: 15, largest: 0x7bff, overflow: 0x7c00, nan: 0x7e00},
+// formatOf reads a format off its encodings. That of 1 is the bias, which is odd, above the mantissa.
+func formatOf(k ir.Kind) format {
+	one := scalar.FromFloat(k, 1)
+	mantissa := bits.TrailingZeros64(one)
+	return format{
+		mantissa: mantissa,
+		bias:     int(one >> mantissa),
+		largest:  scalar.FromFloatTowardZero(k, math.MaxFloat64),
+		overflow: scalar.FromFloat(k, math.Inf(1)),
+		nan:      scalar.FromFloat(k, math.NaN()),
+	}
 }
 
 const singleInf = 0x7f800000
@@ -70,7 +79,7 @@ func (l *legalizer) decode(x *ir.Value) *ir.Value {
 	case kind == ir.F8E5M2 && l.has(ir.Op{Code: ir.OpFConvert, Args: []*ir.Value{{Type: x.Type.WithElem(ir.F16)}}}, result):
 		return single(l.Builder, l.Convert(ir.OpBitcast, l.Convert(ir.OpNarrow, l.shl(bits, 8), ir.I16), ir.F16))
 	}
-	f, size := formats[kind], l.with(ir.OpAnd, bits, signBit(kind)-1)
+	f, size := formatOf(kind), l.with(ir.OpAnd, bits, signBit(kind)-1)
 	fields := l.shl(size, f.dropped())
 	subnormal := l.bits(l.mul(l.Convert(ir.OpSToF, size, ir.F32), l.Float(result, f.unit())))
 	wide := l.Select(l.is(size, ir.Lt, 1<<f.mantissa), subnormal, l.with(ir.OpAdd, fields, f.rebias()))
@@ -84,7 +93,7 @@ func (l *legalizer) encode(x *ir.Value, to ir.Kind, towardZero bool) *ir.Value {
 	if to == ir.BF16 {
 		return l.Select(l.isNaN(x), l.Const(bits.Type, 0x7fc0), l.dropBits(bits, 16, towardZero))
 	}
-	f, size := formats[to], l.with(ir.OpAnd, bits, 1<<31-1)
+	f, size := formatOf(to), l.with(ir.OpAnd, bits, 1<<31-1)
 	normal, abs := l.dropBits(l.with(ir.OpSub, size, f.rebias()), f.dropped(), towardZero), l.Convert(ir.OpBitcast, size, ir.F32)
 	var subnormal *ir.Value
 	if towardZero {

@@ -93,24 +93,10 @@ func relation[T cmp.Ordered](pred ir.Pred) func(x, y T) bool {
 	return func(x, y T) bool { return x >= y }
 }
 
-var updateCodes = [...]struct{ onInts, onFloats ir.Code }{
-	ir.Add:  {ir.OpAdd, ir.OpAdd},
-	ir.And:  {onInts: ir.OpAnd},
-	ir.Or:   {onInts: ir.OpOr},
-	ir.Xor:  {onInts: ir.OpXor},
-	ir.Min:  {ir.OpSMin, ir.OpMinNum},
-	ir.Max:  {ir.OpSMax, ir.OpMaxNum},
-	ir.UMin: {onInts: ir.OpUMin},
-	ir.UMax: {onInts: ir.OpUMax},
-}
-
 // Update returns what an atomic leaves in memory, given the old element as x and the operand as y.
 func Update(update ir.Update, k ir.Kind) Fn {
-	switch {
-	case update == ir.Exchange:
+	if update == ir.Exchange {
 		return func(_, y, _ uint64) uint64 { return y }
-	case k.IsFloat():
-		return Arith(updateCodes[update].onFloats, k)
 	}
-	return Arith(updateCodes[update].onInts, k)
+	return Arith(update.Code(k), k)
 }
