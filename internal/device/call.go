@@ -210,3 +210,6 @@ func (c *Call) Launch(s *Stream) error {
 	}
 	return s.queue.launch(c.launch, logEntry{}, c.uses)
 }
+
+// Reports says whether the call may print or fail an assertion, of which only a wait will tell.
+func (c *Call) Reports() bool { return c.variant.report != nil }

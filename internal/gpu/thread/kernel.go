@@ -24,6 +24,7 @@
 package thread
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -66,6 +67,9 @@ func Verify(k *Kernel, t *target.Target) error {
 	return nil
 }
 
+// ErrTooLarge is the cause of an error for a kernel that smaller tiles or fewer stages might cure.
+var ErrTooLarge = errors.New("out of resources")
+
 // Fits checks the resources that k asks for against t's limits.
 func (k *Kernel) Fits(t *target.Target) error {
 	threads := k.Warps * t.WarpSize
@@ -73,11 +77,11 @@ func (k *Kernel) Fits(t *target.Target) error {
 	case k.Warps < 1 || threads > t.MaxThreads:
 		return fmt.Errorf("%d warps do not suit %s, which allows 1 to %d", k.Warps, t.Name, t.MaxThreads/t.WarpSize)
 	case k.SharedBytes > t.SharedBytes:
-		return fmt.Errorf("the kernel needs %d bytes of shared memory, and %s has %d", k.SharedBytes, t.Name, t.SharedBytes)
+		return fmt.Errorf("%w: the kernel needs %d bytes of shared memory, and %s has %d", ErrTooLarge, k.SharedBytes, t.Name, t.SharedBytes)
 	case k.Cluster > t.MaxCluster:
 		return fmt.Errorf("a cluster of %d programs is more than the %d of %s", k.Cluster, t.MaxCluster, t.Name)
 	case k.MaxRegisters > t.MaxRegisters || k.MaxRegisters*threads > t.RegistersPerCore:
-		return fmt.Errorf("%s has no room for %d threads of %d registers", t.Name, threads, k.MaxRegisters)
+		return fmt.Errorf("%w: %s has no room for %d threads of %d registers", ErrTooLarge, t.Name, threads, k.MaxRegisters)
 	}
 	return nil
 }
