@@ -9,4 +9,7 @@ require (
 	golang.org/x/tools v0.53.0
 )
 
-require golang.org/x/sync v0.25.0 // indirect
+require (
+	golang.org/x/sync v0.25.0 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)
