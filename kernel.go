@@ -17,8 +17,8 @@ import (
 // Program is a set of kernels that have been parsed and checked.
 type Program struct{ kernels []*device.Kernel }
 
-// Load reads the kernels in the .go and .ttir files of files, such as an [embed.FS]. Each folder is a Go package,
-// and kernels may import the others.
+// Load reads the kernels in files, such as an [embed.FS]: Go source (.go), Triton IR (.ttir) and launch files (.zip).
+// Each folder is a Go package, and kernels may import the others.
 func Load(files ...fs.FS) (*Program, error) {
 	kernels, err := source.Load(files...)
 	if err != nil {

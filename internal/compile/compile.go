@@ -16,9 +16,11 @@
 package compile
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
@@ -145,4 +147,12 @@ func Guard(kernel, stage string, run func() error) (err error) {
 		}
 	}()
 	return run()
+}
+
+// named puts the kernel's name before an error that has no place in the source.
+func (u *Unit) named(err error) error {
+	if mistake, ok := errors.AsType[*diag.Error](err); ok && mistake.Pos.Known() {
+		return err
+	}
+	return fmt.Errorf("%s: %w", u.name, err)
 }

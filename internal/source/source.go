@@ -12,11 +12,13 @@ import (
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/gosrc"
+	"github.com/tilego/tilego/internal/front/ttir"
+	"github.com/tilego/tilego/internal/launch"
 )
 
-var errNoKernels = errors.New("no kernels: want .go files with functions that take tensors or pointers of package tl, or .ttir files")
+var errNoKernels = errors.New("no kernels: want .go files with functions that take tensors or pointers of package tl, .ttir files or launch files")
 
-// Load returns the kernels in the Go and Triton IR files of some trees.
+// Load returns the kernels in the Go files, Triton IR and launch files of some trees.
 func Load(trees ...fs.FS) ([]front.Kernel, error) {
 	var kernels []front.Kernel
 	anyGo := false
@@ -50,12 +52,12 @@ func LoadPath(name string) (kernels []front.Kernel, err error) {
 	switch extension := filepath.Ext(name); {
 	case info.IsDir():
 		kernels, hasGo, err = walk(os.DirFS(name), name)
-	case extension == ".ttir":
+	case isTriton(name):
 		kernels, err = parseTriton(os.DirFS(filepath.Dir(name)), filepath.Base(name), name)
 	case extension == ".go":
 		hasGo = true
 	default:
-		err = fmt.Errorf("%s: want a .go file, a .ttir file or a folder", name)
+		err = fmt.Errorf("%s: want a .go file, a .ttir file, a launch file (.zip) or a folder", name)
 	}
 	if err == nil && hasGo {
 		var found []front.Kernel
@@ -75,7 +77,7 @@ func walk(tree fs.FS, root string) (kernels []front.Kernel, hasGo bool, err erro
 			return err
 		}
 		hasGo = hasGo || path.Ext(name) == ".go"
-		if path.Ext(name) != ".ttir" {
+		if !isTriton(name) {
 			return nil
 		}
 		found, err := parseTriton(tree, name, path.Join(filepath.ToSlash(root), name))
@@ -85,12 +87,28 @@ func walk(tree fs.FS, root string) (kernels []front.Kernel, hasGo bool, err erro
 	return kernels, hasGo, err
 }
 
+func isTriton(name string) bool { return path.Ext(name) == ".ttir" || IsLaunchFile(name) }
+
+// IsLaunchFile reports whether a file's name is that of a launch file.
+func IsLaunchFile(name string) bool { return path.Ext(name) == ".zip" }
+
 func parseTriton(tree fs.FS, name, shown string) ([]front.Kernel, error) {
 	text, err := fs.ReadFile(tree, name)
 	if err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("%s: no front end reads its %d bytes", shown, len(text))
+	if !IsLaunchFile(name) {
+		return ttir.Parse(shown, text, ttir.Options{})
+	}
+	file, err := launch.Read(shown, text)
+	if err != nil {
+		return nil, err
+	}
+	k, err := file.Parse(false)
+	if err != nil {
+		return nil, err
+	}
+	return []front.Kernel{k}, nil
 }
 
 // Names returns the kernels' names.

@@ -33,7 +33,7 @@ func (f *File) Bind(ctx context.Context, s Search) (*device.Call, error) {
 	choice, known := f.choices[s.Key()]
 	f.mu.Unlock()
 	for _, c := range s.Candidates {
-		if known && maps.Equal(c.Config, choice) {
+		if known && maps.Equal(s.Choice(c.Config), choice) {
 			return s.bind(c)
 		}
 	}
@@ -41,7 +41,7 @@ func (f *File) Bind(ctx context.Context, s Search) (*device.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Set(s.Key(), best.Config)
+	f.Set(s.Key(), s.Choice(best.Config))
 	return best.Call, nil
 }
 

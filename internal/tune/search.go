@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -62,13 +63,13 @@ func (s Search) check() error {
 	return nil
 }
 
-// Key names what the choice holds for: the device, the kernel, the tensors' layouts, and the constants that are given.
+// Key names what the choice holds for: the device, the kernel, the tensors' layouts, and the constants that do not vary.
 func (s Search) Key() string {
 	var args []string
 	first := s.Candidates[0]
 	for i, p := range s.Kernel.Params() {
 		arg := first.Args[i]
-		_, tuned := first.Config[p.Name]
+		tuned := slices.ContainsFunc(s.Candidates, func(c Candidate) bool { return c.Args[i].Bits != arg.Bits })
 		switch {
 		case arg.Buffer != nil && arg.IsRowMajor():
 			args = append(args, compile.ElemName(arg.Elem)+list(arg.Sizes))
@@ -84,6 +85,15 @@ func (s Search) Key() string {
 		model += ", " + info.Target
 	}
 	return strings.Join([]string{model, s.Kernel.Name(), strings.Join(args, " ")}, separator)
+}
+
+// Choice returns what tells a candidate's Config from the others'.
+func (s Search) Choice(config Config) Config {
+	choice := maps.Clone(config)
+	maps.DeleteFunc(choice, func(name string, value int) bool {
+		return !slices.ContainsFunc(s.Candidates, func(c Candidate) bool { return c.Config[name] != value })
+	})
+	return choice
 }
 
 func list(numbers []int64) string { return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",") }

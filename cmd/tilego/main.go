@@ -1,0 +1,70 @@
+// Command tilego checks, compiles, runs, tunes and times tile kernels. docs/command-line.md is its manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilego/tilego/internal/bench"
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/front/gosrc"
+)
+
+// Exit statuses.
+const (
+	failure    = 1
+	wrongUsage = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	context.AfterFunc(ctx, stop) // a second interrupt ends a program that cannot be stopped
+	os.Exit(execute(ctx))
+}
+
+func execute(ctx context.Context) int {
+	started := false
+	root := &cobra.Command{
+		Use:           "tilego",
+		Short:         "Check, compile, run, tune and time tile kernels",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          func(*cobra.Command, []string) error { return usagef("no command given") },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateRequiredFlags()
+			started = err == nil
+			return err
+		},
+	}
+	root.AddCommand(devicesCommand(), checkCommand(), runCommand(), compileCommand(), tuneCommand(), benchCommand())
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, explain(err, "tilego: "))
+	if _, usage := errors.AsType[usageError](err); usage || !started || errors.Is(err, device.ErrUnknown) || errors.Is(err, bench.ErrUsage) {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return wrongUsage
+	}
+	return failure
+}
+
+// usageError is a mistake in the command line itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// explain shows mistakes in Go kernels with their source lines, and puts prefix before other errors.
+func explain(err error, prefix string) string {
+	if mistakes, ok := errors.AsType[*gosrc.Errors](err); ok {
+		return mistakes.Detailed()
+	}
+	return prefix + err.Error()
+}
+
+const deviceUsage = "the device, as `NAME` in 'tilego devices' (default: the best GPU, else cpu)"
