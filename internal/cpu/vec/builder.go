@@ -83,32 +83,32 @@ func (b *Builder) orTrue(mask *ir.Value, t ir.Type) *ir.Value {
 
 // Load reads a scalar, or a vector of consecutive elements, of type t. The mask is nil or a vector's.
 func (b *Builder) Load(t ir.Type, at Address, mask *ir.Value) *ir.Value {
-	return b.Access(Intrinsic{Op: Load, Memory: t.Elem}, t, at, b.orTrue(mask, t))
+	return b.Access(Intrinsic{Op: Load}, t, at, b.orTrue(mask, t))
 }
 
 // LoadVolatile is a Load that is never merged with another or moved.
 func (b *Builder) LoadVolatile(t ir.Type, at Address, mask *ir.Value) *ir.Value {
-	return b.Access(Intrinsic{Op: Load, Memory: t.Elem, Volatile: true}, t, at, b.orTrue(mask, t))
+	return b.Access(Intrinsic{Op: Load, Volatile: true}, t, at, b.orTrue(mask, t))
 }
 
 // Store writes a scalar, or a vector to consecutive elements. The mask is nil or a vector's.
 func (b *Builder) Store(at Address, x, mask *ir.Value) {
-	b.Access(Intrinsic{Op: Store, Memory: x.Type.Elem}, x.Type, at, b.orTrue(mask, x.Type), x)
+	b.Access(Intrinsic{Op: Store}, x.Type, at, b.orTrue(mask, x.Type), x)
 }
 
 // Stream writes a vector past the caches. The address must be a multiple of [ISA.Bytes].
 func (b *Builder) Stream(at Address, x *ir.Value) {
-	b.Access(Intrinsic{Op: Store, Memory: x.Type.Elem, Streaming: true}, x.Type, at, b.orTrue(nil, x.Type), x)
+	b.Access(Intrinsic{Op: Store, Streaming: true}, x.Type, at, b.orTrue(nil, x.Type), x)
 }
 
 // Gather reads a vector of kind k from an address whose index is a vector. The mask may be nil.
 func (b *Builder) Gather(k ir.Kind, at Address, mask *ir.Value) *ir.Value {
-	return b.Access(Intrinsic{Op: Gather, Memory: k}, b.Vector(k), at, b.orTrue(mask, b.Vector(k)))
+	return b.Access(Intrinsic{Op: Gather}, b.Vector(k), at, b.orTrue(mask, b.Vector(k)))
 }
 
 // Scatter writes a vector to an address whose index is a vector. The mask may be nil.
 func (b *Builder) Scatter(at Address, x, mask *ir.Value) {
-	b.Access(Intrinsic{Op: Scatter, Memory: x.Type.Elem}, x.Type, at, b.orTrue(mask, x.Type), x)
+	b.Access(Intrinsic{Op: Scatter}, x.Type, at, b.orTrue(mask, x.Type), x)
 }
 
 // Prefetch asks for a cache line, into the second cache if far and otherwise into the first.
@@ -118,12 +118,12 @@ func (b *Builder) Prefetch(at Address, far bool) {
 
 // Atomic updates a scalar and returns its old value. A narrow float can only be exchanged.
 func (b *Builder) Atomic(update ir.Update, at Address, x *ir.Value) *ir.Value {
-	return b.Access(Intrinsic{Op: Atomic, Memory: x.Type.Elem, Update: update}, x.Type, at, x)
+	return b.Access(Intrinsic{Op: Atomic, Update: update}, x.Type, at, x)
 }
 
 // CAS replaces a scalar with x if it has the expected bits, and returns its old value.
 func (b *Builder) CAS(at Address, expected, x *ir.Value) *ir.Value {
-	return b.Access(Intrinsic{Op: CAS, Memory: x.Type.Elem}, x.Type, at, expected, x)
+	return b.Access(Intrinsic{Op: CAS}, x.Type, at, expected, x)
 }
 
 // Fence orders the accesses before it with those after it, as other processors see them.

@@ -58,16 +58,15 @@ const (
 
 	Call        // (): the address of the call block
 	Spare       // (): the address of SpareBytes of stack
-	FromHalf    // (i32): the f32 whose f16 bits are given
-	ToHalf      // (f32): the bits of the nearest f16, in an i32
+	Pack        // (x, y): the low 32 bits of the lanes of two registers of i64
 	TruncateAny // (x): a float to a signed integer, with the least integer for NaN and whatever is out of range
 	MulWords    // (x, y): the i64 product of the low 32 bits of x and y, read as unsigned
 
 	numOps
 )
 
-// SpareBytes is room for three vectors of any kind.
-const SpareBytes = 3 * 128
+// SpareBytes is room for two vectors of any kind.
+const SpareBytes = 2 * 128
 
 var ops = [numOps]struct {
 	name          string
@@ -94,8 +93,7 @@ var ops = [numOps]struct {
 	DotQuads:    {name: "dotquads", args: 3, results: 1},
 	Call:        {name: "call", results: 1},
 	Spare:       {name: "spare", results: 1},
-	FromHalf:    {name: "fromhalf", args: 1, results: 1},
-	ToHalf:      {name: "tohalf", args: 1, results: 1},
+	Pack:        {name: "pack", args: 2, results: 1},
 	TruncateAny: {name: "truncateany", args: 1, results: 1},
 	MulWords:    {name: "mulwords", args: 2, results: 1},
 }
@@ -108,11 +106,9 @@ type Intrinsic struct {
 	Scale uint8 // 1, 2, 4 or 8
 	Disp  int32
 
-	Memory    ir.Kind // the kind in memory, which a code generator may hold in a wider one
-	Signed    bool    // such a load extends the sign
-	Volatile  bool    // a load that is never merged or moved
-	Streaming bool    // a store that bypasses the caches; its address must be a multiple of the register's size
-	Far       bool    // a prefetch into the second cache rather than the first
+	Volatile  bool // a load that is never merged or moved
+	Streaming bool // a store that bypasses the caches; its address must be a multiple of the register's size
+	Far       bool // a prefetch into the second cache rather than the first
 
 	Update ir.Update
 	Lane   uint8
@@ -142,11 +138,9 @@ func (in Intrinsic) String() string {
 			words = append(words, fmt.Sprintf(format, args...))
 		}
 	}
-	add(in.Memory != ir.Invalid, "%v", in.Memory)
 	add(in.Op == Atomic, "%v", in.Update)
 	add(in.Scale > 1, "*%d", in.Scale)
 	add(in.Disp != 0, "%+d", in.Disp)
-	add(in.Signed, "signed")
 	add(in.Volatile, "volatile")
 	add(in.Streaming, "streaming")
 	add(in.Far, "far")

@@ -1,0 +1,137 @@
+// Package native turns the vector IR into machine code in executable memory, and calls it.
+//
+// Memory is mapped writable, filled, and then made executable, so it is never both. The code runs on a stack of the
+// caller's making, which the runtime neither moves nor scans, and the goroutine counts meanwhile as being in a system
+// call. So a kernel of any length holds up neither the collector nor other goroutines, and signals that land in it are
+// harmless. A fault in generated code ends the process.
+package native
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/tilego/tilego/internal/cpu/amd64"
+	"github.com/tilego/tilego/internal/cpu/mach"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Host returns the instruction sets that this processor runs, the best first. There may be none.
+func Host() (sets []*vec.ISA) {
+	if !canCall {
+		return nil
+	}
+	if runtime.GOARCH == string(vec.ARM64) {
+		return []*vec.ISA{vec.NEON()}
+	}
+	// Every processor with these three has F16C and POPCNT too.
+	if x86 := &cpu.X86; x86.HasAVX2 && x86.HasFMA && x86.HasBMI2 {
+		if x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL {
+			sets = append(sets, vec.AVX512())
+			sets[0].DotQuads = x86.HasAVX512VNNI
+		}
+		sets = append(sets, vec.AVX2())
+	}
+	return sets
+}
+
+// Assemble returns the machine code of f, which it consumes, for any instruction set.
+func Assemble(f *ir.Func, isa *vec.ISA) (mach.Code, error) {
+	return mach.Compile(f, isa, amd64.Target(isa))
+}
+
+// Code is a function that is ready to run. Its memory is freed by Close, or else when it becomes unreachable.
+type Code struct {
+	stack    int
+	memory   []byte
+	emulated func(call []uint64, stack []byte)
+	cleanup  runtime.Cleanup
+	users    atomic.Int64 // twice the number of holders, plus one until it is closed
+}
+
+// Compile assembles f, which it consumes, and loads it.
+func Compile(f *ir.Func, isa *vec.ISA) (*Code, error) {
+	assembled, err := Assemble(f, isa)
+	if err != nil {
+		return nil, err
+	}
+	return Load(assembled, isa)
+}
+
+// Load makes machine code for one of the host's instruction sets executable.
+func Load(assembled mach.Code, isa *vec.ISA) (*Code, error) {
+	c := &Code{stack: assembled.Stack}
+	c.users.Store(1)
+	if isa.Emulator != nil {
+		c.emulated = isa.Emulator(assembled.Text)
+		return c, nil
+	}
+	if !slices.ContainsFunc(Host(), func(host *vec.ISA) bool { return host.Name == isa.Name && (host.DotQuads || !isa.DotQuads) }) {
+		return nil, fmt.Errorf("this processor cannot run %s code", isa.Name)
+	}
+	memory, err := mapCode(assembled.Text)
+	if err != nil {
+		return nil, fmt.Errorf("mapping %d bytes of executable memory: %w", len(assembled.Text), err)
+	}
+	c.memory, c.cleanup = memory, runtime.AddCleanup(c, func(memory []byte) { _ = unmapCode(memory) }, memory)
+	return c, nil
+}
+
+// Stack returns the bytes of stack that Call needs, with a margin for a foreign signal handler or a debugger.
+func (c *Code) Stack() int { return c.stack + 32<<10 }
+
+// Hold keeps the code mapped until Release. It fails if the code is closed.
+func (c *Code) Hold() error {
+	for {
+		users := c.users.Load()
+		if users&1 == 0 {
+			return errors.New("the kernel is closed")
+		}
+		if c.users.CompareAndSwap(users, users+2) {
+			return nil
+		}
+	}
+}
+
+// Release undoes Hold.
+func (c *Code) Release() error {
+	if c.users.Add(-2) == 0 {
+		return c.free()
+	}
+	return nil
+}
+
+// Close frees the code once nothing holds it. Closing it again does nothing.
+func (c *Code) Close() error {
+	if c.users.And(^1) == 1 {
+		return c.free()
+	}
+	return nil
+}
+
+func (c *Code) free() error {
+	if c.memory == nil {
+		return nil
+	}
+	c.cleanup.Stop()
+	return unmapCode(c.memory)
+}
+
+// Call runs held code on a call block, as package mach lays it out. Neither slice may be on a goroutine's stack.
+func (c *Code) Call(block []uint64, stack []byte) {
+	if c.emulated != nil {
+		c.emulated(block, stack)
+		return
+	}
+	top := (uintptr(unsafe.Pointer(&stack[c.stack])) + uintptr(len(stack)-c.stack)) &^ 15
+	call(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
+	runtime.KeepAlive(block)
+	runtime.KeepAlive(stack)
+	runtime.KeepAlive(c)
+}
