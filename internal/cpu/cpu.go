@@ -1,0 +1,72 @@
+// Package cpu compiles tile IR for a processor's vector units, and runs it on all cores.
+//
+// It only joins its parts: package lower makes vector loops of tiles, native makes machine code of those, and pool
+// spreads a launch's programs over the workers.
+package cpu
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tilego/tilego/internal/cpu/lower"
+	"github.com/tilego/tilego/internal/cpu/native"
+	"github.com/tilego/tilego/internal/cpu/pool"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Supported returns the instruction sets that this processor runs, best first.
+func Supported() []*vec.ISA { return native.Host() }
+
+// Kernel is a kernel in executable memory. Many goroutines may run it at once.
+type Kernel struct {
+	code    *native.Code
+	scratch int
+}
+
+// Compile compiles f, which has been optimised and which it leaves as it is, for one of the [Supported] sets.
+func Compile(f *ir.Func, isa *vec.ISA) (*Kernel, error) {
+	program, err := lower.Lower(f, isa)
+	if err != nil {
+		return nil, err
+	}
+	code, err := native.Compile(program.Func, isa)
+	if err != nil {
+		return nil, err
+	}
+	return &Kernel{code, program.Scratch}, nil
+}
+
+// Run runs the kernel once for each program of the grid. It stops between programs when ctx is done.
+func (k *Kernel) Run(ctx context.Context, grid [3]int, args []uint64) error {
+	return pool.Run(ctx, k.code, k.scratch, grid, args)
+}
+
+// Close frees the kernel's code, which must not be running.
+func (k *Kernel) Close() error { return k.code.Close() }
+
+// Code is a kernel compiled for any instruction set, to be looked at rather than run.
+type Code struct {
+	text    []byte
+	listing string
+}
+
+// Generate is like Compile for a set that this processor need not have.
+func Generate(f *ir.Func, isa *vec.ISA) (*Code, error) {
+	program, err := lower.Lower(f, isa)
+	if err != nil {
+		return nil, err
+	}
+	listing := fmt.Sprint(program.Func)
+	code, err := native.Assemble(program.Func, isa)
+	if err != nil {
+		return nil, err
+	}
+	return &Code{code.Text, listing}, nil
+}
+
+// Bytes returns the machine code, followed by its constants.
+func (c *Code) Bytes() []byte { return c.text }
+
+// Listing returns the vector IR from which the machine code was made.
+func (c *Code) Listing() string { return c.listing }
