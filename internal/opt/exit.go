@@ -20,7 +20,8 @@ func shortenLoops(f *ir.Func, facts *Facts) {
 			return
 		}
 		body := op.Blocks[0]
-		body.Ops, body.Yields = body.Ops[0].Blocks[0].Ops, yields
+		last := len(body.Ops) - 1
+		body.Ops, body.Yields = append(body.Ops[:last], body.Ops[last].Blocks[0].Ops...), yields
 		body.Params[0].Hint = counterHint(body.Params[0], facts)
 		if uses[op.Results[flag].ID] > 0 || !op.Args[3+flag].IsTrue() || !endEarlier(&r.Builder, op, flag, facts) {
 			r.Replace(op, toWhile(&r.Builder, op, flag)...)
@@ -30,11 +31,15 @@ func shortenLoops(f *ir.Func, facts *Facts) {
 
 // flagOf returns the carried value without which a trip of op does nothing, or −1, and what a trip yields with it.
 func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
-	if op.Code != ir.OpFor || len(op.Blocks[0].Ops) != 1 || op.Blocks[0].Ops[0].Code != ir.OpIf {
+	if op.Code != ir.OpFor || len(op.Blocks[0].Ops) == 0 {
 		return -1, nil
 	}
 	body := op.Blocks[0]
-	guard, carried := body.Ops[0], body.Params[1:]
+	last := len(body.Ops) - 1
+	guard, carried := body.Ops[last], body.Params[1:]
+	if guard.Code != ir.OpIf || slices.ContainsFunc(body.Ops[:last], hasEffect) {
+		return -1, nil
+	}
 	flag = slices.Index(carried, guard.Args[0])
 	if flag < 0 || !passesOn(guard, guard.Blocks[1], body, flag) {
 		return -1, nil

@@ -61,7 +61,9 @@ func (k *knownOps) hash(entry knownOp) uint64 {
 	t := op.Result().Type
 	hash := uint64(op.Code) | uint64(t.Elem)<<8 | uint64(t.Pointee)<<12 | uint64(op.Flags)<<16 | uint64(entry.writes)<<32
 	mix := func(n uint64) { hash = (hash ^ hash>>29 + n) * 0x9e3779b97f4a7c15 }
-	mix(0)
+	if mix(0); op.Result().Hint != nil {
+		mix(1)
+	}
 	for axis := range t.Shape.Rank() {
 		mix(uint64(t.Shape.Dim(axis)))
 	}
@@ -83,9 +85,10 @@ func (k *knownOps) hash(entry knownOp) uint64 {
 	return hash
 }
 
-// equalOps reports whether the results of earlier can stand for those of op.
+// equalOps reports whether the results of earlier can stand for those of op. Hints must match too: that of an op which
+// has left a loop or an if may hold only for the uses that it had there.
 func equalOps(earlier, op *ir.Op) bool {
-	sameResult := func(a, b *ir.Value) bool { return a.Type == b.Type && (b.Hint == nil || a.Hint == b.Hint) }
+	sameResult := func(a, b *ir.Value) bool { return a.Type == b.Type && a.Hint == b.Hint }
 	if earlier.Code != op.Code || earlier.Flags != op.Flags || earlier.Attr != op.Attr || !slices.EqualFunc(earlier.Results, op.Results, sameResult) {
 		return false
 	}

@@ -36,6 +36,7 @@ var passes = [...]pass{
 	{"ranges", withFacts(useRanges)},
 	{"clean", Clean},
 	{"exit", ifLoops(withFacts(shortenLoops), Clean, hoist)},
+	{"version", ifLoops(withFacts(versionBySign))},
 	{"split", ifLoops(withFacts(splitLoops), withFacts(useRanges), Clean)},
 	{"fuse", fuse},
 	{"clean", Clean},

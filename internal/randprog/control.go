@@ -144,7 +144,13 @@ func (g *generator) operandOf(t ir.Type, inner, size int, total *ir.Value) dotOp
 	strides := pick(g, []int{sizes[1], 1}, []int{1, sizes[0]})
 	pointers := g.Broadcast(base, t.Shape)
 	for axis, stride := range strides {
-		pointers = g.Arith(ir.OpAddPtr, pointers, g.Broadcast(g.with(ir.OpMul, g.line(t.Shape, axis), stride), t.Shape))
+		line := g.line(t.Shape, axis)
+		if length := sizes[axis]; axis != inner && g.chance(40) {
+			// Wrapped as in Triton's products. A negative remainder points before the matrix, so that moves up.
+			line = g.with(ir.OpSRem, g.Arith(ir.OpAdd, g.Broadcast(g.with(ir.OpMul, g.number(), 16), line.Type.Shape), line), min(length, 16))
+			line = g.with(ir.OpAdd, line, min(length, 16))
+		}
+		pointers = g.Arith(ir.OpAddPtr, pointers, g.Broadcast(g.with(ir.OpMul, line, stride), t.Shape))
 	}
 	if g.chance(50) {
 		fill := g.Const(t, wholeNumber(t.Elem, pick(g, 0, 0, 0, 1)))
