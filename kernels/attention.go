@@ -51,7 +51,7 @@ func FlashAttention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], sca
 			s = tl.Where(col < n && (!causal || col <= row), s, -inf)
 		}
 		next := max(top, tl.ReduceMax(s, 1)*scale)
-		p, decay := tl.Exp2(s*scale-next), tl.Exp2(top-next)
+		p, decay := tl.FastExp2(s*scale-next), tl.FastExp2(top-next)
 		sum = sum*decay + tl.ReduceSum(p, 1)
 		acc = tl.Dot(T(p), values.Load(j, 0), acc*decay)
 		top = next

@@ -69,16 +69,8 @@ type runner struct {
 // Run times the suite for a device. A candidate that fails does not stop the others, but is an error at the end.
 func Run(ctx context.Context, options Options) (Report, error) {
 	report := Report{Workloads: map[string]Result{}}
-	loaded, err := source.Load(kernels.Source())
-	fixtures, fixtureErr := source.Load(fixture.Source())
-	if err := cmp.Or(err, fixtureErr); err != nil {
-		return report, err
-	}
-	r := &runner{rig: rig{ctx: ctx}, Options: options}
-	for _, k := range slices.Concat(loaded, fixtures) {
-		r.kernels = append(r.kernels, device.NewKernel(k))
-	}
-	if r.device, err = device.Open(options.Device); err != nil {
+	r, err := newRunner(ctx, options)
+	if err != nil {
 		return report, err
 	}
 	err = r.runSuite(&report)
@@ -86,6 +78,20 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		err = cmp.Or(err, r.device.Close())
 	}
 	return report, err
+}
+
+func newRunner(ctx context.Context, options Options) (*runner, error) {
+	loaded, err := source.Load(kernels.Source())
+	fixtures, fixtureErr := source.Load(fixture.Source())
+	if err := cmp.Or(err, fixtureErr); err != nil {
+		return nil, err
+	}
+	r := &runner{rig: rig{ctx: ctx}, Options: options}
+	for _, k := range slices.Concat(loaded, fixtures) {
+		r.kernels = append(r.kernels, device.NewKernel(k))
+	}
+	r.device, err = device.Open(options.Device)
+	return r, err
 }
 
 func (r *runner) runSuite(report *Report) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/source"
 	"github.com/tilego/tilego/internal/tune"
 	"github.com/tilego/tilego/kernels"
@@ -134,13 +135,19 @@ func compileFor(target string, files fs.FS, l launch, options compile.Options) e
 	if err != nil {
 		return err
 	}
+	_, err = emit(k, target, l, options)
+	return err
+}
+
+// emit returns what a device with the given target would load for a launch. The interpreter has no target, and loads nothing.
+func emit(k front.Kernel, target string, l launch, options compile.Options) ([]byte, error) {
 	specialised, err := compile.Specialise(k, l.grid, device.Describe(l.arguments()), nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	unit, err := compile.Build(k, specialised.Spec, options)
-	if err == nil && target != "" {
-		_, err = unit.Emit(target, compile.Binary)
+	if err != nil || target == "" {
+		return nil, err
 	}
-	return err
+	return unit.Emit(target, compile.Binary)
 }

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -26,7 +27,9 @@ type family struct {
 // emitter writes out a unit that has been optimised.
 type emitter func(*Unit, Form) ([]byte, error)
 
-var families = []family{}
+var families = []family{
+	{slices.Sorted(maps.Keys(cpuTargets)), findCPU},
+}
 
 // Targets returns the names of some targets of each family.
 func Targets() (names []string) {

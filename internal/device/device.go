@@ -35,6 +35,7 @@ type kind struct {
 
 // kinds has the best first: the default device is the first one listed that is present.
 var kinds = []kind{
+	{"cpu", listCPU, openCPU},
 	{"interp", listInterp, openInterp},
 }
 
