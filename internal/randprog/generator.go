@@ -48,7 +48,7 @@ func (g *generator) kernel() {
 			g.program = g.Arith(ir.OpAdd, g.Arith(ir.OpMul, g.program, count), id)
 		}
 		if axis == 0 || g.Grid[axis] > 1 {
-			g.add(id)
+			g.add(g.Value(ir.OpProgramID, id.Type, axis)) // a copy, which Shrink may replace
 		}
 	}
 	g.scope(nil, 3+g.random.IntN(14), nil)

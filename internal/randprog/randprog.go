@@ -97,10 +97,8 @@ func element(data []byte, kind ir.Kind, at int) uint64 {
 // Launch describes the grid and the arguments.
 func (p *Program) Launch() string {
 	text := fmt.Sprintf("grid %v", p.Grid)
-	uses := p.Func.UseCounts()
 	for i, param := range p.Func.Body.Params {
 		switch arg := p.args[i]; {
-		case uses[param.ID] == 0:
 		case arg.buffer < 0:
 			text += fmt.Sprintf(", %s = %d", param.Name, param.Type.Elem.Signed(arg.bits))
 		case arg.bits > 0 || p.buffers[arg.buffer].name != param.Name:

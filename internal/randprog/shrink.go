@@ -52,6 +52,7 @@ func cutProgram(seed uint64, cuts map[int]bool) cut {
 		}
 	})
 	dropUnused(p.Func)
+	p.dropUnusedParams()
 	c := cut{Program: p}
 	for op := range p.Func.All() {
 		if number, ok := numbers[op]; ok {
@@ -72,5 +73,14 @@ func dropUnused(f *ir.Func) {
 				dropped = true
 			}
 		})
+	}
+}
+
+func (p *Program) dropUnusedParams() {
+	uses, body := p.Func.UseCounts(), p.Func.Body
+	for i, param := range slices.Backward(body.Params) {
+		if uses[param.ID] == 0 && len(body.Params) > 1 {
+			body.Params, p.args = slices.Delete(body.Params, i, i+1), slices.Delete(p.args, i, i+1)
+		}
 	}
 }
