@@ -15,9 +15,7 @@ func (l *lowering) vectorAt(start vec.Address, s *stretch, u, stride int) vec.Ad
 
 // spread returns the addresses of lanes that are stride bytes apart.
 func (l *lowering) spread(first vec.Address, stride int) vec.Address {
-	if first.Index != nil {
-		first = l.offset(vec.Address{Base: first.Base, Disp: first.Disp}, coord{v: first.Index}, first.Scale)
-	}
+	first = l.offset(first, coord{v: first.Index}, max(first.Scale, 1))
 	first.Index = l.steps(0, stride)
 	return first
 }
@@ -94,7 +92,7 @@ func (l *lowering) perform(a access, at *index, u int, mask *ir.Value) []*ir.Val
 	var here run
 	l.guard(&here, a.pointers, at)
 	return l.choose(l.covers(&here, l.ISA.Lanes), func() []*ir.Value {
-		if mask == nil || !a.masksAreSlow {
+		if mask == nil || !a.masksAreSlow || vec.Of(mask.Def).Op == vec.Table {
 			return strided(mask)
 		}
 		return l.choose(l.All(mask), func() []*ir.Value { return strided(nil) }, func() []*ir.Value { return strided(mask) })

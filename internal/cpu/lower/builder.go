@@ -296,7 +296,7 @@ func (b *builder) number(c coord) *ir.Value {
 	return b.with(ir.OpAdd, c.v, c.n)
 }
 
-// offset returns the address that is i elements of the given size past at, which has no index.
+// offset returns the address that is i elements of the given size past the base and displacement of at.
 func (b *builder) offset(at vec.Address, i coord, size int) vec.Address {
 	moved := b.advance(coord{at.Base, at.Disp}, i, size)
 	return vec.Address{Base: moved.v, Disp: moved.n}

@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -103,22 +105,22 @@ func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord
 	if looped > 0 {
 		sums = k.loop(k.long(0), k.long(looped), unroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
 			for step := range unroll {
-				k.accumulate(sums, a, panel, coord{i, step})
+				sums = k.accumulate(sums, a, panel, coord{i, step})
 			}
 			return sums
 		})
 	}
 	for step := looped; step < p.depth(); step++ {
-		k.accumulate(sums, a, panel, coord{n: step})
+		sums = k.accumulate(sums, a, panel, coord{n: step})
 	}
 	for i, at := range k.places(k.result, corner, size) {
 		k.Store(at, sums[i], nil)
 	}
 }
 
-// accumulate adds to sums the outer product at one depth.
-func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panel vec.Address, depth coord) {
-	p := k.packing
+// accumulate returns sums plus the outer product at one depth.
+func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panel vec.Address, depth coord) []*ir.Value {
+	p, sums := k.packing, slices.Clone(sums)
 	b, row := make([]*ir.Value, len(sums)/len(a)), k.offset(panel, depth, p.rowBytes())
 	for v := range b {
 		b[v] = k.Load(k.Vector(p.kind), row.Plus(v*p.lanes*p.kind.Bytes()), nil)
@@ -137,4 +139,5 @@ func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panel vec.Add
 			}
 		}
 	}
+	return sums
 }
