@@ -80,11 +80,7 @@ func evaluate(t testing.TB, f *ir.Func, columns ...[]float64) []float64 {
 	args := make([][]uint64, len(columns))
 	for i, column := range columns {
 		for _, x := range column {
-			if k := f.Body.Params[i].Type.Elem; k.IsFloat() {
-				args[i] = append(args[i], scalar.FromFloat(k, x))
-			} else {
-				args[i] = append(args[i], k.Wrap(uint64(int64(x))))
-			}
+			args[i] = append(args[i], toBits(f.Body.Params[i].Type.Elem, x))
 		}
 	}
 	results, err := interp.Call(t.Context(), f, args, nil, interp.Options{})
@@ -93,13 +89,23 @@ func evaluate(t testing.TB, f *ir.Func, columns ...[]float64) []float64 {
 	}
 	var numbers []float64
 	for _, bits := range results[0] {
-		if k := f.Body.Yields[0].Type.Elem; k.IsFloat() {
-			numbers = append(numbers, scalar.ToFloat(k, bits))
-		} else {
-			numbers = append(numbers, float64(k.Signed(bits)))
-		}
+		numbers = append(numbers, fromBits(f.Body.Yields[0].Type.Elem, bits))
 	}
 	return numbers
+}
+
+func toBits(k ir.Kind, x float64) uint64 {
+	if k.IsFloat() {
+		return scalar.FromFloat(k, x)
+	}
+	return k.Wrap(uint64(int64(x)))
+}
+
+func fromBits(k ir.Kind, bits uint64) float64 {
+	if k.IsFloat() {
+		return scalar.ToFloat(k, bits)
+	}
+	return float64(k.Signed(bits))
 }
 
 func round(k ir.Kind, x float64) float64 { return scalar.ToFloat(k, scalar.FromFloat(k, x)) }

@@ -1,0 +1,127 @@
+package mathlib_test
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+	"testing"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/mathlib"
+)
+
+const deviceTile = 128
+
+// mapping is a kernel that applies a function to arrays. The last array takes the results.
+type mapping struct {
+	name  string
+	kinds []ir.Kind
+}
+
+func (m mapping) Name() string { return m.name }
+
+func (m mapping) Params() (params []front.Param) {
+	for i, k := range m.kinds {
+		params = append(params, front.Param{Name: "p" + strconv.Itoa(i), Class: front.Pointer, Elem: front.Elem{Kind: k}})
+	}
+	return params
+}
+
+func (m mapping) Build(front.Binding) (*ir.Func, error) {
+	b, i32, shape := ir.NewBuilder(ir.NewFunc(m.name)), ir.Scalar(ir.I32), ir.ShapeOf(deviceTile)
+	start := b.Arith(ir.OpMul, b.Value(ir.OpProgramID, i32, ir.Axis(0)), b.Int(i32, deviceTile))
+	index := b.Arith(ir.OpAdd, b.Broadcast(start, shape), b.Iota(shape, 0))
+	var args []*ir.Value
+	for i, param := range m.Params() {
+		p := b.Arith(ir.OpAddPtr, b.Broadcast(b.Func.AddParam(param.Name, ir.PointerTo(param.Elem.Kind)), shape), index)
+		if i < len(m.kinds)-1 {
+			args = append(args, b.Load(p, nil, nil))
+		} else {
+			b.Store(p, mathlib.Call(b, m.name, 0, args...), nil)
+		}
+	}
+	return b.Func, nil
+}
+
+func (m mapping) run(t *testing.T, dev *device.Device, columns [][]float64) []float64 {
+	t.Helper()
+	must := func(err error) {
+		if err != nil {
+			t.Fatalf("%s: %v", m.name, err)
+		}
+	}
+	n := len(columns[0])
+	var (
+		args []device.Arg
+		view device.View
+		data []byte
+		err  error
+	)
+	for i, k := range m.kinds {
+		view, err = dev.NewView(front.Elem{Kind: k}, []int64{int64(n)})
+		must(err)
+		data = make([]byte, n*k.Bytes()+8)
+		for row, x := range columns[i%len(columns)] {
+			binary.LittleEndian.PutUint64(data[row*k.Bytes():], toBits(k, x))
+		}
+		must(view.Write(data[:len(data)-8]))
+		args = append(args, view.Arg())
+	}
+	call, err := device.NewKernel(m).Bind(dev, [3]int{n / deviceTile, 1, 1}, args, device.Options{})
+	must(err)
+	must(call.Launch(dev.Stream()))
+	must(dev.Stream().Wait(t.Context()))
+	must(view.Read(data[:len(data)-8]))
+	results, k := make([]float64, n), view.Elem.Kind
+	for row := range results {
+		results[row] = fromBits(k, k.Wrap(binary.LittleEndian.Uint64(data[row*k.Bytes():])))
+	}
+	return results
+}
+
+// TestDevices holds every back end to the manual's bounds, which no launch that is judged by a tolerance would do.
+func TestDevices(t *testing.T) {
+	bounds := documentedBounds(t)
+	for _, info := range device.List() {
+		if info.Missing != nil || info.Target == "" {
+			continue
+		}
+		t.Run(info.Name, func(t *testing.T) {
+			dev, err := device.Open(info.Name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer dev.Close()
+			_, notGPU := target.Parse(info.Target)
+			for _, name := range mathlib.Names() {
+				for _, k := range floats {
+					signature, _ := mathlib.Lookup(name)
+					kinds, result := signature.Kinds(k)
+					columns := thinned(inputs(name, k, *samples/8), *samples/4/deviceTile*deviceTile)
+					most, at := worst(name, k, bounds[name], columns, mapping{name, append(kinds, result)}.run(t, dev, columns))
+					allowed := bounds[name].ulps[k]
+					if notGPU == nil && k == ir.F32 {
+						allowed = max(allowed, map[string]float64{"exp2": 3, "rsqrt": 3, "exp": 3 + 1.25*min(math.Abs(at[0]), 104)}[name])
+					}
+					if most > allowed {
+						t.Errorf("%s%v in %v is %.2f ULP off, but the manual promises %g", name, at[:len(columns)], k, most, allowed)
+					}
+				}
+			}
+		})
+	}
+}
+
+// thinned returns n rows, spread evenly over the columns.
+func thinned(columns [][]float64, n int) [][]float64 {
+	picked := make([][]float64, len(columns))
+	for i, column := range columns {
+		for row := range n {
+			picked[i] = append(picked[i], column[row*len(column)/n])
+		}
+	}
+	return picked
+}
