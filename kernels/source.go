@@ -13,6 +13,7 @@ import (
 )
 
 //go:embed attention.go elementwise.go matmul.go rows.go softmax.go transpose.go
+//go:embed conv.go crossentropy.go histogram.go rmsnorm.go rope.go topk.go
 var source embed.FS
 
 // Source returns the files of the kernels.

@@ -67,10 +67,11 @@ type example struct {
 	want []float64
 }
 
+const header = "package k\n\nimport \"github.com/tilego/tilego/tl\"\n\n"
+
 func kernel(t *testing.T, source string) *tilego.Kernel {
 	t.Helper()
-	source = "package k\n\nimport \"github.com/tilego/tilego/tl\"\n\n" + source
-	return tilegotest.Kernel(t, fstest.MapFS{"k.go": {Data: []byte(source)}}, "K")
+	return tilegotest.Kernel(t, fstest.MapFS{"k.go": {Data: []byte(header + source)}}, "K")
 }
 
 func check(t *testing.T, tolerance float64, examples map[string]example) {

@@ -1,0 +1,30 @@
+package kernels
+
+import "github.com/tilego/tilego/tl"
+
+// Conv2D is the convolution of neural networks, with zeros around the image. in is [n, inputs, height, width], weight is
+// [outputs, inputs, rows, cols], and out is [n, outputs, outHeight, outWidth]. A program makes bo channels of bw pixels
+// of one row, from bi channels at a time. Its grid is {n·outHeight, ⌈outWidth/bw⌉, ⌈outputs/bo⌉}.
+func Conv2D[T tl.F16 | tl.BF16 | float32](out, in, weight tl.Tensor[T], padding int32, stride, bo, bi, bw tl.Const) {
+	image, y := tl.ProgramID(0)/out.Dim(2), tl.ProgramID(0)%out.Dim(2)
+	j, o := tl.ProgramID(1), tl.ProgramID(2)
+	lines, taps := in.At(image).Permute(1, 0, 2), weight.Permute(2, 3, 0, 1)
+	pixels := func(i, dy, dx int32) T {
+		line := lines.At(y*stride + dy - padding)
+		if stride == 1 {
+			return line.Tiles(bi, bw).Shift(0, dx-padding).Load(i, j)
+		}
+		return line.Load(i*bi+tl.Rows(bi), (j*bw+tl.Cols(bw))*stride+dx-padding)
+	}
+
+	acc := tl.Zeros[float32](bo, bw)
+	for dy := range taps.Dim(0) {
+		for dx := range taps.Dim(1) {
+			tap := taps.At(dy, dx).Tiles(bo, bi)
+			for i := range tap.Count(1) {
+				acc = tl.Dot(tap.Load(o, i), pixels(i, dy, dx), acc)
+			}
+		}
+	}
+	out.At(image).Permute(1, 0, 2).At(y).Tiles(bo, bw).Store(T(acc), o, j)
+}
