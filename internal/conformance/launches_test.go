@@ -11,6 +11,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/launch"
+	"github.com/tilego/tilego/internal/testenv"
 )
 
 var (
@@ -32,7 +33,7 @@ func TestKept(t *testing.T) {
 func TestLaunches(t *testing.T) {
 	root := *folder
 	if root == "" {
-		t.Skip("no folder of launches: name one with -launches")
+		root = testenv.Shared(t, "launches")
 	}
 	picked := strings.Count(flag.Lookup("test.run").Value.String(), "/") >= 3
 	runFolder(t, root, func(name string) bool { return *all || picked || crc32.ChecksumIEEE([]byte(name))%spread == 0 })
