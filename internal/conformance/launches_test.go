@@ -62,15 +62,9 @@ func replay(t *testing.T, dev *device.Device, path, name string, source bool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, err := f.Parse(source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	kernel := device.NewKernel(parsed)
-	defer kernel.Close()
 	var options device.Options
 	options.Verify, options.Checked, options.Warps, options.Stages = true, *checked, *warps, *stages
-	buffers, err := f.Run(t.Context(), dev, kernel, options)
+	buffers, err := f.Run(t.Context(), dev, source, options)
 	if err != nil {
 		t.Fatal(err)
 	}

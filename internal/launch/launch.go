@@ -5,8 +5,7 @@
 // oracle for every back end; they are also how a Triton kernel travels to a Go program, and how a bug is reported.
 //
 //	f, err := launch.Open("softmax.zip")
-//	kernel, err := f.Parse(false)
-//	buffers, err := f.Run(ctx, dev, device.NewKernel(kernel), device.Options{})
+//	buffers, err := f.Run(ctx, dev, false, device.Options{})
 //	err = f.Judge(buffers)
 //
 // Read checks all that needs no kernel, so the rest of the package can trust a File. Run puts guard bytes round every

@@ -18,9 +18,16 @@ const (
 	guardByte = 0x7b
 )
 
-// Run makes the launch on dev, and returns every buffer as it is afterwards. Warps and stages that options leaves at
-// zero are the file's.
-func (f *File) Run(ctx context.Context, dev *device.Device, kernel *device.Kernel, options device.Options) ([]safetensors.Tensor, error) {
+// Run makes the launch on dev, and returns every buffer as it is afterwards. Source is as for Parse. Warps and stages
+// that options leaves at zero are the file's.
+func (f *File) Run(ctx context.Context, dev *device.Device, source bool, options device.Options) ([]safetensors.Tensor, error) {
+	parsed, err := f.Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	kernel := device.NewKernel(parsed)
+	defer kernel.Close()
+
 	guard := bytes.Repeat([]byte{guardByte}, guardSize)
 	guarded, buffers := make([]*device.Buffer, len(f.Before)), map[string]*device.Buffer{}
 	for i, t := range f.Before {

@@ -12,6 +12,7 @@ import (
 	"io"
 	"maps"
 	"math/bits"
+	"os"
 	"slices"
 	"strings"
 
@@ -130,6 +131,15 @@ func Write(w io.Writer, tensors []Tensor) error {
 		}
 	}
 	return nil
+}
+
+// WriteFile is Write to a new file.
+func WriteFile(path string, tensors []Tensor) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Write(file, tensors), file.Close())
 }
 
 // Find returns the tensor with the given name, or nil.
