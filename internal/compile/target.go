@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tilego/tilego/internal/ir"
 )
 
 // Form is how far along the way to a target a kernel is written out.
@@ -65,6 +67,9 @@ func (u *Unit) Emit(target string, form Form) ([]byte, error) {
 	}
 	if err := u.Optimize(); err != nil {
 		return nil, err
+	}
+	if form == TileIR {
+		return []byte(ir.Print(u.Func)), nil
 	}
 	return emit(u, form)
 }

@@ -3,7 +3,6 @@ package ir
 import (
 	"encoding/binary"
 	"strconv"
-	"strings"
 )
 
 // Limits on a tile, well above what any device can hold in fast memory.
@@ -94,9 +93,5 @@ func (s Shape) List() string { return joinInts(s.Dims()) }
 func (s Shape) String() string { return "[" + s.List() + "]" }
 
 func joinInts[T int | int64](list []T) string {
-	texts := make([]string, len(list))
-	for i, n := range list {
-		texts[i] = strconv.FormatInt(int64(n), 10)
-	}
-	return strings.Join(texts, ", ")
+	return joinFunc(list, func(n T) string { return strconv.FormatInt(int64(n), 10) })
 }

@@ -1,0 +1,174 @@
+package ir
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Print returns f in the text form that [Parse] reads. An op is
+//
+//	results = name<attribute> flags operands : types (block parameters) { … yield values }
+//
+// less the parts that it lacks, and a hint follows its value's type in braces. Values with no name are numbered in
+// order, and a name that repeats gets a suffix. Positions are left out. Print takes IR that does not verify.
+func Print(f *Func) string {
+	p := printer{names: map[*Value]string{}, taken: map[string]int{}}
+	p.WriteString("func @" + identifier(f.Name))
+	p.params(f.Body.Params)
+	p.block(f.Body, "return", "")
+	return p.String() + "\n"
+}
+
+type printer struct {
+	strings.Builder
+	names map[*Value]string
+	taken map[string]int // how many values have each name
+}
+
+// secondBlock holds the word between the blocks of the ops that have two.
+var secondBlock = map[Code]string{OpIf: "else", OpWhile: "do"}
+
+func (p *printer) block(b *Block, yield, indent string) {
+	p.WriteString(" {\n")
+	for _, op := range b.Ops {
+		p.op(op, indent+"\t")
+	}
+	if len(b.Yields) > 0 {
+		p.WriteString(indent + "\t" + yield + " " + joinFunc(b.Yields, p.name) + "\n")
+	}
+	p.WriteString(indent + "}")
+}
+
+func (p *printer) op(op *Op, indent string) {
+	p.WriteString(indent)
+	if len(op.Results) > 0 {
+		p.WriteString(joinFunc(op.Results, p.name) + " = ")
+	}
+	p.WriteString(op.Code.String())
+	if bits, ok := op.Attr.(Bits); ok && len(op.Results) == 1 {
+		p.WriteString("<" + formatConst(op.Result().Type.Elem, uint64(bits)) + ">")
+	} else if op.Attr != nil {
+		p.WriteString("<" + op.Attr.String() + ">")
+	}
+	p.WriteString(op.Flags.String())
+	if len(op.Args) > 0 {
+		p.WriteString(" " + joinFunc(op.Args, p.name))
+	}
+	if len(op.Results) > 0 {
+		p.WriteString(" : " + joinFunc(op.Results, typeAndHint))
+	}
+	for i, block := range op.Blocks {
+		if i > 0 && op.Code == OpIf && len(block.Ops)+len(block.Yields) == 0 {
+			break
+		}
+		if i > 0 {
+			p.WriteString(" " + secondBlock[op.Code])
+		}
+		if len(block.Params) > 0 {
+			p.WriteString(" ")
+			p.params(block.Params)
+		}
+		p.block(block, "yield", indent)
+	}
+	p.WriteString("\n")
+}
+
+func (p *printer) params(params []*Value) {
+	p.WriteString("(" + joinFunc(params, func(v *Value) string { return p.name(v) + ": " + typeAndHint(v) }) + ")")
+}
+
+func (p *printer) name(v *Value) string {
+	if v == nil {
+		return "%<nil>"
+	}
+	if name, ok := p.names[v]; ok {
+		return name
+	}
+	name := identifier(v.Name)
+	n := p.taken[name]
+	p.taken[name]++
+	switch {
+	case name == "":
+		name = strconv.Itoa(n)
+	case n > 0:
+		name += "." + strconv.Itoa(n)
+	}
+	p.names[v] = "%" + name
+	return p.names[v]
+}
+
+func isWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// identifier returns name as one word that does not start with a digit.
+func identifier(name string) string {
+	if strings.IndexFunc(name, unicode.IsDigit) == 0 {
+		name = "_" + name
+	}
+	return strings.Map(func(r rune) rune {
+		if isWordRune(r) {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+func typeAndHint(v *Value) string {
+	if v.Hint == nil {
+		return v.Type.String()
+	}
+	return v.Type.String() + " " + v.Hint.String()
+}
+
+// hintList is one of a Hint's lists under its key in the text form.
+type hintList struct {
+	key  string
+	list *[]int64
+}
+
+func (h *Hint) lists() []hintList {
+	return []hintList{{"divisibility", &h.Divisibility}, {"contiguity", &h.Contiguity}, {"constancy", &h.Constancy}}
+}
+
+func (h *Hint) String() string {
+	var parts []string
+	for _, l := range h.lists() {
+		if len(*l.list) > 0 {
+			parts = append(parts, l.key+"=["+joinInts(*l.list)+"]")
+		}
+	}
+	if h.Range != nil {
+		parts = append(parts, fmt.Sprintf("range=[%d, %d]", h.Range.Min, h.Range.Max))
+	}
+	if h.Alias != 0 {
+		parts = append(parts, fmt.Sprintf("alias=%d", h.Alias))
+	}
+	return "{" + strings.Join(parts, " ") + "}"
+}
+
+// formatConst gives a number where that is exact and easy, and otherwise the bits in hexadecimal.
+func formatConst(k Kind, bits uint64) string {
+	x := math.Float64frombits(bits)
+	if k == F32 {
+		x = float64(math.Float32frombits(uint32(bits)))
+	}
+	switch {
+	case bits == 0 || k == I1:
+		return strconv.FormatUint(bits, 10)
+	case k.IsInt():
+		return strconv.FormatInt(k.Signed(bits), 10)
+	case (k == F32 || k == F64) && !math.IsNaN(x):
+		return strconv.FormatFloat(x, 'g', -1, k.Bits())
+	}
+	return Bits(bits).String()
+}
+
+func joinFunc[T any](list []T, text func(T) string) string {
+	texts := make([]string, len(list))
+	for i, item := range list {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, ", ")
+}
