@@ -2,6 +2,7 @@ package tilego_test
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -12,6 +13,7 @@ import (
 	"testing/fstest"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -60,7 +62,7 @@ func TestLoadReportsMistakes(t *testing.T) {
 }
 
 func TestTritonKernel(t *testing.T) {
-	double := tilegotest.Kernel(t, os.DirFS("testdata/triton"), "double")
+	double := tilegotest.Kernel(t, must(fs.Sub(testdata, "testdata/triton")), "double")
 	x := tilegotest.Values([]float32{1, 2, 3, 4, 5}).Want([]float64{2, 4, 6, 4, 5})
 	tilegotest.Check(t, double, tilego.Grid{1}, x, 3)
 }
@@ -153,11 +155,11 @@ func TestRacesAndTrace(t *testing.T) {
 }
 
 func TestCallAllocatesNothing(t *testing.T) {
-	for _, info := range tilego.Devices() {
-		if info.Missing != nil || info.Target == "" || strings.HasPrefix(info.Name, "sim") {
+	for _, dev := range alldevices.Open(t) {
+		info, r := dev.Info(), newRig(t, dev)
+		if info.Target == "" || strings.HasPrefix(info.Name, "sim") {
 			continue
 		}
-		r := on(t, info.Name)
 		for _, name := range []string{"Race", "Positive"} {
 			call := must(r.kernel(name).Bind(tilego.Grid{1}, r.ints(1)))
 			if n := testing.AllocsPerRun(1000, func() { r.ok(call.Launch(r.s)) }); n > 0 {

@@ -1,7 +1,8 @@
 package tilego_test
 
 import (
-	"os"
+	"embed"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,10 @@ import (
 	"github.com/tilego/tilego/tilegotest"
 )
 
-var files = os.DirFS("testdata/kernels")
+//go:embed testdata
+var testdata embed.FS
+
+var files = must(fs.Sub(testdata, "testdata/kernels"))
 
 // rig is a device with the test kernels.
 type rig struct {

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/device"
 )
 
 // Kernel loads one kernel, or ends the test.
@@ -48,14 +49,13 @@ func Open(t testing.TB, name string) *tilego.Device {
 }
 
 // Devices opens every device that is present until the test ends: the GPUs, the CPU with each of its instruction sets,
-// the interpreter, and the simulated GPUs.
+// the interpreter, and the simulated GPUs. If the environment has TILEGO_DEVICES, such as "cuda,sim:sm_86", it opens
+// those instead.
 func Devices(t testing.TB) []*tilego.Device {
 	t.Helper()
 	var devices []*tilego.Device
-	for _, info := range tilego.Devices() {
-		if info.Missing == nil {
-			devices = append(devices, Open(t, info.Name))
-		}
+	for _, name := range device.ForTests() {
+		devices = append(devices, Open(t, name))
 	}
 	return devices
 }

@@ -30,6 +30,7 @@ type family struct {
 type emitter func(*Unit, Form) ([]byte, error)
 
 var families = []family{
+	{gpuExamples(), findGPU},
 	{slices.Sorted(maps.Keys(cpuTargets)), findCPU},
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
@@ -115,11 +116,16 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	for _, b := range options.Reach {
 		c.reach("a buffer", b, 0, b.size)
 	}
+	if c.empty() {
+		return c, nil
+	}
 	if c.launch, err = c.variant.module.prepare(&c.invocation); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)
 	}
 	return c, nil
 }
+
+func (c *Call) empty() bool { return slices.Contains(c.invocation.grid[:], 0) }
 
 // extend appends the arguments for the parameters that the compiler added.
 func (v *variant) extend(values []uint64, params []front.Param, args []compile.Arg) []uint64 {
@@ -200,7 +206,7 @@ func (c *Call) Launch(s *Stream) error {
 	if err := c.uses.acquire(); err != nil {
 		return err
 	}
-	if grid := c.invocation.grid; grid[0] == 0 || grid[1] == 0 || grid[2] == 0 {
+	if c.empty() {
 		c.uses.release()
 		return nil
 	}

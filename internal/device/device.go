@@ -35,8 +35,10 @@ type kind struct {
 
 // kinds has the best first: the default device is the first one listed that is present.
 var kinds = []kind{
+	{"cuda", listCUDA, openCUDA},
 	{"cpu", listCPU, openCPU},
 	{"interp", listInterp, openInterp},
+	{"sim", listSim, openSim},
 }
 
 // Info describes a device.
@@ -57,6 +59,19 @@ func List() []Info {
 	return infos
 }
 
+// ForTests names the devices that tests run on: those that TILEGO_DEVICES has between commas, or else all that are present.
+func ForTests() (names []string) {
+	if chosen := os.Getenv("TILEGO_DEVICES"); chosen != "" {
+		return strings.Split(chosen, ",")
+	}
+	for _, info := range List() {
+		if info.Missing == nil {
+			names = append(names, info.Name)
+		}
+	}
+	return names
+}
+
 // Device is an open device.
 type Device struct {
 	info    Info
@@ -69,11 +84,7 @@ type Device struct {
 // Open opens the device with the given name, or the best one if that is empty.
 func Open(name string) (*Device, error) {
 	if name == "" {
-		for _, info := range List() {
-			if info.Missing == nil {
-				return Open(info.Name)
-			}
-		}
+		name = best()
 	}
 	prefix, suffix, _ := strings.Cut(name, ":")
 	var known []string
@@ -88,6 +99,18 @@ func Open(name string) (*Device, error) {
 		known = append(known, k.name)
 	}
 	return nil, fmt.Errorf("%w %q; the kinds are %s", ErrUnknown, name, strings.Join(known, ", "))
+}
+
+// best loads no more drivers than it must.
+func best() string {
+	for _, k := range kinds {
+		for _, info := range k.list() {
+			if info.Missing == nil {
+				return info.Name
+			}
+		}
+	}
+	return ""
 }
 
 // ErrUnknown is the cause of an error from Open when no machine has a device of that name.

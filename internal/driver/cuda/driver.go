@@ -127,6 +127,9 @@ type Driver struct {
 	Version   int // of CUDA, as 1000·major + 10·minor
 	Devices   int
 	functions [numFunctions]uintptr
+
+	// Synchronising a context would break a capture on it, and all who open a card share its context.
+	capturing sync.RWMutex
 }
 
 // Load loads and starts the driver, once for the process.
@@ -212,9 +215,6 @@ type Context struct {
 
 	push, pop [1]uintptr // ready-made arguments, which spare a launch their allocation
 	popped    uintptr
-
-	// Synchronising the context would break a capture.
-	capturing sync.RWMutex
 }
 
 // Open retains a device's primary context.
@@ -249,8 +249,8 @@ func (c *Context) status(f function, args []uintptr) Status {
 
 // afterAllWork frees something that work on any stream may still use.
 func (c *Context) afterAllWork(free function, handle uintptr) error {
-	c.capturing.RLock()
-	defer c.capturing.RUnlock()
+	c.driver.capturing.RLock()
+	defer c.driver.capturing.RUnlock()
 	_ = c.status(cuCtxSynchronize, nil) // a kernel's fault stays with the context, and the next wait reports it
 	return c.call(free, handle)
 }

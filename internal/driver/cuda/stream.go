@@ -149,8 +149,8 @@ func (c *Context) Capture(record func(*Stream) error) (g *Graph, err error) {
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, s.Destroy()) }()
-	c.capturing.Lock()
-	defer c.capturing.Unlock()
+	c.driver.capturing.Lock()
+	defer c.driver.capturing.Unlock()
 
 	const relaxed = 2 // other threads may allocate meanwhile, and the capture may end on any thread
 	if err := c.call(cuStreamBeginCapture, s.Handle, relaxed); err != nil {

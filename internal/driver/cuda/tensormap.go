@@ -15,7 +15,7 @@ type Array struct {
 	ElementBytes int
 	Sizes        []uint64 // in elements, each at least 1
 	Strides      []uint64 // in bytes, for all axes but the innermost
-	Box          []uint32 // in elements
+	Box          []int    // in elements
 	SwizzleBytes int      // 0, 32, 64 or 128
 }
 
@@ -38,12 +38,16 @@ func (c *Context) EncodeTensorMap(a Array) (*TensorMap, error) {
 	// The driver wants no null list, not even an empty one.
 	var strides [maxTensorRank]uint64
 	copy(strides[:], a.Strides)
+	var box [maxTensorRank]uint32
+	for axis, size := range a.Box {
+		box[axis] = uint32(size)
+	}
 	steps := [maxTensorRank]uint32{1, 1, 1, 1, 1}
 	swizzle := bits.Len(uint(a.SwizzleBytes / 32))
 
 	err := c.call(cuTensorMapEncodeTiled, uintptr(unsafe.Pointer(m)), dataTypes[a.ElementBytes], uintptr(len(a.Sizes)),
 		uintptr(a.Address), uintptr(unsafe.Pointer(&a.Sizes[0])), uintptr(unsafe.Pointer(&strides)),
-		uintptr(unsafe.Pointer(&a.Box[0])), uintptr(unsafe.Pointer(&steps)), noInterleave, uintptr(swizzle), promote128, fillWithZeros)
+		uintptr(unsafe.Pointer(&box)), uintptr(unsafe.Pointer(&steps)), noInterleave, uintptr(swizzle), promote128, fillWithZeros)
 	if err != nil {
 		return nil, fmt.Errorf("%w, for %+v", err, a)
 	}
