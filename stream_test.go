@@ -145,3 +145,22 @@ func TestGraph(t *testing.T) {
 		r.fails(graph.Launch(r.s), "the graph is closed")
 	})
 }
+
+func TestForeignStream(t *testing.T) {
+	everywhere(t, func(r rig) {
+		owner := must(r.dev.NewStream())
+		if owner.Handle() == 0 {
+			r.fails(second(r.dev.WrapStream(1)), "no foreign streams")
+			return
+		}
+		x := r.ints(0)
+		for _, handle := range []uintptr{owner.Handle(), 0} {
+			wrapped := must(r.dev.WrapStream(handle))
+			r.ok(r.kernel("Count").Launch(wrapped, tilego.Grid{3}, x, 1))
+			r.ok(wrapped.Close())
+		}
+		r.ok(r.kernel("Count").Launch(owner, tilego.Grid{1}, x, 1))
+		r.ok(owner.Close())
+		holds(r, x, 7)
+	})
+}

@@ -50,7 +50,10 @@ func runFolder(t *testing.T, root string, wanted func(name string) bool) {
 			for _, member := range []string{"kernel", "source"} {
 				name := strings.TrimSuffix(file, ".zip")
 				if wanted(t.Name() + name + member) {
-					t.Run(name+"/"+member, func(t *testing.T) { replay(t, dev, filepath.Join(root, file), name, member == "source") })
+					t.Run(name+"/"+member, func(t *testing.T) {
+						t.Parallel()
+						replay(t, dev, filepath.Join(root, file), name, member == "source")
+					})
 				}
 			}
 		}
@@ -77,12 +80,7 @@ func replay(t *testing.T, dev *device.Device, path, name string, source bool) {
 func forEachDevice(t *testing.T, test func(*testing.T, *device.Device)) {
 	names := strings.Split(*devices, ",")
 	if *devices == "" {
-		names = nil
-		for _, info := range device.List() {
-			if info.Missing == nil {
-				names = append(names, info.Name)
-			}
-		}
+		names = device.ForTests()
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
@@ -91,7 +89,7 @@ func forEachDevice(t *testing.T, test func(*testing.T, *device.Device)) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer dev.Close()
+			t.Cleanup(func() { _ = dev.Close() })
 			test(t, dev)
 		})
 	}
