@@ -6,7 +6,6 @@ package cpu
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/tilego/tilego/internal/cpu/lower"
 	"github.com/tilego/tilego/internal/cpu/native"
@@ -57,7 +56,7 @@ func Generate(f *ir.Func, isa *vec.ISA) (*Code, error) {
 	if err != nil {
 		return nil, err
 	}
-	listing := fmt.Sprint(program.Func)
+	listing := ir.Print(program.Func)
 	code, err := native.Assemble(program.Func, isa)
 	if err != nil {
 		return nil, err

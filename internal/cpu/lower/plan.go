@@ -89,7 +89,7 @@ func wantOf(op *ir.Op, arg int, own use) use {
 	case ir.OpAtomic, ir.OpCAS, ir.OpHistogram:
 		own.again = true // they go an element at a time, which their operands need not
 	}
-	if len(op.Blocks) > 0 && op.Code != ir.OpReduce && op.Code != ir.OpScan || op.Code == ir.OpConcat || op.Code == ir.OpDot {
+	if isControl(op) || op.Code == ir.OpConcat || op.Code == ir.OpDot {
 		own.via = &ir.Op{} // each argument is a tile of its own
 	}
 	return own

@@ -61,10 +61,13 @@ func (s *scheduler) add(op *ir.Op) {
 		}
 		return
 	}
+	if isControl(op) {
+		s.closeAll() // first, since its blocks must find no nest of this one open
+	}
 	next := &step{ops: []*ir.Op{op}, sizes: s.nestOf(op)}
 	next.reads = s.readsOf(next)
 	mayAccess := op.Effects() != 0 || slices.ContainsFunc(op.Args, s.isLazy)
-	if ordersLoads(op) || len(next.blocks) > 0 || s.pinned && mayAccess && !slices.Equal(s.open[0].sizes, next.sizes) {
+	if ordersLoads(op) || s.pinned && mayAccess && !slices.Equal(s.open[0].sizes, next.sizes) {
 		s.closeAll()
 	}
 	for _, r := range next.reads {
@@ -85,6 +88,10 @@ func (s *scheduler) add(op *ir.Op) {
 		s.of(v).step = home
 	}
 	s.markStored(next.reads, home)
+}
+
+func isControl(op *ir.Op) bool {
+	return op.Code == ir.OpFor || op.Code == ir.OpWhile || op.Code == ir.OpIf
 }
 
 func (p *plan) markStored(reads []read, reader *step) {

@@ -137,6 +137,13 @@ func TestControlFlow(t *testing.T) {
 					func() []*ir.Value { return []*ir.Value{x[1], k.with(ir.OpMul, x[2], 3), x[0]} })
 			})
 		})
+		try(t, fmt.Sprint("a reduction from outside ", trips), func(k *kernel) {
+			sums := k.Reduce(ir.OpAdd, k.input(ir.I32, 10, 10), 1)
+			loop(k, []*ir.Value{k.Const(ir.Tile(ir.I32, 10, 10), 1)}, func(i *ir.Value, x []*ir.Value) []*ir.Value {
+				y := k.input(ir.I32, 10, 10)
+				return []*ir.Value{k.op(ir.OpAdd, k.op(ir.OpMul, x[0], k.Reduce(ir.OpAdd, k.op(ir.OpXor, y, i), 0)), sums)}
+			})
+		})
 		try(t, fmt.Sprint("moving pointers ", trips), func(k *kernel) {
 			lanes := k.Iota(ir.ShapeOf(21), 0)
 			start := k.op(ir.OpAddPtr, k.buffer(ir.I32, 21+3*trips), lanes)
