@@ -113,11 +113,11 @@ func (g *generator) move() {
 		g.add(g.Slice(x, axis, start, pick(g, length, start+1, start+1+g.random.IntN(length-start))))
 	case 2:
 		other := g.value(x.Type.WithShape(shape.WithDim(axis, pick(g, length, length, 1, min(3, length)))))
-		if shape.Size() <= maxElements/2 {
+		if shape.Size() <= g.limit/2 {
 			g.add(g.Concat(axis, x, other))
 		}
 	case 3:
-		if wider := shape.WithDim(axis, pick(g, g.dims[:]...)); length == 1 && wider.Size() <= maxElements {
+		if wider := shape.WithDim(axis, pick(g, g.dims[:]...)); length == 1 && wider.Size() <= g.limit {
 			g.add(g.Broadcast(x, wider))
 			return
 		}
@@ -152,7 +152,7 @@ func (g *generator) gather() {
 	}
 	axis := g.random.IntN(shape.Rank())
 	picks := ir.Type{Elem: ir.I32, Shape: shape.WithDim(axis, pick(g, shape.Dim(axis), 1, min(5, shape.Dim(axis)+1)))}
-	if picks.Shape.Size() <= maxElements {
+	if picks.Shape.Size() <= g.limit {
 		g.add(g.Gather(x, g.with(ir.OpURem, g.value(picks), shape.Dim(axis)), axis))
 	}
 }
@@ -197,49 +197,4 @@ func (g *generator) combiner(x *ir.Value, ordered bool) ([]*ir.Value, func(a, b 
 		}
 	}
 	return []*ir.Value{x}, func(a, b []*ir.Value) []*ir.Value { return []*ir.Value{g.Arith(code, a[0], b[0])} }
-}
-
-// product holds the types of a dot.
-type product struct {
-	a, b, sum ir.Type
-	flags     ir.Flags
-}
-
-func (g *generator) product(batched bool) (p product) {
-	kind, sum := pick(g, ir.F32, ir.F32, ir.F16, ir.F16, ir.BF16, ir.I8, ir.F64, ir.F8E4M3, ir.F8E5M2), ir.F32
-	switch kind {
-	case ir.I8:
-		sum = ir.I32
-	case ir.F64:
-		sum = ir.F64
-	case ir.F32:
-		p.flags = pick(g, 0, ir.TF32)
-	}
-	size := func(i int) int { return min(pick(g, g.dims[i], 16, 32), 32) }
-	m, n, k := size(0), size(1), size(2)
-	var batch []int
-	if batched {
-		batch, m, k = []int{2}, min(m, 16), min(k, 16)
-	} else if n <= 16 && k <= 16 && g.chance(50) {
-		m = 64
-	}
-	tile := func(kind ir.Kind, dims ...int) ir.Type { return ir.Tile(kind, slices.Concat(batch, dims)...) }
-	p.a, p.b, p.sum = tile(kind, m, k), tile(kind, k, n), tile(sum, m, n)
-	return p
-}
-
-func (g *generator) dot() {
-	p := g.product(g.chance(15))
-	if p.a.Elem == ir.F16 && g.chance(20) {
-		p.sum.Elem = ir.F16
-	}
-	a, b := g.small(p.a), g.small(p.b)
-	if dims := p.b.Shape.Dims(); len(dims) == 2 && g.chance(40) {
-		b = g.Permute(g.small(ir.Tile(p.b.Elem, dims[1], dims[0])), 1, 0)
-	}
-	if g.chance(50) {
-		g.add(g.Dot(a, b, g.small(p.sum), p.flags))
-	} else {
-		g.add(g.Arith(ir.OpAdd, g.Dot(a, b, g.Const(p.sum, 0), p.flags), g.small(p.sum)))
-	}
 }

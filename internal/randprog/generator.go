@@ -15,6 +15,7 @@ type generator struct {
 	*ir.Builder
 	random *rand.Rand
 
+	limit   int       // on the elements of a tile
 	dims    [3]int    // the sizes from which most shapes are made, so that values meet
 	kinds   []ir.Kind // likewise
 	program *ir.Value // this program's number in the grid
@@ -23,18 +24,19 @@ type generator struct {
 	depth   int // of blocks
 }
 
-const (
-	maxElements = 1024
-	maxDepth    = 3
-)
+const maxDepth = 3
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.random.IntN(len(choices))] }
 
 func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
 
 func (g *generator) kernel() {
+	sizes := []int{1, 2, 3, 4, 5, 7, 8, 8, 13, 16, 16, 16, 17, 24, 32, 32, 33, 64, 100, 128}
+	if g.limit = 1024; g.chance(15) { // tiles that fill many warps
+		g.limit, sizes = 8192, []int{8, 16, 32, 32, 48, 64, 64, 64, 80, 96, 128, 128, 129, 256}
+	}
 	for i := range g.dims {
-		g.dims[i] = pick(g, 1, 2, 3, 4, 5, 7, 8, 8, 13, 16, 16, 16, 17, 24, 32, 32, 33, 64, 100, 128)
+		g.dims[i] = pick(g, sizes...)
 	}
 	g.kinds = []ir.Kind{ir.I32, ir.F32}
 	for range 2 {
@@ -82,7 +84,7 @@ func (g *generator) statement() {
 		g.load, g.load, g.update, g.update, g.viewAccess, g.viewAccess, g.atomic,
 	}
 	if g.depth < maxDepth {
-		statements = append(statements, g.countedLoop, g.breakingLoop, g.whileLoop, g.branch, g.dotLoop, g.sweep)
+		statements = append(statements, g.countedLoop, g.breakingLoop, g.whileLoop, g.branch, g.dotLoop, g.dotLoop, g.sweep)
 	}
 	pick(g, statements...)()
 }
@@ -112,7 +114,7 @@ func (g *generator) shape() ir.Shape {
 	a, b, c := g.dims[0], g.dims[1], g.dims[2]
 	for {
 		dims := pick(g, nil, []int{a}, []int{b}, []int{a * b}, []int{a, b}, []int{a, b}, []int{b, a}, []int{a, 1}, []int{1, b}, []int{c, a, b}, []int{2, c})
-		if shape := ir.ShapeOf(dims...); shape.Size() <= maxElements {
+		if shape := ir.ShapeOf(dims...); shape.Size() <= g.limit {
 			return shape
 		}
 	}

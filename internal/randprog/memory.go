@@ -21,12 +21,9 @@ const (
 	output              // each observed value has a place of its own
 )
 
-// An array has regionSize elements for each program that may write it. A tile spreads over at most maxSpread of them,
-// and starts within the rest.
-const (
-	regionSize = 4096
-	maxSpread  = 3 * regionSize / 4
-)
+// room returns how many elements an array has for each program that may write it. A tile spreads over at most three
+// quarters of them, and starts within the rest.
+func (g *generator) room() int { return 4 * g.limit }
 
 type arrayKey struct {
 	role role
@@ -46,13 +43,14 @@ func (g *generator) array(r role, kind ir.Kind) *array {
 	}
 	a := &array{buffer: &buffer{name: fmt.Sprint([...]string{"wild", "tame", "private", "shared", "out"}[r], "_", kind), kind: kind}}
 	g.arrays[arrayKey{r, kind}], g.buffers = a, append(g.buffers, a.buffer)
-	offsets, length := []int{pick(g, 0, 0, 0, 1, 16)}, regionSize+16
+	offsets, length := []int{pick(g, 0, 0, 0, 1, 16)}, g.room()+16
 	switch r {
 	case private:
-		offsets, length = append(offsets, pick(g, 0, 1, 16)), g.programs()*regionSize+16
+		offsets, length = append(offsets, pick(g, 0, 1, 16)), g.programs()*g.room()+16
 	case output:
 		offsets, length = []int{0}, 0
 	}
+	a.data = make([]byte, 0, length*kind.Bytes()+8)
 	for range length {
 		bits := wholeNumber(kind, g.random.IntN(8)-4)
 		if r == wild || r == private && kind.IsInt() {
@@ -76,7 +74,7 @@ func (g *generator) at(base, index *ir.Value) *ir.Value {
 
 // region returns the start of this program's own elements of the given kind.
 func (g *generator) region(kind ir.Kind) *ir.Value {
-	return g.at(pick(g, g.array(private, kind).pointers...), g.with(ir.OpMul, g.program, regionSize))
+	return g.at(pick(g, g.array(private, kind).pointers...), g.with(ir.OpMul, g.program, g.room()))
 }
 
 // observe stores v where the comparison will see it.
@@ -102,14 +100,14 @@ func (g *generator) anywhere(t ir.Type, r role) (pointers, mask *ir.Value) {
 	}
 	switch g.random.IntN(6) {
 	case 0:
-		index = g.with(ir.OpURem, index, pick(g, regionSize, 48, 100))
+		index = g.with(ir.OpURem, index, pick(g, g.room(), 48, 100))
 	case 1:
 		index = g.Convert(ir.OpZExt, g.Convert(ir.OpNarrow, index, ir.I8), ir.I64)
 	case 2:
 		narrow := g.Convert(ir.OpNarrow, index, ir.I8)
 		return g.at(g.at(g.array(r, t.Elem).pointers[0], g.i32(128)), narrow), nil
 	default:
-		limit := g.Broadcast(g.given(index.Type.Elem, pick(g, regionSize, regionSize, 1000, 48, 21)), t.Shape)
+		limit := g.Broadcast(g.given(index.Type.Elem, pick(g, g.room(), g.room(), 1000, 48, 21)), t.Shape)
 		mask = g.Arith(ir.OpAnd, g.Cmp(ir.Ge, index, g.Int(index.Type, 0)), g.Cmp(ir.Lt, index, limit))
 	}
 	return g.at(g.array(r, t.Elem).pointers[0], index), mask
@@ -153,7 +151,7 @@ func (g *generator) strides(sizes []int) (strides []int, ok bool) {
 		spread *= max(sizes[axis], 1)
 		spread += pick(g, 0, 0, 1, -spread&15)
 	}
-	return strides, spread <= maxSpread
+	return strides, spread <= 3*g.room()/4
 }
 
 // own returns distinct pointers into this program's region.
@@ -230,6 +228,11 @@ func (g *generator) atomic() {
 	t := ir.Type{Elem: g.storedKind(), Shape: g.shape()}
 	how := ir.Atomic{Update: ir.Add, Order: pick(g, ir.Relaxed, ir.AcqRel)}
 	switch {
+	case t.Elem >= ir.F16 && g.chance(40):
+		if how.Update = pick(g, ir.Exchange, ir.Min, ir.Max); t.Elem != ir.F32 && g.chance(50) { // GPUs flush f32 subnormals here
+			how.Update = ir.Add
+		}
+		g.add(g.Value(ir.OpAtomic, t, how, g.own(t), g.value(t), g.mask(t.Shape)))
 	case t.Elem.IsFloat() || g.chance(30):
 		if t.Elem.IsNarrowFloat() {
 			t.Elem = ir.F32

@@ -25,6 +25,9 @@ type Program struct {
 	Func *ir.Func
 	Grid [3]int
 
+	// Warps and Stages are options to compile it with, where zero leaves the choice to the target.
+	Warps, Stages int
+
 	buffers []*buffer
 	args    []argument
 	pooled  map[*ir.Value]bool
@@ -47,6 +50,7 @@ func Generate(seed uint64) *Program {
 	p := &Program{Func: ir.NewFunc(fmt.Sprintf("random%d", seed)), pooled: map[*ir.Value]bool{}}
 	g := &generator{Program: p, Builder: ir.NewBuilder(p.Func), random: rand.New(rand.NewPCG(seed, 0)), arrays: map[arrayKey]*array{}}
 	g.kernel()
+	p.Warps, p.Stages = pick(g, 0, 1, 2, 4, 4, 8), pick(g, 0, 0, 1, 2, 3, 4)
 	return p
 }
 
@@ -94,9 +98,9 @@ func element(data []byte, kind ir.Kind, at int) uint64 {
 	return binary.LittleEndian.Uint64(wide[:])
 }
 
-// Launch describes the grid and the arguments.
+// Launch describes the grid, the options and the arguments.
 func (p *Program) Launch() string {
-	text := fmt.Sprintf("grid %v", p.Grid)
+	text := fmt.Sprintf("grid %v, %d warps, %d stages", p.Grid, p.Warps, p.Stages)
 	for i, param := range p.Func.Body.Params {
 		switch arg := p.args[i]; {
 		case arg.buffer < 0:
