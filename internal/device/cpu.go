@@ -48,9 +48,6 @@ func openCPU(set string) (backend, Info, error) {
 	return nil, Info{}, fmt.Errorf("this processor runs only %s", strings.Join(names, ", "))
 }
 
-// OpenCPU opens the CPU with a given instruction set, which may be an emulated one.
-func OpenCPU(isa *vec.ISA) (*Device, error) { return newDevice(native(isa), describeCPU(isa)) }
-
 func native(isa *vec.ISA) backend {
 	return &host{compile: func(u *compile.Unit) (module, error) {
 		if err := u.Optimize(); err != nil {

@@ -48,14 +48,6 @@ func (s selector) toGeneral(x mach.Reg, k ir.Kind) mach.Reg {
 	return s.general(mach.Inst{Op: vmovdFromVec | ifWide(k, w1, 0), Size: 16}.With(x))
 }
 
-// throughBitcast looks past a bitcast that is x's only use.
-func (s selector) throughBitcast(x *ir.Value) *ir.Value {
-	if x.Is(ir.OpBitcast) && s.Folds(x) {
-		return x.Def.Args[0]
-	}
-	return x
-}
-
 func (s selector) extend(isSigned bool, x *ir.Value, to ir.Type) mach.Reg {
 	from := x.Type.Elem
 	if from == ir.I1 {
@@ -76,7 +68,7 @@ func (s selector) extend(isSigned bool, x *ir.Value, to ir.Type) mach.Reg {
 	if isSigned {
 		form = forms.signedLanes
 	}
-	load, spare := s.FoldedLoad(s.throughBitcast(x)), 32-from.Bits()
+	load, spare := s.FoldedLoad(s.ThroughBitcast(x)), 32-from.Bits()
 	switch {
 	case from == ir.I32:
 		return s.withImm(form, 0, s.Reg(x))
@@ -142,9 +134,9 @@ func (s selector) truncate(op *ir.Op) mach.Reg {
 func (s selector) intrinsic(op *ir.Op) mach.Reg {
 	switch in := vec.Of(op); in.Op {
 	case vec.Call:
-		return s.general(mach.Inst{Op: mov, Size: 8, Mem: frame(mach.FrameCall)}.With(mach.Memory))
+		return s.general(mach.Inst{Op: mov, Size: 8, Mem: mach.InFrame(mach.FrameCall)}.With(mach.Memory))
 	case vec.Spare:
-		return s.general(mach.Inst{Op: lea, Size: 8, Mem: frame(mach.FrameSpare)}.With(mach.Memory))
+		return s.general(mach.Inst{Op: lea, Size: 8, Mem: mach.InFrame(mach.FrameSpare)}.With(mach.Memory))
 	case vec.TruncateAny:
 		return s.truncate(op)
 	case vec.MulWords:

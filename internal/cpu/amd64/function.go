@@ -12,8 +12,7 @@ import (
 // Encode writes f between the prologue and the epilogue of a System V function.
 func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	saved := []mach.Reg{rbx, rbp, r12, r13, r14, r15}
-	program := int64(f.Labels)
-	f.Labels++
+	program := f.NewLabel()
 	e := &encoder{Text: mach.NewText(f), consts: f.Consts, width: uint8(t.isa.Bytes())}
 
 	for _, r := range saved {
@@ -22,21 +21,21 @@ func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	e.op(mov, 8, rax, rsp)
 	e.plain(mach.Inst{Op: subImm, Size: 8, Imm: int64(f.Frame)}.With(rsp))
 	e.plain(mach.Inst{Op: andImm, Size: 8, Imm: -64}.With(rsp))
-	e.spill(mach.Inst{Mem: frame(mach.FrameOuter)}.With(rax))
-	e.spill(mach.Inst{Mem: frame(mach.FrameCall)}.With(rdi))
+	e.spill(mach.Inst{Mem: mach.InFrame(mach.FrameOuter)}.With(rax))
+	e.spill(mach.Inst{Mem: mach.InFrame(mach.FrameCall)}.With(rdi))
 	e.Place(program)
 	for _, in := range f.Insts {
 		e.instruction(in)
 	}
 	e.Place(mach.ExitLabel)
-	e.move(mach.Inst{Dst: rdi, Mem: frame(mach.FrameCall)}.With(mach.Memory))
+	e.move(mach.Inst{Dst: rdi, Mem: mach.InFrame(mach.FrameCall)}.With(mach.Memory))
 	count := mach.Mem{Place: mach.Address, Disp: 8 * mach.CallCount}
 	e.plain(mach.Inst{Op: subImm, Size: 8, Imm: 1, Mem: count, Args: [6]mach.Reg{mach.Memory, mach.Base: rdi}})
 	e.jump(mach.Inst{Kind: mach.Branch, Cond: ifNotEqual, Imm: program})
 	if e.streams {
 		e.op(sfence, 0, mach.None)
 	}
-	e.move(mach.Inst{Dst: rsp, Mem: frame(mach.FrameOuter)}.With(mach.Memory))
+	e.move(mach.Inst{Dst: rsp, Mem: mach.InFrame(mach.FrameOuter)}.With(mach.Memory))
 	for _, r := range slices.Backward(saved) {
 		e.withRegister(0x58, r, 4) // pop
 	}
@@ -46,8 +45,6 @@ func (t target) Encode(f *mach.Func) (mach.Code, error) {
 		binary.LittleEndian.PutUint32(code, binary.LittleEndian.Uint32(code)+uint32(distance))
 	}), nil
 }
-
-func frame(offset int32) mach.Mem { return mach.Mem{Place: mach.Frame, Disp: offset} }
 
 func (e *encoder) instruction(in mach.Inst) {
 	switch in.Kind {

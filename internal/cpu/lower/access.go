@@ -52,10 +52,10 @@ func (l *lowering) storeStrided(first vec.Address, stride int, x, mask *ir.Value
 // access is a load or a store of the kernel's memory, in the two ways that a vector of it can be done.
 // Each function gives the vector that it loads, if any. A nil mask is true.
 type access struct {
-	pointers *ir.Value
-	masksAreSlow   bool
-	strided        func(u int, first vec.Address, stride int, mask *ir.Value) []*ir.Value
-	scattered      func(u int, lanes vec.Address, mask *ir.Value) []*ir.Value
+	pointers     *ir.Value
+	masksAreSlow bool
+	strided      func(u int, first vec.Address, stride int, mask *ir.Value) []*ir.Value
+	scattered    func(u int, lanes vec.Address, mask *ir.Value) []*ir.Value
 }
 
 // masksOf returns the lanes that take part in an access, with nil for all. In a fast stretch that is what the run

@@ -16,7 +16,7 @@ type openRegion struct {
 }
 
 func (a *allocator) enter(in *Inst) *openRegion {
-	open := &openRegion{span: &a.live.spans[in.Imm], region: a.f.regions[in.Imm], outerLoop: a.loop, label: a.newLabel()}
+	open := &openRegion{span: &a.live.spans[in.Imm], region: a.f.regions[in.Imm], outerLoop: a.loop, label: a.f.NewLabel()}
 	a.open = append(a.open, open)
 	return open
 }
@@ -25,11 +25,6 @@ func (a *allocator) leave() *openRegion {
 	open := a.open[len(a.open)-1]
 	a.open, a.loop = a.open[:len(a.open)-1], open.outerLoop
 	return open
-}
-
-func (a *allocator) newLabel() int64 {
-	a.f.Labels++
-	return int64(a.f.Labels - 1)
 }
 
 // dropDead empties the registers whose values have no more uses.
@@ -190,7 +185,7 @@ func (a *allocator) beginElse() {
 		a.state[result].born = choice.places[i]
 	}
 
-	join := a.newLabel()
+	join := a.f.NewLabel()
 	a.out = append(a.out, Inst{Kind: Jump, Imm: join}, Inst{Kind: Label, Imm: choice.label})
 	a.restore(&choice.holds)
 	choice.holds, choice.label, choice.inFirstBranch = after, join, false

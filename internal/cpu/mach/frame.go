@@ -30,7 +30,7 @@ func assignSlots(f *Func, isa *vec.ISA) {
 				offsets[r], vacant[kind] = vacant[kind][top], vacant[kind][:top]
 				ending[last[r]] = append(ending[last[r]], r)
 			}
-			*mem = Mem{Place: Frame, Disp: offsets[r]}
+			*mem = InFrame(offsets[r])
 		}
 		for _, r := range ending[int32(i)] {
 			vacant[isVector(r)] = append(vacant[isVector(r)], offsets[r])

@@ -97,6 +97,9 @@ type Mem struct {
 	Disp      int32
 }
 
+// InFrame returns the operand at an offset from the stack pointer.
+func InFrame(offset int32) Mem { return Mem{Place: Frame, Disp: offset} }
+
 // The frame starts with these fixed parts, and its start is a multiple of 64.
 const (
 	FrameCall  = 0 // the address of the call block
@@ -147,6 +150,12 @@ type region struct {
 	params  []Reg
 	sources [2][]Reg // a loop's first and next parameters, or what each branch yields
 	results []Reg
+}
+
+// NewLabel returns a label that is not yet in use.
+func (f *Func) NewLabel() int64 {
+	f.Labels++
+	return int64(f.Labels - 1)
 }
 
 func (f *Func) newReg(class Class) Reg {

@@ -1,8 +1,11 @@
 package mach
 
 import (
+	"math"
+
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
 )
 
 // This file holds the patterns that more than one target looks for.
@@ -55,6 +58,14 @@ func isNear(n int64, scale, disp int) bool {
 	return -limit < n && n < limit && -limit < sum && sum < limit
 }
 
+// ThroughBitcast looks past a bitcast that is x's only use.
+func (s *Selector) ThroughBitcast(x *ir.Value) *ir.Value {
+	if x.Is(ir.OpBitcast) && s.Folds(x) {
+		return x.Def.Args[0]
+	}
+	return x
+}
+
 // Negated returns what v is the negation of and true, or v and false.
 func Negated(v *ir.Value) (*ir.Value, bool) {
 	if v.Is(ir.OpNeg) {
@@ -89,8 +100,8 @@ func ConstLast(op *ir.Op) (x, y *ir.Value) {
 
 // IsQuiet reports whether the float v cannot be a signalling NaN, as the result of arithmetic cannot.
 func IsQuiet(v *ir.Value) bool {
-	if v.Def == nil {
-		return false
+	if bits, isConst := v.Const(); isConst || v.Def == nil {
+		return isConst && !math.IsNaN(scalar.ToFloat(v.Type.Elem, bits))
 	}
 	switch v.Def.Code {
 	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpDiv, ir.OpFMA, ir.OpSqrt, ir.OpFConvert, ir.OpSToF, ir.OpUToF, ir.OpMinNum, ir.OpMaxNum:

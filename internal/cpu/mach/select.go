@@ -18,7 +18,8 @@ type Selector struct {
 	f      *Func
 	values []selected // by ID
 	consts map[constant]Reg
-	epoch  int32 // changes at each write to memory and each edge of a block
+	shared map[Inst]Reg // what Once has emitted since the last edge of a block
+	epoch  int32        // changes at each write to memory and each edge of a block
 }
 
 type selected struct {
@@ -32,7 +33,7 @@ type constant struct {
 }
 
 func selectInstructions(f *ir.Func, isa *vec.ISA, target Target) *Func {
-	s := &Selector{ISA: isa, target: target, values: make([]selected, f.NumValues()), consts: map[constant]Reg{}}
+	s := &Selector{ISA: isa, target: target, values: make([]selected, f.NumValues()), consts: map[constant]Reg{}, shared: map[Inst]Reg{}}
 	ops := s.countUses(f.Body)
 	s.f = &Func{Insts: make([]Inst, 0, ops+ops/4), virtuals: make([]virtual, 1, ops+ops/4), Labels: ExitLabel + 1}
 	s.block(f.Body)
@@ -64,7 +65,7 @@ func (s *Selector) needs(op *ir.Op) bool {
 }
 
 func (s *Selector) block(block *ir.Block) {
-	s.epoch++
+	s.edge()
 	for _, op := range block.Ops {
 		switch {
 		case op.Code == ir.OpWhile:
@@ -82,17 +83,22 @@ func (s *Selector) block(block *ir.Block) {
 			}
 		}
 	}
+	s.edge()
+}
+
+func (s *Selector) edge() {
 	s.epoch++
+	clear(s.shared)
 }
 
 func (s *Selector) loop(op *ir.Op) {
 	body, id := op.Blocks[0], s.newRegion()
 	r := region{params: s.define(body.Params)}
-	r.sources[0] = s.regs(op.Args)
+	r.sources[0] = s.Regs(op.Args)
 	s.Do(Inst{Kind: beginLoop, Imm: id})
 	s.block(body)
 	s.Do(Inst{Kind: endLoop, Imm: id, Cond: s.target.Test(s, body.Yields[0])})
-	r.sources[1], r.results = s.regs(body.Yields[1:]), s.define(op.Results)
+	r.sources[1], r.results = s.Regs(body.Yields[1:]), s.define(op.Results)
 	s.f.regions[id] = r
 }
 
@@ -102,7 +108,7 @@ func (s *Selector) choice(op *ir.Op) {
 	s.Do(Inst{Kind: beginIf, Imm: id, Cond: s.target.Test(s, op.Args[0])})
 	for i, end := range []Kind{beginElse, endIf} {
 		s.block(op.Blocks[i])
-		r.sources[i] = s.regs(op.Blocks[i].Yields)
+		r.sources[i] = s.Regs(op.Blocks[i].Yields)
 		s.Do(Inst{Kind: end, Imm: id})
 	}
 	r.results = s.define(op.Results)
@@ -114,7 +120,8 @@ func (s *Selector) newRegion() int64 {
 	return int64(len(s.f.regions) - 1)
 }
 
-func (s *Selector) regs(values []*ir.Value) []Reg {
+// Regs returns the register of each value.
+func (s *Selector) Regs(values []*ir.Value) []Reg {
 	regs := make([]Reg, len(values))
 	for i, v := range values {
 		regs[i] = s.Reg(v)
@@ -126,7 +133,7 @@ func (s *Selector) define(values []*ir.Value) []Reg {
 	for _, v := range values {
 		s.Set(v, s.f.newReg(s.ClassOf(v.Type)))
 	}
-	return s.regs(values)
+	return s.Regs(values)
 }
 
 // ClassOf returns the class of the register that holds a value of type t.
@@ -148,6 +155,14 @@ func (s *Selector) Emit(class Class, in Inst) Reg {
 	in.Dst = s.f.newReg(class)
 	s.Do(in)
 	return in.Dst
+}
+
+// Once is like Emit for an instruction with no effect, whose result it reuses within a block.
+func (s *Selector) Once(class Class, in Inst) Reg {
+	if s.shared[in] == None {
+		s.shared[in] = s.Emit(class, in)
+	}
+	return s.shared[in]
 }
 
 // Temp returns a register with no value, which the one instruction that has it as a source may overwrite.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/tilego/tilego/internal/cpu/amd64"
+	"github.com/tilego/tilego/internal/cpu/arm64"
 	"github.com/tilego/tilego/internal/cpu/mach"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -43,16 +44,18 @@ func Host() (sets []*vec.ISA) {
 
 // Assemble returns the machine code of f, which it consumes, for any instruction set.
 func Assemble(f *ir.Func, isa *vec.ISA) (mach.Code, error) {
+	if isa.Arch == vec.ARM64 {
+		return mach.Compile(f, isa, arm64.Target(isa))
+	}
 	return mach.Compile(f, isa, amd64.Target(isa))
 }
 
 // Code is a function that is ready to run. Its memory is freed by Close, or else when it becomes unreachable.
 type Code struct {
-	stack    int
-	memory   []byte
-	emulated func(call []uint64, stack []byte)
-	cleanup  runtime.Cleanup
-	users    atomic.Int64 // twice the number of holders, plus one until it is closed
+	stack   int
+	memory  []byte
+	cleanup runtime.Cleanup
+	users   atomic.Int64 // twice the number of holders, plus one until it is closed
 }
 
 // Compile assembles f, which it consumes, and loads it.
@@ -68,10 +71,6 @@ func Compile(f *ir.Func, isa *vec.ISA) (*Code, error) {
 func Load(assembled mach.Code, isa *vec.ISA) (*Code, error) {
 	c := &Code{stack: assembled.Stack}
 	c.users.Store(1)
-	if isa.Emulator != nil {
-		c.emulated = isa.Emulator(assembled.Text)
-		return c, nil
-	}
 	if !slices.ContainsFunc(Host(), func(host *vec.ISA) bool { return host.Name == isa.Name && (host.DotQuads || !isa.DotQuads) }) {
 		return nil, fmt.Errorf("this processor cannot run %s code", isa.Name)
 	}
@@ -116,19 +115,12 @@ func (c *Code) Close() error {
 }
 
 func (c *Code) free() error {
-	if c.memory == nil {
-		return nil
-	}
 	c.cleanup.Stop()
 	return unmapCode(c.memory)
 }
 
 // Call runs held code on a call block, as package mach lays it out. Neither slice may be on a goroutine's stack.
 func (c *Code) Call(block []uint64, stack []byte) {
-	if c.emulated != nil {
-		c.emulated(block, stack)
-		return
-	}
 	top := (uintptr(unsafe.Pointer(&stack[c.stack])) + uintptr(len(stack)-c.stack)) &^ 15
 	call(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
 	runtime.KeepAlive(block)

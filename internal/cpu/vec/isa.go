@@ -23,9 +23,6 @@ type ISA struct {
 	MaskedAccess   bool // a masked access of 32- or 64-bit elements costs about as much as a plain one
 	FoldsBroadcast bool // a broadcast load with one use needs no register
 	DotQuads       bool // has [Builder.DotQuads]
-
-	// Emulator, which only tests set, turns machine code into a function that stands in for the processor.
-	Emulator func(text []byte) func(call []uint64, stack []byte)
 }
 
 // AVX2 is x86-64 with AVX2, FMA, F16C and BMI2.
