@@ -52,10 +52,7 @@ func launch(t *testing.T, device *cuda.Context, gpu *target.Target, s threadtest
 	var maps []*cuda.TensorMap
 	for _, m := range k.TensorMaps {
 		tensor := must(m.Resolve(k.Func, args))
-		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, SwizzleBytes: m.Swizzle}
-		for _, n := range m.Box {
-			array.Box = append(array.Box, uint32(n))
-		}
+		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, Box: m.Box, SwizzleBytes: m.Swizzle}
 		maps = append(maps, must(device.EncodeTensorMap(array)))
 	}
 	kernel := must(device.Load([]byte(write(t, k, gpu)), ptx.EntryName(k), k.SharedBytes))
