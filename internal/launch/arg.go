@@ -32,7 +32,8 @@ var elems = map[string]front.Elem{
 	"i1": {Kind: ir.I1}, "i8": {Kind: ir.I8}, "i16": {Kind: ir.I16}, "i32": {Kind: ir.I32}, "i64": {Kind: ir.I64},
 	"u1": {Kind: ir.I1}, "u8": {Kind: ir.I8, Unsigned: true}, "u16": {Kind: ir.I16, Unsigned: true},
 	"u32": {Kind: ir.I32, Unsigned: true}, "u64": {Kind: ir.I64, Unsigned: true},
-	"fp8e4nv": {Kind: ir.F8E4M3}, "fp8e5": {Kind: ir.F8E5M2}, "fp8e4b15": {Kind: ir.I8},
+	"fp8e4nv": {Kind: ir.F8E4M3}, "fp8e5": {Kind: ir.F8E5M2},
+	"fp8e4b15": {Kind: ir.I8}, "fp8e4b8": {Kind: ir.I8}, "fp8e5b16": {Kind: ir.I8}, // these three are held as bytes
 	"fp16": {Kind: ir.F16}, "bf16": {Kind: ir.BF16}, "fp32": {Kind: ir.F32}, "fp64": {Kind: ir.F64},
 }
 

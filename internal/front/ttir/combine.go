@@ -11,7 +11,7 @@ import (
 func (l *lowerer) scalarRegion(op instance, params []ir.Type, yields int) *ir.Block {
 	end := ending{op: op.name + ".return"}
 	for _, t := range op.types {
-		end.types = append(end.types, slices.Repeat([]*typ{l.element(t)}, yields)...)
+		end.types = append(end.types, slices.Repeat([]*typ{l.types.reshaped(t, ir.Shape{})}, yields)...)
 	}
 	return l.block(params, func(args []*ir.Value) []*ir.Value {
 		l.certainFrom = anyNumber // predication will run its ops for elements that never reach them

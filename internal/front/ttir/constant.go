@@ -51,6 +51,10 @@ func (l *lowerer) literal(a attr, t ir.Type) *ir.Value {
 		if bits, err := strconv.ParseUint(digits, 16, t.Elem.Bits()); err == nil {
 			return l.Const(t, bits)
 		}
+	case l.op.types[0].isFNUZ():
+		if x, err := strconv.ParseFloat(digits, 32); err == nil {
+			return l.toFNUZ(l.op.types[0].fnuz, l.Float(t.WithElem(ir.F32), x), false)
+		}
 	case t.Elem.IsFloat():
 		if x, err := strconv.ParseFloat(digits, 64); err == nil || errors.Is(err, strconv.ErrRange) {
 			return l.Float(t, x)

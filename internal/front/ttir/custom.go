@@ -130,11 +130,11 @@ func (op *operation) firstType() *typ {
 }
 
 func (p *parser) inferMask(op *operation) {
-	op.types = []*typ{p.intern(typ{ir: op.firstType().ir.WithElem(ir.I1)})}
+	op.types = []*typ{p.types.intern(typ{ir: op.firstType().ir.WithElem(ir.I1)})}
 }
 
 func (p *parser) inferElement(op *operation) {
-	op.types = []*typ{p.reshaped(op.firstType(), ir.Shape{})}
+	op.types = []*typ{p.types.reshaped(op.firstType(), ir.Shape{})}
 }
 
 func (p *parser) inferHalves(op *operation) { op.types = append(op.types, op.types[0]) }
@@ -144,7 +144,7 @@ func (p *parser) inferLoaded(op *operation) {
 	case t.target == nil:
 		fail(op.pos, "%s needs a pointer, not %v", op.name, t)
 	case t.class == plain:
-		op.types = []*typ{p.reshaped(t.target, t.ir.Shape)}
+		op.types = []*typ{p.types.reshaped(t.target, t.ir.Shape)}
 	default:
 		op.types = []*typ{t.target}
 	}
@@ -154,7 +154,7 @@ func (p *parser) constant(op *operation) {
 	value := p.attr()
 	if value.kind == wordAttr {
 		if value = p.typed(value); value.typ == nil {
-			value.typ = p.intern(typ{ir: ir.Scalar(ir.I1)})
+			value.typ = p.types.intern(typ{ir: ir.Scalar(ir.I1)})
 		}
 	}
 	if value.typ == nil {
@@ -256,7 +256,7 @@ func (p *parser) forLoop(op *operation) {
 	if p.accept("unsigned") {
 		op.attrs = attrs{{kind: opaqueAttr, name: "unsignedCmp"}}
 	}
-	params := []param{{slot: p.newName(), typ: p.intern(typ{ir: ir.Scalar(ir.I64)})}}
+	params := []param{{slot: p.newName(), typ: p.types.intern(typ{ir: ir.Scalar(ir.I64)})}}
 	for _, word := range []string{"=", "to", "step"} {
 		p.expect(word)
 		p.operand(op)

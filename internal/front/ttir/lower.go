@@ -109,7 +109,12 @@ func (l *lowerer) start(op *operation) instance {
 }
 
 func (l *lowerer) operation(op *operation) {
-	parts := op.info.lower(l, l.start(op))
+	var parts []*ir.Value
+	if started := l.start(op); op.info.computes && started.hasFNUZ() {
+		parts = l.inF32(started)
+	} else {
+		parts = op.info.lower(l, started)
+	}
 	for i, result := range l.assemble(op.types, parts) {
 		if i == 0 {
 			l.hint(result, op.attrs, op.pos)

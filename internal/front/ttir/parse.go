@@ -71,7 +71,7 @@ type operand struct {
 type parser struct {
 	scanner
 	dialect     map[string]*opInfo
-	types       map[typ]*typ
+	types       typeSet
 	typeAliases map[string]*typ
 	attrAliases map[string]attr
 	locations   map[string]*location
@@ -86,7 +86,7 @@ func parse(file, text string) *parser {
 	p := &parser{
 		scanner:     scanner{file: file, text: text, line: 1},
 		dialect:     dialect(),
-		types:       map[typ]*typ{},
+		types:       typeSet{},
 		typeAliases: map[string]*typ{},
 		attrAliases: map[string]attr{},
 		locations:   map[string]*location{},

@@ -18,6 +18,7 @@ type opInfo struct {
 	regions     int
 	successors  int
 	ends        bool // it ends a block, and has no lower function
+	computes    bool // it reads or makes floats as numbers, and does not just move them
 
 	lower lowering
 }
@@ -75,8 +76,10 @@ func uniform(operands int, takes func(ir.Kind) bool, lower valued) *opInfo {
 	})
 }
 
-func onInts(operands int, lower valued) *opInfo   { return uniform(operands, ir.Kind.IsInt, lower) }
-func onFloats(operands int, lower valued) *opInfo { return uniform(operands, ir.Kind.IsFloat, lower) }
+func onInts(operands int, lower valued) *opInfo { return uniform(operands, ir.Kind.IsInt, lower) }
+func onFloats(operands int, lower valued) *opInfo {
+	return uniform(operands, ir.Kind.IsFloat, lower).computing()
+}
 
 func arithCast(lower valued) *opInfo { return simple("% : T0 to R", 1, lower) }
 func mapping(lower valued) *opInfo   { return simple("% : T0 -> R", 1, lower) }
@@ -98,6 +101,11 @@ func (info *opInfo) orMore() *opInfo { return info.upTo(anyNumber) }
 
 func (info *opInfo) then(parse func(*parser, *operation)) *opInfo {
 	info.parse = parse
+	return info
+}
+
+func (info *opInfo) computing() *opInfo {
+	info.computes = true
 	return info
 }
 
@@ -147,18 +155,18 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"arith.minnumf":  onFloats(2, direct(ir.OpMinNum)),
 		"arith.maxnumf":  onFloats(2, direct(ir.OpMaxNum)),
 		"arith.cmpi":     simple("$predicate , % , % : T*", 2, (*l).compareInts).then((*p).inferMask),
-		"arith.cmpf":     simple("$predicate , % , % : T*", 2, (*l).compareFloats).then((*p).inferMask),
+		"arith.cmpf":     simple("$predicate , % , % : T*", 2, (*l).compareFloats).then((*p).inferMask).computing(),
 		"arith.select":   general("% , % , % :", 3, 1, (*l).choose).then((*p).selectTypes),
 
 		"arith.extsi":        arithCast(direct(ir.OpSExt)),
 		"arith.extui":        arithCast(direct(ir.OpZExt)),
 		"arith.trunci":       arithCast(direct(ir.OpNarrow)),
-		"arith.extf":         arithCast((*l).convertFloat),
-		"arith.truncf":       arithCast((*l).convertFloat),
-		"arith.sitofp":       arithCast(direct(ir.OpSToF)),
-		"arith.uitofp":       arithCast(direct(ir.OpUToF)),
-		"arith.fptosi":       arithCast(direct(ir.OpFToS)),
-		"arith.fptoui":       arithCast(direct(ir.OpFToU)),
+		"arith.extf":         arithCast((*l).convertFloat).computing(),
+		"arith.truncf":       arithCast((*l).convertFloat).computing(),
+		"arith.sitofp":       arithCast(direct(ir.OpSToF)).computing(),
+		"arith.uitofp":       arithCast(direct(ir.OpUToF)).computing(),
+		"arith.fptosi":       arithCast(direct(ir.OpFToS)).computing(),
+		"arith.fptoui":       arithCast(direct(ir.OpFToU)).computing(),
 		"arith.bitcast":      arithCast((*l).bitcast),
 		"arith.index_cast":   arithCast(resize(ir.OpSExt)),
 		"arith.index_castui": arithCast(resize(ir.OpZExt)),
@@ -202,7 +210,7 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"tt.int_to_ptr":             mapping((*l).bitcast),
 		"tt.ptr_to_int":             mapping((*l).bitcast),
 		"tt.bitcast":                mapping((*l).bitcast),
-		"tt.fp_to_fp":               mapping((*l).convertFloat),
+		"tt.fp_to_fp":               mapping((*l).convertFloat).computing(),
 		"tt.clampf":                 onFloats(3, (*l).clamp),
 		"tt.precise_sqrt":           onFloats(1, direct(ir.OpSqrt)),
 		"tt.precise_divf":           onFloats(2, direct(ir.OpDiv)),
@@ -222,7 +230,7 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"tt.split":       general("% : T0 -> R", 1, 2, (*l).split).then((*p).inferHalves),
 		"tt.gather":      simple("% [ % ] : (T)->R", 2, (*l).gather),
 		"tt.histogram":   simple("%* : T0 -> R", 1, (*l).histogram).upTo(2),
-		"tt.dot":         simple("% , % , % : T0 * T1 -> T2R", 3, (*l).dot),
+		"tt.dot":         simple("% , % , % : T0 * T1 -> T2R", 3, (*l).dot).computing(),
 		"tt.dot_scaled":  simple("", 3, (*l).scaledDot).upTo(5).then((*p).scaledDot),
 
 		"tt.reduce":                 general("", 1, anyNumber, (*l).reduce).orMore().holding(1),

@@ -10,7 +10,7 @@
 //     view at each access.
 //   - The regions of reduce, scan and map_elementwise are lowered as scalar code and then predicated. A combiner that
 //     loops or has effects is applied to whole tiles, halving or doubling.
-//   - Truth values and pointers are i8 and i64 in memory.
+//   - Truth values and pointers are i8 and i64 in memory. AMD's 8-bit floats are i8 everywhere.
 //
 // An op's position is its Python line if the text has locations, and the caller's line if that is in Triton's library.
 package ttir
@@ -59,8 +59,7 @@ func Parse(name string, text []byte, options Options) (kernels []front.Kernel, e
 	}
 
 	p := parse(name, string(text))
-	m := &module{options: options, functions: map[string]*function{}, truth: p.intern(typ{ir: ir.Scalar(ir.I1)})}
-	m.element = func(t *typ) *typ { return p.reshaped(t, ir.Shape{}) }
+	m := &module{options: options, types: p.types, functions: map[string]*function{}, truth: p.types.intern(typ{ir: ir.Scalar(ir.I1)})}
 	for _, f := range p.functions {
 		if m.functions[f.name] != nil {
 			fail(f.pos, "the function %.80s is defined twice", f.name)
@@ -87,8 +86,8 @@ func Parse(name string, text []byte, options Options) (kernels []front.Kernel, e
 type module struct {
 	options   Options
 	functions map[string]*function
-	truth     *typ            // i1
-	element   func(*typ) *typ // of a tensor
+	truth     *typ // i1
+	types     typeSet
 	emitted   int
 }
 

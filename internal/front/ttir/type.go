@@ -24,6 +24,7 @@ type typ struct {
 	ir       ir.Type // of a plain value; for the others, of the base pointer
 	target   *typ    // what one pointer addresses; for the others, their tile
 	unsigned bool    // written "ui", which only a descriptor's elements are
+	fnuz     *fnuz   // the format of numbers that are held as i8
 }
 
 type signature struct{ params, results []*typ }
@@ -75,6 +76,8 @@ func (t *typ) String() string {
 	}
 	element := t.ir.Elem.String()
 	switch {
+	case t.isFNUZ():
+		element = t.fnuz.name
 	case t.ir.Space != ir.Global:
 		element = fmt.Sprintf("!tt.ptr<%v, %v>", t.target, t.ir.Space)
 	case t.target != nil:
@@ -86,19 +89,22 @@ func (t *typ) String() string {
 	return fmt.Sprintf("tensor<%sx%s>", strings.ReplaceAll(t.ir.Shape.List(), ", ", "x"), element)
 }
 
-func (p *parser) intern(t typ) *typ {
-	known, ok := p.types[t]
+// typeSet holds the one copy of each type.
+type typeSet map[typ]*typ
+
+func (set typeSet) intern(t typ) *typ {
+	known, ok := set[t]
 	if !ok {
 		known = new(t)
-		p.types[t] = known
+		set[t] = known
 	}
 	return known
 }
 
-func (p *parser) reshaped(t *typ, shape ir.Shape) *typ {
+func (set typeSet) reshaped(t *typ, shape ir.Shape) *typ {
 	changed := *t
 	changed.ir.Shape = shape
-	return p.intern(changed)
+	return set.intern(changed)
 }
 
 func (p *parser) typ() *typ {
@@ -122,11 +128,14 @@ func (p *parser) typ() *typ {
 	if name == "tensor" {
 		return p.tensorBody(pos)
 	}
+	if format := fnuzFormats[name]; format != nil {
+		return p.types.intern(typ{ir: ir.Scalar(ir.I8), fnuz: format})
+	}
 	kind, ok := scalarKinds[name]
 	if !ok {
-		fail(pos, "unsupported type %.40s: tilego has i1, i8, i16, i32, i64, f8E4M3FN, f8E5M2, f16, bf16, f32 and f64", name)
+		fail(pos, "unsupported type %.40s: tilego has i1, i8, i16, i32, i64, f8E4M3FN, f8E5M2, their FNUZ forms, f16, bf16, f32 and f64", name)
 	}
-	return p.intern(typ{ir: ir.Scalar(kind), unsigned: name[0] == 'u'})
+	return p.types.intern(typ{ir: ir.Scalar(kind), unsigned: name[0] == 'u'})
 }
 
 func (p *parser) tensorBody(pos diag.Pos) *typ {
@@ -149,7 +158,7 @@ func (p *parser) tensorBody(pos diag.Pos) *typ {
 		fail(pos, "a tensor must have from 1 to %d elements and at most %d axes", ir.MaxElements, ir.MaxRank)
 	}
 	p.expect(">")
-	return p.reshaped(element, shape)
+	return p.types.reshaped(element, shape)
 }
 
 // pointerBody reads what follows "!tt.ptr".
@@ -167,7 +176,7 @@ func (p *parser) pointerBody() *typ {
 		t.ir.Space = addressSpace(p.natural())
 	}
 	p.expect(">")
-	return p.intern(t)
+	return p.types.intern(t)
 }
 
 // addressSpace follows LLVM's numbering for GPUs.
@@ -189,7 +198,7 @@ func (p *parser) descriptorBody() *typ {
 		fail(pos, "a descriptor needs a tensor of numbers, not %v", tile)
 	}
 	p.expect(">")
-	return p.intern(typ{class: descriptor, ir: ir.PointerTo(stored(tile.ir.Elem)), target: tile})
+	return p.types.intern(typ{class: descriptor, ir: ir.PointerTo(stored(tile.ir.Elem)), target: tile})
 }
 
 // typeOr reads a type from which the custom syntax may have dropped the name, leaving what body reads.
