@@ -59,7 +59,7 @@ const remembered = 64
 type traffic [2]struct {
 	extent
 	visits []visit
-	counts [32]uint8 // by warp
+	counts [256]uint8 // by warp
 }
 
 // extent is a range of addresses, without its end. The zero extent is empty.

@@ -10,7 +10,8 @@ package target
 // Target is one kind of GPU.
 type Target struct {
 	Name string
-	PTX  PTX // zero for a target that takes no PTX
+	PTX  PTX  // zero for a target that takes no PTX
+	VISA VISA // likewise
 
 	WarpSize         int
 	MaxThreads       int // in a program

@@ -32,7 +32,7 @@ func operandOf(thread, operand int) int {
 // Arithmetic applies every elementwise op that t has to all pairs of edge values, in registers and as constants.
 func Arithmetic(t *target.Target) Sample {
 	const threads = numEdges * numEdges
-	a := &answers{Builder: New(threads/32, 0, "edges", "out")}
+	a := &answers{Builder: New(threads/t.WarpSize, 0, "edges", "out"), lanes: t.WarpSize}
 	var input []byte
 	var operands [ir.Ptr][3]*ir.Value
 	for k := ir.I1; k <= ir.F64; k++ {

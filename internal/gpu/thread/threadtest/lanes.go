@@ -11,16 +11,21 @@ import (
 
 // Lanes uses the intrinsics by which one warp's lanes pack, move and share data.
 func Lanes(t *target.Target) Sample {
-	a := &answers{Builder: New(1, 2048, "bytes", "cells", "out")}
+	a := &answers{Builder: New(1, 2048, "bytes", "cells", "out"), lanes: t.WarpSize}
 	a.shuffles()
 	a.packing(t)
 	a.accesses()
-	a.matrices(t)
+	if t.AsyncCopy {
+		a.shortCopy()
+	}
+	if t.MatrixLoad {
+		a.matrices(t)
+	}
 	cells := a.atomics(t)
 	if t.Elect {
-		a.expect("electing", a.Arith(ir.OpPopCount, a.Ballot(a.Elect(), 32)), func(int) int { return 1 })
+		a.expect("electing", a.Arith(ir.OpPopCount, a.Ballot(a.Elect(), a.lanes)), func(int) int { return 1 })
 	}
-	bytes := make([]byte, 512)
+	bytes := make([]byte, 16*a.lanes)
 	for i := range bytes {
 		bytes[i] = byte(i)
 	}
@@ -29,7 +34,7 @@ func Lanes(t *target.Target) Sample {
 
 func (a *answers) shuffles() {
 	inWarp := func(source, lane int) int {
-		if source < 0 || source > 31 {
+		if source < 0 || source >= a.lanes {
 			return lane
 		}
 		return source
@@ -39,9 +44,9 @@ func (a *answers) shuffles() {
 		a.expect("shuffle.xor", a.Shuffle(thread.ShuffleXor, x, n), func(lane int) int { return -(lane ^ 5) })
 		a.expect("shuffle.up", a.Shuffle(thread.ShuffleUp, x, n), func(lane int) int { return -inWarp(lane-5, lane) })
 		a.expect("shuffle.down", a.Shuffle(thread.ShuffleDown, x, n), func(lane int) int { return -inWarp(lane+5, lane) })
-		a.expect("shuffle.index", a.Shuffle(thread.ShuffleIndex, x, a.Linear(a.Thread, 3, 0)), func(lane int) int { return -(lane * 3 % 32) })
+		a.expect("shuffle.index", a.Shuffle(thread.ShuffleIndex, x, a.Linear(a.Thread, 3, 0)), func(lane int) int { return -(lane * 3 % a.lanes) })
 	}
-	a.expect("ballot", a.Ballot(a.Is(ir.Lt, a.Thread, 3), 32), func(int) int { return 7 })
+	a.expect("ballot", a.Ballot(a.Is(ir.Lt, a.Thread, 3), a.lanes), func(int) int { return 7 })
 }
 
 func (a *answers) packing(t *target.Target) {
@@ -71,10 +76,10 @@ func (a *answers) accesses() {
 			fills := []*ir.Value{a.Int(ir.Scalar(k), -3), a.Int(ir.Scalar(k), -3), a.Int(ir.Scalar(k), -3), a.Int(ir.Scalar(k), -3)}
 			a.StoreShared(mine, nil, a.LoadGlobal(flags[(int(k)+n)%len(flags)], k, n, a.At(0, mine, 0), even, fills[:n]...)...)
 			a.SyncWarp()
-			got := a.LoadShared(k, n, a.With(ir.OpXor, mine, 16), a.Is(ir.Lt, a.Thread, 30))
+			got := a.LoadShared(k, n, a.With(ir.OpXor, mine, 16), a.Is(ir.Lt, a.Thread, a.lanes-2))
 			a.SyncWarp()
 			a.expect("a wide access", got[n-1], func(lane int) (bits int) {
-				if lane >= 30 {
+				if lane >= a.lanes-2 {
 					return 0
 				}
 				if lane%2 == 0 {
@@ -87,17 +92,21 @@ func (a *answers) accesses() {
 			})
 		}
 	}
+	a.StoreShared(a.I32(1024), nil, a.I32(0))
+	a.Barrier()
+	a.AtomicShared(a.I32(1024), even, a.Thread)
+	a.Barrier()
+	a.expect("a shared sum", a.LoadShared(ir.I32, 1, a.I32(1024), nil)[0], func(int) int { return a.lanes / 2 * (a.lanes/2 - 1) })
+}
+
+func (a *answers) shortCopy() {
+	mine := a.Linear(a.Thread, 16, 0)
 	a.AsyncCopy(8, mine, a.At(0, mine, 0), a.With(ir.OpAnd, a.Thread, 3), nil)
 	a.AsyncCommit()
 	a.AsyncWait(0)
 	a.expect("a short copy", a.LoadShared(ir.I64, 1, mine, nil)[0], func(lane int) int {
 		return (lane*16&0xFF*0x010101 + 0x020100) & (1<<(lane%4*8) - 1)
 	})
-	a.StoreShared(a.I32(1024), nil, a.I32(0))
-	a.Barrier()
-	a.AtomicShared(a.I32(1024), even, a.Thread)
-	a.Barrier()
-	a.expect("a shared sum", a.LoadShared(ir.I32, 1, a.I32(1024), nil)[0], func(int) int { return 240 })
 }
 
 // matrices moves four matrices whose elements are their own indices.
@@ -142,15 +151,15 @@ func (a *answers) atomics(t *target.Target) (bytes int) {
 			a.expect("atomic "+update.String()+" of "+k.String(), old, func(lane int) int {
 				return min(lane, 1) * int(scalar.Update(update, k)(x, y, 0))
 			})
-			bytes += 8 * 32
+			bytes += 8 * a.lanes
 		}
 	}
 	return bytes
 }
 
 // Loops has loops and ifs whose lanes part ways, counters near overflow, and carried values that swap.
-func Loops() Sample {
-	a := &answers{Builder: New(2, 0, "out")}
+func Loops(gpu *target.Target) Sample {
+	a := &answers{Builder: New(64/gpu.WarpSize, 0, "out"), lanes: gpu.WarpSize}
 	count := func(from, to, step *ir.Value) *ir.Value {
 		return a.For(from, to, step, []*ir.Value{a.I32(0)}, func(_ *ir.Value, n []*ir.Value) []*ir.Value {
 			return []*ir.Value{a.With(ir.OpAdd, n[0], 1)}
@@ -196,7 +205,7 @@ func Loops() Sample {
 // Exchange passes values between the two programs of a cluster, and through an mbarrier that follows async copies.
 func Exchange() Sample {
 	const mbar, copied = 512, 256
-	a := &answers{Builder: New(1, 1024, "bytes", "out")}
+	a := &answers{Builder: New(1, 1024, "bytes", "out"), lanes: 32}
 	a.Kernel.Cluster = 2
 	mine, rank, leads := a.Linear(a.Thread, 4, 0), a.ClusterRank(), a.Is(ir.Eq, a.Thread, 0)
 	other := a.With(ir.OpXor, rank, 1)

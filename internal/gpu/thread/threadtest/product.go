@@ -117,6 +117,37 @@ func WarpProduct(m target.Matrix) Sample {
 		b.Barrier()
 		return b.MMA(m.Product, x, y, acc)
 	})
+	return b.productSample(m, steps, acc)
+}
+
+// plainProduct multiplies with a warp's instruction, whose operands come straight from global memory.
+func plainProduct(m target.Matrix) Sample {
+	const steps = 4
+	b := New(1, 0, "a", "b", "out")
+	size := m.A.Bytes()
+	rowBytes := steps * m.K * size
+	acc := b.Repeat(steps, b.zeros(m.C, 1<<len(m.FragC.Elements)), func(step *ir.Value, acc []*ir.Value) []*ir.Value {
+		fragment := func(param int, f target.Fragment, rowStep, colStep int) (words []*ir.Value) {
+			var elements []*ir.Value
+			for e := range 1 << len(f.Elements) {
+				offset := b.Arith(ir.OpAdd, b.Linear(step, m.K*size, 0), b.offset(f, e, rowStep, colStep))
+				elements = append(elements, b.LoadGlobal(0, m.A, 1, b.At(param, offset, 0), nil)...)
+			}
+			if m.A == ir.F64 {
+				return elements
+			}
+			for word := range slices.Chunk(elements, 4/size) {
+				words = append(words, b.Pack(word...))
+			}
+			return words
+		}
+		return b.MMA(m.Product, fragment(0, m.FragA, rowBytes, size), fragment(1, m.FragB, size, rowBytes), acc)
+	})
+	return b.productSample(m, steps, acc)
+}
+
+// productSample ends a kernel whose warp has summed products in acc.
+func (b *Builder) productSample(m target.Matrix, steps int, acc []*ir.Value) Sample {
 	for e, sum := range acc {
 		b.StoreGlobal(thread.Streaming, b.At(2, b.offset(m.FragC, e, m.N*m.C.Bytes(), m.C.Bytes()), 0), nil, sum)
 	}

@@ -26,9 +26,13 @@ type Sample struct {
 
 // Samples returns all that t can run.
 func Samples(t *target.Target) []Sample {
-	samples := []Sample{Arithmetic(t), Lanes(t), Loops()}
+	samples := []Sample{Arithmetic(t), Lanes(t), Loops(t)}
 	for _, m := range t.Matrices {
-		samples = append(samples, WarpProduct(m))
+		if t.AsyncCopy && t.WarpSize == 32 {
+			samples = append(samples, WarpProduct(m))
+		} else {
+			samples = append(samples, plainProduct(m))
+		}
 	}
 	for _, m := range t.GroupMatrices {
 		samples = append(samples, GroupProduct(m, Pipeline{Swizzle: 128}), GroupProduct(m, Pipeline{Swizzle: 64, Registers: true}))
@@ -101,10 +105,11 @@ func (b *Builder) Repeat(n int, init []*ir.Value, body func(i *ir.Value, carried
 // answers gives each question a row of the output, with 8 bytes for each thread.
 type answers struct {
 	*Builder
+	lanes  int
 	checks []func(thread int, got uint64) error
 }
 
-func (a *answers) threads() int { return 32 * a.Kernel.Warps }
+func (a *answers) threads() int { return a.lanes * a.Kernel.Warps }
 
 func (a *answers) judge(x *ir.Value, check func(thread int, got uint64) error) {
 	if x.Type.Elem == ir.I1 {
