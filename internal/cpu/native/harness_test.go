@@ -29,6 +29,9 @@ var listing = flag.String("code", "", "a file in which to leave the machine code
 
 // eachISA runs a test on the host's instruction sets.
 func eachISA(t *testing.T, test func(t *testing.T, isa *vec.ISA)) {
+	if len(native.Host()) == 0 {
+		t.Skip("this processor has none of our instruction sets")
+	}
 	for _, isa := range native.Host() {
 		t.Run(isa.Name, func(t *testing.T) { test(t, isa) })
 	}
