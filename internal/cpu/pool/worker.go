@@ -1,8 +1,10 @@
 package pool
 
 import (
+	"runtime"
 	"time"
 	"unsafe"
+	"weak"
 
 	"github.com/tilego/tilego/internal/cpu/mach"
 )
@@ -11,17 +13,20 @@ const (
 	cacheLine = 64
 	batchTime = 25 * time.Microsecond // makes the cost of a call vanish
 	maxBatch  = 512                   // bounds the harm where long programs follow short ones
+
+	keptScratch = 8 << 20 // a worker keeps more than this only until the next collection
 )
 
 // worker is the memory on which one goroutine runs programs.
 type worker struct {
 	block          []uint64
 	stack, scratch []byte
+	large          weak.Pointer[[]byte]
 }
 
 // work runs batches until none is left. The launch's leader keeps looking for helpers between them.
 func (w *worker) work(l *launch, leader *caller) {
-	w.prepare(l)
+	defer runtime.KeepAlive(w.prepare(l))
 	for limit := int64(1); l.ctx.Err() == nil; {
 		size := l.programs - l.next.Load()
 		if size <= 0 {
@@ -49,22 +54,37 @@ func (w *worker) work(l *launch, leader *caller) {
 	}
 }
 
-func (w *worker) prepare(l *launch) {
+// prepare fills in the call block, and returns the scratch memory to which that points.
+func (w *worker) prepare(l *launch) *byte {
 	if len(w.stack) < l.code.Stack() {
 		w.stack = make([]byte, 2*l.code.Stack())
-	}
-	if size := max(l.scratch, cacheLine); len(w.scratch) < size {
-		w.scratch = aligned[byte](size)
 	}
 	if words := mach.CallArgs + len(l.args); len(w.block) < words {
 		w.block = aligned[uint64](2 * words)
 	}
-	clear(w.scratch[:cacheLine])
-	w.block[mach.CallScratch] = uint64(uintptr(unsafe.Pointer(&w.scratch[0])))
+	scratch := w.scratchOf(max(l.scratch, cacheLine))
+	clear(scratch[:cacheLine])
+	w.block[mach.CallScratch] = uint64(uintptr(unsafe.Pointer(&scratch[0])))
 	for axis, size := range l.grid {
 		w.block[mach.CallGrid+axis] = uint64(size)
 	}
 	copy(w.block[mach.CallArgs:], l.args)
+	return &scratch[0]
+}
+
+func (w *worker) scratchOf(size int) []byte {
+	if size <= keptScratch {
+		if len(w.scratch) < size {
+			w.scratch = aligned[byte](size)
+		}
+		return w.scratch
+	}
+	large := w.large.Value()
+	if large == nil || len(*large) < size {
+		large = new(aligned[byte](size))
+		w.large = weak.Make(large)
+	}
+	return *large
 }
 
 // aligned returns a slice that starts a cache line, and shares none with other memory.
