@@ -143,6 +143,8 @@ func (s selector) intrinsic(op *ir.Op) mach.Reg {
 		return s.binary(vpmuludq, s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.DotPairs, vec.DotQuads:
 		return s.dot(in.Op, op.Args)
+	case vec.Scale:
+		return s.binary(vscalefps|ifWide(op.Result().Type.Elem, w1, 0), s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.MaskBits:
 		return s.maskBits(s.Reg(op.Args[0]), s.width())
 	case vec.Shuffle:

@@ -70,6 +70,7 @@ var forms = []form{
 	{vfmadd213ps + 5 | readsElement, only128, "vfnmadd231ss %Xdz, %Xx, %Xy/E"},
 	{vfmadd213ps + 7 | readsElement | w1, only128, "vfnmsub231sd %Xdz, %Xx, %Xy/Q"},
 	{vrangeps, every, "vrangeps" + on32 + ", %i"}, {vrangeps | w1, every, "vrangepd" + on64 + ", %i"},
+	{vscalefps, every, "vscalefps" + on32}, {vscalefps | w1, every, "vscalefpd" + on64},
 	{vblendmps, every, "vblendmps %Vd%k, %Vx, %Vy/V*E"}, {vblendmps | w1, every, "vblendmpd %Vd%k, %Vx, %Vy/V*Q"},
 	{vgatherdps, vex256, "vxorps %Xd, %Xd, %Xd; vmovaps %Vy, %Vx; vgatherdps %Vd, %GV, %Vy"},
 	{vgatherqps, vex256, "vxorps %Xd, %Xd, %Xd; vmovaps %Vy, %Vx; vgatherqps %Hd, %GV, %Hy"},

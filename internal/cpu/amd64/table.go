@@ -94,6 +94,7 @@ const (
 const (
 	vfmadd213ps  = 0xa8 | map0F38 | p66 | multiplyAdd // add 1 for a scalar, 2 to negate the addend, 4 the product
 	vrangeps     = 0x50 | map0F3A | p66 | imm8 | evexOnly | commutes
+	vscalefps    = 0x2c | map0F38 | p66 | evexOnly
 	vblendmps    = 0x65 | map0F38 | p66 | evexOnly | merges
 	vgatherdps   = 0x92 | map0F38 | p66 | gather | readsElement | merges
 	vgatherqps   = 0x93 | map0F38 | p66 | gather | readsElement | merges

@@ -1,12 +1,14 @@
 package native_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
 )
 
 // expectations collects values of one kernel with what each lane of them must be.
@@ -164,6 +166,20 @@ func TestIntegerDots(t *testing.T) {
 				}
 				return sum
 			}, "dot of", part)
+		}
+	})
+}
+
+func TestScale(t *testing.T) {
+	eachKind(t, floatKinds, func(e *expectations, rng *rand.Rand, kind ir.Kind) {
+		for _, n := range []int{0, 1, -127, -149, 128, -1074, 1024} {
+			if !e.ISA.Scales {
+				return
+			}
+			x := newArray(kind, e.ISA.Lanes, func(int) uint64 { return scalar.FromFloat(kind, rng.NormFloat64()) })
+			e.expect(e.Scale(e.read(x, e.Shape, nil), e.Const(e.Vector(kind), scalar.FromFloat(kind, float64(n)))), func(lane int) uint64 {
+				return scalar.FromFloat(kind, math.Ldexp(scalar.ToFloat(kind, x.at(lane)), n))
+			}, "scale by", n)
 		}
 	})
 }

@@ -213,3 +213,6 @@ func (b *Builder) DotPairs(acc, x, y *ir.Value) *ir.Value {
 func (b *Builder) DotQuads(acc, x, y *ir.Value) *ir.Value {
 	return b.Intrinsic(DotQuads, acc.Type, acc, x, y)
 }
+
+// Scale returns x·2ⁿ, with subnormals and overflow, for vectors of floats of which n is whole. It needs [ISA.Scales].
+func (b *Builder) Scale(x, n *ir.Value) *ir.Value { return b.Intrinsic(Scale, x.Type, x, n) }

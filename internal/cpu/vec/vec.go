@@ -53,6 +53,7 @@ const (
 	MaskBits // (mask): an i32 whose bit i is lane i
 	DotPairs // (acc, x, y): each i32 lane of x and y holds two signed i16, whose products are added to acc
 	DotQuads // (acc, x, y): likewise, for four unsigned bytes in x and four signed bytes in y
+	Scale    // (x, n): x·2ⁿ rounded once, for vectors of floats of which n is whole
 
 	// The code generators bring in the rest themselves.
 
@@ -91,6 +92,7 @@ var ops = [numOps]struct {
 	MaskBits:    {name: "maskbits", args: 1, results: 1},
 	DotPairs:    {name: "dotpairs", args: 3, results: 1},
 	DotQuads:    {name: "dotquads", args: 3, results: 1},
+	Scale:       {name: "scale", args: 2, results: 1},
 	Call:        {name: "call", results: 1},
 	Spare:       {name: "spare", results: 1},
 	Pack:        {name: "pack", args: 2, results: 1},
@@ -179,6 +181,8 @@ func (in Intrinsic) Check(op *ir.Op) error {
 		ok = args[0] == t && args[1] == t.Element() && int(in.Lane) < t.Shape.Size()
 	case MaskBits:
 		ok = args[0].Elem == ir.I1 && args[0].IsTile()
+	case Scale:
+		ok = (t.Elem == ir.F32 || t.Elem == ir.F64) && t.IsTile() && args[0] == t && args[1] == t
 	case DotPairs, DotQuads:
 		ok = t.Elem == ir.I32 && t.IsTile() && args[0] == t && args[1] == t && args[2] == t
 	}
