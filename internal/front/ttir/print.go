@@ -17,7 +17,7 @@ func (l *lowerer) assert(op instance) {
 // print writes Triton's lines: "pid (0, 0, 0) idx ( 3, 12) x: 1.500000", one for each element of each operand.
 func (l *lowerer) print(op instance) {
 	prefix, signed := literalFormat(op.string("prefix")), op.integers("isSigned")
-	if len(signed) != len(op.args) {
+	if len(signed) < len(op.args) {
 		l.fail("isSigned has %d entries for %d operands", len(signed), len(op.args))
 	}
 	if len(op.args) == 0 {

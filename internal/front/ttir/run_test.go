@@ -1,0 +1,160 @@
+package ttir_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/alldevices"
+	"github.com/tilego/tilego/tilegotest"
+)
+
+func load(t testing.TB, text string) *tilego.Kernel {
+	t.Helper()
+	program, err := tilego.Load(fstest.MapFS{"k.ttir": {Data: []byte(text)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	k, err := program.Kernel(program.Kernels()[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return k
+}
+
+// inEveryForm runs test on a kernel of testdata/generate.py, in each of the forms in which Triton printed it.
+func inEveryForm(t *testing.T, name string, test func(*testing.T, *tilego.Kernel)) {
+	t.Parallel()
+	for _, form := range []string{"source", "kernel", "generic"} {
+		t.Run(form, func(t *testing.T) { test(t, load(t, sample(t, name+"."+form))) })
+	}
+}
+
+func TestDescriptorParameters(t *testing.T) {
+	inEveryForm(t, "descriptors", func(t *testing.T, k *tilego.Kernel) {
+		src := tilegotest.Values([]float32{1, 2, 3, 4, float32(math.NaN()), 6, 7, 8, 9}, 3, 3)
+		out := tilegotest.Zeros[float32](3, 4).Want([]float64{4, 5, 6, 3, 7, -1, 9, 3, 10, 11, 12, 3})
+		tilegotest.CheckOn(t, alldevices.Open(t), k, tilego.Grid{2}, out, src)
+	})
+}
+
+func TestAddressesInMemoryAndInOtherSpaces(t *testing.T) {
+	inEveryForm(t, "addresses", func(t *testing.T, k *tilego.Kernel) {
+		for _, dev := range alldevices.Open(t) {
+			out, err1 := tilego.Zeros[float32](dev, 4)
+			table, err2 := tilego.Zeros[int64](dev, 4)
+			src, err3 := tilego.FromSlice(dev, []float32{10, 1, 2, 3})
+			if err := errors.Join(err1, err2, err3); err != nil {
+				t.Fatal(err)
+			}
+			got, s := make([]float32, 4), dev.Stream()
+			err := errors.Join(k.Launch(s, tilego.Grid{1}, out, table, src), out.Read(t.Context(), s, got))
+			if want := []float32{13, 12, 11, 20}; err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s: got %v and error %v, want %v", dev.Info().Name, got, err, want)
+			}
+		}
+	})
+}
+
+func TestPrintAndAssert(t *testing.T) {
+	want := []string{
+		"pid (0, 0, 0) 100%",
+		"pid (0, 0, 0) idx () hex: 0x0000000a",
+		"pid (0, 0, 0) idx (0) two: (operand 0) 253",
+		"pid (0, 0, 0) idx (0) x: -3",
+		"pid (0, 0, 0) idx (0, 0) two: (operand 1) -1.500000",
+		"pid (0, 0, 0) idx (1) two: (operand 0) 11",
+		"pid (0, 0, 0) idx (1) x: 11",
+		"pid (0, 0, 0) idx (1, 0) two: (operand 1) 5.500000",
+	}
+	inEveryForm(t, "reports", func(t *testing.T, k *tilego.Kernel) {
+		for _, dev := range alldevices.Open(t) {
+			var printed strings.Builder
+			dev.SetOutput(&printed)
+			src, err := tilego.FromSlice(dev, []int32{-3, 11})
+			err = errors.Join(err, k.Launch(dev.Stream(), tilego.Grid{1}, src, 10), dev.Stream().Wait(t.Context()))
+			failure, ok := errors.AsType[*tilego.AssertionError](err)
+			if !ok || failure.File != "generate.py" || failure.Line != 39 || failure.Message != "x is too large" {
+				t.Errorf("%s: got error %v", dev.Info().Name, err)
+			}
+			if got := slices.Sorted(strings.Lines(printed.String())); strings.Join(got, "") != strings.Join(want, "\n")+"\n" {
+				t.Errorf("%s printed %q", dev.Info().Name, got)
+			}
+		}
+	})
+}
+
+func TestInlineAssemblyRunsOnlyAsPTX(t *testing.T) {
+	inEveryForm(t, "assembly", func(t *testing.T, k *tilego.Kernel) {
+		for _, dev := range alldevices.Open(t) {
+			if strings.HasPrefix(dev.Info().Name, "cuda") {
+				out := tilegotest.Zeros[int8](8).Want([]float64{-1, -2, -3, -4, 0, 127, -128, -8})
+				tilegotest.CheckOn(t, []*tilego.Device{dev}, k, tilego.Grid{1}, out, tilegotest.Values([]int8{0, 1, 2, 3, -1, -128, 127, 7}))
+				continue
+			}
+			x, err := tilego.Zeros[int8](dev, 8)
+			err = errors.Join(err, k.Launch(dev.Stream(), tilego.Grid{1}, x, x), dev.Stream().Wait(t.Context()))
+			if message := fmt.Sprint(err); !strings.Contains(message, "generate.py:45:") || !strings.Contains(message, "inline assembly") {
+				t.Errorf("%s: got error %v", dev.Info().Name, err)
+			}
+		}
+	})
+}
+
+func TestSampler(t *testing.T) {
+	const rows, collatzSteps = 27, 111
+	src, want := make([]float32, rows*16), make([]float64, 16)
+	for i := range src {
+		src[i] = float32(i % 7 % 3)
+	}
+	sum := 0.0
+	for i := 15; i >= 0; i-- {
+		for at, x := range src {
+			sum += float64(x * src[at/16*16+i])
+		}
+		want[i] = -min(max(sum, 100), 4000)
+	}
+	inEveryForm(t, "sampler", func(t *testing.T, k *tilego.Kernel) {
+		out, total := tilegotest.Zeros[float32](16).Want(want), tilegotest.Zeros[int32](1).Want([]float64{collatzSteps})
+		tilegotest.CheckOn(t, alldevices.Open(t), k, tilego.Grid{1, 2}, out, total, tilegotest.Values(tilego.Convert[tilego.F16](src)), rows)
+	})
+}
+
+// Every number of both formats goes to f32, and comes back from just above, which rounds to it.
+func TestFNUZ(t *testing.T) {
+	t.Parallel()
+	const text = `tt.func public @k(%wide: !tt.ptr<f32>, %back: !tt.ptr<i8>) {
+		%i = tt.get_program_id x : i32
+		%byte = arith.trunci %i : i32 to i8
+		%x = tt.bitcast %byte : i8 -> FORMAT
+		%y = tt.fp_to_fp %x : FORMAT -> f32
+		%p = tt.addptr %wide, %i : !tt.ptr<f32>, i32
+		tt.store %p, %y : !tt.ptr<f32>
+		%little = arith.constant 1.02 : f32
+		%more = arith.mulf %y, %little : f32
+		%z = tt.fp_to_fp %more, rounding = rtne : f32 -> FORMAT
+		%bits = tt.bitcast %z : FORMAT -> i8
+		%q = tt.addptr %back, %i : !tt.ptr<i8>, i32
+		tt.store %q, %bits : !tt.ptr<i8>
+		tt.return
+	}`
+	for name, f := range map[string]struct{ mantissa, bias int }{"f8E4M3FNUZ": {3, 8}, "f8E5M2FNUZ": {2, 16}} {
+		wide, back := make([]float64, 256), make([]float64, 256)
+		for i := range 128 {
+			exponent, fraction := i>>f.mantissa, i%(1<<f.mantissa)
+			if exponent > 0 {
+				fraction += 1 << f.mantissa
+			}
+			wide[i] = math.Ldexp(float64(fraction), max(exponent, 1)-f.bias-f.mantissa)
+			wide[128+i], back[i], back[128+i] = -wide[i], float64(i), float64(128+i)
+		}
+		wide[128] = math.NaN()
+		tilegotest.CheckOn(t, alldevices.Open(t), load(t, strings.ReplaceAll(text, "FORMAT", name)), tilego.Grid{256},
+			tilegotest.Zeros[float32](256).Want(wide), tilegotest.Zeros[uint8](256).Want(back))
+	}
+}
