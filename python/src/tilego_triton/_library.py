@@ -1,0 +1,102 @@
+"""The Go library, which is loaded only when tilego is first used."""
+
+import ctypes
+import functools
+import json
+import os
+import weakref
+from pathlib import Path
+from typing import Any
+
+from triton.runtime.errors import OutOfResources
+
+from ._errors import KernelAssertionError, RecordError, TilegoError
+
+_HANDLE, _TEXT, _SIZE = ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t
+_PARAMETERS: dict[str, list[Any]] = {
+    "open": [_TEXT],
+    "wait": [_HANDLE, ctypes.c_uint64],
+    "check": [_TEXT],
+    "load": [_HANDLE, _TEXT],
+    "unload": [_HANDLE],
+    "launch": [_HANDLE, _TEXT, _SIZE],
+    "record": [_HANDLE, _TEXT, _SIZE, _TEXT],
+    "free": [ctypes.c_void_p],
+}
+_ERRORS = {"assertion": KernelAssertionError, "record": RecordError}
+
+
+class _TooLarge(OutOfResources):
+    """What `triton.autotune` takes as a reason to try the next configuration."""
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+
+def _refuse_after_fork(*_: object) -> None:
+    raise TilegoError("tilego was in use when this process forked: start workers with the 'spawn' method")
+
+
+@functools.cache
+def _functions() -> dict[str, Any]:
+    library = ctypes.CDLL(str(Path(__file__).with_name("libtilego.so")))
+    functions: dict[str, Any] = {name: library["tilego_" + name] for name in _PARAMETERS}
+    for name, function in functions.items():
+        function.argtypes, function.restype = _PARAMETERS[name], ctypes.c_void_p
+    # Go's threads do not survive a fork, so a call in the child would hang.
+    in_child = dict.fromkeys(functions, _refuse_after_fork) | {"unload": lambda _: None}
+    os.register_at_fork(after_in_child=lambda: functions.update(in_child))
+    return functions
+
+
+def _call(name: str, *args: object) -> dict[str, Any]:
+    address = _functions()[name](*args)
+    if address is None:
+        return {}
+    reply: dict[str, Any] = json.loads(ctypes.string_at(address))
+    _functions()["free"](address)
+    if failure := reply.get("failure"):
+        if failure["kind"] == "resources":
+            raise _TooLarge(0, 0, failure["message"])
+        raise _ERRORS.get(failure["kind"], TilegoError)(failure["message"], failure["file"], failure["line"])
+    return reply
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value).encode()
+
+
+def check(kernel: str, ir: str) -> None:
+    _call("check", _json({"kernel": kernel, "ir": ir}))
+
+
+class Device:
+    def __init__(self, name: str) -> None:
+        reply = _call("open", name.encode())
+        self.handle: int = reply["handle"]
+        self.name: str = reply["device"]["Name"]
+        self.units: int = reply["device"]["Units"]
+        self.on_host: bool = reply.get("on_host", False)
+
+    def wait(self, stream: int) -> None:
+        _call("wait", self.handle, stream)
+
+
+@functools.cache
+def open_device(name: str) -> Device:
+    return Device(name)
+
+
+class Kernel:
+    def __init__(self, device: Device, source: dict[str, object]) -> None:
+        self.device = device
+        self._handle: int = _call("load", device.handle, _json(source))["handle"]
+        weakref.finalize(self, _call, "unload", self._handle).atexit = False
+
+    def launch(self, words: bytes) -> bool:
+        """Returns whether the kernel may print or fail, and is yet to be waited for."""
+        return bool(_call("launch", self._handle, words, len(words)))
+
+    def record(self, words: bytes, path: Path, source: str, tolerance: float | None) -> None:
+        recording = {"path": str(path), "source": source, "tolerance": tolerance}
+        _call("record", self._handle, words, len(words), _json(recording))

@@ -1,0 +1,18 @@
+"""The part of torch.cuda that `triton.testing.do_bench` needs, for devices whose launches end before they return."""
+
+import time
+
+
+class Event:
+    def __init__(self, enable_timing: bool = True) -> None:
+        self._time = 0.0
+
+    def record(self) -> None:
+        self._time = time.perf_counter()
+
+    def elapsed_time(self, end: "Event") -> float:
+        return (end._time - self._time) * 1e3
+
+
+def synchronize() -> None:
+    pass

@@ -1,0 +1,42 @@
+"""A pytest plug-in for running Triton's own tests on tilego: docs/triton-plugin.md gives the command."""
+
+import contextlib
+import zlib
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+import torch
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--at-most", type=int, metavar="N", help="run a fixed sample of N cases of each test function")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # A few tests call these whatever the device, and test_matmul.py does so as it is imported.
+    if not torch.cuda.is_available():
+        torch.cuda.get_device_capability = lambda *_: (9, 0)
+        torch.cuda.synchronize = lambda: None
+        torch.cuda.device = contextlib.nullcontext
+
+
+def excluded(device: str) -> set[str]:
+    lines = Path(__file__).with_name("excluded.txt").read_text().splitlines()
+    rows = [line.split(maxsplit=2) for line in lines if line and not line.startswith("#")]
+    return {test for test, where, _reason in rows if where in ("all", device)}
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    functions = defaultdict(list)
+    for item in items:
+        functions[f"{item.path.name}::{item.name.partition('[')[0]}"].append(item)
+    left_out = excluded(config.getoption("--device"))
+    kept = {
+        item
+        for name, cases in functions.items()
+        if name not in left_out
+        for item in sorted(cases, key=lambda case: zlib.crc32(case.name.encode()))[: config.getoption("--at-most")]
+    }
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]

@@ -1,0 +1,49 @@
+import triton
+import triton.language as tl
+from triton.language.extra import libdevice
+
+
+@triton.jit
+def add(out: tl.tensor, x: tl.tensor, y: tl.tensor, n: int, block: tl.constexpr) -> None:
+    i = tl.program_id(0) * block + tl.arange(0, block)
+    tl.store(out + i, tl.load(x + i, i < n) + tl.load(y + i, i < n), i < n)
+
+
+@triton.jit
+def tanh(out: tl.tensor, x: tl.tensor, scale: float) -> None:
+    i = tl.arange(0, 16)
+    tl.store(out + i, libdevice.tanh(tl.load(x + i) * scale))
+
+
+@triton.jit
+def copy_tiles(out: tl.tensor_descriptor, src: tl.tensor_descriptor) -> None:
+    corner = [tl.program_id(0) * 4, tl.program_id(1) * 8]
+    out.store(corner, src.load(corner))
+
+
+@triton.jit
+def store_all(out: tl.tensor, values: tl.tuple) -> None:
+    for i in tl.static_range(len(values)):
+        tl.store(out + i, values[i])
+
+
+@triton.jit(debug=True)
+def positive(x: tl.tensor) -> None:
+    value = tl.load(x)
+    tl.device_print("value", value)
+    tl.device_assert(value > 0, "not positive")
+
+
+@triton.jit
+def load_at(out: tl.tensor, x: tl.tensor, index: int) -> None:
+    tl.store(out, tl.load(x + index))
+
+
+@triton.jit
+def load_through(out: tl.tensor, table: tl.tensor) -> None:
+    tl.store(out, tl.load(tl.load(table).to(tl.pointer_type(tl.float32))))
+
+
+@triton.jit
+def lane_id(out: tl.tensor) -> None:
+    tl.store(out, tl.inline_asm_elementwise("mov.u32 $0, %laneid;", "=r", [], tl.int32, is_pure=True, pack=1))

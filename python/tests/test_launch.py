@@ -1,0 +1,133 @@
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import kernels
+import pytest
+import torch
+import triton
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+import tilego_triton
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64, torch.uint8])
+@pytest.mark.parametrize("n", [1, 300])
+def test_views_are_used_in_place(device: str, dtype: torch.dtype, n: int) -> None:
+    x = (torch.arange(2 * n + 2) % 50).to(dtype)
+    want = x.clone()
+    want[1 : n + 1] += want[n + 1 : -1]
+    kernels.add[(triton.cdiv(n, 128),)](x[1:], x[1:], x[n + 1 :], n, 128)
+    assert torch.equal(x, want)
+
+
+def test_scalars_and_tuples(device: str) -> None:
+    out = torch.zeros(6, dtype=torch.float64)
+    kernels.store_all[(1,)](out, (-3, 1, 2**40, 2**63, 0.25, True))
+    assert out.tolist() == [-3, 1, 2**40, 2**63, 0.25, 1]
+
+
+def test_libdevice(device: str) -> None:
+    x, out = torch.linspace(-3, 3, 16), torch.empty(16)
+    kernels.tanh[(1,)](out, x, 0.5)
+    torch.testing.assert_close(out, torch.tanh(x / 2))
+
+
+def test_one_kernel_takes_descriptors_with_either_padding(device: str) -> None:
+    src = torch.arange(60.0).reshape(5, 12)
+    for padding, fill in ("zero", 0), ("nan", math.nan), ("zero", 0):
+        out, want = torch.ones(8, 16), torch.full((8, 16), float(fill))
+        want[:5, :12] = src
+        tiles = TensorDescriptor.from_tensor(out, [4, 8]), TensorDescriptor.from_tensor(src, [4, 8], padding)
+        kernels.copy_tiles[(2, 2)](*tiles)
+        torch.testing.assert_close(out, want, equal_nan=True)
+
+
+def test_autotune(device: str) -> None:
+    configs = [triton.Config({"block": 32}, num_warps=1), triton.Config({"block": 128}, num_warps=2)]
+    tuned = triton.autotune(configs, key=["n"], restore_value=["out"])(kernels.add)
+    x = torch.ones(200)
+    tuned[lambda meta: (triton.cdiv(200, meta["block"]),)](x, x, x, 200)
+    assert tuned.best_config in configs
+    assert x.tolist() == [2] * 200
+
+
+def test_print_and_assert(device: str, capfd: pytest.CaptureFixture[str]) -> None:
+    with pytest.raises(tilego_triton.KernelAssertionError, match="not positive") as failure:
+        kernels.positive[(1,)](torch.tensor([-7]))
+    assert failure.value.filename == kernels.__file__
+    assert 'tl.device_assert(value > 0, "not positive")' in str(failure.value)
+    kernels.positive[(1,)](torch.tensor([5]))
+    assert capfd.readouterr().out == "pid (0, 0, 0) idx () value: -7\npid (0, 0, 0) idx () value: 5\n"
+
+
+def test_checked_mode_names_the_line(device: str) -> None:
+    tilego_triton.enable(device, checked=True)
+    with pytest.raises(tilego_triton.TilegoError, match=r"tl.store\(out, tl.load\(x \+ index\)\)"):
+        kernels.load_at[(1,)](torch.zeros(1), torch.zeros(4), 4)
+
+
+def test_inline_assembly_needs_a_gpu(device: str) -> None:
+    out = torch.full((1,), -1, dtype=torch.int32)
+    if device.startswith("cuda"):
+        kernels.lane_id[(1,)](out)
+        assert 0 <= out.item() < 32
+    else:
+        with pytest.raises(tilego_triton.TilegoError, match=r"(?s)inline assembly.*%laneid"):
+            kernels.lane_id[(1,)](out)
+
+
+def test_tensor_on_another_device(device: str) -> None:
+    with pytest.raises(ValueError, match="argument x is on meta"):
+        kernels.load_at[(1,)](torch.zeros(1), torch.zeros(4, device="meta"), 0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_launches_follow_the_current_stream() -> None:
+    tilego_triton.enable("cuda")
+    x, graph = torch.ones(128, device="cuda"), torch.cuda.CUDAGraph()
+    kernels.add[(1,)](x, x, x, 128, 128)
+    with torch.cuda.graph(graph):  # it captures only what is launched on its own stream
+        kernels.add[(1,)](x, x, x, 128, 128)
+    graph.replay()
+    graph.replay()
+    assert x.tolist() == [8] * 128
+    tilego_triton.disable()
+
+
+def test_unknown_device() -> None:
+    with pytest.raises(tilego_triton.TilegoError, match='unknown device "abacus"'):
+        tilego_triton.enable("abacus")
+
+
+def run(script: str, **variables: str) -> str:
+    environment = {name: value for name, value in os.environ.items() if name != "TILEGO_TRITON"} | variables
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, cwd=Path(__file__).parent, env=environment, text=True, timeout=300)
+
+
+def test_switched_on_by_the_environment_and_refused_after_a_fork() -> None:
+    script = """
+import os, kernels, tilego_triton, torch
+x = torch.ones(2)
+kernels.add[(1,)](x, x, x, 2, 2)
+if os.fork() == 0:
+    try:
+        kernels.add[(1,)](x, x, x, 2, 2)
+    except tilego_triton.TilegoError as error:
+        print("spawn" in str(error), flush=True)
+    os._exit(0)
+os.wait()
+print(x.tolist())
+"""
+    assert run(script, TILEGO_TRITON="cpu") == "True\n[2.0, 2.0]\n"
+
+
+def test_installed_but_off() -> None:
+    script = """
+import sys, triton
+print(triton.backends.backends["tilego"].driver.is_active(), "tilego_triton._library" in sys.modules)
+"""
+    assert run(script) == "False False\n"
