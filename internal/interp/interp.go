@@ -88,6 +88,7 @@ type machine struct {
 	sources  [][]int32   // for the result of an op that moves elements, where each comes from
 	passing  []uint64    // values on their way to a block's parameters
 	work     int         // elements computed since ctx was last asked
+	steps    int         // ops run, other than constants and ifs
 }
 
 func newMachine(ctx context.Context, f *ir.Func, grid [3]int, buffers memory.Map, options Options) *machine {
@@ -143,6 +144,9 @@ func (m *machine) block(block *ir.Block, pos diag.Pos) error {
 	for _, op := range block.Ops {
 		if err := m.execute(op); err != nil {
 			return err
+		}
+		if op.Code != ir.OpConst && op.Code != ir.OpIf {
+			m.steps++
 		}
 		m.computed(op.Results, op.Pos)
 	}
