@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,7 @@ import (
 func benchCommand() *cobra.Command {
 	var options bench.Options
 	var asJSON bool
+	var against string
 	cmd := &cobra.Command{
 		Use:     "bench [PREFIX...]",
 		Short:   "Time the ready-made kernels on the benchmark suite",
@@ -20,6 +23,15 @@ func benchCommand() *cobra.Command {
 			options.Prefixes, options.Table, options.Log = prefixes, cmd.OutOrStdout(), cmd.ErrOrStderr()
 			if asJSON {
 				options.Table = options.Log
+			}
+			if against != "" {
+				text, err := os.ReadFile(against)
+				if err != nil {
+					return err
+				}
+				if options.Peers, err = bench.ParsePeers(text); err != nil {
+					return fmt.Errorf("%s: %w", against, err)
+				}
 			}
 			report, err := bench.Run(cmd.Context(), options)
 			if asJSON && report.Device != "" {
@@ -33,6 +45,7 @@ func benchCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Device, "device", "", deviceUsage)
 	flags.BoolVar(&asJSON, "json", false, "print JSON, and the table on standard error")
+	flags.StringVar(&against, "against", "", "show speeds relative to those in the `FILE` that peers/gpu.py or peers/cpu.py wrote")
 	flags.BoolVarP(&options.Verbose, "verbose", "v", false, "print every candidate")
 	flags.StringArrayVar(&options.Candidates, "try", nil, "try all combinations of `'NAME=A,B ...'` instead of the suite's candidates; may be repeated")
 	return cmd

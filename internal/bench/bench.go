@@ -49,6 +49,7 @@ type Options struct {
 	Device     string
 	Prefixes   []string  // of the workloads' names; none means all
 	Candidates []string  // instead of the workloads' own
+	Peers      Peers     // to compare with in the table
 	Table      io.Writer // takes a line for each workload
 	Log        io.Writer // takes a line for each candidate that fails,
 	Verbose    bool      // or for each
@@ -117,9 +118,12 @@ func (r *runner) runSuite(report *Report) error {
 		}
 		if result.MS > 0 {
 			report.Workloads[w.Name] = result
-			fmt.Fprintf(r.Table, "%-36s %10.4f ms %9.2f %-7s  compiled in %5.1f ms  %s %s\n",
-				w.Name, result.MS, result.Rate, result.Unit, result.CompileMS, result.Kernel, result.Config)
+			fmt.Fprintf(r.Table, "%-36s %10.4f ms %9.2f %-7s%s  compiled in %5.1f ms  %s %s\n", w.Name, result.MS, result.Rate, result.Unit,
+				r.Peers.speeds(map[string]Result{w.Name: result}), result.CompileMS, result.Kernel, result.Config)
 		}
+	}
+	if means := r.Peers.speeds(report.Workloads); means != "" {
+		fmt.Fprintf(r.Table, "%-68s%s\n", "geometric mean", means)
 	}
 	if r.failures > 0 {
 		return fmt.Errorf("%d candidates failed", r.failures)
