@@ -13,7 +13,6 @@ import (
 	"testing/fstest"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -155,7 +154,7 @@ func TestRacesAndTrace(t *testing.T) {
 }
 
 func TestCallAllocatesNothing(t *testing.T) {
-	for _, dev := range alldevices.Open(t) {
+	for _, dev := range tilegotest.Devices(t) {
 		info, r := dev.Info(), newRig(t, dev)
 		if info.Target == "" || strings.HasPrefix(info.Name, "sim") {
 			continue

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -32,7 +31,7 @@ func newRig(t *testing.T, dev *tilego.Device) rig {
 func on(t *testing.T, name string) rig { return newRig(t, tilegotest.Open(t, name)) }
 
 func everywhere(t *testing.T, test func(rig)) {
-	for _, dev := range alldevices.Open(t) {
+	for _, dev := range tilegotest.Devices(t) {
 		t.Run(dev.Info().Name, func(t *testing.T) { test(newRig(t, dev)) })
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/internal/reference"
 	"github.com/tilego/tilego/kernels"
 	"github.com/tilego/tilego/tilegotest"
@@ -22,7 +21,7 @@ type checker struct {
 
 func newChecker(t *testing.T, name string) checker {
 	t.Parallel()
-	return checker{t, alldevices.Open(t), tilegotest.Kernel(t, kernels.Source(), name)}
+	return checker{t, tilegotest.Devices(t), tilegotest.Kernel(t, kernels.Source(), name)}
 }
 
 func (c checker) check(label string, grid tilego.Grid, args ...any) {

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -28,7 +27,7 @@ func TestEarlyReturn(t *testing.T) {
 	}`)
 	out := tilegotest.Zeros[int32](4).Want([]float64{1, 0, 3, -1})
 	wanted := tilegotest.Values([]bool{true, false, true, true}).Want([]float64{1, 0, 1, 0})
-	tilegotest.CheckOn(t, alldevices.Open(t), k, tilego.Grid{4}, out, wanted)
+	tilegotest.Check(t, k, tilego.Grid{4}, out, wanted)
 }
 
 func TestPrintfAndAssert(t *testing.T) {
@@ -38,7 +37,7 @@ func TestPrintfAndAssert(t *testing.T) {
 		tl.Printf("%s %v: %2d %d %.1f %t 100%%\n", "shape", tl.Shape(i), i-n, uint8(i-n), tl.F16(i)/2, i > 0)
 		tl.Assert(i < n, "element %d is not below %d", i, n)
 	}`)
-	for _, dev := range alldevices.Open(t) {
+	for _, dev := range tilegotest.Devices(t) {
 		var printed strings.Builder
 		dev.SetOutput(&printed)
 		err := errors.Join(k.Launch(dev.Stream(), tilego.Grid{1}, 1, 2), dev.Stream().Wait(t.Context()))

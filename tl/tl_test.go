@@ -9,7 +9,6 @@ import (
 	"testing/fstest"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -76,7 +75,7 @@ func kernel(t *testing.T, source string) *tilego.Kernel {
 
 func check(t *testing.T, tolerance float64, examples map[string]example) {
 	t.Parallel()
-	devices := alldevices.Open(t)
+	devices := tilegotest.Devices(t)
 	for name, e := range examples {
 		t.Run(name, func(t *testing.T) {
 			k := kernel(t, `func body(t, s tl.Tensor[float32], x float32, n, three int32) float32 {`+e.body+`}
