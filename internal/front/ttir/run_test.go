@@ -10,7 +10,6 @@ import (
 	"testing/fstest"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/alldevices"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -39,13 +38,13 @@ func TestDescriptorParameters(t *testing.T) {
 	inEveryForm(t, "descriptors", func(t *testing.T, k *tilego.Kernel) {
 		src := tilegotest.Values([]float32{1, 2, 3, 4, float32(math.NaN()), 6, 7, 8, 9}, 3, 3)
 		out := tilegotest.Zeros[float32](3, 4).Want([]float64{4, 5, 6, 3, 7, -1, 9, 3, 10, 11, 12, 3})
-		tilegotest.CheckOn(t, alldevices.Open(t), k, tilego.Grid{2}, out, src)
+		tilegotest.CheckOn(t, tilegotest.Devices(t), k, tilego.Grid{2}, out, src)
 	})
 }
 
 func TestAddressesInMemoryAndInOtherSpaces(t *testing.T) {
 	inEveryForm(t, "addresses", func(t *testing.T, k *tilego.Kernel) {
-		for _, dev := range alldevices.Open(t) {
+		for _, dev := range tilegotest.Devices(t) {
 			out, err1 := tilego.Zeros[float32](dev, 4)
 			table, err2 := tilego.Zeros[int64](dev, 4)
 			src, err3 := tilego.FromSlice(dev, []float32{10, 1, 2, 3})
@@ -73,7 +72,7 @@ func TestPrintAndAssert(t *testing.T) {
 		"pid (0, 0, 0) idx (1, 0) two: (operand 1) 5.500000",
 	}
 	inEveryForm(t, "reports", func(t *testing.T, k *tilego.Kernel) {
-		for _, dev := range alldevices.Open(t) {
+		for _, dev := range tilegotest.Devices(t) {
 			var printed strings.Builder
 			dev.SetOutput(&printed)
 			src, err := tilego.FromSlice(dev, []int32{-3, 11})
@@ -91,7 +90,7 @@ func TestPrintAndAssert(t *testing.T) {
 
 func TestInlineAssemblyRunsOnlyAsPTX(t *testing.T) {
 	inEveryForm(t, "assembly", func(t *testing.T, k *tilego.Kernel) {
-		for _, dev := range alldevices.Open(t) {
+		for _, dev := range tilegotest.Devices(t) {
 			if strings.HasPrefix(dev.Info().Name, "cuda") {
 				out := tilegotest.Zeros[int8](8).Want([]float64{-1, -2, -3, -4, 0, 127, -128, -8})
 				tilegotest.CheckOn(t, []*tilego.Device{dev}, k, tilego.Grid{1}, out, tilegotest.Values([]int8{0, 1, 2, 3, -1, -128, 127, 7}))
@@ -121,7 +120,7 @@ func TestSampler(t *testing.T) {
 	}
 	inEveryForm(t, "sampler", func(t *testing.T, k *tilego.Kernel) {
 		out, total := tilegotest.Zeros[float32](16).Want(want), tilegotest.Zeros[int32](1).Want([]float64{collatzSteps})
-		tilegotest.CheckOn(t, alldevices.Open(t), k, tilego.Grid{1, 2}, out, total, tilegotest.Values(tilego.Convert[tilego.F16](src)), rows)
+		tilegotest.CheckOn(t, tilegotest.Devices(t), k, tilego.Grid{1, 2}, out, total, tilegotest.Values(tilego.Convert[tilego.F16](src)), rows)
 	})
 }
 
@@ -154,7 +153,7 @@ func TestFNUZ(t *testing.T) {
 			wide[128+i], back[i], back[128+i] = -wide[i], float64(i), float64(128+i)
 		}
 		wide[128] = math.NaN()
-		tilegotest.CheckOn(t, alldevices.Open(t), load(t, strings.ReplaceAll(text, "FORMAT", name)), tilego.Grid{256},
+		tilegotest.CheckOn(t, tilegotest.Devices(t), load(t, strings.ReplaceAll(text, "FORMAT", name)), tilego.Grid{256},
 			tilegotest.Zeros[float32](256).Want(wide), tilegotest.Zeros[uint8](256).Want(back))
 	}
 }
