@@ -4,94 +4,243 @@ package spirv
 
 // From the table Op.
 const (
-	OpUndef                    Op = 1
-	OpName                     Op = 5
-	OpMemberName               Op = 6
-	OpString                   Op = 7
-	OpLine                     Op = 8
-	OpExtension                Op = 10
-	OpExtInstImport            Op = 11
-	OpExtInst                  Op = 12
-	OpMemoryModel              Op = 14
-	OpEntryPoint               Op = 15
-	OpExecutionMode            Op = 16
-	OpCapability               Op = 17
-	OpTypeVoid                 Op = 19
-	OpTypeBool                 Op = 20
-	OpTypeInt                  Op = 21
-	OpTypeFloat                Op = 22
-	OpTypeVector               Op = 23
-	OpTypeMatrix               Op = 24
-	OpTypeImage                Op = 25
-	OpTypeSampledImage         Op = 27
-	OpTypeArray                Op = 28
-	OpTypeRuntimeArray         Op = 29
-	OpTypeStruct               Op = 30
-	OpTypePointer              Op = 32
-	OpTypeFunction             Op = 33
-	OpTypeEvent                Op = 34
-	OpTypePipe                 Op = 38
-	OpTypeForwardPointer       Op = 39
-	OpConstantTrue             Op = 41
-	OpConstantFalse            Op = 42
-	OpConstant                 Op = 43
-	OpConstantNull             Op = 46
-	OpSpecConstantOp           Op = 52
-	OpFunction                 Op = 54
-	OpFunctionParameter        Op = 55
-	OpFunctionEnd              Op = 56
-	OpDecorate                 Op = 71
-	OpMemberDecorate           Op = 72
-	OpIAdd                     Op = 128
-	OpLabel                    Op = 248
-	OpBranch                   Op = 249
-	OpBranchConditional        Op = 250
-	OpSwitch                   Op = 251
-	OpKill                     Op = 252
-	OpReturn                   Op = 253
-	OpReturnValue              Op = 254
-	OpUnreachable              Op = 255
-	OpNoLine                   Op = 317
-	OpExecutionModeId          Op = 331
-	OpTypeTensorARM            Op = 4163
-	OpTerminateInvocation      Op = 4416
-	OpTypeUntypedPointerKHR    Op = 4417
-	OpIgnoreIntersectionKHR    Op = 4448
-	OpTerminateRayKHR          Op = 4449
-	OpTypeCooperativeMatrixKHR Op = 4456
-	OpTypeNodePayloadArrayAMDX Op = 5076
-	OpAbortKHR                 Op = 5121
-	OpTypeVectorIdEXT          Op = 5288
-	OpEmitMeshTasksEXT         Op = 5294
-	OpTypeCooperativeMatrixNV  Op = 5358
-	OpTypeVmeImageINTEL        Op = 5700
-	OpTypeJointMatrixINTEL     Op = 6119
-	OpTypeJointMatrixINTELv2   Op = 6184
+	OpUndef                                 Op = 1
+	OpName                                  Op = 5
+	OpMemberName                            Op = 6
+	OpString                                Op = 7
+	OpLine                                  Op = 8
+	OpExtension                             Op = 10
+	OpExtInstImport                         Op = 11
+	OpExtInst                               Op = 12
+	OpMemoryModel                           Op = 14
+	OpEntryPoint                            Op = 15
+	OpExecutionMode                         Op = 16
+	OpCapability                            Op = 17
+	OpTypeVoid                              Op = 19
+	OpTypeBool                              Op = 20
+	OpTypeInt                               Op = 21
+	OpTypeFloat                             Op = 22
+	OpTypeVector                            Op = 23
+	OpTypeMatrix                            Op = 24
+	OpTypeImage                             Op = 25
+	OpTypeSampler                           Op = 26
+	OpTypeSampledImage                      Op = 27
+	OpTypeArray                             Op = 28
+	OpTypeRuntimeArray                      Op = 29
+	OpTypeStruct                            Op = 30
+	OpTypePointer                           Op = 32
+	OpTypeFunction                          Op = 33
+	OpTypeEvent                             Op = 34
+	OpTypePipe                              Op = 38
+	OpTypeForwardPointer                    Op = 39
+	OpConstantTrue                          Op = 41
+	OpConstantFalse                         Op = 42
+	OpConstant                              Op = 43
+	OpConstantNull                          Op = 46
+	OpSpecConstantOp                        Op = 52
+	OpFunction                              Op = 54
+	OpFunctionParameter                     Op = 55
+	OpFunctionEnd                           Op = 56
+	OpFunctionCall                          Op = 57
+	OpVariable                              Op = 59
+	OpLoad                                  Op = 61
+	OpStore                                 Op = 62
+	OpAccessChain                           Op = 65
+	OpInBoundsPtrAccessChain                Op = 70
+	OpDecorate                              Op = 71
+	OpMemberDecorate                        Op = 72
+	OpCompositeConstruct                    Op = 80
+	OpCompositeExtract                      Op = 81
+	OpCopyObject                            Op = 83
+	OpConvertFToU                           Op = 109
+	OpConvertFToS                           Op = 110
+	OpConvertSToF                           Op = 111
+	OpConvertUToF                           Op = 112
+	OpUConvert                              Op = 113
+	OpSConvert                              Op = 114
+	OpFConvert                              Op = 115
+	OpConvertPtrToU                         Op = 117
+	OpConvertUToPtr                         Op = 120
+	OpBitcast                               Op = 124
+	OpSNegate                               Op = 126
+	OpFNegate                               Op = 127
+	OpIAdd                                  Op = 128
+	OpFAdd                                  Op = 129
+	OpISub                                  Op = 130
+	OpFSub                                  Op = 131
+	OpIMul                                  Op = 132
+	OpFMul                                  Op = 133
+	OpUDiv                                  Op = 134
+	OpSDiv                                  Op = 135
+	OpFDiv                                  Op = 136
+	OpUMod                                  Op = 137
+	OpUMulExtended                          Op = 151
+	OpIsNan                                 Op = 156
+	OpLogicalNotEqual                       Op = 165
+	OpLogicalOr                             Op = 166
+	OpLogicalAnd                            Op = 167
+	OpSelect                                Op = 169
+	OpIEqual                                Op = 170
+	OpINotEqual                             Op = 171
+	OpUGreaterThan                          Op = 172
+	OpSGreaterThan                          Op = 173
+	OpUGreaterThanEqual                     Op = 174
+	OpSGreaterThanEqual                     Op = 175
+	OpULessThan                             Op = 176
+	OpSLessThan                             Op = 177
+	OpULessThanEqual                        Op = 178
+	OpSLessThanEqual                        Op = 179
+	OpFOrdEqual                             Op = 180
+	OpFOrdNotEqual                          Op = 182
+	OpFUnordNotEqual                        Op = 183
+	OpFOrdLessThan                          Op = 184
+	OpFOrdGreaterThan                       Op = 186
+	OpFOrdLessThanEqual                     Op = 188
+	OpFOrdGreaterThanEqual                  Op = 190
+	OpShiftRightLogical                     Op = 194
+	OpShiftRightArithmetic                  Op = 195
+	OpShiftLeftLogical                      Op = 196
+	OpBitwiseOr                             Op = 197
+	OpBitwiseXor                            Op = 198
+	OpBitwiseAnd                            Op = 199
+	OpNot                                   Op = 200
+	OpBitCount                              Op = 205
+	OpControlBarrier                        Op = 224
+	OpMemoryBarrier                         Op = 225
+	OpAtomicExchange                        Op = 229
+	OpAtomicCompareExchange                 Op = 230
+	OpAtomicIAdd                            Op = 234
+	OpAtomicSMin                            Op = 236
+	OpAtomicUMin                            Op = 237
+	OpAtomicSMax                            Op = 238
+	OpAtomicUMax                            Op = 239
+	OpAtomicAnd                             Op = 240
+	OpAtomicOr                              Op = 241
+	OpAtomicXor                             Op = 242
+	OpPhi                                   Op = 245
+	OpLoopMerge                             Op = 246
+	OpSelectionMerge                        Op = 247
+	OpLabel                                 Op = 248
+	OpBranch                                Op = 249
+	OpBranchConditional                     Op = 250
+	OpSwitch                                Op = 251
+	OpKill                                  Op = 252
+	OpReturn                                Op = 253
+	OpReturnValue                           Op = 254
+	OpUnreachable                           Op = 255
+	OpNoLine                                Op = 317
+	OpExecutionModeId                       Op = 331
+	OpGroupNonUniformBallot                 Op = 339
+	OpGroupNonUniformShuffle                Op = 345
+	OpTypeTensorARM                         Op = 4163
+	OpTerminateInvocation                   Op = 4416
+	OpTypeUntypedPointerKHR                 Op = 4417
+	OpFmaKHR                                Op = 4427
+	OpIgnoreIntersectionKHR                 Op = 4448
+	OpTerminateRayKHR                       Op = 4449
+	OpTypeCooperativeMatrixKHR              Op = 4456
+	OpTypeNodePayloadArrayAMDX              Op = 5076
+	OpAbortKHR                              Op = 5121
+	OpTypeVectorIdEXT                       Op = 5288
+	OpEmitMeshTasksEXT                      Op = 5294
+	OpTypeCooperativeMatrixNV               Op = 5358
+	OpTypeVmeImageINTEL                     Op = 5700
+	OpAtomicFAddEXT                         Op = 6035
+	OpSubgroupMatrixMultiplyAccumulateINTEL Op = 6237
+	OpTypeJointMatrixINTEL                  Op = 6119
+	OpTypeJointMatrixINTELv2                Op = 6184
+)
+
+// From the table SelectionControl.
+const (
+	SelectionControlNone = 0
+)
+
+// From the table LoopControl.
+const (
+	LoopControlNone = 0
 )
 
 // From the table FunctionControl.
 const (
-	FunctionControlNone = 0
+	FunctionControlNone       = 0
+	FunctionControlDontInline = 2
+)
+
+// From the table MemorySemantics.
+const (
+	MemorySemanticsAcquire              = 2
+	MemorySemanticsRelease              = 4
+	MemorySemanticsAcquireRelease       = 8
+	MemorySemanticsUniformMemory        = 64
+	MemorySemanticsWorkgroupMemory      = 256
+	MemorySemanticsCrossWorkgroupMemory = 512
+	MemorySemanticsMakeAvailable        = 8192
+	MemorySemanticsMakeVisible          = 16384
+)
+
+// From the table MemoryAccess.
+const (
+	MemoryAccessVolatile           = 1
+	MemoryAccessAligned            = 2
+	MemoryAccessMakePointerVisible = 16
+	MemoryAccessNonPrivatePointer  = 32
+)
+
+// From the table ExecutionModel.
+const (
+	ExecutionModelGLCompute = 5
+	ExecutionModelKernel    = 6
 )
 
 // From the table AddressingModel.
 const (
-	AddressingModelPhysical64 = 2
+	AddressingModelPhysical64              = 2
+	AddressingModelPhysicalStorageBuffer64 = 5348
 )
 
 // From the table MemoryModel.
 const (
 	MemoryModelOpenCL = 2
+	MemoryModelVulkan = 3
+)
+
+// From the table ExecutionMode.
+const (
+	ExecutionModeLocalSize                = 17
+	ExecutionModeContractionOff           = 31
+	ExecutionModeSubgroupSize             = 35
+	ExecutionModeDenormPreserve           = 4459
+	ExecutionModeSignedZeroInfNanPreserve = 4461
+	ExecutionModeRoundingModeRTE          = 4462
 )
 
 // From the table StorageClass.
 const (
-	StorageClassCrossWorkgroup = 5
+	StorageClassInput                 = 1
+	StorageClassWorkgroup             = 4
+	StorageClassCrossWorkgroup        = 5
+	StorageClassPushConstant          = 9
+	StorageClassPhysicalStorageBuffer = 5349
 )
 
 // From the table Decoration.
 const (
-	DecorationCPacked = 10
+	DecorationBlock         = 2
+	DecorationArrayStride   = 6
+	DecorationCPacked       = 10
+	DecorationBuiltIn       = 11
+	DecorationAliased       = 20
+	DecorationOffset        = 35
+	DecorationNoContraction = 42
+)
+
+// From the table BuiltIn.
+const (
+	BuiltInNumWorkgroups             = 24
+	BuiltInWorkgroupId               = 26
+	BuiltInSubgroupId                = 40
+	BuiltInSubgroupLocalInvocationId = 41
 )
 
 // From the table Scope.
@@ -103,7 +252,37 @@ const (
 
 // From the table Capability.
 const (
-	CapabilityLinkage = 5
+	CapabilityShader                                      = 1
+	CapabilityAddresses                                   = 4
+	CapabilityLinkage                                     = 5
+	CapabilityKernel                                      = 6
+	CapabilityVector16                                    = 7
+	CapabilityFloat16                                     = 9
+	CapabilityFloat64                                     = 10
+	CapabilityInt64                                       = 11
+	CapabilityInt64Atomics                                = 12
+	CapabilityInt16                                       = 22
+	CapabilityInt8                                        = 39
+	CapabilitySubgroupDispatch                            = 58
+	CapabilityGroupNonUniform                             = 61
+	CapabilityGroupNonUniformBallot                       = 64
+	CapabilityGroupNonUniformShuffle                      = 65
+	CapabilityWorkgroupMemoryExplicitLayoutKHR            = 4428
+	CapabilityWorkgroupMemoryExplicitLayout8BitAccessKHR  = 4429
+	CapabilityWorkgroupMemoryExplicitLayout16BitAccessKHR = 4430
+	CapabilityStorageBuffer16BitAccess                    = 4433
+	CapabilityStorageBuffer8BitAccess                     = 4448
+	CapabilityDenormPreserve                              = 4464
+	CapabilitySignedZeroInfNanPreserve                    = 4466
+	CapabilityRoundingModeRTE                             = 4467
+	CapabilityBFloat16TypeKHR                             = 5116
+	CapabilityVulkanMemoryModel                           = 5345
+	CapabilityVulkanMemoryModelDeviceScope                = 5346
+	CapabilityPhysicalStorageBufferAddresses              = 5347
+	CapabilityFMAKHR                                      = 6030
+	CapabilityAtomicFloat32AddEXT                         = 6033
+	CapabilityAtomicFloat64AddEXT                         = 6034
+	CapabilitySubgroupMatrixMultiplyAccumulateINTEL       = 6236
 )
 
 // From the table CooperativeMatrixUse.
@@ -113,6 +292,18 @@ const (
 	CooperativeMatrixUseMatrixAccumulatorKHR = 2
 )
 
+// From the table MatrixMultiplyAccumulateOperands.
+const (
+	MatrixMultiplyAccumulateOperandsMatrixASignedComponentsINTEL = 1
+	MatrixMultiplyAccumulateOperandsMatrixBSignedComponentsINTEL = 2
+	MatrixMultiplyAccumulateOperandsMatrixAPackedInt8INTEL       = 16
+	MatrixMultiplyAccumulateOperandsMatrixBPackedInt8INTEL       = 32
+	MatrixMultiplyAccumulateOperandsMatrixAPackedFloat16INTEL    = 1024
+	MatrixMultiplyAccumulateOperandsMatrixBPackedFloat16INTEL    = 2048
+	MatrixMultiplyAccumulateOperandsMatrixAPackedBFloat16INTEL   = 4096
+	MatrixMultiplyAccumulateOperandsMatrixBPackedBFloat16INTEL   = 8192
+)
+
 // From the table FPEncoding.
 const (
 	FPEncodingBFloat16KHR   = 0
@@ -120,7 +311,47 @@ const (
 	FPEncodingFloat8E5M2EXT = 4215
 )
 
+// From the table GLSL.std.450.
+const (
+	GLSLRoundEven   = 2
+	GLSLTrunc       = 3
+	GLSLFAbs        = 4
+	GLSLSAbs        = 5
+	GLSLFloor       = 8
+	GLSLCeil        = 9
+	GLSLExp2        = 29
+	GLSLLog2        = 30
+	GLSLSqrt        = 31
+	GLSLInverseSqrt = 32
+	GLSLUMin        = 38
+	GLSLSMin        = 39
+	GLSLUMax        = 41
+	GLSLSMax        = 42
+	GLSLFma         = 50
+	GLSLFindUMsb    = 75
+	GLSLNMin        = 79
+	GLSLNMax        = 80
+)
+
 // From the table OpenCL.std.
 const (
-	OpenCLUmin = 159
+	OpenCLCeil   = 12
+	OpenCLExp2   = 20
+	OpenCLFabs   = 23
+	OpenCLFloor  = 25
+	OpenCLFma    = 26
+	OpenCLFmax   = 27
+	OpenCLFmin   = 28
+	OpenCLLog2   = 38
+	OpenCLRint   = 53
+	OpenCLRsqrt  = 56
+	OpenCLSqrt   = 61
+	OpenCLTrunc  = 66
+	OpenCLSabs   = 141
+	OpenCLClz    = 151
+	OpenCLSmax   = 156
+	OpenCLUmax   = 157
+	OpenCLSmin   = 158
+	OpenCLUmin   = 159
+	OpenCLUmulhi = 203
 )

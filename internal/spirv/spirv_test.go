@@ -122,16 +122,16 @@ func TestFaults(t *testing.T) {
 		}
 	}
 	for want, more := range map[string]func(b *Builder, u32 ID){
-		"word 21: OpTypeInt: repeats type %1":                   func(b *Builder, _ ID) { b.Declare(OpTypeInt, b.NewID(), 32, 0) },
-		"word 21: OpTypeInt: ends before its operand 3":         func(b *Builder, _ ID) { b.Declare(OpTypeInt, b.NewID(), 8) },
-		"word 21: OpTypeBool: has 1 words too many":             func(b *Builder, _ ID) { b.Declare(OpTypeBool, b.NewID(), 8) },
-		"word 21: OpTypeBool: %1 is defined twice":              func(b *Builder, u32 ID) { b.Declare(OpTypeBool, u32) },
-		"word 21: OpTypeBool: %99 is outside":                   func(b *Builder, _ ID) { b.Declare(OpTypeBool, 99) },
-		"word 21: OpString: has a string with no end":           func(b *Builder, _ ID) { b.Declare(OpString, b.NewID(), 0x41414141) },
-		"word 21: OpReturn: stands outside a function":          func(b *Builder, _ ID) { b.Declare(OpReturn) },
-		"word 21: OpTypeForwardPointer: %2 is never defined":    func(b *Builder, _ ID) { b.Declare(OpTypeForwardPointer, b.NewID(), 5) },
-		"word 21: OpTypeFloat: BFloat16KHR does not have 32":    func(b *Builder, _ ID) { b.Declare(OpTypeFloat, b.NewID(), 32, 0) },
-		"word 21: OpTypeMatrix: %1 is Int32, want a vector of":  func(b *Builder, u32 ID) { b.Declare(OpTypeMatrix, b.NewID(), u32, 2) },
+		"word 23: OpTypeInt: repeats type %1":                   func(b *Builder, _ ID) { b.Declare(OpTypeInt, b.NewID(), 32, 0) },
+		"word 23: OpTypeInt: ends before its operand 3":         func(b *Builder, _ ID) { b.Declare(OpTypeInt, b.NewID(), 8) },
+		"word 23: OpTypeBool: has 1 words too many":             func(b *Builder, _ ID) { b.Declare(OpTypeBool, b.NewID(), 8) },
+		"word 23: OpTypeBool: %1 is defined twice":              func(b *Builder, u32 ID) { b.Declare(OpTypeBool, u32) },
+		"word 23: OpTypeBool: %99 is outside":                   func(b *Builder, _ ID) { b.Declare(OpTypeBool, 99) },
+		"word 23: OpString: has a string with no end":           func(b *Builder, _ ID) { b.Declare(OpString, b.NewID(), 0x41414141) },
+		"word 23: OpReturn: stands outside a function":          func(b *Builder, _ ID) { b.Declare(OpReturn) },
+		"word 23: OpTypeForwardPointer: %2 is never defined":    func(b *Builder, _ ID) { b.Declare(OpTypeForwardPointer, b.NewID(), 5) },
+		"word 23: OpTypeFloat: BFloat16KHR does not have 32":    func(b *Builder, _ ID) { b.Declare(OpTypeFloat, b.NewID(), 32, 0) },
+		"word 23: OpTypeMatrix: %1 is Int32, want a vector of":  func(b *Builder, u32 ID) { b.Declare(OpTypeMatrix, b.NewID(), u32, 2) },
 		"OpTypeArray: its length is 0":                          func(b *Builder, u32 ID) { b.Declare(OpTypeArray, b.NewID(), u32, b.Constant(u32, 0)) },
 		"OpTypeArray: its length, %3, is no integer constant":   func(b *Builder, u32 ID) { b.Declare(OpTypeArray, b.NewID(), u32, b.Global(OpUndef, u32)) },
 		"OpTypeStruct: %3 is Void, want a type that has values": func(b *Builder, _ ID) { b.Declare(OpTypeStruct, b.NewID(), b.Type(OpTypeVoid)) },
@@ -193,7 +193,7 @@ func TestFromGlslang(t *testing.T) {
 
 func TestFromLLVM(t *testing.T) {
 	text := textOf(t, run(t, "llvm-spirv-19", "--spirv-ext=+all", save(t, run(t, "llvm-as-19", "testdata/kernel.ll"))))
-	for _, want := range []string{"OpTypeJointMatrixINTEL", "CPacked", "OpTypePipe ReadOnly", "OpTypeEvent", "OpTypeInt 72", "vloadn", "Volatile|Aligned 16"} {
+	for _, want := range []string{"OpTypeJointMatrixINTEL", "CPacked", "OpTypePipe ReadOnly", "OpTypeEvent", "OpTypeInt 72", "OpTypeSampler", "Volatile|Aligned 16"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %s in\n%s", want, text)
 		}

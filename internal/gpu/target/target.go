@@ -9,9 +9,10 @@ package target
 
 // Target is one kind of GPU.
 type Target struct {
-	Name string
-	PTX  PTX  // zero for a target that takes no PTX
-	VISA VISA // likewise
+	Name  string
+	PTX   PTX    // zero for a target that takes no PTX
+	VISA  VISA   // likewise
+	SPIRV *SPIRV // nil for one that takes no SPIR-V
 
 	WarpSize         int
 	MaxThreads       int // in a program

@@ -10,9 +10,9 @@ layout(location = 0) out vec4 colour;
 void main() {
 	if (place.x < -0.1) discard;
 	colour = textureLodOffset(pictures[1], place, 1.5, ivec2(1, -2));
-	switch (camera.mode) {
-	case -5000000000l: colour = camera.view * place; break;
-	case 2l: colour *= float(camera.scale * 0.1lf) + float(float16_t(place.y) * 1.5hf); break;
+	switch (int(camera.mode + 5000000000l)) {
+	case -5: colour = camera.view * place; break;
+	case 2: colour *= float(camera.scale * 0.1lf) + float(float16_t(place.y) * 1.5hf); break;
 	default: colour = sqrt(colour);
 	}
 }

@@ -1,0 +1,135 @@
+package spirv
+
+import (
+	"math"
+
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/scalar"
+	spv "github.com/tilego/tilego/internal/spirv"
+)
+
+var floatFunctions = map[ir.Code]extended{
+	ir.OpAbs:       {spv.GLSLFAbs, spv.OpenCLFabs},
+	ir.OpSqrt:      {spv.GLSLSqrt, spv.OpenCLSqrt},
+	ir.OpFloor:     {spv.GLSLFloor, spv.OpenCLFloor},
+	ir.OpCeil:      {spv.GLSLCeil, spv.OpenCLCeil},
+	ir.OpTrunc:     {spv.GLSLTrunc, spv.OpenCLTrunc},
+	ir.OpRoundEven: {spv.GLSLRoundEven, spv.OpenCLRint},
+}
+
+var mathFunctions = map[ir.Text]extended{
+	"exp2": {spv.GLSLExp2, spv.OpenCLExp2}, "log2": {spv.GLSLLog2, spv.OpenCLLog2}, "rsqrt": {spv.GLSLInverseSqrt, spv.OpenCLRsqrt},
+}
+
+func (w *writer) number(k ir.Kind, x float64) id { return w.constant(k, scalar.FromFloat(k, x)) }
+
+func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
+	// Neither API rounds a quotient or a root of f32 rightly. With no fused multiply-add there is no mending that.
+	mend := k == ir.F32 && !op.Has(ir.Approx) && w.FMA != target.FMASplit
+	switch code := op.Code; {
+	case code == ir.OpMath:
+		return w.call(mathFunctions[op.Attr.(ir.Text)], k, args...)
+	case code == ir.OpFMA:
+		return w.fma(k, args[0], args[1], args[2])
+	case code == ir.OpDiv && mend:
+		return w.quotient(args[0], args[1])
+	case code == ir.OpDiv:
+		return w.do(spv.OpFDiv, k, args...)
+	case code == ir.OpSqrt && mend:
+		return w.root(args[0])
+	case ir.OpMin <= code && code <= ir.OpMaxNum:
+		return w.bound(code, k, args[0], args[1])
+	case direct[code].float != 0:
+		return w.do(direct[code].float, k, args...)
+	}
+	return w.call(floatFunctions[op.Code], k, args...)
+}
+
+func (w *writer) isNaN(x id) id { return w.do(spv.OpIsNan, ir.I1, x) }
+
+// bound is one of the four minima and maxima. A driver's own may pick either zero.
+func (w *writer) bound(code ir.Code, k ir.Kind, x, y id) id {
+	f, merge := extended{spv.GLSLNMax, spv.OpenCLFmax}, spv.OpBitwiseAnd
+	if code == ir.OpMin || code == ir.OpMinNum {
+		f, merge = extended{spv.GLSLNMin, spv.OpenCLFmin}, spv.OpBitwiseOr
+	}
+	bits := ir.IntKind(k.Bits())
+	tie := w.cast(w.do(merge, bits, w.cast(x, k, bits), w.cast(y, k, bits)), bits, k)
+	best := w.choose(k, w.is(spv.OpFOrdEqual, x, y), tie, w.call(f, k, x, y))
+	if code == ir.OpMinNum || code == ir.OpMaxNum {
+		return best
+	}
+	return w.choose(k, w.is(spv.OpLogicalOr, w.isNaN(x), w.isNaN(y)), w.number(k, math.NaN()), best)
+}
+
+func (w *writer) fma(k ir.Kind, x, y, z id) id {
+	switch {
+	case w.FMA == target.FMAByPromise:
+		w.Capability(spv.CapabilityFMAKHR, "SPV_KHR_fma")
+		return w.do(spv.OpFmaKHR, k, x, y, z)
+	case w.FMA == target.FMASplit && k == ir.F64:
+		return w.splitFMA(x, y, z)
+	case w.FMA == target.FMASplit && w.Float64:
+		// The product is exact in f64, and the two roundings of the sum differ from one about once in 2^29.
+		wide := func(x id) id { return w.do(spv.OpFConvert, ir.F64, x) }
+		return w.do(spv.OpFConvert, k, w.do(spv.OpFAdd, ir.F64, w.do(spv.OpFMul, ir.F64, wide(x), wide(y)), wide(z)))
+	}
+	result := w.call(extended{spv.GLSLFma, spv.OpenCLFma}, k, x, y, z)
+	if !w.Kernel {
+		w.Do(spv.OpDecorate, result, spv.DecorationNoContraction)
+	}
+	return result
+}
+
+// splitFMA adds to the plain x·y + z the rounding errors of its product (Dekker) and of its sum (Knuth).
+func (w *writer) splitFMA(x, y, z id) id {
+	const k = ir.F64
+	add := func(x, y id) id { return w.do(spv.OpFAdd, k, x, y) }
+	sub := func(x, y id) id { return w.do(spv.OpFSub, k, x, y) }
+	mul := func(x, y id) id { return w.do(spv.OpFMul, k, x, y) }
+	upper := func(x id) id {
+		rounded := w.with(spv.OpIAdd, ir.I64, w.cast(x, k, ir.I64), 1<<26)
+		return w.cast(w.with(spv.OpBitwiseAnd, ir.I64, rounded, 1<<64-1<<27), ir.I64, k)
+	}
+	product, xHigh, yHigh := mul(x, y), upper(x), upper(y)
+	xLow, yLow := sub(x, xHigh), sub(y, yHigh)
+	lost := add(add(add(sub(mul(xHigh, yHigh), product), mul(xHigh, yLow)), mul(xLow, yHigh)), mul(xLow, yLow))
+	sum := add(product, z)
+	fromZ := sub(sum, product)
+	lost = add(lost, add(sub(product, sub(sum, fromZ)), sub(z, fromZ)))
+	return w.choose(k, w.is(spv.OpFOrdNotEqual, lost, w.number(k, 0)), w.orElse(k, add(sum, lost), sum), sum)
+}
+
+// orElse returns x unless it is NaN.
+func (w *writer) orElse(k ir.Kind, x, instead id) id { return w.choose(k, w.isNaN(x), instead, x) }
+
+// quotient corrects x·(1/y) by its remainder. Scaling both keeps 1/y and that remainder normal.
+func (w *writer) quotient(x, y id) id {
+	const k = ir.F32
+	sizeX, sizeY := w.call(floatFunctions[ir.OpAbs], k, x), w.call(floatFunctions[ir.OpAbs], k, y)
+	tiny := w.is(spv.OpFOrdLessThan, w.call(extended{spv.GLSLNMin, spv.OpenCLFmin}, k, sizeX, sizeY), w.number(k, 0x1p-90))
+	scale := w.choose(k, tiny, w.number(k, 0x1p32), w.number(k, 1))
+	scale = w.choose(k, w.is(spv.OpFOrdGreaterThan, sizeY, w.number(k, 0x1p90)), w.number(k, 0x1p-32), scale)
+	x, y = w.do(spv.OpFMul, k, x, scale), w.do(spv.OpFMul, k, y, scale)
+
+	one, minusY := w.number(k, 1), w.do(spv.OpFNegate, k, y)
+	rough := w.do(spv.OpFDiv, k, one, y)
+	inverse := w.fma(k, w.fma(k, minusY, rough, one), rough, rough)
+	q := w.do(spv.OpFMul, k, x, inverse)
+	q = w.fma(k, w.fma(k, minusY, q, x), inverse, q)
+	// Zeros and infinities need no correction, and would lose their sign or turn to NaN in it.
+	return w.choose(k, w.is(spv.OpFOrdNotEqual, q, w.number(k, 0)), q, w.do(spv.OpFMul, k, x, rough))
+}
+
+// root corrects x·rsqrt(x) by its remainder, in the same way.
+func (w *writer) root(x id) id {
+	const k = ir.F32
+	tiny, one := w.is(spv.OpFOrdLessThan, x, w.number(k, 0x1p-90)), w.number(k, 1)
+	scaled := w.do(spv.OpFMul, k, x, w.choose(k, tiny, w.number(k, 0x1p64), one))
+	inverse := w.call(mathFunctions["rsqrt"], k, scaled)
+	r := w.do(spv.OpFMul, k, scaled, inverse)
+	r = w.fma(k, w.fma(k, w.do(spv.OpFNegate, k, r), r, scaled), w.do(spv.OpFMul, k, inverse, w.number(k, 0.5)), r)
+	special := w.choose(k, w.is(spv.OpFOrdLessThan, x, w.number(k, 0)), w.number(k, math.NaN()), x)
+	return w.orElse(k, w.do(spv.OpFMul, k, r, w.choose(k, tiny, w.number(k, 0x1p-32), one)), special)
+}
