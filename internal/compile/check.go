@@ -96,16 +96,16 @@ func bindArg(b front.Binding, p front.Param, arg *Arg) (err error) {
 		}
 		want = b.Types[p.TypeParam]
 	}
-	switch takesMemory := p.Class == front.Pointer || p.Class == front.Tensor; {
-	case takesMemory && !arg.InMemory:
-		return errors.New("got a number, want a tensor")
-	case !takesMemory && arg.InMemory:
-		return fmt.Errorf("got a tensor, want a number of type %s", ElemName(want))
-	case takesMemory:
-		if p.Class == front.Tensor {
-			b.Ranks[p.Name] = len(arg.Sizes)
+	for _, rule := range Rules(p) {
+		if got := rule.breach(p, want, *arg); got != "" {
+			return errors.New(got + rule.Remedy(p, want))
 		}
-		return checkMemory(p, want, *arg)
+	}
+	if p.Class == front.Tensor {
+		b.Ranks[p.Name] = len(arg.Sizes)
+	}
+	if arg.InMemory {
+		return nil
 	}
 	arg.Bits, err = Convert(arg.Elem, arg.Bits, want, p.Signless)
 	arg.Elem = want
@@ -113,23 +113,6 @@ func bindArg(b front.Binding, p front.Param, arg *Arg) (err error) {
 		b.Consts[p.Name] = int32(arg.Bits)
 	}
 	return err
-}
-
-func checkMemory(p front.Param, want front.Elem, arg Arg) error {
-	switch {
-	case arg.Elem.Kind != want.Kind || arg.Elem.Unsigned != want.Unsigned && !p.Signless:
-		if p.TypeParam != "" {
-			return fmt.Errorf("got a tensor of %s, but %s is %s in this launch", ElemName(arg.Elem), p.TypeParam, ElemName(want))
-		}
-		return fmt.Errorf("got a tensor of %s, want %s", ElemName(arg.Elem), ElemName(want))
-	case arg.Bits%uint64(want.Kind.Bytes()) != 0:
-		return fmt.Errorf("address %#x is not aligned for %s", arg.Bits, ElemName(want))
-	case p.Class == front.Tensor && p.Rank != 0 && p.Rank != len(arg.Sizes):
-		return fmt.Errorf("got a tensor of rank %d, want rank %d", len(arg.Sizes), p.Rank)
-	case p.Class == front.Tensor && len(arg.Sizes) == 0:
-		return errors.New("got a tensor of rank 0; give it the shape [1]")
-	}
-	return nil
 }
 
 // Convert returns the bits of a number in another type. A float is rounded; an integer must fit, if signless then

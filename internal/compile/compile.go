@@ -76,18 +76,18 @@ func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
 		return nil, err
 	}
 	return u, u.stage("specialisation", func() error {
-		from := origins(k, u.Func)
+		from := Origins(k, u.Func)
 		if spec.Facts == nil {
 			spec.Facts = typicalFacts(k, u.Func, from)
 		}
 		u.Limits = limitsOf(u.Func, from)
 		applyFacts(u.Func, spec.Facts)
 		if spec.SmallGrid {
-			opt.BoundGrid(u.Func, smallGrid)
+			opt.BoundGrid(u.Func, SmallGrid())
 		}
 		if options.Checked {
 			for _, pointer := range report.Check(u.Func) {
-				u.Checked = append(u.Checked, from[pointer].param)
+				u.Checked = append(u.Checked, from[pointer].Param)
 			}
 		}
 		return nil

@@ -21,35 +21,45 @@ func CPUTarget(isa *vec.ISA) string {
 	return isa.Name
 }
 
+// CPUSet returns the instruction set of a target, or nil if that is no CPU.
+func CPUSet(target string) *vec.ISA {
+	if isa, ok := cpuTargets[target]; ok {
+		return isa()
+	}
+	return nil
+}
+
+// Generate returns a unit that has been optimised as code for any instruction set.
+func (u *Unit) Generate(isa *vec.ISA) (*cpu.Code, error) {
+	return generate(u, "the CPU back end", func() (*cpu.Code, error) { return cpu.Generate(u.Func, isa) })
+}
+
 // Native returns a unit that has been optimised as code that this processor can run.
 func (u *Unit) Native(isa *vec.ISA) (*cpu.Kernel, error) {
 	return generate(u, "the CPU back end", func() (*cpu.Kernel, error) { return cpu.Compile(u.Func, isa) })
 }
 
 func findCPU(name string) (emitter, error) {
-	isa, ok := cpuTargets[name]
-	if !ok {
+	isa := CPUSet(name)
+	if isa == nil {
 		return nil, nil
 	}
 	return func(u *Unit, form Form) ([]byte, error) {
-		return generate(u, "the CPU back end", func() ([]byte, error) {
-			code, err := cpu.Generate(u.Func, isa())
-			switch {
-			case err != nil:
-				return nil, err
-			case form == ThreadIR:
-				return []byte(code.Listing()), nil
-			case form == Assembly:
-				return assemblerSource(u.name, code.Bytes()), nil
-			}
-			return code.Bytes(), nil
-		})
+		code, err := u.Generate(isa)
+		switch {
+		case err != nil:
+			return nil, err
+		case form == ThreadIR:
+			return []byte(code.Listing), nil
+		case form == Assembly:
+			return fmt.Appendf(nil, "\t.text\n\t.balign 64\n%q:\n%s", u.name, ByteDirectives(code.Bytes)), nil
+		}
+		return code.Bytes, nil
 	}, nil
 }
 
-// assemblerSource returns machine code as input for the GNU assembler, whose object file any disassembler reads.
-func assemblerSource(name string, code []byte) []byte {
-	text := fmt.Appendf(nil, "\t.text\n\t.balign 64\n%q:\n", name)
+// ByteDirectives returns machine code as input for the GNU assembler, whose object file any disassembler reads.
+func ByteDirectives(code []byte) (text []byte) {
 	for line := range slices.Chunk(code, 16) {
 		separator := "\t.byte "
 		for _, b := range line {

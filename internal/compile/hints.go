@@ -9,39 +9,50 @@ import (
 	"github.com/tilego/tilego/internal/opt"
 )
 
-// origin says where a parameter of the IR comes from.
-type origin struct {
-	param int // among the kernel's
-	role  role
-	axis  int
-	rank  int
+// Origin says where a parameter of the IR comes from.
+type Origin struct {
+	Param      int // among the kernel's
+	Role       Role
+	Axis, Rank int // of a size or a stride
 }
 
-type role uint8
+// Role is the part of an argument that a parameter of the IR holds.
+type Role uint8
 
+// The roles.
 const (
-	number role = iota
-	address
-	size
-	stride
+	AsNumber Role = iota
+	AsAddress
+	AsSize
+	AsStride
 )
 
-// origins pairs f's parameters with k's.
-func origins(k front.Kernel, f *ir.Func) []origin {
+func (o Origin) String() string {
+	switch o.Role {
+	case AsSize:
+		return fmt.Sprintf("the size of axis %d", o.Axis)
+	case AsStride:
+		return fmt.Sprintf("the stride of axis %d", o.Axis)
+	}
+	return "the value"
+}
+
+// Origins pairs f's parameters with k's.
+func Origins(k front.Kernel, f *ir.Func) []Origin {
 	params, values := k.Params(), f.Body.Params
-	list := make([]origin, 0, len(values))
+	list := make([]Origin, 0, len(values))
 	for i, p := range params {
 		switch p.Class {
 		case front.Scalar:
-			list = append(list, origin{param: i, role: number})
+			list = append(list, Origin{Param: i, Role: AsNumber})
 		case front.Pointer:
-			list = append(list, origin{param: i, role: address})
+			list = append(list, Origin{Param: i, Role: AsAddress})
 		case front.Tensor:
-			list = append(list, origin{param: i, role: address})
+			list = append(list, Origin{Param: i, Role: AsAddress})
 			rank := rankOf(params[i+1:], values[len(list):])
-			for _, role := range []role{size, stride} {
+			for _, role := range []Role{AsSize, AsStride} {
 				for axis := range rank {
-					list = append(list, origin{param: i, role: role, axis: axis, rank: rank})
+					list = append(list, Origin{i, role, axis, rank})
 				}
 			}
 		case front.Const:
@@ -69,16 +80,16 @@ func rankOf(params []front.Param, values []*ir.Value) int {
 
 // typicalFacts describes aligned row-major tensors that do not overlap, with rows of a multiple of 16 elements.
 // Of the other parameters it leaves what the source says.
-func typicalFacts(k front.Kernel, f *ir.Func, origins []origin) []Fact {
+func typicalFacts(k front.Kernel, f *ir.Func, origins []Origin) []Fact {
 	facts := make([]Fact, len(origins))
 	for i, o := range origins {
-		switch last := o.axis == o.rank-1; {
-		case o.role == number || k.Params()[o.param].Class == front.Pointer && f.Body.Params[i].Hint != nil:
-		case o.role == address:
-			facts[i] = Fact{Divisor: vectorBytes, Alias: o.param + 1}
-		case o.role == stride && last:
+		switch last := o.Axis == o.Rank-1; {
+		case o.Role == AsNumber || k.Params()[o.Param].Class == front.Pointer && f.Body.Params[i].Hint != nil:
+		case o.Role == AsAddress:
+			facts[i] = Fact{Divisor: vectorBytes, Alias: o.Param + 1}
+		case o.Role == AsStride && last:
 			facts[i] = Fact{Divisor: 1, Class: One}
-		case o.role == stride || last:
+		case o.Role == AsStride || last:
 			facts[i] = Fact{Divisor: 16, Class: Small}
 		default:
 			facts[i] = Fact{Divisor: 1, Class: Small}
@@ -91,7 +102,7 @@ func typicalFacts(k front.Kernel, f *ir.Func, origins []origin) []Fact {
 // stays as it was. A fact overrules a divisor in the source, which in Triton IR describes some earlier launch.
 func applyFacts(f *ir.Func, facts []Fact) {
 	for i, fact := range facts {
-		param, bounds := f.Body.Params[i], classRanges[fact.Class]
+		param, bounds := f.Body.Params[i], fact.Class.Range()
 		switch {
 		case fact == Fact{}:
 		case bounds != nil && bounds.Min == bounds.Max:
@@ -103,7 +114,7 @@ func applyFacts(f *ir.Func, facts []Fact) {
 }
 
 func refine(old *ir.Hint, fact Fact) *ir.Hint {
-	hint := ir.Hint{Alias: fact.Alias, Range: classRanges[fact.Class]}
+	hint := ir.Hint{Alias: fact.Alias, Range: fact.Class.Range()}
 	if fact.Divisor > 1 {
 		hint.Divisibility = []int64{fact.Divisor}
 	}
@@ -120,21 +131,21 @@ func refine(old *ir.Hint, fact Fact) *ir.Hint {
 	return &hint
 }
 
-// limit is a range within which a parameter of the IR must be launched.
-type limit struct {
-	origin
-	index  int
+// Limit is a range within which a parameter of the IR must be launched.
+type Limit struct {
+	Origin
+	Index  int
 	kind   ir.Kind
-	bounds ir.Range
+	Bounds ir.Range
 }
 
 // Limits are the conditions that a kernel's source puts on every launch.
-type Limits []limit
+type Limits []Limit
 
-func limitsOf(f *ir.Func, origins []origin) (limits Limits) {
+func limitsOf(f *ir.Func, origins []Origin) (limits Limits) {
 	for i, param := range f.Body.Params {
 		if param.Hint != nil && param.Hint.Range != nil {
-			limits = append(limits, limit{origins[i], i, param.Type.Elem, *param.Hint.Range})
+			limits = append(limits, Limit{origins[i], i, param.Type.Elem, *param.Hint.Range})
 		}
 	}
 	return limits
@@ -143,19 +154,11 @@ func limitsOf(f *ir.Func, origins []origin) (limits Limits) {
 // Check refuses a launch of k whose values lie outside the limits.
 func (limits Limits) Check(k front.Kernel, values []uint64) error {
 	for _, l := range limits {
-		n := l.kind.Signed(values[l.index])
-		if l.bounds.Min <= n && n <= l.bounds.Max {
+		n := l.kind.Signed(values[l.Index])
+		if l.Bounds.Min <= n && n <= l.Bounds.Max {
 			continue
 		}
-		what := "the value"
-		switch l.role {
-		case size:
-			what = fmt.Sprintf("the size of axis %d", l.axis)
-		case stride:
-			what = fmt.Sprintf("the stride of axis %d", l.axis)
-		case number, address:
-		}
-		return ArgError(k, l.param, fmt.Errorf("%s is %d, and the kernel takes only %d to %d", what, n, l.bounds.Min, l.bounds.Max))
+		return ArgError(k, l.Param, fmt.Errorf("%s is %d, and the kernel takes only %d to %d", l.Origin, n, l.Bounds.Min, l.Bounds.Max))
 	}
 	return nil
 }

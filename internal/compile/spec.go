@@ -16,14 +16,14 @@ const (
 	small = 1 << 30
 )
 
-// smallGrid is a bound under which a program's id times a tile's size seldom leaves an int32.
-var smallGrid = [3]int{1 << 20, 1 << 16, 1 << 16}
+// SmallGrid is a bound under which a program's id times a tile's size seldom leaves an int32.
+func SmallGrid() [3]int { return [3]int{1 << 20, 1 << 16, 1 << 16} }
 
 // Spec is all that a launch's code depends on, besides the kernel and the options.
 type Spec struct {
 	Binding   front.Binding
 	Facts     []Fact // one for each parameter of the IR; if nil, those of a typical launch are assumed
-	SmallGrid bool   // the grid is within smallGrid
+	SmallGrid bool   // the grid is within [SmallGrid]
 }
 
 // Fact is what a launch promises of one parameter of the IR.
@@ -54,6 +54,9 @@ var classRanges = [...]*ir.Range{
 	Positive: {Min: 1, Max: math.MaxInt64},
 }
 
+// Range returns the integers of a class, or nil for Any.
+func (c Class) Range() *ir.Range { return classRanges[c] }
+
 // Launch is a checked list of arguments.
 type Launch struct {
 	Spec
@@ -71,7 +74,8 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 	l := Launch{Spec: Spec{Binding: binding, Facts: make([]Fact, 0, 4*len(args))}, Values: make([]uint64, 0, 4*len(args))}
 	add := func(value uint64, fact Fact) { l.Values, l.Facts = append(l.Values, value), append(l.Facts, fact) }
 
-	l.SmallGrid = grid[0] <= smallGrid[0] && grid[1] <= smallGrid[1] && grid[2] <= smallGrid[2]
+	bound := SmallGrid()
+	l.SmallGrid = grid[0] <= bound[0] && grid[1] <= bound[1] && grid[2] <= bound[2]
 	params, key := k.Params(), append(make([]byte, 0, 128), flag(l.SmallGrid))
 	divisors, hasPointers := usefulDivisors(params, args)
 	groups := aliasGroups(params, args)

@@ -44,10 +44,11 @@ func (k *Kernel) Run(ctx context.Context, grid [3]int, args []uint64) error {
 // Close frees the kernel's code, which must not be running.
 func (k *Kernel) Close() error { return k.code.Close() }
 
-// Code is a kernel compiled for any instruction set, to be looked at rather than run.
+// Code is a kernel compiled for any instruction set, to be looked at or exported.
 type Code struct {
-	text    []byte
-	listing string
+	Bytes   []byte // a function as package mach describes it, followed by its constants
+	Scratch int    // the bytes of scratch memory that a worker needs
+	Listing string // the vector IR from which it was made
 }
 
 // Generate is like Compile for a set that this processor need not have.
@@ -61,11 +62,5 @@ func Generate(f *ir.Func, isa *vec.ISA) (*Code, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Code{code.Text, listing}, nil
+	return &Code{code.Text, program.Scratch, listing}, nil
 }
-
-// Bytes returns the machine code, followed by its constants.
-func (c *Code) Bytes() []byte { return c.text }
-
-// Listing returns the vector IR from which the machine code was made.
-func (c *Code) Listing() string { return c.listing }

@@ -133,6 +133,9 @@ func (a *Aliases) ReadOnly(load *ir.Op) bool {
 	return !load.Has(ir.Volatile) && (load.Args[0].Type.Space == ir.Constant || a.touched(load)&a.written == 0)
 }
 
+// MayWrite reports whether the function may write through a parameter, or through another of its alias group.
+func (a *Aliases) MayWrite(param *ir.Value) bool { return a.origins[param.ID]&a.written != 0 }
+
 // Stable reports whether nothing that happens in loop can change what load reads, so that it may be read trips ahead.
 func (a *Aliases) Stable(load, loop *ir.Op) bool {
 	changed, known := a.loops[loop]

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/tilego/tilego/internal/diag"
 )
 
 // The sizes of the buffer, which is aligned to 8 bytes, and of its header, which is zero while there is nothing to report.
@@ -18,6 +20,14 @@ const (
 
 // Table holds what it takes to read one kernel's records. It never changes once built.
 type Table struct{ sites []site }
+
+// Assertions returns the place and the format of each site's message, in the order of their numbers.
+func (t *Table) Assertions() (messages []string) {
+	for _, s := range t.sites {
+		messages = append(messages, diag.Errorf(s.pos, "%s", s.text).Error())
+	}
+	return messages
+}
 
 // Tables returns the table of the kernel that was launched with a tag, or nil.
 type Tables func(tag int32) *Table
