@@ -1,18 +1,192 @@
-// Package lower turns tile IR into thread IR.
+// Package lower turns tile IR into thread IR, for any [target.Target].
+//
+// It first rewrites the tile IR, so that loads which feed dots run ahead of their loops. Then a plan gives each tile a
+// layout, and one sweep emits what a thread does. Given 128 threads and
+//
+//	%x = viewload %v, %pad, %at : f32[1024]
+//	%s = reduce<0> %x
+//
+// each thread loads two vectors of four and adds them up, each warp adds across its lanes with five shuffles, and the
+// four warps meet in shared memory. Last, the buffers that the sweep asked for get their places and their barriers.
+//
+// Every thread holds a copy of each scalar, and all take the same way through loops and ifs.
 package lower
 
 import (
 	"fmt"
 
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/legal"
+	"github.com/tilego/tilego/internal/opt"
 )
 
 // Options never change what a kernel means. Zero leaves the choice to the lowering.
 type Options struct{ Warps, Stages int }
 
+// device is a target with the number of warps that share each tile.
+type device struct {
+	target  *target.Target
+	machine layout.Machine
+}
+
+func (d device) threads() int { return 1 << (d.machine.Lanes + d.machine.Warps) }
+
+type lowering struct {
+	*emitter
+	device
+	kernel *thread.Kernel
+	facts  *opt.Facts
+	memory *opt.Aliases
+	plan   *plan
+	uses   []int
+
+	scalarLayout layout.Layout
+	scratchBytes int // the most that a conversion takes at once
+	helpers      int // warps beyond those that share tiles
+
+	copies  [][]copyOf           // by value ID
+	stored  map[*ir.Value]stored // values that arrive in shared memory
+	staged  map[*ir.Value][]stagedCopy
+	buffers []*buffer
+
+	firstThread *ir.Value // see uniformThread
+}
+
 // Lower returns the thread IR of f, which has been optimised. It changes f.
-func Lower(f *ir.Func, t *target.Target, _ Options) (*thread.Kernel, error) {
-	return nil, fmt.Errorf("%s cannot be lowered for %s", f.Name, t.Name)
+func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
+	warps, err := chooseWarps(f, t, o.Warps)
+	if err != nil {
+		return nil, err
+	}
+	d := device{t, layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}}
+	d.prepareDots(f)
+	if err := legal.Legalize(f, t.Native); err != nil {
+		return nil, err
+	}
+	opt.Clean(f)
+	if err := d.checkSizes(f); err != nil {
+		return nil, err
+	}
+	return d.lower(f), nil
+}
+
+func (d device) lower(f *ir.Func) *thread.Kernel {
+	l := &lowering{
+		emitter: newEmitter(ir.NewFunc(f.Name)), device: d, facts: opt.Analyze(f), memory: opt.Memory(f), uses: f.UseCounts(),
+		scalarLayout: d.machine.Scalar(), scratchBytes: 1 << (layout.Log(min(d.target.SharedBytes/2, maxScratch)+1) - 1),
+		copies: make([][]copyOf, f.NumValues()), stored: map[*ir.Value]stored{}, staged: map[*ir.Value][]stagedCopy{},
+	}
+	l.kernel = &thread.Kernel{Func: l.Func, Warps: 1 << d.machine.Warps}
+	l.plan = makePlan(f, d, l.facts)
+	for _, param := range f.Body.Params {
+		copied := l.Func.AddParam(param.Name, param.Type)
+		copied.Hint = param.Hint
+		l.setScalar(param, copied)
+	}
+	l.tid = l.ThreadID()
+	l.block(f.Body)
+	l.kernel.SharedBytes = l.allocate()
+	opt.Clean(l.Func)
+	return l.kernel
+}
+
+const (
+	maxScratch   = 32 << 10
+	maxRegisters = 1 << 13 // of one tile in a thread; far beyond what is fast, and a bound on the size of the code
+)
+
+// chooseWarps checks the number of warps, or picks one that leaves each thread a fair share of the largest tile.
+func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
+	most := t.MaxThreads / t.WarpSize
+	if warps < 0 || warps > most || warps&(warps-1) != 0 {
+		return 0, fmt.Errorf("%d warps do not suit %s, which takes a power of two up to %d", warps, t.Name, most)
+	} else if warps > 0 {
+		return warps, nil
+	}
+	share, largest := 32, 1
+	for op := range f.All() {
+		if op.Code == ir.OpDot {
+			share = t.MaxRegisters / 3
+		}
+		for _, v := range op.Results {
+			largest = max(largest, v.Type.Shape.Size())
+		}
+	}
+	threads := min(largest, 128)
+	for threads < 512 && largest > threads*share && (share == 32 || threads < 256 || largest > 2*threads*share) {
+		threads *= 2
+	}
+	return min(1<<layout.Log(max(threads/t.WarpSize, 1)), most), nil
+}
+
+func (d device) checkSizes(f *ir.Func) error {
+	for op := range f.All() {
+		for _, v := range op.Results {
+			if 1<<shapeOf(v).Bits() > maxRegisters*d.threads() {
+				return fmt.Errorf("%w: %w", thread.ErrTooLarge,
+					diag.Errorf(op.Pos, "a tile of %v is too large for %d threads: use smaller tiles or more warps", v.Type.Shape, d.threads()))
+			}
+		}
+	}
+	return nil
+}
+
+func (l *lowering) block(block *ir.Block) {
+	for _, op := range block.Ops {
+		if op.Pos.Known() {
+			l.Pos = op.Pos
+		}
+		if len(op.Results) != 1 || !l.plan.onDemand(op.Result()) {
+			l.op(op)
+		}
+	}
+}
+
+func (l *lowering) op(op *ir.Op) {
+	switch op.Code {
+	case ir.OpConst, ir.OpProgramID, ir.OpNumPrograms:
+		l.setScalar(op.Result(), l.Value(op.Code, op.Result().Type, op.Attr))
+	case ir.OpReshape, ir.OpSlice, ir.OpConcat, ir.OpGather:
+		if sourceBits(op) != nil {
+			l.set(op.Result(), l.derive(op.Result(), l.plan.layoutOf(op.Result())))
+		} else {
+			l.rearrange(op)
+		}
+	case ir.OpHistogram:
+		l.histogram(op)
+	case ir.OpReduce:
+		l.reduce(op)
+	case ir.OpScan:
+		l.scan(op)
+	case ir.OpDot:
+		l.dot(op)
+	case ir.OpLoad, ir.OpViewLoad:
+		l.load(op)
+	case ir.OpStore, ir.OpViewStore:
+		l.store(op)
+	case ir.OpAtomic, ir.OpCAS:
+		l.atomic(op)
+	case ir.OpView: // its users read its arguments
+	case ir.OpBarrier:
+		l.barrier()
+	case ir.OpExit:
+		l.Do(ir.OpExit, nil)
+	case ir.OpAsm:
+		l.asm(op)
+	case ir.OpFor:
+		l.loop(op)
+	case ir.OpWhile:
+		l.while(op)
+	case ir.OpIf:
+		l.branch(op)
+	default:
+		if !op.Code.IsElementwise() {
+			panic(fmt.Sprintf("no lowering for %v", op.Code))
+		}
+		l.set(op.Result(), l.elementwise(op, l.plan.layoutOf(op.Result())))
+	}
 }
