@@ -9,7 +9,7 @@ import (
 )
 
 // listedSimulations are the targets that List offers, and so those that tests run on. Any other can be opened too.
-var listedSimulations = []string{}
+var listedSimulations = []string{"sm_80", "sm_90"}
 
 func listSim() (infos []Info) {
 	for _, name := range listedSimulations {

@@ -144,7 +144,9 @@ func (l *lowering) locate(op *ir.Op, in layout.Layout) locator {
 		return l.locateInView(op.ViewAccess(), places)
 	}
 	pointers, mask := l.tile(op.Args[0], in), l.tile(maskOf(op), in)
-	return func(index int) (p, on *ir.Value) { return pointers.at(index), l.both(mask.at(index), places.real(index)) }
+	return func(index int) (p, on *ir.Value) {
+		return pointers.at(index), l.both(mask.at(index), places.real(index))
+	}
 }
 
 // locateInView keeps apart what differs between tiles, threads and registers. So along a contiguous axis a register

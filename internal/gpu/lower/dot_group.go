@@ -76,7 +76,9 @@ func (l *lowering) uniformThread() *ir.Value {
 	return l.firstThread
 }
 
-func (l *lowering) descriptorAt(o panelled, index int) *ir.Value { return l.plus(o.first, o.Offset(index)/16) }
+func (l *lowering) descriptorAt(o panelled, index int) *ir.Value {
+	return l.plus(o.first, o.Offset(index)/16)
+}
 
 func (p groupProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	c, left, right := matrixOf(op.Result()), matrixOf(op.Args[0]), matrixOf(op.Args[1])

@@ -220,4 +220,3 @@ func (p *plan) layoutOfAccess(op *ir.Op) layout.Layout {
 
 // onDemand reports whether v is emitted where it is wanted rather than where it is defined.
 func (p *plan) onDemand(v *ir.Value) bool { return p.nodes[v.ID].derived }
-
