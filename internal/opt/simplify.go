@@ -102,7 +102,8 @@ func (s *simplifier) fold(op *ir.Op) []*ir.Value {
 	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute, ir.OpSlice, ir.OpConcat, ir.OpIota, ir.OpGather:
 		v = s.foldMove(op)
 	case ir.OpReduce, ir.OpScan:
-		if op.Args[0].Type.Shape.Dim(op.Axis()) == 1 {
+		// Narrow floats are combined in f32, from which an infinity of e5m2 comes back finite.
+		if first := op.Args[0].Type; first.Shape.Dim(op.Axis()) == 1 && first.Elem != ir.F8E5M2 {
 			return op.Args
 		}
 	case ir.OpLoad:
