@@ -17,3 +17,18 @@ func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
 	e := tl.Exp(x - tl.ReduceMax(x, 1))
 	out.Tiles(rows, width).Store(T(e*(1/tl.ReduceSum(e, 1))), i, 0)
 }
+
+// SoftmaxLong is Softmax for rows of any length, which it reads twice, a block at a time. Its grid is {in.Dim(0)}.
+func SoftmaxLong[T tl.Float](out, in tl.Tensor[T], block tl.Const) {
+	row := tl.ProgramID(0)
+	tiles := in.At(row).Tiles(block).Pad(-tl.Inf[T]())
+	top, sum := tl.MinFinite[float32](), float32(0) // finite, so that a block of −∞ gives no NaN
+	for j := range tiles.Count(0) {
+		x := float32(tiles.Load(j))
+		next := max(top, tl.ReduceMax(x))
+		top, sum = next, sum*tl.Exp(top-next)+tl.ReduceSum(tl.Exp(x-next))
+	}
+	for j := range tiles.Count(0) {
+		out.At(row).Tiles(block).Store(T(tl.Exp(float32(tiles.Load(j))-top)*(1/sum)), j)
+	}
+}

@@ -1,20 +1,15 @@
 // Package kernels holds ready-made kernels, which serve as examples of the kernel language too.
 //
-//	program, err := tilego.Load(kernels.Source())
-//	matmul, err := program.Kernel("MatMul")
+//	err := kernels.LaunchSoftmax(stream, tilego.Grid{rows}, out, in, cols)
 //
-// The functions here are compiled from their source and are not for calling. They take tensors of any size and any
-// strides. Each says what its grid is; its constants are tile sizes, which change its speed but not its result.
+// The kernels themselves, such as [Softmax], are compiled from their source and are not for calling. They take tensors of
+// any size and any strides. Each says what its grid is; its constants are tile sizes, which change its speed but not its
+// result. Package [github.com/tilego/tilego/kernels/ops] picks both for you.
 package kernels
 
-import (
-	"embed"
-	"io/fs"
-)
+import "io/fs"
 
-//go:embed attention.go elementwise.go matmul.go rows.go softmax.go transpose.go
-//go:embed conv.go crossentropy.go histogram.go rmsnorm.go rope.go topk.go
-var source embed.FS
+//go:generate go run ../cmd/tilego gen
 
-// Source returns the files of the kernels.
-func Source() fs.FS { return source }
+// Source returns the files of the kernels, for [github.com/tilego/tilego.Load].
+func Source() fs.FS { return tilegoFiles }

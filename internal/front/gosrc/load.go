@@ -23,7 +23,8 @@ import (
 )
 
 // Load returns the kernels in the Go files of some file systems. Each folder is a package, which others import by a
-// path that ends in the folder's; a package at the root is imported by a path that ends in its name.
+// path that ends in the folder's; a package at the root is imported by a path that ends in its name. The
+// package in vendor/PATH is imported by PATH, and supplies only helpers.
 //
 // If some kernels have mistakes, Load returns the others along with an [*Errors].
 func Load(systems ...fs.FS) ([]front.Kernel, error) {
@@ -36,6 +37,14 @@ func Load(systems ...fs.FS) ([]front.Kernel, error) {
 
 // LoadPaths is Load for files and folders on disk. Kernels may use the rest of their package and what it imports.
 func LoadPaths(paths ...string) ([]front.Kernel, error) {
+	l, err := readPaths(paths)
+	if err != nil {
+		return nil, err
+	}
+	return l.kernels()
+}
+
+func readPaths(paths []string) (*loader, error) {
 	l := newLoader()
 	l.locate = l.locateOnDisk
 	for _, name := range paths {
@@ -62,7 +71,7 @@ func LoadPaths(paths ...string) ([]front.Kernel, error) {
 	for _, pkg := range slices.Clone(l.packages) {
 		l.readFolder(pkg.dir)
 	}
-	return l.kernels()
+	return l, nil
 }
 
 // loader gathers source files into packages.
@@ -70,6 +79,7 @@ type loader struct {
 	*program
 	packages []*sourcePackage
 	errors   []*diag.Error
+	reached  []ast.Node // the declarations that the kernels use
 	locate   func(from *sourcePackage, importPath string) *sourcePackage // nil for a foreign package
 }
 
@@ -99,7 +109,7 @@ func readSystems(systems []fs.FS) (*loader, error) {
 			}
 			text, err := fs.ReadFile(system, name)
 			if err == nil {
-				l.add(i, name, text, true)
+				l.add(i, name, text, !strings.HasPrefix(name, vendor))
 			}
 			return err
 		})
@@ -173,6 +183,9 @@ func (l *loader) readFolder(dir string) {
 func (l *loader) locateLoaded(from *sourcePackage, importPath string) (best *sourcePackage) {
 	for _, pkg := range l.packages {
 		suffix := filepath.ToSlash(pkg.dir)
+		if suffix == vendor+importPath {
+			return pkg
+		}
 		if suffix == "." {
 			suffix = pkg.name
 		}

@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,6 +54,7 @@ type declaration struct {
 func (l *loader) kernels() ([]front.Kernel, error) {
 	candidates := l.listedFunctions(looksLikeKernel)
 	s := l.check(candidates)
+	l.reached = slices.Collect(maps.Keys(s.states))
 	var kernels []front.Kernel
 	for _, decl := range candidates {
 		obj := l.info.Defs[decl.Name]

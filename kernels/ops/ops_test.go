@@ -1,0 +1,196 @@
+package ops_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/reference"
+	"github.com/tilego/tilego/kernels/ops"
+	"github.com/tilego/tilego/tilegotest"
+)
+
+type tensor = *tilego.Tensor[float32]
+
+// bench is one device in one test.
+type bench struct {
+	*testing.T
+	dev *tilego.Device
+	s   *tilego.Stream
+}
+
+func onEachDevice(t *testing.T, shapes [][]int, test func(b bench, shape []int)) {
+	t.Parallel()
+	for _, dev := range tilegotest.Devices(t) {
+		for _, shape := range shapes {
+			t.Run(fmt.Sprint(dev.Info().Name, shape), func(t *testing.T) { test(bench{t, dev, dev.Stream()}, shape) })
+		}
+	}
+}
+
+// random returns multiples of 1/64, which every float of 16 bits holds.
+func random[T tilego.Float](b bench, seed uint64, shape ...int) (*tilego.Tensor[T], []float64) {
+	count, source := 1, rand.New(rand.NewPCG(seed, 0))
+	for _, size := range shape {
+		count *= size
+	}
+	values := make([]float64, count)
+	for i := range values {
+		values[i] = float64(source.IntN(129)-64) / 64
+	}
+	t, err := tilego.FromSlice(b.dev, tilego.Convert[T](values), shape...)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return t, values
+}
+
+func (b bench) random(seed uint64, shape ...int) (tensor, []float64) {
+	return random[float32](b, seed, shape...)
+}
+
+func (b bench) expect(err error, out tensor, want []float64) {
+	b.Helper()
+	got := make([]float32, len(want))
+	if err == nil {
+		err = out.Read(b.Context(), b.s, got)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	largest := 0.0
+	for _, x := range want {
+		largest = max(largest, math.Abs(x))
+	}
+	for i := range want {
+		if !(math.Abs(float64(got[i])-want[i]) <= 2e-5*largest) {
+			b.Fatalf("element %d is %v, want %v", i, got[i], want[i])
+		}
+	}
+}
+
+func eachRow(x []float64, cols int, f func([]float64)) []float64 {
+	for row := range slices.Chunk(x, max(cols, 1)) {
+		f(row)
+	}
+	return x
+}
+
+var matrices = [][]int{{0, 3}, {3, 0}, {70, 5}, {3, 781}}
+
+func TestElementwise(t *testing.T) {
+	onEachDevice(t, matrices, func(b bench, shape []int) {
+		x, sums := b.random(1, shape[0]*shape[1])
+		y, ys := b.random(2, len(sums))
+		gate, products := b.random(1, shape...)
+		up, _ := b.random(2, shape...)
+		for i, g := range products {
+			sums[i], products[i] = g+ys[i], ys[i]*g/(1+math.Exp(-g))
+		}
+		b.expect(ops.Add(b.s, x, x, y), x, sums)
+		b.expect(ops.SwiGLU(b.s, up, gate, up), up, products)
+	})
+}
+
+func TestTranspose(t *testing.T) {
+	onEachDevice(t, matrices, func(b bench, shape []int) {
+		in, values := b.random(1, shape...)
+		out, want := b.random(2, shape[1], shape[0])
+		for i, x := range values {
+			want[i%shape[1]*shape[0]+i/shape[1]] = x
+		}
+		b.expect(ops.Transpose(b.s, out, in), out, want)
+	})
+}
+
+func TestSoftmax(t *testing.T) {
+	onEachDevice(t, append([][]int{{2, 17000}}, matrices...), func(b bench, shape []int) {
+		x, values := b.random(1, shape...)
+		b.expect(ops.Softmax(b.s, x, x), x, eachRow(values, shape[1], reference.Softmax))
+	})
+}
+
+func TestRows(t *testing.T) {
+	onEachDevice(t, matrices, func(b bench, shape []int) {
+		cols := shape[1]
+		in, x := b.random(1, shape...)
+		out, _ := b.random(2, shape...)
+		weight, w := b.random(3, cols)
+		bias, c := b.random(4, cols)
+		b.expect(ops.CumSum(b.s, out, in), out, eachRow(slices.Clone(x), cols, reference.CumSum))
+		normal := eachRow(slices.Clone(x), cols, func(row []float64) { reference.LayerNorm(row, w, c, 0.25) })
+		b.expect(ops.LayerNorm(b.s, out, in, weight, bias, 0.25), out, normal)
+		b.expect(ops.RMSNorm(b.s, out, in, weight, 0.25), out, eachRow(x, cols, func(row []float64) {
+			root := math.Sqrt(reference.Dot(row, row)/float64(cols) + 0.25)
+			for i := range row {
+				row[i] *= w[i] / root
+			}
+		}))
+	})
+}
+
+func TestMatMul(t *testing.T) {
+	onEachDevice(t, [][]int{{0, 2, 2}, {2, 2, 0}, {1, 40, 70}, {130, 136, 72}}, func(b bench, shape []int) {
+		matMul[float32](b, shape[0], shape[1], shape[2])
+		matMul[tilego.F16](b, shape[0], shape[1], shape[2])
+	})
+}
+
+func matMul[T float32 | tilego.F16](b bench, m, n, k int) {
+	left, x := random[T](b, 1, m, k)
+	right, y := random[T](b, 2, k, n)
+	out, want := b.random(3, m, n)
+	for i := range want {
+		want[i] = 0
+		for j := range k {
+			want[i] += x[i/n*k+j] * y[j*n+i%n]
+		}
+	}
+	b.expect(ops.MatMul(b.s, out, left, right), out, want)
+}
+
+func TestAttention(t *testing.T) {
+	onEachDevice(t, [][]int{{2, 1, 70, 20}, {1, 70, 70, 16}}, func(b bench, shape []int) {
+		heads, m, n, d := shape[0], shape[1], shape[2], shape[3]
+		q, queries := b.random(1, heads, m, d)
+		k, keys := b.random(2, heads, n, d)
+		v, values := b.random(3, heads, n, d)
+		out, _ := b.random(4, heads, m, d)
+		for _, scale := range []float64{0.5, -0.5} {
+			var want []float64
+			for row := range heads * m {
+				start, seen := row/m*n*d, n*d
+				if m == n {
+					seen = (row%m + 1) * d
+				}
+				want = append(want, reference.Attend(queries[row*d:][:d], keys[start:][:seen], values[start:][:seen], scale)...)
+			}
+			b.expect(ops.Attention(b.s, out, q, k, v, float32(scale), m == n), out, want)
+		}
+	})
+}
+
+func TestMistakes(t *testing.T) {
+	dev, err := tilego.Open("interp")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dev.Close()
+	b := bench{t, dev, dev.Stream()}
+	wide, _ := b.random(1, 2, 3)
+	long, _ := b.random(1, 1, ops.MaxRow+1)
+	for want, err := range map[string]error{
+		"ops.MatMul: b has shape [2 3], want [3 3]":                     ops.MatMul(b.s, wide, wide, wide),
+		"ops.Add: x has shape [2 3], want rank 1":                       ops.Add(b.s, wide, wide, wide),
+		"ops.Softmax: out is nil":                                       ops.Softmax(b.s, nil, wide),
+		"ops.Transpose: out has shape [2 3], want [3 2]":                ops.Transpose(b.s, wide, wide),
+		"ops.CumSum: in has rows of 65537 elements, want at most 65536": ops.CumSum(b.s, long, long),
+	} {
+		if err == nil || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+// Package launcher is what the code that `tilego gen` writes stands on. Programs call that code, and not this package.
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"sync"
+	"testing/fstest"
+
+	"github.com/tilego/tilego"
+)
+
+// Package is the kernels of one Go package. They are loaded when the first of them is used.
+type Package struct {
+	Files    fs.FS
+	Imported map[string]string // the source of helpers in other packages, by file name
+	Tuning   *string           // a tuning file, if there is one
+
+	once    sync.Once
+	kernels map[string]*tilego.Kernel
+	tuning  tilego.Tuning
+	err     error
+}
+
+func (p *Package) load() error {
+	imported := fstest.MapFS{}
+	for name, text := range p.Imported {
+		imported[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	program, err := tilego.Load(p.Files, imported)
+	if err != nil {
+		return err
+	}
+	p.kernels = map[string]*tilego.Kernel{}
+	for _, name := range program.Kernels() {
+		if p.kernels[name], err = program.Kernel(name); err != nil {
+			return err
+		}
+	}
+	if p.Tuning == nil {
+		return nil
+	}
+	return p.tuning.UnmarshalText([]byte(*p.Tuning))
+}
+
+// Kernel is a kernel with its options, or the reason why there is none.
+type Kernel struct {
+	kernel *tilego.Kernel
+	tuning *tilego.Tuning
+	err    error
+}
+
+// Kernel returns the named kernel. Types are the type parameters that no argument settles.
+func (p *Package) Kernel(name string, options []tilego.Options, types map[string]any) Kernel {
+	p.once.Do(func() { p.err = p.load() })
+	var chosen tilego.Options
+	switch {
+	case p.err != nil:
+		return Kernel{err: fmt.Errorf("loading the embedded kernels; run go generate if they have changed: %w", p.err)}
+	case p.kernels[name] == nil:
+		return Kernel{err: fmt.Errorf("the embedded source has no kernel %s; run go generate", name)}
+	case len(options) > 1:
+		return Kernel{err: fmt.Errorf("%s: got %d Options, want at most one", name, len(options))}
+	case len(options) == 1:
+		chosen = options[0]
+	}
+	chosen.Types = types
+	return Kernel{kernel: p.kernels[name].With(chosen), tuning: &p.tuning}
+}
+
+// Launch is [tilego.Kernel.Launch].
+func (k Kernel) Launch(s *tilego.Stream, grid tilego.Grid, args ...any) error {
+	if k.err != nil {
+		return k.err
+	}
+	return k.kernel.Launch(s, grid, args...)
+}
+
+// Bind is [tilego.Kernel.Bind].
+func (k Kernel) Bind(grid tilego.Grid, args ...any) (*tilego.Call, error) {
+	if k.err != nil {
+		return nil, k.err
+	}
+	return k.kernel.Bind(grid, args...)
+}
+
+// Tune is [tilego.Tuning.Bind] with the package's tuning file.
+func (k Kernel) Tune(ctx context.Context, s *tilego.Stream, configs []tilego.Config, launch func(tilego.Config) (tilego.Grid, []any)) (*tilego.Call, error) {
+	if k.err != nil {
+		return nil, k.err
+	}
+	return k.tuning.Bind(ctx, s, k.kernel, configs, launch)
+}
