@@ -163,7 +163,16 @@ func (l *lowering) store(op *ir.Op, at *index) {
 			return nil
 		},
 	}
-	for u, mask := range masks {
-		l.perform(a, at, u, mask)
+	cached := func() {
+		for u, mask := range masks {
+			l.perform(a, at, u, mask)
+		}
 	}
+	streams := l.streams(op, at, masks)
+	if streams == nil {
+		cached()
+		return
+	}
+	l.guard(at.along.run, a.pointers, at) // here, since the run's conditions must move out of the loop
+	l.branch(streams, func() { l.stream(op, at, x) }, cached)
 }

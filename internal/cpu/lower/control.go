@@ -60,6 +60,10 @@ func (l *lowering) control(s *step) {
 	op := s.ops[0]
 	results := l.buffersOf(op.Results)
 	var scalars []*ir.Value
+	if outer := l.loops; op.Code != ir.OpIf {
+		l.loops = append(outer, op)
+		defer func() { l.loops = outer }()
+	}
 	switch op.Code {
 	case ir.OpIf:
 		scalars = l.If(l.scalars[op.Args[0].ID],

@@ -50,25 +50,45 @@ type microkernel struct {
 	packing packing
 	acc     *ir.Value
 	result  *buffer
+	fetch   func(trip coord) // the prefetches in one trip of the current block's loop
 }
+
+// depthUnroll is how many steps along the depth make a trip of the microkernel's loop.
+const depthUnroll = 4
 
 // dot goes through a a strip at a time, which stays in the first cache while all panels of b stream past it.
 func (l *lowering) dot(op *ir.Op) {
 	p := op.Args[1].Def.Attr.(packing)
-	k := microkernel{l, p, op.Args[2], l.buffers[op.Result().ID]}
+	k := microkernel{lowering: l, packing: p, acc: op.Args[2], result: l.buffers[op.Result().ID]}
 	a := l.rowsOf(op.Args[0], p.rowAxis(), p.block.rows)
 	defer a.done()
+	ahead, rest := l.regionsAhead(l.step), p.m%p.block.rows
+	perPanel := p.depth() / depthUnroll
+	perStrip := max(p.n/p.width(), 1) * perPanel
 	l.repeat(p.batch, 1, func(batch coord) {
 		panels := l.offset(l.startOf(l.buffers[op.Args[1].ID].span), batch, p.batchBytes())
 		strip := func(row coord, count int) {
 			start := p.matrixAt(batch, row)
 			addresses := a.from(start, count, false)
+			next, hasNext := a.stripAt(row.plus(count), count)
 			l.overPanels(p, func(column coord, width int) {
+				k.fetch = func(trip coord) {
+					if count < p.block.rows || width < min(p.width(), p.n) {
+						return
+					}
+					trip = l.advance(trip, coord{v: l.quotient(l.number(column), p.width())}, perPanel)
+					if hasNext {
+						l.fetch(next, l.number(trip), perStrip)
+					}
+					before := l.with(ir.OpMul, l.quotient(l.number(row), count), perStrip)
+					for _, r := range ahead {
+						l.fetch(r, l.add(before, l.number(trip)), p.m/count*perStrip)
+					}
+				}
 				corner := (&index{coords: start}).moved(len(start)-1, column).coords
 				k.multiply(addresses, l.offset(panels, column, p.panelBytes()/p.width()), corner, roundUp(width, p.lanes)/p.lanes)
 			})
 		}
-		rest := p.m % p.block.rows
 		l.repeat(p.m-rest, p.block.rows, func(row coord) { strip(row, p.block.rows) })
 		if rest > 0 {
 			strip(coord{n: p.m - rest}, rest)
@@ -89,7 +109,6 @@ func (k microkernel) places(b *buffer, corner []coord, size block) (addresses []
 
 // multiply emits the block of the result at corner, from the given rows of a and a panel of b.
 func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord, vectors int) {
-	const unroll = 4
 	p, size := k.packing, block{len(a), vectors}
 	sums := make([]*ir.Value, size.rows*size.vectors)
 	if splat := k.acc.Splat(); splat != nil {
@@ -101,10 +120,11 @@ func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord
 			sums[i] = k.Load(k.Vector(p.kind), at, nil)
 		}
 	}
-	looped := p.depth() / unroll * unroll
+	looped := p.depth() / depthUnroll * depthUnroll
 	if looped > 0 {
-		sums = k.loop(k.long(0), k.long(looped), unroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
-			for step := range unroll {
+		sums = k.loop(k.long(0), k.long(looped), depthUnroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
+			k.fetch(coord{v: k.quotient(i, depthUnroll)})
+			for step := range depthUnroll {
 				sums = k.accumulate(sums, a, panel, coord{i, step})
 			}
 			return sums

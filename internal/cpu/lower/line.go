@@ -40,6 +40,7 @@ type workload struct {
 	wide     bool // some vectors take two registers
 	guarded  bool // some access has a mask or an address that needs a run
 	periodic bool // and one run is not enough
+	accesses []*ir.Op
 }
 
 // workloadOf looks at the ops that a step computes, and at the lazy values that it uses.
@@ -63,6 +64,7 @@ func (l *lowering) workloadOf(ops []*ir.Op, values ...*ir.Value) (w workload) {
 			w.ops += len(block.Ops)
 		}
 		if op.Code == ir.OpLoad || op.Code == ir.OpStore {
+			w.accesses = append(w.accesses, op)
 			w.guarded = w.guarded || !maskOf(op).IsTrue()
 			for _, s := range l.facts.of(op.Args[0]).slopes {
 				w.guarded = w.guarded || s.guarded

@@ -23,7 +23,10 @@ type lowering struct {
 	*builder
 	facts *facts
 	plan  *plan
-	step  *step // being emitted
+	step  *step    // being emitted
+	loops []*ir.Op // of the kernel, around that step
+
+	streamable map[*ir.Op]bool
 
 	scalars []*ir.Value // by value ID: what stands for each value of one element
 	buffers []*buffer   // by value ID: where each stored tile is
@@ -39,7 +42,7 @@ func Lower(f *ir.Func, isa *vec.ISA) (*Program, error) {
 	}
 	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes)
 	l := &lowering{
-		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known),
+		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known), streamable: streamable(f),
 		scalars: make([]*ir.Value, f.NumValues()), buffers: make([]*buffer, f.NumValues()),
 	}
 	for _, param := range f.Body.Params {

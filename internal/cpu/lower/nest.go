@@ -10,7 +10,11 @@ import (
 // values round the innermost loops; those along another keep them in their results.
 func (l *lowering) nest(s *step) {
 	last := len(s.sizes) - 1
-	ln := line{l.workloadOf(s.ops), s.sizes[last], func(at *index, carried []*ir.Value) []*ir.Value { return l.nestBody(s, at, carried) }}
+	ln, ahead := line{workload: l.workloadOf(s.ops), size: s.sizes[last]}, l.regionsAhead(s)
+	ln.body = func(at *index, carried []*ir.Value) []*ir.Value {
+		l.fetchInNest(ahead, s, at, l.unrolling(ln))
+		return l.nestBody(s, at, carried)
+	}
 	l.overLines(s.sizes, func(start []coord) {
 		var carried []*ir.Value
 		for _, op := range s.ops {

@@ -76,6 +76,17 @@ func (r *rows) from(start []coord, count int, ragged bool) []vec.Address {
 	return addresses
 }
 
+// stripAt returns the memory from which some rows are loaded, unless the step fetches all of the tile ahead.
+func (r *rows) stripAt(row coord, count int) (strip region, ok bool) {
+	loads := r.workloadOf(nil, r.v).accesses
+	if len(loads) != 1 || loads[0].Result().Type.Shape != r.v.Type.Shape || r.step.fetches(loads[0]) {
+		return strip, false
+	}
+	strip, ok = r.present().regionOf(loads[0].Args[0], row)
+	strip.rows = count
+	return strip, ok
+}
+
 func (r *rows) slot(i coord) vec.Address { return r.offset(r.startOf(r.strip), i, r.pitch()) }
 
 // computeRow puts the row that starts at the given coordinates in slot i of the strip, and returns its address.

@@ -8,11 +8,12 @@ import (
 
 // step is a part of a block that runs to its end before the next starts: a nest of loops that ops share, or one op.
 type step struct {
-	ops    []*ir.Op
-	sizes  []int // the extents of a nest; nil for any other step
-	reads  []read
-	blocks []*sequence // the op's
-	open   bool        // more ops may join the nest
+	ops     []*ir.Op
+	sizes   []int // the extents of a nest; nil for any other step
+	reads   []read
+	blocks  []*sequence // the op's
+	errands []errand
+	open    bool // more ops may join the nest
 }
 
 // read is the use of a kept value, directly or through lazy ones.

@@ -51,6 +51,7 @@ func isAcross(op *ir.Op) bool {
 
 // sequence emits a block's steps, puts the tiles that it yields in the given buffers, and returns the scalars.
 func (l *lowering) sequence(seq *sequence, to []*buffer) []*ir.Value {
+	l.shareErrands(seq)
 	t := l.lifetimesOf(seq, to)
 	releaseUpTo := func(i int) {
 		t.owned = slices.DeleteFunc(t.owned, func(v *ir.Value) bool {
