@@ -54,6 +54,7 @@ func (l *lowering) storeStrided(first vec.Address, stride int, x, mask *ir.Value
 type access struct {
 	pointers     *ir.Value
 	masksAreSlow bool
+	nothing      []*ir.Value // what it gives with no lanes
 	strided      func(u int, first vec.Address, stride int, mask *ir.Value) []*ir.Value
 	scattered    func(u int, lanes vec.Address, mask *ir.Value) []*ir.Value
 }
@@ -92,10 +93,17 @@ func (l *lowering) perform(a access, at *index, u int, mask *ir.Value) []*ir.Val
 	var here run
 	l.guard(&here, a.pointers, at)
 	return l.choose(l.covers(&here, l.ISA.Lanes), func() []*ir.Value {
-		if mask == nil || !a.masksAreSlow || vec.Of(mask.Def).Op == vec.Table {
+		if mask == nil || mask.Def != nil && isConstant(mask.Def) {
 			return strided(mask)
 		}
-		return l.choose(l.All(mask), func() []*ir.Value { return strided(nil) }, func() []*ir.Value { return strided(mask) })
+		// Beyond an array's end may lie an absent page, where even an access of no lanes takes hundreds of cycles.
+		masked := func() []*ir.Value {
+			return l.choose(l.Any(mask), func() []*ir.Value { return strided(mask) }, func() []*ir.Value { return a.nothing })
+		}
+		if !a.masksAreSlow {
+			return masked()
+		}
+		return l.choose(l.All(mask), func() []*ir.Value { return strided(nil) }, masked)
 	}, scattered)
 }
 
@@ -116,6 +124,7 @@ func (l *lowering) load(op *ir.Op, at *index) vectors {
 	}
 	a := access{
 		pointers: op.Args[0], masksAreSlow: !l.ISA.MaskedAccess || kind.Bytes() < 4 && l.ISA.Masks == 0,
+		nothing: []*ir.Value{l.Const(l.Vector(kind), 0)},
 		strided: func(_ int, first vec.Address, stride int, mask *ir.Value) []*ir.Value {
 			return []*ir.Value{l.loadStrided(kind, first, stride, mask)}
 		},

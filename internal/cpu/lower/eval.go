@@ -71,6 +71,9 @@ func (l *lowering) compute(op *ir.Op, at *index) vectors {
 
 // elementwise applies op to each vector in turn, so that the processor sees their chains side by side.
 func (l *lowering) elementwise(op *ir.Op, args []vectors) vectors {
+	if op.Code == ir.OpMath {
+		return l.exp(op, args[0])
+	}
 	count := 1
 	for _, arg := range args {
 		count = max(count, len(arg))
@@ -90,6 +93,8 @@ func (l *lowering) elementwise(op *ir.Op, args []vectors) vectors {
 func (l *lowering) apply(op *ir.Op, args []*ir.Value) *ir.Value {
 	t, attr := ir.Scalar(heldAs(op.Result().Type.Elem)), op.Attr
 	switch {
+	case op.Code == ir.OpMath:
+		return l.exp(op, args)[0]
 	case op.Code == ir.OpAddPtr:
 		args[1] = l.with(ir.OpMul, l.Convert(ir.OpSExt, args[1], ir.I64), op.Result().Type.Pointee.Bytes())
 		l.widen(args)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 )
 
 // fact is what the definition of a tile tells of it.
@@ -32,8 +33,9 @@ const (
 
 // facts holds a fact for each value of a function.
 type facts struct {
-	byID  []fact
-	lanes int
+	byID   []fact
+	lanes  int
+	ranges *opt.Facts
 }
 
 func (f *facts) of(v *ir.Value) *fact {
@@ -166,10 +168,10 @@ func (f *facts) slopeOf(op *ir.Op, axis int) slope {
 			return x.times(1<<n, v)
 		}
 	case ir.OpAddPtr:
-		y.guarded = y.guarded || y.by != 0 && op.Args[1].Type.Elem != ir.I64
+		y.guarded = y.guarded || y.by != 0 && op.Args[1].Type.Elem != ir.I64 && f.mayWrap(op.Args[1], true)
 		return x.plus(y.times(int64(v.Type.Pointee.Bytes()), v))
 	case ir.OpSExt, ir.OpZExt:
-		x.guarded = true
+		x.guarded = x.guarded || f.mayWrap(op.Args[0], op.Code == ir.OpSExt)
 		return x
 	case ir.OpSelect:
 		if y.by == args[2].by {
@@ -180,6 +182,13 @@ func (f *facts) slopeOf(op *ir.Op, axis int) slope {
 		return f.slopeOfDivision(op, all, y)
 	}
 	return slope{}
+}
+
+// mayWrap reports whether a slope might take x past an end of its kind, read as signed or not. A slope is at most a
+// quarter of the kind's range, so that would take values in both outer quarters.
+func (f *facts) mayWrap(x *ir.Value, signed bool) bool {
+	known, quarter := f.ranges.Of(x), int64(1)<<max(x.Type.Elem.Bits()-2, 0)
+	return known.Min < 0 && (!signed || known.Min < -quarter && known.Max >= quarter) || x.Type.Elem == ir.I1
 }
 
 // slopeOfDivision knows that, between two multiples of the divisor, a quotient stays the same and a remainder follows
@@ -211,8 +220,8 @@ func periodOf(op *ir.Op) (period int64, ok bool) {
 }
 
 // learnAll returns the facts of f's values.
-func learnAll(f *ir.Func, lanes int) *facts {
-	known := &facts{byID: make([]fact, f.NumValues()), lanes: lanes}
+func learnAll(f *ir.Func, lanes int, ranges *opt.Facts) *facts {
+	known := &facts{byID: make([]fact, f.NumValues()), lanes: lanes, ranges: ranges}
 	for op := range f.All() {
 		known.learn(op)
 	}

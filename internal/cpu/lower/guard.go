@@ -83,7 +83,7 @@ func (l *lowering) allow(r *run, room *ir.Value, slope int64) {
 // guardWrap ends the run before x leaves the range of its kind.
 func (l *lowering) guardWrap(r *run, x *ir.Value, at *index, signed bool) {
 	slope := l.facts.slopeAt(x, at).by
-	if slope == 0 {
+	if slope == 0 || !l.facts.mayWrap(x, signed) {
 		return
 	}
 	first, least := l.scalar(x, at), uint64(0)

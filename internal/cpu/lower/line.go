@@ -60,6 +60,9 @@ func (l *lowering) workloadOf(ops []*ir.Op, values ...*ir.Value) (w workload) {
 			w.ops++
 			w.wide = w.wide || slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return v.Type.Elem.Bits() == 64 })
 		}
+		if op.Code == ir.OpMath {
+			w.ops += expOps
+		}
 		for _, block := range op.Blocks {
 			w.ops += len(block.Ops)
 		}

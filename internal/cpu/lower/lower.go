@@ -7,6 +7,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 )
 
 // MaxScratch is the most memory, in bytes, that the tiles of one program may take at once.
@@ -40,7 +41,7 @@ func Lower(f *ir.Func, isa *vec.ISA) (*Program, error) {
 	if err := prepare(f, isa); err != nil {
 		return nil, err
 	}
-	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes)
+	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes, opt.Analyze(f))
 	l := &lowering{
 		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known), streamable: streamable(f),
 		scalars: make([]*ir.Value, f.NumValues()), buffers: make([]*buffer, f.NumValues()),

@@ -15,26 +15,49 @@ func (l *lowering) nest(s *step) {
 		l.fetchInNest(ahead, s, at, l.unrolling(ln))
 		return l.nestBody(s, at, carried)
 	}
-	l.overLines(s.sizes, func(start []coord) {
-		var carried []*ir.Value
-		for _, op := range s.ops {
-			if runsAlongLine(op) {
-				carried = append(carried, l.startCombining(op)...)
+	queues := make([]*queue, len(s.ops))
+	for i, op := range s.ops {
+		queues[i] = l.queueFor(op, s.sizes)
+	}
+	if last == 0 {
+		l.nestLine(s, ln, []coord{{}}, queues)
+		return
+	}
+	l.overAll(s.sizes[:last-1], func(outer []coord) {
+		l.repeat(s.sizes[last-1], 1, func(i coord) { l.nestLine(s, ln, append(slices.Clone(outer), i, coord{}), queues) })
+		for _, q := range queues {
+			if q != nil {
+				q.finish(outer)
+				l.releaseAll(q.buffers)
 			}
-		}
-		carried = l.walk(ln, start, carried)
-		for _, op := range s.ops {
-			if !runsAlongLine(op) {
-				continue
-			}
-			if op.Code == ir.OpReduce {
-				for i, total := range l.reduceLanes(op, carried[:len(op.Args)], min(ln.size, l.ISA.Lanes)) {
-					l.keep(op.Results[i], &index{coords: start[:last]}, vectors{total})
-				}
-			}
-			carried = carried[len(op.Args):]
 		}
 	})
+}
+
+// nestLine emits one line of a nest.
+func (l *lowering) nestLine(s *step, ln line, start []coord, queues []*queue) {
+	var carried []*ir.Value
+	for _, op := range s.ops {
+		if runsAlongLine(op) {
+			carried = append(carried, l.startCombining(op)...)
+		}
+	}
+	carried = l.walk(ln, start, carried)
+	last := len(start) - 1
+	for i, op := range s.ops {
+		if !runsAlongLine(op) {
+			continue
+		}
+		running := carried[:len(op.Args)]
+		if queues[i] != nil {
+			queues[i].put(start[last-1], running)
+		} else if op.Code == ir.OpReduce {
+			for j, total := range l.reduceLanes(op, running, min(ln.size, l.ISA.Lanes)) {
+				l.keep(op.Results[j], &index{coords: start[:last]}, vectors{total})
+			}
+		}
+		carried = carried[len(op.Args):]
+	}
 }
 
 // runsAlongLine reports whether op is a reduction or a scan along the last extent.

@@ -21,11 +21,11 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 			return diag.Errorf(op.Pos, "%v must be rewritten before code is generated", op.Code)
 		}
 	}
-	ir.Rewrite(f, expandView)
+	expandViews(f)
 	carryOffsets(f, f.Body)
 	orientAccesses(f, isa.Lanes)
 	ir.Rewrite(f, simplifyDot)
-	if err := legal.Legalize(f, isa.Native); err != nil {
+	if err := legal.Legalize(f, func(op *ir.Op) bool { return isa.Native(op) || scalesExp(op, isa) }); err != nil {
 		return err
 	}
 	opt.Clean(f)
@@ -34,25 +34,10 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 	return nil
 }
 
-// expandView turns an access through a view into one through pointers, whose slopes say all that the view did.
-func expandView(r *ir.Rewriter, op *ir.Op) {
-	if op.Code != ir.OpViewLoad && op.Code != ir.OpViewStore {
-		return
-	}
-	pointers, mask := r.Pointers(op.ViewAccess())
-	if op.Code == ir.OpViewStore {
-		r.Emit(&ir.Op{Code: ir.OpStore, Flags: op.Flags, Args: []*ir.Value{pointers, op.Args[1], mask}})
-		r.Replace(op)
-		return
-	}
-	t := op.Result().Type
-	r.Replace(op, r.Emit(&ir.Op{Code: ir.OpLoad, Flags: op.Flags, Args: []*ir.Value{pointers, mask, r.Broadcast(op.Args[1], t.Shape)}}, t)...)
-}
-
 // orientAccesses makes an access that is contiguous along some other axis than the last run along that axis, and
 // transposes its data instead.
 func orientAccesses(f *ir.Func, lanes int) {
-	known := learnAll(f, lanes)
+	known := learnAll(f, lanes, &opt.Facts{})
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpLoad && op.Code != ir.OpStore {
 			return
