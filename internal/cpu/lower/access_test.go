@@ -5,6 +5,7 @@ package lower_test
 import (
 	"flag"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestViewsAtTheirEdges(t *testing.T) {
 	for _, kind := range []ir.Kind{ir.I8, ir.F16, ir.F32, ir.F64} {
 		for _, byColumns := range []bool{false, true} {
 			try(t, fmt.Sprint(kind, byColumns), func(k *kernel) {
-				for _, at := range [][]int{{0, 0}, {3, 25}, {-2, -11}, {20, 90}} {
+				for _, at := range [][]int{{0, 0}, {3, 25}, {-2, -11}, {20, 90}, {0, math.MinInt}, {math.MaxInt - 3, 0}} {
 					x := k.ViewLoad(k.view(kind, 12, 90, byColumns, 10, 75), k.Const(ir.Scalar(kind), 1), k.offsets(at...), 0)
 					k.ViewStore(k.view(kind, 12, 90, byColumns, 10, 75), x, k.offsets(at[1]/4, at[0]), 0)
 					k.output(x)

@@ -11,7 +11,7 @@ import (
 
 // shapes has lines shorter than a vector, of whole vectors, and with every kind of loop and rest.
 func shapes() [][]int {
-	return [][]int{{1}, {5}, {16}, {173}, {3, 1}, {7, 19}, {18, 32}, {2, 1, 70}, {3, 5, 2}}
+	return [][]int{{1}, {5}, {16}, {173}, {3, 1}, {7, 19}, {18, 32}, {2, 1, 70}, {3, 5, 2}, {2, 35, 3}}
 }
 
 func TestElementwise(t *testing.T) {
