@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/driver/cuda"
-	"github.com/tilego/tilego/internal/gpu/ptx"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 )
@@ -55,7 +54,7 @@ func launch(t *testing.T, device *cuda.Context, gpu *target.Target, s threadtest
 		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, Box: m.Box, SwizzleBytes: m.Swizzle}
 		maps = append(maps, must(device.EncodeTensorMap(array)))
 	}
-	kernel := must(device.Load([]byte(write(t, k, gpu)), ptx.EntryName(k), k.SharedBytes))
+	kernel := must(device.Load([]byte(write(t, k, gpu)), k.Symbol(), k.SharedBytes))
 	check(stream.Launch(must(kernel.Prepare(s.Grid, k.Warps*gpu.WarpSize, args, maps))))
 	check(stream.Read(out, args[len(args)-1]))
 	check(stream.Wait(t.Context()))

@@ -73,21 +73,6 @@ func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	return append(append(w.header(k), w.text...), "}\n"...), nil
 }
 
-// EntryName returns the name under which the driver finds k in its module.
-func EntryName(k *thread.Kernel) string {
-	var name strings.Builder
-	for i, c := range []byte(k.Func.Name) {
-		letter := 'a' <= c|0x20 && c|0x20 <= 'z'
-		if letter || c == '_' || i > 0 && '0' <= c && c <= '9' {
-			name.WriteByte(c)
-		} else {
-			fmt.Fprintf(&name, "$%02x", c)
-		}
-	}
-	// The suffix keeps clear of PTX's own words, such as WARP_SZ, and of the empty name.
-	return name.String() + "_kernel"
-}
-
 func (w *writer) header(k *thread.Kernel) []byte {
 	text := make([]byte, 0, len(w.text)+1024)
 	text = fmt.Appendf(text, ".version %s\n.target %s\n.address_size 64\n\n", w.target.PTX.Version, w.target.PTX.Target)
@@ -99,7 +84,7 @@ func (w *writer) header(k *thread.Kernel) []byte {
 	for i := range k.TensorMaps {
 		params = append(params, fmt.Sprintf("\n\t.param .align 64 .b8 $map%d[128]", i))
 	}
-	text = fmt.Appendf(text, ".visible .entry %s(%s\n)\n", EntryName(k), strings.Join(params, ","))
+	text = fmt.Appendf(text, ".visible .entry %s(%s\n)\n", k.Symbol(), strings.Join(params, ","))
 	text = fmt.Appendf(text, ".reqntid %d\n", k.Warps*w.target.WarpSize)
 	if k.MaxRegisters > 0 {
 		text = fmt.Appendf(text, ".maxnreg %d\n", k.MaxRegisters)

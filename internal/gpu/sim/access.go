@@ -174,3 +174,18 @@ func (w *warp) moveMatrices(address slot, words []slot, transposed, store bool) 
 		}
 	}
 }
+
+func (w *warp) loadColumn(address slot, words []slot) {
+	w.converge()
+	e := w.newEvent(matrixRead, w.active)
+	var quads [64]uint64
+	for lane, addr := range w.at(address) {
+		quads[lane] = decode(w.read(w.program, e, wholeWarp, int(addr), 8), 8)
+	}
+	for lane := range w.size {
+		element := func(row int) uint64 { return quads[lane&^15+4*row+lane%16/4] >> (lane % 4 * 16) & 0xFFFF }
+		for i, word := range words {
+			w.at(word)[lane] = element(2*i) | element(2*i+1)<<16
+		}
+	}
+}

@@ -13,6 +13,9 @@ func (c *compiler) copyStep(in thread.Intrinsic, args []slot) step {
 	case thread.AsyncCopy:
 		c.accessesShared(in.Count)
 		return func(w *warp) { w.copyAsync(in.Count, args) }
+	case thread.LinearCopy:
+		c.accessesShared(in.Count)
+		return func(w *warp) { w.copyLinear(in.Count, args) }
 	case thread.AsyncCommit:
 		return func(w *warp) { w.copies.commit() }
 	case thread.AsyncWait:
@@ -44,6 +47,19 @@ func (w *warp) copyAsync(bytes int, args []slot) {
 			copy(data[:], w.global(lane, from[lane], int(size), bytes))
 		}
 		w.write(w.program, e, lane, int(to[lane]), data[:bytes])
+	}
+}
+
+func (w *warp) copyLinear(bytes int, args []slot) {
+	w.converge()
+	start, e := w.uniform(args[0], w.active, "the address of a linear copy"), w.newEvent(asyncCopy, w.active)
+	w.copies.start(e)
+	for lane := range w.size {
+		var data [chunk]byte
+		if w.at(args[2])[lane] != 0 {
+			copy(data[:], w.global(lane, w.at(args[1])[lane], bytes, bytes))
+		}
+		w.write(w.program, e, lane, int(start)+lane*bytes, data[:bytes])
 	}
 }
 

@@ -45,6 +45,18 @@ func globalAtomic(in thread.Intrinsic, k ir.Kind, args []slot, result slot) step
 	}
 }
 
+func atomicPair(k ir.Kind, args []slot) step {
+	add := scalar.Update(ir.Add, k)
+	return func(w *warp) {
+		w.cluster.atomics.Lock()
+		defer w.cluster.atomics.Unlock()
+		for lane := range w.where(args[1]).all() {
+			data, x := w.global(lane, w.at(args[0])[lane], 4, 4), w.at(args[2])[lane]
+			encode(data, 4, add(decode(data, 2), k.Wrap(x), 0)|add(decode(data[2:], 2), x>>16, 0)<<16)
+		}
+	}
+}
+
 type direction int
 
 const (

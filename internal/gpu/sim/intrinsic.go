@@ -28,6 +28,8 @@ func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slo
 	case thread.Atomic, thread.CAS:
 		c.communicates = true
 		return globalAtomic(in, op.Result().Type.Elem, args, results[0])
+	case thread.AtomicPair:
+		return atomicPair(in.Kind, args)
 	case thread.AtomicShared:
 		c.accessesShared(4)
 		return func(w *warp) { w.addShared(args, results[0]) }
@@ -57,11 +59,14 @@ func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slo
 		return c.warpProduct(in.Product, args, results)
 	case thread.LoadMatrix:
 		return func(w *warp) { w.moveMatrices(args[0], results, in.Has(thread.Transposed), false) }
+	case thread.LoadColumn:
+		c.accessesShared(8)
+		return func(w *warp) { w.loadColumn(args[0], results) }
 	case thread.StoreMatrix:
 		return func(w *warp) { w.moveMatrices(args[0], args[1:], in.Has(thread.Transposed), true) }
 	case thread.Descriptor, thread.GroupMMA, thread.GroupFence, thread.GroupCommit, thread.GroupWait:
 		return c.groupStep(op, in, args, results)
-	case thread.AsyncCopy, thread.AsyncCommit, thread.AsyncWait, thread.FenceProxy,
+	case thread.LinearCopy, thread.AsyncCopy, thread.AsyncCommit, thread.AsyncWait, thread.FenceProxy,
 		thread.TensorLoad, thread.TensorMulticast, thread.TensorStore, thread.BulkCommit, thread.BulkWait:
 		return c.copyStep(in, args)
 	}

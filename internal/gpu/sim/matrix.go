@@ -19,13 +19,14 @@ type productLayout struct {
 	target.Product // M counts the warp's own rows
 	a, b, c        []int32
 	warps          int
+	exact          bool
 }
 
 func (c *compiler) layout(m target.Matrix) *productLayout {
 	if l := c.layouts[m.Product]; l != nil {
 		return l
 	}
-	l := &productLayout{Product: m.Product, warps: 1 << len(m.FragC.Warps)}
+	l := &productLayout{Product: m.Product, warps: 1 << len(m.FragC.Warps), exact: m.Exact}
 	l.M /= l.warps
 	lanes := c.target.WarpSize
 	table := func(f target.Fragment, size, rowStride, colStride int) []int32 {
@@ -36,7 +37,8 @@ func (c *compiler) layout(m target.Matrix) *productLayout {
 		}
 		return places
 	}
-	l.a, l.b, l.c = table(m.FragA, l.M*l.K, l.K, 1), table(m.FragB, l.K*l.N, 1, l.K), table(m.FragC, l.M*l.N, l.N, 1)
+	l.a, l.b = table(m.FragA, lanes<<len(m.FragA.Elements), l.K, 1), table(m.FragB, lanes<<len(m.FragB.Elements), 1, l.K)
+	l.c = table(m.FragC, l.M*l.N, l.N, 1)
 	c.layouts[m.Product] = l
 	return l
 }
@@ -72,12 +74,19 @@ func operandValue(k ir.Kind, bits uint64) float64 {
 }
 
 // gather fills a scratch matrix from the words of a fragment.
-func (w *warp) gather(matrix []float64, places []int32, k ir.Kind, words []slot) {
-	width := k.Bits()
+func (w *warp) gather(l *productLayout, matrix []float64, places []int32, k ir.Kind, words []slot) {
+	width, copied := k.Bits(), len(places) > len(matrix)
 	for _, s := range words {
 		for shift := 0; shift < max(32, width); shift += width {
 			for lane, word := range w.at(s) {
-				matrix[places[lane]] = operandValue(k, word>>(shift&63))
+				x := operandValue(k, word>>(shift&63))
+				if l.exact {
+					x = float64(single(word))
+				}
+				if copied && lane >= w.size/2 && math.Float64bits(matrix[places[lane]]) != math.Float64bits(x) {
+					panic(w.fault(lane, "the two halves of the warp hold different copies of a matrix"))
+				}
+				matrix[places[lane]] = x
 			}
 			places = places[w.size:]
 		}
@@ -123,15 +132,15 @@ func (w *warp) accumulate(l *productLayout, acc, results []slot, keep bool) {
 }
 
 func (c *compiler) warpProduct(p target.Product, args, results []slot) step {
-	m, _ := c.target.Matrix(p.A, p.B)
+	m, _ := c.target.MatrixOf(p)
 	l, words := c.layout(m), len(args)-len(results)
-	split := words * p.M / (p.M + p.N)
+	split, _ := m.Words()
 	return func(w *warp) {
 		w.converge()
 		s := &w.cluster.scratch
 		s.prepare(l)
-		w.gather(s.a, l.a, p.A, args[:split])
-		w.gather(s.b, l.b, p.B, args[split:words])
+		w.gather(l, s.a, l.a, p.A, args[:split])
+		w.gather(l, s.b, l.b, p.B, args[split:words])
 		w.accumulate(l, args[words:], results, true)
 	}
 }
@@ -178,7 +187,7 @@ func (w *warp) groupProduct(in thread.Intrinsic, l *productLayout, args, results
 	if a := args[2:split]; len(a) == 1 {
 		w.fetch(e, s.a, a[0], l.A, w.index%l.warps*l.M, l.K, in.Has(thread.TransposedA))
 	} else {
-		w.gather(s.a, l.a, l.A, a)
+		w.gather(l, s.a, l.a, l.A, a)
 	}
 	w.fetch(e, s.b, args[1], l.B, 0, l.K, in.Has(thread.TransposedB))
 	w.accumulate(l, args[split:], results, w.uniform(args[0], w.active, "whether to accumulate") != 0)

@@ -7,8 +7,8 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// Product names a matrix instruction, which adds A[M, K]·B[K, N] to C[M, N]. Operands of kind F32 are read as tf32:
-// their low 13 bits are ignored. Operands of kind I8 are signed.
+// Product names a matrix instruction, which adds A[M, K]·B[K, N] to C[M, N]. Operands of kind F32 are read as tf32,
+// with their low 13 bits ignored, unless the [Matrix] is Exact. Operands of kind I8 are signed.
 type Product struct {
 	M, N, K int
 	A, B, C ir.Kind
@@ -23,13 +23,14 @@ type Matrix struct {
 	Product
 	FragA, FragB, FragC Fragment // a warp group's product has no FragB: it reads B from shared memory
 
+	Exact      bool // f32 operands keep all their bits
 	MaxN       int  // of a warp group's product
 	Transposes bool // whether its shared operands may be contiguous along M or N instead of K
 }
 
 // Fragment says where a thread's elements of an operand are. Each bit of the element's index, of the lane's number and
 // of the warp's number in its group contributes a (row, column), and these combine by XOR. Narrow elements are packed
-// into words from the low bits up.
+// into words from the low bits up. A lane bit that contributes nothing means that two lanes hold the same elements.
 type Fragment struct{ Elements, Lanes, Warps [][2]int }
 
 // At returns the place of one element of a thread, whose number counts through the lanes of all warps.
@@ -50,6 +51,12 @@ func (f Fragment) At(thread, element int) (row, col int) {
 // Threads returns how many threads hold the operand between them.
 func (f Fragment) Threads() int { return 1 << (len(f.Lanes) + len(f.Warps)) }
 
+// Words returns how many registers, of 32 bits or for f64 of 64, hold a thread's elements of A and of B.
+func (m Matrix) Words() (a, b int) {
+	words := func(f Fragment, k ir.Kind) int { return k.Bits() << len(f.Elements) / max(32, k.Bits()) }
+	return words(m.FragA, m.A), words(m.FragB, m.B)
+}
+
 // Widened returns a warp group's product with n columns, if there is one. Where n is no power of two, a thread has only
 // the first M·n / Threads of the elements that FragC describes.
 func (m Matrix) Widened(n int) (wide Matrix, ok bool) {
@@ -68,8 +75,17 @@ func (m Matrix) Widened(n int) (wide Matrix, ok bool) {
 	return m, true
 }
 
-// Matrix returns the warp's instruction for operands of kinds a and b, if there is one.
+// Matrix returns the warp's preferred instruction for operands of kinds a and b, if there is one.
 func (t *Target) Matrix(a, b ir.Kind) (Matrix, bool) { return find(t.Matrices, a, b) }
+
+// MatrixOf returns the warp's instruction that does p, if there is one.
+func (t *Target) MatrixOf(p Product) (Matrix, bool) {
+	i := slices.IndexFunc(t.Matrices, func(m Matrix) bool { return m.Product == p })
+	if i < 0 {
+		return Matrix{}, false
+	}
+	return t.Matrices[i], true
+}
 
 // GroupMatrix returns the warp group's instruction for operands of kinds a and b and n columns, if there is one.
 func (t *Target) GroupMatrix(a, b ir.Kind, n int) (Matrix, bool) {
@@ -89,7 +105,7 @@ func find(matrices []Matrix, a, b ir.Kind) (Matrix, bool) {
 	return Matrix{}, false
 }
 
-// Validate checks that each fragment gives every element of its operand to exactly one thread.
+// Validate checks that each fragment gives every element of its operand to exactly one thread, copies apart.
 func (m Matrix) Validate() error {
 	for _, operand := range []struct {
 		name       string
@@ -107,6 +123,7 @@ func (m Matrix) Validate() error {
 }
 
 func (f Fragment) covers(rows, cols int) bool {
+	f.Lanes = slices.DeleteFunc(slices.Clone(f.Lanes), func(base [2]int) bool { return base == [2]int{} })
 	held := make([]bool, rows*cols)
 	for i := range held {
 		row, col := f.At(i%f.Threads(), i/f.Threads())

@@ -10,9 +10,10 @@ import (
 type Arithmetic struct {
 	Converted []ir.Kind // narrow floats that convert to and from f32
 
-	AtomicAdd  []ir.Kind // floats with an atomic sum
-	AtomicBits int       // the narrowest integer that has every atomic update
-	CASBits    int       // the narrowest compare-and-swap
+	AtomicAdd       []ir.Kind // floats with an atomic sum
+	PairedAtomicAdd []ir.Kind // 16-bit floats with an atomic sum of two neighbours
+	AtomicBits      int       // the narrowest integer that has every atomic update
+	CASBits         int       // the narrowest compare-and-swap
 
 	Math       []string // f32 functions good to 2 ULP
 	ApproxMath []string // f32 functions that will do under the flag Approx

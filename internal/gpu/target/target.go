@@ -13,6 +13,7 @@ type Target struct {
 	PTX   PTX    // zero for a target that takes no PTX
 	VISA  VISA   // likewise
 	SPIRV *SPIRV // nil for one that takes no SPIR-V
+	AMD   AMD    // zero for a target that takes no AMD code object
 
 	WarpSize         int
 	MaxThreads       int // in a program
@@ -30,6 +31,9 @@ type Target struct {
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
 	Elect         bool // an instruction that picks one lane
 	MoveRegisters bool // warp groups can trade registers
+
+	LinearCopy     []int // widths, in bytes, of copies to shared memory in which a warp's lanes write side by side
+	TransposedLoad bool  // 4×16 matrices of 16-bit elements from shared memory, a column to each lane
 
 	Matrices      []Matrix // products of one warp
 	GroupMatrices []Matrix // asynchronous products of a warp group, at their least N: see [Matrix.Widened]

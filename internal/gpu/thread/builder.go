@@ -143,6 +143,11 @@ func (b *Builder) CAS(how ir.Atomic, p, on, expected, x *ir.Value) *ir.Value {
 	return b.value(Intrinsic{Code: CAS, Atomic: how}, x.Type.Elem, p, b.orTrue(on), expected, x)
 }
 
+// AtomicPair adds the two floats of kind k in x to those at p.
+func (b *Builder) AtomicPair(how ir.Atomic, k ir.Kind, p, on, x *ir.Value) {
+	b.do(Intrinsic{Code: AtomicPair, Atomic: how, Kind: k}, p, b.orTrue(on), x)
+}
+
 // AtomicShared adds x to the i32 at addr, and returns its old value.
 func (b *Builder) AtomicShared(addr, on, x *ir.Value) *ir.Value {
 	return b.value(Intrinsic{Code: AtomicShared}, i32, addr, b.orTrue(on), x)
@@ -200,6 +205,16 @@ func (b *Builder) LoadMatrix(n int, transposed bool, addr *ir.Value) []*ir.Value
 // StoreMatrix writes a matrix for each word.
 func (b *Builder) StoreMatrix(transposed bool, addr *ir.Value, words ...*ir.Value) {
 	b.Intrinsic(Intrinsic{Code: StoreMatrix, Flags: flagIf(transposed, Transposed)}, join(words, addr))
+}
+
+// LoadColumn returns the two words of the lane's column.
+func (b *Builder) LoadColumn(addr *ir.Value) []*ir.Value {
+	return b.Intrinsic(Intrinsic{Code: LoadColumn}, []*ir.Value{addr}, repeat(i32, 2)...)
+}
+
+// LinearCopy starts to fill bytes for each lane from addr on, with those at p, or with zeros where inside is false.
+func (b *Builder) LinearCopy(bytes int, addr, p, inside *ir.Value) {
+	b.do(Intrinsic{Code: LinearCopy, Count: bytes}, addr, p, b.orTrue(inside))
 }
 
 // AsyncCopy starts to fill bytes at addr with size bytes from p and then zeros. A nil size is all of them.

@@ -137,9 +137,9 @@ func checkMMA(in Intrinsic, args, results []*ir.Value) error {
 	if len(results) == 0 || p.M*p.N < len(results) || !allOf(p.C, results) {
 		return errors.New("gives the accumulator's fragment")
 	}
-	threads := p.M * p.N / len(results)
-	words := (p.M*p.A.Bits() + p.N*p.B.Bits()) * p.K / threads / word.Bits()
-	return want(words > 0 && len(args) == words+len(results) && allOf(word, args[:words]) && alike(args[words:], results),
+	threads, words := p.M*p.N/len(results), len(args)-len(results)
+	least := (p.M*p.A.Bits() + p.N*p.B.Bits()) * p.K / threads / word.Bits() // lanes may hold copies
+	return want(least > 0 && words >= least && words%least == 0 && allOf(word, args[:words]) && alike(args[words:], results),
 		"takes the words of A and B, and the accumulator")
 }
 

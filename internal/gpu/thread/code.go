@@ -25,6 +25,7 @@ const (
 	StoreShared  // (addr, on, x…): threads may write the same value to one place
 	Atomic       // (p, on, x) Atomic: the old value. Its order speaks for this thread and what it has synchronised with.
 	CAS          // (p, on, expected, x) Atomic: the old value
+	AtomicPair   // (p, on, x) Atomic, Kind: adds the two 16-bit floats in the i32 x to those at p
 	AtomicShared // (addr, on, x): adds the i32 x, and gives the old value
 	Fence        // () Atomic.Scope: acquires and releases
 
@@ -41,7 +42,13 @@ const (
 	// has the address of row r of matrix i. Lane l gets columns 2(l%4) and 2(l%4)+1 of row l/4, or of the transpose's.
 	LoadMatrix
 	StoreMatrix // (addr, word…) Transposed: the reverse
+	// LoadColumn is (addr), and gives two words with a column of a 4×16 matrix of 16-bit elements. Each 16 lanes have
+	// their own matrix. Among them lane 4r+i has the address of columns 4i to 4i+3 of row r, and lane c gets column c.
+	LoadColumn
 
+	// LinearCopy is (addr, p, inside) Count, an async copy by a whole warp, whose lanes all have the same addr. Lane l
+	// starts to write that many bytes at addr + l·Count: from p, or zeros where the i1 is false.
+	LinearCopy
 	AsyncCopy   // (addr, p, size, on) Count: starts to write 4, 8 or 16 bytes: size bytes from p, then zeros
 	AsyncCommit // (): closes a group of the thread's copies
 	AsyncWait   // () Count: waits until no more of the thread's groups are pending. Other threads need a barrier too.

@@ -145,3 +145,18 @@ func (k *Kernel) Header() string {
 	}
 	return text.String()
 }
+
+// Symbol returns the name under which a driver finds k in its module.
+func (k *Kernel) Symbol() string {
+	var name strings.Builder
+	for i, c := range []byte(k.Func.Name) {
+		letter := 'a' <= c|0x20 && c|0x20 <= 'z'
+		if letter || c == '_' || i > 0 && '0' <= c && c <= '9' {
+			name.WriteByte(c)
+		} else {
+			fmt.Fprintf(&name, "$%02x", c)
+		}
+	}
+	// The suffix keeps clear of an assembler's own words, such as PTX's WARP_SZ, and of the empty name.
+	return name.String() + "_kernel"
+}

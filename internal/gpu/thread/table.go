@@ -1,6 +1,8 @@
 package thread
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -61,6 +63,7 @@ var table = [NumCodes]row{
 	StoreShared:  {name: "shared.store", args: kinds{i32, i1}, rest: checkStore, effects: writes},
 	Atomic:       {name: "atomic", args: kinds{ptr, i1}, rest: checkAtomic, options: takesAtomic, effects: both, needs: hasAtomic},
 	CAS:          {name: "cas", args: kinds{ptr, i1}, rest: checkAtomic, options: takesAtomic, effects: both, needs: hasAtomic},
+	AtomicPair:   {name: "atomic.pair", args: kinds{ptr, i1, i32}, options: takesAtomic | takesKind, effects: both, needs: hasAtomicPair},
 	AtomicShared: {name: "shared.add", args: kinds{i32, i1, i32}, results: kinds{i32}, effects: both},
 	Fence:        {name: "fence", options: takesAtomic, effects: writes},
 
@@ -76,10 +79,12 @@ var table = [NumCodes]row{
 	MMA:         {name: "mma", rest: checkMMA, options: takesProduct, needs: hasMMA},
 	LoadMatrix:  {name: "matrix.load", args: kinds{i32}, rest: checkMatrices, flags: Transposed, effects: reads, needs: hasMatrixLoad},
 	StoreMatrix: {name: "matrix.store", args: kinds{i32}, rest: checkMatrices, flags: Transposed, effects: writes, needs: hasMatrixStore},
+	LoadColumn:  {name: "column.load", args: kinds{i32}, results: kinds{i32, i32}, effects: reads, needs: hasColumnLoad},
 
+	LinearCopy:  {name: "linear.copy", args: kinds{i32, ptr, i1}, counts: span{4, 16, 4}, effects: both, needs: hasLinearCopy},
 	AsyncCopy:   {name: "async.copy", args: kinds{i32, ptr, i32, i1}, rest: checkCopy, counts: span{4, 16, 4}, effects: both, needs: hasAsync},
-	AsyncCommit: {name: "async.commit", effects: writes, needs: hasAsync},
-	AsyncWait:   {name: "async.wait", counts: pendingGroups, effects: writes, needs: hasAsync},
+	AsyncCommit: {name: "async.commit", effects: writes, needs: hasCopies},
+	AsyncWait:   {name: "async.wait", counts: pendingGroups, effects: writes, needs: hasCopies},
 
 	BarrierSync:   {name: "barrier.sync", args: kinds{i32}, counts: barrierThreads, effects: writes, needs: hasNamedBarriers},
 	BarrierArrive: {name: "barrier.arrive", args: kinds{i32}, counts: barrierThreads, effects: writes, needs: hasNamedBarriers},
@@ -130,6 +135,19 @@ func hasClusters(t *target.Target, _ Intrinsic, _ *ir.Op) bool      { return t.M
 func hasGroups(t *target.Target, _ Intrinsic, _ *ir.Op) bool        { return len(t.GroupMatrices) > 0 }
 func movesRegisters(t *target.Target, _ Intrinsic, _ *ir.Op) bool   { return t.MoveRegisters }
 
+func hasColumnLoad(t *target.Target, _ Intrinsic, _ *ir.Op) bool { return t.TransposedLoad }
+func hasCopies(t *target.Target, _ Intrinsic, _ *ir.Op) bool {
+	return t.AsyncCopy || len(t.LinearCopy) > 0
+}
+
+func hasLinearCopy(t *target.Target, in Intrinsic, _ *ir.Op) bool {
+	return slices.Contains(t.LinearCopy, in.Count)
+}
+
+func hasAtomicPair(t *target.Target, in Intrinsic, _ *ir.Op) bool {
+	return in.Atomic.Update == ir.Add && slices.Contains(t.Arithmetic.PairedAtomicAdd, in.Kind)
+}
+
 func hasPair(t *target.Target, in Intrinsic, _ *ir.Op) bool { return t.Converts(in.Kind) }
 
 func hasBallot(t *target.Target, _ Intrinsic, op *ir.Op) bool {
@@ -146,8 +164,9 @@ func hasAtomic(t *target.Target, in Intrinsic, op *ir.Op) bool {
 
 func hasMMA(t *target.Target, in Intrinsic, op *ir.Op) bool {
 	p := in.Product
-	m, ok := t.Matrix(p.A, p.B)
-	return ok && m.Product == p && len(op.Results)*t.WarpSize == p.M*p.N
+	m, ok := t.MatrixOf(p)
+	a, b := m.Words()
+	return ok && len(op.Results)*t.WarpSize == p.M*p.N && len(op.Args) == a+b+len(op.Results)
 }
 
 func hasGroupMMA(t *target.Target, in Intrinsic, op *ir.Op) bool {

@@ -22,7 +22,11 @@ func parse(t *testing.T, name string) *target.Target {
 func TestEveryIntrinsicHasASampleAndParsesBack(t *testing.T) {
 	seen := map[thread.Intrinsic]bool{}
 	var used [thread.NumCodes]bool
-	for _, s := range threadtest.Samples(parse(t, "sm_90")) {
+	cdna, err := target.ParseAMD("gfx950:direct+:transpose+")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range append(threadtest.Samples(parse(t, "sm_90")), threadtest.Samples(cdna)...) {
 		for op := range s.Kernel.Func.All() {
 			if in, ok := op.Attr.(thread.Intrinsic); ok && !seen[in] {
 				seen[in], used[in.Code] = true, true

@@ -26,7 +26,16 @@ type Sample struct {
 
 // Samples returns all that t can run.
 func Samples(t *target.Target) []Sample {
-	samples := []Sample{Arithmetic(t), Lanes(t), Loops(t)}
+	samples := []Sample{Arithmetic(t), Lanes(t), Loops(t), butterflies(t)}
+	for _, k := range t.Arithmetic.PairedAtomicAdd {
+		samples = append(samples, pairedSums(t, k))
+	}
+	for _, bytes := range t.LinearCopy {
+		samples = append(samples, linearCopies(t, bytes))
+	}
+	if t.TransposedLoad {
+		samples = append(samples, columns(t))
+	}
 	for _, m := range t.Matrices {
 		if t.AsyncCopy && t.WarpSize == 32 {
 			samples = append(samples, WarpProduct(m))
