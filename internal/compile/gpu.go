@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tilego/tilego/internal/driver/hsaco"
+	"github.com/tilego/tilego/internal/gpu/amdgcn"
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/gpu/ptx"
 	"github.com/tilego/tilego/internal/gpu/target"
@@ -23,6 +25,16 @@ type Writer = func(*thread.Kernel, *target.Target) ([]byte, error)
 
 var gpuFamilies = []gpuFamily{
 	{"sm_", []string{"sm_80", "sm_90"}, target.Parse, ptx.Write, ptx.Write},
+	{"gfx", []string{"gfx942", "gfx1100"}, target.ParseAMD, amdgcn.Write, CodeObject},
+}
+
+// CodeObject is the Writer of what ROCm loads.
+func CodeObject(k *thread.Kernel, t *target.Target) ([]byte, error) {
+	module, err := amdgcn.Write(k, t)
+	if err != nil {
+		return nil, err
+	}
+	return hsaco.Build(module, t.AMD)
 }
 
 func gpuExamples() (names []string) {

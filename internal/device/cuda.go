@@ -55,10 +55,14 @@ func openCUDA(suffix string) (backend, Info, error) {
 		return nil, Info{}, fmt.Errorf("this machine's NVIDIA cards are numbered 0 to %d", driver.Devices-1)
 	}
 	info, t := describeCUDA(driver, ordinal)
+	return openCard(driver, ordinal, info, &cudaBackend{target: t, writer: ptx.Write})
+}
+
+// openCard finishes b.
+func openCard(driver *cuda.Driver, ordinal int, info Info, b *cudaBackend) (_ backend, _ Info, err error) {
 	if info.Missing != nil {
 		return nil, info, info.Missing
 	}
-	b := &cudaBackend{target: t}
 	if b.context, err = driver.Open(ordinal); err != nil {
 		return nil, info, cudaError(err)
 	}
@@ -76,11 +80,15 @@ func cudaError(err error) error {
 	return err
 }
 
-// cudaBackend is an NVIDIA card. Freeing waits for the card, so queued work need not hold what it uses.
+// cudaBackend is a card behind CUDA or HIP. Freeing waits for the card, so queued work need not hold what it uses.
 type cudaBackend struct {
 	context   *cuda.Context
 	target    *target.Target
 	transfers *cuda.Stream // for what acts at once, whatever the other streams are doing
+
+	writer       compile.Writer
+	staticShared bool  // the writer's code declares its shared memory, so a launch asks for none
+	maxThreads   int64 // along a grid's axis 0, or 0 if there is no limit
 }
 
 func (b *cudaBackend) alloc(size int64) (block, error) {
@@ -132,11 +140,15 @@ func (b *cudaBackend) load(u *compile.Unit) (module, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := u.Write(ptx.Write, k, b.target)
+	text, err := u.Write(b.writer, k, b.target)
 	if err != nil {
 		return nil, err
 	}
-	code, err := b.context.Load(text, ptx.EntryName(k), k.SharedBytes)
+	dynamic := k.SharedBytes
+	if b.staticShared {
+		dynamic = 0
+	}
+	code, err := b.context.Load(text, k.Symbol(), dynamic)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", u.Name(), cudaError(err))
 	}
@@ -154,6 +166,10 @@ func (m *cudaModule) prepare(inv *invocation) (launch, error) {
 	if k.Cluster > 1 && inv.grid[0]%k.Cluster != 0 {
 		return nil, fmt.Errorf("a grid of %d programs does not divide into clusters of %d", inv.grid[0], k.Cluster)
 	}
+	threads := k.Warps * m.backend.target.WarpSize
+	if most := m.backend.maxThreads / int64(threads); most > 0 && int64(inv.grid[0]) > most {
+		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs of %d threads along axis 0", inv.grid, most, threads)
+	}
 	maps := make([]*cuda.TensorMap, len(k.TensorMaps))
 	for i, recipe := range k.TensorMaps {
 		tensor, err := recipe.Resolve(k.Func, inv.args)
@@ -168,7 +184,7 @@ func (m *cudaModule) prepare(inv *invocation) (launch, error) {
 			return nil, err
 		}
 	}
-	return m.code.Prepare(inv.grid, k.Warps*m.backend.target.WarpSize, inv.args, maps)
+	return m.code.Prepare(inv.grid, threads, inv.args, maps)
 }
 
 func (m *cudaModule) close() error { return m.code.Unload() }

@@ -36,6 +36,7 @@ type kind struct {
 // kinds has the best first: the default device is the first one listed that is present.
 var kinds = []kind{
 	{"cuda", listCUDA, openCUDA},
+	{"hip", listHIP, openHIP},
 	{"cpu", listCPU, openCPU},
 	{"interp", listInterp, openInterp},
 	{"sim", listSim, openSim},

@@ -9,16 +9,19 @@
 // process share that context's memory and streams, and find their own context as they left it.
 //
 // Symbols are bound by their versioned names, since the plain ones keep 32-bit sizes for old programs.
-// Nothing here checks lifetimes.
+// Nothing here checks lifetimes. AMD's HIP has the same API under other names: see [Bind].
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+
+	"github.com/tilego/tilego/internal/driver/dynlib"
 )
 
 type function int
@@ -127,6 +130,7 @@ type Driver struct {
 	Version   int // of CUDA, as 1000·major + 10·minor
 	Devices   int
 	functions [numFunctions]uintptr
+	names     [numFunctions]string
 
 	// Synchronising a context would break a capture on it, and all who open a card share its context.
 	capturing sync.RWMutex
@@ -136,14 +140,33 @@ type Driver struct {
 func Load() (*Driver, error) { return loadOnce() }
 
 var loadOnce = sync.OnceValues(func() (*Driver, error) {
-	lookup, err := openLibrary()
+	name := "libcuda.so.1"
+	if runtime.GOOS == "windows" {
+		name = "nvcuda.dll"
+	}
+	library, err := dynlib.Open(name)
 	if err != nil {
 		return nil, fmt.Errorf("no NVIDIA driver: %w", err)
 	}
+	d, err := Bind(library, func(symbol string) string { return symbol })
+	if errors.Is(err, errTooOld) {
+		err = fmt.Errorf("%w, which came with CUDA 12", err)
+	}
+	return d, err
+})
+
+var errTooOld = errors.New("the driver is too old")
+
+// Bind starts a library that has this API under the names that rename gives. A function with no name does nothing.
+func Bind(library dynlib.Library, rename func(symbol string) string) (*Driver, error) {
 	d := &Driver{}
 	for f, symbol := range symbols {
-		if d.functions[f], err = lookup(symbol); err != nil {
-			return nil, fmt.Errorf("the NVIDIA driver is older than CUDA 12: it lacks %s", symbol)
+		if d.names[f] = rename(symbol); d.names[f] == "" {
+			continue
+		}
+		var err error
+		if d.functions[f], err = library.Lookup(d.names[f]); err != nil {
+			return nil, fmt.Errorf("%w: it lacks %s", errTooOld, d.names[f])
 		}
 	}
 	if err := d.call(cuInit, 0); err != nil {
@@ -158,7 +181,7 @@ var loadOnce = sync.OnceValues(func() (*Driver, error) {
 	}
 	d.Version, d.Devices = int(version), int(count)
 	return d, nil
-})
+}
 
 // Status is a CUresult.
 type Status int32
@@ -178,6 +201,9 @@ type Error struct {
 func (e *Error) Error() string { return e.message }
 
 func (d *Driver) status(f function, args []uintptr) Status {
+	if d.functions[f] == 0 {
+		return 0
+	}
 	result, _, _ := purego.SyscallN(d.functions[f], args...)
 	return Status(result)
 }
@@ -192,7 +218,7 @@ func (d *Driver) check(f function, status Status) error {
 		return nil
 	}
 	name, text := d.describe(cuGetErrorName, status), d.describe(cuGetErrorString, status)
-	return &Error{status, fmt.Sprintf("%s: %s (%s)", symbols[f], text, name)}
+	return &Error{status, fmt.Sprintf("%s: %s (%s)", d.names[f], text, name)}
 }
 
 func (d *Driver) describe(f function, status Status) string {
@@ -201,11 +227,7 @@ func (d *Driver) describe(f function, status Status) string {
 	if text == nil {
 		return fmt.Sprint("error ", int32(status))
 	}
-	length := 0
-	for *(*byte)(unsafe.Add(unsafe.Pointer(text), length)) != 0 {
-		length++
-	}
-	return string(unsafe.Slice(text, length))
+	return dynlib.String(text)
 }
 
 // Context is the primary context of a device.
@@ -223,7 +245,7 @@ func (d *Driver) Open(ordinal int) (*Context, error) {
 	if err := d.call(cuDeviceGet, uintptr(unsafe.Pointer(&c.device)), uintptr(ordinal)); err != nil {
 		return nil, err
 	}
-	c.pop[0] = uintptr(unsafe.Pointer(&c.popped))
+	c.push[0], c.pop[0] = uintptr(c.device), uintptr(unsafe.Pointer(&c.popped)) // without contexts, the device stands for its own
 	return c, d.call(cuDevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&c.push[0])), uintptr(c.device))
 }
 

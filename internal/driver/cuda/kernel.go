@@ -30,11 +30,11 @@ const (
 	functionDynamicShared = 8
 )
 
-// Load has the driver compile PTX, and returns its entry of the given name, to be launched with sharedBytes of
+// Load has the driver compile PTX or load a code object, and returns its entry of the given name, to be launched with sharedBytes of
 // dynamic shared memory.
-func (c *Context) Load(ptx []byte, name string, sharedBytes int) (*Kernel, error) {
+func (c *Context) Load(image []byte, name string, sharedBytes int) (*Kernel, error) {
 	k := &Kernel{context: c, sharedBytes: sharedBytes}
-	text := append(ptx[:len(ptx):len(ptx)], 0)
+	text := append(image[:len(image):len(image)], 0)
 	jit := &struct {
 		options [2]int32
 		log     *byte // with logSize, the options' values
@@ -94,7 +94,7 @@ const maxGridYZ = 65535
 // a cluster is for the PTX to say.
 func (k *Kernel) Prepare(grid [3]int, threads int, args []uint64, maps []*TensorMap) (*Launch, error) {
 	if grid[1] > maxGridYZ || grid[2] > maxGridYZ {
-		return nil, fmt.Errorf("grid %v: NVIDIA GPUs take at most %d programs along axes 1 and 2", grid, maxGridYZ)
+		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs along axes 1 and 2", grid, maxGridYZ)
 	}
 	if threads > k.MaxThreads {
 		return nil, fmt.Errorf("a program has %d threads, but at %d registers each only %d fit", threads, k.Registers, k.MaxThreads)

@@ -1,0 +1,66 @@
+package device
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/driver/hip"
+	"github.com/tilego/tilego/internal/driver/hsaco"
+	"github.com/tilego/tilego/internal/gpu/target"
+)
+
+func listHIP() []Info {
+	runtime, err := hip.Load()
+	if err != nil {
+		return []Info{{Name: "hip", Missing: err}}
+	}
+	infos := make([]Info, runtime.Devices)
+	for ordinal := range infos {
+		infos[ordinal], _ = describeHIP(runtime, ordinal, nil)
+	}
+	return infos
+}
+
+// describeHIP calls the first card plain "hip". The features go after the name of the card's own architecture.
+func describeHIP(runtime *hip.Runtime, ordinal int, features []string) (Info, *target.Target) {
+	name := []string{"hip"}
+	if ordinal > 0 {
+		name = append(name, strconv.Itoa(ordinal))
+	}
+	info := Info{Name: strings.Join(append(name, features...), ":")}
+	card, err := runtime.Card(ordinal)
+	if err != nil {
+		info.Missing = err
+		return info, nil
+	}
+	info.Model, info.Target, info.Units = card.Name, strings.Join(append([]string{card.Architecture}, features...), ":"), card.Units
+	t, err := compile.GPUTarget(info.Target)
+	if err == nil {
+		_, err = hsaco.Find(t.AMD)
+	}
+	info.Missing = err
+	return info, t
+}
+
+// openHIP takes a card's number, features of its target, or both, as in 1:dpp+.
+func openHIP(suffix string) (backend, Info, error) {
+	runtime, err := hip.Load()
+	if err != nil {
+		return nil, Info{}, err
+	}
+	ordinal, features := 0, strings.FieldsFunc(suffix, func(r rune) bool { return r == ':' })
+	if len(features) > 0 {
+		if n, err := strconv.Atoi(features[0]); err == nil {
+			ordinal, features = n, features[1:]
+		}
+	}
+	if ordinal < 0 || ordinal >= runtime.Devices {
+		return nil, Info{}, fmt.Errorf("this machine's AMD cards are numbered 0 to %d", runtime.Devices-1)
+	}
+	info, t := describeHIP(runtime, ordinal, features)
+	// A dispatch counts threads, not programs, in 32 bits.
+	return openCard(runtime.Driver, ordinal, info, &cudaBackend{target: t, writer: compile.CodeObject, staticShared: true, maxThreads: math.MaxUint32})
+}
