@@ -18,7 +18,7 @@ type product interface {
 func (d device) productOf(op *ir.Op) product {
 	a, b, k := op.Args[0].Type.Elem, op.Args[1].Type.Elem, depthOf(op)
 	m, ok := d.target.Matrix(a, b)
-	if !ok || a == ir.F32 && !op.Has(ir.TF32) || 1<<layout.Log(k) < m.K {
+	if !ok || a == ir.F32 && !op.Has(ir.TF32) && !m.Exact || 1<<layout.Log(k) < m.K {
 		return scalarProduct{d}
 	}
 	if group, ok := d.groupProductOf(op); ok {

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/driver/cuda"
-	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 )
 
@@ -33,30 +32,9 @@ func TestSamplesOnAGPU(t *testing.T) {
 	defer func() { check(device.Close()) }()
 	for _, s := range threadtest.Samples(gpu) {
 		t.Run(s.Name, func(t *testing.T) {
-			if err := s.Check(launch(t, device, gpu, s)); err != nil {
+			if err := s.Check(must(s.Launch(device, gpu, []byte(write(t, s.Kernel, gpu)), s.Kernel.SharedBytes))); err != nil {
 				t.Error(err)
 			}
 		})
 	}
-}
-
-func launch(t *testing.T, device *cuda.Context, gpu *target.Target, s threadtest.Sample) (out []byte) {
-	k, stream := s.Kernel, must(device.NewStream())
-	var args []uint64
-	for i, data := range s.Buffers {
-		args = append(args, must(device.Alloc(int64(len(data)))))
-		check(stream.Write(args[i], data))
-		out = make([]byte, len(data))
-	}
-	var maps []*cuda.TensorMap
-	for _, m := range k.TensorMaps {
-		tensor := must(m.Resolve(k.Func, args))
-		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, Box: m.Box, SwizzleBytes: m.Swizzle}
-		maps = append(maps, must(device.EncodeTensorMap(array)))
-	}
-	kernel := must(device.Load([]byte(write(t, k, gpu)), k.Symbol(), k.SharedBytes))
-	check(stream.Launch(must(kernel.Prepare(s.Grid, k.Warps*gpu.WarpSize, args, maps))))
-	check(stream.Read(out, args[len(args)-1]))
-	check(stream.Wait(t.Context()))
-	return out
 }

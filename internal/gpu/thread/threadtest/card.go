@@ -1,0 +1,54 @@
+package threadtest
+
+import (
+	"cmp"
+
+	"github.com/tilego/tilego/internal/driver/cuda"
+	"github.com/tilego/tilego/internal/gpu/target"
+)
+
+// Launch runs the sample's compiled image on a card, and returns its output. What it allocates goes with the context.
+func (s Sample) Launch(card *cuda.Context, t *target.Target, image []byte, dynamicShared int) ([]byte, error) {
+	stream, err := card.NewStream()
+	if err != nil {
+		return nil, err
+	}
+	args := make([]uint64, len(s.Buffers))
+	for i, data := range s.Buffers {
+		if args[i], err = card.Alloc(int64(len(data))); err != nil {
+			return nil, err
+		}
+		if err := stream.Write(args[i], data); err != nil {
+			return nil, err
+		}
+	}
+	maps, err := s.tensorMaps(card, args)
+	if err != nil {
+		return nil, err
+	}
+	kernel, err := card.Load(image, s.Kernel.Symbol(), dynamicShared)
+	if err != nil {
+		return nil, err
+	}
+	launch, err := kernel.Prepare(s.Grid, s.Kernel.Warps*t.WarpSize, args, maps)
+	if err != nil {
+		return nil, err
+	}
+	out := make([]byte, len(s.Buffers[len(args)-1]))
+	return out, cmp.Or(stream.Launch(launch), stream.Read(out, args[len(args)-1]))
+}
+
+func (s Sample) tensorMaps(card *cuda.Context, args []uint64) ([]*cuda.TensorMap, error) {
+	maps := make([]*cuda.TensorMap, len(s.Kernel.TensorMaps))
+	for i, m := range s.Kernel.TensorMaps {
+		tensor, err := m.Resolve(s.Kernel.Func, args)
+		if err != nil {
+			return nil, err
+		}
+		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, Box: m.Box, SwizzleBytes: m.Swizzle}
+		if maps[i], err = card.EncodeTensorMap(array); err != nil {
+			return nil, err
+		}
+	}
+	return maps, nil
+}
