@@ -7,4 +7,5 @@
 //
 // TestKept runs the few files in testdata. TestLaunches runs a spread of the full collection, or with -all, or with
 // TILEGO_ALL_LAUNCHES=1, all of it. -launches DIR says where that is, and -devices A,B picks the devices.
+// TestMutants changes words in those kernels, and wants a clear error or code for each: see -mutants and -targets.
 package conformance
