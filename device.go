@@ -13,6 +13,8 @@ type DeviceInfo struct {
 	Target  string // what kernels are compiled for; empty if they are interpreted
 	Units   int    // how many multiprocessors or cores run programs: a good size for a persistent grid
 	Missing error  // why the device cannot be opened, or nil
+
+	Software bool // a GPU's API run on the host's processor, which is never the default
 }
 
 // Devices lists the devices that are present, best first, and has an entry for each kind that is missing.

@@ -8,6 +8,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/amdgcn"
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/gpu/ptx"
+	"github.com/tilego/tilego/internal/gpu/spirv"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 )
@@ -26,6 +27,8 @@ type Writer = func(*thread.Kernel, *target.Target) ([]byte, error)
 var gpuFamilies = []gpuFamily{
 	{"sm_", []string{"sm_80", "sm_90"}, target.Parse, ptx.Write, ptx.Write},
 	{"gfx", []string{"gfx942", "gfx1100"}, target.ParseAMD, amdgcn.Write, CodeObject},
+	{"vulkan", []string{"vulkan"}, target.ParseSPIRV, spirv.WriteText, spirv.Write},
+	{"opencl", []string{"opencl"}, target.ParseSPIRV, spirv.WriteText, spirv.Write},
 }
 
 // CodeObject is the Writer of what ROCm loads.

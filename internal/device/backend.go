@@ -41,6 +41,7 @@ type invocation struct {
 	memory  memory.Map // on devices that compute on the host
 	options Options
 	output  *output
+	life    *registry // of the device, for what a launch allocates
 }
 
 // launch is an invocation in the form that the back end's queues take. It never changes.

@@ -76,7 +76,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	}
 	defer d.leave()
 
-	c := &Call{device: d, invocation: invocation{grid: grid, options: options, output: d.output}}
+	c := &Call{device: d, invocation: invocation{grid: grid, options: options, output: d.output, life: d.life}}
 	for i, arg := range args {
 		if arg.Buffer == nil {
 			continue

@@ -37,6 +37,8 @@ type kind struct {
 var kinds = []kind{
 	{"cuda", listCUDA, openCUDA},
 	{"hip", listHIP, openHIP},
+	{"vulkan", listVulkan, openVulkan},
+	{"opencl", listOpenCL, openOpenCL},
 	{"cpu", listCPU, openCPU},
 	{"interp", listInterp, openInterp},
 	{"sim", listSim, openSim},
@@ -49,24 +51,33 @@ type Info struct {
 	Target  string // what kernels are compiled for; empty if they are interpreted
 	Units   int    // how many multiprocessors or cores run programs
 	Missing error  // why the device cannot be opened, or nil
+
+	Software bool // a GPU's API run on the host's processor, which is never the default
 }
 
 // List returns the devices that are present, best first, and an entry for each kind that is missing.
 func List() []Info {
-	var infos []Info
+	var infos, software []Info
 	for _, k := range kinds {
-		infos = append(infos, k.list()...)
+		for _, info := range k.list() {
+			if info.Software {
+				software = append(software, info)
+			} else {
+				infos = append(infos, info)
+			}
+		}
 	}
-	return infos
+	return append(infos, software...)
 }
 
-// ForTests names the devices that tests run on: those that TILEGO_DEVICES has between commas, or else all that are present.
+// ForTests names the devices that tests run on: those that TILEGO_DEVICES has between commas, or else all that are present
+// but for software drivers, which compile slowly.
 func ForTests() (names []string) {
 	if chosen := os.Getenv("TILEGO_DEVICES"); chosen != "" {
 		return strings.Split(chosen, ",")
 	}
 	for _, info := range List() {
-		if info.Missing == nil {
+		if info.Missing == nil && !info.Software {
 			names = append(names, info.Name)
 		}
 	}
@@ -106,7 +117,7 @@ func Open(name string) (*Device, error) {
 func best() string {
 	for _, k := range kinds {
 		for _, info := range k.list() {
-			if info.Missing == nil {
+			if info.Missing == nil && !info.Software {
 				return info.Name
 			}
 		}

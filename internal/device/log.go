@@ -20,6 +20,14 @@ type log struct {
 // logEntry is the last two arguments of a kernel that writes a log. The zero entry is for one that does not.
 type logEntry [2]uint64
 
+// complete returns a launch's arguments in two parts, of which the second is e unless that is zero.
+func (e *logEntry) complete(args []uint64) (first, last []uint64) {
+	if *e == (logEntry{}) {
+		return args, nil
+	}
+	return args[:len(args)-len(e)], e[:]
+}
+
 func (l *log) enter(table *report.Table) logEntry {
 	tag := -1
 	if len(l.tables) >= maxTags {

@@ -97,7 +97,7 @@ func (w *writer) convertFloat(x id, from, to ir.Kind) id {
 }
 
 func (w *writer) convertPair(low, high id) id {
-	return w.do(spv.OpBitcast, ir.I32, w.Value(spv.OpFConvert, w.vector(w.exact(ir.F16), 2), w.join(w.typ(ir.F32), low, high)))
+	return w.do(spv.OpBitcast, ir.I32, w.precise(w.Value(spv.OpFConvert, w.vector(w.exact(ir.F16), 2), w.join(w.typ(ir.F32), low, high))))
 }
 
 // towardZero steps back from the nearest float, if that lies beyond x.

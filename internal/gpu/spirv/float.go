@@ -25,8 +25,8 @@ var mathFunctions = map[ir.Text]extended{
 func (w *writer) number(k ir.Kind, x float64) id { return w.constant(k, scalar.FromFloat(k, x)) }
 
 func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
-	// Neither API rounds a quotient or a root of f32 rightly. With no fused multiply-add there is no mending that.
-	mend := k == ir.F32 && !op.Has(ir.Approx) && w.FMA != target.FMASplit
+	// Neither API rounds a quotient or a root of f32 rightly. Mending that takes an exact multiply-add.
+	mend := k == ir.F32 && !op.Has(ir.Approx) && (w.FMA != target.FMASplit || w.Float64)
 	switch code := op.Code; {
 	case code == ir.OpMath:
 		return w.call(mathFunctions[op.Attr.(ir.Text)], k, args...)
@@ -71,18 +71,14 @@ func (w *writer) fma(k ir.Kind, x, y, z id) id {
 	case w.FMA == target.FMASplit && k == ir.F64:
 		return w.splitFMA(x, y, z)
 	case w.FMA == target.FMASplit && w.Float64:
-		// The product is exact in f64, and the two roundings of the sum differ from one about once in 2^29.
+		// The product is exact in f64.
 		wide := func(x id) id { return w.do(spv.OpFConvert, ir.F64, x) }
-		return w.do(spv.OpFConvert, k, w.do(spv.OpFAdd, ir.F64, w.do(spv.OpFMul, ir.F64, wide(x), wide(y)), wide(z)))
+		return w.do(spv.OpFConvert, k, w.sumToOdd(w.do(spv.OpFMul, ir.F64, wide(x), wide(y)), wide(z)))
 	}
-	result := w.call(extended{spv.GLSLFma, spv.OpenCLFma}, k, x, y, z)
-	if !w.Kernel {
-		w.Do(spv.OpDecorate, result, spv.DecorationNoContraction)
-	}
-	return result
+	return w.precise(w.call(extended{spv.GLSLFma, spv.OpenCLFma}, k, x, y, z))
 }
 
-// splitFMA adds to the plain x·y + z the rounding errors of its product (Dekker) and of its sum (Knuth).
+// splitFMA adds to the plain x·y + z the rounding errors of its product (Dekker) and of its sum.
 func (w *writer) splitFMA(x, y, z id) id {
 	const k = ir.F64
 	add := func(x, y id) id { return w.do(spv.OpFAdd, k, x, y) }
@@ -95,10 +91,26 @@ func (w *writer) splitFMA(x, y, z id) id {
 	product, xHigh, yHigh := mul(x, y), upper(x), upper(y)
 	xLow, yLow := sub(x, xHigh), sub(y, yHigh)
 	lost := add(add(add(sub(mul(xHigh, yHigh), product), mul(xHigh, yLow)), mul(xLow, yHigh)), mul(xLow, yLow))
-	sum := add(product, z)
-	fromZ := sub(sum, product)
-	lost = add(lost, add(sub(product, sub(sum, fromZ)), sub(z, fromZ)))
+	sum, rest := w.twoSum(product, z)
+	lost = w.sumToOdd(lost, rest)
 	return w.choose(k, w.is(spv.OpFOrdNotEqual, lost, w.number(k, 0)), w.orElse(k, add(sum, lost), sum), sum)
+}
+
+// twoSum returns a sum of f64 and its rounding error (Knuth).
+func (w *writer) twoSum(x, y id) (sum, rest id) {
+	sub := func(x, y id) id { return w.do(spv.OpFSub, ir.F64, x, y) }
+	sum = w.do(spv.OpFAdd, ir.F64, x, y)
+	fromY := sub(sum, x)
+	return sum, w.do(spv.OpFAdd, ir.F64, sub(x, sub(sum, fromY)), sub(y, fromY))
+}
+
+// sumToOdd cuts a sum of f64 towards zero and sets its last bit if it is inexact, so that a second rounding is harmless.
+func (w *writer) sumToOdd(x, y id) id {
+	sum, rest := w.twoSum(x, y)
+	bits := w.cast(sum, ir.F64, ir.I64)
+	tooFar := w.with(spv.OpShiftRightLogical, ir.I64, w.do(spv.OpBitwiseXor, ir.I64, bits, w.cast(rest, ir.F64, ir.I64)), 63)
+	odd := w.with(spv.OpBitwiseOr, ir.I64, w.do(spv.OpISub, ir.I64, bits, tooFar), 1)
+	return w.choose(ir.F64, w.is(spv.OpFOrdNotEqual, rest, w.number(ir.F64, 0)), w.cast(odd, ir.I64, ir.F64), sum)
 }
 
 // orElse returns x unless it is NaN.

@@ -234,10 +234,18 @@ func (w *writer) word(n int) id { return w.constant(ir.I32, uint64(n)) }
 // do emits an instruction whose result is of kind k.
 func (w *writer) do(op spv.Op, k ir.Kind, operands ...id) id {
 	result := w.Value(op, w.typ(k), operands...)
-	if !w.Kernel && (op == spv.OpFAdd || op == spv.OpFSub || op == spv.OpFMul || op == spv.OpFDiv) {
-		w.Do(spv.OpDecorate, result, spv.DecorationNoContraction)
+	if op == spv.OpFAdd || op == spv.OpFSub || op == spv.OpFMul || op == spv.OpFDiv || op == spv.OpFConvert {
+		return w.precise(result)
 	}
 	return result
+}
+
+// precise keeps a Vulkan driver from fusing the instruction that made x, or cancelling it against another.
+func (w *writer) precise(x id) id {
+	if !w.Kernel {
+		w.Do(spv.OpDecorate, x, spv.DecorationNoContraction)
+	}
+	return x
 }
 
 // with applies a binary instruction to x and a constant.

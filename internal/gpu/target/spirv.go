@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -21,6 +22,11 @@ type SPIRV struct {
 	RoundToEven    []ir.Kind // and whose rounding can be chosen
 
 	MatrixMultiply bool // Intel's instruction for Matrices; without it they run on shuffles
+}
+
+// Flushes reports whether arithmetic on the float k may treat subnormals as zeros.
+func (t *Target) Flushes(k ir.Kind) bool {
+	return t.SPIRV != nil && !t.SPIRV.Kernel && (k == ir.F32 || k == ir.F64) && !slices.Contains(t.SPIRV.KeepSubnormals, k)
 }
 
 // FMA is what a driver makes of a fused multiply-add.

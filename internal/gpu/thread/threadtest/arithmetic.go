@@ -4,18 +4,22 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/scalar"
 )
 
-const numEdges = 16
+const (
+	numEdges  = 16
+	subnormal = 3 // as bits
+)
 
 // edge returns one of the elements of kind k at which instructions tend to differ.
 func edge(k ir.Kind, i int) uint64 {
 	if k.IsFloat() {
-		tiny := scalar.ToFloat(k, 3)
+		tiny := scalar.ToFloat(k, subnormal)
 		return scalar.FromFloat(k, [numEdges]float64{
 			0, math.Copysign(0, -1), 1, -1.5, 2.5, 0.3, -7.7, 449, 65519, 3e9, -1e19, 1e38, tiny, math.Inf(1), math.Inf(-1), math.NaN(),
 		}[i])
@@ -54,7 +58,7 @@ func Arithmetic(t *target.Target) Sample {
 						op.Args[0] = operands[ir.I1][0]
 					}
 					if (op.Code != ir.OpMath || count == 1 && from == to) && ir.Check(&op) == nil && t.Native(&op) {
-						a.apply(op)
+						a.apply(op, t.Flushes(from))
 					}
 				}
 			}
@@ -78,7 +82,7 @@ func forms() (ops []ir.Op) {
 }
 
 // apply emits op as it is, and then with a constant for each operand in turn.
-func (a *answers) apply(form ir.Op) {
+func (a *answers) apply(form ir.Op, flushes bool) {
 	const constantEdge = 8
 	for constant := -1; constant < len(form.Args); constant++ {
 		op := form
@@ -96,12 +100,21 @@ func (a *answers) apply(form ir.Op) {
 					x[i], _ = arg.Const()
 				}
 			}
-			if want := f(x[0], x[1], x[2]); !acceptable(&op, x, got, want) {
+			want := f(x[0], x[1], x[2])
+			if flushes && (slices.Contains(x[:], subnormal) || isSubnormal(result.Type.Elem, want)) {
+				return nil
+			}
+			if !acceptable(&op, x, got, want) {
 				return fmt.Errorf("%v %v%v of %v %#x to %v is %#x, want %#x", op.Code, op.Attr, op.Flags, ir.TypesOf(op.Args), x, result.Type, got, want)
 			}
 			return nil
 		})
 	}
+}
+
+func isSubnormal(k ir.Kind, bits uint64) bool {
+	size := k.Wrap(bits<<1) >> 1
+	return size > 0 && (k == ir.F32 && size < 1<<23 || k == ir.F64 && size < 1<<52)
 }
 
 func acceptable(op *ir.Op, x [3]uint64, got, want uint64) bool {

@@ -1,0 +1,45 @@
+package device
+
+import (
+	"github.com/tilego/tilego/internal/driver/vulkan"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// vulkanTarget describes a card as its driver does.
+func vulkanTarget(card vulkan.Card) *target.Target {
+	t, has := target.Vulkan(), card.Has
+	t.WarpSize, t.MaxThreads, t.SharedBytes = card.SubgroupSize, min(card.MaxThreads, t.MaxThreads), card.SharedBytes
+	t.SharedPerCore = 2 * card.SharedBytes
+	floats := func(offered [3]bool) (kinds []ir.Kind) {
+		for i, k := range []ir.Kind{ir.F16, ir.F32, ir.F64} {
+			if offered[i] {
+				kinds = append(kinds, k)
+			}
+		}
+		return kinds
+	}
+	t.SPIRV = &target.SPIRV{
+		ParamBytes: card.PushBytes, Float64: has[vulkan.Float64], Atomics64: has[vulkan.Atomics64],
+		Global8: has[vulkan.Storage8], Global16: has[vulkan.Storage16],
+		SharedViews:  has[vulkan.SharedViews] && has[vulkan.SharedViews8] && has[vulkan.SharedViews16],
+		KeepSpecials: floats(card.KeepSpecials), KeepSubnormals: floats(card.KeepSubnormals), RoundToEven: floats(card.RoundToEven),
+	}
+	switch {
+	case has[vulkan.FMA32] && (has[vulkan.FMA64] || !has[vulkan.Float64]):
+		t.SPIRV.FMA = target.FMAByPromise
+	case card.Software:
+		t.SPIRV.FMA = target.FMASplit
+	}
+	// A conversion that may truncate, or lose subnormals, is better done on the bits.
+	if !has[vulkan.Float16] || !card.RoundToEven[0] || !card.KeepSubnormals[0] {
+		t.Arithmetic.Converted = nil
+	}
+	if has[vulkan.AtomicAdd32] {
+		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F32)
+	}
+	if has[vulkan.AtomicAdd64] {
+		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F64)
+	}
+	return t
+}
