@@ -1,0 +1,76 @@
+package lower_test
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/tilego/tilego/internal/gpu/lower"
+	"github.com/tilego/tilego/internal/gpu/sim"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/interp"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/opt"
+	"github.com/tilego/tilego/internal/randprog"
+	"github.com/tilego/tilego/internal/testenv"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the seed of the first random kernel")
+	seeds     = flag.Uint64("seeds", 0, "how many random kernels to try, if not the usual few")
+)
+
+// oddTargets reach with small tiles what real targets reach only with large ones: conversions in several rounds, dots in
+// pieces, and pipelines that must give up stages.
+func oddTargets() []*target.Target {
+	cramped := func(t *target.Target, bytes int) *target.Target {
+		t.SharedBytes = bytes
+		return t
+	}
+	return []*target.Target{
+		cramped(must(target.Parse("sm_80")), 8<<10),
+		cramped(must(target.Parse("sm_90")), 24<<10),
+		cramped(must(target.ParseAMD("gfx942")), 16<<10),
+		cramped(must(target.ParseIntel("visa-dg2")), 4<<10),
+		must(target.ParseIntel("visa-pvc")),
+	}
+}
+
+func TestRandomKernelsOnOddTargets(t *testing.T) {
+	count, targets := *seeds, oddTargets()
+	if count == 0 {
+		if count = 40; testenv.Thorough() {
+			count = 300
+		}
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		gpu := targets[seed%uint64(len(targets))]
+		if differs(t, randprog.Generate(seed), gpu) != nil {
+			small := randprog.Shrink(seed, func(p *randprog.Program) bool { return differs(t, p, gpu) != nil })
+			t.Errorf("seed %d on %s: %v\n%s\n%s", seed, gpu.Name, differs(t, small, gpu), small.Launch(), ir.Print(small.Func))
+		}
+	}
+}
+
+func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
+	want, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
+		return interp.Run(t.Context(), f, grid, args, buffers, interp.Options{})
+	})
+	if err != nil {
+		return err
+	}
+	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
+		opt.Optimize(f)
+		k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages})
+		if err != nil {
+			return err
+		}
+		roomy := *gpu // a kernel may still need more than the lowering aimed for
+		roomy.SharedBytes = max(gpu.SharedBytes, k.SharedBytes)
+		return sim.Run(t.Context(), k, &roomy, grid, args, buffers)
+	})
+	if err != nil {
+		return err
+	}
+	return p.Compare(got, want)
+}
