@@ -42,25 +42,11 @@ func (d device) prepareDots(f *ir.Func) {
 		if op.Code != ir.OpDot {
 			return
 		}
-		convert := func(code ir.Code, k ir.Kind) {
-			op.Args[0], op.Args[1] = r.Convert(code, op.Args[0], k), r.Convert(code, op.Args[1], k)
+		acc, kind := op.Args[2], op.Result().Type.Elem
+		if kind.IsNarrowFloat() {
+			acc = r.Convert(ir.OpFConvert, acc, ir.F32)
 		}
-		isScalar := func() bool {
-			_, scalar := d.productOf(op).(scalarProduct)
-			return scalar
-		}
-		if isScalar() && op.Args[0].Type.Elem.IsNarrowFloat() && op.Args[0].Type.Elem.Bits() == 8 {
-			convert(ir.OpFConvert, ir.F32)
-			convert(ir.OpFConvert, ir.F16)
-		}
-		if k := op.Args[0].Type.Elem; isScalar() && k.IsInt() {
-			convert(ir.OpSExt, op.Result().Type.Elem)
-		} else if isScalar() && k.IsNarrowFloat() {
-			convert(ir.OpFConvert, ir.F32)
-		}
-		if op.Result().Type.Elem != ir.F16 && !d.fits(op.Args[0], op.Args[1]) {
-			r.Replace(op, d.inPieces(&r.Builder, op.Args[0], op.Args[1], op.Args[2], op.Flags))
-		}
+		r.Replace(op, r.Convert(ir.OpFConvert, d.inPieces(&r.Builder, op.Args[0], op.Args[1], acc, op.Flags), kind))
 	})
 }
 
@@ -68,7 +54,22 @@ func bytesOf(v *ir.Value) int { return sizeOf(v.Type) << shapeOf(v).Bits() }
 
 func (d device) fits(a, b *ir.Value) bool { return bytesOf(a)+bytesOf(b) <= d.target.SharedBytes*3/4 }
 
+// inPieces widens each piece by itself, since one may be too shallow for the matrix unit that suits the whole.
 func (d device) inPieces(b *ir.Builder, x, y, acc *ir.Value, flags ir.Flags) *ir.Value {
+	convert := func(code ir.Code, k ir.Kind) { x, y = b.Convert(code, x, k), b.Convert(code, y, k) }
+	isScalar := func() bool {
+		_, scalar := d.productOf(&ir.Op{Code: ir.OpDot, Flags: flags, Args: []*ir.Value{x, y, acc}, Results: []*ir.Value{acc}}).(scalarProduct)
+		return scalar
+	}
+	if isScalar() && x.Type.Elem.IsNarrowFloat() && x.Type.Elem.Bits() == 8 {
+		convert(ir.OpFConvert, ir.F32)
+		convert(ir.OpFConvert, ir.F16)
+	}
+	if k := x.Type.Elem; isScalar() && k.IsInt() {
+		convert(ir.OpSExt, acc.Type.Elem)
+	} else if isScalar() && k.IsNarrowFloat() {
+		convert(ir.OpFConvert, ir.F32)
+	}
 	last := x.Type.Shape.Rank() - 1
 	k := x.Type.Shape.Dim(last)
 	if d.fits(x, y) || k == 1 {
