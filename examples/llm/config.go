@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+)
+
+// config is what matters of a model's config.json.
+type config struct {
+	Type       string  `json:"model_type"`
+	Activation string  `json:"hidden_act"`
+	Width      int     `json:"hidden_size"`
+	Inner      int     `json:"intermediate_size"`
+	Layers     int     `json:"num_hidden_layers"`
+	Heads      int     `json:"num_attention_heads"`
+	Groups     int     `json:"num_key_value_heads"`
+	HeadSize   int     `json:"head_dim"`
+	Vocabulary int     `json:"vocab_size"`
+	Context    int     `json:"max_position_embeddings"`
+	Epsilon    float64 `json:"rms_norm_eps"`
+	Tied       bool    `json:"tie_word_embeddings"`
+	Begin      int32   `json:"bos_token_id"`
+	End        ids     `json:"eos_token_id"`
+
+	AttentionBias bool `json:"attention_bias"`
+	MLPBias       bool `json:"mlp_bias"`
+	Quantization  any  `json:"quantization_config"`
+
+	// Version 5 of transformers writes the first of these, and older ones the others.
+	Rope    rope    `json:"rope_parameters"`
+	Scaling rope    `json:"rope_scaling"`
+	Theta   float64 `json:"rope_theta"`
+}
+
+// rope describes the rotary position embedding.
+type rope struct {
+	Type    string  `json:"rope_type"`
+	OldType string  `json:"type"`
+	Theta   float64 `json:"rope_theta"`
+	Factor  float64 `json:"factor"`
+	Low     float64 `json:"low_freq_factor"`
+	High    float64 `json:"high_freq_factor"`
+	Trained float64 `json:"original_max_position_embeddings"`
+}
+
+// ids is a number or a list of them.
+type ids []int32
+
+func (l *ids) UnmarshalJSON(text []byte) error {
+	if text[0] != '[' && text[0] != 'n' {
+		text = fmt.Appendf(nil, "[%s]", text)
+	}
+	return json.Unmarshal(text, (*[]int32)(l))
+}
+
+func readJSON(path string, into any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("%w; a model's folder has config.json, tokenizer.json and safetensors files", err)
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func readConfig(folder string) (config, error) {
+	c, path := config{Activation: "silu", Epsilon: 1e-6, Theta: 10000, Context: 2048}, filepath.Join(folder, "config.json")
+	if err := readJSON(path, &c); err != nil {
+		return c, err
+	}
+	c.Groups, c.HeadSize = cmp.Or(c.Groups, c.Heads), cmp.Or(c.HeadSize, c.Width/max(c.Heads, 1))
+	c.Rope = cmp.Or(c.Rope, c.Scaling)
+	c.Rope.Type, c.Rope.Theta = cmp.Or(c.Rope.Type, c.Rope.OldType, "default"), cmp.Or(c.Rope.Theta, c.Theta)
+
+	switch {
+	case c.Type != "llama":
+		return c, fmt.Errorf("%s: model_type is %q, and only \"llama\" is supported", path, c.Type)
+	case c.Activation != "silu":
+		return c, fmt.Errorf("%s: hidden_act is %q, and only \"silu\" is supported", path, c.Activation)
+	case c.AttentionBias || c.MLPBias:
+		return c, fmt.Errorf("%s: attention_bias and mlp_bias are not supported", path)
+	case c.Quantization != nil:
+		return c, fmt.Errorf("%s: quantised models are not supported", path)
+	case c.Rope.Type != "default" && c.Rope.Type != "llama3":
+		return c, fmt.Errorf("%s: rope_type is %q, and only \"default\" and \"llama3\" are supported", path, c.Rope.Type)
+	case min(c.Width, c.Inner, c.Layers, c.Heads, c.Groups, c.HeadSize, c.Vocabulary) < 1 || c.Heads%c.Groups != 0 || c.HeadSize%2 != 0:
+		return c, fmt.Errorf("%s: a size is missing, or the sizes do not fit each other", path)
+	}
+	return c, nil
+}
+
+// frequencies returns the angle by which each pair of a head's elements turns from one token to the next.
+func (c config) frequencies() []float32 {
+	r, all := c.Rope, make([]float32, c.HeadSize/2)
+	for i := range all {
+		f := math.Pow(r.Theta, -float64(i)/float64(len(all)))
+		if r.Type == "llama3" { // slows the pairs that made few turns in training
+			turns := r.Trained * f / (2 * math.Pi)
+			kept := min(max((turns-r.Low)/(r.High-r.Low), 0), 1)
+			f *= kept + (1-kept)/r.Factor
+		}
+		all[i] = float32(f)
+	}
+	return all
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bufio"
+	"encoding/binary"
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nlpodyssey/safetensors"
+)
+
+var keep = flag.String("keep", "", "make the seeded models in this `folder`, for reference.py")
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// seeded returns a copy of a folder of testdata, with weights that are the same on every machine.
+func seeded(t testing.TB, name string, dtype safetensors.DType) string {
+	t.Helper()
+	folder := t.TempDir()
+	if *keep != "" {
+		folder = filepath.Join(*keep, name)
+	}
+	check(t, os.CopyFS(folder, os.DirFS(filepath.Join("testdata", name))))
+	c, err := readConfig(folder)
+	check(t, err)
+
+	source, arrays := rand.NewPCG(1, 2), map[string]safetensors.TensorView{}
+	add := func(name string, shape ...int) {
+		sizes, count := make([]uint64, len(shape)), 1
+		for i, n := range shape {
+			sizes[i], count = uint64(n), count*n
+		}
+		centre, scale := float32(1), float32(0.25) // a gain
+		if len(shape) == 2 {
+			centre, scale = 0, float32(3/math.Sqrt(float64(shape[1])))
+		}
+		data := make([]byte, 0, count*int(dtype.Size()))
+		for range count {
+			upper := uint16(math.Float32bits(centre+float32(scale*float32(int8(source.Uint64()))/128)) >> 16)
+			if dtype == safetensors.F32 {
+				data = append(data, 0, 0)
+			}
+			data = binary.LittleEndian.AppendUint16(data, upper)
+		}
+		arrays[name+".weight"], err = safetensors.NewTensorView(dtype, sizes, data)
+		check(t, err)
+	}
+	add("model.embed_tokens", c.Vocabulary, c.Width)
+	add("model.norm", c.Width)
+	if !c.Tied {
+		add("lm_head", c.Vocabulary, c.Width)
+	}
+	for i := range c.Layers {
+		in, q, kv := fmt.Sprintf("model.layers.%d.", i), c.Heads*c.HeadSize, c.Groups*c.HeadSize
+		add(in+"input_layernorm", c.Width)
+		add(in+"self_attn.q_proj", q, c.Width)
+		add(in+"self_attn.k_proj", kv, c.Width)
+		add(in+"self_attn.v_proj", kv, c.Width)
+		add(in+"self_attn.o_proj", c.Width, q)
+		add(in+"post_attention_layernorm", c.Width)
+		add(in+"mlp.gate_proj", c.Inner, c.Width)
+		add(in+"mlp.up_proj", c.Inner, c.Width)
+		add(in+"mlp.down_proj", c.Width, c.Inner)
+	}
+	file, err := os.Create(filepath.Join(folder, "model.safetensors"))
+	check(t, err)
+	defer file.Close()
+	out := bufio.NewWriter(file)
+	check(t, safetensors.SerializeToWriter(arrays, map[string]string{"format": "pt"}, out))
+	check(t, out.Flush())
+	return folder
+}
