@@ -11,6 +11,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/spirv"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/visa"
 )
 
 // gpuFamily is the GPU targets whose names have one prefix. All families share the lowering, and differ in their writers.
@@ -29,6 +30,7 @@ var gpuFamilies = []gpuFamily{
 	{"gfx", []string{"gfx942", "gfx1100"}, target.ParseAMD, amdgcn.Write, CodeObject},
 	{"vulkan", []string{"vulkan"}, target.ParseSPIRV, spirv.WriteText, spirv.Write},
 	{"opencl", []string{"opencl"}, target.ParseSPIRV, spirv.WriteText, spirv.Write},
+	{"visa-", []string{"visa-dg2", "visa-pvc"}, target.ParseIntel, visa.Write, visa.Wrap},
 }
 
 // CodeObject is the Writer of what ROCm loads.

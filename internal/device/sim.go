@@ -6,6 +6,9 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/gpu/sim"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/memory"
 )
 
 // listedSimulations are the targets that List offers, and so those that tests run on. Any other can be opened too.
@@ -30,10 +33,22 @@ func openSim(name string) (backend, Info, error) {
 	if err != nil {
 		return nil, Info{}, err
 	}
+	return simulating(t, sim.Run), describeSim(name), nil
+}
+
+// Executor runs a launch of thread IR in the host's memory.
+type Executor func(ctx context.Context, k *thread.Kernel, t *target.Target, grid [3]int, args []uint64, mem memory.Map) error
+
+// Simulate opens a device that is like sim but for its executor, so that tests can run what a writer makes.
+func Simulate(t *target.Target, run Executor) (*Device, error) {
+	return newDevice(simulating(t, run), describeSim(t.Name))
+}
+
+func simulating(t *target.Target, run Executor) backend {
 	return &host{compile: func(u *compile.Unit) (module, error) {
 		k, err := u.Lower(t)
 		return interpreted{u.Name(), "the simulator", func(ctx context.Context, inv *invocation, args []uint64) error {
-			return sim.Run(ctx, k, t, inv.grid, args, inv.memory)
+			return run(ctx, k, t, inv.grid, args, inv.memory)
 		}}, err
-	}}, describeSim(name), nil
+	}}
 }

@@ -26,12 +26,19 @@ func (l *legalizer) intToFloat(op *ir.Op) *ir.Value {
 		high, low := l.Convert(op.Code, l.upper(x), to), l.Convert(ir.OpUToF, l.lower(x), to)
 		return l.Arith(ir.OpFMA, high, l.Float(high.Type, 1<<32), low)
 	}
-	shifted := x
-	if op.Code == ir.OpSToF {
-		shifted = l.with(ir.OpAdd, x, 1<<52)
+	return l.longToSingle(op.Code, x)
+}
+
+// longToSingle cuts x to 48 bits, whose halves are exact in f32, so that only their sum rounds. It needs no f64.
+func (l *legalizer) longToSingle(code ir.Code, x *ir.Value) *ir.Value {
+	shifted, shift := x, ir.OpLShr
+	if code == ir.OpSToF {
+		shifted, shift = l.with(ir.OpAdd, x, 1<<47), ir.OpAShr
 	}
-	fitted := l.Select(l.is(l.shr(shifted, 53), ir.Eq, 0), x, l.sticky(x, 11))
-	return l.Convert(ir.OpFConvert, l.Convert(op.Code, fitted, ir.F64), ir.F32)
+	small := l.is(l.shr(shifted, 48), ir.Eq, 0)
+	x = l.Select(small, x, l.with(shift, l.sticky(x, 16), 16))
+	high, low := l.Convert(ir.OpSToF, l.lower(l.shr(x, 24)), ir.F32), l.Convert(ir.OpSToF, l.with(ir.OpAnd, l.lower(x), 1<<24-1), ir.F32)
+	return l.mul(l.Arith(ir.OpFMA, high, l.Float(high.Type, 1<<24), low), l.Select(small, l.Float(high.Type, 1), l.Float(high.Type, 1<<16)))
 }
 
 // sticky clears the low n bits of x, and sets the next if any was set: a later rounding well above it comes out the same.
@@ -67,8 +74,21 @@ func (l *legalizer) floatToInt(op *ir.Op) *ir.Value {
 		high := l.Cmp(ir.Ge, x, half)
 		signed := l.Convert(ir.OpFToS, l.Select(high, l.sub(x, half), x), to)
 		return l.Select(high, l.with(ir.OpOr, signed, signBit(to)), l.with(ir.OpSMax, signed, 0))
+	case x.Type.Elem == ir.F32:
+		return l.singleToLong(x)
 	}
-	return l.toLong(l.Convert(ir.OpFConvert, x, ir.F64))
+	return l.toLong(x)
+}
+
+// singleToLong converts |x|, whose halves are exact in f32, and then gives it its sign. It needs no f64.
+func (l *legalizer) singleToLong(x *ir.Value) *ir.Value {
+	limit := l.Float(x.Type, 1<<63)
+	size := l.Arith(ir.OpMin, l.Arith(ir.OpAbs, x), limit)
+	high := l.Arith(ir.OpTrunc, l.mul(size, l.Float(x.Type, 0x1p-32)))
+	half := func(v *ir.Value) *ir.Value { return l.Convert(ir.OpZExt, l.Convert(ir.OpFToU, v, ir.I32), ir.I64) }
+	whole := l.or(l.shl(half(high), 32), half(l.Arith(ir.OpFMA, high, l.Float(x.Type, -0x1p32), size)))
+	signed := l.Select(l.Cmp(ir.Lt, x, l.Float(x.Type, 0)), l.Arith(ir.OpNeg, whole), whole)
+	return l.Select(l.Cmp(ir.Ge, x, limit), l.Const(whole.Type, math.MaxInt64), signed)
 }
 
 // toLong converts an f64 to an i64 half by half. The upper half saturates by itself, and NaN gives two zeros.

@@ -144,6 +144,9 @@ const (
 	OpTypeVectorIdEXT                       Op = 5288
 	OpEmitMeshTasksEXT                      Op = 5294
 	OpTypeCooperativeMatrixNV               Op = 5358
+	OpAsmTargetINTEL                        Op = 5609
+	OpAsmINTEL                              Op = 5610
+	OpAsmCallINTEL                          Op = 5611
 	OpTypeVmeImageINTEL                     Op = 5700
 	OpAtomicFAddEXT                         Op = 6035
 	OpSubgroupMatrixMultiplyAccumulateINTEL Op = 6237
@@ -226,19 +229,21 @@ const (
 
 // From the table Decoration.
 const (
-	DecorationBlock         = 2
-	DecorationArrayStride   = 6
-	DecorationCPacked       = 10
-	DecorationBuiltIn       = 11
-	DecorationAliased       = 20
-	DecorationOffset        = 35
-	DecorationNoContraction = 42
+	DecorationBlock            = 2
+	DecorationArrayStride      = 6
+	DecorationCPacked          = 10
+	DecorationBuiltIn          = 11
+	DecorationAliased          = 20
+	DecorationOffset           = 35
+	DecorationNoContraction    = 42
+	DecorationSideEffectsINTEL = 5608
 )
 
 // From the table BuiltIn.
 const (
 	BuiltInNumWorkgroups             = 24
 	BuiltInWorkgroupId               = 26
+	BuiltInLocalInvocationId         = 27
 	BuiltInSubgroupId                = 40
 	BuiltInSubgroupLocalInvocationId = 41
 )
@@ -279,6 +284,7 @@ const (
 	CapabilityVulkanMemoryModel                           = 5345
 	CapabilityVulkanMemoryModelDeviceScope                = 5346
 	CapabilityPhysicalStorageBufferAddresses              = 5347
+	CapabilityAsmINTEL                                    = 5606
 	CapabilityFMAKHR                                      = 6030
 	CapabilityAtomicFloat32AddEXT                         = 6033
 	CapabilityAtomicFloat64AddEXT                         = 6034

@@ -105,7 +105,8 @@ func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
 	if warps < 0 || warps > most || warps&(warps-1) != 0 {
 		return 0, fmt.Errorf("%d warps do not suit %s, which takes a power of two up to %d", warps, t.Name, most)
 	} else if warps > 0 {
-		return warps, nil
+		// Kernels are tuned for warps of 32 threads, and a narrower warp has no more registers for each.
+		return min(warps*max(32/t.WarpSize, 1), most), nil
 	}
 	share, largest := 32, 1
 	for op := range f.All() {

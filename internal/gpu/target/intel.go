@@ -9,7 +9,6 @@ import (
 // VISA is what differs between the chips behind Intel's virtual ISA.
 type VISA struct {
 	Int64          bool // sums, left shifts and conversions of 64-bit integers
-	Float64        bool
 	RoundsDivision bool // correctly rounded quotients and square roots
 }
 
@@ -37,9 +36,10 @@ func ParseIntel(name string) (*Target, error) {
 	switch name {
 	case "visa-dg2":
 		t.WarpSize, t.SharedBytes = 8, 64<<10
+		t.Arithmetic.NoFloat64 = true
 	case "visa-pvc":
 		t.WarpSize, t.SharedBytes = 16, 128<<10
-		t.VISA = VISA{Int64: true, Float64: true, RoundsDivision: true}
+		t.VISA = VISA{Int64: true, RoundsDivision: true}
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F64)
 		operands = append(operands, ir.F32)
 	default:

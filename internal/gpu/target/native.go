@@ -8,6 +8,8 @@ import (
 
 // Arithmetic lists the instructions that a target has beyond the basic ops on integers, f32 and f64.
 type Arithmetic struct {
+	NoFloat64 bool // the writer refuses a kernel that computes in f64
+
 	Converted []ir.Kind // narrow floats that convert to and from f32
 
 	AtomicAdd       []ir.Kind // floats with an atomic sum

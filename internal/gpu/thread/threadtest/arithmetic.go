@@ -54,6 +54,9 @@ func Arithmetic(t *target.Target) Sample {
 				for count := 1; count <= 3; count++ {
 					op := form
 					op.Args, op.Results = append([]*ir.Value{}, operands[from][:count]...), []*ir.Value{{Type: ir.Scalar(to)}}
+					if t.Arithmetic.NoFloat64 && (from == ir.F64 || to == ir.F64) && op.Code != ir.OpSelect {
+						continue
+					}
 					if op.Code == ir.OpSelect {
 						op.Args[0] = operands[ir.I1][0]
 					}
