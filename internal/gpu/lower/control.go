@@ -85,7 +85,12 @@ func (l *lowering) while(op *ir.Op) {
 
 func (l *lowering) branch(op *ir.Op) {
 	arm := func(i int) func() []*ir.Value {
-		return func() []*ir.Value { return l.body(op.Blocks[i], op.Results)(nil) }
+		return func() []*ir.Value {
+			if op.Args[0] == l.fork {
+				l.trade(i == 0)
+			}
+			return l.body(op.Blocks[i], op.Results)(nil)
+		}
 	}
 	l.unflatten(op.Results, l.If(l.scalar(op.Args[0]), arm(0), arm(1)))
 }

@@ -142,13 +142,14 @@ func (p groupProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 		copy(sums, l.GroupMMA(p.Product, flags, accumulate, x, l.descriptorAt(b, right.index(0, depth, col)), sums))
 	})
 	l.GroupCommit()
-	registers = l.GroupWait(0, registers...)
-	l.release(a.buffer)
-	l.release(b.buffer)
 
-	sums := tile{acc.Layout, acc.shape, slices.Clone(acc.regs)}
+	r := running{tile{acc.Layout, acc.shape, slices.Clone(acc.regs)}, regs, registers[len(regs):], []*buffer{a.buffer, b.buffer}}
 	for i, reg := range regs {
-		sums.regs[reg] = registers[i]
+		r.sums.regs[reg] = registers[i]
 	}
-	return sums
+	if later := l.running[op.Result()]; later != nil {
+		*later = r
+		return r.sums
+	}
+	return l.finish(&r, 0)
 }

@@ -13,6 +13,7 @@
 package lower
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tilego/tilego/internal/diag"
@@ -38,6 +39,7 @@ func (d device) threads() int { return 1 << (d.machine.Lanes + d.machine.Warps) 
 type lowering struct {
 	*emitter
 	device
+	source *ir.Func
 	kernel *thread.Kernel
 	facts  *opt.Facts
 	memory *opt.Aliases
@@ -53,6 +55,12 @@ type lowering struct {
 	staged  map[*ir.Value][]stagedCopy
 	buffers []*buffer
 
+	lasting []*buffer // those that live to the end
+
+	fetched     map[*ir.Value]bool     // loads that a fetch does
+	running     map[*ir.Value]*running // by the operand of a settle
+	mbarriers   map[*ring]*ir.Value
+	fork        *ir.Value // the condition that parts consumers from the producer
 	firstThread *ir.Value // see uniformThread
 }
 
@@ -71,14 +79,48 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	if err := d.checkSizes(f); err != nil {
 		return nil, err
 	}
-	return d.lower(f), nil
+	if len(feeders(f)) == 0 {
+		return d.lower(f, nil, t.SharedBytes/2), nil
+	}
+	carryOffsets(f)
+	opt.Clean(f)
+	// What else needs shared memory is known only afterwards, so a kernel that overflows tries again with smaller rings.
+	for room := t.SharedBytes - minScratch; ; {
+		k, ringBytes := d.pipelined(f.Clone(), o.Stages, room)
+		if k.SharedBytes <= t.SharedBytes || ringBytes == 0 {
+			return k, nil
+		}
+		room = ringBytes - (k.SharedBytes - t.SharedBytes)
+	}
 }
 
-func (d device) lower(f *ir.Func) *thread.Kernel {
+// Stages of a pipeline by default: with a producer they cost nothing but shared memory.
+const (
+	teamStages   = 4
+	threadStages = 3
+)
+
+// pipelined lowers f with rings that fit in the given room, and returns how much of it they take.
+func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringBytes int) {
+	d.settleLate(f, f.Body)
+	split, rings := d.split(f, cmp.Or(stages, teamStages), room)
+	for _, r := range rings {
+		f, ringBytes = split, ringBytes+r.bytes()
+	}
+	if split == nil {
+		ringBytes = d.prefetch(f, cmp.Or(stages, threadStages), room)
+		opt.Clean(f)
+	}
+	return d.lower(f, rings, min(d.target.SharedBytes/2, d.target.SharedBytes-ringBytes-minScratch/4)), ringBytes
+}
+
+// lower emits f, which has a producer if there are rings for one.
+func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 	l := &lowering{
-		emitter: newEmitter(ir.NewFunc(f.Name)), device: d, facts: opt.Analyze(f), memory: opt.Memory(f), uses: f.UseCounts(),
-		scalarLayout: d.machine.Scalar(), scratchBytes: 1 << (layout.Log(min(d.target.SharedBytes/2, maxScratch)+1) - 1),
+		emitter: newEmitter(ir.NewFunc(f.Name)), device: d, source: f, facts: opt.Analyze(f), memory: opt.Memory(f), uses: f.UseCounts(),
+		scalarLayout: d.machine.Scalar(), scratchBytes: 1 << (layout.Log(min(scratch, maxScratch)+1) - 1),
 		copies: make([][]copyOf, f.NumValues()), stored: map[*ir.Value]stored{}, staged: map[*ir.Value][]stagedCopy{},
+		fetched: map[*ir.Value]bool{}, running: map[*ir.Value]*running{}, mbarriers: map[*ring]*ir.Value{},
 	}
 	l.kernel = &thread.Kernel{Func: l.Func, Warps: 1 << d.machine.Warps}
 	l.plan = makePlan(f, d, l.facts)
@@ -88,13 +130,22 @@ func (d device) lower(f *ir.Func) *thread.Kernel {
 		l.setScalar(param, copied)
 	}
 	l.tid = l.ThreadID()
+	l.findFetched(f)
+	if len(rings) > 0 {
+		l.hire(f)
+		l.meet(rings)
+	}
 	l.block(f.Body)
+	for _, b := range l.lasting {
+		l.release(b)
+	}
 	l.kernel.SharedBytes = l.allocate()
 	opt.Clean(l.Func)
 	return l.kernel
 }
 
 const (
+	minScratch   = 2 << 10
 	maxScratch   = 32 << 10
 	maxRegisters = 1 << 13 // of one tile in a thread; far beyond what is fast, and a bound on the size of the code
 )
@@ -141,7 +192,7 @@ func (l *lowering) block(block *ir.Block) {
 		if op.Pos.Known() {
 			l.Pos = op.Pos
 		}
-		if len(op.Results) != 1 || !l.plan.onDemand(op.Result()) {
+		if len(op.Results) != 1 || !l.plan.onDemand(op.Result()) && !l.fetched[op.Result()] {
 			l.op(op)
 		}
 	}
@@ -178,6 +229,8 @@ func (l *lowering) op(op *ir.Op) {
 		l.Do(ir.OpExit, nil)
 	case ir.OpAsm:
 		l.asm(op)
+	case ir.OpIntrinsic:
+		l.step(op, stepOf(op))
 	case ir.OpFor:
 		l.loop(op)
 	case ir.OpWhile:

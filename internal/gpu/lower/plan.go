@@ -109,7 +109,7 @@ func (p *plan) connect(op *ir.Op) {
 				p.links = append(p.links, link{source, v, layout.Invert(from, n)})
 			}
 		}
-	case op.Code.IsElementwise(), op.Code == ir.OpScan, op.Code == ir.OpAsm:
+	case op.Code.IsElementwise(), op.Code == ir.OpScan, op.Code == ir.OpAsm, stepOf(op).action == settle:
 		p.join(slices.Concat(op.Results, op.Args)...)
 	case op.Code == ir.OpReduce:
 		p.join(op.Args...)
