@@ -49,7 +49,7 @@ func newBuilder(f *ir.Func, isa *vec.ISA) *builder {
 		scopes:  []*scope{{block: f.Body}},
 		known:   map[opKey]scoped[*ir.Value]{},
 	}
-	b.Simplify = b.place
+	b.Simplify, b.Constants = b.place, map[vec.Constant]*ir.Value{}
 	return b
 }
 
@@ -235,6 +235,9 @@ func (b *builder) sub(x, y *ir.Value) *ir.Value { return b.Arith(ir.OpSub, x, y)
 
 // with applies a binary op to integers and a constant.
 func (b *builder) with(code ir.Code, x *ir.Value, n int) *ir.Value {
+	if n == 0 && code == ir.OpAdd || n == 1 && code == ir.OpMul {
+		return x
+	}
 	return b.Arith(code, x, b.Int(x.Type, int64(n)))
 }
 

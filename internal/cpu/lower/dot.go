@@ -50,50 +50,57 @@ type microkernel struct {
 	packing packing
 	acc     *ir.Value
 	result  *buffer
-	fetch   func(trip coord) // the prefetches in one trip of the current block's loop
+	ahead   []region // fetched over the whole dot
+	next    []region // fetched over each strip
 }
 
-// depthUnroll is how many steps along the depth make a trip of the microkernel's loop.
-const depthUnroll = 4
+// The steps along the depth in one trip of a block's loop. Blocks at the edges are few, and get less code.
+const (
+	wholeUnroll = 4
+	edgeUnroll  = 2
+)
 
 // dot goes through a a strip at a time, which stays in the first cache while all panels of b stream past it.
 func (l *lowering) dot(op *ir.Op) {
 	p := op.Args[1].Def.Attr.(packing)
-	k := microkernel{lowering: l, packing: p, acc: op.Args[2], result: l.buffers[op.Result().ID]}
+	k := microkernel{lowering: l, packing: p, acc: op.Args[2], result: l.buffers[op.Result().ID], ahead: l.regionsAhead(l.step)}
 	a := l.rowsOf(op.Args[0], p.rowAxis(), p.block.rows)
 	defer a.done()
-	ahead, rest := l.regionsAhead(l.step), p.m%p.block.rows
-	perPanel := p.depth() / depthUnroll
-	perStrip := max(p.n/p.width(), 1) * perPanel
 	l.repeat(p.batch, 1, func(batch coord) {
 		panels := l.offset(l.startOf(l.buffers[op.Args[1].ID].span), batch, p.batchBytes())
 		strip := func(row coord, count int) {
 			start := p.matrixAt(batch, row)
 			addresses := a.from(start, count, false)
-			next, hasNext := a.stripAt(row.plus(count), count)
+			k.next = a.stripAt(row.plus(count), count)
 			l.overPanels(p, func(column coord, width int) {
-				k.fetch = func(trip coord) {
-					if count < p.block.rows || width < min(p.width(), p.n) {
-						return
-					}
-					trip = l.advance(trip, coord{v: l.quotient(l.number(column), p.width())}, perPanel)
-					if hasNext {
-						l.fetch(next, l.number(trip), perStrip)
-					}
-					before := l.with(ir.OpMul, l.quotient(l.number(row), count), perStrip)
-					for _, r := range ahead {
-						l.fetch(r, l.add(before, l.number(trip)), p.m/count*perStrip)
-					}
-				}
 				corner := (&index{coords: start}).moved(len(start)-1, column).coords
 				k.multiply(addresses, l.offset(panels, column, p.panelBytes()/p.width()), corner, roundUp(width, p.lanes)/p.lanes)
 			})
 		}
+		rest := p.m % p.block.rows
 		l.repeat(p.m-rest, p.block.rows, func(row coord) { strip(row, p.block.rows) })
 		if rest > 0 {
 			strip(coord{n: p.m - rest}, rest)
 		}
 	})
+}
+
+// prefetch emits the share of one trip, at a depth, of the whole block at corner.
+func (k microkernel) prefetch(corner []coord, depth *ir.Value) {
+	p := k.packing
+	perPanel := p.depth() / wholeUnroll
+	perStrip := max(p.n/p.width(), 1) * perPanel
+	// after adds the trips of the blocks that come before a position.
+	after := func(position coord, size, trips int, trip *ir.Value) *ir.Value {
+		return k.add(k.with(ir.OpMul, k.quotient(k.number(position), size), trips), trip)
+	}
+	trip := after(corner[len(corner)-1], p.width(), perPanel, k.quotient(depth, wholeUnroll))
+	for _, r := range k.next {
+		k.fetch(r, trip, perStrip)
+	}
+	for _, r := range k.ahead {
+		k.fetch(r, after(corner[p.rowAxis()], p.block.rows, perStrip, trip), p.m/p.block.rows*perStrip)
+	}
 }
 
 // places returns the addresses of a block's vectors in a buffer, row by row.
@@ -120,11 +127,17 @@ func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord
 			sums[i] = k.Load(k.Vector(p.kind), at, nil)
 		}
 	}
-	looped := p.depth() / depthUnroll * depthUnroll
+	unroll := edgeUnroll
+	if size == p.block {
+		unroll = wholeUnroll
+	}
+	looped := p.depth() / unroll * unroll
 	if looped > 0 {
-		sums = k.loop(k.long(0), k.long(looped), depthUnroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
-			k.fetch(coord{v: k.quotient(i, depthUnroll)})
-			for step := range depthUnroll {
+		sums = k.loop(k.long(0), k.long(looped), unroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
+			if size == p.block {
+				k.prefetch(corner, i)
+			}
+			for step := range unroll {
 				sums = k.accumulate(sums, a, panel, coord{i, step})
 			}
 			return sums

@@ -24,42 +24,51 @@ type errand struct {
 	nextTime bool // the access comes before the step, so it is the next trip's or program's that is wanted
 }
 
-// shareErrands gives the accesses of a block to its dots, or else to its longest nest that has none of its own.
+// shareErrands has the accesses of a block fetched ahead by the steps that can best afford it.
 func (l *lowering) shareErrands(seq *sequence) {
-	var hosts []int
-	accesses, most := make([][]*ir.Op, len(seq.steps)), 0
+	workloads := make([]workload, len(seq.steps))
 	for i, s := range seq.steps {
-		if len(s.blocks) > 0 {
-			continue
-		}
-		w := l.workloadOf(s.ops)
-		accesses[i] = w.accesses
-		switch work := w.ops * s.elements(); {
-		case s.ops[0].Code == ir.OpDot:
-			if most >= 0 {
-				hosts, most = nil, -1
-			}
-			hosts = append(hosts, i)
-		case s.sizes != nil && most >= 0 && work > most && len(w.accesses) == 0:
-			hosts, most = []int{i}, work
+		if len(s.blocks) == 0 {
+			workloads[i] = l.workloadOf(s.ops)
 		}
 	}
-	if len(hosts) == 0 {
-		return
-	}
-	room, turn := maxAhead, 0
-	for i := range seq.steps {
-		for _, access := range accesses[i] {
-			pointers := access.Args[0]
-			size := pointers.Type.Shape.Size() * pointers.Type.Pointee.Bytes()
-			if size > room || size <= cacheLine {
+	hosts, room, turn := hostsOf(seq.steps, workloads), maxAhead, 0
+	for i, w := range workloads {
+		for _, access := range w.accesses {
+			t := access.Args[0].Type
+			size := t.Shape.Size() * t.Pointee.Bytes()
+			if len(hosts) == 0 || size > room || size <= cacheLine {
 				continue
 			}
-			host := hosts[turn%len(hosts)]
-			seq.steps[host].errands = append(seq.steps[host].errands, errand{access, i <= host})
-			room, turn = room-size, turn+1
+			if host := hosts[turn%len(hosts)]; host != i || seq.steps[i].sizes == nil {
+				seq.steps[host].errands = append(seq.steps[host].errands, errand{access, i <= host})
+				room, turn = room-size, turn+1
+			}
 		}
 	}
+}
+
+// hostsOf returns the steps that are dots. With none, it returns the nest with the most work of those that access no
+// memory, or else of those that only store.
+func hostsOf(steps []*step, workloads []workload) (hosts []int) {
+	for i, s := range steps {
+		if s.ops[0].Code == ir.OpDot {
+			hosts = append(hosts, i)
+		}
+	}
+	for _, allowed := range []ir.Code{ir.OpInvalid, ir.OpStore} {
+		if len(hosts) > 0 {
+			break
+		}
+		most := 0
+		for i, s := range steps {
+			busy := slices.ContainsFunc(workloads[i].accesses, func(op *ir.Op) bool { return op.Code != allowed })
+			if work := workloads[i].ops * s.elements(); s.sizes != nil && !busy && work > most {
+				hosts, most = []int{i}, work
+			}
+		}
+	}
+	return hosts
 }
 
 func (s *step) elements() int {

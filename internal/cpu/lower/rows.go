@@ -77,14 +77,17 @@ func (r *rows) from(start []coord, count int, ragged bool) []vec.Address {
 }
 
 // stripAt returns the memory from which some rows are loaded, unless the step fetches all of the tile ahead.
-func (r *rows) stripAt(row coord, count int) (strip region, ok bool) {
-	loads := r.workloadOf(nil, r.v).accesses
-	if len(loads) != 1 || loads[0].Result().Type.Shape != r.v.Type.Shape || r.step.fetches(loads[0]) {
-		return strip, false
+func (r *rows) stripAt(row coord, count int) (strips []region) {
+	for _, load := range r.workloadOf(nil, r.v).accesses {
+		if load.Result().Type.Shape != r.v.Type.Shape || r.step.fetches(load) {
+			continue
+		}
+		if strip, ok := r.present().regionOf(load.Args[0], row); ok {
+			strip.rows = count
+			strips = append(strips, strip)
+		}
 	}
-	strip, ok = r.present().regionOf(loads[0].Args[0], row)
-	strip.rows = count
-	return strip, ok
+	return strips
 }
 
 func (r *rows) slot(i coord) vec.Address { return r.offset(r.startOf(r.strip), i, r.pitch()) }

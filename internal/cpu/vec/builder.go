@@ -11,7 +11,34 @@ type Builder struct {
 	*ir.Builder
 	ISA   *ISA
 	Shape ir.Shape // of every vector
+
+	// Constants, if set, keeps each constant for its next use. That takes a Simplify that puts them before all blocks.
+	Constants map[Constant]*ir.Value
 }
+
+// Constant is a scalar, or a vector of its copies.
+type Constant struct {
+	kind   ir.Kind
+	vector bool
+	bits   uint64
+}
+
+// Const is [ir.Builder.Const] for a scalar or a vector.
+func (b *Builder) Const(t ir.Type, bits uint64) *ir.Value {
+	if b.Constants == nil {
+		return b.Builder.Const(t, bits)
+	}
+	key := Constant{t.Elem, t.IsTile(), bits}
+	known := b.Constants[key]
+	if known == nil {
+		known = b.Builder.Const(t, bits)
+		b.Constants[key] = known
+	}
+	return known
+}
+
+// Int is Const for integers.
+func (b *Builder) Int(t ir.Type, n int64) *ir.Value { return b.Const(t, uint64(n)) }
 
 // NewBuilder returns a builder that emits through b.
 func NewBuilder(b *ir.Builder, isa *ISA) *Builder {
@@ -76,7 +103,7 @@ const maxDisp = 1 << 30
 
 func (b *Builder) orTrue(mask *ir.Value, t ir.Type) *ir.Value {
 	if mask == nil {
-		return b.Bool(t.Shape, true)
+		return b.Const(t.WithElem(ir.I1), 1)
 	}
 	return mask
 }
