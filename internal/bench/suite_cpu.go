@@ -10,11 +10,11 @@ func cpuSuite() []Workload {
 		{"softmax-f32-2048x781", softmax(f32, 2048, 781), []string{"rows=0,1,4"}},
 		{"layernorm-f32-2048x768", layerNorm(f32, 2048, 768), []string{"rows=1,4"}},
 		{"cumsum-f32-1024x1024", cumSum(f32, 1024, 1024), []string{"rows=1,4"}},
-		{"transpose-f32-2048", transpose(f32, 2048), []string{"rows=32,64,128 cols=16,64"}},
+		{"transpose-f32-2048", transpose(f32, 2048), []string{"rows=64,128 cols=64,128"}},
 		{"matmul-f32-256", matMul(f32, f32, 256, 256, 256), square},
 		{"matmul-f32-1000", matMul(f32, f32, 1000, 1000, 1000), square},
 		{"matmul-f32-2048", matMul(f32, f32, 2048, 2048, 2048), square},
 		{"matmul-f32-1x4096x4096", matMul(f32, f32, 1, 4096, 4096), []string{"bm=1 bn=16,64 bk=1024,4096"}},
-		{"attention-f32-1x12x1024x64-causal", attention(f32, 12, 1024, 64, true), []string{"bm=64,128 bn=64,128"}},
+		{"attention-f32-1x12x1024x64-causal", attention(f32, 12, 1024, 64, true), []string{"bm=64,128 bn=64,128 plain=1"}},
 	}
 }

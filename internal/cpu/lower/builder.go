@@ -13,10 +13,10 @@ import (
 type builder struct {
 	*vec.Builder
 	scopes  []*scope
-	depths  []int32 // by value ID: the index in scopes at which the value is defined
-	known   map[opKey]scoped[*ir.Value]
-	serial  int  // numbers the steps of the schedule; vectors and loads are shared only within one
-	settled bool // the load being emitted reads memory that this step does not change
+	depths  []int32          // by value ID: the index in scopes at which the value is defined
+	known   map[opKey]*ir.Op // those of the open scopes
+	serial  int              // numbers the steps of the schedule; vectors and loads are shared only within one
+	settled bool             // the load being emitted reads memory that this step does not change
 }
 
 // scope is a block under construction.
@@ -24,6 +24,7 @@ type scope struct {
 	block  *ir.Block
 	porous bool // pure ops may move out of it
 	closed bool
+	keys   []opKey // of its ops that are known
 }
 
 // scoped is something that may be used while its scope is open.
@@ -34,20 +35,22 @@ type scoped[T any] struct {
 
 func (s scoped[T]) usable() bool { return s.in != nil && !s.in.closed }
 
+// opKey is the same for ops that give the same value. It is small, since hashing is much of the time that lowering takes.
 type opKey struct {
-	code   ir.Code
-	flags  ir.Flags
 	attr   ir.Attr
-	result ir.Type
-	args   [3]*ir.Value
-	serial int
+	args   [3]int32 // value IDs, from 1
+	serial int32
+	flags  ir.Flags
+	code   ir.Code
+	kind   ir.Kind
+	vector bool
 }
 
 func newBuilder(f *ir.Func, isa *vec.ISA) *builder {
 	b := &builder{
 		Builder: vec.NewBuilder(ir.NewBuilder(f), isa),
 		scopes:  []*scope{{block: f.Body}},
-		known:   map[opKey]scoped[*ir.Value]{},
+		known:   map[opKey]*ir.Op{},
 	}
 	b.Simplify, b.Constants = b.place, map[vec.Constant]*ir.Value{}
 	return b
@@ -80,14 +83,20 @@ func (b *builder) place(op *ir.Op) []*ir.Value {
 	if folded := b.fold(op); folded != nil {
 		return []*ir.Value{folded}
 	}
-	key := opKey{code: op.Code, flags: op.Flags, attr: op.Attr, result: op.Result().Type}
-	copy(key.args[:], op.Args)
-	constant := isConstant(op)
-	if !constant && (key.result.IsTile() || op.Effects() != 0) {
-		key.serial = b.serial
+	t, constant := op.Result().Type, isConstant(op)
+	key := opKey{attr: op.Attr, flags: op.Flags, code: op.Code, kind: t.Elem, vector: t.IsTile()}
+	for i, arg := range op.Args {
+		key.args[i] = int32(arg.ID + 1)
 	}
-	if found := b.known[key]; found.usable() {
-		return []*ir.Value{found.value}
+	if !constant && (key.vector || op.Effects() != 0) {
+		key.serial = int32(b.serial)
+	}
+	// Most ops are the kernel's own arithmetic on floats, which the optimiser has merged already.
+	shared := !key.vector || !t.Elem.IsFloat() || constant || op.Code == ir.OpBroadcast
+	if shared {
+		if found := b.known[key]; found != nil {
+			return []*ir.Value{found.Result()}
+		}
 	}
 	depth := 0
 	if !constant {
@@ -96,7 +105,10 @@ func (b *builder) place(op *ir.Op) []*ir.Value {
 	home := b.scopes[depth]
 	home.block.Ops = append(home.block.Ops, op)
 	b.define(op.Results, depth)
-	b.known[key] = scoped[*ir.Value]{op.Result(), home}
+	if shared {
+		b.known[key] = op
+		home.keys = append(home.keys, key)
+	}
 	return op.Results
 }
 
@@ -176,6 +188,9 @@ func (b *builder) within(porous bool, emit func() []*ir.Value) []*ir.Value {
 	b.scopes = append(b.scopes, inner)
 	yields := emit()
 	b.scopes, inner.closed = b.scopes[:len(b.scopes)-1], true
+	for _, key := range inner.keys {
+		delete(b.known, key)
+	}
 	return yields
 }
 
