@@ -108,6 +108,18 @@ func (p pattern) coalesced(m layout.Machine) layout.Layout {
 	return m.Blocked(order, vector)
 }
 
+// coalescedLike is coalesced, but leaves each element in its warp if whole lines of the cache are.
+func (p pattern) coalescedLike(in layout.Layout, m layout.Machine) layout.Layout {
+	order := layout.Without(p.shape.Order(p.axis), in.Warps)
+	line := p.shape.Axis(p.axis)[:min(p.run, layout.Log(4*sectorBytes/p.size))]
+	if in.Copies() != 0 || len(layout.Without(line, in.Warps)) < len(line) || len(order) < m.Lanes+p.vector {
+		return p.coalesced(m)
+	}
+	like := layout.Machine{Lanes: m.Lanes}.Blocked(slices.Concat(line, layout.Without(in.Lanes, line), layout.Without(order, line, in.Lanes)), p.vector)
+	like.Warps = in.Warps
+	return like
+}
+
 // vectorIn returns the bits of registers that one instruction can cover.
 func (p pattern) vectorIn(in layout.Layout) []int {
 	if p.vector == 0 {

@@ -111,3 +111,81 @@ func (l *lowering) bulkLoad(op *ir.Op, to stored, mbarrier *ir.Value) {
 		l.TensorLoad(l.useMap(m.TensorMap), l.plus(to.addr, panel*to.Bytes), nil, mbarrier, corner...)
 	}
 }
+
+// storesAlone reports whether nothing else in the kernel can observe when a store's writes land.
+func (l *lowering) storesAlone(store *ir.Op) bool {
+	for op := range l.source.All() {
+		touches := op != store && op.Code.IsAccess() && l.memory.MayOverlap(op, store)
+		if touches || op.Code == ir.OpAtomic || op.Code == ir.OpCAS || op.Code == ir.OpAsm || op.Code == ir.OpExit ||
+			op.Code == ir.OpBarrier && !op.Has(ir.Implied) {
+			return false
+		}
+	}
+	return true
+}
+
+// bulkStore lets each warp write its part of a matrix to shared memory, box by box, and send the boxes on their way.
+// Warps do not wait for one another, nor for the last boxes to leave. It reports whether the store lends itself to that.
+func (l *lowering) bulkStore(op *ir.Op, p pattern, in layout.Layout) bool {
+	m, ok := l.mapOf(l.source, op, l.facts)
+	if !ok || len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) || p.size<<p.vector < bulkAlignment || in.Copies() != 0 || !l.storesAlone(op) {
+		return false
+	}
+	a, rows := op.ViewAccess(), p.shape.Axis(1-p.axis)
+	if end := slices.IndexFunc(rows, func(bit int) bool { return slices.Contains(in.Warps, bit) }); end >= 0 {
+		rows = rows[:end]
+	}
+	box := slices.Clone(p.shape)
+	box[p.axis], box[1-p.axis], m.Box[1] = m.Box[0], 1<<len(rows), 1<<len(rows)
+	bits, bytes := box.Into(p.shape), m.BoxBytes()
+	outer := layout.Without(in.Regs, bits)
+	slots := min(1<<len(outer), l.scratchBytes/bytes>>len(in.Warps))
+	if len(rows) < 3 || slots == 0 || len(layout.Without(in.Lanes, bits)) > 0 || len(layout.Without(in.Warps, bits)) < len(in.Warps) {
+		return false
+	}
+	on := l.threadIs(l.target.WarpSize-1, 0)
+	for axis, offset := range a.Offsets {
+		// The hardware refuses to store from a negative corner, so such a tile must be wholly outside.
+		if fact := l.facts.Of(offset); fact.Min < 0 && axis >= a.Leading() && fact.Divisibility[0] < int64(p.shape[axis-a.Leading()]) {
+			return false
+		} else if fact.Min < 0 {
+			on = l.both(on, l.compare(ir.Ge, l.scalar(offset), 0))
+		}
+	}
+	x, to := l.tile(op.Args[1], in), stored{shape: p.shape, element: op.Args[1].Type.Element()}
+	l.at(l.Func.Body, func() { to.buffer = l.claim(slots*bytes<<len(in.Warps), panelAlignment) })
+	l.lasting, l.storing = append(l.lasting, to.buffer), true
+	to.Shared = layout.PanelsOf(box, p.axis, p.size).Of(layout.Invert(bits, p.shape.Bits()))
+	warp := l.with(ir.OpLShr, l.uniformThread(), l.machine.Lanes)
+	own, at := l.Arith(ir.OpAdd, to.buffer.addr, l.with(ir.OpMul, warp, slots*bytes)), l.coordinates(op, m)
+	for i, axis := range []int{p.axis, 1 - p.axis} {
+		images := make([]int, len(in.Warps))
+		for n, bit := range in.Warps {
+			images[n] = p.shape.Coordinate(1<<bit, axis)
+		}
+		at[i] = l.Arith(ir.OpAdd, at[i], l.linear(warp, images))
+	}
+	for piece := range 1 << len(outer) {
+		first := layout.Deposit(piece, outer)
+		to.addr = l.plus(own, piece%slots*bytes)
+		l.BulkWait(slots-1, true)
+		l.SyncWarp()
+		l.write(to, x, nil, func(index int) bool { return index&layout.Mask(outer) == first })
+		l.FenceProxy()
+		l.SyncWarp()
+		corner := []*ir.Value{l.plus(at[0], p.shape.Coordinate(first, p.axis)), l.plus(at[1], p.shape.Coordinate(first, 1-p.axis))}
+		l.TensorStore(l.useMap(m.TensorMap), to.addr, on, append(corner, at[2:]...)...)
+		l.BulkCommit()
+	}
+	return true
+}
+
+// orderBulkStores makes the kernel's barriers, and its end, wait for bulk stores.
+func (l *lowering) orderBulkStores() {
+	ir.Rewrite(l.Func, func(r *ir.Rewriter, op *ir.Op) {
+		if slices.Contains(l.orders, op) {
+			(&thread.Builder{Builder: r.Builder}).BulkWait(0, false)
+		}
+	})
+	l.BulkWait(0, true)
+}

@@ -3,16 +3,29 @@ package lower
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 )
+
+// packing returns how many of a tile's elements share a word on their way through a loop or an if.
+func packing(v *ir.Value, in layout.Layout) int {
+	if n := 4 / v.Type.Elem.Bytes(); v.Type.Elem.IsNarrowFloat() && in.Len() >= n {
+		return n
+	}
+	return 1
+}
 
 // flatten returns the registers of values, in the layouts that the plan gave to their destinations.
 func (l *lowering) flatten(values, destinations []*ir.Value) (regs []*ir.Value) {
 	for i, v := range values {
 		t := l.tile(v, l.plan.layoutOf(destinations[i]))
-		for reg, x := range t.regs {
-			if t.shape.Holds(t.Index(reg)) {
-				regs = append(regs, x)
+		for reg, n := 0, packing(v, t.Layout); reg < t.Len(); reg += n {
+			switch {
+			case !t.shape.Holds(t.Index(reg)):
+			case n > 1:
+				regs = append(regs, l.Pack(t.regs[reg:reg+n]...))
+			default:
+				regs = append(regs, t.regs[reg])
 			}
 		}
 	}
@@ -22,10 +35,16 @@ func (l *lowering) flatten(values, destinations []*ir.Value) (regs []*ir.Value) 
 // unflatten deals out to values what flatten gave for them.
 func (l *lowering) unflatten(values, regs []*ir.Value) {
 	for _, v := range values {
-		l.set(v, l.fill(v, l.plan.layoutOf(v), func(int) *ir.Value {
-			x := regs[0]
-			regs = regs[1:]
-			return x
+		in := l.plan.layoutOf(v)
+		var word []*ir.Value
+		l.set(v, l.fill(v, in, func(index int) *ir.Value {
+			n := packing(v, in)
+			if in.Reg(index)%n == 0 {
+				if word, regs = regs[:1], regs[1:]; n > 1 {
+					word = l.Unpack(word[0], v.Type.Elem)
+				}
+			}
+			return word[in.Reg(index)%n]
 		}))
 	}
 }

@@ -82,7 +82,10 @@ func (l *lowering) agree(t tile) tile {
 func (l *lowering) store(op *ir.Op) {
 	p, in := l.patternOf(op, l.facts), l.plan.layoutOfAccess(op)
 	if !p.suits(in) {
-		in = p.coalesced(l.machine)
+		if l.bulkStore(op, p, in) {
+			return
+		}
+		in = p.coalescedLike(in, l.machine)
 	}
 	x := l.tile(op.Args[1], in)
 	locate, owner := l.locate(op, in), l.threadIs(in.Copies(), 0)

@@ -61,6 +61,8 @@ type lowering struct {
 	running     map[*ir.Value]*running // by the operand of a settle
 	mbarriers   map[*ring]*ir.Value
 	fork        *ir.Value // the condition that parts consumers from the producer
+	storing     bool      // whether there are bulk stores
+	orders      []*ir.Op  // the barriers that order global memory
 	firstThread *ir.Value // see uniformThread
 }
 
@@ -86,7 +88,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	opt.Clean(f)
 	// What else needs shared memory is known only afterwards, so a kernel that overflows tries again with smaller rings.
 	for room := t.SharedBytes - minScratch; ; {
-		k, ringBytes := d.pipelined(f.Clone(), o.Stages, room)
+		k, ringBytes := d.pipelined(f, o.Stages, room)
 		if k.SharedBytes <= t.SharedBytes || ringBytes == 0 {
 			return k, nil
 		}
@@ -102,12 +104,13 @@ const (
 
 // pipelined lowers f with rings that fit in the given room, and returns how much of it they take.
 func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringBytes int) {
-	d.settleLate(f, f.Body)
 	split, rings := d.split(f, cmp.Or(stages, teamStages), room)
 	for _, r := range rings {
 		f, ringBytes = split, ringBytes+r.bytes()
 	}
 	if split == nil {
+		f = f.Clone()
+		d.settleLate(f, f.Body)
 		ringBytes = d.prefetch(f, cmp.Or(stages, threadStages), room)
 		opt.Clean(f)
 	}
@@ -136,6 +139,9 @@ func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 		l.meet(rings)
 	}
 	l.block(f.Body)
+	if l.storing {
+		l.orderBulkStores()
+	}
 	for _, b := range l.lasting {
 		l.release(b)
 	}
@@ -225,6 +231,7 @@ func (l *lowering) op(op *ir.Op) {
 	case ir.OpView: // its users read its arguments
 	case ir.OpBarrier:
 		l.barrier()
+		l.orders = append(l.orders, l.Block.Ops[len(l.Block.Ops)-1])
 	case ir.OpExit:
 		l.Do(ir.OpExit, nil)
 	case ir.OpAsm:

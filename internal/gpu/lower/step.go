@@ -42,7 +42,7 @@ func (step) String() string     { return "step" }
 func (step) Check(*ir.Op) error { return nil }
 
 func (s step) Effects() ir.Effects {
-	if s.action == unknown {
+	if s.action == unknown || s.action == settle {
 		return 0
 	}
 	return ir.Reads | ir.Writes

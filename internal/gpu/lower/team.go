@@ -2,6 +2,7 @@ package lower
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
@@ -15,6 +16,10 @@ import (
 // other's waits.
 type team struct {
 	device
+	f      *ir.Func
+	facts  *opt.Facts
+	memory *opt.Aliases
+	feeds  map[*ir.Op]*ir.Op
 	rings  []*ring
 	places map[*ir.Op]step // by load: its ring and member
 	counts []int
@@ -25,9 +30,12 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 	if !d.target.BulkCopy || stages < 2 || 2*d.threads() > d.target.MaxThreads {
 		return nil, nil
 	}
+	f = f.Clone()
+	d.rotate(f)
+	d.settleLate(f, f.Body)
 	t := &team{device: d, places: map[*ir.Op]step{}, counts: f.UseCounts()}
-	facts, memory := opt.Analyze(f), opt.Memory(f)
-	if !t.assign(f, feeders(f), facts, memory) || !t.size(stages, room) {
+	t.f, t.feeds, t.facts, t.memory = f, feeders(f), opt.Analyze(f), opt.Memory(f)
+	if !t.assign(f.Body, nil, false) || !slices.ContainsFunc(t.rings, func(r *ring) bool { return r.slots > 1 }) || !t.size(stages, room) {
 		return nil, nil
 	}
 	both := ir.NewFunc(f.Name)
@@ -38,7 +46,7 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 	}
 	play := func(r role) func() []*ir.Value {
 		return func() []*ir.Value {
-			r.team, r.Builder, r.memory, r.m = t, b, memory, ir.Mapping{}
+			r.team, r.Builder, r.m = t, b, ir.Mapping{}
 			r.m.Set(f.Body.Params, params.All(f.Body.Params))
 			r.block(f.Body, slices.Repeat([]*ir.Value{b.Int(ir.Scalar(ir.I32), 0)}, 2*len(t.rings)))
 			return nil
@@ -64,54 +72,94 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 	return both, t.rings
 }
 
-// assign gives a ring to the loads of each dot. Loops that follow one another use the same rings. It fails if a load in
-// a loop would be left out, since threads could fetch that ahead.
-func (t *team) assign(f *ir.Func, feeds map[*ir.Op]*ir.Op, facts *opt.Facts, memory *opt.Aliases) bool {
-	byKey, looped := map[string]*ring{}, false
-	var visit func(block *ir.Block, depth int, inLoop bool) bool
-	visit = func(block *ir.Block, depth int, inLoop bool) bool {
-		var groups [][]*ir.Op
-		for _, op := range block.Ops {
-			for _, inner := range op.Blocks {
-				if !visit(inner, depth+1, isLoop(op) && !contains(op, isLoop) || inLoop) {
-					return false
-				}
-			}
-			if op.Code == ir.OpExit || op.Code == ir.OpWhile && contains(op, func(op *ir.Op) bool { return feeds[op] != nil }) {
-				return false
-			} else if feeds[op] == nil {
-				continue
-			}
-			_, ok := t.mapOf(f, op, facts)
-			if !ok || !memory.ReadOnly(op) || !fillsWithZeros(op) || slices.ContainsFunc(block.Yields, derivedFrom(op)) {
-				if inLoop {
-					return false
-				}
-			} else if n := slices.IndexFunc(groups, func(group []*ir.Op) bool { return feeds[group[0]] == feeds[op] }); n >= 0 {
-				groups[n] = append(groups[n], op)
-			} else {
-				groups = append(groups, []*ir.Op{op})
-			}
+// assign gives a ring to the loads of each dot in a block, and to those inside it. Loads of the same shapes share a ring
+// unless it is busy. It fails if a load in a loop would be left out, since threads could fetch that ahead.
+func (t *team) assign(block *ir.Block, busy []*ring, inLoop bool) bool {
+	groups, ok := t.groupsOf(block, inLoop)
+	own, spans := make([]*ring, len(groups)), make([][2]int, len(groups))
+	for n, group := range groups {
+		spans[n] = [2]int{slices.Index(block.Ops, group[0]), 0}
+		for _, load := range group {
+			_, last := span(block, load)
+			spans[n][1] = max(spans[n][1], last)
 		}
-		for n, group := range groups {
-			r := &ring{bulk: true, slots: 1}
-			for _, load := range group {
-				r.add(load, t.patternOf(load, facts).axis)
-			}
-			key := fmt.Sprint(depth, inLoop, n, r.members)
-			if inLoop {
-				r.slots, looped = 2, true
-			}
-			if byKey[key] == nil {
-				byKey[key], t.rings = r, append(t.rings, r)
-			}
-			for member, load := range group {
-				t.places[load] = step{ring: byKey[key], member: member}
-			}
-		}
-		return true
 	}
-	return visit(f.Body, 0, false) && looped
+	for place, op := range block.Ops {
+		taken := slices.Clip(busy)
+		for n, group := range groups {
+			if spans[n][0] == place {
+				own[n] = t.ringFor(group, slices.Concat(busy, own), inLoop)
+			}
+			if spans[n][0] <= place && place <= spans[n][1] {
+				taken = append(taken, own[n])
+			}
+		}
+		ok = ok && op.Code != ir.OpExit && (op.Code != ir.OpWhile || !contains(op, func(op *ir.Op) bool { return t.feeds[op] != nil }))
+		for _, inner := range op.Blocks {
+			ok = ok && t.assign(inner, taken, inLoop || isLoop(op) && !contains(op, isLoop))
+		}
+	}
+	return ok
+}
+
+// groupsOf sorts the loads of a block that can be bulk copies by the dot that they feed.
+func (t *team) groupsOf(block *ir.Block, inLoop bool) (groups [][]*ir.Op, ok bool) {
+	for _, op := range block.Ops {
+		if t.feeds[op] == nil {
+			continue
+		}
+		_, ok := t.mapOf(t.f, op, t.facts)
+		if !ok || !t.memory.ReadOnly(op) || !fillsWithZeros(op) || slices.ContainsFunc(block.Yields, derivedFrom(op)) {
+			if inLoop {
+				return nil, false
+			}
+		} else if n := slices.IndexFunc(groups, func(group []*ir.Op) bool { return t.groupKey(group[0]) == t.groupKey(op) }); n >= 0 {
+			groups[n] = append(groups[n], op)
+		} else {
+			groups = append(groups, []*ir.Op{op})
+		}
+	}
+	return groups, true
+}
+
+// groupKey keeps apart a tile that one dot reads and one that is read again.
+func (t *team) groupKey(load *ir.Op) *ir.Op {
+	if t.counts[load.Result().ID] > 1 {
+		return load
+	}
+	return t.feeds[load]
+}
+
+func (t *team) ringFor(loads []*ir.Op, busy []*ring, inLoop bool) *ring {
+	r := &ring{bulk: true, slots: 1}
+	for _, load := range loads {
+		r.add(load, t.patternOf(load, t.facts).axis)
+	}
+	alike := func(old *ring) bool { return !slices.Contains(busy, old) && reflect.DeepEqual(old.members, r.members) }
+	if n := slices.IndexFunc(t.rings, alike); n >= 0 {
+		r = t.rings[n]
+	} else {
+		t.rings = append(t.rings, r)
+	}
+	if inLoop {
+		r.slots = 2
+	}
+	for member, load := range loads {
+		t.places[load] = step{ring: r, member: member}
+	}
+	return r
+}
+
+// span returns the places of the first and the last op of a block that read a load's tile.
+func span(block *ir.Block, load *ir.Op) (first, last int) {
+	first, derived := len(block.Ops), derivedFrom(load)
+	for place, op := range block.Ops {
+		waits := stepOf(op).action == settle && op.Args[0].Is(ir.OpDot) && uses(op.Args[0].Def, derived)
+		if waits || uses(op, derived) && (len(op.Results) != 1 || !derived(op.Result())) {
+			first, last = min(first, place), place
+		}
+	}
+	return first, last
 }
 
 // derivedFrom returns whether a value is a load's tile, or is read from it only when wanted.
@@ -142,7 +190,6 @@ type role struct {
 	*team
 	*ir.Builder
 	producer bool
-	memory   *opt.Aliases
 	m        ir.Mapping
 
 	chain   *ir.Op      // the settle of a dot that runs on into the next trip
@@ -195,14 +242,9 @@ func (r *role) spans(block *ir.Block) (first, last []int) {
 		if n < 0 || r.producer {
 			continue
 		}
-		derived := derivedFrom(load)
-		for place, op := range block.Ops {
-			waits := stepOf(op).action == settle && op.Args[0].Is(ir.OpDot) && uses(op.Args[0].Def, derived)
-			if waits || uses(op, derived) && (len(op.Results) != 1 || !derived(op.Result())) {
-				if last[n] = max(last[n], place); first[n] < 0 || place < first[n] {
-					first[n] = place
-				}
-			}
+		from, to := span(block, load)
+		if last[n] = max(last[n], to); first[n] < 0 || from < first[n] {
+			first[n] = from
 		}
 	}
 	return first, last
