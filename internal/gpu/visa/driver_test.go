@@ -15,7 +15,8 @@ import (
 func (c chip) drive(t *testing.T, dir string, args ...string) []byte {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), testenv.Tool(t, "ocloc"), append([]string{"compile", "-device", c.driver}, args...)...)
-	command.Dir, command.Env = dir, append(os.Environ(), "IGC_ShaderDumpEnable=1", "IGC_DumpToCustomDir="+dir)
+	// Debian 12's driver is older than messages of 8 lanes, and must be told of them.
+	command.Dir, command.Env = dir, append(os.Environ(), "IGC_VISAOptions=-enableHalfLSC", "IGC_ShaderDumpEnable=1", "IGC_DumpToCustomDir="+dir)
 	if out, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("ocloc: %v\n%.2000s", err, out)
 	}

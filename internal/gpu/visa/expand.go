@@ -26,6 +26,7 @@ func expand(f *ir.Func, t *target.Target) (*ir.Func, error) {
 	if err := legal.Legalize(f, func(op *ir.Op) bool { return t.Native(op) && native(op, t.VISA) }); err != nil {
 		return nil, err
 	}
+	remakeAddresses(f)
 	// Each sweep leaves ops for the next.
 	for _, rule := range []func(expander, *ir.Op) *ir.Value{expander.division, expander.wide} {
 		ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,8 +75,7 @@ func tool(t *testing.T, dir, name string, args ...string) string {
 	command.Dir = dir
 	out, err := command.CombinedOutput()
 	if err != nil {
-		details, _ := os.ReadFile(filepath.Join(dir, "k.errors.txt"))
-		t.Fatalf("%s: %v\n%.1000s%.2000s", name, err, out, details)
+		t.Fatalf("%s: %v\n%.1000s", name, err, out)
 	}
 	return string(out)
 }
@@ -87,21 +88,28 @@ func inFolder(t *testing.T, name string, data []byte) (dir string) {
 	return dir
 }
 
-// finalize has Intel's finalizer make machine code, and returns its folder and whether it spills registers. Anything
-// else that the finalizer says is a failure.
-func (c chip) finalize(t *testing.T, text []byte) (dir string, spills bool) {
+// spillNotice is all that the finalizer says of a kernel that spills registers, for which it also exits with status 1.
+var spillNotice = regexp.MustCompile(`^\[vISA Finalizer Messages\]\s+Spill memory used = (\d+) bytes for kernel \w+\s+Compiling kernel with spill .*$`)
+
+// finalize has Intel's finalizer make machine code, and returns its folder and how many bytes of registers it spills.
+// Anything else that the finalizer says is a failure.
+func (c chip) finalize(t *testing.T, text []byte) (dir string, spilled int) {
 	t.Helper()
 	dir = inFolder(t, "k.visaasm", text)
-	for line := range strings.Lines(tool(t, dir, "GenX_IR", "k.visaasm", "-platform", c.finalizer, "-output", "-binary")) {
-		switch {
-		case strings.Contains(strings.ToLower(line), "spill"):
-			spills = true
-		case strings.Contains(line, "GenX_IR"), strings.Contains(line, "Finalizer Messages"), strings.Contains(line, "less registers"):
-		case strings.TrimSpace(line) != "":
-			t.Fatalf("the finalizer says: %s", line)
-		}
+	command := exec.CommandContext(t.Context(), testenv.Tool(t, "GenX_IR"), "k.visaasm", "-platform", c.finalizer, "-enableHalfLSC", "-binary")
+	command.Dir = dir
+	out, err := command.CombinedOutput()
+	said := strings.TrimSpace(regexp.MustCompile(`.*GenX_IR k.visaasm.*`).ReplaceAllString(string(out), ""))
+	if m := spillNotice.FindStringSubmatch(said); m != nil {
+		spilled, _ = strconv.Atoi(m[1])
+	} else if err != nil || said != "" {
+		details, _ := os.ReadFile(filepath.Join(dir, "k.errors.txt"))
+		t.Fatalf("GenX_IR: %v\n%.1000s\n%.2000s", err, said, details)
 	}
-	return dir, spills
+	if _, err := os.Stat(filepath.Join(dir, "k.dat")); err != nil {
+		t.Fatal(err)
+	}
+	return dir, spilled
 }
 
 func (c chip) disassemble(t *testing.T, dir string) string {

@@ -91,8 +91,8 @@ func TestLaunchesFinalized(t *testing.T) {
 		var text []byte
 		_, err := f.Run(t.Context(), c.device(t, func(written []byte) bool { text = written; return false }), false, verified())
 		c.accept(t, err)
-		if _, spills := c.finalize(t, text); spills {
-			t.Log("spills registers")
+		if _, spilled := c.finalize(t, text); spilled > 0 {
+			t.Logf("spills %d bytes of registers", spilled)
 		}
 	})
 }
