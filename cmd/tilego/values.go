@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -107,38 +107,33 @@ func parseArg(d *device.Device, text string) (device.Arg, error) {
 	return v.Arg(), err
 }
 
-// parseGrid reads up to three sizes, each a product of factors. A factor is a number, or a quotient that is rounded up,
-// and a number may be the name of an integer argument: 1000/bm*1000/bn counts the tiles of a matrix.
+// parseGrid works out a [compile.GridFormula] for one launch.
 func parseGrid(text string, k front.Kernel, args []device.Arg) ([3]int, error) {
-	grid, axes := [3]int{1, 1, 1}, strings.Split(text, ",")
-	bad := usagef("--grid %s: want X[,Y[,Z]], each a number or a formula such as 1000/block", text)
-	if len(axes) > len(grid) {
-		return grid, bad
+	grid := [3]int{1, 1, 1}
+	formula, err := compile.ParseGrid(text, k)
+	if err := cmp.Or(err, formula.CheckRanks(k, func(param int) int { return len(args[param].Sizes) })); err != nil {
+		return grid, usagef("--grid %s: %w", text, err)
 	}
-	number := func(text string) (int, bool) {
-		text = strings.TrimSpace(text)
-		if i := slices.Index(paramNames(k), text); i >= 0 && args[i].Buffer == nil && args[i].Elem.Kind.IsInt() {
-			return int(args[i].Bits), int(args[i].Bits) >= 0
+	number := func(t compile.Term) int64 {
+		switch {
+		case t.Param < 0:
+			return t.N
+		case k.Params()[t.Param].Class == front.Tensor:
+			return args[t.Param].Sizes[t.N]
 		}
-		n, err := strconv.Atoi(text)
-		return n, err == nil && n >= 0
+		return args[t.Param].Elem.Kind.Signed(args[t.Param].Bits)
 	}
-	for axis, formula := range axes {
-		for factor := range strings.SplitSeq(formula, "*") {
-			above, below, divides := strings.Cut(factor, "/")
-			if !divides {
-				below = "1"
-			}
-			n, hasAbove := number(above)
-			d, hasBelow := number(below)
-			if !hasAbove || !hasBelow || d == 0 {
-				return grid, bad
+	for axis, quotients := range formula {
+		for _, quotient := range quotients {
+			n, d := number(quotient[0]), number(quotient[1])
+			if n < 0 || d <= 0 {
+				return grid, usagef("--grid %s: cannot divide %d by %d", text, n, d)
 			}
 			count := n/d + min(n%d, 1)
 			if float64(grid[axis])*float64(count) > math.MaxInt32 {
-				return grid, usageError{fmt.Errorf("--grid %s: an axis has at most %d programs", text, math.MaxInt32)}
+				return grid, usagef("--grid %s: an axis has at most %d programs", text, math.MaxInt32)
 			}
-			grid[axis] *= count
+			grid[axis] *= int(count)
 		}
 	}
 	return grid, nil

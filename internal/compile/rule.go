@@ -17,7 +17,6 @@ const (
 	HasElem
 	IsAligned
 	HasRank
-	NumRules
 )
 
 var rules = [...][]Rule{

@@ -1,0 +1,169 @@
+// Runs a launch's programs on the CPU. Workers claim batches of consecutive programs from one counter, so every
+// program before a running one has started or is sure to, and a program may wait for an earlier one.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tilego_builtins.h"
+
+// The words of the block that the machine code takes.
+enum { CALL_SCRATCH = 0, CALL_COUNT = 1, CALL_ID = 2, CALL_GRID = 5, CALL_ARGS = 8 };
+
+enum { CACHE_LINE = 64, MAX_BATCH = 512, MAX_THREADS = 256, SPINS = 1 << 16 };
+
+typedef struct {
+  const tilego_code *code;
+  int64_t grid[3], programs;
+  void **args, *log;
+  char *scratch;
+  size_t scratch_each;
+  int32_t workers;
+  _Alignas(CACHE_LINE) _Atomic int64_t next;
+} launch;
+
+static void work(void *state, int32_t worker) {
+  launch *l = state;
+  uint64_t call[CALL_ARGS + l->code->params + 2];
+  char *scratch = l->scratch + (size_t)worker * l->scratch_each;
+  memset(scratch, 0, CACHE_LINE);
+  call[CALL_SCRATCH] = (uintptr_t)scratch;
+  memcpy(call + CALL_GRID, l->grid, sizeof l->grid);
+  for (int i = 0; i < l->code->params; i++) call[CALL_ARGS + i] = *(const uint64_t *)l->args[i];
+  call[CALL_ARGS + l->code->params] = (uintptr_t)l->log;
+  call[CALL_ARGS + l->code->params + 1] = 0;
+  for (;;) {
+    int64_t size = (l->programs - atomic_load(&l->next)) / (4 * l->workers);
+    size = size < 1 ? 1 : size > MAX_BATCH ? MAX_BATCH : size;
+    int64_t first = atomic_fetch_add(&l->next, size), left = l->programs - first;
+    if (left <= 0) return;
+    call[CALL_COUNT] = (uint64_t)(size < left ? size : left);
+    for (int axis = 0; axis < 3; first /= l->grid[axis++]) call[CALL_ID + axis] = (uint64_t)(first % l->grid[axis]);
+    l->code->run(call);
+  }
+}
+
+// The built-in threads help one launch at a time. A launch that finds them busy runs on its caller's thread alone.
+static struct {
+  pthread_mutex_t lock;
+  pthread_cond_t offered, finished;
+  pthread_t threads[MAX_THREADS];
+  int32_t started;
+  bool stopping;
+  launch *job;
+  _Atomic int32_t places, working; // written under the lock, and read without it while spinning
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .offered = PTHREAD_COND_INITIALIZER, .finished = PTHREAD_COND_INITIALIZER};
+
+static void *help(void *unused) {
+  pthread_mutex_lock(&pool.lock);
+  while (!pool.stopping) {
+    if (pool.places == 0) {
+      pthread_cond_wait(&pool.offered, &pool.lock);
+      continue;
+    }
+    launch *l = pool.job;
+    int32_t worker = pool.places--;
+    pool.working++;
+    pthread_mutex_unlock(&pool.lock);
+    work(l, worker);
+    pthread_mutex_lock(&pool.lock);
+    if (--pool.working == 0) pthread_cond_signal(&pool.finished);
+    pthread_mutex_unlock(&pool.lock);
+    for (int i = 0; i < SPINS && pool.places == 0; i++) continue; // another launch usually follows
+    pthread_mutex_lock(&pool.lock);
+  }
+  pthread_mutex_unlock(&pool.lock);
+  return unused;
+}
+
+static void run_on_pool(launch *l) {
+  pthread_mutex_lock(&pool.lock);
+  bool leads = !pool.job && !pool.stopping;
+  if (leads) {
+    while (pool.started < l->workers - 1 && pthread_create(&pool.threads[pool.started], NULL, help, NULL) == 0) pool.started++;
+    pool.job = l;
+    pool.places = l->workers - 1;
+    pthread_cond_broadcast(&pool.offered);
+  }
+  pthread_mutex_unlock(&pool.lock);
+  work(l, 0);
+  if (!leads) return;
+  for (int i = 0; i < SPINS && pool.working > 0; i++) continue;
+  pthread_mutex_lock(&pool.lock);
+  pool.places = 0;
+  while (pool.working > 0) pthread_cond_wait(&pool.finished, &pool.lock);
+  pool.job = NULL;
+  pthread_mutex_unlock(&pool.lock);
+}
+
+// The child of a fork has none of the threads.
+static void forget_threads(void) {
+  pthread_mutex_init(&pool.lock, NULL);
+  pthread_cond_init(&pool.offered, NULL);
+  pthread_cond_init(&pool.finished, NULL);
+  pool.started = pool.places = pool.working = 0;
+  pool.job = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_threads); }
+
+// The threads must end before the library is unloaded.
+__attribute__((destructor)) static void stop_threads(void) {
+  pthread_mutex_lock(&pool.lock);
+  pool.stopping = true;
+  pthread_cond_broadcast(&pool.offered);
+  pthread_mutex_unlock(&pool.lock);
+  for (int32_t i = 0; i < pool.started; i++) pthread_join(pool.threads[i], NULL);
+}
+
+static int32_t cores(void) {
+  static _Atomic int32_t known;
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (known == 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) known = CPU_COUNT(&allowed);
+#endif
+  if (known == 0) known = (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
+  return known > 0 ? known : 1;
+}
+
+int tilego_cpu_open(const char *kernel, const tilego_context *context) {
+  if (!context || context->threads >= 0) return 0;
+  return tilego_fail(TILEGO_WRONG_VALUE, "%s: the context asks for %d threads", kernel, (int)context->threads);
+}
+
+bool tilego_cpu_runs(const tilego_context *context, const tilego_code *code) {
+  (void)context;
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                __builtin_cpu_supports("avx512vl");
+  return avx2 && (avx512 || strcmp(code->target, "amd64-avx2") == 0);
+#else
+  return strcmp(code->target, "arm64") == 0;
+#endif
+}
+
+int tilego_cpu_launch(const tilego_context *context, tilego_code *code, int64_t x, int64_t y, int64_t z, void **args, void *log) {
+  launch l = {.code = code, .grid = {x, y, z}, .programs = x * y * z, .args = args, .log = log};
+  if (l.programs == 0) return 0;
+  l.workers = context && context->threads ? context->threads : cores();
+  if (l.workers > MAX_THREADS) l.workers = MAX_THREADS;
+  if (l.workers > l.programs) l.workers = (int32_t)l.programs;
+  l.scratch_each = (code->scratch_bytes / CACHE_LINE + 1) * CACHE_LINE;
+  char *memory = malloc((size_t)l.workers * l.scratch_each + CACHE_LINE);
+  if (!memory) return tilego_fail(TILEGO_UNAVAILABLE, "%s: no memory for %d times %zu bytes of tiles", code->kernel, (int)l.workers, l.scratch_each);
+  l.scratch = memory + -(uintptr_t)memory % CACHE_LINE;
+  if (l.workers == 1)
+    work(&l, 0);
+  else if (context && context->parallel_for)
+    context->parallel_for(context->user, l.workers, work, &l);
+  else
+    run_on_pool(&l);
+  free(memory);
+  return 0;
+}
