@@ -102,6 +102,7 @@ func TestFromC(t *testing.T) {
 	if !testenv.Thorough() {
 		return
 	}
+	// The thread sanitizer fails to start under some address space randomisation.
 	run(t, "setarch", "-R", build(t, "gcc", sources, "testdata/caller.c", "-lm", "-O1", "-fsanitize=thread"))
 	optimised := build(t, "gcc", sources, "testdata/caller.c", "-lm", "-O2")
 	run(t, "qemu-x86_64", "-cpu", "Haswell", optimised)
@@ -109,9 +110,12 @@ func TestFromC(t *testing.T) {
 	run(t, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", arm)
 }
 
+func pythonWithFFI(t *testing.T) string {
+	return filepath.Join(filepath.Dir(testenv.Tool(t, "tvm-ffi-config")), "python")
+}
+
 func TestFromPython(t *testing.T) {
-	python := filepath.Join(filepath.Dir(testenv.Tool(t, "tvm-ffi-config")), "python")
-	run(t, python, "testdata/caller.py", build(t, "gcc", write(t, examples(hostTargets)...), "-shared", "-fPIC"))
+	run(t, pythonWithFFI(t), "testdata/caller.py", build(t, "gcc", write(t, examples(hostTargets)...), "-shared", "-fPIC"))
 }
 
 func TestCUDA(t *testing.T) {
@@ -120,9 +124,11 @@ func TestCUDA(t *testing.T) {
 	if *keep != "" {
 		run(t, "cp", library, *keep)
 	}
-	if _, err := exec.LookPath("nvidia-smi"); err == nil {
-		run(t, filepath.Join(filepath.Dir(testenv.Tool(t, "tvm-ffi-config")), "python"), "testdata/caller.py", library, "cuda")
+	python := pythonWithFFI(t)
+	if exec.CommandContext(t.Context(), python, "-c", "import torch; torch.zeros(1).cuda()").Run() != nil {
+		t.Skip("the library builds; running it needs PyTorch and an NVIDIA GPU")
 	}
+	run(t, python, "testdata/caller.py", library, "cuda")
 }
 
 func TestSameBytesEachTime(t *testing.T) {

@@ -47,12 +47,13 @@ type (
 // library calls packed functions from Go.
 type library struct {
 	handle uintptr
+	device int32 // on which tensors claim to be
 	error  func() string
 }
 
 func open(t *testing.T, requests ...export.Request) *library {
 	testenv.Tool(t, "gcc")
-	l := &library{handle: must(purego.Dlopen(build(t, "gcc", write(t, requests...), "-shared", "-fPIC"), purego.RTLD_NOW))}
+	l := &library{device: 1, handle: must(purego.Dlopen(build(t, "gcc", write(t, requests...), "-shared", "-fPIC"), purego.RTLD_NOW))}
 	t.Cleanup(func() { _ = purego.Dlclose(l.handle) })
 	purego.RegisterLibFunc(&l.error, l.handle, "tilego_error")
 	return l
@@ -68,7 +69,7 @@ func (l *library) call(name string, args []compile.Arg, grid [3]int) string {
 	for _, a := range args {
 		switch kind := a.Elem.Kind; {
 		case a.InMemory:
-			t := &tensor{data: a.Bits, device: 1, rank: int32(len(a.Sizes)), code: typeCodes[kind], bits: uint8(8 * kind.Bytes()), lanes: 1}
+			t := &tensor{data: a.Bits, device: l.device, rank: int32(len(a.Sizes)), code: typeCodes[kind], bits: uint8(8 * kind.Bytes()), lanes: 1}
 			if a.Elem.Unsigned && kind != ir.I1 {
 				t.code = 1
 			}
@@ -132,6 +133,22 @@ func TestSameChecksAsGo(t *testing.T) {
 					t.Errorf("%v into %s stores %#x and says %q; want %#x and %q", x, compile.ElemName(elem), stored, got, args[1].Bits, want)
 				}
 			}
+		}
+	}
+}
+
+func TestMissingDriver(t *testing.T) {
+	if _, err := purego.Dlopen("libcuda.so.1", purego.RTLD_LAZY); err == nil {
+		t.Skip("this machine has an NVIDIA driver")
+	}
+	l := open(t, export.Request{
+		Kernel: load("testdata/kernels.go", "Fill"), Targets: []string{"sm_80"}, Bindings: []front.Binding{{Types: map[string]front.Elem{"T": f32}}},
+	})
+	args := []compile.Arg{{Elem: f32, InMemory: true, Sizes: []int64{0}}, {Elem: f32}}
+	for device, want := range map[int32]string{1: "argument out: got a tensor on cpu, want one on cuda:0", 2: "Fill: no NVIDIA driver"} {
+		l.device = device
+		if got := l.call("Fill", args, [3]int{1, 1, 1}); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
