@@ -41,7 +41,8 @@ func execute(ctx context.Context) int {
 			return err
 		},
 	}
-	root.AddCommand(devicesCommand(), checkCommand(), genCommand(), runCommand(), compileCommand(), exportCommand(), spirvCommand(), replayCommand(), tuneCommand(), benchCommand())
+	root.AddCommand(devicesCommand(), checkCommand(), genCommand(), runCommand(), compileCommand(), exportCommand())
+	root.AddCommand(spirvCommand(), replayCommand(), tuneCommand(), benchCommand())
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

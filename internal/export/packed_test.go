@@ -39,8 +39,8 @@ type (
 		byteOffset       uint64
 	}
 	value struct {
-		tag, zero int32
-		bits      uint64
+		tag, _ int32
+		bits   uint64
 	}
 )
 

@@ -108,9 +108,9 @@ func (t *typedFunction) checkMemory() {
 		if slices.Contains(compile.Rules(p), compile.IsAligned) {
 			f.Check(f.Call("check_aligned", what, a.value, t.bytesOf(i), h.TextOf(compile.IsAligned.Remedy(p, a.value.Type.Elem))))
 		}
-		if p.Class == front.Tensor {
+		if a.shape != nil {
 			f.Check(f.Call("check_shape", what, a.value, h.IntOf(t.first.ranks[i]), a.shape))
-		} else if p.Class == front.Pointer {
+		} else if a.count != nil {
 			f.Check(f.Call("check_pointer", what, a.value, a.count))
 		}
 	}

@@ -257,7 +257,7 @@ func (s *sample) register(kind, roles string) string {
 	class := mach.Vector
 	if kind == "K" {
 		class = mach.Mask
-	} else if strings.Contains("RBWEQ", kind) {
+	} else if strings.ContainsAny(kind, "RBWEQ") {
 		class = mach.General
 	}
 	if *s.role(rune(roles[0])) == mach.None {

@@ -32,7 +32,7 @@ func (s selector) compare(op *ir.Op) mach.Reg {
 	case t.Elem.IsFloat():
 		return s.compareFloats(floatPreds[pred], t, x, y)
 	case s.avx512:
-		form := opcode(vpcmpd)
+		form := vpcmpd
 		if pred >= ir.ULt {
 			form = vpcmpud
 		}

@@ -126,7 +126,7 @@ func (s selector) multiplyAdd(op *ir.Op) mach.Reg {
 func (s selector) extreme(op *ir.Op) mach.Reg {
 	t := op.Result().Type
 	isMax, keepsNaN := op.Code == ir.OpMax || op.Code == ir.OpMaxNum, op.Code == ir.OpMin || op.Code == ir.OpMax
-	pick, winningZero := opcode(vminps), uint64(1)<<(t.Elem.Bits()-1)
+	pick, winningZero := vminps, uint64(1)<<(t.Elem.Bits()-1)
 	if isMax {
 		pick, winningZero = vmaxps, 0
 	}
