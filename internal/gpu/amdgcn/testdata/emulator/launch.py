@@ -5,6 +5,7 @@ import io
 import os
 import struct
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,26 @@ ARCHITECTURE = {"gfx9": "cdna", "gfx11": "rdna3", "gfx12": "rdna4"}[GPU.split(":
 # The emulator flushes subnormals whatever a kernel's descriptor says. Ours ask to keep them.
 emu._get_ftz_lib = lambda: (None, 0)
 
+# It has no caches, and lacks the instructions that flush them. Here are their opcodes, and their size in words.
+FLUSHES = {
+    "cdna": ({0xE0A0, 0xE0A4}, 2),
+    "rdna3": ({0xE0AC, 0xE0B0}, 2),
+    "rdna4": ({0xEE0AC, 0xEE0B0}, 3),
+}
+NO_OPERATION = 0xBF800000
+decode = emu._decode_at
+
+
+def decode_without_flushes(pc: int, architecture: str) -> Any:
+    opcodes, size = FLUSHES[architecture]
+    words = (ctypes.c_uint32 * size).from_address(pc)
+    if words[0] >> 16 in opcodes or words[0] >> 12 in opcodes:
+        words[:] = [NO_OPERATION] * size
+    return decode(pc, architecture)
+
+
+emu._decode_at = decode_without_flushes
+
 
 @dataclass
 class Module:
@@ -27,6 +48,7 @@ class Module:
 
 
 modules: list[Module] = []
+worker = ThreadPoolExecutor(1)  # tinygrad's cache belongs to one thread, and goroutines move
 
 
 def load(address: int) -> int:
@@ -66,7 +88,8 @@ def launch(handle: int, x: int, y: int, z: int, threads: int, dynamic: int, para
             raise ValueError("the kernel wants more registers set up than the address of its arguments")
         setup |= -(-(shared + dynamic) // 512) << 15
         code = ctypes.addressof(module.image) + module.descriptor + entry
-        emu.run_asm(code, 0, x, y, z, threads, 1, 1, ctypes.addressof(arguments), setup, scratch, ARCHITECTURE)
+        sizes = (x, y, z, threads, 1, 1)
+        worker.submit(emu.run_asm, code, 0, *sizes, ctypes.addressof(arguments), setup, scratch, ARCHITECTURE).result()
     except Exception as error:
         print(f"emulator: {str(error)[:300]}", file=sys.stderr, flush=True)
         return 0
