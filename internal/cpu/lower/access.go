@@ -31,6 +31,8 @@ func (l *lowering) loadStrided(k ir.Kind, first vec.Address, stride int, mask *i
 		return l.Load(l.Vector(k), first, mask)
 	case stride == -k.Bytes() && mask == nil:
 		return l.reversed(l.Load(l.Vector(k), first.Plus((l.ISA.Lanes-1)*stride), nil))
+	case isClose(stride, k) && mask == nil:
+		return l.loadClose(k, first, stride/k.Bytes())
 	case stride == 0 && mask == nil:
 		return l.Splat(l.Load(ir.Scalar(k), first, nil))
 	}
@@ -44,8 +46,42 @@ func (l *lowering) storeStrided(first vec.Address, stride int, x, mask *ir.Value
 		l.Store(first, x, mask)
 	case stride == -size && mask == nil:
 		l.Store(first.Plus((l.ISA.Lanes-1)*stride), l.reversed(x), nil)
+	case isClose(stride, x.Type.Elem) && mask == nil && l.ISA.Masks > 0:
+		l.storeClose(first, stride/size, x)
 	default:
 		l.Scatter(l.spread(first, stride), x, mask)
+	}
+}
+
+// maxClose is the greatest step, in elements, at which whole vectors and shuffles beat a gather.
+const maxClose = 4
+
+func isClose(stride int, k ir.Kind) bool {
+	return stride > k.Bytes() && stride <= maxClose*k.Bytes() && stride%k.Bytes() == 0
+}
+
+// loadClose loads every step-th element. It reads those between them too, but none past the last.
+func (l *lowering) loadClose(k ir.Kind, first vec.Address, step int) *ir.Value {
+	lanes := l.ISA.Lanes
+	x, place := l.Load(l.Vector(k), first, nil), func(lane int) int { return lane * step }
+	for part := 1; part < step; part++ {
+		start := min(part*lanes, (lanes-1)*(step-1))
+		x = l.Shuffle(x, l.Load(l.Vector(k), first.Plus(start*k.Bytes()), nil), func(lane int) int {
+			if lane*step < part*lanes {
+				return place(lane)
+			}
+			return lanes + min(lane*step-start, lanes-1)
+		})
+		place = func(lane int) int { return lane }
+	}
+	return x
+}
+
+// storeClose stores x to every step-th element.
+func (l *lowering) storeClose(first vec.Address, step int, x *ir.Value) {
+	for start := 0; start < step*l.ISA.Lanes; start += l.ISA.Lanes {
+		spaced := l.Shuffle(x, nil, func(lane int) int { return (start + lane) / step })
+		l.Store(first.Plus(start*x.Type.Elem.Bytes()), spaced, l.lanesWhere(func(lane int) bool { return (start+lane)%step == 0 }))
 	}
 }
 
@@ -100,7 +136,7 @@ func (l *lowering) perform(a access, at *index, u int, mask *ir.Value) []*ir.Val
 		masked := func() []*ir.Value {
 			return l.choose(l.Any(mask), func() []*ir.Value { return strided(mask) }, func() []*ir.Value { return a.nothing })
 		}
-		if !a.masksAreSlow {
+		if !a.masksAreSlow && !isClose(stride, a.pointers.Type.Pointee) {
 			return masked()
 		}
 		return l.choose(l.All(mask), func() []*ir.Value { return strided(nil) }, masked)

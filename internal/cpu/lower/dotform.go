@@ -7,8 +7,15 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
+// A dot multiplies a matrix by up to maxVectors rows or columns one by one, if their sums are long.
+const (
+	maxVectors = 4
+	longSum    = 64
+)
+
 // simplifyDot leaves only dots of matrices in f32, f64 or i8. A product with a vector has nothing to reuse, so it
-// becomes a reduction, which fuses with the load of the matrix and reads it once.
+// becomes a reduction, which fuses with the load of the matrix and reads it once. A few vectors share that load, which
+// is less work than to transpose the matrix or to fill only a few lanes.
 func simplifyDot(r *ir.Rewriter, op *ir.Op) {
 	if op.Code != ir.OpDot {
 		return
@@ -31,10 +38,10 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op) {
 	switch {
 	case k == 1:
 		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, a, b, acc.Type.Shape))
-	case m == 1:
-		sum = r.Arith(ir.OpAdd, acc, r.Reshape(applyTo(&r.Builder, b, rank-2, a), acc.Type.Shape))
-	case n == 1:
-		sum = r.Arith(ir.OpAdd, acc, r.Reshape(applyTo(&r.Builder, a, rank-1, b), acc.Type.Shape))
+	case m == 1, m <= maxVectors && k >= longSum && unpermuted(b, transposing(b)) != nil:
+		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, b, rank-2, a, acc.Type.Shape))
+	case n == 1, n <= maxVectors && k >= longSum:
+		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, a, rank-1, b, acc.Type.Shape))
 	default:
 		sum = r.Dot(a, b, acc, 0)
 	}
@@ -61,6 +68,22 @@ func product(b *ir.Builder, x, y *ir.Value, shape ir.Shape) *ir.Value {
 		flags = ir.Fusable
 	}
 	return b.Flagged(ir.OpMul, flags, b.Broadcast(x, shape), b.Broadcast(y, shape))
+}
+
+// applyToEach is applyTo for each of the vectors that follow each other along the same axis of another matrix.
+func applyToEach(b *ir.Builder, matrix *ir.Value, axis int, vectors *ir.Value, result ir.Shape) *ir.Value {
+	order, across := transposing(vectors), axis
+	if result.Dim(axis) == 1 {
+		return b.Reshape(applyTo(b, matrix, axis, vectors), result)
+	}
+	if axis == result.Rank()-1 {
+		vectors, across = permuted(b, vectors, order), order[axis]
+	}
+	sums := make([]*ir.Value, result.Dim(axis))
+	for i := range sums {
+		sums[i] = b.Reshape(applyTo(b, matrix, axis, b.Slice(vectors, across, i, i+1)), result.WithDim(axis, 1))
+	}
+	return b.Concat(axis, sums...)
 }
 
 // applyTo multiplies matrix by a vector that lies along one of its last two axes, and sums along that.

@@ -136,9 +136,21 @@ func (l *lowering) concat(op *ir.Op) {
 	}
 }
 
+// interleaves reports whether op joins a few tiles element by element. Its result then has no gaps, since its rows are
+// written across and usually merged by a reshape.
+func interleaves(op *ir.Op) bool {
+	shape := op.Result().Type.Shape
+	return op.Code == ir.OpConcat && shape.Stride(op.Axis()) == 1 && shape.Dim(op.Axis()) == len(op.Args) && len(op.Args) <= maxClose
+}
+
 // reshape lays out the argument with no gaps, in the memory of a result that has none either.
 func (l *lowering) reshape(op *ir.Op) {
-	to := layOut(op.Args[0].Type, 1)
+	x := op.Args[0]
+	to := layOut(x.Type, 1)
 	to.span = l.buffers[op.Result().ID].span
-	l.copyTile(to, op.Args[0])
+	if from := l.buffers[x.ID]; from != nil && !l.plan.isLazy(x) && slices.Equal(from.strides, to.strides) {
+		l.copyBuffer(to, from)
+		return
+	}
+	l.copyTile(to, x)
 }

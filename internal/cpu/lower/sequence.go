@@ -99,7 +99,7 @@ func (l *lowering) layoutOf(v *ir.Value, s *step) *buffer {
 	if p, ok := v.Def.Attr.(packing); ok {
 		return &buffer{span: span{0, p.bytes()}}
 	}
-	if v.Is(ir.OpReshape) && s.sizes == nil {
+	if v.Is(ir.OpReshape) && s.sizes == nil || interleaves(v.Def) {
 		return layOut(v.Type, 1)
 	}
 	return layOut(v.Type, l.ISA.Lanes)

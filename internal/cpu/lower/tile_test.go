@@ -56,6 +56,23 @@ func TestRearranging(t *testing.T) {
 			k.output(k.Gather(x, k.with(ir.OpURem, k.input(ir.I8, 6, 1), 21), 1), k.Gather(k.input(kind, 9), k.with(ir.OpURem, k.input(ir.I16, 1), 9), 0))
 		})
 	}
+	for _, kind := range []ir.Kind{ir.I8, ir.F16, ir.F32, ir.I64} {
+		try(t, "interleave "+kind.String(), func(k *kernel) {
+			for _, step := range []int{2, 3, 4, 5} {
+				const n = 48
+				every := func() *ir.Value {
+					return k.op(ir.OpAddPtr, k.buffer(kind, (n-1)*step+1), k.with(ir.OpMul, k.Iota(ir.ShapeOf(n, 1), 0), step))
+				}
+				parts := make([]*ir.Value, step)
+				for i := range parts {
+					parts[i] = k.Load(every(), nil, nil)
+				}
+				joined := k.Concat(1, parts...)
+				k.output(joined, k.Reshape(joined, ir.ShapeOf(n*step)))
+				k.Store(every(), k.Slice(joined, 1, step-1, step), nil)
+			}
+		})
+	}
 	try(t, "indices", func(k *kernel) {
 		x := k.Reshape(k.Iota(ir.ShapeOf(180), 0), ir.ShapeOf(9, 20))
 		k.output(x, k.Permute(x, 1, 0), k.Slice(x, 1, 4, 5), k.Reshape(x, ir.ShapeOf(10, 18)), k.Gather(x, k.with(ir.OpURem, x, 9), 0))
@@ -166,7 +183,7 @@ func TestControlFlow(t *testing.T) {
 func TestDot(t *testing.T) {
 	kinds := [][2]ir.Kind{{ir.F32, ir.F32}, {ir.F64, ir.F64}, {ir.I8, ir.I32}, {ir.F16, ir.F16}, {ir.BF16, ir.F32}, {ir.F8E4M3, ir.F32}}
 	for i, kind := range kinds {
-		sizes := [][3]int{{13, 9, 41}, {1, 37, 10}, {2, 2, 2}, {16, 32, 80}, {10, 37, 1}, {5, 1, 9}, {1, 6, 1}}
+		sizes := [][3]int{{13, 9, 41}, {1, 37, 10}, {2, 2, 2}, {16, 32, 80}, {10, 37, 1}, {5, 1, 9}, {1, 6, 1}, {3, 70, 19}, {21, 64, 4}}
 		if i > 2 {
 			sizes = sizes[:2]
 		}
