@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -107,7 +108,19 @@ func (l *lowering) apply(op *ir.Op, args []*ir.Value) *ir.Value {
 		}
 	}
 	t.Shape = l.widen(args)
+	if isDivision(op) && t.IsTile() && l.facts.isSmall(op.Args[0]) && l.facts.isSmall(op.Args[1]) {
+		return l.divideSmall(op.Code, args[0], args[1])
+	}
 	return l.Emit(&ir.Op{Code: op.Code, Flags: op.Flags, Attr: attr, Args: args}, t)[0]
+}
+
+// divideSmall divides vectors of small numbers as signed i32, the one division that does not go lane by lane.
+func (l *lowering) divideSmall(code ir.Code, x, y *ir.Value) *ir.Value {
+	signed := ir.OpSRem
+	if code == ir.OpSDiv || code == ir.OpUDiv {
+		signed = ir.OpSDiv
+	}
+	return l.Resize(ir.OpZExt, l.Arith(signed, l.Resize(ir.OpZExt, x, ir.I32), l.Resize(ir.OpZExt, y, ir.I32)), x.Type.Elem)
 }
 
 // widen makes all of values vectors if any is one, and returns their shape.
@@ -158,11 +171,34 @@ func (l *lowering) pick(op *ir.Op, at *index) vectors {
 	}
 	return at.along.each(func(u int) *ir.Value {
 		address, offsets := start, l.Splat(bytes(picks.at(u)))
+		if row.along == nil && from.strides[extent] == from.kind.Bytes() {
+			return l.fromStored(l.pickInRow(from.kind, start, offsets, x.Type.Shape.Dim(op.Axis())), kind)
+		}
 		if row.along != nil {
 			stride := from.strides[row.axis] * row.step
 			address, offsets = l.offset(start, at.along.vector(u), stride), l.add(offsets, l.steps(0, stride))
 		}
 		address.Index = offsets
 		return l.fromStored(l.Gather(from.kind, address, at.along.live), kind)
+	})
+}
+
+// pickInRow gathers from a row of n elements in scratch memory. Where all lanes pick from one of its vectors, as in a
+// sorting network, that is a shuffle.
+func (l *lowering) pickInRow(k ir.Kind, row vec.Address, offsets *ir.Value, n int) *ir.Value {
+	size := l.ISA.Lanes * k.Bytes()
+	from := func(start *ir.Value) *ir.Value {
+		at := row
+		at.Index = start
+		return l.Permute(l.Load(l.Vector(k), at, nil), l.with(ir.OpUDiv, l.with(ir.OpAnd, offsets, size-1), k.Bytes()))
+	}
+	if n <= l.ISA.Lanes {
+		return from(nil)
+	}
+	starts := l.with(ir.OpAnd, offsets, -size)
+	first := l.Extract(starts, 0)
+	return l.either(l.All(l.Cmp(ir.Eq, starts, l.Splat(first))), func() *ir.Value { return from(first) }, func() *ir.Value {
+		row.Index = offsets
+		return l.Gather(k, row, nil)
 	})
 }

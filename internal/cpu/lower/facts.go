@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -189,6 +190,12 @@ func (f *facts) slopeOf(op *ir.Op, axis int) slope {
 func (f *facts) mayWrap(x *ir.Value, signed bool) bool {
 	known, quarter := f.ranges.Of(x), int64(1)<<max(x.Type.Elem.Bits()-2, 0)
 	return known.Min < 0 && (!signed || known.Min < -quarter && known.Max >= quarter) || x.Type.Elem == ir.I1
+}
+
+// isSmall reports whether x lies between 0 and the greatest i32.
+func (f *facts) isSmall(x *ir.Value) bool {
+	known := f.ranges.Of(x)
+	return known.Min >= 0 && known.Max <= math.MaxInt32
 }
 
 // slopeOfDivision knows that, between two multiples of the divisor, a quotient stays the same and a remainder follows

@@ -37,6 +37,7 @@ type line struct {
 // workload is what the choice of a line's loops depends on.
 type workload struct {
 	ops      int  // for each vector, not counting index arithmetic
+	masks    int  // how many of those give a mask
 	wide     bool // some vectors take two registers
 	guarded  bool // some access has a mask or an address that needs a run
 	periodic bool // and one run is not enough
@@ -58,6 +59,9 @@ func (l *lowering) workloadOf(ops []*ir.Op, values ...*ir.Value) (w workload) {
 	visit = func(op *ir.Op) {
 		if len(op.Results) == 0 || !l.facts.of(op.Result()).cheap {
 			w.ops++
+			if len(op.Results) > 0 && op.Result().Type.Elem == ir.I1 {
+				w.masks++
+			}
 			w.wide = w.wide || slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return v.Type.Elem.Bits() == 64 })
 		}
 		if op.Code == ir.OpMath {
@@ -95,12 +99,12 @@ func maskOf(op *ir.Op) *ir.Value {
 // unrolling returns how many vectors a trip of the main loop handles: enough to hide latency, and few enough to stay
 // in registers and to compile quickly.
 func (l *lowering) unrolling(ln line) int {
-	const light, heavy = 12, 120
+	const light, heavy, manyMasks = 12, 120, 8
 	count := 4
 	switch {
-	case ln.ops > heavy:
+	case ln.ops > heavy || ln.masks > manyMasks:
 		count = 1
-	case ln.wide || ln.ops > light && l.ISA.Registers < 32:
+	case ln.wide || ln.periodic || ln.ops > light && l.ISA.Registers < 32:
 		count = 2
 	}
 	whole := ln.size / l.ISA.Lanes
@@ -186,25 +190,26 @@ func (w *walker) quickly(from coord, carried []*ir.Value) (done *ir.Value, resul
 
 // generally walks between two positions a vector at a time, taking nothing for granted.
 func (w *walker) generally(from, to *ir.Value, carried []*ir.Value) []*ir.Value {
-	body := func(i coord, carried []*ir.Value) []*ir.Value {
-		s := stretch{count: 1}
-		if w.line.size%w.ISA.Lanes != 0 {
-			s.live = w.FirstLanes(w.sub(w.long(w.line.size), w.number(i)))
-		}
-		return w.stretchAt(i, coord{}, s, carried)
-	}
 	if w.line.size <= w.ISA.Lanes {
-		return body(coord{}, carried)
+		return w.oneVector(coord{}, carried)
 	}
-	return w.loop(from, to, w.ISA.Lanes, carried, func(i *ir.Value, carried []*ir.Value) []*ir.Value { return body(coord{v: i}, carried) })
+	return w.loop(from, to, w.ISA.Lanes, carried, func(i *ir.Value, carried []*ir.Value) []*ir.Value { return w.oneVector(coord{v: i}, carried) })
 }
 
-// nextRun walks one run, or if that is too short a trip's worth of vectors, and returns the new position first.
+func (w *walker) oneVector(at coord, carried []*ir.Value) []*ir.Value {
+	s := stretch{count: 1}
+	if w.line.size%w.ISA.Lanes != 0 {
+		s.live = w.FirstLanes(w.sub(w.long(w.line.size), w.number(at)))
+	}
+	return w.stretchAt(at, coord{}, s, carried)
+}
+
+// nextRun walks one run, or if that is too short one vector, and returns the new position first.
 func (w *walker) nextRun(from *ir.Value, carried []*ir.Value) []*ir.Value {
 	done, carried := w.quickly(coord{v: from}, carried)
 	return w.choose(w.Cmp(ir.Eq, done, w.long(0)), func() []*ir.Value {
-		to := w.with(ir.OpSMin, w.with(ir.OpAdd, from, w.count*w.ISA.Lanes), w.line.size)
-		return append([]*ir.Value{to}, w.generally(from, to, carried)...)
+		to := w.with(ir.OpAdd, from, w.ISA.Lanes)
+		return append([]*ir.Value{to}, w.oneVector(coord{v: from}, carried)...)
 	}, func() []*ir.Value {
 		return append([]*ir.Value{w.add(from, done)}, carried...)
 	})

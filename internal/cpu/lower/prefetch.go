@@ -56,13 +56,13 @@ func hostsOf(steps []*step, workloads []workload) (hosts []int) {
 			hosts = append(hosts, i)
 		}
 	}
-	for _, allowed := range []ir.Code{ir.OpInvalid, ir.OpStore} {
+	for _, allowed := range [][]ir.Code{nil, {ir.OpStore}} {
 		if len(hosts) > 0 {
 			break
 		}
 		most := 0
 		for i, s := range steps {
-			busy := slices.ContainsFunc(workloads[i].accesses, func(op *ir.Op) bool { return op.Code != allowed })
+			busy := slices.ContainsFunc(workloads[i].accesses, func(op *ir.Op) bool { return !slices.Contains(allowed, op.Code) })
 			if work := workloads[i].ops * s.elements(); s.sizes != nil && !busy && work > most {
 				hosts, most = []int{i}, work
 			}

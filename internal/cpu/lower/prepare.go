@@ -37,7 +37,7 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 // orientAccesses makes an access that is contiguous along some other axis than the last run along that axis, and
 // transposes its data instead.
 func orientAccesses(f *ir.Func, lanes int) {
-	known := learnAll(f, lanes, &opt.Facts{})
+	known, before := learnAll(f, lanes, &opt.Facts{}), f.NumValues()
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpLoad && op.Code != ir.OpStore {
 			return
@@ -57,6 +57,9 @@ func orientAccesses(f *ir.Func, lanes int) {
 		}
 		r.Replace(op, r.Permute(r.Emit(turned, turned.Args[2].Type)[0], order...))
 	})
+	if f.NumValues() > before {
+		opt.Clean(f) // so that a transposition of the kernel's own cancels
+	}
 }
 
 // betterOrder returns the swap of two axes that makes pointers contiguous along the last, or nil.
