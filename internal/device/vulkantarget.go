@@ -1,6 +1,9 @@
 package device
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/tilego/tilego/internal/driver/vulkan"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
@@ -41,5 +44,29 @@ func vulkanTarget(card vulkan.Card) *target.Target {
 	if has[vulkan.AtomicAdd64] {
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F64)
 	}
+	t.Cooperative = cooperativeProducts(card)
 	return t
+}
+
+// cooperativeProducts returns the card's products that a dot can use, the largest first.
+func cooperativeProducts(card vulkan.Card) (products []target.Product) {
+	forms := map[[2]vulkan.Component]struct {
+		operand, sum ir.Kind
+		usable       bool
+	}{
+		{vulkan.F16, vulkan.F32}:  {ir.F16, ir.F32, card.Has[vulkan.Float16]},
+		{vulkan.BF16, vulkan.F32}: {ir.BF16, ir.F32, card.Has[vulkan.BFloat16] && card.Has[vulkan.BFloat16Dot]},
+		{vulkan.I8, vulkan.I32}:   {ir.I8, ir.I32, card.Has[vulkan.Int8]},
+	}
+	for _, m := range card.Matrices {
+		form := forms[[2]vulkan.Component{m.A, m.C}]
+		p := target.Product{M: int(m.M), N: int(m.N), K: int(m.K), A: form.operand, B: form.operand, C: form.sum}
+		regular := bits.OnesCount(uint(p.M*p.N*p.K)) == 1 && min(p.M, p.N, p.K) >= 4 && p.M*p.N >= card.SubgroupSize
+		// Lavapipe also offers its products to subgroups wider than their rows, and then crashes on them.
+		if form.usable && m.A == m.B && m.C == m.Result && regular && (!card.Software || p.M == card.SubgroupSize) {
+			products = append(products, p)
+		}
+	}
+	slices.SortStableFunc(products, func(a, b target.Product) int { return b.M*b.N*b.K - a.M*a.N*a.K })
+	return products
 }

@@ -139,6 +139,9 @@ const (
 	OpIgnoreIntersectionKHR                 Op = 4448
 	OpTerminateRayKHR                       Op = 4449
 	OpTypeCooperativeMatrixKHR              Op = 4456
+	OpCooperativeMatrixLoadKHR              Op = 4457
+	OpCooperativeMatrixStoreKHR             Op = 4458
+	OpCooperativeMatrixMulAddKHR            Op = 4459
 	OpTypeNodePayloadArrayAMDX              Op = 5076
 	OpAbortKHR                              Op = 5121
 	OpTypeVectorIdEXT                       Op = 5288
@@ -281,14 +284,30 @@ const (
 	CapabilitySignedZeroInfNanPreserve                    = 4466
 	CapabilityRoundingModeRTE                             = 4467
 	CapabilityBFloat16TypeKHR                             = 5116
+	CapabilityBFloat16CooperativeMatrixKHR                = 5118
 	CapabilityVulkanMemoryModel                           = 5345
 	CapabilityVulkanMemoryModelDeviceScope                = 5346
 	CapabilityPhysicalStorageBufferAddresses              = 5347
 	CapabilityAsmINTEL                                    = 5606
+	CapabilityCooperativeMatrixKHR                        = 6022
 	CapabilityFMAKHR                                      = 6030
 	CapabilityAtomicFloat32AddEXT                         = 6033
 	CapabilityAtomicFloat64AddEXT                         = 6034
 	CapabilitySubgroupMatrixMultiplyAccumulateINTEL       = 6236
+)
+
+// From the table CooperativeMatrixOperands.
+const (
+	CooperativeMatrixOperandsMatrixASignedComponentsKHR      = 1
+	CooperativeMatrixOperandsMatrixBSignedComponentsKHR      = 2
+	CooperativeMatrixOperandsMatrixCSignedComponentsKHR      = 4
+	CooperativeMatrixOperandsMatrixResultSignedComponentsKHR = 8
+)
+
+// From the table CooperativeMatrixLayout.
+const (
+	CooperativeMatrixLayoutRowMajorKHR    = 0
+	CooperativeMatrixLayoutColumnMajorKHR = 1
 )
 
 // From the table CooperativeMatrixUse.

@@ -17,6 +17,9 @@ type product interface {
 // productOf returns the fastest way that the device has to do a dot.
 func (d device) productOf(op *ir.Op) product {
 	a, b, k := op.Args[0].Type.Elem, op.Args[1].Type.Elem, depthOf(op)
+	if p, ok := d.cooperativeProductOf(op); ok {
+		return p
+	}
 	m, ok := d.target.Matrix(a, b)
 	if !ok || a == ir.F32 && !op.Has(ir.TF32) && !m.Exact || 1<<layout.Log(k) < m.K {
 		return scalarProduct{d}

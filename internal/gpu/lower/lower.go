@@ -145,6 +145,9 @@ func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 	for _, b := range l.lasting {
 		l.release(b)
 	}
+	if len(d.target.Cooperative) > 0 {
+		l.openPassages()
+	}
 	l.kernel.SharedBytes = l.allocate()
 	opt.Clean(l.Func)
 	return l.kernel

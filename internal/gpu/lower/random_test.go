@@ -33,6 +33,7 @@ func oddTargets() []*target.Target {
 		cramped(must(target.ParseAMD("gfx942")), 16<<10),
 		cramped(must(target.ParseIntel("visa-dg2")), 4<<10),
 		must(target.ParseIntel("visa-pvc")),
+		cramped(target.Vulkan(), 16<<10),
 	}
 }
 

@@ -87,6 +87,7 @@ type progress struct {
 	unfenced    []*event // writes that no proxy fence has followed
 	fencedFloor time     // the program's floor at the last proxy fence
 	groupFenced bool
+	opaques     []opaque
 
 	copies, stores, products queue
 }

@@ -1,6 +1,8 @@
 package spirv
 
 import (
+	"cmp"
+
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	spv "github.com/tilego/tilego/internal/spirv"
@@ -14,7 +16,7 @@ func (w *writer) open(label id) {
 func (w *writer) typesOf(values []*ir.Value) []id {
 	types := make([]id, len(values))
 	for i, v := range values {
-		types[i] = w.typ(v.Type.Elem)
+		types[i] = cmp.Or(w.matrices[w.values[v.ID]], w.typ(v.Type.Elem))
 	}
 	return types
 }
@@ -34,7 +36,7 @@ func (w *writer) either(cond id, types func() []id, then, otherwise func() []id)
 	w.open(merge)
 	var results []id
 	for i, t := range types() {
-		results = append(results, w.Value(spv.OpPhi, t, given[0][i], ends[0], given[1][i], ends[1]))
+		results = append(results, w.phi(t, given[0][i], ends[0], given[1][i], ends[1]))
 	}
 	return results
 }
@@ -76,7 +78,7 @@ func (w *writer) loop(op *ir.Op, types, init []id, test func(carried []id) id, b
 	carried, next := make([]id, len(init)), make([]id, len(init))
 	for i, t := range types {
 		next[i] = w.NewID()
-		carried[i] = w.Value(spv.OpPhi, t, init[i], before, next[i], latch)
+		carried[i] = w.phi(t, init[i], before, next[i], latch)
 	}
 	w.Do(spv.OpLoopMerge, merge, latch, spv.LoopControlNone)
 	w.Do(spv.OpBranch, start)

@@ -40,6 +40,8 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 		u32 := w.typ(ir.I32)
 		votes := w.Value(spv.OpGroupNonUniformBallot, w.vector(u32, 4), w.word(spv.ScopeSubgroup), w.get(op.Args[0]))
 		w.set(op, w.unpack(op.Result().Type.Elem, 1, w.split(votes, u32, 2))...)
+	case thread.CooperativeLoad, thread.CooperativeStore, thread.CooperativeFill, thread.CooperativeMMA:
+		w.cooperative(op, in)
 	case thread.MMA:
 		w.subGroupProduct(op, in.Product)
 	default:

@@ -36,11 +36,12 @@ type writer struct {
 	err    error
 	at     *ir.Op // the op being written
 
-	values  []id // by value ID
-	types   [ir.Ptr + 1]id
-	label   id   // of the open block
-	globals []id // that the entry point must list
-	views   map[int]id
+	values   []id // by value ID
+	types    [ir.Ptr + 1]id
+	label    id   // of the open block
+	globals  []id // that the entry point must list
+	views    map[int]id
+	matrices map[id]id // the type of each cooperative matrix
 
 	lane, threadID      id
 	programID, programs [3]id
@@ -75,7 +76,7 @@ func build(k *thread.Kernel, t *target.Target) (*spv.Module, error) {
 	if err := k.Fits(t); err != nil {
 		return nil, err
 	}
-	w := &writer{SPIRV: t.SPIRV, target: t, kernel: k, at: &ir.Op{}, values: make([]id, k.Func.NumValues()), views: map[int]id{}}
+	w := &writer{SPIRV: t.SPIRV, target: t, kernel: k, at: &ir.Op{}, values: make([]id, k.Func.NumValues()), views: map[int]id{}, matrices: map[id]id{}}
 	begin, model, version := w.beginShader, uint32(spv.ExecutionModelGLCompute), spv.Version(1, 6)
 	if w.Kernel {
 		begin, model, version = w.beginKernel, spv.ExecutionModelKernel, spv.Version(1, 4)

@@ -43,6 +43,7 @@ const (
 func Vulkan() *Target {
 	floats := []ir.Kind{ir.F16, ir.F32, ir.F64}
 	t := portable("vulkan", 32, 32<<10)
+	t.Cooperative = []Product{{M: 16, N: 16, K: 16, A: ir.F16, B: ir.F16, C: ir.F32}}
 	t.SPIRV = &SPIRV{
 		ParamBytes: 128, Float64: true, Atomics64: true, Global8: true, Global16: true, SharedViews: true,
 		KeepSpecials: floats, RoundToEven: floats, KeepSubnormals: floats[:1],

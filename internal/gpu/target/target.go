@@ -35,8 +35,9 @@ type Target struct {
 	LinearCopy     []int // widths, in bytes, of copies to shared memory in which a warp's lanes write side by side
 	TransposedLoad bool  // 4×16 matrices of 16-bit elements from shared memory, a column to each lane
 
-	Matrices      []Matrix // products of one warp
-	GroupMatrices []Matrix // asynchronous products of a warp group, at their least N: see [Matrix.Widened]
+	Matrices      []Matrix  // products of one warp
+	Cooperative   []Product // products of one warp on matrices with no visible layout, the best first
+	GroupMatrices []Matrix  // asynchronous products of a warp group, at their least N: see [Matrix.Widened]
 
 	Arithmetic Arithmetic
 }

@@ -49,6 +49,13 @@ const (
 	// LinearCopy is (addr, p, inside) Count, an async copy by a whole warp, whose lanes all have the same addr. Lane l
 	// starts to write that many bytes at addr + l·Count: from p, or zeros where the i1 is false.
 	LinearCopy
+	// A cooperative matrix belongs to a warp, in a layout that only the driver knows. An i64 stands for it, which may go
+	// only to these four, perhaps by way of loops. All take a Product, and operands that are the same in every lane.
+	CooperativeLoad  // (addr) Count, Stride, Transposed: the matrix whose role is Count, from rows or else columns
+	CooperativeStore // (addr, c) Stride
+	CooperativeFill  // (x): an accumulator of copies of x
+	CooperativeMMA   // (a, b, c): c + a·b
+
 	AsyncCopy   // (addr, p, size, on) Count: starts to write 4, 8 or 16 bytes: size bytes from p, then zeros
 	AsyncCommit // (): closes a group of the thread's copies
 	AsyncWait   // () Count: waits until no more of the thread's groups are pending. Other threads need a barrier too.

@@ -81,7 +81,12 @@ var table = [NumCodes]row{
 	StoreMatrix: {name: "matrix.store", args: kinds{i32}, rest: checkMatrices, flags: Transposed, effects: writes, needs: hasMatrixStore},
 	LoadColumn:  {name: "column.load", args: kinds{i32}, results: kinds{i32, i32}, effects: reads, needs: hasColumnLoad},
 
-	LinearCopy:  {name: "linear.copy", args: kinds{i32, ptr, i1}, counts: span{4, 16, 4}, effects: both, needs: hasLinearCopy},
+	LinearCopy:       {name: "linear.copy", args: kinds{i32, ptr, i1}, counts: span{4, 16, 4}, effects: both, needs: hasLinearCopy},
+	CooperativeLoad:  {name: "cooperative.load", args: kinds{i32}, rest: checkStrided, flags: Transposed, counts: span{RoleA, RoleC, 1}, options: takesProduct | takesLayout, effects: reads, needs: hasCooperative},
+	CooperativeStore: {name: "cooperative.store", args: kinds{i32}, rest: checkStrided, options: takesProduct | takesLayout, effects: writes, needs: hasCooperative},
+	CooperativeFill:  {name: "cooperative.fill", rest: checkFill, options: takesProduct, needs: hasCooperative},
+	CooperativeMMA:   {name: "cooperative.mma", args: kinds{i64, i64, i64}, results: kinds{i64}, options: takesProduct, needs: hasCooperative},
+
 	AsyncCopy:   {name: "async.copy", args: kinds{i32, ptr, i32, i1}, rest: checkCopy, counts: span{4, 16, 4}, effects: both, needs: hasAsync},
 	AsyncCommit: {name: "async.commit", effects: writes, needs: hasCopies},
 	AsyncWait:   {name: "async.wait", counts: pendingGroups, effects: writes, needs: hasCopies},

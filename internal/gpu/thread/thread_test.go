@@ -2,6 +2,7 @@ package thread_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ func TestEveryIntrinsicHasASampleAndParsesBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, s := range append(threadtest.Samples(parse(t, "sm_90")), threadtest.Samples(cdna)...) {
+	for _, s := range slices.Concat(threadtest.Samples(parse(t, "sm_90")), threadtest.Samples(cdna), threadtest.Samples(target.Vulkan())) {
 		for op := range s.Kernel.Func.All() {
 			if in, ok := op.Attr.(thread.Intrinsic); ok && !seen[in] {
 				seen[in], used[in.Code] = true, true

@@ -43,6 +43,9 @@ func Samples(t *target.Target) []Sample {
 			samples = append(samples, plainProduct(m))
 		}
 	}
+	for _, p := range t.Cooperative {
+		samples = append(samples, cooperativeProduct(t, p, false), cooperativeProduct(t, p, true))
+	}
 	for _, m := range t.GroupMatrices {
 		samples = append(samples, GroupProduct(m, Pipeline{Swizzle: 128}), GroupProduct(m, Pipeline{Swizzle: 64, Registers: true}))
 	}
