@@ -11,6 +11,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/spirv"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/gpu/visa"
 )
 
@@ -111,7 +112,7 @@ func findGPU(name string) (emitter, error) {
 		case err != nil:
 			return nil, err
 		case form == ThreadIR:
-			return fmt.Append([]byte(k.Header()), k.Func), nil
+			return []byte(k.Header() + ir.Print(k.Func)), nil
 		case form == Assembly:
 			return u.Write(f.assembly, k, t)
 		}
