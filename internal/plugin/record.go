@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -99,8 +100,8 @@ func (k *Kernel) describe(f *launch.File, r *request, recording Recording) (buff
 	if *f.Tolerance == 0 {
 		f.Tolerance = nil
 	}
-	if recording.SourceIR != "" {
-		f.SourceIR = []byte(recording.SourceIR)
+	if f.IR = withoutFolders(f.IR); recording.SourceIR != "" {
+		f.SourceIR = withoutFolders([]byte(recording.SourceIR))
 	}
 
 	total := int64(0)
@@ -134,6 +135,12 @@ func (k *Kernel) describe(f *launch.File, r *request, recording Recording) (buff
 	}
 	return buffers, nil
 }
+
+// located matches a location's file, with the part to keep: its name, or its path within Triton's library.
+var located = regexp.MustCompile(`"/[^"]*?(triton/language/[^"]*|[^"/]*)":`)
+
+// withoutFolders keeps the author's folders out of a file that is made to be passed on.
+func withoutFolders(text []byte) []byte { return located.ReplaceAll(text, []byte(`"$1":`)) }
 
 func flat(name string, elem front.Elem, size int64) safetensors.Tensor {
 	if size%int64(elem.Kind.Bytes()) != 0 {

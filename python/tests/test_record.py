@@ -30,6 +30,7 @@ def test_recordings_replay(device: str, tilego: Path, tmp_path: Path) -> None:
     assert [file.stem for file in files] == ["add-0000", "copy_tiles-0002", "store_all-0003", "tanh-0001"]
     assert [header(file)["tolerance"] for file in files] == [None, None, None, 1e-5]
     assert [(arg["buffer"], arg["offset"]) for arg in header(files[0])["args"][:3]] == [("out", 4)] * 2 + [("out", 128)]
+    assert b'loc("kernels.py":' in zipfile.Path(files[0], "kernel.ttir").read_bytes()
     for form in [], ["--source"]:
         subprocess.run([tilego, "replay", "--device", "interp", *form, *files], check=True)
 
