@@ -3,12 +3,14 @@ package device
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/report"
 )
 
 // listedSimulations are the targets that List offers, and so those that tests run on. Any other can be opened too.
@@ -47,8 +49,14 @@ func Simulate(t *target.Target, run Executor) (*Device, error) {
 func simulating(t *target.Target, run Executor) backend {
 	return &host{compile: func(u *compile.Unit) (module, error) {
 		k, err := u.Lower(t)
+		logs := u.Report != nil
 		return interpreted{u.Name(), "the simulator", func(ctx context.Context, inv *invocation, args []uint64) error {
-			return run(ctx, k, t, inv.grid, args, inv.memory)
+			reach := inv.memory
+			if logs {
+				log := foreignBytes(args[len(args)-len(logEntry{})], report.Size)
+				reach = append(slices.Clip(reach), memory.Buffer{Name: "the log", Data: log})
+			}
+			return run(ctx, k, t, inv.grid, args, reach)
 		}}, err
 	}}
 }
