@@ -100,31 +100,31 @@ func (g *generator) fusable() {
 	g.add(g.Arith(pick(g, ir.OpAdd, ir.OpSub), terms[first], terms[1-first]))
 }
 
-func (g *generator) move() {
-	x := g.tile()
+func (g *generator) move() { g.add(g.moved(g.tile(), g.value)) }
+
+// moved rearranges x, and may join it with another tile.
+func (g *generator) moved(x *ir.Value, another func(ir.Type) *ir.Value) *ir.Value {
 	shape := x.Type.Shape
 	axis := g.random.IntN(shape.Rank())
 	length := shape.Dim(axis)
 	switch g.random.IntN(5) {
 	case 0:
-		g.add(g.Permute(x, g.random.Perm(shape.Rank())...))
+		return g.Permute(x, g.random.Perm(shape.Rank())...)
 	case 1:
 		start := pick(g, 0, length/2, g.random.IntN(length))
-		g.add(g.Slice(x, axis, start, pick(g, length, start+1, start+1+g.random.IntN(length-start))))
+		return g.Slice(x, axis, start, pick(g, length, start+1, start+1+g.random.IntN(length-start)))
 	case 2:
-		other := g.value(x.Type.WithShape(shape.WithDim(axis, pick(g, length, length, 1, min(3, length)))))
-		if shape.Size() <= g.limit/2 {
-			g.add(g.Concat(axis, x, other))
+		parts := []*ir.Value{x}
+		for range min(pick(g, 1, 1, 2, 3), g.limit/shape.Size()-1) {
+			parts = append(parts, another(x.Type.WithShape(shape.WithDim(axis, pick(g, length, length, length, 1, min(3, length))))))
 		}
+		return g.Concat(axis, parts...)
 	case 3:
 		if wider := shape.WithDim(axis, pick(g, g.dims[:]...)); length == 1 && wider.Size() <= g.limit {
-			g.add(g.Broadcast(x, wider))
-			return
+			return g.Broadcast(x, wider)
 		}
-		fallthrough
-	default:
-		g.add(g.Reshape(x, g.regrouped(shape)))
 	}
+	return g.Reshape(x, g.regrouped(shape))
 }
 
 // regrouped returns another shape with as many elements.
@@ -146,12 +146,12 @@ func (g *generator) gather() {
 	x := g.tile()
 	shape := x.Type.Shape
 	if shape.Rank() == 1 && g.chance(40) {
-		counted := g.with(ir.OpSRem, g.value(x.Type.WithElem(ir.I32)), 50)
+		counted := g.with(ir.OpSRem, g.value(x.Type.WithElem(pick(g, ir.I32, ir.I32, ir.I8, ir.I64))), 50)
 		g.add(g.Value(ir.OpHistogram, ir.Tile(ir.I32, g.dims[0]), nil, counted, g.value(x.Type.WithElem(ir.I1))))
 		return
 	}
 	axis := g.random.IntN(shape.Rank())
-	picks := ir.Type{Elem: ir.I32, Shape: shape.WithDim(axis, pick(g, shape.Dim(axis), 1, min(5, shape.Dim(axis)+1)))}
+	picks := ir.Type{Elem: pick(g, ir.I32, ir.I32, ir.I16, ir.I64), Shape: shape.WithDim(axis, pick(g, shape.Dim(axis), 1, min(5, shape.Dim(axis)+1)))}
 	if picks.Shape.Size() <= g.limit {
 		g.add(g.Gather(x, g.with(ir.OpURem, g.value(picks), shape.Dim(axis)), axis))
 	}

@@ -35,7 +35,10 @@ func (g *generator) product(batched bool) (p product) {
 	}
 	tile := func(kind ir.Kind, dims ...int) ir.Type { return ir.Tile(kind, slices.Concat(batch, dims)...) }
 	for {
-		m, n, k := pick(g, g.dims[0], 16, 32, 64, 64, 128), pick(g, g.dims[1], 16, 32, 64), min(pick(g, g.dims[2], 16, 32, 64), maxDotDepth)
+		m, n, k := pick(g, g.dims[0], 16, 32, 64, 64, 128), pick(g, g.dims[1], 16, 32, 64), pick(g, g.dims[2], 16, 32, 64)
+		if sum == ir.F16 {
+			k = min(k, maxDotDepth)
+		}
 		p.a, p.b, p.sum = tile(kind, m, k), tile(other, k, n), tile(sum, m, n)
 		if max(p.a.Shape.Size(), p.b.Shape.Size(), p.sum.Shape.Size()) <= g.limit {
 			return p
@@ -56,6 +59,28 @@ func (g *generator) dot() {
 		g.add(g.Dot(a, b, g.small(p.sum), p.flags))
 	} else {
 		g.add(g.Arith(ir.OpAdd, g.Dot(a, b, g.Const(p.sum, 0), p.flags), g.small(p.sum)))
+	}
+	g.reuse(a, b, p)
+}
+
+// reuse lets the operands of a dot serve again, in other ways, now or in a loop.
+func (g *generator) reuse(a, b *ir.Value, p product) {
+	if p.a.Shape.Rank() != 2 || g.chance(60) {
+		return
+	}
+	turned := func(x *ir.Value) *ir.Value { return g.Permute(x, 1, 0) }
+	operands := pick(g, [2]*ir.Value{a, turned(a)}, [2]*ir.Value{turned(b), b}, [2]*ir.Value{turned(b), turned(a)}, [2]*ir.Value{a, g.small(p.b)})
+	t := ir.Tile(p.sum.Elem, operands[0].Type.Shape.Dim(0), operands[1].Type.Shape.Dim(1))
+	switch {
+	case t.Shape.Size() > g.limit:
+		g.add(a, b)
+	case t.Elem == ir.F16 || g.chance(50):
+		g.add(g.Dot(operands[0], operands[1], g.small(t), p.flags))
+	default:
+		from, to, step := g.bounds()
+		g.add(g.For(from, to, step, []*ir.Value{g.small(t)}, func(_ *ir.Value, sum []*ir.Value) []*ir.Value {
+			return []*ir.Value{g.Dot(operands[0], operands[1], sum[0], p.flags)}
+		})...)
 	}
 }
 

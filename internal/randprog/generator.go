@@ -81,7 +81,7 @@ func (g *generator) statement() {
 	statements := []func(){
 		g.arithmetic, g.arithmetic, g.arithmetic, g.arithmetic, g.indexing, g.indexing, g.choice, g.conversion, g.fusable,
 		g.move, g.move, g.gather, g.reduction, g.reduction, g.dot,
-		g.load, g.load, g.update, g.update, g.viewAccess, g.viewAccess, g.atomic,
+		g.load, g.load, g.movedPointers, g.update, g.update, g.viewAccess, g.viewAccess, g.atomic,
 	}
 	if g.depth < maxDepth {
 		statements = append(statements, g.countedLoop, g.breakingLoop, g.whileLoop, g.branch, g.dotLoop, g.dotLoop, g.sweep)
@@ -113,7 +113,8 @@ func (g *generator) shape() ir.Shape {
 	}
 	a, b, c := g.dims[0], g.dims[1], g.dims[2]
 	for {
-		dims := pick(g, nil, []int{a}, []int{b}, []int{a * b}, []int{a, b}, []int{a, b}, []int{b, a}, []int{a, 1}, []int{1, b}, []int{c, a, b}, []int{2, c})
+		dims := pick(g, nil, []int{a}, []int{b}, []int{a * b}, []int{a, b}, []int{a, b}, []int{b, a}, []int{a, 1}, []int{1, b}, []int{c, a, b}, []int{2, c},
+			[]int{a, 1, c}, []int{2, a, 3, b}, []int{2, 2, 2, 2, c})
 		if shape := ir.ShapeOf(dims...); shape.Size() <= g.limit {
 			return shape
 		}

@@ -120,7 +120,29 @@ func (g *generator) read(t ir.Type, r role) *ir.Value {
 		return g.ViewLoad(view, g.Const(t.Element(), wholeNumber(t.Elem, pick(g, 0, 0, 2))), offsets, 0)
 	}
 	pointers, mask := g.anywhere(t, r)
-	return g.Load(pointers, mask, g.Const(t, wholeNumber(t.Elem, pick(g, 0, 0, -1))))
+	x := g.Load(pointers, mask, g.Const(t, wholeNumber(t.Elem, pick(g, 0, 0, -1))))
+	if g.chance(10) {
+		x.Def.Flags = pick(g, ir.Volatile, ir.Streaming)
+	}
+	return x
+}
+
+// movedPointers treats pointers as data before it loads through them.
+func (g *generator) movedPointers() {
+	kind := g.storedKind()
+	pointers := func(t ir.Type) *ir.Value {
+		return g.at(g.array(wild, kind).pointers[0], g.with(ir.OpURem, g.value(t.WithElem(ir.I32)), g.room()-1))
+	}
+	p := pointers(ir.Type{Shape: g.tileShape()})
+	switch t := p.Type; g.random.IntN(4) {
+	case 0:
+		p = g.Select(g.mask(t.Shape), p, pointers(t))
+	case 1:
+		p = g.If(g.value(ir.Scalar(ir.I1)), func() []*ir.Value { return []*ir.Value{p} }, func() []*ir.Value { return []*ir.Value{pointers(t)} })[0]
+	case 2:
+		p = g.Value(ir.OpBitcast, t, nil, g.with(ir.OpAdd, g.Convert(ir.OpBitcast, p, ir.I64), kind.Bytes()))
+	}
+	g.add(g.Load(g.moved(p, pointers), nil, nil))
 }
 
 func (g *generator) load() {
@@ -202,6 +224,9 @@ func (g *generator) view(base *ir.Value, tile ir.Shape) (view *ir.Value, offsets
 		}
 		var sizeValues, strideValues []*ir.Value
 		for axis, extent := range extents {
+			if g.chance(5) { // this axis runs backwards
+				base, strides[axis] = g.at(base, g.i32((sizes[axis]-1)*strides[axis])), -strides[axis]
+			}
 			sizeValues, strideValues = append(sizeValues, g.given(ir.I64, sizes[axis])), append(strideValues, g.given(ir.I64, strides[axis]))
 			offset := g.with(ir.OpMul, g.Convert(ir.OpSExt, g.with(ir.OpAnd, g.number(), pick(g, 0, 1, 1, 3)), ir.I64), extent)
 			offsets = append(offsets, g.with(ir.OpAdd, offset, pick(g, 0, 0, 0, 0, 0, 0, 1, -3)))

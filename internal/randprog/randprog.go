@@ -27,6 +27,7 @@ type Program struct {
 
 	// Warps and Stages are options to compile it with, where zero leaves the choice to the target.
 	Warps, Stages int
+	Checked       bool // whether to compile it with checks, none of which should fail
 
 	buffers []*buffer
 	args    []argument
@@ -50,7 +51,8 @@ func Generate(seed uint64) *Program {
 	p := &Program{Func: ir.NewFunc(fmt.Sprintf("random%d", seed)), pooled: map[*ir.Value]bool{}}
 	g := &generator{Program: p, Builder: ir.NewBuilder(p.Func), random: rand.New(rand.NewPCG(seed, 0)), arrays: map[arrayKey]*array{}}
 	g.kernel()
-	p.Warps, p.Stages = pick(g, 0, 1, 2, 4, 4, 8), pick(g, 0, 0, 1, 2, 3, 4)
+	p.Warps, p.Stages = pick(g, 0, 0, 1, 1, 2, 2, 4, 4, 4, 4, 8, 8, 16), pick(g, 0, 0, 1, 2, 3, 4)
+	p.Checked = g.chance(15)
 	return p
 }
 
@@ -100,7 +102,7 @@ func element(data []byte, kind ir.Kind, at int) uint64 {
 
 // Launch describes the grid, the options and the arguments.
 func (p *Program) Launch() string {
-	text := fmt.Sprintf("grid %v, %d warps, %d stages", p.Grid, p.Warps, p.Stages)
+	text := fmt.Sprintf("grid %v, %d warps, %d stages, checked %t", p.Grid, p.Warps, p.Stages, p.Checked)
 	for i, param := range p.Func.Body.Params {
 		switch arg := p.args[i]; {
 		case arg.buffer < 0:
