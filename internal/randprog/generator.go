@@ -21,7 +21,8 @@ type generator struct {
 	program *ir.Value // this program's number in the grid
 	pool    []*ir.Value
 	arrays  map[arrayKey]*array
-	depth   int // of blocks
+	depth   int  // of blocks
+	tidy    bool // whether arguments are aligned and apart, and the hints say all that a launch would
 }
 
 const maxDepth = 3
@@ -42,6 +43,10 @@ func (g *generator) kernel() {
 	for range 2 {
 		g.kinds = append(g.kinds, pick(g, ir.I1, ir.I8, ir.I16, ir.I32, ir.I64, ir.I64, ir.F8E4M3, ir.F8E5M2, ir.F16, ir.BF16, ir.F32, ir.F64))
 	}
+	g.scope(nil, 3+g.random.IntN(14), nil)
+}
+
+func (g *generator) grid() {
 	g.Grid = pick(g, [3]int{1, 1, 1}, [3]int{2, 1, 1}, [3]int{3, 1, 1}, [3]int{1, 2, 1}, [3]int{2, 1, 2})
 	g.program = g.i32(0)
 	for axis := range ir.Axis(3) {
@@ -53,7 +58,6 @@ func (g *generator) kernel() {
 			g.add(g.Value(ir.OpProgramID, id.Type, axis)) // a copy, which Shrink may replace
 		}
 	}
-	g.scope(nil, 3+g.random.IntN(14), nil)
 }
 
 // scope emits statements that also see params, stores some of what they made, and returns values of the wanted types.
@@ -190,16 +194,16 @@ func (g *generator) number() *ir.Value {
 
 // given returns n as a constant, or as a parameter with some true hints.
 func (g *generator) given(kind ir.Kind, n int) *ir.Value {
-	if g.chance(35) {
+	if g.chance(35) || g.tidy && n == 1 && kind == ir.I64 {
 		return g.Int(ir.Scalar(kind), int64(n))
 	}
 	param := g.Program.Func.AddParam(fmt.Sprintf("n%d", len(g.args)), ir.Scalar(kind))
 	g.args = append(g.args, argument{buffer: -1, bits: kind.Wrap(uint64(n))})
 	param.Hint = &ir.Hint{}
-	if n != 0 && g.chance(70) {
+	if n != 0 && (g.tidy || g.chance(70)) {
 		param.Hint.Divisibility = []int64{int64(min(n&-n, 16))}
 	}
-	if g.chance(60) {
+	if g.tidy || g.chance(60) {
 		param.Hint.Range = &ir.Range{Min: int64(min(n, 1)), Max: int64(max(n, pick(g, n, n/2+1000, 1<<30)))}
 	}
 	return param

@@ -59,6 +59,9 @@ func (g *generator) array(r role, kind ir.Kind) *array {
 		a.data = binary.LittleEndian.AppendUint64(a.data, bits)[:len(a.data)+kind.Bytes()]
 	}
 	group := pick(g, 0, len(g.buffers), len(g.buffers), len(g.buffers))
+	if g.tidy {
+		group, offsets[0] = len(g.buffers), 0
+	}
 	for i, offset := range offsets {
 		bytes := offset * kind.Bytes()
 		p := g.Program.Func.AddParam(a.name+[]string{"", "_again"}[i], ir.PointerTo(kind))
