@@ -20,13 +20,7 @@ func vectors(p pattern, in layout.Layout, access func(indices []int)) {
 	}
 }
 
-func (l *lowering) wordsAt(t tile, indices []int) []*ir.Value {
-	elements := make([]*ir.Value, len(indices))
-	for i, index := range indices {
-		elements[i] = t.at(index)
-	}
-	return l.toWords(elements)
-}
+func (l *lowering) wordsAt(t tile, indices []int) []*ir.Value { return l.toWords(t.atEach(indices)) }
 
 func (l *lowering) flagsOf(op *ir.Op) (flags thread.Flags) {
 	switch {
@@ -43,9 +37,18 @@ func (l *lowering) flagsOf(op *ir.Op) (flags thread.Flags) {
 func (l *lowering) load(op *ir.Op) {
 	v, p := op.Result(), l.patternOf(op, l.facts)
 	in := l.plan.layoutOf(v)
+	if form, ok := l.blockFormOf(op, in); ok {
+		l.set(v, l.blockLoad(op, in, form))
+		return
+	}
 	if in.Copies() == 0 && !p.suits(in) {
 		in = p.coalesced(l.machine)
 	}
+	l.set(v, l.scatteredLoad(op, in))
+}
+
+func (l *lowering) scatteredLoad(op *ir.Op, in layout.Layout) tile {
+	v, p := op.Result(), l.patternOf(op, l.facts)
 	var fill tile
 	if isViewAccess(op) {
 		pad := l.scalar(op.Args[1])
@@ -68,7 +71,7 @@ func (l *lowering) load(op *ir.Op) {
 	if op.Has(ir.Volatile) {
 		result = l.agree(result)
 	}
-	l.set(v, result)
+	return result
 }
 
 // agree gives every copy of an element the value that its owner has.
@@ -81,13 +84,21 @@ func (l *lowering) agree(t tile) tile {
 
 func (l *lowering) store(op *ir.Op) {
 	p, in := l.patternOf(op, l.facts), l.plan.layoutOfAccess(op)
+	if form, ok := l.blockFormOf(op, in); ok && in.Copies() == 0 {
+		l.blockStore(op, l.tile(op.Args[1], in), form)
+		return
+	}
 	if !p.suits(in) {
 		if l.bulkStore(op, p, in) {
 			return
 		}
 		in = p.coalescedLike(in, l.machine)
 	}
-	x := l.tile(op.Args[1], in)
+	l.scatteredStore(op, l.tile(op.Args[1], in))
+}
+
+func (l *lowering) scatteredStore(op *ir.Op, x tile) {
+	p, in := l.patternOf(op, l.facts), x.Layout
 	locate, owner := l.locate(op, in), l.threadIs(in.Copies(), 0)
 	vectors(p, in, func(indices []int) {
 		pointer, on := locate(indices[0])

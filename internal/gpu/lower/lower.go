@@ -164,9 +164,8 @@ func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
 	most := t.MaxThreads / t.WarpSize
 	if warps < 0 || warps > most || warps&(warps-1) != 0 {
 		return 0, fmt.Errorf("%d warps do not suit %s, which takes a power of two up to %d", warps, t.Name, most)
-	} else if warps > 0 {
-		// Kernels are tuned for warps of 32 threads, and a narrower warp has no more registers for each.
-		return min(warps*max(32/t.WarpSize, 1), most), nil
+	} else if warps > 0 && t.WarpSize >= 32 {
+		return warps, nil
 	}
 	share, largest := 32, 1
 	for op := range f.All() {
@@ -178,6 +177,10 @@ func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
 		}
 	}
 	threads := min(largest, 128)
+	if t.WarpSize < 32 {
+		// Kernels are tuned for warps of 32 threads with twice these registers, so a number that is given is only a start.
+		threads = max(cmp.Or(32*warps, threads), min(largest/(t.MaxRegisters/8), t.MaxThreads))
+	}
 	for threads < 512 && largest > threads*share && (share == 32 || threads < 256 || largest > 2*threads*share) {
 		threads *= 2
 	}

@@ -153,6 +153,7 @@ func (p *plan) anchorsOf(op *ir.Op) (anchors []anchor) {
 		anchors = append(anchors, anchor{op.Results, [3]int{1, op.Result().Type.Shape.Size()}, func() layout.Layout {
 			return p.productOf(op).result(op, p.chained)
 		}})
+		anchors = append(anchors, p.blockAnchors(op)...)
 	case op.Code.IsAccess() && op.Args[0].Type.Shape.Rank() > 0:
 		access, values := p.patternOf(op, p.facts), slices.Concat(op.Results, op.Args)
 		anchors = append(anchors, anchor{values, [3]int{0, op.Args[0].Type.Shape.Size(), 1 + min(access.run, 1) + access.vector}, func() layout.Layout {

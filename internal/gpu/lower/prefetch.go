@@ -132,7 +132,7 @@ func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
 		}
 		lead, queue := leader{loop: loop}, &ring{}
 		for _, op := range loop.Blocks[0].Ops {
-			if feeds[op] == nil || d.target.AsyncCopy && !d.copiesAhead(op, facts) {
+			if feeds[op] == nil || d.target.BlockAccess && isViewAccess(op) || d.target.AsyncCopy && !d.copiesAhead(op, facts) {
 				continue
 			}
 			if longer, ok := lead.with(op, memory); ok {

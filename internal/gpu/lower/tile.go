@@ -22,6 +22,14 @@ func (t tile) element() ir.Type { return t.regs[0].Type }
 // at returns the register that holds the element with the given index.
 func (t tile) at(index int) *ir.Value { return t.regs[t.Reg(index)] }
 
+func (t tile) atEach(indices []int) []*ir.Value {
+	elements := make([]*ir.Value, len(indices))
+	for i, index := range indices {
+		elements[i] = t.at(index)
+	}
+	return elements
+}
+
 // fill makes a tile like v, with what element gives for the index of each register.
 func (l *lowering) fill(v *ir.Value, in layout.Layout, element func(index int) *ir.Value) tile {
 	return l.fillShape(shapeOf(v), v.Type, in, element)

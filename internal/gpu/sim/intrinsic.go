@@ -59,6 +59,9 @@ func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slo
 		return c.warpProduct(in.Product, args, results)
 	case thread.CooperativeLoad, thread.CooperativeStore, thread.CooperativeFill, thread.CooperativeMMA:
 		return c.cooperativeStep(in, args, results)
+
+	case thread.BlockLoad, thread.BlockStore:
+		return c.blockAccess(op, in, args, results)
 	case thread.LoadMatrix:
 		return func(w *warp) { w.moveMatrices(args[0], results, in.Has(thread.Transposed), false) }
 	case thread.LoadColumn:

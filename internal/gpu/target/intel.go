@@ -41,7 +41,7 @@ func ParseIntel(name string) (*Target, error) {
 		t.WarpSize, t.SharedBytes = 16, 128<<10
 		t.VISA = VISA{Int64: true, RoundsDivision: true}
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F64)
-		operands = append(operands, ir.F32)
+		t.BlockAccess, operands = true, append(operands, ir.F32)
 	default:
 		return nil, fmt.Errorf("unknown GPU target %q: want visa-dg2 or visa-pvc", name)
 	}

@@ -28,6 +28,7 @@ type Target struct {
 	AsyncCopy     bool // copies from global to shared memory that bypass registers
 	MatrixLoad    bool // 8×8 matrices from shared memory to fragments
 	MatrixStore   bool // and back
+	BlockAccess   bool // fragments straight from and to 2-D arrays in global memory
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
 	Elect         bool // an instruction that picks one lane
 	MoveRegisters bool // warp groups can trade registers

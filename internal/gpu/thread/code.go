@@ -56,6 +56,12 @@ const (
 	CooperativeFill  // (x): an accumulator of copies of x
 	CooperativeMMA   // (a, b, c): c + a·b
 
+	LinearCopy // BlockLoad is (p, width, height, pitch, x, y) Product, Count, Transposed: the words of the fragment of A, or with a
+	// Count of 1 of B, at row y and element x of an array, with zeros outside it. Width and pitch are in bytes, and all
+	// operands are those of lane 0. See [BlockAlignment] for their limits.
+	BlockLoad
+	BlockStore // (p, width, height, pitch, x, y, c…) Product: the reverse, for elements that lie as the accumulator's do
+
 	AsyncCopy   // (addr, p, size, on) Count: starts to write 4, 8 or 16 bytes: size bytes from p, then zeros
 	AsyncCommit // (): closes a group of the thread's copies
 	AsyncWait   // () Count: waits until no more of the thread's groups are pending. Other threads need a barrier too.

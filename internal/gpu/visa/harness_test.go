@@ -89,7 +89,7 @@ func inFolder(t *testing.T, name string, data []byte) (dir string) {
 }
 
 // spillNotice is all that the finalizer says of a kernel that spills registers, for which it also exits with status 1.
-var spillNotice = regexp.MustCompile(`^\[vISA Finalizer Messages\]\s+Spill memory used = (\d+) bytes for kernel \w+\s+Compiling kernel with spill .*$`)
+var spillNotice = regexp.MustCompile(`^\[vISA Finalizer Messages\](?:\s+Spill memory used = (\d+) bytes .*\s+Compiling kernel with spill .*)+$`)
 
 // finalize has Intel's finalizer make machine code, and returns its folder and how many bytes of registers it spills.
 // Anything else that the finalizer says is a failure.

@@ -27,11 +27,13 @@ func (p *program) startLifetimes() {
 		if to := in.result; to.form == region && to.of.fixed == "" && !started[to.of.id] {
 			started[to.of.id] = true
 			guarded := in.guard.form != absent && in.row().predication != mustGuard
-			if in.op != opLifetime && (guarded || to.count*to.typ.bytes() < to.of.bytes) {
+			if in.op == opLifetime || guarded || to.count*to.typ.bytes() < to.of.bytes {
 				code = append(code, &inst{op: opLifetime, result: to})
 			}
 		}
-		code = append(code, in)
+		if in.op != opLifetime {
+			code = append(code, in)
+		}
 	}
 	p.code = code
 }
@@ -108,7 +110,7 @@ func (p *program) temporary(t dataType, count int, r *rule) operand {
 
 // copy admits a move on behalf of in. Where a chip has no 64-bit integers, or for any bits at all, the halves move apart.
 func (p *program) copy(in *inst, to, from operand) {
-	if to.typ.bytes() == 8 && from.mod == 0 && !p.chip.Int64 {
+	if to.typ.bytes() == 8 && from.mod == 0 && !p.target.VISA.Int64 {
 		p.copy(in, to.part(0, typeUD), from.part(0, typeUD))
 		p.copy(in, to.part(4, typeUD), from.part(4, typeUD))
 		return

@@ -20,10 +20,9 @@ func (in *inst) row() *descriptor { return &table[in.op] }
 
 // program is the code of one hardware thread.
 type program struct {
-	chip      target.VISA
-	noFloat64 bool
-	lanes     int
-	register  int // the size of one, which holds a dword for each lane
+	target   *target.Target
+	lanes    int
+	register int // the size of one, which holds a dword for each lane
 
 	code      []*inst
 	variables []*variable
@@ -36,7 +35,7 @@ type program struct {
 const maxFlags = 4000
 
 func newProgram(t *target.Target) *program {
-	return &program{chip: t.VISA, noFloat64: t.Arithmetic.NoFloat64, lanes: t.WarpSize, register: 4 * t.WarpSize}
+	return &program{target: t, lanes: t.WarpSize, register: 4 * t.WarpSize}
 }
 
 // fresh returns count elements in a new variable.

@@ -99,6 +99,9 @@ func (s *selector) whileLoop(op *ir.Op) {
 func (s *selector) branch(op *ir.Op) {
 	then, otherwise, skip := op.Blocks[0], op.Blocks[1], s.freshLabel()
 	results := s.variablesFor(op.Results)
+	for _, block := range op.Blocks {
+		s.planYields(block, results)
+	}
 	s.jumpUnless(op.Args[0], skip)
 	s.block(then)
 	s.assign(results, then.Yields)
@@ -121,7 +124,7 @@ func (s *selector) tuples(op *ir.Op) [][]*ir.Value {
 		const rows = 8
 		b := len(op.Args) - 2*rows
 		return [][]*ir.Value{op.Args[:b], op.Args[b : b+rows], op.Args[b+rows:]}
-	case thread.Store, thread.StoreShared:
+	case thread.Store, thread.StoreShared, thread.BlockStore:
 		if values := thread.Rest(op); len(values) > 1 && values[0].Type.Elem.Bytes() >= 4 {
 			return [][]*ir.Value{values}
 		}
@@ -133,7 +136,9 @@ func (s *selector) tuples(op *ir.Op) [][]*ir.Value {
 func (s *selector) planTuples(block *ir.Block) {
 	for _, op := range block.Ops {
 		for _, tuple := range s.tuples(op) {
-			s.plan(tuple, func(v *ir.Value) bool { return s.blocks[v.ID] == block && v.Def != nil && writesResult(v.Def) })
+			s.plan(tuple, func(v *ir.Value) bool {
+				return s.blocks[v.ID] == block && v.Def != nil && (writesResult(v.Def) || v.Is(ir.OpIf))
+			})
 		}
 		for _, v := range op.Results {
 			s.blocks[v.ID] = block
@@ -144,8 +149,22 @@ func (s *selector) planTuples(block *ir.Block) {
 // writesResult reports whether op can put its result anywhere at no cost.
 func writesResult(op *ir.Op) bool {
 	code := thread.CodeOf(op)
-	return op.Code.IsElementwise() && op.Code != ir.OpBitcast || code == thread.Pack || code == thread.ConvertPair ||
+	return op.Code.IsElementwise() && op.Code != ir.OpBitcast || code == thread.Pack || code == thread.ConvertPair || code == thread.BlockLoad ||
 		(code == thread.Load || code == thread.LoadShared) && len(op.Results) == 1
+}
+
+// planYields has an arm of an if compute its results in their places.
+func (s *selector) planYields(block *ir.Block, results []operand) {
+	for _, op := range block.Ops {
+		for _, v := range op.Results {
+			s.blocks[v.ID] = block
+		}
+	}
+	for i, v := range block.Yields {
+		if s.blocks[v.ID] == block && s.uses[v.ID] == 1 && writesResult(v.Def) {
+			s.values[v.ID] = results[i]
+		}
+	}
 }
 
 // planCarried carries sums round a loop in the tuples in which products take them.

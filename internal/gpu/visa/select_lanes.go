@@ -30,6 +30,10 @@ func (s *selector) intrinsic(op *ir.Op, in thread.Intrinsic) {
 		s.store(op, in)
 	case thread.Atomic, thread.CAS, thread.AtomicShared:
 		s.atomic(op, in)
+	case thread.BlockLoad:
+		s.blockLoad(op, in)
+	case thread.BlockStore:
+		s.blockStore(op, in)
 	case thread.Fence:
 		s.fence(in.Atomic.Scope)
 	case thread.SyncWarp:

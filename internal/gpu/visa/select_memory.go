@@ -27,15 +27,20 @@ func (s *selector) member(payload operand, i int, t dataType) operand {
 	return payload.elements(at/t.slot()*s.lanes, s.lanes).part(at%t.slot(), t)
 }
 
-// gather returns values as a payload: where they are, if they form one already.
-func (s *selector) gather(values []*ir.Value) operand {
+// lying returns the payload that starts at the first of values, and whether the rest are in it.
+func (s *selector) lying(values []*ir.Value) (payload operand, ok bool) {
 	t, count := units(values)
-	payload := s.of(values[0]).as(t).elements(0, count*s.lanes)
-	inPlace := payload.pitch == t.slot()
+	payload = s.of(values[0]).as(t).elements(0, count*s.lanes)
+	ok = payload.pitch == t.slot()
 	for i, o := range s.all(values) {
-		inPlace = inPlace && o.samePlace(s.member(payload, i, o.typ))
+		ok = ok && o.samePlace(s.member(payload, i, o.typ))
 	}
-	if inPlace || len(values) == 1 {
+	return payload, ok
+}
+
+// gather returns values as a payload, with moves only if they do not form one already.
+func (s *selector) gather(values []*ir.Value) operand {
+	if payload, ok := s.lying(values); ok || len(values) == 1 {
 		return payload
 	}
 	return s.copyOf(values)

@@ -21,7 +21,7 @@ type descriptor struct {
 	operands []rule
 	optional int // how many of the last operands may be left out
 
-	needs func(target.VISA) bool // nil if every chip has it
+	needs func(*target.Target) bool // nil if every chip has it
 }
 
 // sizeSet is the sum of the allowed execution sizes, which are powers of two.
@@ -160,6 +160,8 @@ const (
 	opLoad
 	opLoadQuad
 	opStore
+	opLoadBlock
+	opStoreBlock
 	opAtomic
 	opFence
 	opBarrier
@@ -252,6 +254,9 @@ var table = [numOpcodes]descriptor{
 	opStore:    message("lsc_store", ".$0$1 # @ $5:$2x$3", spelling, rule{}, 0, payload),
 	opAtomic:   message("lsc_atomic_", "$1.$0 # $r:$2 @ $6 $7", spelling, orNull(payload), 1, previous, payload, payload),
 
+	opLoadBlock:  block("lsc_load_block2d", "$r:$1.1x$2x$3$4 flat[$5,$6,$7,$8,$9,$a]", rawOperand(blockBytes)),
+	opStoreBlock: block("lsc_store_block2d", "flat[$5,$6,$7,$8,$9,$a] $b:$1.$2x$3$4", rule{}, rawOperand(blockBytes)),
+
 	opFence:    {name: "lsc_fence", syntax: ".$0.$1", operands: []rule{memory, spelling}},
 	opBarrier:  {name: "barrier"},
 	opGoto:     {name: "goto", syntax: " # L$0", sizes: subGroups, sizeFrom: fromLanes, predication: mustGuard, masking: alwaysMasked, operands: []rule{spelling}},
@@ -309,7 +314,7 @@ func rounding(name string) descriptor {
 func macro(name string, arity int) descriptor {
 	source := rule{category: general, types: floats, regions: scalarOrContiguous}
 	d := sized(upTo16, alu(name, rule{category: general, types: floats, regions: strideOne}, []rule{source, source}[:arity]...))
-	d.needs = func(chip target.VISA) bool { return chip.RoundsDivision }
+	d.needs = func(t *target.Target) bool { return t.VISA.RoundsDivision }
 	return d
 }
 
@@ -325,6 +330,24 @@ func message(name, syntax string, count, result rule, optional int, data ...rule
 		name: name, syntax: syntax, sizes: subGroups, sizeFrom: fromAddresses, predication: mayGuard, masking: alwaysMasked,
 		result: result, operands: append([]rule{memory, spelling, spelling, count, addresses}, data...), optional: optional,
 	}
+}
+
+// block describes a 2-D message. After the size of an element, the block's measures and its order come the array's base,
+// width, height and pitch, and the block's place in it.
+func block(name, syntax string, result rule, data ...rule) descriptor {
+	scalar := func(types typeSet, sign signedness) rule {
+		return rule{category: raw, types: types, sign: sign, regions: scalarOnly | directOnly}
+	}
+	measure, place := scalar(dwords, unsigned), scalar(dwords, signed)
+	operands := []rule{memory, spelling, {category: blockWidth}, {category: blockHeight}, spelling, scalar(qwords, unsigned), measure, measure, measure, place, place}
+	return descriptor{
+		name: name, syntax: ".$0 # " + syntax, sizes: 1, sizeFrom: justOne, masking: neverMasked,
+		result: result, operands: append(operands, data...), needs: func(t *target.Target) bool { return t.BlockAccess },
+	}
+}
+
+func blockBytes(_ *program, in *inst) int {
+	return int(in.operands[1].bits * in.operands[2].bits * in.operands[3].bits)
 }
 
 func sized(sizes sizeSet, d descriptor) descriptor {

@@ -22,7 +22,7 @@ func (p *program) check(in *inst) error {
 	switch {
 	case in.op == opLifetime:
 		return nil
-	case row.needs != nil && !row.needs(p.chip):
+	case row.needs != nil && !row.needs(p.target):
 		return errors.New("the chip has no such instruction")
 	case len(in.operands) > len(row.operands) || len(in.operands) < len(row.operands)-row.optional:
 		return errors.New("the number of operands is wrong")
@@ -74,7 +74,7 @@ func (p *program) checkOperand(in *inst, o operand, r *rule) error {
 		return nil
 	case !r.types.has(o.typ) || o.typ.with(r.sign) != o.typ:
 		return fmt.Errorf("cannot be of type %v", o.typ)
-	case r.category == general && (o.typ == typeDF && p.noFloat64 || qwords.has(o.typ) && !p.chip.Int64):
+	case r.category == general && (o.typ == typeDF && p.target.Arithmetic.NoFloat64 || qwords.has(o.typ) && !p.target.VISA.Int64):
 		return fmt.Errorf("is of type %v, which the chip lacks", o.typ)
 	}
 	if err := p.misplaced(in, o, r); err != nil || o.form != region {

@@ -41,6 +41,8 @@ func (k *Kernel) message(in *instruction) func(*hardwareThread) {
 	require(len(in.fields) >= 2 && len(in.suffixes) > 0, "is not interpreted")
 	update, isAtomic := strings.CutPrefix(in.name, "lsc_atomic_")
 	switch {
+	case strings.HasSuffix(in.name, "_block2d"):
+		return k.block(in)
 	case isAtomic:
 		return k.atomic(in, update)
 	case in.name == "lsc_store":
