@@ -36,6 +36,9 @@ func depthOf(op *ir.Op) int { return op.Args[0].Type.Shape.Dim(op.Args[0].Type.S
 func (l *lowering) dot(op *ir.Op) {
 	p := l.productOf(op)
 	l.set(op.Result(), p.emit(l, op, l.tile(op.Args[2], p.result(op, l.plan.chained))))
+	if l.frugal {
+		clear(l.staged)
+	}
 }
 
 // prepareDots widens operands to a kind that the device can multiply, and cuts dots whose operands would not fit in
@@ -178,7 +181,7 @@ func (l *lowering) stage(v *ir.Value, axis int) (s stored, dirty bool) {
 		}
 	}
 	block, here := l.Block, l.Block
-	if copies := l.copies[v.ID]; len(copies) > 0 && l.isOpen(copies[0].block) && l.before != nil && bytesOf(v) <= l.target.SharedBytes/3 {
+	if copies := l.copies[v.ID]; len(copies) > 0 && l.isOpen(copies[0].block) && l.before != nil && !l.frugal && bytesOf(v) <= l.target.SharedBytes/3 {
 		if depth := slices.Index(l.open, copies[0].block); depth <= slices.Index(l.open, l.before) {
 			block = l.open[max(depth, slices.Index(l.open, l.before))]
 		}

@@ -32,6 +32,7 @@ type Options struct{ Warps, Stages int }
 type device struct {
 	target  *target.Target
 	machine layout.Machine
+	frugal  bool // whether each dot gives up its shared memory when it ends
 }
 
 func (d device) threads() int { return 1 << (d.machine.Lanes + d.machine.Warps) }
@@ -72,7 +73,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := device{t, layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}}
+	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}}
 	d.prepareDots(f)
 	if err := legal.Legalize(f, t.Native); err != nil {
 		return nil, err
@@ -82,7 +83,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		return nil, err
 	}
 	if len(feeders(f)) == 0 {
-		return d.lower(f, nil, t.SharedBytes/2), nil
+		return d.orFrugal(f, d.lower(f, nil, t.SharedBytes/2)), nil
 	}
 	carryOffsets(f)
 	opt.Clean(f)
@@ -90,10 +91,18 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	for room := t.SharedBytes - minScratch; ; {
 		k, ringBytes := d.pipelined(f, o.Stages, room)
 		if k.SharedBytes <= t.SharedBytes || ringBytes == 0 {
-			return k, nil
+			return d.orFrugal(f, k), nil
 		}
 		room = ringBytes - (k.SharedBytes - t.SharedBytes)
 	}
+}
+
+// orFrugal returns k if it fits in shared memory, and otherwise lowers f again so that it needs the least.
+func (d device) orFrugal(f *ir.Func, k *thread.Kernel) *thread.Kernel {
+	if d.frugal = k.SharedBytes > d.target.SharedBytes; d.frugal {
+		return d.lower(f, nil, d.target.SharedBytes/8)
+	}
+	return k
 }
 
 // Stages of a pipeline by default: with a producer they cost nothing but shared memory.

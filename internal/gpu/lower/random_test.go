@@ -1,6 +1,7 @@
 package lower_test
 
 import (
+	"cmp"
 	"flag"
 	"testing"
 
@@ -17,6 +18,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random kernel")
+	shrink    = flag.Bool("shrink", true, "cut a failing kernel down before showing it")
 	seeds     = flag.Uint64("seeds", 0, "how many random kernels to try, if not the usual few")
 )
 
@@ -46,7 +48,9 @@ func TestRandomKernelsOnOddTargets(t *testing.T) {
 	}
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		gpu := targets[seed%uint64(len(targets))]
-		if differs(t, randprog.Generate(seed), gpu) != nil {
+		if err := differs(t, randprog.Generate(seed), gpu); err != nil && !*shrink {
+			t.Errorf("seed %d on %s: %v", seed, gpu.Name, err)
+		} else if err != nil {
 			small := randprog.Shrink(seed, func(p *randprog.Program) bool { return differs(t, p, gpu) != nil })
 			t.Errorf("seed %d on %s: %v\n%s\n%s", seed, gpu.Name, differs(t, small, gpu), small.Launch(), ir.Print(small.Func))
 		}
@@ -66,9 +70,7 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 		if err != nil {
 			return err
 		}
-		roomy := *gpu // a kernel may still need more than the lowering aimed for
-		roomy.SharedBytes = max(gpu.SharedBytes, k.SharedBytes)
-		return sim.Run(t.Context(), k, &roomy, grid, args, buffers)
+		return cmp.Or(k.Fits(gpu), sim.Run(t.Context(), k, gpu, grid, args, buffers))
 	})
 	if err != nil {
 		return err
