@@ -56,7 +56,7 @@ const (
 	CooperativeFill  // (x): an accumulator of copies of x
 	CooperativeMMA   // (a, b, c): c + a·b
 
-	LinearCopy // BlockLoad is (p, width, height, pitch, x, y) Product, Count, Transposed: the words of the fragment of A, or with a
+	// BlockLoad is (p, width, height, pitch, x, y) Product, Count, Transposed: the words of the fragment of A, or with a
 	// Count of 1 of B, at row y and element x of an array, with zeros outside it. Width and pitch are in bytes, and all
 	// operands are those of lane 0. See [BlockAlignment] for their limits.
 	BlockLoad

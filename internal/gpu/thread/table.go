@@ -87,7 +87,7 @@ var table = [NumCodes]row{
 	CooperativeFill:  {name: "cooperative.fill", rest: checkFill, options: takesProduct, needs: hasCooperative},
 	CooperativeMMA:   {name: "cooperative.mma", args: kinds{i64, i64, i64}, results: kinds{i64}, options: takesProduct, needs: hasCooperative},
 
-	LinearCopy: {name: "linear.copy", args: kinds{i32, ptr, i1}, counts: span{4, 16, 4}, effects: both, needs: hasLinearCopy}, BlockLoad: {name: "block.load", args: blockOperands, rest: checkBlockLoad, flags: Transposed, options: takesProduct, counts: span{0, 1, 1},
+	BlockLoad: {name: "block.load", args: blockOperands, rest: checkBlockLoad, flags: Transposed, options: takesProduct, counts: span{0, 1, 1},
 		effects: reads, needs: hasBlocks},
 	BlockStore: {name: "block.store", args: blockOperands, rest: checkBlockStore, options: takesProduct, effects: writes, needs: hasBlocks},
 
