@@ -74,7 +74,7 @@ func (l *lowering) window(s stored, axis int, start *ir.Value, length int) store
 }
 
 func (l *lowering) multiplyAdd(x, y, sum *ir.Value) *ir.Value {
-	if x.Type.Elem.IsInt() {
+	if x.Type.Elem.IsInt() || l.target.EmulatesFMA() {
 		return l.Arith(ir.OpAdd, sum, l.Arith(ir.OpMul, x, y))
 	}
 	return l.Arith(ir.OpFMA, x, y, sum)

@@ -25,8 +25,8 @@ var mathFunctions = map[ir.Text]extended{
 func (w *writer) number(k ir.Kind, x float64) id { return w.constant(k, scalar.FromFloat(k, x)) }
 
 func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
-	// Neither API rounds a quotient or a root of f32 rightly. Mending that takes an exact multiply-add.
-	mend := k == ir.F32 && !op.Has(ir.Approx) && (w.FMA != target.FMASplit || w.Float64)
+	// Neither API rounds a quotient or a root of f32 rightly. Drivers that split a multiply-add run on CPUs, which do.
+	mend := k == ir.F32 && !op.Has(ir.Approx) && w.FMA != target.FMASplit
 	switch code := op.Code; {
 	case code == ir.OpMath:
 		return w.call(mathFunctions[op.Attr.(ir.Text)], k, args...)

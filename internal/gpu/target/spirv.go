@@ -29,6 +29,9 @@ func (t *Target) Flushes(k ir.Kind) bool {
 	return t.SPIRV != nil && !t.SPIRV.Kernel && (k == ir.F32 || k == ir.F64) && !slices.Contains(t.SPIRV.KeepSubnormals, k)
 }
 
+// EmulatesFMA reports whether a fused multiply-add costs far more than a product and a sum.
+func (t *Target) EmulatesFMA() bool { return t.SPIRV != nil && t.SPIRV.FMA == FMASplit }
+
 // FMA is what a driver makes of a fused multiply-add.
 type FMA uint8
 
