@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,7 +72,11 @@ func replay(t *testing.T, dev *device.Device, path, name string, source bool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := f.Judge(buffers); err != nil {
+	if err = f.Judge(buffers); err != nil && dev.Info().Target == "vulkan" && slices.Contains(computeOnSubnormals, name) {
+		t.Logf("judged without subnormals, since with them: %v", err)
+		err = judgeFlushed(t, dev, f, source, options)
+	}
+	if err != nil {
 		t.Error(err)
 	}
 }

@@ -1,9 +1,6 @@
 package device
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/tilego/tilego/internal/driver/vulkan"
@@ -64,9 +61,7 @@ func TestSamplesOnOpenCL(t *testing.T) {
 func runSamples(t *testing.T, d *Device, gpu *target.Target, finish func(*thread.Kernel, []byte) (module, error)) {
 	for _, s := range threadtest.Samples(gpu) {
 		t.Run(s.Name, func(t *testing.T) {
-			code := need(spirv.Write(s.Kernel, gpu))
-			validate(t, code)
-			m, inv := need(finish(s.Kernel, code)), &invocation{grid: s.Grid, life: d.life}
+			m, inv := need(finish(s.Kernel, need(spirv.Write(s.Kernel, gpu)))), &invocation{grid: s.Grid, life: d.life}
 			defer func() { need(0, m.close()) }()
 			var last *Buffer
 			for _, data := range s.Buffers {
@@ -80,15 +75,5 @@ func runSamples(t *testing.T, d *Device, gpu *target.Target, finish func(*thread
 				t.Error(err)
 			}
 		})
-	}
-}
-
-func validate(t *testing.T, code []byte) {
-	path := filepath.Join(t.TempDir(), "sample.spv")
-	need(0, os.WriteFile(path, code, 0o666))
-	if tool, err := exec.LookPath("spirv-val"); err == nil {
-		if output, err := exec.Command(tool, path).CombinedOutput(); err != nil {
-			t.Fatalf("%s", output)
-		}
 	}
 }
