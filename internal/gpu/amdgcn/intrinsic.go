@@ -105,11 +105,12 @@ func (w *writer) exchange(x value, n int) value {
 func (w *writer) product(p target.Product, args []value, sums int) value {
 	m, _ := w.target.MatrixOf(p)
 	words, _ := m.Words()
+	m.A, m.B = m.B, m.A // the target's fragments are those of the transposed product
 	name, operand := mfma(w.target.AMD.Family, m)
 	if w.target.WarpSize == 32 {
 		name, operand = wmma(m)
 	}
-	a, b, c := w.join(args[:words], operand), w.join(args[words:2*words], operand), w.join(args[2*words:], vector(sums, typeOf(p.C)))
+	b, a, c := w.join(args[:words], operand), w.join(args[words:2*words], operand), w.join(args[2*words:], vector(sums, typeOf(p.C)))
 	switch {
 	case w.target.WarpSize == 64:
 		return w.call(c.typ, name, a, b, c, word(0), word(0), word(0))

@@ -91,7 +91,7 @@ func (w *writer) atomic(in thread.Intrinsic, k ir.Kind, args []value) []value {
 			pair := w.cast(x, vector(2, floatTypes[in.Kind]))
 			old = w.let(pair.typ, "atomicrmw fadd %v, %v %s", p, pair, order)
 		case k.IsFloat() && how.Update == ir.Add:
-			old = w.let(x.typ, "atomicrmw fadd %v, %v %s", p, x, order)
+			old = w.let(floatTypes[k], "atomicrmw fadd %v, %v %s", p, w.cast(x, floatTypes[k]), order)
 		default:
 			old = w.let(bits, "atomicrmw %s %v, %v %s", updates[how.Update], p, w.cast(x, bits), order)
 		}

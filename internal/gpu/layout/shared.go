@@ -82,6 +82,20 @@ func PanelsOf(shape Shape, axis, size int) Panels {
 	return p
 }
 
+// Folded returns the panels with their chunks permuted by every bit of a line's number, and not only by the lowest. So
+// lanes that transpose a tile, and so write rows far apart, still reach different banks. No matrix unit reads this.
+func (p Panels) Folded() Shared {
+	const chunkBits = 3
+	s := make(Shared, len(p.Shared))
+	for bit, offset := range p.Shared {
+		s[bit] = 1 << (bits.Len(uint(offset)) - 1)
+		if line := Log(s[bit]) - Log(lineBytes); line >= 0 {
+			s[bit] ^= chunkBytes << (line % chunkBits)
+		}
+	}
+	return s
+}
+
 // Swizzle returns the width of the permutation as the hardware names it.
 func (p Panels) Swizzle() int {
 	if p.Width <= chunkBytes {

@@ -45,9 +45,17 @@ func (d device) patternOf(op *ir.Op, facts *opt.Facts) pattern {
 	length := p.shape[p.axis]
 	p.vector = min(p.run, layout.Log(max(min(int(vector), d.target.VectorBytes/p.size, length&-length), 1)))
 	if op.Code == ir.OpAtomic || op.Code == ir.OpCAS {
-		p.vector = 0
+		p.vector = min(p.vector, 1)
+		if !d.addsPairs(op) {
+			p.vector = 0
+		}
 	}
 	return p
+}
+
+// addsPairs reports whether an atomic could update two neighbours at once.
+func (d device) addsPairs(op *ir.Op) bool {
+	return op.Code == ir.OpAtomic && op.Attr.(ir.Atomic).Update == ir.Add && slices.Contains(d.target.Arithmetic.PairedAtomicAdd, op.Result().Type.Elem)
 }
 
 // ofPointers sets the axis and the run, and returns how many elements are aligned and masked together.

@@ -192,6 +192,9 @@ func (l *lowering) stage(v *ir.Value, axis int) (s stored, dirty bool) {
 			axis = contiguousAxis(t)
 		}
 		s = stored{Panels: layout.PanelsOf(t.shape, axis, sizeOf(v.Type)), shape: t.shape, element: v.Type.Element()}
+		if axis != contiguousAxis(t) && !l.target.MatrixLoad {
+			s.Shared = s.Folded()
+		}
 		s.buffer = l.claim(bytesOf(v), panelAlignment)
 		s.addr = s.buffer.addr
 		l.write(s, t, nil, nil)

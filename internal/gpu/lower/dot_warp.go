@@ -84,7 +84,7 @@ func (l *lowering) operandOf(op *ir.Op, side int, f target.Fragment, acc layout.
 		return o, false
 	}
 	axis := o.depth
-	if l.arrives(v) || l.target.MatrixLoad && sizeOf(v.Type) == 2 || sizeOf(v.Type) >= 4 {
+	if l.arrives(v) || l.readsAcross(v) {
 		axis = anyAxis
 	}
 	s, dirty := l.stage(v, axis)
@@ -119,6 +119,7 @@ func (l *lowering) words(o *operand, first int) []*ir.Value {
 }
 
 func (p warpProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
+	p = p.fittedTo(l, op)
 	a, dirtyA := l.operandOf(op, 0, p.FragA, acc.Layout)
 	b, dirtyB := l.operandOf(op, 1, p.FragB, acc.Layout)
 	if dirtyA || dirtyB {
@@ -127,7 +128,7 @@ func (p warpProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	c, sums := matrixOf(op.Result()), tile{acc.Layout, acc.shape, slices.Clone(acc.regs)}
 	members := c.members(p.FragC)
 	fragment := make([]*ir.Value, len(members))
-	for depth := 0; depth < depthOf(op); depth += p.K {
+	for depth, summed := 0, p.depthMask(); depth < depthOf(op); depth = (depth | summed + 1) &^ summed {
 		for reg := range sums.regs {
 			first := acc.Index(reg)
 			if first&members[len(members)-1] != 0 || !c.shape.Holds(first) {

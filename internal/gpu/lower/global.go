@@ -118,13 +118,21 @@ func (l *lowering) atomic(op *ir.Op) {
 	if how.Order&ir.Release != 0 {
 		l.barrier()
 	}
-	old := l.fill(v, in, func(index int) *ir.Value {
-		pointer, on := locate(index)
-		if op.Code == ir.OpCAS {
-			return l.CAS(how, pointer, l.both(on, owner), expected.at(index), x.at(index))
-		}
-		return l.Atomic(how, pointer, l.both(on, owner), x.at(index))
-	})
+	var old tile
+	if l.uses[v.ID] == 0 && len(p.vectorIn(in)) == 1 {
+		vectors(p, in, func(indices []int) {
+			pointer, on := locate(indices[0])
+			l.AtomicPair(how, v.Type.Elem, pointer, l.both(on, owner), l.Pack(x.at(indices[0]), x.at(indices[1])))
+		})
+	} else {
+		old = l.fill(v, in, func(index int) *ir.Value {
+			pointer, on := locate(index)
+			if op.Code == ir.OpCAS {
+				return l.CAS(how, pointer, l.both(on, owner), expected.at(index), x.at(index))
+			}
+			return l.Atomic(how, pointer, l.both(on, owner), x.at(index))
+		})
+	}
 	if how.Order&ir.Acquire != 0 {
 		l.barrier()
 	}

@@ -24,6 +24,7 @@ type node struct {
 	made    bool // from indices and scalars alone, so that it needs no class
 	derived bool // emitted in each layout that is asked for
 	layout  *layout.Layout
+	deep    []int // the bits that a dot would like each thread to hold
 }
 
 // link says that a layout for one tile suggests a layout for another.
@@ -50,6 +51,9 @@ func makePlan(f *ir.Func, d device, facts *opt.Facts) *plan {
 	p.chained = p.findChains(f)
 	var anchors []anchor
 	for op := range f.All() {
+		if op.Code == ir.OpDot {
+			p.noteDepths(op)
+		}
 		anchors = append(anchors, p.anchorsOf(op)...)
 	}
 	slices.SortStableFunc(anchors, func(a, b anchor) int { return slices.Compare(b.rank[:], a.rank[:]) })
@@ -162,7 +166,7 @@ func (p *plan) anchorsOf(op *ir.Op) (anchors []anchor) {
 					return p.layoutOf(v)
 				}
 			}
-			return access.coalesced(p.machine)
+			return access.coalescedWith(p.class(values[0]).deep, p.machine)
 		}})
 	}
 	for _, v := range op.Results {

@@ -48,7 +48,10 @@ func fillsWithZeros(load *ir.Op) bool {
 // copiesAhead reports whether threads can do a load with asynchronous copies.
 func (d device) copiesAhead(load *ir.Op, facts *opt.Facts) bool {
 	p := d.patternOf(load, facts)
-	return d.target.AsyncCopy && fillsWithZeros(load) && p.size<<len(p.vectorIn(p.coalesced(d.machine))) >= 4 && p.size<<p.run >= 16
+	if !d.target.AsyncCopy {
+		return fillsWithZeros(load) && d.linearBytes(load, p) > 0
+	}
+	return fillsWithZeros(load) && p.size<<len(p.vectorIn(p.coalesced(d.machine))) >= 4 && p.size<<p.run >= 16
 }
 
 // leader is the part of a loop's body that can run some trips ahead of the rest: certain loads, and what they need.
@@ -140,10 +143,14 @@ func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
 				queue.add(op, d.patternOf(op, facts).axis)
 			}
 		}
+		copies := !slices.ContainsFunc(lead.loads, func(op *ir.Op) bool { return !d.copiesAhead(op, facts) })
 		switch {
 		case len(lead.loads) == 0:
-		case d.target.AsyncCopy && 2*queue.slotBytes <= room:
+		case copies && 2*queue.slotBytes <= room:
 			queue.slots = min(stages, room/queue.slotBytes)
+			if !d.target.AsyncCopy {
+				queue.slots = 2 // a wait for linear copies waits for them all
+			}
 			chain := d.chainOf(loop, f.UseCounts(), func(load *ir.Op) (int, bool) {
 				if n := slices.Index(lead.loads, load); n >= 0 {
 					return queue.members[n].Axis, true

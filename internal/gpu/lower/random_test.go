@@ -33,6 +33,8 @@ func oddTargets() []*target.Target {
 		cramped(must(target.Parse("sm_80")), 8<<10),
 		cramped(must(target.Parse("sm_90")), 24<<10),
 		cramped(must(target.ParseAMD("gfx942")), 16<<10),
+		must(target.ParseAMD("gfx950:direct+:transpose+:mfma32+")),
+		must(target.ParseAMD("gfx1100")),
 		cramped(must(target.ParseIntel("visa-dg2")), 4<<10),
 		must(target.ParseIntel("visa-pvc")),
 		cramped(target.Vulkan(), 16<<10),

@@ -45,6 +45,7 @@ type move struct {
 	threads    []int // the offset that each thread bit contributes to its address
 	matrices   int   // 0 for a plain access
 	transposed bool
+	columns    bool // a load of a column to each lane
 }
 
 // moveFor picks the widest instruction between s and a layout.
@@ -120,6 +121,11 @@ type reader struct {
 
 func (l *lowering) read(s stored, in layout.Layout) *reader {
 	m := l.moveFor(s, in, l.target.MatrixLoad)
+	if l.target.TransposedLoad {
+		if columns, ok := columnMove(s, in); ok {
+			m = columns
+		}
+	}
 	return &reader{l, s, tile{in, s.shape, make([]*ir.Value, in.Len())}, m, l.addresses(s, m.threads)}
 }
 
@@ -129,9 +135,12 @@ func (r *reader) at(index int) *ir.Value {
 	}
 	first := index & layout.Mask(r.into.Regs) &^ layout.Mask(r.move.group)
 	var words []*ir.Value
-	if r.move.matrices > 0 {
+	switch {
+	case r.move.columns:
+		words = r.LoadColumn(r.address(first))
+	case r.move.matrices > 0:
 		words = r.LoadMatrix(r.move.matrices, r.move.transposed, r.address(first))
-	} else {
+	default:
 		kind, n := wordsFor(r.from.element, 1<<len(r.move.group))
 		words = r.LoadShared(kind, n, r.address(first), nil)
 	}

@@ -135,6 +135,10 @@ func (l *lowering) copyAhead(v *ir.Value, to stored) {
 		return
 	}
 	p := l.patternOf(v.Def, l.facts)
+	if !l.target.AsyncCopy {
+		l.copyLinear(v.Def, p, to)
+		return
+	}
 	in := p.coalesced(l.machine)
 	group := p.vectorIn(in)
 	bytes, locate, address := p.size<<len(group), l.locate(v.Def, in), l.addresses(to, to.Of(in.Threads()))

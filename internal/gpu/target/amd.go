@@ -143,6 +143,10 @@ func amd(name string, gpu AMD, on map[string]bool) *Target {
 	if family == CDNA3 || family == CDNA4 || family == RDNA4 {
 		t.Arithmetic.PairedAtomicAdd = []ir.Kind{ir.F16, ir.BF16}
 	}
+	if paired := t.Arithmetic.PairedAtomicAdd; paired != nil {
+		// An element with no neighbour is left to LLVM, which swaps the word that holds it.
+		t.Arithmetic.AtomicAdd, t.Arithmetic.CASBits = append(t.Arithmetic.AtomicAdd, paired...), 16
+	}
 	if on["direct"] {
 		t.LinearCopy = []int{4}
 		if family == CDNA4 {
@@ -196,7 +200,8 @@ func doubling(axis, from, to int) (bases [][2]int) {
 	return bases
 }
 
-// squareMatrix returns a product whose B is laid out as the transpose of its A.
+// squareMatrix returns a product whose B is laid out as the transpose of its A. The writer swaps the two, so that the
+// hardware works out Cᵀ = Bᵀ·Aᵀ: then a lane holds runs along a row of C, ready to be stored or to be the next A.
 func squareMatrix(size, depth int, a, b ir.Kind, fragA, fragC Fragment) Matrix {
 	m := Matrix{Product: Product{M: size, N: size, K: depth, A: a, B: b, C: max(a, ir.F32)}, FragA: fragA, FragC: fragC}
 	if a == ir.I8 {
@@ -212,7 +217,7 @@ func squareMatrix(size, depth int, a, b ir.Kind, fragA, fragC Fragment) Matrix {
 }
 
 // mfma returns a product of 64 lanes. The low lane bits choose a row of A, and the others share out K in runs. A lane
-// holds part of a column of C, in runs of four rows, or of one for f64.
+// holds C in runs of four, or of one for f64.
 func mfma(size, depth int, a, b ir.Kind) Matrix {
 	groups, run := 64/size, 4
 	if a == ir.F64 {
@@ -224,8 +229,8 @@ func mfma(size, depth int, a, b ir.Kind) Matrix {
 			Lanes:    slices.Concat(doubling(0, 1, size), doubling(1, depth/groups, depth)),
 		},
 		Fragment{
-			Elements: slices.Concat(doubling(0, 1, run), doubling(0, run*groups, size)),
-			Lanes:    slices.Concat(doubling(1, 1, size), doubling(0, run, run*groups)),
+			Elements: slices.Concat(doubling(1, 1, run), doubling(1, run*groups, size)),
+			Lanes:    slices.Concat(doubling(0, 1, size), doubling(1, run, run*groups)),
 		})
 }
 
@@ -236,10 +241,10 @@ func wmma(family Family, a, b ir.Kind) Matrix {
 	if family == RDNA3 {
 		return squareMatrix(16, 16, a, b,
 			Fragment{Elements: cols, Lanes: slices.Concat(rows, [][2]int{{0, 0}})},
-			Fragment{Elements: doubling(0, 2, 16), Lanes: slices.Concat(cols, [][2]int{{1, 0}})})
+			Fragment{Elements: doubling(1, 2, 16), Lanes: slices.Concat(rows, [][2]int{{0, 1}})})
 	}
 	run := 8 / a.Bytes()
 	return squareMatrix(16, 16, a, b,
 		Fragment{Elements: slices.Concat(doubling(1, 1, run), doubling(1, 2*run, 16)), Lanes: slices.Concat(rows, [][2]int{{0, run}})},
-		Fragment{Elements: doubling(0, 1, 8), Lanes: slices.Concat(cols, [][2]int{{8, 0}})})
+		Fragment{Elements: doubling(1, 1, 8), Lanes: slices.Concat(rows, [][2]int{{0, 8}})})
 }
