@@ -13,7 +13,7 @@ import (
 func vulkanTarget(card vulkan.Card) *target.Target {
 	t, has := target.Vulkan(), card.Has
 	t.WarpSize, t.MaxThreads, t.SharedBytes = card.SubgroupSize, min(card.MaxThreads, t.MaxThreads), card.SharedBytes
-	t.SharedPerCore = 2 * card.SharedBytes
+	t.SharedPerCore, t.SlowCompiler = 2*card.SharedBytes, card.Software
 	floats := func(offered [3]bool) (kinds []ir.Kind) {
 		for i, k := range []ir.Kind{ir.F16, ir.F32, ir.F64} {
 			if offered[i] {

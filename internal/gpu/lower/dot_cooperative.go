@@ -38,10 +38,19 @@ func (p cooperativeProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	tiles := []tile{l.home(op.Args[0]), l.home(op.Args[1])}
 	a, b := l.stageLines(p.Product, op, thread.RoleA, tiles[0], acc.Layout), l.stageLines(p.Product, op, thread.RoleB, tiles[1], acc.Layout)
 	l.barrier()
-	for depth := 0; depth < depthOf(op); depth += p.K {
+	trip := func(step *ir.Value, sums []*ir.Value) []*ir.Value {
+		left, right := a.at(step), b.at(step)
 		for i, first := range x.firsts() {
 			batch, row, col := c.split(first)
-			sums[i] = l.CooperativeMMA(p.Product, a.load(a.index(batch, row, depth)), b.load(b.index(batch, depth, col)), sums[i])
+			sums[i] = l.CooperativeMMA(p.Product, left(a.index(batch, row, 0)), right(b.index(batch, 0, col)), sums[i])
+		}
+		return sums
+	}
+	if steps := (depthOf(op) + p.K - 1) / p.K; l.target.SlowCompiler && steps > 1 {
+		sums = l.For(l.I32(0), l.I32(steps), l.I32(1), sums, trip)
+	} else {
+		for step := range steps {
+			sums = trip(l.I32(step), sums)
 		}
 	}
 	l.release(a.buffer)
@@ -55,7 +64,9 @@ type lines struct {
 	matrix
 	buffer  *buffer
 	offsets []int // by bit
-	load    func(first int) *ir.Value
+
+	// at returns what loads the matrices of one step along K, given the index of a matrix in the first.
+	at func(step *ir.Value) func(first int) *ir.Value
 }
 
 func (s *lines) offset(index int) (sum int) {
@@ -110,12 +121,15 @@ func (l *lowering) stageLines(p target.Product, op *ir.Op, role int, t tile, acc
 	}
 
 	warps := acc.Map(matrixOf(op.Result()).onto(s.matrix, role == thread.RoleA), t.shape.Bits(), false).Warps
-	base, loaded := s.start(l, slices.Concat(slices.Repeat([]int{layout.None}, l.machine.Lanes), warps)), map[int]*ir.Value{}
-	s.load = func(first int) *ir.Value {
-		if loaded[first] == nil {
-			loaded[first] = l.CooperativeLoad(p, role, axis != last, l.plus(base, s.offset(first)), stride)
+	base, next := s.start(l, slices.Concat(slices.Repeat([]int{layout.None}, l.machine.Lanes), warps)), s.offset(p.K<<t.shape.Start(depth)&layout.Mask(t.shape.Axis(depth)))
+	s.at = func(step *ir.Value) func(int) *ir.Value {
+		start, loaded := l.Arith(ir.OpAdd, base, l.with(ir.OpMul, step, next)), map[int]*ir.Value{}
+		return func(first int) *ir.Value {
+			if loaded[first] == nil {
+				loaded[first] = l.CooperativeLoad(p, role, axis != last, l.plus(start, s.offset(first)), stride)
+			}
+			return loaded[first]
 		}
-		return loaded[first]
 	}
 	return s
 }

@@ -37,6 +37,9 @@ func (p scalarProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 		l.barrier()
 	}
 	step := min(k&-k, max(unrolledProducts/acc.Len(), 1))
+	if l.target.SlowCompiler {
+		step = 1
+	}
 	trip := func(start *ir.Value, sums []*ir.Value) []*ir.Value {
 		x, y := l.window(left, last, start, step), l.window(right, last-1, start, step)
 		a, b := matrixIn(x.shape), matrixIn(y.shape)

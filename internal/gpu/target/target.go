@@ -31,6 +31,7 @@ type Target struct {
 	BlockAccess   bool // fragments straight from and to 2-D arrays in global memory
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
 	Elect         bool // an instruction that picks one lane
+	SlowCompiler  bool // the driver takes so long over long code that a dot should be a loop
 	MoveRegisters bool // warp groups can trade registers
 
 	LinearCopy     []int // widths, in bytes, of copies to shared memory in which a warp's lanes write side by side
