@@ -22,7 +22,7 @@ func checkCommand() *cobra.Command {
 			for _, path := range paths {
 				mistakes := check(filepath.Clean(strings.TrimSuffix(path, "...")))
 				for _, err := range mistakes {
-					fmt.Fprintln(cmd.OutOrStdout(), explain(err, ""))
+					fmt.Fprintln(cmd.OutOrStdout(), describe(err, ""))
 				}
 				bad += min(len(mistakes), 1)
 			}

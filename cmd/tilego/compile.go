@@ -27,29 +27,22 @@ func compileCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    f.run,
 	}
+	f.add(cmd)
+	cmd.Flags().StringVar(&f.emit, "emit", string(compile.Binary), "the `FORM` to write: ir, thread, asm or bin")
+	return cmd
+}
+
+func (f *compileFlags) add(cmd *cobra.Command) {
 	addCompileFlags(cmd, &f.options)
 	flags := cmd.Flags()
 	flags.StringVar(&f.kernel, "kernel", "", kernelUsage)
 	flags.StringVar(&f.target, "target", "", "the target `T`: "+strings.Join(compile.Targets(), ", "))
-	flags.StringVar(&f.emit, "emit", string(compile.Binary), "the `FORM` to write: ir, thread, asm or bin")
 	flags.StringVarP(&f.output, "output", "o", "-", "the `FILE` to write, or - for standard output")
 	_ = cmd.MarkFlagRequired("target")
-	return cmd
 }
 
 func (f *compileFlags) run(cmd *cobra.Command, words []string) error {
-	if err := compile.CheckOutput(f.target, compile.Form(f.emit)); err != nil {
-		return usageError{err}
-	}
-	k, v, err := loadKernel(f.kernel, words)
-	if err != nil {
-		return err
-	}
-	spec, err := v.spec(k)
-	if err != nil {
-		return err
-	}
-	unit, err := compile.Build(k, spec, v.options(f.options))
+	unit, err := f.build(words)
 	if err != nil {
 		return err
 	}
@@ -57,11 +50,30 @@ func (f *compileFlags) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
+	return f.write(cmd, code)
+}
+
+func (f *compileFlags) build(words []string) (*compile.Unit, error) {
+	if err := compile.CheckOutput(f.target, compile.Form(f.emit)); err != nil {
+		return nil, usageError{err}
+	}
+	k, v, err := loadKernel(f.kernel, words)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := v.spec(k)
+	if err != nil {
+		return nil, err
+	}
+	return compile.Build(k, spec, v.options(f.options))
+}
+
+func (f *compileFlags) write(cmd *cobra.Command, content []byte) error {
 	if f.output == "-" {
-		_, err = cmd.OutOrStdout().Write(code)
+		_, err := cmd.OutOrStdout().Write(content)
 		return err
 	}
-	return os.WriteFile(f.output, code, 0o666)
+	return os.WriteFile(f.output, content, 0o666)
 }
 
 // spec returns all that is known of the launches of k.

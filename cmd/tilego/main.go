@@ -42,12 +42,12 @@ func execute(ctx context.Context) int {
 		},
 	}
 	root.AddCommand(devicesCommand(), checkCommand(), genCommand(), runCommand(), compileCommand(), exportCommand())
-	root.AddCommand(spirvCommand(), replayCommand(), tuneCommand(), benchCommand())
+	root.AddCommand(explainCommand(), spirvCommand(), replayCommand(), tuneCommand(), benchCommand())
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, explain(err, "tilego: "))
+	fmt.Fprintln(os.Stderr, describe(err, "tilego: "))
 	if _, usage := errors.AsType[usageError](err); usage || !started || errors.Is(err, device.ErrUnknown) || errors.Is(err, bench.ErrUsage) {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return wrongUsage
@@ -60,8 +60,8 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// explain shows mistakes in Go kernels with their source lines, and puts prefix before other errors.
-func explain(err error, prefix string) string {
+// describe shows mistakes in Go kernels with their source lines, and puts prefix before other errors.
+func describe(err error, prefix string) string {
 	if mistakes, ok := errors.AsType[*gosrc.Errors](err); ok {
 		return mistakes.Detailed()
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/report"
@@ -59,7 +60,8 @@ type Unit struct {
 	Checked []int         // the kernel's parameters whose start and size follow the front end's parameters
 	Report  *report.Table // set by Optimize if the last two parameters are a log's address and a tag
 
-	name string
+	name    string
+	choices *lower.Choices // set by Explain
 }
 
 // Build returns k's tile IR for one Spec.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/tilego/tilego/internal/diag"
 )
 
 // Print returns f in the text form that [Parse] reads. An op is
@@ -14,18 +16,28 @@ import (
 //
 // less the parts that it lacks, and a hint follows its value's type in braces. Values with no name are numbered in
 // order, and a name that repeats gets a suffix. Positions are left out. Print takes IR that does not verify.
-func Print(f *Func) string {
-	p := printer{names: map[*Value]string{}, taken: map[string]int{}}
+func Print(f *Func) string { return printed(f).String() }
+
+// Listing returns the lines that Print gives, each with its op's position.
+func Listing(f *Func) []diag.Line {
+	p := printed(f)
+	return diag.Lines(p.String(), p.marks)
+}
+
+func printed(f *Func) *printer {
+	p := &printer{names: map[*Value]string{}, taken: map[string]int{}}
 	p.WriteString("func @" + identifier(f.Name))
 	p.params(f.Body.Params)
 	p.block(f.Body, "return", "")
-	return p.String() + "\n"
+	p.WriteString("\n")
+	return p
 }
 
 type printer struct {
 	strings.Builder
 	names map[*Value]string
 	taken map[string]int // how many values have each name
+	marks []diag.Mark
 }
 
 // secondBlock holds the word between the blocks of the ops that have two.
@@ -34,8 +46,10 @@ var secondBlock = map[Code]string{OpIf: "else", OpWhile: "do"}
 func (p *printer) block(b *Block, yield, indent string) {
 	p.WriteString(" {\n")
 	for _, op := range b.Ops {
+		p.marks = append(p.marks, diag.Mark{Offset: p.Len(), Pos: op.Pos})
 		p.op(op, indent+"\t")
 	}
+	p.marks = append(p.marks, diag.Mark{Offset: p.Len()})
 	if len(b.Yields) > 0 {
 		p.WriteString(indent + "\t" + yield + " " + joinFunc(b.Yields, p.name) + "\n")
 	}

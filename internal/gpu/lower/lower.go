@@ -26,13 +26,17 @@ import (
 )
 
 // Options never change what a kernel means. Zero leaves the choice to the lowering.
-type Options struct{ Warps, Stages int }
+type Options struct {
+	Warps, Stages int
+	Choices       *Choices // filled in, if not nil
+}
 
 // device is a target with the number of warps that share each tile.
 type device struct {
 	target  *target.Target
 	machine layout.Machine
 	frugal  bool // whether each dot gives up its shared memory when it ends
+	explain *Choices
 }
 
 func (d device) threads() int { return 1 << (d.machine.Lanes + d.machine.Warps) }
@@ -73,7 +77,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}}
+	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, explain: o.Choices}
 	d.prepareDots(f)
 	if err := legal.Legalize(f, t.Native); err != nil {
 		return nil, err
@@ -158,6 +162,9 @@ func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 		l.openPassages()
 	}
 	l.kernel.SharedBytes = l.allocate()
+	if d.explain != nil {
+		*d.explain = l.choices()
+	}
 	opt.Clean(l.Func)
 	return l.kernel
 }

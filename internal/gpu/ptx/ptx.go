@@ -36,6 +36,7 @@ type writer struct {
 	text   []byte
 	target *target.Target
 	err    error
+	marks  []diag.Mark // nil unless a listing is wanted
 
 	registers []operand // by value ID, for the first value of each group that shares one
 	groups    groups
@@ -51,6 +52,23 @@ type writer struct {
 
 // Write returns a PTX module whose one entry is k.
 func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
+	w, err := writeBody(k, t, nil)
+	if err != nil {
+		return nil, err
+	}
+	return append(w.header(k), w.text...), nil
+}
+
+// Listing returns the lines that Write gives, each with its op's position.
+func Listing(k *thread.Kernel, t *target.Target) ([]diag.Line, error) {
+	w, err := writeBody(k, t, []diag.Mark{})
+	if err != nil {
+		return nil, err
+	}
+	return append(diag.Lines(string(w.header(k)), nil), diag.Lines(string(w.text), w.marks)...), nil
+}
+
+func writeBody(k *thread.Kernel, t *target.Target, marks []diag.Mark) (*writer, error) {
 	if t.PTX == (target.PTX{}) {
 		return nil, fmt.Errorf("%s takes no PTX", t.Name)
 	}
@@ -60,17 +78,21 @@ func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	const bytesPerValue = 40
 	n := k.Func.NumValues()
 	w := &writer{
-		text: make([]byte, 0, n*bytesPerValue), target: t,
+		text: make([]byte, 0, n*bytesPerValue), target: t, marks: marks,
 		registers: make([]operand, n), absolute: make([]operand, n), groups: coalesce(k.Func), uses: k.Func.UseCounts(),
 	}
 	w.discountAddresses(k.Func)
 	w.prologue(k)
 	w.block(k.Func.Body)
 	w.line("ret")
-	if w.err != nil {
-		return nil, w.err
+	w.text = append(w.text, "}\n"...)
+	return w, w.err
+}
+
+func (w *writer) mark(pos diag.Pos) {
+	if w.marks != nil {
+		w.marks = append(w.marks, diag.Mark{Offset: len(w.text), Pos: pos})
 	}
-	return append(append(w.header(k), w.text...), "}\n"...), nil
 }
 
 func (w *writer) header(k *thread.Kernel) []byte {
@@ -129,8 +151,10 @@ func (w *writer) prologue(k *thread.Kernel) {
 func (w *writer) block(b *ir.Block) {
 	outer := len(w.scope)
 	for _, op := range b.Ops {
+		w.mark(op.Pos)
 		w.op(op)
 	}
+	w.mark(diag.Pos{})
 	for _, id := range w.scope[outer:] {
 		w.absolute[id] = operand{}
 	}

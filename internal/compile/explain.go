@@ -1,0 +1,57 @@
+package compile
+
+import (
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/gpu/lower"
+	"github.com/tilego/tilego/internal/gpu/ptx"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Explanation is a kernel at each stage of its way to a target.
+type Explanation struct {
+	Written              *ir.Func // before the optimiser
+	Tile, Thread, Target []diag.Line
+
+	// For a GPU only.
+	GPU     *target.Target
+	Kernel  *thread.Kernel
+	Choices lower.Choices
+}
+
+// Explain is Emit with every stage kept.
+func (u *Unit) Explain(name string) (*Explanation, error) {
+	emit, err := emitterFor(name, ThreadIR)
+	if err != nil {
+		return nil, err
+	}
+	e := &Explanation{Written: u.Func.Clone()}
+	if err := u.Optimize(); err != nil {
+		return nil, err
+	}
+	e.Tile = ir.Listing(u.Func)
+
+	family := gpuFamilyOf(name)
+	if family == nil {
+		text, err := emit(u, ThreadIR)
+		e.Target = diag.Lines(string(text), nil)
+		return e, err
+	}
+	if e.GPU, err = family.parse(name); err != nil {
+		return nil, err
+	}
+	u.choices = &e.Choices
+	if e.Kernel, err = u.lower(e.GPU); err != nil {
+		return nil, err
+	}
+	e.Thread = ir.Listing(e.Kernel.Func)
+	e.Target, err = generate(u, "the writer for "+name, func() ([]diag.Line, error) {
+		if e.GPU.PTX != (target.PTX{}) {
+			return ptx.Listing(e.Kernel, e.GPU)
+		}
+		text, err := family.assembly(e.Kernel, e.GPU)
+		return diag.Lines(string(text), nil), err
+	})
+	return e, err
+}
