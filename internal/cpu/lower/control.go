@@ -61,7 +61,7 @@ func (l *lowering) control(s *step) {
 	results := l.buffersOf(op.Results)
 	var scalars []*ir.Value
 	if outer := l.loops; op.Code != ir.OpIf {
-		l.loops = append(outer, op)
+		l.loops = append(l.loops, op)
 		defer func() { l.loops = outer }()
 	}
 	switch op.Code {

@@ -59,17 +59,6 @@ func (at *index) moved(axis int, to coord) *index {
 	return &index{coords: coords, along: at.along, axis: at.axis, step: at.step}
 }
 
-// squeezed returns the coordinates, of which shape has one an axis, that belong to its extents.
-func squeezed(shape ir.Shape, coords ...coord) []coord {
-	var kept []coord
-	for axis, c := range coords {
-		if shape.Dim(axis) > 1 {
-			kept = append(kept, c)
-		}
-	}
-	return kept
-}
-
 // reindexing says which element of its argument each element of an op's result is.
 type reindexing struct {
 	moves   []move // by extent of the result

@@ -23,7 +23,7 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 	}
 	expandViews(f)
 	carryOffsets(f, f.Body)
-	orientAccesses(f, isa.Lanes)
+	orientAccesses(f, isa)
 	ir.Rewrite(f, simplifyDot)
 	if err := legal.Legalize(f, func(op *ir.Op) bool { return isa.Native(op) || scalesExp(op, isa) }); err != nil {
 		return err
@@ -36,13 +36,16 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 
 // orientAccesses makes an access that is contiguous along some other axis than the last run along that axis, and
 // transposes its data instead.
-func orientAccesses(f *ir.Func, lanes int) {
-	known, before := learnAll(f, lanes, &opt.Facts{}), f.NumValues()
+func orientAccesses(f *ir.Func, isa *vec.ISA) {
+	known, before := learnAll(f, isa.Lanes, &opt.Facts{}), f.NumValues()
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpLoad && op.Code != ir.OpStore {
 			return
 		}
 		order := betterOrder(op.Args[0], known)
+		if order == nil && op.Code == ir.OpStore {
+			order = longerOrder(op.Args[0], known, isa)
+		}
 		if order == nil {
 			return
 		}
@@ -75,6 +78,24 @@ func betterOrder(pointers *ir.Value, known *facts) []int {
 	}
 	for axis := shape.Rank() - 1; axis >= 0; axis-- {
 		if extent := extentOf(shape, axis); extent >= 0 && known.slope(pointers, extent).is(size) && worthTransposing(sizes[extent], known.lanes) {
+			return swapping(shape.Rank(), axis, shape.Rank()-1)
+		}
+	}
+	return nil
+}
+
+// longerOrder returns the swap of two axes that lets a store with very short lines, such as one of pixels, fill its
+// vectors, or nil. What is computed only for the store follows it.
+func longerOrder(pointers *ir.Value, known *facts, isa *vec.ISA) []int {
+	shape, kind := pointers.Type.Shape, pointers.Type.Pointee
+	if shape.Rank() < 2 || shape.Dim(shape.Rank()-1) == 1 || worthTransposing(shape.Dim(shape.Rank()-1), isa.Lanes) {
+		return nil
+	}
+	for axis := shape.Rank() - 2; axis >= 0; axis-- {
+		if shape.Dim(axis) < isa.Lanes {
+			continue
+		}
+		if s := known.slope(pointers, extentOf(shape, axis)); s.is(kind.Bytes()) || s.known && isa.Masks > 0 && isClose(int(s.by), kind) {
 			return swapping(shape.Rank(), axis, shape.Rank()-1)
 		}
 	}
