@@ -93,6 +93,10 @@ func (w *writer) module(k *thread.Kernel, params []value) []byte {
 	threads := k.Warps * w.target.WarpSize
 	fmt.Fprintf(&text, "\nattributes #0 = { convergent nounwind \"target-cpu\"=%q \"target-features\"=%q", w.target.AMD.Processor, w.target.AMD.Features())
 	fmt.Fprintf(&text, ` "amdgpu-flat-work-group-size"="%d,%[1]d" "uniform-work-group-size"="true"`, threads)
+	if w.target.WarpSize == 64 && w.target.AMD.Family != target.CDNA1 {
+		// Sums stay in ordinary registers, where arithmetic can reach them without copies.
+		text.WriteString(` "amdgpu-agpr-alloc"="0"`)
+	}
 	for _, input := range unusedInputs {
 		fmt.Fprintf(&text, ` "amdgpu-no-%s"`, input)
 	}

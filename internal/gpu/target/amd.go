@@ -116,7 +116,7 @@ func amd(name string, gpu AMD, on map[string]bool) *Target {
 		NamedBarriers:    1,
 		SharedBytes:      64 * KiB,
 		SharedPerCore:    64 * KiB,
-		MaxRegisters:     512,
+		MaxRegisters:     256,
 		RegistersPerCore: 128 * KiB,
 		VectorBytes:      16,
 		TransposedLoad:   on["transpose"],
@@ -131,14 +131,14 @@ func amd(name string, gpu AMD, on map[string]bool) *Target {
 	}
 	switch family {
 	case CDNA1:
-		t.MaxRegisters, t.RegistersPerCore = 256, 64*KiB
+		t.RegistersPerCore = 64*KiB
 	case CDNA2:
 		t.Arithmetic.PairedAtomicAdd = []ir.Kind{ir.F16}
 	case CDNA4:
 		t.SharedBytes, t.SharedPerCore = 160*KiB, 160*KiB
 		t.Arithmetic.Converted = append(t.Arithmetic.Converted, ir.BF16)
 	case RDNA2, RDNA3, RDNA4:
-		t.WarpSize, t.MaxRegisters, t.RegistersPerCore = 32, 256, 64*KiB
+		t.WarpSize, t.RegistersPerCore = 32, 64*KiB
 	}
 	if family == CDNA3 || family == CDNA4 || family == RDNA4 {
 		t.Arithmetic.PairedAtomicAdd = []ir.Kind{ir.F16, ir.BF16}
