@@ -83,6 +83,9 @@ func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
 			spec.Facts = typicalFacts(k, u.Func, from)
 		}
 		u.Limits = limitsOf(u.Func, from)
+		if len(spec.Facts) > len(from) {
+			passComputed(u.Func)
+		}
 		applyFacts(u.Func, spec.Facts)
 		if spec.SmallGrid {
 			opt.BoundGrid(u.Func, SmallGrid())

@@ -22,7 +22,7 @@ func SmallGrid() [3]int { return [3]int{1 << 20, 1 << 16, 1 << 16} }
 // Spec is all that a launch's code depends on, besides the kernel and the options.
 type Spec struct {
 	Binding   front.Binding
-	Facts     []Fact // one for each parameter of the IR; if nil, those of a typical launch are assumed
+	Facts     []Fact // one for each parameter of the IR, then any for a front.Computing; if nil, those of a typical launch are assumed
 	SmallGrid bool   // the grid is within [SmallGrid]
 }
 
@@ -99,6 +99,7 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 			}
 		}
 	}
+	l.addComputed(k, grid, divisors)
 	for _, fact := range l.Facts {
 		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class)), uint64(fact.Alias))
 	}

@@ -93,7 +93,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 		c.uses = append(c.uses, use{buffer.life, func() error { return errTensorClosed }})
 	}
 	described := Describe(args)
-	l, err := compile.Specialise(k, grid, described, options.Types)
+	l, err := compile.Specialise(k.Kernel, grid, described, options.Types)
 	if err != nil {
 		return nil, err
 	}

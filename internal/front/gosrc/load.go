@@ -79,7 +79,7 @@ type loader struct {
 	*program
 	packages []*sourcePackage
 	errors   []*diag.Error
-	reached  []ast.Node // the declarations that the kernels use
+	reached  []ast.Node                                                  // the declarations that the kernels use
 	locate   func(from *sourcePackage, importPath string) *sourcePackage // nil for a foreign package
 }
 

@@ -10,14 +10,22 @@ import (
 
 // kernel is a public function. Triton IR has no constants or type parameters left, so it is lowered once.
 type kernel struct {
-	params []front.Param
-	f      *ir.Func
+	params   []front.Param
+	f        *ir.Func
+	computed []*ir.Value
 }
 
 func (k *kernel) Name() string          { return k.f.Name }
 func (k *kernel) Params() []front.Param { return slices.Clone(k.params) }
 
 func (k *kernel) Build(front.Binding) (*ir.Func, error) { return k.f.Clone(), nil }
+
+func (k *kernel) Compute(grid [3]int, params []uint64) (numbers []int64) {
+	for _, v := range k.computed {
+		numbers = append(numbers, int64(front.Evaluate(k.f, v, grid, params)))
+	}
+	return numbers
+}
 
 func (m *module) lowerKernel(f *function) *kernel {
 	if len(f.results) > 0 {
@@ -43,6 +51,7 @@ func (m *module) lowerKernel(f *function) *kernel {
 		k.params, args, rest = append(k.params, param), append(args, parts...), rest[taken:]
 	}
 	l.inline(&frame{function: f, kernel: true}, args)
+	k.computed = front.Computed(k.f)
 	return k
 }
 

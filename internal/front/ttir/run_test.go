@@ -42,6 +42,26 @@ func TestDescriptorParameters(t *testing.T) {
 	})
 }
 
+// The launch works out a size that comes from parameters and the grid, and so GPUs can copy such tiles in bulk.
+func TestComputedSize(t *testing.T) {
+	t.Parallel()
+	k := load(t, `tt.func public @k(%out: !tt.ptr<f32>, %n: i32) {
+		%programs = tt.get_num_programs y : i32
+		%size = arith.muli %programs, %n : i32
+		%stride = arith.constant 1 : i64
+		%zero = arith.constant 0 : i32
+		%ones = arith.constant dense<1.0> : tensor<8xf32>
+		%d = tt.make_tensor_descriptor %out, [%size], [%stride] : <f32>, <tensor<8xf32>>
+		tt.descriptor_store %d[%zero], %ones : !tt.tensordesc<tensor<8xf32>>, tensor<8xf32>
+		tt.return
+	}`)
+	devices := tilegotest.Devices(t)
+	for _, test := range []struct{ programs, n, size int }{{1, 3, 3}, {1, 16, 8}, {1, 0, 0}, {1, -1, 0}, {2, math.MaxInt32, 0}, {4, 1 << 30, 0}} {
+		want := append(slices.Repeat([]float64{1}, test.size), make([]float64, 8-test.size)...)
+		tilegotest.CheckOn(t, devices, k, tilego.Grid{1, test.programs}, tilegotest.Zeros[float32](8).Want(want), test.n)
+	}
+}
+
 func TestAddressesInMemoryAndInOtherSpaces(t *testing.T) {
 	inEveryForm(t, "addresses", func(t *testing.T, k *tilego.Kernel) {
 		for _, dev := range tilegotest.Devices(t) {
