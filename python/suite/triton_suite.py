@@ -21,6 +21,13 @@ def pytest_configure(config: pytest.Config) -> None:
         torch.cuda.device = contextlib.nullcontext
 
 
+@pytest.fixture(autouse=True)
+def inline_ptx(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """The tests of inline PTX would skip themselves on any back end but NVIDIA's own."""
+    if request.node.name.startswith("test_inline_asm") and request.config.getoption("--device") == "cuda":
+        monkeypatch.setattr(request.module, "is_cuda", lambda: True)
+
+
 def excluded(device: str) -> set[str]:
     lines = Path(__file__).with_name("excluded.txt").read_text().splitlines()
     rows = [line.split(maxsplit=2) for line in lines if line and not line.startswith("#")]
