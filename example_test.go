@@ -2,8 +2,10 @@ package tilego_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"testing/fstest"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/kernels"
@@ -31,4 +33,55 @@ func Example() {
 	}
 	fmt.Println(sums)
 	// Output: [11 22 33]
+}
+
+// A graph is captured once and launched many times.
+func ExampleDevice_Capture() {
+	dev := must(tilego.Open(""))
+	defer dev.Close()
+	add := must(must(tilego.Load(kernels.Source())).Kernel("Add"))
+	a, b := must(tilego.FromSlice(dev, []int32{0})), must(tilego.FromSlice(dev, []int32{1}))
+
+	fibonacci := must(dev.Capture(func(s *tilego.Stream) error {
+		return errors.Join(add.Launch(s, tilego.Grid{1}, a, a, b, 1), add.Launch(s, tilego.Grid{1}, b, a, b, 1))
+	}))
+	for range 5 {
+		if err := fibonacci.Launch(dev.Stream()); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	tenth := make([]int32, 1)
+	fmt.Println(a.Read(context.Background(), dev.Stream(), tenth), tenth)
+	// Output: <nil> [55]
+}
+
+// Views share their tensor's memory, and kernels take them like any tensor.
+func ExampleTensor_Permute() {
+	dev := must(tilego.Open(""))
+	defer dev.Close()
+	matrix := must(tilego.FromSlice(dev, []int32{1, 2, 3, 4, 5, 6}, 2, 3))
+	column := must(must(matrix.Permute(1, 0)).At(2))
+
+	elements := make([]int32, column.Len())
+	fmt.Println(column.Read(context.Background(), dev.Stream(), elements), elements, column.Strides())
+	// Output: <nil> [3 6] [3]
+}
+
+// In checked mode a stray access is an error, and the device stays usable.
+func ExampleAssertionError() {
+	const source = `package k
+
+import "github.com/tilego/tilego/tl"
+
+func Clear(p tl.Ptr[float32]) { p.Add(tl.ProgramID(0)).Store(0) }`
+	dev := must(tilego.Open(""))
+	defer dev.Close()
+	kernel := must(must(tilego.Load(fstest.MapFS{"clear.go": {Data: []byte(source)}})).Kernel("Clear"))
+
+	err := kernel.With(tilego.Options{Checked: true}).Launch(dev.Stream(), tilego.Grid{4}, must(tilego.Zeros[float32](dev, 3)))
+	if failed, ok := errors.AsType[*tilego.AssertionError](errors.Join(err, dev.Stream().Wait(context.Background()))); ok {
+		fmt.Println(failed.File, failed.Line, failed.Program)
+	}
+	// Output: clear.go 5 [3 0 0]
 }

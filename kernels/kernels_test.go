@@ -21,7 +21,7 @@ type checker struct {
 
 func newChecker(t *testing.T, name string) checker {
 	t.Parallel()
-	return checker{t, tilegotest.Devices(t), tilegotest.Kernel(t, kernels.Source(), name)}
+	return checker{t, openDevices(t), tilegotest.Kernel(t, kernels.Source(), name)}
 }
 
 func (c checker) check(label string, grid tilego.Grid, args ...any) {
