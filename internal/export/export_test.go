@@ -105,7 +105,8 @@ func TestFromC(t *testing.T) {
 	// The thread sanitizer fails to start under some address space randomisation.
 	run(t, "setarch", "-R", build(t, "gcc", sources, "testdata/caller.c", "-lm", "-O1", "-fsanitize=thread"))
 	optimised := build(t, "gcc", sources, "testdata/caller.c", "-lm", "-O2")
-	run(t, "qemu-x86_64", "-cpu", "Haswell", optimised)
+	run(t, optimised)
+	run(t, "qemu-x86_64", "-cpu", "Haswell", optimised, "briefly") // must pass over the code for AVX-512
 	arm := build(t, "aarch64-linux-gnu-gcc", write(t, examples(cpuTargets["arm64"])...), "testdata/caller.c", "-lm", "-O2")
 	run(t, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", arm)
 }

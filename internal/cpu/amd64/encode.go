@@ -31,6 +31,7 @@ type encoder struct {
 	consts  []string
 	width   uint8 // of a vector register, in bytes
 	streams bool
+	pause   int64 // the label
 }
 
 func (e *encoder) emit(bytes ...byte) { e.Bytes = append(e.Bytes, bytes...) }
@@ -244,7 +245,11 @@ func (e *encoder) vector(in *mach.Inst, r, v, m mach.Reg) {
 	index, base := extensions(in, m)
 	opMap, prefix := byte(op>>8&3), byte(op>>10&3)
 	w := bit(op&w1 != 0)
-	if op&maskOp != 0 || op&evexOnly == 0 && in.Size < 64 && mask == 0 && !in.Mem.Broadcast && reg|vvvv|index|base < 16 && r.Class() != mach.Mask {
+	fitsVEX := op&evexOnly == 0 && in.Size < 64 && mask == 0 && !in.Mem.Broadcast && reg|vvvv|index|base < 16 && r.Class() != mach.Mask
+	if e.width < 64 && (!fitsVEX || op&maskOp != 0) {
+		panic("an instruction of AVX-512 in code for AVX2") // which would run unnoticed on most machines that test it
+	}
+	if fitsVEX || op&maskOp != 0 {
 		last := ^vvvv&15<<3 | bit(in.Size == 32)<<2 | prefix
 		if index|base < 8 && w == 0 && opMap == 1 {
 			e.emit(0xc5, ^reg&8<<4|last)

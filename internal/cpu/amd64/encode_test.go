@@ -131,6 +131,7 @@ var forms = []form{
 	{xorImm, ints, "xor %Rdx, %i"}, {cmpImm, ints, "cmp %Rx/R, %i"}, {imulImm, ints, "imul %Rd, %Rx, %i"},
 	{shlImm, ints, "shl %Rdx, %i"}, {shrImm, ints, "shr %Rdx, %i"}, {sarImm, ints, "sar %Rdx, %i"},
 	{neg, ints, "neg %Rx"}, {mul, ints, "mul %Rx"}, {div, ints, "div %Rx"}, {idiv, ints, "idiv %Rx"},
+	{pop, int32s, "pop %Mx/Q"}, {jumpTo, int32s, "jmp %Mx/Q"},
 	{prefetcht0, int32s, "prefetcht0 %Mx/B"}, {prefetcht1, int32s, "prefetcht1 %Mx/B"},
 	{shlx, int32s, "shlx %Rd, %Rx, %Ry"}, {shrx | w1, int64s, "shrx %Rd, %Rx, %Ry"}, {sarx, int32s, "sarx %Rd, %Rx, %Ry"},
 	{mov, ints, "mov %Rd, %Rx/R"}, {lea, ints, "lea %Rd, %Mx/R"}, {popcnt, ints, "popcnt %Rd, %Rx"},
@@ -170,7 +171,10 @@ func TestEncodings(t *testing.T) {
 			s := &sample{form: f, rng: rng, in: mach.Inst{Op: f.op, Size: pick(rng, f.sizes.bytes...)}, numbers: rng.Perm(32)}
 			s.high = f.sizes.evex && rng.IntN(2) == 0
 			want := placeholder.ReplaceAllStringFunc(f.text, s.fill)
-			e := &encoder{Text: mach.NewText(&mach.Func{}), width: s.in.Size}
+			e := &encoder{Text: mach.NewText(&mach.Func{}), width: 64}
+			if !f.sizes.evex && f.op&maskOp == 0 {
+				e.width = 32
+			}
 			if e.plain(s.in); e.Bytes[0] == 0xc4 {
 				want = "{vex3} " + want // or LLVM swaps operands to get the shorter prefix
 			}

@@ -12,8 +12,8 @@ import (
 // Encode writes f between the prologue and the epilogue of a System V function.
 func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	saved := []mach.Reg{rbx, rbp, r12, r13, r14, r15}
-	program := f.NewLabel()
-	e := &encoder{Text: mach.NewText(f), consts: f.Consts, width: uint8(t.isa.Bytes())}
+	program, leave, pause, resume := f.NewLabel(), f.NewLabel(), f.NewLabel(), f.NewLabel()
+	e := &encoder{Text: mach.NewText(f), consts: f.Consts, width: uint8(t.isa.Bytes()), pause: pause}
 
 	for _, r := range saved {
 		e.withRegister(0x50, r, 4) // push
@@ -23,15 +23,19 @@ func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	e.plain(mach.Inst{Op: andImm, Size: 8, Imm: -64}.With(rsp))
 	e.spill(mach.Inst{Mem: mach.InFrame(mach.FrameOuter)}.With(rax))
 	e.spill(mach.Inst{Mem: mach.InFrame(mach.FrameCall)}.With(rdi))
+	e.plain(onCall(mach.CallPoll, mach.Inst{Op: mov, Dst: rax}))
+	e.spill(mach.Inst{Mem: mach.InFrame(mach.FramePoll)}.With(rax))
+	e.plain(onCall(mach.CallPaused, mach.Inst{Op: cmpImm}))
+	e.jump(mach.Inst{Kind: mach.Branch, Cond: ifNotEqual, Imm: resume})
 	e.Place(program)
 	for _, in := range f.Insts {
 		e.instruction(in)
 	}
 	e.Place(mach.ExitLabel)
 	e.move(mach.Inst{Dst: rdi, Mem: mach.InFrame(mach.FrameCall)}.With(mach.Memory))
-	count := mach.Mem{Place: mach.Address, Disp: 8 * mach.CallCount}
-	e.plain(mach.Inst{Op: subImm, Size: 8, Imm: 1, Mem: count, Args: [6]mach.Reg{mach.Memory, mach.Base: rdi}})
+	e.plain(onCall(mach.CallCount, mach.Inst{Op: subImm, Imm: 1}))
 	e.jump(mach.Inst{Kind: mach.Branch, Cond: ifNotEqual, Imm: program})
+	e.Place(leave)
 	if e.streams {
 		e.op(sfence, 0, mach.None)
 	}
@@ -41,9 +45,44 @@ func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	}
 	e.emit(0xc5, 0xf8, 0x77, 0xc3) // vzeroupper, ret
 
+	after := mach.Inst{Size: 4, Mem: mach.InFrame(mach.FrameAfter)}
+	e.Place(pause)
+	after.Op = pop
+	e.plain(after.With(mach.Memory))
+	for _, save := range f.Saves {
+		e.spill(save)
+	}
+	e.move(mach.Inst{Dst: rdi, Mem: mach.InFrame(mach.FrameCall)}.With(mach.Memory))
+	e.plain(onCall(mach.CallPaused, mach.Inst{Op: orImm, Imm: 1}))
+	e.jump(mach.Inst{Imm: leave})
+	e.Place(resume)
+	e.plain(onCall(mach.CallPaused, mach.Inst{Op: andImm}))
+	for _, save := range f.Saves {
+		e.move(save.Undone())
+	}
+	after.Op = jumpTo
+	e.plain(after.With(mach.Memory))
+
 	return e.Finish(f.Frame+64+8*(len(saved)+1), func(code []byte, distance int) {
 		binary.LittleEndian.PutUint32(code, binary.LittleEndian.Uint32(code)+uint32(distance))
 	}), nil
+}
+
+// onCall makes a word of the call block, whose address is in rdi, the source of in.
+func onCall(word int32, in mach.Inst) mach.Inst {
+	in.Size, in.Mem, in.Args[mach.Base] = 8, mach.Mem{Place: mach.Address, Disp: 8 * word}, rdi
+	return in.With(mach.Memory)
+}
+
+func (e *encoder) poll(temp mach.Reg) {
+	const call = 0xe8
+	e.move(mach.Inst{Dst: temp, Mem: mach.InFrame(mach.FramePoll)}.With(mach.Memory))
+	e.plain(mach.Inst{Op: cmpImm, Size: 8, Mem: mach.Mem{Place: mach.Address}, Args: [6]mach.Reg{mach.Memory, mach.Base: temp}})
+	goOn := e.shortJump(jumpIf + ifNotLess)
+	e.emit(call)
+	e.ReferToLabel(len(e.Bytes), e.pause)
+	e.emit32(-4)
+	goOn()
 }
 
 func (e *encoder) instruction(in mach.Inst) {
@@ -54,6 +93,8 @@ func (e *encoder) instruction(in mach.Inst) {
 		e.move(in)
 	case mach.Spill:
 		e.spill(in)
+	case mach.Poll:
+		e.poll(in.Args[0])
 	case mach.Label:
 		if in.Traits&mach.Aligned != 0 {
 			e.pad(-len(e.Bytes) & 31)

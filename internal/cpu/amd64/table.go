@@ -225,6 +225,8 @@ const (
 	mul        = 0xf7 | intUnary | 4*digit
 	div        = 0xf7 | intUnary | 6*digit
 	idiv       = 0xf7 | intUnary | 7*digit
+	pop        = 0x8f | intUnary // these two take 64 bits whatever their size
+	jumpTo     = 0xff | intUnary | 4*digit
 	prefetcht0 = 0x18 | map0F | intUnary | 1*digit
 	prefetcht1 = 0x18 | map0F | intUnary | 2*digit
 	shlx       = 0xf7 | map0F38 | p66 | rmv // these three are VEX, with W for 64 bits

@@ -23,6 +23,7 @@ const maxText = 1 << 20
 type encoder struct {
 	*mach.Text
 	consts []string
+	pause  int64 // the label
 }
 
 // Encode writes f between the prologue and the epilogue of an AAPCS64 function.
@@ -36,7 +37,8 @@ func (target) Encode(f *mach.Func) (mach.Code, error) {
 	}
 	placeOf := func(i int) mach.Mem { return mach.InFrame(int32(f.Frame + 16*i)) }
 	frame, program := f.Frame+16*len(saved), f.NewLabel()
-	e := &encoder{mach.NewText(f), f.Consts}
+	leave, pause, resume := f.NewLabel(), f.NewLabel(), f.NewLabel()
+	e := &encoder{mach.NewText(f), f.Consts, pause}
 
 	e.word(wideInts|addImm, x17, sp)
 	e.loadInt(x16, uint64(frame))
@@ -47,23 +49,42 @@ func (target) Encode(f *mach.Func) (mach.Code, error) {
 	for i, r := range saved {
 		e.store(r, placeOf(i))
 	}
+	e.word(ldrx|mach.CallPoll<<10, x17, x0)
+	e.store(x17, mach.InFrame(mach.FramePoll))
+	e.word(ldrx|mach.CallPaused<<10, x17, x0)
+	e.branch(wideInts|cbnz|opcode(x17.Number()), resume)
 	e.Place(program)
 	for _, in := range f.Insts {
 		e.instruction(in)
 	}
 	e.Place(mach.ExitLabel)
 	e.load(x0, mach.InFrame(mach.FrameCall))
-	const count = 8 * mach.CallCount / 8 << 10
+	const count = mach.CallCount << 10
 	e.word(ldrx|count, x17, x0)
 	e.word(wideInts|subImm|1<<10, x17, x17)
 	e.word(ldrx&^loads|count, x17, x0)
 	e.branch(wideInts|cbnz|opcode(x17.Number()), program)
+	e.Place(leave)
 	for i, r := range saved {
 		e.load(r, placeOf(i))
 	}
 	e.load(x17, mach.InFrame(mach.FrameOuter))
 	e.word(wideInts|addImm, sp, x17)
 	e.word(ret)
+
+	e.Place(pause) // CallPaused holds the address at which to go on
+	for _, save := range f.Saves {
+		e.instruction(save)
+	}
+	e.load(x0, mach.InFrame(mach.FrameCall))
+	e.word(ldrx&^loads|mach.CallPaused<<10, x17, x0)
+	e.branch(b, leave)
+	e.Place(resume)
+	e.word(ldrx&^loads|mach.CallPaused<<10, sp, x0)
+	for _, save := range f.Saves {
+		e.instruction(save.Undone())
+	}
+	e.word(br, mach.None, x17)
 
 	code := e.Finish(frame+64, func(code []byte, distance int) {
 		binary.LittleEndian.PutUint32(code, uint32(withDistance(opcode(binary.LittleEndian.Uint32(code)), distance/4)))
@@ -104,6 +125,12 @@ func (e *encoder) instruction(in mach.Inst) {
 		e.move(in)
 	case mach.Spill:
 		e.store(in.Args[0], in.Mem)
+	case mach.Poll:
+		e.load(x16, mach.InFrame(mach.FramePoll))
+		e.word(ldrx, x16, x16)
+		e.word(withDistance(tbzSign, 3), x16)
+		e.word(withDistance(adr, 2), x17)
+		e.branch(b, e.pause)
 	case mach.Label:
 		e.Place(in.Imm)
 	case mach.Jump:

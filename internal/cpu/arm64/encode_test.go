@@ -29,6 +29,7 @@ var forms = []form{
 	{movz | 7<<5, "mov xD, #7"}, {movn | 7<<5, "mov xD, #-8"}, {movk | 3<<21 | 7<<5, "movk xD, #7, lsl #48"},
 	{dmb, "dmb ish"}, {ret, "ret"}, {csetNot | ifLess<<12, "cset wD, ge"},
 	{withDistance(b, -3), "b #-12"}, {withDistance(cbnz, -1<<18), "cbnz wD, #-1048576"}, {withDistance(ldrLiteral, 1<<18-1), "ldr qD, #1048572"},
+	{withDistance(tbzSign, 3), "tbz xD, #63, #12"}, {withDistance(adr, 2), "adr xD, #8"}, {br, "br xX"},
 	{ldxrb | 3<<30, "ldxr xD, [xX]"}, {stlxrb, "stlxrb wY, wD, [xX]"},
 
 	{scvtf, "scvtf sD, wX"}, {ucvtf | wideInts | wideLanes, "ucvtf dD, xX"}, {fcvtzs | wideInts, "fcvtzs xD, sX"},

@@ -49,6 +49,7 @@ const (
 	movk      = 0xf2800000
 	roundDown = 0x927ae400 // to a multiple of 64
 	dmb       = 0xd5033bbf
+	br        = 0xd61f0000
 	ret       = 0xd65f03c0
 )
 
@@ -57,6 +58,8 @@ const (
 	b          = 0x14000000
 	bIf        = 0x54000000 // add the condition
 	cbnz       = 0x35000000
+	tbzSign    = 0xb6f80000 // reaches only forwards, and 8191 words
+	adr        = 0x10000000
 	ldrLiteral = 0x9c000000
 )
 

@@ -72,12 +72,14 @@ func (l *lowering) control(s *step) {
 	case ir.OpFor:
 		bounds := l.enter(op.Args[:3], make([]*buffer, 3))
 		scalars = l.For(bounds[0], bounds[1], bounds[2], l.enter(op.Args[3:], results), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
+			l.Poll()
 			return l.inner(s.blocks[0], append([]*ir.Value{i}, carried...), append([]*buffer{nil}, results...), results)
 		})
 	case ir.OpWhile:
 		carried := l.newBuffers(op.Args)
 		scalars = l.While(l.enter(op.Args, carried),
 			func(params []*ir.Value) []*ir.Value {
+				l.Poll()
 				return l.inner(s.blocks[0], params, carried, append([]*buffer{nil}, results...))
 			},
 			func(params []*ir.Value) []*ir.Value { return l.inner(s.blocks[1], params, results, carried) })

@@ -39,6 +39,29 @@ func assignSlots(f *Func, isa *vec.ISA) {
 	f.Frame = int(size)
 }
 
+// placeSaves adds room to the frame for every register that f writes.
+func placeSaves(f *Func, isa *vec.ISA) {
+	var written locks
+	for i := range f.Insts {
+		if r := f.Insts[i].Dst; r > None {
+			written.add(r)
+		}
+	}
+	for _, class := range []Class{Vector, General, Mask} {
+		size := 8
+		if class == Vector {
+			size = isa.Bytes()
+		}
+		for number := range uint8(32) {
+			if r := Real(class, number); written.has(r) {
+				f.Saves = append(f.Saves, Inst{Kind: Spill, Mem: InFrame(int32(f.Frame))}.With(r))
+				f.Frame += size
+			}
+		}
+	}
+	f.Frame += -f.Frame & 63
+}
+
 // slotTimes returns each slot's first and last position. One that enters a loop lasts to the loop's end.
 func slotTimes(f *Func) (first, last []int32) {
 	type loop struct{ begin, end int32 }

@@ -45,6 +45,7 @@ const (
 	Label              // Imm names this place; Aligned asks for the alignment of a loop
 	Jump               // to the label Imm
 	Branch             // to the label Imm if Cond holds
+	Poll               // may pause, and may overwrite Args[0] and the flags
 
 	// Before allocation, control flow is these brackets, whose Imm is the index of their region.
 
@@ -102,8 +103,10 @@ func InFrame(offset int32) Mem { return Mem{Place: Frame, Disp: offset} }
 
 // The frame starts with these fixed parts, and its start is a multiple of 64.
 const (
-	FrameCall  = 0 // the address of the call block
-	FrameOuter = 8 // free for the target's prologue
+	FrameCall  = 0  // the address of the call block
+	FrameOuter = 8  // free for the target's prologue
+	FramePoll  = 16 // the address of the word to poll
+	FrameAfter = 24 // free for the address at which to go on after a pause
 	FrameSpare = 64
 )
 
@@ -129,10 +132,14 @@ func (in Inst) With(sources ...Reg) Inst {
 	return in
 }
 
+// Undone returns the load that undoes a spill.
+func (in Inst) Undone() Inst { return Inst{Kind: Move, Dst: in.Args[0], Mem: in.Mem}.With(Memory) }
+
 // Func is a function as a list of instructions.
 type Func struct {
 	Insts  []Inst
 	Consts []string // little-endian bytes: 8 for a general register or a mask, else a whole vector's
+	Saves  []Inst   // the spill of each register in use, for a pause
 	Labels int      // a bound on the labels
 	Frame  int      // bytes of stack, a multiple of 64
 

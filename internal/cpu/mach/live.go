@@ -130,6 +130,9 @@ func (l *liveness) measure(f *Func, loop *span) {
 	for i, change := range changes {
 		in := &f.Insts[int(loop.begin)+i]
 		extra := [NumClasses]int{General: bits.OnesCount32(in.Clobbers)}
+		if in.Kind == Poll {
+			extra[General]++
+		}
 		if in.Traits&Early != 0 {
 			extra[f.virtuals[in.Dst].class] += 2
 		}

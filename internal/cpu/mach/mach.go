@@ -15,6 +15,10 @@
 //
 // The code is a function of the C calling convention (System V, or AAPCS64) with one argument, the call block. It is
 // position-independent, holds its constants, and calls nothing.
+//
+// It polls a word at the start of each program and in each loop that may run long. If the word is negative it pauses:
+// it saves its registers in its frame, sets CallPaused, and returns. Called again with the same stack pointer and the
+// stack untouched, it goes on from there.
 package mach
 
 import (
@@ -28,9 +32,11 @@ import (
 const (
 	CallScratch = 0 // the address of the scratch memory
 	CallCount   = 1
-	CallID      = 2 // three words
-	CallGrid    = 5 // three words
-	CallArgs    = 8 // a word for each parameter
+	CallID      = 2  // three words
+	CallGrid    = 5  // three words
+	CallPoll    = 8  // the address of the word to poll
+	CallPaused  = 9  // zero at first and at the end
+	CallArgs    = 10 // a word for each parameter
 )
 
 // Code is a compiled function.
@@ -69,5 +75,6 @@ func Compile(f *ir.Func, isa *vec.ISA, target Target) (Code, error) {
 	removeUnused(selected)
 	allocate(selected, target.Registers())
 	assignSlots(selected, isa)
+	placeSaves(selected, isa)
 	return target.Encode(selected)
 }

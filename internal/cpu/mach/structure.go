@@ -34,6 +34,8 @@ func (b expander) i64(n int) *ir.Value { return b.Int(ir.Scalar(ir.I64), int64(n
 // A do-while is a while whose second block only passes its parameters on.
 func structure(f *ir.Func, isa *vec.ISA, target Target) {
 	launch := readCall(f, isa)
+	pollOuterLoops(f.Body)
+	startWithPoll(f.Body)
 	rewrite(f, isa, target, func(b expander, op *ir.Op) ([]*ir.Value, bool) {
 		switch op.Code {
 		case ir.OpProgramID:
@@ -50,6 +52,27 @@ func structure(f *ir.Func, isa *vec.ISA, target Target) {
 		}
 		return b.access(op)
 	})
+}
+
+// pollOuterLoops puts a poll in every loop that holds another, and reports whether the block holds a loop.
+func pollOuterLoops(block *ir.Block) (hasLoop bool) {
+	for _, op := range block.Ops {
+		nests := false
+		for _, inner := range op.Blocks {
+			nests = pollOuterLoops(inner) || nests
+		}
+		isLoop := op.Code == ir.OpFor || op.Code == ir.OpWhile
+		if hasLoop = hasLoop || nests || isLoop; isLoop && nests {
+			startWithPoll(op.Blocks[0])
+		}
+	}
+	return hasLoop
+}
+
+func startWithPoll(block *ir.Block) {
+	if len(block.Ops) == 0 || vec.Of(block.Ops[0]).Op != vec.Poll {
+		block.Ops = slices.Insert(block.Ops, 0, &ir.Op{Code: ir.OpIntrinsic, Attr: vec.Intrinsic{Op: vec.Poll}})
+	}
 }
 
 type launchValues struct {

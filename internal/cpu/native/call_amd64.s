@@ -12,3 +12,11 @@ TEXT ·switchStack(SB), NOSPLIT|NOFRAME, $0-24
 	CALL AX
 	MOVQ BX, SP
 	RET
+
+// func stackGuard() uintptr
+TEXT ·stackGuard(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ TLS, CX
+	MOVQ 0(CX)(TLS*1), AX
+	ADDQ $16, AX // the linker knows this offset too
+	MOVQ AX, ret+0(FP)
+	RET

@@ -14,3 +14,9 @@ TEXT ·switchStack(SB), NOSPLIT|NOFRAME, $0-24
 	MOVD R19, RSP
 	MOVD R20, R30
 	RET
+
+// func stackGuard() uintptr
+TEXT ·stackGuard(SB), NOSPLIT|NOFRAME, $0-8
+	ADD  $16, g, R0 // the linker knows this offset too
+	MOVD R0, ret+0(FP)
+	RET

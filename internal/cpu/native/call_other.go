@@ -4,4 +4,6 @@ package native
 
 const canCall = false
 
-func call(_, _, _ uintptr) { panic("no code can have been loaded") }
+func switchStack(_, _, _ uintptr) { panic("no code runs on this platform") }
+
+func stackGuard() uintptr { return 0 }

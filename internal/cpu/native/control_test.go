@@ -77,6 +77,8 @@ func (g *generator) block(depth int, params []*ir.Value, types []ir.Type) []*ir.
 	for range g.rng.IntN(3 * g.crowd / (depth + 1)) {
 		if depth < 3 && g.rng.IntN(g.crowd) == 0 {
 			g.values = append(g.values, g.region(depth+1)...)
+		} else if g.rng.IntN(4*g.crowd) == 0 {
+			g.Do(ir.OpBarrier, nil) // stands for a poll
 		} else {
 			g.values = append(g.values, g.arithmetic())
 		}
@@ -162,7 +164,12 @@ func checkProgram(t *testing.T, isa *vec.ISA, f *ir.Func, input func(param int, 
 		results = append(results, zeros(v.Type.Elem, v.Type.Shape.Size()))
 		k.write(results[len(results)-1], nil, v)
 	}
-	k.run(t, 1)
+	for op := range k.Func.All() {
+		if op.Code == ir.OpBarrier {
+			op.Code, op.Attr = ir.OpIntrinsic, vec.Intrinsic{Op: vec.Poll}
+		}
+	}
+	k.runPausing(t)
 	want, err := interp.Call(t.Context(), f, elements, nil, interp.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -19,7 +19,9 @@ type signature struct {
 	result ir.Kind
 }
 
-func (s signature) String() string { return fmt.Sprintf("%v %v %v %v", s.code, s.attr, s.args, s.result) }
+func (s signature) String() string {
+	return fmt.Sprintf("%v %v %v %v", s.code, s.attr, s.args, s.result)
+}
 
 func (s signature) op() *ir.Op {
 	op := &ir.Op{Code: s.code, Attr: s.attr, Results: []*ir.Value{{Type: ir.Scalar(s.result)}}}

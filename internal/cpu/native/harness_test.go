@@ -137,6 +137,33 @@ func (k *kernel) run(t testing.TB, programs int) {
 	}
 }
 
+// runPausing runs one program, and at each of its polls another that overwrites every register.
+func (k *kernel) runPausing(t testing.TB) {
+	t.Helper()
+	other, pauses := newKernel(k.ISA), 0
+	var busy []*ir.Value
+	for range k.ISA.Registers {
+		for _, t := range []ir.Type{other.Vector(ir.I32), other.Vector(ir.I1), i64} {
+			busy = append(busy, other.read(newArray(t.Elem, k.ISA.Lanes, func(i int) uint64 { return uint64(i) * 0x9e3779b97f4a7c15 }), t.Shape, nil))
+		}
+	}
+	for _, x := range busy {
+		other.write(zeros(x.Type.Elem, k.ISA.Lanes), nil, x)
+	}
+	otherCode, otherArgs := other.compile(t)
+	code, args := k.compile(t)
+	code.RunPausing(args, func() {
+		if err := pool.Run(t.Context(), otherCode, 0, [3]int{1, 1, 1}, otherArgs); err != nil {
+			t.Fatal(err)
+		}
+		pauses++
+	})
+	runtime.KeepAlive([]*kernel{k, other})
+	if err := errors.Join(code.Close(), otherCode.Close()); err != nil || pauses == 0 {
+		t.Fatalf("the code paused %d times; error %v", pauses, err)
+	}
+}
+
 // edges returns the values of a kind at which ops change their behaviour.
 func edges(kind ir.Kind) (values []uint64) {
 	top := uint64(1) << (kind.Bits() - 1)

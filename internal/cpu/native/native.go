@@ -1,9 +1,12 @@
 // Package native turns the vector IR into machine code in executable memory, and calls it.
 //
 // Memory is mapped writable, filled, and then made executable, so it is never both. The code runs on a stack of the
-// caller's making, which the runtime neither moves nor scans, and the goroutine counts meanwhile as being in a system
-// call. So a kernel of any length holds up neither the collector nor other goroutines, and signals that land in it are
-// harmless. A fault in generated code ends the process.
+// caller's making, which the runtime neither moves nor scans, so signals that land in it are harmless. It polls the
+// word by which the runtime preempts Go functions, and pauses when asked. So a kernel of any length holds up the collector
+// and other goroutines only until its next poll. Counting as a system call would do that too, but then the runtime's
+// monitor thread wakes thousands of times a second to hand the processor on, and takes that time from the workers.
+//
+// A fault in generated code ends the process.
 package native
 
 import (
@@ -122,8 +125,18 @@ func (c *Code) free() error {
 // Call runs held code on a call block, as package mach lays it out. Neither slice may be on a goroutine's stack.
 func (c *Code) Call(block []uint64, stack []byte) {
 	top := (uintptr(unsafe.Pointer(&stack[c.stack])) + uintptr(len(stack)-c.stack)) &^ 15
-	call(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
-	runtime.KeepAlive(block)
+	block[mach.CallPoll] = uint64(stackGuard())
+	for c.enter(block, top) {
+		continue
+	}
 	runtime.KeepAlive(stack)
 	runtime.KeepAlive(c)
+}
+
+// enter runs the code until it ends or pauses. Its own prologue is where the goroutine then yields.
+//
+//go:noinline
+func (c *Code) enter(block []uint64, top uintptr) (paused bool) {
+	switchStack(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
+	return block[mach.CallPaused] != 0
 }

@@ -41,6 +41,7 @@ func (p program) increment(at vec.Address) { p.Atomic(ir.Add, at, p.Int(i64, 1))
 // await spins while a counter is zero.
 func (p program) await(at vec.Address) {
 	p.While(nil, func([]*ir.Value) []*ir.Value {
+		p.Poll()
 		return []*ir.Value{p.Cmp(ir.Eq, p.LoadVolatile(i64, at, nil), p.Int(i64, 0))}
 	}, func([]*ir.Value) []*ir.Value { return nil })
 }

@@ -156,6 +156,9 @@ func (b *Builder) CAS(at Address, expected, x *ir.Value) *ir.Value {
 // Fence orders the accesses before it with those after it, as other processors see them.
 func (b *Builder) Fence() { b.Do(ir.OpIntrinsic, Intrinsic{Op: Fence}) }
 
+// Poll lets the Go scheduler in. A loop that may run long needs one, unless it holds another loop.
+func (b *Builder) Poll() { b.Do(ir.OpIntrinsic, Intrinsic{Op: Poll}) }
+
 // Intrinsic emits an intrinsic that has a result of type t and no options.
 func (b *Builder) Intrinsic(op Op, t ir.Type, args ...*ir.Value) *ir.Value {
 	return b.Value(ir.OpIntrinsic, t, Intrinsic{Op: op}, args...)

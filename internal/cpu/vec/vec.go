@@ -42,6 +42,7 @@ const (
 	Atomic   // (base, index, x) Update: a scalar; gives the old value, and orders all accesses
 	CAS      // (base, index, expected, x): likewise
 	Fence    // ()
+	Poll     // (): pauses the program if the Go scheduler is waiting for it
 
 	Scratch // (): the address of this worker's scratch memory, a multiple of 64
 
@@ -83,6 +84,7 @@ var ops = [numOps]struct {
 	Atomic:      {"atomic", 3, 1, true, ir.Reads | ir.Writes},
 	CAS:         {"cas", 4, 1, true, ir.Reads | ir.Writes},
 	Fence:       {name: "fence", effects: ir.Writes},
+	Poll:        {name: "poll", effects: ir.Writes},
 	Scratch:     {name: "scratch", results: 1},
 	Table:       {name: "table", results: 1},
 	Shuffle:     {name: "shuffle", args: 2, results: 1},

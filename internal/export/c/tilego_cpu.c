@@ -12,7 +12,7 @@
 #include "tilego_builtins.h"
 
 // The words of the block that the machine code takes.
-enum { CALL_SCRATCH = 0, CALL_COUNT = 1, CALL_ID = 2, CALL_GRID = 5, CALL_ARGS = 8 };
+enum { CALL_SCRATCH = 0, CALL_COUNT = 1, CALL_ID = 2, CALL_GRID = 5, CALL_POLL = 8, CALL_PAUSED = 9, CALL_ARGS = 10 };
 
 enum { CACHE_LINE = 64, MAX_BATCH = 512, MAX_THREADS = 256, SPINS = 1 << 16 };
 
@@ -32,6 +32,8 @@ static void work(void *state, int32_t worker) {
   char *scratch = l->scratch + (size_t)worker * l->scratch_each;
   memset(scratch, 0, CACHE_LINE);
   call[CALL_SCRATCH] = (uintptr_t)scratch;
+  call[CALL_PAUSED] = 0;
+  call[CALL_POLL] = (uintptr_t)&call[CALL_PAUSED]; // which stays zero, so the code never pauses
   memcpy(call + CALL_GRID, l->grid, sizeof l->grid);
   for (int i = 0; i < l->code->params; i++) call[CALL_ARGS + i] = *(const uint64_t *)l->args[i];
   call[CALL_ARGS + l->code->params] = (uintptr_t)l->log;

@@ -115,7 +115,10 @@ static void odd_kernel(void) {
   EXPECT(strstr(tilego_error(), "kernels.go:9:") && strstr(tilego_error(), "a \"negative\" element?\?/") && out[2] == 0);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  odd_kernel();
+  if (argc > 1 && strcmp(argv[1], "briefly") == 0) return failures != 0;
+
   const int64_t sizes[] = {0, 1, 63, 64, 781};
   for (int i = 0; i < 5; i++) {
     for (int variant = 0; variant < 4; variant++) softmax(NULL, sizes[4 - i] + 2, sizes[i], variant == 1, 1 + (variant == 2), variant == 3);
@@ -133,6 +136,5 @@ int main(void) {
   for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
 
   refusals();
-  odd_kernel();
   return failures != 0;
 }
