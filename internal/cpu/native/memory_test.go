@@ -2,6 +2,7 @@ package native_test
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -81,7 +82,7 @@ func TestGatherAndScatter(t *testing.T) {
 }
 
 func TestAddressForms(t *testing.T) {
-	displacements := []int{0, 1, 4, 64, 127, 128, 255, 256, 4095, 4096, 127 * 64, 128 * 64, 65520, 65536, 1 << 30, 1<<31 + 8, 1 << 40}
+	displacements := []int{0, 1, 4, 64, 127, 128, 255, 256, 4095, 4096, 127 * 64, 128 * 64, 65520, 65536, 1 << 30, 1<<30 + 8, math.MaxInt >> 20}
 	eachKind(t, []ir.Kind{ir.I8, ir.F16, ir.I32, ir.F32, ir.F64}, func(e *expectations, rng *rand.Rand, kind ir.Kind) {
 		opaque := func(n int) *ir.Value {
 			return e.read(newArray(ir.I64, 1, func(int) uint64 { return uint64(n) }), ir.Shape{}, nil)
