@@ -240,6 +240,7 @@ const (
 	DecorationOffset           = 35
 	DecorationNoContraction    = 42
 	DecorationSideEffectsINTEL = 5608
+	DecorationUserSemantic     = 5635
 )
 
 // From the table BuiltIn.

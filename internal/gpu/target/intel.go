@@ -10,6 +10,7 @@ import (
 type VISA struct {
 	Int64          bool // sums, left shifts and conversions of 64-bit integers
 	RoundsDivision bool // correctly rounded quotients and square roots
+	LargeFileWarps int  // the most that a program can have if each takes twice the registers
 }
 
 // ParseIntel returns visa-dg2 or visa-pvc. A warp is the SIMD lanes of one hardware thread, as many as a register has
@@ -36,10 +37,10 @@ func ParseIntel(name string) (*Target, error) {
 	switch name {
 	case "visa-dg2":
 		t.WarpSize, t.SharedBytes = 8, 64<<10
-		t.Arithmetic.NoFloat64 = true
+		t.VISA, t.Arithmetic.NoFloat64 = VISA{LargeFileWarps: hardwareThreads}, true
 	case "visa-pvc":
 		t.WarpSize, t.SharedBytes = 16, 128<<10
-		t.VISA = VISA{Int64: true, RoundsDivision: true}
+		t.VISA = VISA{Int64: true, RoundsDivision: true, LargeFileWarps: hardwareThreads / 2}
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F64)
 		t.BlockAccess, operands = true, append(operands, ir.F32)
 	default:

@@ -1,6 +1,11 @@
 package visa_test
 
 import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,6 +13,8 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 	"github.com/tilego/tilego/internal/gpu/visa"
+	"github.com/tilego/tilego/internal/gpu/visa/visatest"
+	"github.com/tilego/tilego/internal/memory"
 	"github.com/tilego/tilego/internal/testenv"
 )
 
@@ -16,7 +23,7 @@ func (c chip) drive(t *testing.T, dir string, args ...string) []byte {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), testenv.Tool(t, "ocloc"), append([]string{"compile", "-device", c.driver}, args...)...)
 	// Debian 12's driver is older than messages of 8 lanes, and must be told of them.
-	command.Dir, command.Env = dir, append(os.Environ(), "IGC_VISAOptions=-enableHalfLSC", "IGC_ShaderDumpEnable=1", "IGC_DumpToCustomDir="+dir)
+	command.Dir, command.Env = dir, append(os.Environ(), "IGC_EnableLSC=1", "IGC_VISAOptions=-enableHalfLSC", "IGC_ShaderDumpEnable=1", "IGC_DumpToCustomDir="+dir)
 	if out, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("ocloc: %v\n%.2000s", err, out)
 	}
@@ -59,3 +66,47 @@ func TestWrappedSamples(t *testing.T) {
 
 // driverInputs returns the inputs of a kernel of the driver's: the global offset, which is zero, and the arguments.
 func driverInputs(args []uint64) [][]byte { return append([][]byte{nil}, bytesOf(args)...) }
+
+// The interpreter and the writer could share a misreading of the specification. Intel's compiler cannot.
+func TestInterpreterOnIntelsCode(t *testing.T) {
+	const threads = 2 * 64
+	forEachChip(t, func(t *testing.T, c chip) {
+		options := fmt.Sprintf("-DLANES=%d -cl-intel-greater-than-4GB-buffer-required", c.WarpSize)
+		text := c.drive(t, inFolder(t, "k.cl", must(os.ReadFile("testdata/mixed.cl"))), "-file", "k.cl", "-options", options)
+		random, in := rand.New(rand.NewPCG(1, 2)), make([]int32, threads)
+		for i := range in {
+			in[i] = int32(random.Uint32())
+		}
+		mem := memory.Map{{Data: make([]byte, 64*threads)}, {Data: must(binary.Append(nil, binary.LittleEndian, in))}, {Data: make([]byte, 8)}}
+		inputs := driverInputs([]uint64{mem[0].Address(), mem[1].Address(), mem[2].Address()})
+		if err := c.interpret(t.Context(), text, visatest.Launch{Grid: [3]int{2, 1, 1}, Threads: 64, SharedBytes: 256, Inputs: inputs, Memory: mem}); err != nil {
+			t.Fatal(err)
+		}
+		var total uint64
+		for i, x := range in {
+			thread, steps := int32(i%64), 0
+			for n := thread + 1; n != 1; steps++ {
+				n = [2]int32{n / 2, 3*n + 1}[n%2]
+			}
+			want := [8]int64{
+				int64(steps),
+				int64(in[i^63])*int64(x) + int64(x)<<(thread&31),
+				int64(in[i&^(c.WarpSize-1)+(i*3+1)%c.WarpSize]),
+				int64(math.Float32bits(float32(-float64(float32(x))*float64(float32(0.3)) + math.Abs(math.Floor(float64(float32(x))*0x1p-20))))),
+				int64(bits.LeadingZeros32(uint32(x>>(thread%32)&0xffffff)) + 100*bits.OnesCount32(uint32(x)) + 10000*int(int8(x>>8))),
+				int64(uint32(uint64(uint32(x))*0x9e3779b9>>32) + uint32(min(x, thread))),
+				int64(float32(float32(x) * 0.001)),
+			}
+			var got [8]int64
+			if must(binary.Decode(mem[0].Data[64*i:], binary.LittleEndian, &got)); got != want {
+				t.Fatalf("thread %d gives %v, want %v", i, got, want)
+			}
+			if x > 0 {
+				total += uint64(thread) << (thread % 2 * 32)
+			}
+		}
+		if got := binary.LittleEndian.Uint64(mem[2].Data); got != total {
+			t.Errorf("the totals are %#x, want %#x", got, total)
+		}
+	})
+}

@@ -96,7 +96,8 @@ var spillNotice = regexp.MustCompile(`^\[vISA Finalizer Messages\](?:\s+Spill me
 func (c chip) finalize(t *testing.T, text []byte) (dir string, spilled int) {
 	t.Helper()
 	dir = inFolder(t, "k.visaasm", text)
-	command := exec.CommandContext(t.Context(), testenv.Tool(t, "GenX_IR"), "k.visaasm", "-platform", c.finalizer, "-enableHalfLSC", "-binary")
+	options := strings.Fields(string(regexp.MustCompile(`// finalizer: (.*)`).FindSubmatch(text)[1]))
+	command := exec.CommandContext(t.Context(), testenv.Tool(t, "GenX_IR"), append([]string{"k.visaasm", "-platform", c.finalizer, "-binary"}, options...)...)
 	command.Dir = dir
 	out, err := command.CombinedOutput()
 	said := strings.TrimSpace(regexp.MustCompile(`.*GenX_IR k.visaasm.*`).ReplaceAllString(string(out), ""))

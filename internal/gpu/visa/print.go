@@ -36,7 +36,8 @@ func newPrinter(p *program) *printer {
 func (p *program) file(k *thread.Kernel) []byte {
 	w := newPrinter(p)
 	code := w.body()
-	text := fmt.Appendf(nil, ".version 4.1\n.kernel %q\n// threads=%d shared=%d\n%s", entryName(k), k.Warps*p.lanes, k.SharedBytes, w.declarations)
+	text := fmt.Appendf(nil, "// threads=%d shared=%d\n// finalizer: -enableHalfLSC -TotalGRFNum %d\n", k.Warps*p.lanes, k.SharedBytes, p.registerFile(k.Warps))
+	text = fmt.Appendf(text, ".version 4.1\n.kernel %q\n%s", entryName(k), w.declarations)
 	offset := p.register
 	for i, o := range p.inputs {
 		size := o.of.bytes

@@ -24,7 +24,7 @@ func Wrap(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	text.wrapped = true
 	code := text.body()
 
-	w := wrapper{Builder: spirv.NewBuilder(spirv.Version(1, 1))}
+	w := wrapper{Builder: spirv.NewBuilder(spirv.Version(1, 4))}
 	for _, c := range []uint32{spirv.CapabilityAddresses, spirv.CapabilityKernel, spirv.CapabilityInt8, spirv.CapabilityInt16,
 		spirv.CapabilityInt64, spirv.CapabilitySubgroupDispatch} {
 		w.Capability(c)
@@ -35,15 +35,18 @@ func Wrap(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	w.assemble(append(text.declarations, code...))
 	w.Do(spirv.OpReturn)
 	w.Do(spirv.OpFunctionEnd)
-	w.Do(spirv.OpEntryPoint, append(append([]uint32{spirv.ExecutionModelKernel, kernel}, spirv.Literal(entryName(k))...), w.builtIns...)...)
+	w.Do(spirv.OpEntryPoint, append(append([]uint32{spirv.ExecutionModelKernel, kernel}, spirv.Literal(entryName(k))...), w.variables...)...)
 	w.Do(spirv.OpExecutionMode, kernel, spirv.ExecutionModeLocalSize, uint32(k.Warps*p.lanes), 1, 1)
 	w.Do(spirv.OpExecutionMode, kernel, spirv.ExecutionModeSubgroupSize, uint32(p.lanes))
+	if p.registerFile(k.Warps) == largeFile {
+		w.Do(spirv.OpDecorate, append([]uint32{kernel, spirv.DecorationUserSemantic}, spirv.Literal("num-thread-per-eu 4")...)...)
+	}
 	return w.Module().Encode(), nil
 }
 
 type wrapper struct {
 	*spirv.Builder
-	builtIns        []spirv.ID
+	variables       []spirv.ID
 	operands, types []spirv.ID // of the assembly: the program's inputs, and then its shared memory
 }
 
@@ -78,7 +81,9 @@ func (w *wrapper) begin(k *thread.Kernel) (kernel spirv.ID) {
 		// The code never reads this operand. The only variable of its kind lies at address 0, and must look used.
 		array := w.Type(spirv.OpTypeArray, w.integer(8), w.Constant(w.integer(8), uint64(k.SharedBytes+7)/8))
 		pointer := w.Type(spirv.OpTypePointer, spirv.StorageClassWorkgroup, array)
-		w.pass(pointer, w.Global(spirv.OpVariable, pointer, spirv.StorageClassWorkgroup))
+		variable := w.Global(spirv.OpVariable, pointer, spirv.StorageClassWorkgroup)
+		w.variables = append(w.variables, variable)
+		w.pass(pointer, variable)
 	}
 	return kernel
 }
@@ -87,7 +92,7 @@ func (w *wrapper) passBuiltIn(builtIn, axes uint32, as spirv.ID) {
 	vector := w.Type(spirv.OpTypeVector, w.integer(8), 3)
 	variable := w.Global(spirv.OpVariable, w.Type(spirv.OpTypePointer, spirv.StorageClassInput, vector), spirv.StorageClassInput)
 	w.Do(spirv.OpDecorate, variable, spirv.DecorationBuiltIn, builtIn)
-	w.builtIns = append(w.builtIns, variable)
+	w.variables = append(w.variables, variable)
 	loaded := w.Value(spirv.OpLoad, vector, variable)
 	for axis := range axes {
 		w.pass(as, w.Value(spirv.OpUConvert, as, w.Value(spirv.OpCompositeExtract, w.integer(8), loaded, axis)))
