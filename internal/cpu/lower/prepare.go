@@ -23,6 +23,7 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 	}
 	expandViews(f)
 	carryOffsets(f, f.Body)
+	flattenExchanges(f)
 	orientAccesses(f, isa)
 	ir.Rewrite(f, simplifyDot)
 	if err := legal.Legalize(f, func(op *ir.Op) bool { return isa.Native(op) || scalesExp(op, isa) }); err != nil {

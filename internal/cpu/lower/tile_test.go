@@ -110,6 +110,21 @@ func TestReductionsAndScans(t *testing.T) {
 	}
 }
 
+func TestExchanges(t *testing.T) {
+	for _, dims := range [][]int{{2}, {2, 2, 2, 2, 2, 2}, {4, 2, 8}, {3, 2, 2}} {
+		try(t, fmt.Sprint(dims), func(k *kernel) {
+			x := k.input(ir.I32, dims...)
+			for axis, size := range dims {
+				place := k.Iota(x.Type.Shape, axis)
+				offsets := k.input(ir.I32, ir.ShapeOf(dims...).WithDim(axis, 1).Dims()...)
+				x = k.op(ir.OpAdd, k.Arith(ir.OpMul, x, k.with(ir.OpAdd, place, size)), offsets)
+				x = k.op(ir.OpSub, x, k.Reduce([]ir.Code{ir.OpXor, ir.OpSMax}[axis%2], x, axis))
+			}
+			k.output(x)
+		})
+	}
+}
+
 func TestHistogramAndAtomics(t *testing.T) {
 	try(t, "histogram", func(k *kernel) {
 		for _, bins := range []int{1, 16, 23} {
