@@ -25,8 +25,8 @@ func MatMul[C tilego.Float, T tilego.F8E4M3 | tilego.F8E5M2 | tilego.F16 | tileg
 	t := productTiles{m: 128, n: 128, k: 256}
 	if onGPU(a) {
 		t = gpuProduct(a.Device().Info(), n, bytesOf[T]())
-	} else if n['m'] == 1 {
-		t = productTiles{m: 1, n: 16, k: 1024}
+	} else if n['m'] <= 4 { // so few rows are multiplied as vectors
+		t = productTiles{m: max(n['m'], 1), n: 16, k: 1024}
 	}
 	t.m, t.n, t.k = tile(n['m'], t.m), tile(n['n'], t.n), tile(n['k'], t.k)
 	grid := tilego.Grid{cdiv(n['m'], t.m) * cdiv(n['n'], t.n)}
