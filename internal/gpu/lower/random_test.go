@@ -5,6 +5,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
@@ -67,12 +68,14 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 		return err
 	}
 	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
-		opt.Optimize(f)
-		k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages})
-		if err != nil {
-			return err
-		}
-		return cmp.Or(k.Fits(gpu), sim.Run(t.Context(), k, gpu, grid, args, buffers))
+		return compile.Guard(f.Name, "the lowering", func() error {
+			opt.Optimize(f)
+			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages})
+			if err != nil {
+				return err
+			}
+			return cmp.Or(k.Fits(gpu), sim.Run(t.Context(), k, gpu, grid, args, buffers))
+		})
 	})
 	if err != nil {
 		return err
