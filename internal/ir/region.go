@@ -18,18 +18,18 @@ func (b *Builder) NewBlock(params []Type, body Body) *Block {
 	return block
 }
 
-// For emits a counted loop and returns the carried values.
+// For emits a counted loop and returns the carried values. Like While and If, it gives a list that the caller may change.
 func (b *Builder) For(from, to, step *Value, init []*Value, body func(i *Value, carried []*Value) []*Value) []*Value {
 	args := append([]*Value{from, to, step}, init...)
 	block := b.NewBlock(TypesOf(args[2:]), func(params []*Value) []*Value { return body(params[0], params[1:]) })
-	return b.Emit(&Op{Code: OpFor, Args: args, Blocks: []*Block{block}}, TypesOf(init)...)
+	return slices.Clone(b.Emit(&Op{Code: OpFor, Args: args, Blocks: []*Block{block}}, TypesOf(init)...))
 }
 
 // While emits a loop whose test yields the condition and then the values for the body, which are also the results.
 func (b *Builder) While(init []*Value, test, body Body) []*Value {
 	head := b.NewBlock(TypesOf(init), test)
 	passed := TypesOf(head.Yields[1:])
-	return b.Emit(&Op{Code: OpWhile, Args: slices.Clone(init), Blocks: []*Block{head, b.NewBlock(passed, body)}}, passed...)
+	return slices.Clone(b.Emit(&Op{Code: OpWhile, Args: slices.Clone(init), Blocks: []*Block{head, b.NewBlock(passed, body)}}, passed...))
 }
 
 // If emits a choice and returns what the chosen branch yields. A nil branch is empty.
@@ -40,7 +40,7 @@ func (b *Builder) If(cond *Value, then, otherwise func() []*Value) []*Value {
 			blocks[i] = b.NewBlock(nil, func([]*Value) []*Value { return branch() })
 		}
 	}
-	return b.Emit(&Op{Code: OpIf, Args: []*Value{cond}, Blocks: blocks}, TypesOf(blocks[0].Yields)...)
+	return slices.Clone(b.Emit(&Op{Code: OpIf, Args: []*Value{cond}, Blocks: blocks}, TypesOf(blocks[0].Yields)...))
 }
 
 // Combine emits an OpReduce or an OpScan of tiles along axis.

@@ -62,19 +62,17 @@ func (d device) fits(a, b *ir.Value) bool { return bytesOf(a)+bytesOf(b) <= d.ta
 
 // inPieces widens each piece by itself, since one may be too shallow for the matrix unit that suits the whole.
 func (d device) inPieces(b *ir.Builder, x, y, acc *ir.Value, flags ir.Flags) *ir.Value {
-	convert := func(code ir.Code, k ir.Kind) { x, y = b.Convert(code, x, k), b.Convert(code, y, k) }
+	convert := func(k ir.Kind) { x, y = b.Convert(ir.OpFConvert, x, k), b.Convert(ir.OpFConvert, y, k) }
 	isScalar := func() bool {
 		_, scalar := d.productOf(&ir.Op{Code: ir.OpDot, Flags: flags, Args: []*ir.Value{x, y, acc}, Results: []*ir.Value{acc}}).(scalarProduct)
 		return scalar
 	}
 	if isScalar() && x.Type.Elem.IsNarrowFloat() && x.Type.Elem.Bits() == 8 {
-		convert(ir.OpFConvert, ir.F32)
-		convert(ir.OpFConvert, ir.F16)
+		convert(ir.F32)
+		convert(ir.F16)
 	}
-	if k := x.Type.Elem; isScalar() && k.IsInt() {
-		convert(ir.OpSExt, acc.Type.Elem)
-	} else if isScalar() && k.IsNarrowFloat() {
-		convert(ir.OpFConvert, ir.F32)
+	if isScalar() && x.Type.Elem.IsNarrowFloat() {
+		convert(ir.F32)
 	}
 	last := x.Type.Shape.Rank() - 1
 	k := x.Type.Shape.Dim(last)

@@ -77,6 +77,7 @@ func (l *lowering) window(s stored, axis int, start *ir.Value, length int) store
 }
 
 func (l *lowering) multiplyAdd(x, y, sum *ir.Value) *ir.Value {
+	x, y = l.Convert(ir.OpSExt, x, sum.Type.Elem), l.Convert(ir.OpSExt, y, sum.Type.Elem) // floats are wide already
 	if x.Type.Elem.IsInt() || l.target.EmulatesFMA() {
 		return l.Arith(ir.OpAdd, sum, l.Arith(ir.OpMul, x, y))
 	}

@@ -28,6 +28,7 @@ import (
 // Options never change what a kernel means. Zero leaves the choice to the lowering.
 type Options struct {
 	Warps, Stages int
+	Verify        bool     // the tile IR is verified after each rewrite
 	Choices       *Choices // filled in, if not nil
 }
 
@@ -35,6 +36,7 @@ type Options struct {
 type device struct {
 	target  *target.Target
 	machine layout.Machine
+	verify  bool
 	frugal  bool // whether each dot gives up its shared memory when it ends
 	explain *Choices
 }
@@ -77,12 +79,12 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, explain: o.Choices}
+	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, verify: o.Verify, explain: o.Choices}
 	d.prepareDots(f)
 	if err := legal.Legalize(f, t.Native); err != nil {
 		return nil, err
 	}
-	opt.Clean(f)
+	d.clean(f)
 	if err := d.checkSizes(f); err != nil {
 		return nil, err
 	}
@@ -90,7 +92,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		return d.orFrugal(f, d.lower(f, nil, t.SharedBytes/2)), nil
 	}
 	carryOffsets(f)
-	opt.Clean(f)
+	d.clean(f)
 	// What else needs shared memory is known only afterwards, so a kernel that overflows tries again with smaller rings.
 	for room := t.SharedBytes - minScratch; ; {
 		k, ringBytes := d.pipelined(f, o.Stages, room)
@@ -99,6 +101,16 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		}
 		room = ringBytes - (k.SharedBytes - t.SharedBytes)
 	}
+}
+
+// clean verifies first, since cleaning can hide what a rewrite has broken.
+func (d device) clean(f *ir.Func) {
+	if d.verify {
+		if err := ir.Verify(f); err != nil {
+			panic(fmt.Errorf("bad tile IR: %w", err))
+		}
+	}
+	opt.Clean(f)
 }
 
 // orFrugal returns k if it fits in shared memory, and otherwise lowers f again so that it needs the least.
@@ -125,7 +137,7 @@ func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringB
 		f = f.Clone()
 		d.settleLate(f, f.Body)
 		ringBytes = d.prefetch(f, cmp.Or(stages, threadStages), room)
-		opt.Clean(f)
+		d.clean(f)
 	}
 	return d.lower(f, rings, min(d.target.SharedBytes/2, d.target.SharedBytes-ringBytes-minScratch/4)), ringBytes
 }

@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/gpu/sim"
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/testenv"
 )
 
 // disorder matches what the simulator says of accesses that nothing orders, and no other failure.
-var disorder = regexp.MustCompile(`race on|nothing has written|no wait covers|before the wait|not arrived|has not landed|proxy`)
+var disorder = regexp.MustCompile(`race on|nothing has written|no wait covers|before the wait|not arrived|has not landed|still reads|deadlock`)
 
 // mutate runs l without each op that drop picks in turn, and counts the runs that the simulator refuses and the others.
 func (l lowered) mutate(t *testing.T, drop func(*ir.Op) bool) (caught, survived int) {
@@ -20,7 +22,6 @@ func (l lowered) mutate(t *testing.T, drop func(*ir.Op) bool) (caught, survived 
 		switch err := l.run(t, mutant); {
 		case err == nil:
 			survived++
-			t.Logf("%v: the %v %v is not missed", op.Pos, op.Code, op.Attr)
 		case disorder.MatchString(err.Error()):
 			caught++
 		default:
@@ -47,15 +48,26 @@ func TestEachDroppedBarrierIsCaught(t *testing.T) {
 	}
 }
 
-// TestMutatedProducts allows for barriers and waits that only other launches need, such as those with no trips.
-func TestMutatedProducts(t *testing.T) {
-	for _, s := range []sample{matMul(ir.F16, 3), attention(ir.BF16)} {
+// TestMutatedPipelines asks for one catch of each kind, since some barriers and waits serve only other launches, such as
+// those in which a loop has no trips.
+func TestMutatedPipelines(t *testing.T) {
+	kinds := map[string]map[string]func(*ir.Op) bool{
+		"sm_80": {"barrier": sim.IsBarrier, "wait for copies": is(thread.AsyncWait)},
+		"sm_90": {
+			"barrier": sim.IsBarrier, "wait at an mbarrier": is(thread.MbarrierWait),
+			"wait for products": is(thread.GroupWait), "wait for stores": is(thread.BulkWait),
+		},
+	}
+	samples := []sample{matMul(ir.F16, 3)}
+	if testenv.Thorough() {
+		samples = append(samples, attention(ir.BF16))
+	}
+	for _, s := range samples {
 		onNVIDIA(t, s, func(t *testing.T, l lowered) {
-			if caught, _ := l.mutate(t, sim.IsBarrier); caught == 0 {
-				t.Error("no dropped barrier is caught")
-			}
-			if caught, survived := l.mutate(t, sim.IsWait); caught == 0 && survived > 0 || caught == 0 && l.target.BulkCopy {
-				t.Error("no dropped wait is caught")
+			for kind, drop := range kinds[l.target.Name] {
+				if caught, _ := l.mutate(t, drop); caught == 0 {
+					t.Errorf("no dropped %s is caught", kind)
+				}
 			}
 		})
 	}

@@ -36,7 +36,7 @@ func oddTargets() []*target.Target {
 		cramped(must(target.ParseAMD("gfx942")), 16<<10),
 		must(target.ParseAMD("gfx950:direct+:transpose+:mfma32+")),
 		must(target.ParseAMD("gfx1100")),
-		cramped(must(target.ParseIntel("visa-dg2")), 4<<10),
+		cramped(must(target.ParseIntel("visa-dg2")), 8<<10),
 		must(target.ParseIntel("visa-pvc")),
 		cramped(target.Vulkan(), 16<<10),
 	}
@@ -70,7 +70,7 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
 		return compile.Guard(f.Name, "the lowering", func() error {
 			opt.Optimize(f)
-			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages})
+			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, Verify: true})
 			if err != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // rotate delays the last dot of a loop by one trip, where that dot only adds to what the loop carries and waits for
@@ -21,7 +20,7 @@ func (d device) rotate(f *ir.Func) {
 			r.Replace(loop, t.emit()...)
 		}
 	})
-	opt.Clean(f)
+	d.clean(f)
 }
 
 type rotation struct {

@@ -61,7 +61,7 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 	for _, r := range t.rings {
 		b.Do(ir.OpIntrinsic, step{action: shut, ring: r})
 	}
-	opt.Clean(both)
+	d.clean(both)
 	fork := both.Body.Ops[slices.IndexFunc(both.Body.Ops, func(op *ir.Op) bool { return op.Code == ir.OpIf })]
 	for op := range fork.Blocks[1].All() {
 		makesTile := slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return v.Type.IsTile() })
