@@ -108,7 +108,12 @@ func TestPinnedTransfers(t *testing.T) {
 func TestAxisBeyond31Bits(t *testing.T) {
 	everywhere(t, func(r rig) {
 		const n = 1<<31 + 5
-		x, out := must(tilego.Zeros[uint8](r.dev, n)), must(tilego.FromSlice(r.dev, []uint8{9, 9, 9, 9}))
+		x, err := tilego.Zeros[uint8](r.dev, n)
+		if errors.Is(err, tilego.ErrOutOfMemory) && r.dev.Info().Software {
+			r.Skip("lavapipe allocates at most 2 GiB at once")
+		}
+		r.ok(err)
+		out := must(tilego.FromSlice(r.dev, []uint8{9, 9, 9, 9}))
 		defer x.Close()
 		r.ok(must(x.Slice(0, n-3, n)).Write(r.Context(), r.s, []uint8{1, 2, 3}))
 		r.ok(r.kernel("Ends").With(tilego.Options{AllowRaces: true}).Launch(r.s, tilego.Grid{1}, out, x))

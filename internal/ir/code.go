@@ -94,7 +94,7 @@ const (
 	OpViewLoad  // (view, fill, offset…) Axes or nil: a tile at i64 offsets, with the scalar fill outside the view
 	OpViewStore // (view, x, offset…) Axes or nil: drops what falls outside. Both take Axes as promised to be inside.
 
-	OpBarrier // (): the program's accesses before it are seen by those after it; flags Implied and Lanewise
+	OpBarrier // (): the program's accesses before it are seen by those after it; flags Implied, Lanewise and SharedOnly
 	OpPrint   // (x…) Text: one line an element, through a format with Go's verbs; the operands have one shape
 	OpAssert  // (ok, x…) Text: where an element of ok is false, reports the format with x there, and ends the program
 	OpExit    // (): ends the program
@@ -127,9 +127,10 @@ const (
 	Streaming                    // the data will not be used again soon
 	Implied                      // a barrier that orders only this program's own accesses that may overlap
 	Lanewise                     // an implied barrier between accesses in which an element meets only itself
+	SharedOnly                   // a barrier of the thread IR that need not order global memory
 )
 
-var flagNames = [...]string{"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise"}
+var flagNames = [...]string{"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly"}
 
 // Has reports whether any of the given flags is set.
 func (op *Op) Has(flags Flags) bool { return op.Flags&flags != 0 }

@@ -43,10 +43,15 @@ func (l *lowering) release(b *buffer) {
 	}
 }
 
-// barrier waits for the threads that share tiles.
-func (l *lowering) barrier() {
+// barrier waits for the threads that share tiles, and orders their accesses to shared memory.
+func (l *lowering) barrier() { l.barrierWith(ir.SharedOnly) }
+
+// fullBarrier orders global memory too, for which some GPUs wait for every load in flight.
+func (l *lowering) fullBarrier() { l.barrierWith(0) }
+
+func (l *lowering) barrierWith(flags ir.Flags) {
 	if l.helpers == 0 {
-		l.Barrier()
+		l.Emit(&ir.Op{Code: ir.OpBarrier, Flags: flags})
 		return
 	}
 	l.BarrierSync(l.I32(1), l.threads())

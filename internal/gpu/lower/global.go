@@ -116,7 +116,7 @@ func (l *lowering) atomic(op *ir.Op) {
 	x, locate, owner := l.tile(op.Args[len(op.Args)-2], in), l.locate(op, in), l.threadIs(in.Copies(), 0)
 	expected := l.tile(op.Args[1], in)
 	if how.Order&ir.Release != 0 {
-		l.barrier()
+		l.fullBarrier()
 	}
 	var old tile
 	if l.uses[v.ID] == 0 && len(p.vectorIn(in)) == 1 {
@@ -134,7 +134,7 @@ func (l *lowering) atomic(op *ir.Op) {
 		})
 	}
 	if how.Order&ir.Acquire != 0 {
-		l.barrier()
+		l.fullBarrier()
 	}
 	if l.uses[v.ID] > 0 {
 		l.set(v, l.agree(old))

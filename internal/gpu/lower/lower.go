@@ -264,7 +264,7 @@ func (l *lowering) op(op *ir.Op) {
 		l.atomic(op)
 	case ir.OpView: // its users read its arguments
 	case ir.OpBarrier:
-		l.barrier()
+		l.fullBarrier()
 		l.orders = append(l.orders, l.Block.Ops[len(l.Block.Ops)-1])
 	case ir.OpExit:
 		l.Do(ir.OpExit, nil)

@@ -3,7 +3,6 @@ package spirv
 import (
 	"cmp"
 
-	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	spv "github.com/tilego/tilego/internal/spirv"
 )
@@ -65,13 +64,7 @@ func (w *writer) guarded(op *ir.Op, on *ir.Value, fills []*ir.Value, work func()
 }
 
 // loop runs body while test holds. Both get the carried values, which are valid afterwards too.
-func (w *writer) loop(op *ir.Op, types, init []id, test func(carried []id) id, body func(carried []id) []id) {
-	for _, block := range op.Blocks {
-		for inner := range block.All() {
-			code := thread.CodeOf(inner)
-			w.wroteGlobal = w.wroteGlobal || code == thread.Store || code == thread.Atomic || code == thread.CAS
-		}
-	}
+func (w *writer) loop(types, init []id, test func(carried []id) id, body func(carried []id) []id) {
 	before, header, start, inside, latch, merge := w.label, w.NewID(), w.NewID(), w.NewID(), w.NewID(), w.NewID()
 	w.Do(spv.OpBranch, header)
 	w.open(header)
@@ -109,7 +102,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 		from = w.choose(k, w.is(spv.OpSGreaterThan, step, w.constant(k, 0)), from, to)
 	}
 	types, init := append([]id{w.typ(k)}, w.typesOf(op.Args[3:])...), append([]id{from}, w.all(op.Args[3:])...)
-	w.loop(op, types, init, func(carried []id) id {
+	w.loop(types, init, func(carried []id) id {
 		w.bind(body.Params, carried)
 		w.set(op, carried[1:]...)
 		return w.is(spv.OpSLessThan, carried[0], to)
@@ -127,7 +120,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 
 func (w *writer) whileLoop(op *ir.Op) {
 	test, body := op.Blocks[0], op.Blocks[1]
-	w.loop(op, w.typesOf(op.Args), w.all(op.Args), func(carried []id) id {
+	w.loop(w.typesOf(op.Args), w.all(op.Args), func(carried []id) id {
 		w.bind(test.Params, carried)
 		w.block(test)
 		w.bind(body.Params, w.all(test.Yields[1:]))

@@ -97,7 +97,12 @@ func (w *writer) convertFloat(x id, from, to ir.Kind) id {
 }
 
 func (w *writer) convertPair(low, high id) id {
-	return w.do(spv.OpBitcast, ir.I32, w.precise(w.Value(spv.OpFConvert, w.vector(w.exact(ir.F16), 2), w.join(w.typ(ir.F32), low, high))))
+	pair := w.do(spv.OpBitcast, ir.I32, w.Value(spv.OpFConvert, w.vector(w.exact(ir.F16), 2), w.join(w.typ(ir.F32), low, high)))
+	if w.Kernel {
+		return pair
+	}
+	// NVIDIA's driver would cancel this against a later widening, whatever the decorations say, and lose the rounding.
+	return w.do(spv.OpBitwiseXor, ir.I32, pair, w.unknownZero)
 }
 
 // towardZero steps back from the nearest float, if that lies beyond x.

@@ -19,10 +19,8 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 	case thread.Load, thread.LoadShared:
 		w.guarded(op, op.Args[1], thread.Rest(op), func() []id { return w.loadWords(w.place(op, in), op.Result().Type.Elem, len(op.Results)) })
 	case thread.Store, thread.StoreShared:
-		w.wroteGlobal = w.wroteGlobal || in.Code == thread.Store
 		w.guarded(op, op.Args[1], nil, func() []id { w.storeWords(w.place(op, in), thread.Rest(op)); return nil })
 	case thread.Atomic, thread.CAS:
-		w.wroteGlobal = true
 		w.guarded(op, op.Args[1], nil, func() []id { return []id{w.atomic(op, in)} })
 	case thread.AtomicShared:
 		w.guarded(op, op.Args[1], nil, func() []id {
@@ -32,7 +30,7 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 	case thread.Fence:
 		w.Do(spv.OpMemoryBarrier, w.scope(in.Atomic.Scope), w.semantics(ir.AcqRel, true))
 	case thread.SyncWarp:
-		w.barrier(spv.ScopeSubgroup)
+		w.barrier(spv.ScopeSubgroup, false)
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
 		w.set(op, w.shuffle(op.Result().Type.Elem, w.get(op.Args[0]), w.sourceLane(in.Code, w.get(op.Args[1]))))
 	case thread.Ballot:
@@ -75,9 +73,8 @@ func (w *writer) shuffle(k ir.Kind, x, lane id) id {
 	return w.do(spv.OpGroupNonUniformShuffle, k, w.word(spv.ScopeSubgroup), x, lane)
 }
 
-// barrier leaves global memory out while nothing can have been written there, so that loads stay in flight across it.
-func (w *writer) barrier(scope int) {
-	w.Do(spv.OpControlBarrier, w.word(scope), w.word(scope), w.semantics(ir.AcqRel, w.wroteGlobal))
+func (w *writer) barrier(scope int, global bool) {
+	w.Do(spv.OpControlBarrier, w.word(scope), w.word(scope), w.semantics(ir.AcqRel, global))
 }
 
 // scope has nothing wider than the device: the host sees memory only once a launch has ended.

@@ -43,11 +43,11 @@ type writer struct {
 	views    map[int]id
 	matrices map[id]id // the type of each cooperative matrix
 
+	unknownZero         id // a word of which the driver cannot tell that it is 0
 	lane, threadID      id
 	programID, programs [3]id
 
-	wroteGlobal bool     // a store to global memory may have run by now
-	helpers     []helper // functions to be written after the entry
+	helpers []helper // functions to be written after the entry
 }
 
 // Write returns a module whose one entry point is k.
@@ -116,7 +116,7 @@ func (w *writer) op(op *ir.Op) {
 	case ir.OpIf:
 		w.branch(op)
 	case ir.OpBarrier:
-		w.barrier(spv.ScopeWorkgroup)
+		w.barrier(spv.ScopeWorkgroup, !op.Has(ir.SharedOnly))
 	case ir.OpExit:
 		w.Do(spv.OpReturn)
 		w.open(w.NewID())

@@ -34,7 +34,7 @@ const (
 	ShuffleDown  // (x, n): that of lane+n, likewise
 	ShuffleIndex // (x, n): that of lane n, modulo the warp's size
 	Ballot       // (i1): an integer with a bit for each lane
-	SyncWarp     // (): a barrier among the lanes of a warp
+	SyncWarp     // (): a barrier among the lanes of a warp, for shared memory
 	Elect        // (): true in one lane of the warp, always the same
 
 	MMA // (a…, b…, c…) Product: c + a·b over a warp's fragments; a and b are packed in i32, unless they are f64
