@@ -13,9 +13,11 @@ import (
 // integerOps work on operands that have been extended to 64 bits. count is the bits of a shift's count that are read.
 var integerOps = map[string]func(x, y, z, count int64) int64{
 	"mov":  func(x, _, _, _ int64) int64 { return x },
+	"setp": func(x, _, _, _ int64) int64 { return x }, // from a scalar
 	"not":  func(x, _, _, _ int64) int64 { return ^x },
 	"add":  func(x, y, _, _ int64) int64 { return x + y },
 	"add3": func(x, y, z, _ int64) int64 { return x + y + z },
+	"addc": func(x, y, _, _ int64) int64 { return (x + y) >> 32 }, // the carry
 	"mul":  func(x, y, _, _ int64) int64 { return x * y },
 	"mulh": func(x, y, _, _ int64) int64 { return x * y >> 32 },
 	"mad":  func(x, y, z, _ int64) int64 { return x*y + z },
@@ -172,6 +174,18 @@ func (k *Kernel) arithmetic(in *instruction) func(*hardwareThread) {
 				t.put(to.offsets[i], to.typ.bytes, results[i])
 			}
 		}
+	}
+}
+
+// addWithCarry is two instructions, of which the first must leave the sources alone.
+func (k *Kernel) addWithCarry(in *instruction) func(*hardwareThread) {
+	sum, carry := *in, *in
+	sum.name, sum.operands, carry.operands = "add", slices.Delete(slices.Clone(in.operands), 1, 2), in.operands[1:]
+	require(in.operands[1].at != in.operands[2].at && in.operands[1].at != in.operands[3].at, "is not interpreted")
+	first, second := k.arithmetic(&carry), k.arithmetic(&sum)
+	return func(t *hardwareThread) {
+		first(t)
+		second(t)
 	}
 }
 

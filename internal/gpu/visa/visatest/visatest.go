@@ -185,6 +185,8 @@ func (k *Kernel) compile(in *instruction) func(*hardwareThread) {
 		return func(t *hardwareThread) { spoil(t.bytes[in.operands[0].at:in.operands[0].end]) }
 	case "lsc_fence":
 		return func(*hardwareThread) {}
+	case "addc":
+		return k.addWithCarry(in)
 	case "dpas":
 		return k.systolic(in)
 	}
