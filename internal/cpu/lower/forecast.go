@@ -6,14 +6,16 @@ import "github.com/tilego/tilego/internal/ir"
 type forecast struct {
 	*lowering
 	known map[*ir.Value]*ir.Value // the scalars so far, with nil for those that cannot be had yet
+	later bool                    // the scalars that have been emitted may not hold
 }
 
 // present returns the forecast for the rest of the block that is being emitted.
-func (l *lowering) present() forecast { return forecast{l, map[*ir.Value]*ir.Value{}} }
+func (l *lowering) present() forecast { return forecast{lowering: l, known: map[*ir.Value]*ir.Value{}} }
 
 // future returns the forecast for the next trip of the innermost loop, or outside loops for the next program.
 func (l *lowering) future() forecast {
 	now, next := l.present(), l.present()
+	next.later = true
 	if len(l.loops) == 0 {
 		id := l.Value(ir.OpProgramID, ir.Scalar(ir.I32), ir.Axis(0))
 		next.known[id] = l.with(ir.OpAdd, id, 1)
@@ -45,7 +47,7 @@ func (f forecast) element(v *ir.Value, at *index) *ir.Value {
 	if seen {
 		return x
 	}
-	if v.Def != nil && !v.Type.Elem.IsFloat() {
+	if v.Def != nil && !v.Type.Elem.IsFloat() && (f.later || f.scalars[v.ID] == nil) {
 		x = f.derive(v.Def, &index{})
 	}
 	if x == nil {

@@ -1,4 +1,15 @@
 // Package lower turns tile IR into vector IR.
+//
+// A tile becomes a loop over vectors, and ops of one shape share their loops. The softmax of a row is three of them:
+//
+//	x := load(row); top := max(x)      keeps x in scratch memory
+//	e := exp(x - top); sum := sum(e)   writes e over x, and prefetches the next program's row
+//	store(row, e/sum)
+//
+// Pointers, indices and masks take no memory. Each line of a tile starts with scalar code that finds how far its masks
+// hold and its addresses follow their slopes, and that far it runs with neither masks nor gathers.
+//
+// Accesses are ordered only by the barriers in the tile IR. Prefetches and streaming stores change no result.
 package lower
 
 import (
