@@ -212,9 +212,9 @@ func (e *encoder) transfer(in mach.Inst, r mach.Reg) {
 	switch other := in.Op &^ unsignedOffset; {
 	case index != mach.None:
 		e.word(other|byRegister|either[opcode](in.Mem.Scale > 1, scaled, 0), r, base, index)
-	case disp >= 0 && disp%size == 0 && disp/size < 1<<12:
+	case isScaled(disp, size):
 		e.word(in.Op|opcode(disp/size)<<10, r, base)
-	case -256 <= disp && disp < 256:
+	case isNear(disp, size):
 		e.word(other|opcode(disp&511)<<12, r, base)
 	default:
 		e.loadInt(x16, uint64(disp))

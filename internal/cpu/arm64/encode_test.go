@@ -25,6 +25,7 @@ var forms = []form{
 	{withImmediate(ir.OpShl, ir.I64, 63), "lsl xD, xX, #63"}, {withImmediate(ir.OpLShr, ir.I64, 33), "lsr xD, xX, #33"},
 	{withImmediate(ir.OpAShr, ir.I32, 31), "asr wD, wX, #31"},
 	{bitfield(sbfm, ir.I64, 0, 7), "sxtb xD, wX"}, {bitfield(ubfm, ir.I64, 0, 31), "ubfx xD, xX, #0, #32"},
+	{wideInts | subImm | inPages | 9<<10, "sub xD, xX, #9, lsl #12"},
 	{umulh, "umulh xD, xX, xY"}, {umull, "umull xD, wX, wY"}, {roundDown, "and xD, xX, #0xffffffffffffffc0"},
 	{movz | 7<<5, "mov xD, #7"}, {movn | 7<<5, "mov xD, #-8"}, {movk | 3<<21 | 7<<5, "movk xD, #7, lsl #48"},
 	{dmb, "dmb ish"}, {ret, "ret"}, {csetNot | ifLess<<12, "cset wD, ge"},

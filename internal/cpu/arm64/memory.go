@@ -29,8 +29,20 @@ func (s selector) at(in mach.Inst, access *ir.Op) mach.Inst {
 		sum := mach.Inst{Op: wideInts | add | opcode(bits.TrailingZeros(uint(at.Scale)))<<10}
 		in.Args[mach.Base] = s.Once(mach.General, sum.With(s.Reg(at.Base), s.Reg(at.Index)))
 	}
+	// A far displacement is split, so that the accesses within one page share an addition.
+	if pages := int64(at.Disp >> 12); !isNear(in.Mem.Disp, int32(in.Size)) && pages != 0 {
+		if form := forSign(addImm, subImm, ir.I64, pages); form != 0 {
+			in.Args[mach.Base] = s.Once(mach.General, mach.Inst{Op: form | inPages}.With(in.Args[mach.Base]))
+			in.Mem.Disp &= 1<<12 - 1
+		}
+	}
 	return in
 }
+
+// isNear reports whether an access of some size can hold a displacement.
+func isNear(disp, size int32) bool { return isScaled(disp, size) || -256 <= disp && disp < 256 }
+
+func isScaled(disp, size int32) bool { return disp >= 0 && disp%size == 0 && disp/size < 1<<12 }
 
 func (s selector) access(what vec.Intrinsic, op *ir.Op) mach.Reg {
 	switch what.Op {

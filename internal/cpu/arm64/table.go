@@ -216,6 +216,7 @@ const (
 	wideInts  = 1 << 31
 	wideLanes = 1 << 22
 	loads     = 1 << 22
+	inPages   = 1 << 22 // shifts an immediate left by 12
 )
 
 func forInts(op opcode, k ir.Kind) opcode {

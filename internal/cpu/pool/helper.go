@@ -1,13 +1,16 @@
 package pool
 
 import (
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
 )
 
-// spinTime is a few times what it costs to put a thread to sleep and wake it.
-const spinTime = 200 * time.Microsecond
+const (
+	spinTime  = 200 * time.Microsecond // a few times what it costs to put a thread to sleep and wake it
+	yieldTime = 25 * time.Microsecond  // the longest that spinning keeps another goroutine waiting
+)
 
 // helper is a goroutine that works on the launches that it is offered.
 type helper struct {
@@ -44,6 +47,8 @@ func (h *helper) offer(l *launch) bool {
 	}
 	if h.asleep.CompareAndSwap(true, false) {
 		h.wake <- struct{}{}
+		// The runtime reserves the goroutine readied last for this thread, and others take it only after some 50 µs.
+		go func() {}()
 	}
 	return true
 }
@@ -71,9 +76,13 @@ func (h *helper) serve() {
 
 // spin waits for done to hold, and gives up after spinTime.
 func spin(done func() bool) bool {
-	for start := time.Now(); !done(); {
-		if time.Since(start) > spinTime {
+	for start, turn := time.Now(), yieldTime; !done(); {
+		switch spent := time.Since(start); {
+		case spent > spinTime:
 			return false
+		case spent > turn:
+			runtime.Gosched()
+			turn = spent + yieldTime
 		}
 	}
 	return true
