@@ -32,7 +32,7 @@ func productTile(dev *tilego.Device, rows, cols, depth int) tile {
 func attentionTile(dev *tilego.Device, rows int) tile {
 	switch {
 	case rows == 1:
-		return tile{m: 1, n: 64}
+		return tile{m: 1, n: 128}
 	case onCores(dev):
 		return tile{m: evenly(rows, 64), n: 64}
 	}

@@ -70,30 +70,20 @@ func product(b *ir.Builder, x, y *ir.Value, shape ir.Shape) *ir.Value {
 	return b.Flagged(ir.OpMul, flags, b.Broadcast(x, shape), b.Broadcast(y, shape))
 }
 
-// applyToEach is applyTo for each of the vectors that follow each other along the same axis of another matrix.
+// applyToEach is TimesVector for each of the vectors that follow each other along the same axis of another matrix.
 func applyToEach(b *ir.Builder, matrix *ir.Value, axis int, vectors *ir.Value, result ir.Shape) *ir.Value {
 	order, across := transposing(vectors), axis
 	if result.Dim(axis) == 1 {
-		return b.Reshape(applyTo(b, matrix, axis, vectors), result)
+		return b.Reshape(b.TimesVector(matrix, axis, vectors), result)
 	}
 	if axis == result.Rank()-1 {
 		vectors, across = permuted(b, vectors, order), order[axis]
 	}
 	sums := make([]*ir.Value, result.Dim(axis))
 	for i := range sums {
-		sums[i] = b.Reshape(applyTo(b, matrix, axis, b.Slice(vectors, across, i, i+1)), result.WithDim(axis, 1))
+		sums[i] = b.Reshape(b.TimesVector(matrix, axis, b.Slice(vectors, across, i, i+1)), result.WithDim(axis, 1))
 	}
 	return b.Concat(axis, sums...)
-}
-
-// applyTo multiplies matrix by a vector that lies along one of its last two axes, and sums along that.
-func applyTo(b *ir.Builder, matrix *ir.Value, axis int, vector *ir.Value) *ir.Value {
-	order := transposing(matrix)
-	if source := unpermuted(matrix, order); source != nil {
-		matrix, axis = source, order[axis]
-	}
-	shape := matrix.Type.Shape
-	return b.Reduce(ir.OpAdd, product(b, matrix, b.Reshape(vector, shape.WithDim(order[axis], 1)), shape), axis)
 }
 
 // packing is the op that lays out the second operand of a dot for the microkernel: in panels of a few vectors' width,

@@ -76,6 +76,14 @@ func (d device) inPieces(b *ir.Builder, x, y, acc *ir.Value, flags ir.Flags) *ir
 	}
 	last := x.Type.Shape.Rank() - 1
 	k := x.Type.Shape.Dim(last)
+	// A product with a vector has too few sums to occupy the threads, so they share each sum.
+	if shape := acc.Type.Shape; isScalar() && x.Type.Elem == acc.Type.Elem && shape.Size()*k <= d.threads()*d.target.MaxRegisters/2 {
+		if shape.Dim(last-1) == 1 {
+			return b.Arith(ir.OpAdd, acc, b.Reshape(b.TimesVector(y, last-1, x), shape))
+		} else if shape.Dim(last) == 1 {
+			return b.Arith(ir.OpAdd, acc, b.Reshape(b.TimesVector(x, last, y), shape))
+		}
+	}
 	if d.fits(x, y) || k == 1 {
 		return b.Dot(x, y, acc, flags)
 	}
