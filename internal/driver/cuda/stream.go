@@ -13,6 +13,7 @@ import (
 type Stream struct {
 	context *Context
 	Handle  uintptr
+	implied bool // the stream is enough to tell the driver the context of a launch
 
 	// Room for the call under way, so that it allocates nothing.
 	mu     sync.Mutex
@@ -24,7 +25,7 @@ type Stream struct {
 // NewStream returns a stream that does not wait for the legacy default stream.
 func (c *Context) NewStream() (*Stream, error) {
 	const nonBlocking = 1
-	s := &Stream{context: c}
+	s := &Stream{context: c, implied: c.driver.names[cuLaunchKernel] == symbols[cuLaunchKernel]}
 	return s, c.call(cuStreamCreate, uintptr(unsafe.Pointer(&s.Handle)), nonBlocking)
 }
 
@@ -80,7 +81,14 @@ func (s *Stream) call(f function, args ...uintptr) error {
 }
 
 func (s *Stream) callLocked(f function, args ...uintptr) error {
-	return s.context.driver.check(f, s.context.status(f, s.args[:copy(s.args[:], args)]))
+	driver, kept := s.context.driver, s.args[:copy(s.args[:], args)]
+	if f == cuLaunchKernel && s.implied {
+		// A launch that is refused has done nothing. If the driver wants the context current, that costs two calls more.
+		if s.implied = driver.status(f, kept) == 0; s.implied {
+			return nil
+		}
+	}
+	return driver.check(f, s.context.status(f, kept))
 }
 
 // Event is a CUevent.
