@@ -22,10 +22,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(autouse=True)
-def inline_ptx(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
-    """The tests of inline PTX would skip themselves on any back end but NVIDIA's own."""
-    if request.node.name.startswith("test_inline_asm") and request.config.getoption("--device") == "cuda":
+def adapted(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    name, device = request.node.name, request.config.getoption("--device")
+    if name.startswith("test_inline_asm") and device == "cuda":  # they would skip on any back end but NVIDIA's own
         monkeypatch.setattr(request.module, "is_cuda", lambda: True)
+    if name.startswith("test_preshuffle_scale"):  # it makes one operand on "cuda", whatever the device
+        make = request.module.MXFP4Tensor
+        monkeypatch.setattr(request.module, "MXFP4Tensor", lambda **given: make(**given | {"device": device}))
 
 
 def excluded(device: str) -> set[str]:
