@@ -45,12 +45,13 @@ func findCPU(name string) (emitter, error) {
 		return nil, nil
 	}
 	return func(u *Unit, form Form) ([]byte, error) {
+		if form == ThreadIR {
+			return generate(u, "the CPU back end", func() ([]byte, error) { return cpu.Listing(u.Func, isa) })
+		}
 		code, err := u.Generate(isa)
 		switch {
 		case err != nil:
 			return nil, err
-		case form == ThreadIR:
-			return []byte(code.Listing), nil
 		case form == Assembly:
 			return fmt.Appendf(nil, "\t.text\n\t.balign 64\n%q:\n%s", u.name, ByteDirectives(code.Bytes)), nil
 		}

@@ -48,7 +48,6 @@ func (k *Kernel) Close() error { return k.code.Close() }
 type Code struct {
 	Bytes   []byte // a function as package mach describes it, followed by its constants
 	Scratch int    // the bytes of scratch memory that a worker needs
-	Listing string // the vector IR from which it was made
 }
 
 // Generate is like Compile for a set that this processor need not have.
@@ -57,10 +56,18 @@ func Generate(f *ir.Func, isa *vec.ISA) (*Code, error) {
 	if err != nil {
 		return nil, err
 	}
-	listing := ir.Print(program.Func)
 	code, err := native.Assemble(program.Func, isa)
 	if err != nil {
 		return nil, err
 	}
-	return &Code{code.Text, program.Scratch, listing}, nil
+	return &Code{code.Text, program.Scratch}, nil
+}
+
+// Listing returns the vector IR from which [Generate] makes its code.
+func Listing(f *ir.Func, isa *vec.ISA) ([]byte, error) {
+	program, err := lower.Lower(f, isa)
+	if err != nil {
+		return nil, err
+	}
+	return []byte(ir.Print(program.Func)), nil
 }

@@ -328,11 +328,12 @@ func (a *allocator) withSpills() []Inst {
 		}
 	}
 	slices.SortStableFunc(spilled, func(x, y Reg) int { return int(a.state[x].bornAt - a.state[y].bornAt) })
-	insts, done := a.f.Insts[:0], int32(0)
-	for _, r := range spilled {
-		state := a.state[r]
-		insts = append(append(insts, a.out[done:state.bornAt]...), Inst{Kind: Spill, Mem: a.home(r)}.With(state.born))
-		done = state.bornAt
+	end := len(a.out)
+	insts := slices.Grow(a.out, len(spilled))[:end+len(spilled)]
+	for before, r := range slices.Backward(spilled) {
+		at := int(a.state[r].bornAt)
+		copy(insts[at+before+1:], insts[at:end])
+		insts[at+before], end = Inst{Kind: Spill, Mem: a.home(r)}.With(a.state[r].born), at
 	}
-	return append(insts, a.out[done:]...)
+	return insts
 }
