@@ -11,8 +11,8 @@ import (
 	"github.com/tilego/tilego/internal/gpu/spirv"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
-	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/gpu/visa"
+	"github.com/tilego/tilego/internal/ir"
 )
 
 // gpuFamily is the GPU targets whose names have one prefix. All families share the lowering, and differ in their writers.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 
@@ -162,9 +163,9 @@ type cudaModule struct {
 }
 
 func (m *cudaModule) prepare(inv *invocation) (launch, error) {
-	k := m.kernel
-	if k.Cluster > 1 && inv.grid[0]%k.Cluster != 0 {
-		return nil, fmt.Errorf("a grid of %d programs does not divide into clusters of %d", inv.grid[0], k.Cluster)
+	k, blocks := m.kernel, inv.grid
+	if blocks[0] *= max(k.Cluster, 1); blocks[0] > math.MaxInt32 {
+		return nil, fmt.Errorf("grid %v: the programs of this kernel take %d cores each, and there can be at most 2³¹−1", inv.grid, k.Cluster)
 	}
 	threads := k.Warps * m.backend.target.WarpSize
 	if most := m.backend.maxThreads / int64(threads); most > 0 && int64(inv.grid[0]) > most {
@@ -184,7 +185,7 @@ func (m *cudaModule) prepare(inv *invocation) (launch, error) {
 			return nil, err
 		}
 	}
-	return m.code.Prepare(inv.grid, threads, inv.args, maps)
+	return m.code.Prepare(blocks, threads, inv.args, maps)
 }
 
 func (m *cudaModule) close() error { return m.code.Unload() }

@@ -21,7 +21,7 @@
 //   - utof, ftou, stof from i64, ftos to i64; fconvert between f32 and a narrow float, and any with TowardZero;
 //   - any atomic, which becomes a loop round a cas, and cas on a float, an i8 or an i16. The last two become a cas on the
 //     aligned 32-bit word that holds them, so that word must be addressable;
-//   - math, whose function is then inlined from package mathlib. Where exp2 is native on f32, exp becomes exp2(x·log₂e),
+//   - math, whose function is then inlined from package mathlib. Where exp2 is native on f32, exp becomes exp2(x·log₂e/2)²,
 //     and the Approx forms of exp10, log, log10, pow and tan use the native Approx forms of exp2, log2, sin and cos.
 //
 // Expansions leave repeated and unused constants behind, for the optimiser's clean-up to remove.

@@ -39,8 +39,12 @@ func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
 	call := func(name string, x *ir.Value) *ir.Value { return mathlib.Call(l.Builder, name, op.Flags, x) }
 	times := func(x *ir.Value, factor float64) *ir.Value { return l.mul(x, l.Float(x.Type, factor)) }
 	switch {
-	case name == "exp" && has("exp2"):
+	case name == "exp" && has("exp2") && op.Has(ir.Approx):
 		return call("exp2", times(x, math.Log2E))
+	case name == "exp" && has("exp2"):
+		// The square root of a subnormal is normal, so the instruction needs no help with it.
+		root := mathlib.Call(l.Builder, "exp2", ir.Approx, times(x, math.Log2E/2))
+		return l.mul(root, root)
 	case !op.Has(ir.Approx):
 		return nil
 	case name == "exp10" && has("exp2"):

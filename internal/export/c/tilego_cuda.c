@@ -152,8 +152,9 @@ int tilego_cuda_launch(const tilego_context *context, tilego_code *code, int64_t
   if (x == 0 || y == 0 || z == 0) return 0;
   if (y > MAX_GRID_YZ || z > MAX_GRID_YZ)
     return tilego_fail(TILEGO_WRONG_VALUE, "%s: NVIDIA GPUs take at most %d programs along axes 1 and 2", code->kernel, MAX_GRID_YZ);
-  if (code->cluster > 1 && x % code->cluster != 0)
-    return tilego_fail(TILEGO_WRONG_VALUE, "%s: a grid of %d programs does not divide into clusters of %d", code->kernel, (int)x, code->cluster);
+  if (code->cluster > 1 && x > INT32_MAX / code->cluster)
+    return tilego_fail(TILEGO_WRONG_VALUE, "%s: a grid of %d programs of %d cores each is too large", code->kernel, (int)x, code->cluster);
+  if (code->cluster > 1) x *= code->cluster;
   int status = 0;
   void *primary = devices[ordinal_of(context)].context, **function = &code->functions[ordinal_of(context)];
   TRY(status, TILEGO_FAILED, code->kernel, cuCtxPushCurrent_v2, primary);

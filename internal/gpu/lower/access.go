@@ -109,9 +109,9 @@ func (p pattern) coalesced(m layout.Machine) layout.Layout {
 	order := p.shape.Order(p.axis)
 	vector := min(p.vector, max(len(order)-m.Lanes-m.Warps, layout.Log(max(4/p.size, 1))))
 	if first := vector + m.Lanes; first < len(order) {
-		if across := layout.Without(order[first:], p.shape.Axis(p.axis)); len(across) >= m.Warps {
-			order = slices.Concat(order[:first], across[:m.Warps], layout.Without(order[first:], across[:m.Warps]))
-		}
+		across := layout.Without(order[first:], p.shape.Axis(p.axis))
+		across = across[:min(len(across), m.Warps)]
+		order = slices.Concat(order[:first], across, layout.Without(order[first:], across))
 	}
 	return m.Blocked(order, vector)
 }
@@ -175,7 +175,7 @@ func (l *lowering) locateInView(a ir.ViewAccess, places *places) locator {
 	base, strides, offsets := l.scalar(a.Base), l.scalars(a.Strides), l.scalars(a.Offsets)
 	tileStart := l.Int(ir.Scalar(ir.I64), 0)
 	var whole *ir.Value
-	bounds := make([]func(coordinate int) *ir.Value, len(places.shape))
+	bounds := make([]func(coordinate int, on *ir.Value) *ir.Value, len(places.shape))
 	for axis, stride := range strides {
 		tileStart = l.Arith(ir.OpAdd, tileStart, l.Arith(ir.OpMul, offsets[axis], stride))
 		own := axis - a.Leading()
@@ -194,38 +194,56 @@ func (l *lowering) locateInView(a ir.ViewAccess, places *places) locator {
 		}
 	}
 	base = l.Arith(ir.OpAddPtr, base, tileStart)
+	// Each pointer follows from the one before, so that a loop holds a few steps in registers rather than every offset.
+	previous, outermost := 0, -1
+	for axis := range places.shape {
+		if places.shape.Coordinate(places.in.Index(places.in.Len()-1), axis) != 0 && (outermost < 0 || !isOne(a.Strides[a.Leading()+axis])) {
+			outermost = axis
+		}
+	}
 	return func(index int) (p, on *ir.Value) {
-		p, on = base, whole
-		for axis, within := range bounds {
-			coordinate := places.shape.Coordinate(index, axis)
-			if coordinate != 0 {
-				p = l.Arith(ir.OpAddPtr, p, l.with(ir.OpMul, strides[a.Leading()+axis], coordinate))
+		along := 0
+		for axis := range bounds {
+			coordinate, stride := places.shape.Coordinate(index, axis), strides[a.Leading()+axis]
+			if step := coordinate - places.shape.Coordinate(previous, axis); isOne(a.Strides[a.Leading()+axis]) {
+				along += coordinate
+			} else if step != 0 {
+				base = l.Arith(ir.OpAddPtr, base, l.with(ir.OpMul, stride, step))
 			}
-			if within != nil {
-				on = l.both(on, within(coordinate))
-			} else {
+		}
+		previous, on = index, whole
+		for _, axis := range append(layout.Without(layout.Span(0, len(bounds)), []int{outermost}), outermost) {
+			if axis >= 0 && bounds[axis] != nil {
+				on = bounds[axis](places.shape.Coordinate(index, axis), on)
+			} else if axis >= 0 {
 				on = l.both(on, places.realAlong(index, axis))
 			}
 		}
-		return p, on
+		return l.Arith(ir.OpAddPtr, base, l.I32(along)), on
 	}
 }
 
-// bound returns a function that says whether a register's coordinate puts its element inside a view, along one axis.
-func (l *lowering) bound(a ir.ViewAccess, axis int, places *places) func(coordinate int) *ir.Value {
+// clamped returns the i32 from 0 to most that is nearest to the i64 n.
+func (l *lowering) clamped(n *ir.Value, most int) *ir.Value {
+	n = l.Select(l.compare(ir.Lt, n, most), n, l.Int(n.Type, int64(most)))
+	return l.Select(l.compare(ir.Gt, n, 0), l.Convert(ir.OpNarrow, n, ir.I32), l.I32(0))
+}
+
+// bound returns a function that says whether a register is on, and its coordinate along one axis puts it inside a view.
+func (l *lowering) bound(a ir.ViewAccess, axis int, places *places) func(coordinate int, on *ir.Value) *ir.Value {
 	own, offset := axis-a.Leading(), l.scalar(a.Offsets[axis])
 	relative := func(edge *ir.Value) *ir.Value {
-		n := l.Arith(ir.OpSub, edge, offset)
-		n = l.Select(l.compare(ir.Lt, n, places.shape[own]), n, l.Int(n.Type, int64(places.shape[own])))
-		n = l.Select(l.compare(ir.Gt, n, 0), l.Convert(ir.OpNarrow, n, ir.I32), l.I32(0))
-		return l.Arith(ir.OpSub, n, places.start(own))
+		return l.Arith(ir.OpSub, l.clamped(l.Arith(ir.OpSub, edge, offset), places.shape[own]), places.start(own))
+	}
+	var start *ir.Value
+	if l.facts.Of(a.Offsets[axis]).Min < 0 {
+		start = relative(l.zero(offset.Type))
 	}
 	end := relative(l.scalar(a.Sizes[axis]))
-	if l.facts.Of(a.Offsets[axis]).Min >= 0 {
-		return func(coordinate int) *ir.Value { return l.compare(ir.Gt, end, coordinate) }
-	}
-	start := relative(l.zero(offset.Type))
-	return func(coordinate int) *ir.Value {
-		return l.both(l.compare(ir.Gt, end, coordinate), l.compare(ir.Le, start, coordinate))
+	return func(coordinate int, on *ir.Value) *ir.Value {
+		if on = l.compare(ir.Gt, l.pick(on, end, l.I32(0)), coordinate); start == nil {
+			return on
+		}
+		return l.both(on, l.compare(ir.Le, start, coordinate))
 	}
 }

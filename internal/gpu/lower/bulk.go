@@ -100,24 +100,33 @@ func (l *lowering) coordinates(op *ir.Op, m mapped) []*ir.Value {
 }
 
 // bulkLoad starts a copy for each panel of a tile.
-func (l *lowering) bulkLoad(op *ir.Op, to stored, mbarrier *ir.Value) {
+func (l *lowering) bulkLoad(op *ir.Op, to stored, mbarrier *ir.Value, multicast bool) {
 	m, ok := l.mapOf(l.source, op, l.facts)
 	if !ok {
 		panic("a view no longer suits bulk copies")
 	}
 	at := l.coordinates(op, m)
+	if multicast {
+		m.Box[1] /= l.cores
+		at[1] = l.Arith(ir.OpAdd, at[1], l.with(ir.OpMul, l.ClusterRank(), m.Box[1]))
+		to.addr = l.Arith(ir.OpAdd, to.addr, l.with(ir.OpMul, l.ClusterRank(), to.Bytes/l.cores))
+	}
 	for panel := 0; panel*m.Box[0] < 1<<layout.Log(to.shape[to.Axis]); panel++ {
 		corner := append([]*ir.Value{l.plus(at[0], panel*m.Box[0])}, at[1:]...)
-		l.TensorLoad(l.useMap(m.TensorMap), l.plus(to.addr, panel*to.Bytes), nil, mbarrier, corner...)
+		if addr := l.plus(to.addr, panel*to.Bytes); multicast {
+			l.TensorMulticast(l.useMap(m.TensorMap), addr, nil, mbarrier, l.Int(ir.Scalar(ir.I16), 1<<l.cores-1), corner...)
+		} else {
+			l.TensorLoad(l.useMap(m.TensorMap), addr, nil, mbarrier, corner...)
+		}
 	}
 }
 
 // storesAlone reports whether nothing else in the kernel can observe when a store's writes land.
-func (l *lowering) storesAlone(store *ir.Op) bool {
-	for op := range l.source.All() {
-		touches := op != store && op.Code.IsAccess() && l.memory.MayOverlap(op, store)
+func storesAlone(f *ir.Func, memory *opt.Aliases, store *ir.Op) bool {
+	for op := range f.All() {
+		touches := op != store && op.Code.IsAccess() && memory.MayOverlap(op, store)
 		if touches || op.Code == ir.OpAtomic || op.Code == ir.OpCAS || op.Code == ir.OpAsm || op.Code == ir.OpExit ||
-			op.Code == ir.OpBarrier && !op.Has(ir.Implied) {
+			stepOf(op).action == muster || op.Code == ir.OpBarrier && !op.Has(ir.Implied) {
 			return false
 		}
 	}
@@ -128,7 +137,7 @@ func (l *lowering) storesAlone(store *ir.Op) bool {
 // Warps do not wait for one another, nor for the last boxes to leave. It reports whether the store lends itself to that.
 func (l *lowering) bulkStore(op *ir.Op, p pattern, in layout.Layout) bool {
 	m, ok := l.mapOf(l.source, op, l.facts)
-	if !ok || len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) || p.size<<p.vector < bulkAlignment || in.Copies() != 0 || !l.storesAlone(op) {
+	if !ok || len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) || p.size<<p.vector < bulkAlignment || in.Copies() != 0 || !storesAlone(l.source, l.memory, op) {
 		return false
 	}
 	a, rows := op.ViewAccess(), p.shape.Axis(1-p.axis)

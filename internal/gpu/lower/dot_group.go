@@ -86,7 +86,7 @@ func (p groupProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	var held *operand
 	b, dirty := p.describe(l, op, 1, acc.Layout)
 	dirtyA, warps := false, acc.Map(c.onto(left, true), left.shape.Bits(), false).Warps
-	if l.inRegisters(op.Args[0], left.tiled(p.FragA, warps)) {
+	if l.inRegisters(op.Args[0], left.tiled(p.FragA, warps)) || l.arrives(op.Args[0]) && !p.Transposes && arrivalAxis(op.Args[0]) != 1 {
 		held, _ = l.operandOf(op, 0, p.FragA, acc.Layout)
 	} else {
 		a, dirtyA = p.describe(l, op, 0, acc.Layout)

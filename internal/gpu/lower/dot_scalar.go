@@ -17,6 +17,9 @@ const unrolledProducts = 512
 func (p scalarProduct) result(op *ir.Op, _ bool) layout.Layout {
 	c, count := matrixOf(op.Result()), p.machine.Lanes+p.machine.Warps
 	vector := min(2, len(c.cols), max(c.shape.Bits()-count, 0))
+	if arrivalAxis(op.Args[1]) != len(c.shape)-1 {
+		vector = 0 // the vectors of the right operand run along the sum, so lanes are best in neighbouring columns
+	}
 	rows, cols := c.rows, c.cols[vector:]
 	var fromRows, fromCols []int
 	for range count - len(c.batch) {

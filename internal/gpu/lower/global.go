@@ -42,7 +42,11 @@ func (l *lowering) load(op *ir.Op) {
 		return
 	}
 	if in.Copies() == 0 && !p.suits(in) {
-		in = p.coalesced(l.machine)
+		in = p.coalescedLike(in, l.machine)
+	}
+	if row := l.raggedRowOf(op, p, in); row != nil {
+		l.set(v, row.load(op))
+		return
 	}
 	l.set(v, l.scatteredLoad(op, in))
 }
@@ -94,7 +98,12 @@ func (l *lowering) store(op *ir.Op) {
 		}
 		in = p.coalescedLike(in, l.machine)
 	}
-	l.scatteredStore(op, l.tile(op.Args[1], in))
+	x := l.tile(op.Args[1], in)
+	if row := l.raggedRowOf(op, p, in); row != nil {
+		row.store(op, x)
+		return
+	}
+	l.scatteredStore(op, x)
 }
 
 func (l *lowering) scatteredStore(op *ir.Op, x tile) {

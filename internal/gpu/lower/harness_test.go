@@ -3,6 +3,7 @@ package lower_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 
@@ -57,7 +58,7 @@ func (s sample) lower(t *testing.T, targetName string) lowered {
 			args = append(args, compile.Arg{Elem: front.Elem{Kind: ir.I1}, Bits: map[bool]uint64{true: 1}[arg]})
 		}
 	}
-	k := must(source.Find(must(source.Load(kernels.Source())), s.kernel))
+	k := must(source.Find(must(source.Load(kernels.Source(), os.DirFS("testdata"))), s.kernel))
 	launch := must(compile.Specialise(k, [3]int{1, 1, 1}, args, nil))
 	unit := must(compile.Build(k, launch.Spec, compile.Options{Warps: s.warps, Stages: s.stages, Verify: true}))
 	l.Kernel, l.values = must(unit.Lower(l.target)), launch.Values

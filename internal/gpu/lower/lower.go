@@ -39,6 +39,7 @@ type device struct {
 	verify  bool
 	frugal  bool // whether each dot gives up its shared memory when it ends
 	explain *Choices
+	cores   int // that share a program
 }
 
 func (d device) threads() int { return 1 << (d.machine.Lanes + d.machine.Warps) }
@@ -79,7 +80,8 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, verify: o.Verify, explain: o.Choices}
+	d := device{target: t, machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, verify: o.Verify, explain: o.Choices, cores: 1}
+	d.cores = d.spread(f)
 	d.prepareDots(f)
 	if err := legal.Legalize(f, t.Native); err != nil {
 		return nil, err
@@ -123,13 +125,13 @@ func (d device) orFrugal(f *ir.Func, k *thread.Kernel) *thread.Kernel {
 
 // Stages of a pipeline by default: with a producer they cost nothing but shared memory.
 const (
-	teamStages   = 4
+	teamStages   = 6
 	threadStages = 3
 )
 
 // pipelined lowers f with rings that fit in the given room, and returns how much of it they take.
 func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringBytes int) {
-	split, rings := d.split(f, cmp.Or(stages, teamStages), room)
+	split, rings := d.split(f, stages, room)
 	for _, r := range rings {
 		f, ringBytes = split, ringBytes+r.bytes()
 	}
@@ -151,6 +153,9 @@ func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 		fetched: map[*ir.Value]bool{}, running: map[*ir.Value]*running{}, mbarriers: map[*ring]*ir.Value{},
 	}
 	l.kernel = &thread.Kernel{Func: l.Func, Warps: 1 << d.machine.Warps}
+	if d.cores > 1 {
+		l.kernel.Cluster = d.cores
+	}
 	l.plan = makePlan(f, d, l.facts)
 	for _, param := range f.Body.Params {
 		copied := l.Func.AddParam(param.Name, param.Type)
@@ -166,6 +171,9 @@ func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 	l.block(f.Body)
 	if l.storing {
 		l.orderBulkStores()
+	}
+	if len(rings) > 0 && d.cores > 1 {
+		l.ClusterBarrier() // no core may leave while another can still arrive at its mbarriers
 	}
 	for _, b := range l.lasting {
 		l.release(b)
@@ -241,7 +249,11 @@ func (l *lowering) block(block *ir.Block) {
 func (l *lowering) op(op *ir.Op) {
 	switch op.Code {
 	case ir.OpConst, ir.OpProgramID, ir.OpNumPrograms:
-		l.setScalar(op.Result(), l.Value(op.Code, op.Result().Type, op.Attr))
+		x := l.Value(op.Code, op.Result().Type, op.Attr)
+		if op.Attr == ir.Axis(0) && l.cores > 1 {
+			x = l.with(ir.OpLShr, x, layout.Log(l.cores))
+		}
+		l.setScalar(op.Result(), x)
 	case ir.OpReshape, ir.OpSlice, ir.OpConcat, ir.OpGather:
 		if sourceBits(op) != nil {
 			l.set(op.Result(), l.derive(op.Result(), l.plan.layoutOf(op.Result())))

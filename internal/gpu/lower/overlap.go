@@ -51,6 +51,11 @@ func (d device) settleLate(f *ir.Func, block *ir.Block) {
 	block.Yields = m.All(block.Yields)
 }
 
+// hidesWork reports whether ops end with the wait for a dot, and have a reduction to do while that runs.
+func hidesWork(ops []*ir.Op) bool {
+	return stepOf(ops[len(ops)-1]).action == settle && slices.ContainsFunc(ops, func(op *ir.Op) bool { return op.Code == ir.OpReduce })
+}
+
 func substitute(op *ir.Op, m ir.Mapping) {
 	if len(m) == 0 {
 		return
@@ -107,6 +112,20 @@ func axisIn(v *ir.Value, axis int) int {
 		return axes[axisIn(v.Def.Args[0], axis)]
 	}
 	return axis
+}
+
+// arrivalAxis returns the axis along which v is contiguous as it comes from a ring or a view, or else its last.
+func arrivalAxis(v *ir.Value) int {
+	from := source(v)
+	if s := stepOf(from.Def); s.action == take {
+		return axisIn(v, s.ring.members[s.member].Axis)
+	} else if from.Is(ir.OpViewLoad) {
+		a := from.Def.ViewAccess()
+		if axis := slices.IndexFunc(a.Strides[a.Leading():], isOne); axis >= 0 && a.Tile.Dim(axis) > 1 {
+			return axisIn(v, axis)
+		}
+	}
+	return v.Type.Shape.Rank() - 1
 }
 
 // running is what a dot that has been started still needs.

@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -27,6 +29,10 @@ const (
 
 	settle // (x): waits until at most count dots are running, and gives x. A dot under a settle does not wait by itself.
 
+	rank    // (): the number of the core among those that share a program
+	collect // (x): the tiles x of all those cores, side by side along the axis that member names
+	muster  // (): a barrier among them
+
 	unknown // (): stands for a value that the producer cannot work out
 )
 
@@ -42,7 +48,7 @@ func (step) String() string     { return "step" }
 func (step) Check(*ir.Op) error { return nil }
 
 func (s step) Effects() ir.Effects {
-	if s.action == unknown || s.action == settle {
+	if s.action == unknown || s.action == settle || s.action == rank {
 		return 0
 	}
 	return ir.Reads | ir.Writes
@@ -68,19 +74,24 @@ type ring struct {
 
 type member struct {
 	layout.Panels
-	of     ir.Type
-	offset int
+	of        ir.Type
+	offset    int
+	multicast bool // each core of a cluster fetches a part of it for all
 }
 
 // add makes room for the tiles that a load gives, and returns the member's number.
 func (r *ring) add(load *ir.Op, axis int) int {
 	v := load.Result()
-	r.members = append(r.members, member{layout.PanelsOf(shapeOf(v), axis, sizeOf(v.Type)), v.Type, r.slotBytes})
+	r.members = append(r.members, member{layout.PanelsOf(shapeOf(v), axis, sizeOf(v.Type)), v.Type, r.slotBytes, false})
 	r.slotBytes += roundUp(bytesOf(v), panelAlignment)
 	return len(r.members) - 1
 }
 
 func roundUp(n, step int) int { return (n + step - 1) / step * step }
+
+func (r *ring) multicasts() bool {
+	return slices.ContainsFunc(r.members, func(m member) bool { return m.multicast })
+}
 
 const mbarrierBytes = 8
 
@@ -109,7 +120,7 @@ func (l *lowering) step(op *ir.Op, s step) {
 		l.release(s.ring.buffer)
 	case fetch:
 		if s.ring.bulk {
-			l.bulkLoad(op.Args[0].Def, l.memberAt(s, op.Args[1]), l.mbarrier(s.ring, op.Args[1], false))
+			l.bulkLoad(op.Args[0].Def, l.memberAt(s, op.Args[1]), l.mbarrier(s.ring, op.Args[1], false), s.ring.members[s.member].multicast)
 		} else {
 			l.copyAhead(op.Args[0], l.memberAt(s, op.Args[1]))
 		}
@@ -119,7 +130,13 @@ func (l *lowering) step(op *ir.Op, s step) {
 		l.AsyncCommit()
 	case gather:
 		l.AsyncWait(s.count)
-		l.publish()
+		l.barrier()
+	case rank:
+		l.setScalar(op.Result(), l.ClusterRank())
+	case collect:
+		l.collect(op, s.member)
+	case muster:
+		l.ClusterBarrier()
 	case settle:
 		l.settle(op, s.count)
 	default:
@@ -132,6 +149,7 @@ func (l *lowering) step(op *ir.Op, s step) {
 func (l *lowering) copyAhead(v *ir.Value, to stored) {
 	if !l.fetched[v] {
 		l.write(to, l.home(v), nil, nil)
+		l.publish()
 		return
 	}
 	p := l.patternOf(v.Def, l.facts)
@@ -142,12 +160,12 @@ func (l *lowering) copyAhead(v *ir.Value, to stored) {
 	in := p.coalesced(l.machine)
 	group := p.vectorIn(in)
 	bytes, locate, address := p.size<<len(group), l.locate(v.Def, in), l.addresses(to, to.Of(in.Threads()))
+	var pointer, on *ir.Value
 	for reg := range in.Len() {
 		index := in.Index(reg)
 		if index&layout.Mask(group) != 0 {
 			continue
 		}
-		pointer, on := locate(0)
 		size := l.I32(0)
 		if p.shape.Holds(index) {
 			pointer, on = locate(index)

@@ -56,9 +56,8 @@ func Run(ctx context.Context, k *thread.Kernel, t *target.Target, grid [3]int, a
 		return fmt.Errorf("%s takes %d arguments, not %d", k.Func.Name, params, len(args))
 	case min(grid[0], grid[1], grid[2]) <= 0:
 		return nil
-	case grid[0]%size != 0:
-		return fmt.Errorf("a grid of %d programs does not divide into clusters of %d", grid[0], size)
 	}
+	grid[0] *= size
 	compiled, err := compile(k, t)
 	if err != nil {
 		return err

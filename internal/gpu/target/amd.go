@@ -131,7 +131,7 @@ func amd(name string, gpu AMD, on map[string]bool) *Target {
 	}
 	switch family {
 	case CDNA1:
-		t.RegistersPerCore = 64*KiB
+		t.RegistersPerCore = 64 * KiB
 	case CDNA2:
 		t.Arithmetic.PairedAtomicAdd = []ir.Kind{ir.F16}
 	case CDNA4:

@@ -41,7 +41,7 @@ type Kernel struct {
 
 	MaxRegisters int // for each thread at the start, or 0 to leave it to the assembler; needed to trade registers
 	MinPrograms  int // that should fit on one core together, or 0
-	Cluster      int // neighbours along the grid's axis 0 that run together; 0 means 1
+	Cluster      int // how many copies run together for each program, as neighbours along a longer axis 0; 0 means 1
 
 	TensorMaps []TensorMap // encoded at launch, and passed after the function's parameters
 }

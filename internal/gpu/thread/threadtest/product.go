@@ -207,7 +207,7 @@ func GroupProduct(m target.Matrix, form Pipeline) Sample {
 		p.meet()
 	}
 	buffers := [][]byte{x.bytes(m.A, p.transposes(0)), y.bytes(m.B, p.transposes(1)), make([]byte, len(x)*side*4)}
-	return Sample{fmt.Sprintf("wgmma.%v%v", m.Product, form), p.Kernel, [3]int{form.Cluster, 1, 1}, buffers, checkProduct(x, y, m.C)}
+	return Sample{fmt.Sprintf("wgmma.%v%v", m.Product, form), p.Kernel, [3]int{1, 1, 1}, buffers, checkProduct(x, y, m.C)}
 }
 
 func (p *pipeline) meet() {

@@ -156,5 +156,5 @@ func (a *answers) sample(name string, inputs ...[]byte) Sample {
 		}
 		return errors.Join(wrong...)
 	}
-	return Sample{name, a.Kernel, [3]int{max(a.Kernel.Cluster, 1), 1, 1}, append(inputs, make([]byte, 8*threads*len(a.checks))), check}
+	return Sample{name, a.Kernel, [3]int{1, 1, 1}, append(inputs, make([]byte, 8*threads*len(a.checks))), check}
 }

@@ -1,0 +1,128 @@
+package lower_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/kernels"
+	"github.com/tilego/tilego/tilegotest"
+)
+
+func fused(kind ir.Kind, warps, bm, bn, bk int, transA, transB bool) sample {
+	const m, n, k = 272, 336, 208
+	a, b := of(kind, m, k), of(kind, k, n)
+	if transA {
+		a = of(kind, k, m)
+	}
+	if transB {
+		b = of(kind, n, k)
+	}
+	return sample{"Fused", warps, 0, []any{of(kind, m, n), a, b, of(kind, n), of(kind, m, n), bm, bn, bk, transA, transB}}
+}
+
+func attend(kernel string, warps int, d int64, bm, bn int, causal bool) sample {
+	x := of(ir.BF16, 2, 400, d)
+	return sample{kernel, warps, 0, []any{x, x, x, x, 0.125, int(d), bm, bn, causal}}
+}
+
+func copyOf(kind ir.Kind, warps int, cols int64, rows, width int) sample {
+	return sample{"Copy", warps, 0, []any{of(kind, 19, cols), of(kind, 19, cols), rows, width}}
+}
+
+// paths are launches that must use the listed intrinsics on sm_90, and must not use those marked with a minus.
+var paths = []struct {
+	sample
+	grid tilego.Grid
+	uses string
+}{
+	{fused(ir.F16, 8, 128, 256, 64, false, false), tilego.Grid{2}, "GroupMMA TensorLoad TensorStore StoreMatrix GrowRegisters -AsyncCopy"},
+	{fused(ir.F16, 4, 64, 64, 32, true, false), tilego.Grid{7}, "GroupMMA TensorLoad TensorStore -GrowRegisters"},
+	{fused(ir.BF16, 8, 64, 128, 16, true, true), tilego.Grid{3}, "GroupMMA TensorLoad"},
+	{fused(ir.BF16, 16, 256, 96, 48, false, true), tilego.Grid{3}, "GroupMMA TensorLoad GrowRegisters"},
+	{fused(ir.F32, 4, 64, 64, 32, false, true), tilego.Grid{3}, "GroupMMA TensorLoad"},
+	{fused(ir.F32, 4, 64, 64, 32, true, false), tilego.Grid{3}, "GroupMMA TensorLoad"},
+	{fused(ir.F16, 4, 16, 64, 64, false, false), tilego.Grid{5}, "MMA LoadMatrix TensorLoad -GroupMMA"},
+	{fused(ir.F16, 8, 256, 256, 64, false, false), tilego.Grid{3}, "TensorMulticast MbarrierRemote ClusterRank"},
+	{fused(ir.F16, 4, 512, 128, 32, true, true), tilego.Grid{2}, "TensorMulticast"},
+	{sample{"Integers", 4, 0, []any{of(ir.I32, 70, 48), of(ir.I8, 70, 208), of(ir.I8, 48, 208), 64, 32, 64}}, tilego.Grid{2, 2}, "GroupMMA TensorLoad"},
+	{sample{"Pointers", 4, 4, []any{of(ir.F16, 64, 128), of(ir.F16, 64, 320), of(ir.F16, 320, 128), 128, 320, 64, 64, 32}}, tilego.Grid{1, 2}, "GroupMMA AsyncCopy -TensorLoad"},
+	{attend("FlashAttention", 8, 128, 128, 128, true), tilego.Grid{4, 2}, "GroupMMA TensorLoad TensorStore -LoadShared -LoadMatrix"},
+	{attend("FlashAttention", 4, 96, 64, 64, false), tilego.Grid{7, 2}, "GroupMMA TensorLoad"},
+	{attend("FlashAttention", 8, 128, 256, 128, true), tilego.Grid{2, 2}, "TensorMulticast"},
+	{attend("Attention", 8, 64, 128, 64, true), tilego.Grid{4, 2}, "GroupMMA TensorLoad -LoadShared"},
+	{sample{"Softmax", 4, 0, []any{of(ir.F32, 2, 50000), of(ir.F32, 2, 50000), 65536}}, tilego.Grid{2}, "LoadRemote ClusterRank"},
+	{sample{"Softmax", 1, 0, []any{of(ir.F16, 9, 781), of(ir.F16, 9, 781), 781}}, tilego.Grid{9}, "LoadShared SyncWarp"},
+	{copyOf(ir.F16, 4, 1029, 4, 512), tilego.Grid{6, 4}, "LoadShared SyncWarp"},
+	{copyOf(ir.F16, 4, 1027, 2, 1000), tilego.Grid{10, 2}, "LoadShared"},
+	{copyOf(ir.I8, 2, 2053, 1, 1024), tilego.Grid{19, 3}, "LoadShared"},
+}
+
+var intrinsics = map[string]thread.Code{
+	"GroupMMA": thread.GroupMMA, "MMA": thread.MMA, "LoadMatrix": thread.LoadMatrix, "StoreMatrix": thread.StoreMatrix,
+	"TensorLoad": thread.TensorLoad, "TensorStore": thread.TensorStore, "TensorMulticast": thread.TensorMulticast,
+	"AsyncCopy": thread.AsyncCopy, "GrowRegisters": thread.GrowRegisters, "MbarrierRemote": thread.MbarrierRemote,
+	"ClusterRank": thread.ClusterRank, "LoadRemote": thread.LoadRemote, "LoadShared": thread.LoadShared, "SyncWarp": thread.SyncWarp,
+}
+
+func TestPathsAreTaken(t *testing.T) {
+	for _, path := range paths {
+		used := map[thread.Code]bool{}
+		for op := range path.lower(t, "sm_90").Func.All() {
+			used[thread.CodeOf(op)] = true
+		}
+		for _, name := range strings.Fields(path.uses) {
+			if name, unwanted := strings.CutPrefix(name, "-"); used[intrinsics[name]] == unwanted {
+				t.Errorf("%v: the use of %s is %v", path.sample, name, unwanted)
+			}
+		}
+	}
+}
+
+func TestPathsAgreeWithTheInterpreter(t *testing.T) {
+	devices := slices.DeleteFunc(tilegotest.Devices(t), func(d *tilego.Device) bool { return !strings.HasPrefix(d.Info().Target, "sm_") })
+	program := must(tilego.Load(kernels.Source(), os.DirFS("testdata")))
+	t.Cleanup(func() { _ = program.Close() })
+	for n, path := range paths {
+		t.Run(fmt.Sprint(path.kernel, n), func(t *testing.T) {
+			t.Parallel()
+			args := slices.Clone(path.args)
+			for i, arg := range args {
+				if x, ok := arg.(tensor); ok {
+					args[i] = x.array(uint64(i))
+				}
+			}
+			k := must(program.Kernel(path.kernel)).With(tilego.Options{Warps: path.warps, Stages: path.stages})
+			tilegotest.CheckOn(t, devices, k, path.grid, args...)
+		})
+	}
+}
+
+func (x tensor) array(seed uint64) any {
+	var shape []int
+	for _, size := range x.sizes {
+		shape = append(shape, int(size))
+	}
+	normal := tilegotest.Random[float32](seed, shape...)
+	switch x.kind {
+	case ir.F16:
+		return tilegotest.Random[tilego.F16](seed, shape...).Within(2e-3)
+	case ir.BF16:
+		return tilegotest.Random[tilego.BF16](seed, shape...).Within(2e-2)
+	case ir.I8:
+		bytes := make([]int8, len(normal.Data))
+		for i, x := range normal.Data {
+			bytes[i] = int8(int(40 * x))
+		}
+		return tilegotest.Values(bytes, shape...)
+	case ir.I32:
+		return tilegotest.Zeros[int32](shape...)
+	default:
+		return normal.Within(1e-2) // FastDot keeps ten bits
+	}
+}

@@ -1,0 +1,55 @@
+// Package testdata holds kernels that take the lowering's less common paths.
+package testdata
+
+import "github.com/tilego/tilego/tl"
+
+// Fused sets c = relu(a·b + bias) + residual, where a or b may be stored transposed.
+func Fused[T tl.F16 | tl.BF16 | float32](c, a, b, bias, residual tl.Tensor[T], bm, bn, bk tl.Const, transA, transB tl.Flag) {
+	out := c.Tiles(bm, bn)
+	for t := tl.ProgramID(0); t < out.Count(0)*out.Count(1); t += tl.NumPrograms(0) {
+		i, j := tl.Swizzle(t, out.Count(0), out.Count(1), 8)
+		acc, steps := tl.Zeros[float32](bm, bn), tl.CDiv(a.Dim(1), bk)
+		if transA {
+			steps = tl.CDiv(a.Dim(0), bk)
+		}
+		for k := range steps {
+			acc = tl.FastDot(tileOf(a, i, k, bm, bk, transA), tileOf(b, k, j, bk, bn, transB), acc)
+		}
+		acc += float32(tl.ExpandDims(bias.Tiles(bn).Load(j), 0))
+		out.Store(T(max(acc, 0)+float32(residual.Tiles(bm, bn).Load(i, j))), i, j)
+	}
+}
+
+func tileOf[T tl.Float](x tl.Tensor[T], i, j int32, rows, cols tl.Const, transposed tl.Flag) T {
+	if transposed {
+		return tl.Trans(x.Tiles(cols, rows).Load(j, i))
+	}
+	return x.Tiles(rows, cols).Load(i, j)
+}
+
+// Integers sets c = a·bᵀ.
+func Integers(c tl.Tensor[int32], a, b tl.Tensor[int8], bm, bn, bk tl.Const) {
+	i, j, acc := tl.ProgramID(0), tl.ProgramID(1), tl.Zeros[int32](bm, bn)
+	for k := range tl.CDiv(a.Dim(1), bk) {
+		acc = tl.DotInt32(a.Tiles(bm, bk).Load(i, k), tl.Trans(b.Tiles(bn, bk).Load(j, k)), acc)
+	}
+	c.Tiles(bm, bn).Store(acc, i, j)
+}
+
+// Pointers sets c = a·b through tiles of pointers, for sizes that the tiles divide.
+func Pointers(c, a, b tl.Ptr[tl.F16], n, depth int32, bm, bn, bk tl.Const) {
+	row, col := tl.ProgramID(0)*bm+tl.Rows(bm), tl.ProgramID(1)*bn+tl.Cols(bn)
+	left, right := a.Add(row*depth+tl.Cols(bk)), b.Add(tl.Rows(bk)*n+col)
+	acc := tl.Zeros[float32](bm, bn)
+	for range depth / bk {
+		acc = tl.Dot(left.Load(), right.Load(), acc)
+		left, right = left.Add(bk), right.Add(bk*n)
+	}
+	c.Add(row*n + col).Store(tl.F16(acc))
+}
+
+// Copy copies a matrix.
+func Copy[T tl.Element](out, in tl.Tensor[T], rows, width tl.Const) {
+	i, j := tl.ProgramID(0), tl.ProgramID(1)
+	out.Tiles(rows, width).Store(in.Tiles(rows, width).Load(i, j), i, j)
+}
