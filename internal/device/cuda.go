@@ -173,7 +173,7 @@ func (m *cudaModule) prepare(inv *invocation) (launch, error) {
 	}
 	maps := make([]*cuda.TensorMap, len(k.TensorMaps))
 	for i, recipe := range k.TensorMaps {
-		tensor, err := recipe.Resolve(k.Func, inv.grid, inv.args)
+		tensor, err := recipe.Resolve(k.Func, inv.args)
 		if err != nil {
 			return nil, err
 		}

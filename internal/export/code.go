@@ -131,22 +131,16 @@ func compilePTX(u *compile.Unit, target string) (definitions, fields string, err
 func mapInitializer(m thread.TensorMap) string {
 	var sizes, strides, box string
 	for axis, size := range m.Sizes {
-		sizes += quantityInitializer(size)
+		sizes += fmt.Sprintf("{%d, %d}, ", size.Param, size.Scale)
 		box += fmt.Sprintf("%d, ", m.Box[axis])
 	}
 	for _, stride := range m.Strides {
-		strides += quantityInitializer(stride)
+		strides += fmt.Sprintf("{%d, %d}, ", stride.Param, stride.Scale)
 	}
 	if strides == "" {
-		strides = quantityInitializer(thread.Fixed(0))
+		strides = "{0, 0}"
 	}
 	return fmt.Sprintf("{%d, %d, %d, %d, {%s}, {%s}, {%s}}", m.Base, m.Elem.Bytes(), len(m.Box), m.Swizzle, sizes, strides, box)
-}
-
-func quantityInitializer(q thread.Quantity) string {
-	var factors [thread.MaxFactors]int
-	copy(factors[:], q.Factors)
-	return fmt.Sprintf("{%d, %d, {%d, %d, %d, %d}}, ", q.Scale, len(q.Factors), factors[0], factors[1], factors[2], factors[3])
 }
 
 func quoteLines(text []byte) string {

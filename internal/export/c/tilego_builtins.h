@@ -18,10 +18,10 @@
 #define TILEGO_END_CODE ".popsection\n"
 #endif
 
-// A number known at launch: scale times its factors, each the number of a signed argument, or -1-a for axis a of the grid.
+// A number known at launch: scale, times the signed argument numbered param unless that is negative.
 typedef struct {
+  int param;
   int64_t scale;
-  int count, factors[4];
 } tilego_quantity;
 
 // How to describe a tensor to the GPU's unit for bulk copies. Axis 0 is the contiguous one.

@@ -110,17 +110,13 @@ typedef struct {
   _Alignas(128) char bytes[128];
 } tensor_map;
 
-static uint64_t resolve(tilego_quantity q, const unsigned grid[3], void **args) {
-  uint64_t product = (uint64_t)q.scale;
-  for (int i = 0; i < q.count; i++) product *= q.factors[i] < 0 ? grid[-1 - q.factors[i]] : *(const uint64_t *)args[q.factors[i]];
-  return product;
-}
+static uint64_t resolve(tilego_quantity q, void **args) { return (uint64_t)q.scale * (q.param < 0 ? 1 : *(const uint64_t *)args[q.param]); }
 
-static int encode_map(tensor_map *into, const tilego_code *code, const tilego_map *m, const unsigned grid[3], void **args) {
+static int encode_map(tensor_map *into, const tilego_code *code, const tilego_map *m, void **args) {
   static const uint32_t steps[5] = {1, 1, 1, 1, 1};
   uint64_t sizes[5] = {0}, strides[4] = {0};
-  for (int axis = 0; axis < m->rank; axis++) sizes[axis] = resolve(m->sizes[axis], grid, args);
-  for (int axis = 0; axis + 1 < m->rank; axis++) strides[axis] = resolve(m->strides[axis], grid, args) * (uint64_t)m->element_bytes;
+  for (int axis = 0; axis < m->rank; axis++) sizes[axis] = resolve(m->sizes[axis], args);
+  for (int axis = 0; axis + 1 < m->rank; axis++) strides[axis] = resolve(m->strides[axis], args) * (uint64_t)m->element_bytes;
   int status = 0, type = m->element_bytes / 2, swizzle = m->swizzle_bytes == 128 ? 3 : m->swizzle_bytes / 32;
   void *base = (void *)(uintptr_t) * (const uint64_t *)args[m->base];
   TRY(status, TILEGO_WRONG_VALUE, code->kernel, cuTensorMapEncodeTiled, into, type, (uint32_t)m->rank, base, sizes, strides, m->box, steps, 0,
@@ -141,8 +137,8 @@ static int launch(tilego_code *code, void *function, void *stream, const unsigne
     TRY(status, TILEGO_UNAVAILABLE, code->kernel, cuMemAllocAsync, &device_log, TILEGO_LOG_BYTES, stream);
     TRY(status, TILEGO_FAILED, code->kernel, cuMemsetD8Async, device_log, 0, TILEGO_LOG_BYTES, stream);
   }
-  for (int i = 0; i < code->map_count && status == 0; i++) status = encode_map(params[count++] = &maps[i], code, &code->maps[i], grid, args);
-  TRY(status, TILEGO_FAILED, code->kernel, cuLaunchKernel, function, grid[0] * (code->cluster > 1 ? (unsigned)code->cluster : 1), grid[1], grid[2], (unsigned)code->threads, 1, 1,
+  for (int i = 0; i < code->map_count && status == 0; i++) status = encode_map(params[count++] = &maps[i], code, &code->maps[i], args);
+  TRY(status, TILEGO_FAILED, code->kernel, cuLaunchKernel, function, grid[0], grid[1], grid[2], (unsigned)code->threads, 1, 1,
       (unsigned)code->shared_bytes, stream, params, NULL);
   if (device_log) {
     TRY(status, TILEGO_FAILED, code->kernel, cuMemcpyDtoHAsync_v2, log, device_log, TILEGO_LOG_BYTES, stream);
@@ -158,6 +154,7 @@ int tilego_cuda_launch(const tilego_context *context, tilego_code *code, int64_t
     return tilego_fail(TILEGO_WRONG_VALUE, "%s: NVIDIA GPUs take at most %d programs along axes 1 and 2", code->kernel, MAX_GRID_YZ);
   if (code->cluster > 1 && x > INT32_MAX / code->cluster)
     return tilego_fail(TILEGO_WRONG_VALUE, "%s: a grid of %d programs of %d cores each is too large", code->kernel, (int)x, code->cluster);
+  if (code->cluster > 1) x *= code->cluster;
   int status = 0;
   void *primary = devices[ordinal_of(context)].context, **function = &code->functions[ordinal_of(context)];
   TRY(status, TILEGO_FAILED, code->kernel, cuCtxPushCurrent_v2, primary);

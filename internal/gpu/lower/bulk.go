@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"math"
 	"reflect"
 	"slices"
 
@@ -11,11 +10,12 @@ import (
 	"github.com/tilego/tilego/internal/opt"
 )
 
-// Limits of bulk copies.
+// Limits of bulk copies. Sizes are kept well within the 32 bits of a coordinate, so that clamping one changes nothing.
 const (
 	bulkAlignment = 16
 	maxBoxSize    = 256
 	maxBulkAxes   = 5
+	maxBulkSize   = 1 << 30
 	maxBulkStride = 1 << 36
 )
 
@@ -45,16 +45,13 @@ func (d device) mapOf(f *ir.Func, op *ir.Op, facts *opt.Facts) (m mapped, ok boo
 	panels := layout.PanelsOf(p.shape, p.axis, p.size)
 	m.Box, m.Swizzle = []int{panels.Width / p.size}, panels.Swizzle()
 	for i, axis := range m.axes {
-		// A size in 32 bits that the launch refuses has all but overflowed, whereas one in 64 bits may be meant.
-		size, ok := quantityOf(f, a.Sizes[axis], facts)
-		if m.Sizes = append(m.Sizes, size); !ok || size.Scale > thread.MaxTensorSize || facts.Of(a.Sizes[axis]).Max > math.MaxInt32 {
+		size, ok := quantityOf(f, a.Sizes[axis], facts, 1, maxBulkSize)
+		if m.Sizes = append(m.Sizes, size); !ok {
 			return m, false
 		} else if i == 0 {
 			continue
 		}
-		stride, ok := quantityOf(f, a.Strides[axis], facts)
-		fact := facts.Of(a.Strides[axis])
-		ok = ok && fact.Min >= 1 && fact.Max <= maxBulkStride
+		stride, ok := quantityOf(f, a.Strides[axis], facts, 1, maxBulkStride)
 		if m.Strides, m.Box = append(m.Strides, stride), append(m.Box, 1); !ok || !aligned(a.Strides[axis], p.size) {
 			return m, false
 		} else if axis >= a.Leading() {
@@ -64,22 +61,15 @@ func (d device) mapOf(f *ir.Func, op *ir.Op, facts *opt.Facts) (m mapped, ok boo
 	return m, slices.Max(m.Box) <= maxBoxSize && panels.Bytes >= 128
 }
 
-// quantityOf returns v as a product of positive numbers that a launch knows.
-func quantityOf(f *ir.Func, v *ir.Value, facts *opt.Facts) (q thread.Quantity, ok bool) {
-	switch n, constant := v.ConstInt(); {
-	case constant:
-		return thread.Fixed(n), 1 <= n && n <= maxBulkStride
-	case v.Is(ir.OpSExt):
-		return quantityOf(f, v.Def.Args[0], facts)
-	case v.Is(ir.OpNumPrograms):
-		return thread.FromGrid(v.Def.Axis()), true
-	case v.Is(ir.OpMul):
-		x, first := quantityOf(f, v.Def.Args[0], facts)
-		y, second := quantityOf(f, v.Def.Args[1], facts)
-		return x.Times(y), first && second && len(x.Factors)+len(y.Factors) <= thread.MaxFactors && x.Scale <= maxBulkStride/y.Scale
-	}
+func quantityOf(f *ir.Func, v *ir.Value, facts *opt.Facts, least, most int64) (q thread.Quantity, ok bool) {
 	fact := facts.Of(v)
-	return thread.FromParam(slices.Index(f.Body.Params, v)), slices.Contains(f.Body.Params, v) && fact.Min >= 1 && fact.Max <= thread.MaxTensorSize
+	if n, constant := v.ConstInt(); constant {
+		return thread.Fixed(n), least <= n && n <= most
+	} else if v.Is(ir.OpSExt) {
+		v = v.Def.Args[0]
+	}
+	q = thread.FromParam(slices.Index(f.Body.Params, v))
+	return q, q.Param >= 0 && least <= fact.Min && fact.Max <= most
 }
 
 // useMap returns the number of a map among the kernel's.
@@ -93,7 +83,7 @@ func (l *lowering) useMap(m thread.TensorMap) int {
 
 // coordinates returns where an access starts, in the order of its map.
 func (l *lowering) coordinates(op *ir.Op, m mapped) []*ir.Value {
-	const far = thread.MaxTensorSize
+	const far = maxBulkSize + ir.MaxElements
 	list := make([]*ir.Value, len(m.axes))
 	for i, axis := range m.axes {
 		offset := op.ViewAccess().Offsets[axis]

@@ -57,19 +57,20 @@ func Run(ctx context.Context, k *thread.Kernel, t *target.Target, grid [3]int, a
 	case min(grid[0], grid[1], grid[2]) <= 0:
 		return nil
 	}
+	grid[0] *= size
 	compiled, err := compile(k, t)
 	if err != nil {
 		return err
 	}
-	l := &launch{code: compiled, grid: [3]int{grid[0] * size, grid[1], grid[2]}, args: args, memory: mem}
+	l := &launch{code: compiled, grid: grid, args: args, memory: mem}
 	for _, m := range k.TensorMaps {
-		tensor, err := m.Resolve(k.Func, grid, args)
+		tensor, err := m.Resolve(k.Func, args)
 		if err != nil {
 			return err
 		}
 		l.tensors = append(l.tensors, tensor)
 	}
-	return l.run(ctx, int64(grid[0])*int64(grid[1])*int64(grid[2]))
+	return l.run(ctx, int64(grid[0]/size)*int64(grid[1])*int64(grid[2]))
 }
 
 // run returns the error of the first cluster that fails.

@@ -2,7 +2,6 @@ package thread
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
@@ -19,53 +18,30 @@ type TensorMap struct {
 	Swizzle int        // 0, 32, 64 or 128: see [Swizzled]; the box's axis 0 must then be as many bytes long
 }
 
-// Quantity is a number known at launch: Scale times its factors. A factor is the number of a signed parameter, or −1−a
-// for the number of programs along axis a.
+// Quantity is a number known at launch: Scale, times the signed parameter numbered Param unless that is negative.
 type Quantity struct {
-	Scale   int64
-	Factors []int
+	Param int
+	Scale int64
 }
-
-// The limits of a quantity, and of a size. Coordinates are 32 bits wide, and a tile may reach beyond the size.
-const (
-	MaxFactors    = 4
-	MaxTensorSize = math.MaxInt32 - ir.MaxElements
-)
 
 // Fixed returns the quantity n.
-func Fixed(n int64) Quantity { return Quantity{Scale: n} }
+func Fixed(n int64) Quantity { return Quantity{Param: -1, Scale: n} }
 
 // FromParam returns the quantity that a parameter holds.
-func FromParam(index int) Quantity { return Quantity{1, []int{index}} }
-
-// FromGrid returns the number of programs along an axis.
-func FromGrid(axis int) Quantity { return FromParam(-1 - axis) }
-
-// Times returns the product of two quantities.
-func (q Quantity) Times(other Quantity) Quantity {
-	return Quantity{q.Scale * other.Scale, slices.Concat(q.Factors, other.Factors)}
-}
+func FromParam(index int) Quantity { return Quantity{Param: index, Scale: 1} }
 
 func (q Quantity) String() string {
-	text := fmt.Sprint(q.Scale)
-	for _, factor := range q.Factors {
-		text += fmt.Sprintf("*$%d", factor)
+	if q.Param < 0 {
+		return fmt.Sprint(q.Scale)
 	}
-	return text
+	return fmt.Sprintf("%d*$%d", q.Scale, q.Param)
 }
 
-// value saturates, so that a product which overflows is refused.
-func (q Quantity) value(f *ir.Func, grid [3]int, args []uint64) int64 {
-	const huge = 1 << 52
-	product := float64(q.Scale)
-	for _, factor := range q.Factors {
-		if factor < 0 {
-			product *= float64(max(grid[-1-factor], 1))
-		} else {
-			product *= float64(f.Body.Params[factor].Type.Elem.Signed(args[factor]))
-		}
+func (q Quantity) value(f *ir.Func, args []uint64) int64 {
+	if q.Param < 0 {
+		return q.Scale
 	}
-	return int64(max(min(product, huge), -huge))
+	return q.Scale * f.Body.Params[q.Param].Type.Elem.Signed(args[q.Param])
 }
 
 func (m TensorMap) String() string {
@@ -93,10 +69,8 @@ func (m TensorMap) check(f *ir.Func) error {
 		return fmt.Errorf("%d sizes and %d strides do not suit a box of %d axes", len(m.Sizes), len(m.Strides), rank)
 	}
 	for _, q := range slices.Concat(m.Sizes, m.Strides) {
-		for _, factor := range q.Factors {
-			if factor < -3 || factor >= len(params) || factor >= 0 && !params[factor].Type.Elem.IsInt() {
-				return fmt.Errorf("parameter %d is no integer", factor)
-			}
+		if q.Param >= len(params) || q.Param >= 0 && !params[q.Param].Type.Elem.IsInt() {
+			return fmt.Errorf("parameter %d is no integer", q.Param)
 		}
 	}
 	row := m.Box[0] * m.Elem.Bytes()
@@ -118,22 +92,22 @@ type Tensor struct {
 	Strides []uint64 // in bytes, for the axes from 1 on
 }
 
-// Resolve works the recipe out for a launch of f, and checks the result against the hardware's limits.
+// Resolve works the recipe out for the arguments of f, and checks the result against the hardware's limits.
 // An empty tensor has no map.
-func (m TensorMap) Resolve(f *ir.Func, grid [3]int, args []uint64) (Tensor, error) {
+func (m TensorMap) Resolve(f *ir.Func, args []uint64) (Tensor, error) {
 	t, name := Tensor{Address: args[m.Base]}, f.Body.Params[m.Base].Name
 	if t.Address%16 != 0 {
 		return t, fmt.Errorf("%s must be aligned to 16 bytes for bulk copies", name)
 	}
 	for _, q := range m.Sizes {
-		size := q.value(f, grid, args)
-		if size < 1 || size > MaxTensorSize {
-			return t, fmt.Errorf("%s has an axis of %d elements, but bulk copies need 1 to %d", name, size, MaxTensorSize)
+		size := q.value(f, args)
+		if size < 1 || size > 1<<32 {
+			return t, fmt.Errorf("%s has an axis of %d elements, but bulk copies need 1 to 2^32", name, size)
 		}
 		t.Sizes = append(t.Sizes, uint64(size))
 	}
 	for _, q := range m.Strides {
-		stride := q.value(f, grid, args) * int64(m.Elem.Bytes())
+		stride := q.value(f, args) * int64(m.Elem.Bytes())
 		if stride < 0 || stride >= 1<<40 || stride%16 != 0 {
 			return t, fmt.Errorf("%s has a stride of %d bytes, but bulk copies need a multiple of 16 below 2^40", name, stride)
 		}

@@ -100,12 +100,12 @@ func TestResolve(t *testing.T) {
 	f := threadtest.New(1, 0, "p").Func
 	f.AddParam("n", ir.Scalar(ir.I32))
 	n := thread.FromParam(1)
-	m := thread.TensorMap{Elem: ir.F32, Sizes: []thread.Quantity{n, thread.FromGrid(1)}, Strides: []thread.Quantity{n}}
+	m := thread.TensorMap{Elem: ir.F32, Sizes: []thread.Quantity{n, thread.Fixed(3)}, Strides: []thread.Quantity{n}}
 	for _, c := range []struct {
 		p, n uint64
 		want string
 	}{{32, 8, "{32 [8 3] [32]} <nil>"}, {8, 8, "aligned"}, {32, 0xFFFFFFFF, "axis of -1"}, {32, 5, "stride of 20"}} {
-		if got := fmt.Sprint(m.Resolve(f, [3]int{1, 3, 1}, []uint64{c.p, c.n})); !strings.Contains(got, c.want) {
+		if got := fmt.Sprint(m.Resolve(f, []uint64{c.p, c.n})); !strings.Contains(got, c.want) {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}

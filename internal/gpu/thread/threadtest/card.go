@@ -41,7 +41,7 @@ func (s Sample) Launch(card *cuda.Context, t *target.Target, image []byte, dynam
 func (s Sample) tensorMaps(card *cuda.Context, args []uint64) ([]*cuda.TensorMap, error) {
 	maps := make([]*cuda.TensorMap, len(s.Kernel.TensorMaps))
 	for i, m := range s.Kernel.TensorMaps {
-		tensor, err := m.Resolve(s.Kernel.Func, s.Grid, args)
+		tensor, err := m.Resolve(s.Kernel.Func, args)
 		if err != nil {
 			return nil, err
 		}
