@@ -31,7 +31,7 @@ var intrinsics = [ir.NumCodes]string{
 }
 
 var conversions = [ir.NumCodes]string{
-	ir.OpSExt: "sext", ir.OpZExt: "zext", ir.OpNarrow: "trunc", ir.OpSToF: "sitofp", ir.OpUToF: "uitofp",
+	ir.OpZExt: "zext", ir.OpNarrow: "trunc", ir.OpSToF: "sitofp", ir.OpUToF: "uitofp",
 	ir.OpFToS: "fptosi.sat", ir.OpFToU: "fptoui.sat",
 }
 
@@ -78,7 +78,12 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 		return w.compare(comparisons[pred].on(from), x, args[1])
 	case ir.OpSelect:
 		return w.choose(x, args[1], args[2])
-	case ir.OpSExt, ir.OpZExt, ir.OpNarrow, ir.OpSToF, ir.OpUToF:
+	case ir.OpSExt:
+		if to == ir.I16 {
+return w.convert("sext", x, "i16")
+}
+		return w.convert("sext", w.widen(x), typeOf(to))
+	case ir.OpZExt, ir.OpNarrow, ir.OpSToF, ir.OpUToF:
 		return w.convert(conversions[op.Code], x, typeOf(to))
 	case ir.OpFToS, ir.OpFToU:
 		return w.call(typeOf(to), conversions[op.Code]+suffix(typeOf(to))+suffix(x.typ), x)
@@ -87,7 +92,7 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 	case ir.OpBitcast:
 		return w.cast(x, typeOf(to))
 	case ir.OpAddPtr:
-		return w.let(x.typ, "getelementptr i%d, %v, %v", 8*op.Result().Type.Pointee.Bytes(), x, args[1])
+		return w.let(x.typ, "getelementptr i%d, %v, %v", 8*op.Result().Type.Pointee.Bytes(), x, w.widen(args[1]))
 	}
 	switch inexact := op.Has(ir.Approx) && from == ir.F32; {
 	case inexact && op.Code == ir.OpDiv:
@@ -98,6 +103,15 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 		return w.apply(intrinsics[op.Code], args...)
 	}
 	return w.binary(instructions[op.Code].on(from), x, args[1])
+}
+
+// widen extends the sign of an i8 or an i16 to 32 bits, behind a freeze. LLVM 22's strength reduction would otherwise
+// take the addresses at narrow indices n and n+1 for neighbours, even where that sum wraps.
+func (w *writer) widen(x value) value {
+	if x.typ != "i8" && x.typ != "i16" {
+		return x
+	}
+	return w.let("i32", "freeze %v", w.convert("sext", x, "i32"))
 }
 
 // divide keeps 0 and −1 away from LLVM's division, which has no meaning for the one and may overflow for the other.
@@ -156,6 +170,10 @@ func (w *writer) math(op *ir.Op, x value) value {
 func (w *writer) convertFloat(x value, from, to ir.Kind, towardZero bool) value {
 	if from.Bits() <= to.Bits() {
 		return w.convert("fpext", w.cast(x, floatTypes[from]), typeOf(to))
+	}
+	if to == ir.F16 {
+		// LLVM 22 would turn a product and its rounding into a·b + 0, which loses the sign of a zero.
+		x = w.apply("arithmetic.fence", x)
 	}
 	nearest := w.convert("fptrunc", x, floatTypes[to])
 	if towardZero {

@@ -37,11 +37,15 @@ type AMD struct {
 func (g AMD) String() string { return strings.Join(append([]string{g.Processor}, g.Modes...), ":") }
 
 // Features spells the modes for LLVM. In CU mode an RDNA program's waves share one cache, so its barriers flush nothing.
+// LLVM is kept from allocating halves of registers, as by default before version 22: the emulator gets more of them wrong.
 func (g AMD) Features() string {
 	features := "+wavefrontsize64"
 	if g.Family >= RDNA2 {
 		features = "+wavefrontsize32,+cumode"
 	}
+	if g.Family >= RDNA3 {
+features += ",-real-true16"
+}
 	for _, mode := range g.Modes {
 		features += "," + mode[len(mode)-1:] + mode[:len(mode)-1]
 	}

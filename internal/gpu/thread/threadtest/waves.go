@@ -23,6 +23,31 @@ func answersOfWarp(t *target.Target, sharedBytes int, params ...string) *answers
 	return &answers{Builder: New(1, sharedBytes, params...), lanes: t.WarpSize}
 }
 
+// traps has sequences that an optimising assembler has got wrong.
+func traps(t *target.Target) Sample {
+	const middle, start = 128, 126
+	a := answersOfWarp(t, 0, "bytes", "out")
+	input := make([]byte, 2*middle)
+	for i := range input {
+		input[i] = byte(i)
+	}
+	base := a.At(0, a.I32(0), middle)
+	first := a.Convert(ir.OpZExt, a.LoadGlobal(0, ir.I8, 1, a.At(0, a.I32(0), start), nil)[0], ir.I32)
+	for step := range 4 {
+		index := a.Convert(ir.OpNarrow, a.With(ir.OpAdd, first, step), ir.I8)
+		loaded := a.LoadGlobal(thread.ReadOnly, ir.I8, 1, a.Arith(ir.OpAddPtr, base, index), nil)[0]
+		a.expect("a load at an index that wraps", loaded, func(int) int { return middle + int(int8(start+step)) })
+	}
+	if t.Converts(ir.F16) {
+		half := func(n *ir.Value) *ir.Value {
+			return a.Convert(ir.OpFConvert, a.Convert(ir.OpFConvert, a.Convert(ir.OpSToF, n, ir.F32), ir.F16), ir.F32)
+		}
+		product := a.Arith(ir.OpMul, half(a.Arith(ir.OpNeg, first)), half(a.With(ir.OpSub, first, start)))
+		a.expect("a rounded product that is -0", a.Convert(ir.OpFConvert, product, ir.F16), func(int) int { return 0x8000 })
+	}
+	return a.sample("traps", input)
+}
+
 // pairedSums has every lane but the first add to one pair of floats of kind k.
 func pairedSums(t *target.Target, k ir.Kind) Sample {
 	a := answersOfWarp(t, 0, "pair", "out")
