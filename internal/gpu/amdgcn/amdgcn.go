@@ -136,7 +136,7 @@ func (w *writer) op(op *ir.Op) []value {
 	case ir.OpIf:
 		return w.branch(args[0], func() []value { return w.run(op.Blocks[0]) }, func() []value { return w.run(op.Blocks[1]) })
 	case ir.OpBarrier:
-		w.barrier("workgroup", "amdgcn.s.barrier")
+		w.barrier("workgroup", "amdgcn.s.barrier", op.Has(ir.SharedOnly))
 		return nil
 	case ir.OpExit:
 		w.line("ret void")
@@ -148,8 +148,13 @@ func (w *writer) op(op *ir.Op) []value {
 	return []value{w.elementwise(op, args)}
 }
 
-func (w *writer) barrier(scope, intrinsic string) {
-	w.line("fence syncscope(%q) release", scope)
+// barrier lets loads from global memory stay in flight if it is only for shared memory.
+func (w *writer) barrier(scope, intrinsic string, sharedOnly bool) {
+	spaces := ""
+	if sharedOnly {
+		spaces = `, !mmra !{!"amdgpu-synchronize-as", !"local"}`
+	}
+	w.line("fence syncscope(%q) release%s", scope, spaces)
 	w.call("void", intrinsic)
-	w.line("fence syncscope(%q) acquire", scope)
+	w.line("fence syncscope(%q) acquire%s", scope, spaces)
 }

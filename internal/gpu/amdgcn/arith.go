@@ -172,8 +172,8 @@ func (w *writer) convertFloat(x value, from, to ir.Kind, towardZero bool) value 
 		return w.convert("fpext", w.cast(x, floatTypes[from]), typeOf(to))
 	}
 	if to == ir.F16 {
-		// LLVM 22 would turn a product and its rounding into a·b + 0, which loses the sign of a zero.
-		x = w.apply("arithmetic.fence", x)
+		// LLVM 22 would otherwise turn a product and its rounding into a·b + 0, which loses the sign of a zero.
+		x = w.apply("canonicalize", x)
 	}
 	nearest := w.convert("fptrunc", x, floatTypes[to])
 	if towardZero {

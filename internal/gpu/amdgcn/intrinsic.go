@@ -35,7 +35,7 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic, args []value) []value
 		mask := integer(w.target.WarpSize)
 		return []value{w.call(mask, "amdgcn.ballot"+suffix(mask), args[0])}
 	case thread.SyncWarp:
-		w.barrier("wavefront", "amdgcn.wave.barrier")
+		w.barrier("wavefront", "amdgcn.wave.barrier", false)
 
 	case thread.MMA:
 		return w.split(w.product(in.Product, args, len(op.Results)), op.Results)
