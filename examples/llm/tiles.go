@@ -20,7 +20,7 @@ func onCores(dev *tilego.Device) bool { return strings.HasPrefix(dev.Info().Name
 func productTile(dev *tilego.Device, rows, cols, depth int) tile {
 	switch {
 	case onCores(dev) && rows == 1:
-		return tile{1, 32, depth}
+		return tile{1, 16, depth}
 	case onCores(dev):
 		return tile{evenly(rows, 256), evenly(cols, 192), evenly(depth, 384)}
 	case rows == 1:
