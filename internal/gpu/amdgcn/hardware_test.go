@@ -1,23 +1,29 @@
 package amdgcn_test
 
 import (
-	"flag"
+	"strings"
 	"testing"
 
+	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/driver/hip"
 	"github.com/tilego/tilego/internal/driver/hsaco"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 )
 
-var features = flag.String("features", "", "the `suffixes` to put after the card's architecture, such as :dpp+:mfma32+")
-
+// The samples use the features that TILEGO_DEVICES gives, as in hip:dpp+.
 func TestSamplesOnAGPU(t *testing.T) {
 	runtime, err := hip.Load()
 	if err != nil {
 		t.Skipf("no GPU: %v", err)
 	}
-	gpu := must(target.ParseAMD(must(runtime.Card(0)).Architecture + *features))
+	name := must(runtime.Card(0)).Architecture
+	for _, tested := range device.ForTests() {
+		if features, ok := strings.CutPrefix(tested, "hip:"); ok && strings.ContainsAny(features, "+-") {
+			name += ":" + strings.TrimLeft(features, "0123456789:")
+		}
+	}
+	gpu := must(target.ParseAMD(name))
 	card := must(runtime.Open(0))
 	for _, s := range threadtest.Samples(gpu) {
 		t.Run(s.Name, func(t *testing.T) {

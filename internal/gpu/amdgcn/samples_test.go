@@ -42,8 +42,8 @@ func build(t *testing.T, find finder, k *thread.Kernel, gpu *target.Target) []by
 func buildSamples(t *testing.T, find finder, names ...string) {
 	for i, name := range names {
 		gpu := must(target.ParseAMD(name))
-		for _, s := range threadtest.Samples(gpu) {
-			if s.Name != "arithmetic" || i%3 == 0 && testenv.Thorough() {
+		for n, s := range threadtest.Samples(gpu) {
+			if testenv.Thorough() || s.Name != "arithmetic" && (n+i)%4 == 0 {
 				t.Run(gpu.AMD.Processor+"/"+s.Name, func(t *testing.T) { build(t, find, s.Kernel, gpu) })
 			}
 		}
