@@ -65,7 +65,7 @@ func lowerKernel(gpu *target.Target, name string, consts map[string]int32) *thre
 func TestMatrixKernelsUseTheRightInstructionsAndDoNotSpill(t *testing.T) {
 	constants := map[string]map[string]int32{
 		"MatMul":         {"bm": 128, "bn": 128, "bk": 64, "fast": 0},
-		"FlashAttention": {"d": 64, "bm": 128, "bn": 64, "causal": 1},
+		"FlashAttention": {"d": 128, "bm": 128, "bn": 64, "causal": 1},
 	}
 	for name, want := range map[string]string{
 		"gfx90a":                    "v_mfma_f32_16x16x16f16 global_load_dwordx4 ds_read_b128",

@@ -116,3 +116,24 @@ func columnMove(s stored, in layout.Layout) (m move, ok bool) {
 	}
 	return move{group: rows[:2], threads: s.Of(slices.Concat(in.Lanes[2:4], rows[:2], in.Lanes[4:], in.Warps)), columns: true}, true
 }
+
+// tileRegisters returns how many of a thread's registers tiles can have around a dot. Where lanes hold copies of each
+// other's operands, fragments take twice the room.
+func tileRegisters(t *target.Target) int {
+	if len(t.Matrices) > 0 && slices.Contains(t.Matrices[0].FragA.Lanes, [2]int{}) {
+		return t.MaxRegisters * 3 / 5
+	}
+	return t.MaxRegisters
+}
+
+// spareRegisters returns how many of a thread's registers can hold the tiles of a loop's next trip.
+func (d device) spareRegisters(loop *ir.Op) int {
+	most := d.target.MaxRegisters
+	spare := tileRegisters(d.target) - most/6
+	for _, op := range loop.Blocks[0].Ops {
+		if op.Code == ir.OpDot {
+			spare -= bytesOf(op.Result()) / 4 / d.threads()
+		}
+	}
+	return min(spare, most/4)
+}

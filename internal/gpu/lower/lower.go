@@ -206,7 +206,7 @@ func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
 	share, largest := 32, 1
 	for op := range f.All() {
 		if op.Code == ir.OpDot {
-			share = t.MaxRegisters / 3
+			share = tileRegisters(t) / 3
 		}
 		for _, v := range op.Results {
 			largest = max(largest, v.Type.Shape.Size())

@@ -159,7 +159,7 @@ func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
 			})
 			r.Replace(loop, lead.throughRing(&r.Builder, queue, chain, room)...)
 			largest = max(largest, queue.bytes())
-		case !d.target.AsyncCopy && queue.slotBytes/4 <= d.threads()*d.target.MaxRegisters/4:
+		case !d.target.AsyncCopy && queue.slotBytes/4 <= d.threads()*d.spareRegisters(loop):
 			r.Replace(loop, lead.throughRegisters(&r.Builder)...)
 		}
 	})
