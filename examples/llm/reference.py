@@ -40,7 +40,11 @@ def record(model: Any, folder: Path) -> None:
         prompt = texts[PROMPT]
     steps, stride = decode(model, prompt, 50), model.config.vocab_size // 256
     logits = {i: [round(x, 5) for x in steps[i][1][::stride].tolist()] for i in (0, 1, 49)}
-    print(json.dumps({"texts": texts, "prompt": prompt, "tokens": [s[0] for s in steps], "stride": stride, "logits": logits}))
+    print(
+        json.dumps(
+            {"texts": texts, "prompt": prompt, "tokens": [s[0] for s in steps], "stride": stride, "logits": logits}
+        )
+    )
 
 
 def measure(model: Any) -> None:
