@@ -31,9 +31,7 @@ def normal(dtype: str, *shape: int) -> Any:
 def softmax(out: Any, x: Any) -> None:
     powers = np.exp(get(x))
     library.Softmax(out, x, 64 if x.shape[1] <= 64 else 1024)
-    np.testing.assert_allclose(
-        get(out), powers / powers.sum(1, keepdims=True), rtol=2e-3, atol=1e-6
-    )
+    np.testing.assert_allclose(get(out), powers / powers.sum(1, keepdims=True), rtol=2e-3, atol=1e-6)
 
 
 def matmul(a: Any, b: Any) -> None:
@@ -42,9 +40,7 @@ def matmul(a: Any, b: Any) -> None:
     np.testing.assert_allclose(get(c), get(a) @ get(b).T, rtol=1e-4, atol=1e-3)
 
 
-def refused(
-    kind: type[Exception], message: str, function: Callable[..., None], *args: Any
-) -> None:
+def refused(kind: type[Exception], message: str, function: Callable[..., None], *args: Any) -> None:
     before = get(args[0])
     try:
         function(*args)
@@ -60,9 +56,7 @@ def results() -> None:
         for rows, cols in [(1, 1), (5, 63), (300, 64), (3, 781), (7, 1024)]:
             x = normal(dtype, rows, cols)
             softmax(normal(dtype, rows, cols), x)
-            softmax(
-                normal(dtype, cols, rows).T, normal(dtype, rows, 2 * cols + 1)[:, 1::2]
-            )
+            softmax(normal(dtype, cols, rows).T, normal(dtype, rows, 2 * cols + 1)[:, 1::2])
             softmax(x, x)
         for m, n, k in [(1, 1, 1), (63, 781, 70), (256, 128, 320), (4, 4, 0)]:
             matmul(normal(dtype, m, k), normal(dtype, n, k))
@@ -105,9 +99,7 @@ def errors() -> None:
         x,
         64,
     )
-    refused(
-        TypeError, "argument in: got a tensor of rank 1, want rank 2", f, y, x[0], 64
-    )
+    refused(TypeError, "argument in: got a tensor of rank 1, want rank 2", f, y, x[0], 64)
     refused(
         ValueError,
         "argument in: got a tensor on",
@@ -116,9 +108,7 @@ def errors() -> None:
         x.cpu() if torch else patched(x, DEVICE_TYPE, 2),
         64,
     )
-    refused(
-        ValueError, "is not aligned for float32", f, y, patched(x, BYTE_OFFSET, 2), 64
-    )
+    refused(ValueError, "is not aligned for float32", f, y, patched(x, BYTE_OFFSET, 2), 64)
 
     out, counts = put(np.zeros(3, "int32")), put(np.array([1, 2, -3], "int32"))
     library.Gr_u00f6_u00dfe(out, 0, 0, 200, counts, True, 2, 1, 1)
