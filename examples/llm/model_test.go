@@ -147,6 +147,7 @@ func TestBadFolders(t *testing.T) {
 		{"model.safetensors", "", "", "has no safetensors files"},
 		{"config.json", `"llama"`, `"gpt2"`, `model_type is "gpt2"`},
 		{"config.json", `"llama3"`, `"yarn"`, `rope_type is "yarn"`},
+		{"config.json", `"factor": 4.0`, `"factor": null`, "rotary embedding is missing"},
 		{"config.json", `"num_attention_heads": 4`, `"num_attention_heads": 0`, "a size is missing"},
 		{"config.json", `"num_hidden_layers": 2`, `"num_hidden_layers": 3`, "lack model.layers.2.input_layernorm.weight"},
 		{"config.json", `"intermediate_size": 100`, `"intermediate_size": 99`, "has shape [100 40], but config.json implies [99 40]"},
