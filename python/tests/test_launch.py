@@ -4,12 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import kernels
 import pytest
 import torch
 import triton
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+import kernels
 import tilego_triton
 
 

@@ -4,12 +4,12 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import kernels
 import pytest
 import torch
 import triton
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+import kernels
 import tilego_triton
 
 
