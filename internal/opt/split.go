@@ -11,9 +11,11 @@ import (
 //	where(col < n && col <= row, s, −∞)
 //
 // keeps all of s until the tile of columns reaches n or the diagonal. Only innermost loops with a dot repay their copy.
+// One that carries on from such a loop has been cut off by its author, and is left as it is.
 func splitLoops(f *ir.Func, facts *Facts) {
+	carriesOn := func(v *ir.Value) bool { return v.Is(ir.OpFor) && isInnermostWithDot(v.Def.Blocks[0]) }
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
-		if op.Code != ir.OpFor || !isInnermostWithDot(op.Blocks[0]) {
+		if op.Code != ir.OpFor || !isInnermostWithDot(op.Blocks[0]) || slices.ContainsFunc(op.Args[3:], carriesOn) {
 			return
 		}
 		step, ok := constantStep(op, facts)

@@ -137,7 +137,8 @@ func storesAlone(f *ir.Func, memory *opt.Aliases, store *ir.Op) bool {
 // Warps do not wait for one another, nor for the last boxes to leave. It reports whether the store lends itself to that.
 func (l *lowering) bulkStore(op *ir.Op, p pattern, in layout.Layout) bool {
 	m, ok := l.mapOf(l.source, op, l.facts)
-	if !ok || len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) || p.size<<p.vector < bulkAlignment || in.Copies() != 0 || !storesAlone(l.source, l.memory, op) {
+	if !ok || len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) || p.size<<p.vector < bulkAlignment ||
+		in.Copies() != 0 || !storesAlone(l.source, l.memory, op) {
 		return false
 	}
 	a, rows := op.ViewAccess(), p.shape.Axis(1-p.axis)

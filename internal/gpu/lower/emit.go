@@ -198,10 +198,9 @@ func (e *emitter) toWords(elements []*ir.Value) []*ir.Value {
 	k, words := storable(elements[0].Type), slices.Clone(elements)
 	for i, x := range words {
 		if x.Type.Elem == ir.I1 {
-			words[i] = e.Convert(ir.OpZExt, x, k)
-		} else if x.Type.Elem == ir.Ptr {
-			words[i] = e.Cast(x, ir.Scalar(k))
+			x = e.Convert(ir.OpZExt, x, k)
 		}
+		words[i] = e.Cast(x, ir.Scalar(k))
 	}
 	if k.Bytes() >= 4 || len(words) == 1 {
 		return words
@@ -230,7 +229,7 @@ func (e *emitter) fromWords(words []*ir.Value, t ir.Type) (elements []*ir.Value)
 	for i, x := range elements {
 		if t.Elem == ir.I1 {
 			elements[i] = e.compare(ir.Ne, e.Convert(ir.OpZExt, x, ir.I32), 0)
-		} else if t.Elem == ir.Ptr {
+		} else {
 			elements[i] = e.Cast(x, t.Element())
 		}
 	}

@@ -71,6 +71,7 @@ type lowering struct {
 	fork        *ir.Value // the condition that parts consumers from the producer
 	storing     bool      // whether there are bulk stores
 	orders      []*ir.Op  // the barriers that order global memory
+	setUp       *ir.Block // where one thread makes the mbarriers
 	firstThread *ir.Value // see uniformThread
 }
 
@@ -171,6 +172,9 @@ func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 	l.block(f.Body)
 	if l.storing {
 		l.orderBulkStores()
+	}
+	if len(rings) > 0 {
+		l.prefetchMaps()
 	}
 	if len(rings) > 0 && d.cores > 1 {
 		l.ClusterBarrier() // no core may leave while another can still arrive at its mbarriers

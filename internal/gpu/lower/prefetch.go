@@ -63,9 +63,9 @@ type leader struct {
 }
 
 // with returns a leader that also has the given load, if nothing that the loop does can change what that reads.
-func (old leader) with(load *ir.Op, memory *opt.Aliases) (lead leader, ok bool) {
-	body := old.loop.Blocks[0]
-	lead = leader{loop: old.loop, loads: append(slices.Clip(old.loads), load), ops: map[*ir.Op]bool{}}
+func (lead leader) with(load *ir.Op, memory *opt.Aliases) (leader, bool) {
+	body := lead.loop.Blocks[0]
+	lead = leader{loop: lead.loop, loads: append(slices.Clip(lead.loads), load), ops: map[*ir.Op]bool{}}
 	var need func(v *ir.Value) bool
 	include := func(op *ir.Op) bool {
 		lead.ops[op] = true
@@ -75,7 +75,7 @@ func (old leader) with(load *ir.Op, memory *opt.Aliases) (lead leader, ok bool) 
 		}
 		blocked := func(op *ir.Op) bool {
 			isLoad := op.Code == ir.OpLoad || op.Code == ir.OpViewLoad
-			return op.Code == ir.OpDot || isLoad && !memory.Stable(op, old.loop) || !isLoad && len(op.Blocks) == 0 && op.Effects() != 0
+			return op.Code == ir.OpDot || isLoad && !memory.Stable(op, lead.loop) || !isLoad && len(op.Blocks) == 0 && op.Effects() != 0
 		}
 		return !blocked(op) && !contains(op, blocked) && !slices.ContainsFunc(uses, func(v *ir.Value) bool { return !need(v) })
 	}
@@ -86,7 +86,8 @@ func (old leader) with(load *ir.Op, memory *opt.Aliases) (lead leader, ok bool) 
 		}
 		return !slices.Contains(lead.loads, v.Def) && (lead.ops[v.Def] || !slices.Contains(body.Ops, v.Def) || include(v.Def))
 	}
-	return lead, !slices.ContainsFunc(lead.loads, func(op *ir.Op) bool { return !include(op) })
+	ok := !slices.ContainsFunc(lead.loads, func(op *ir.Op) bool { return !include(op) })
+	return lead, ok
 }
 
 // start returns the leader's state before the first trip: whether there is a trip, its counter, and what is carried.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // isModest reports whether a core has the registers for two programs.
 func (d device) isModest(f *ir.Func) bool {
-	return sumsOf(f) <= modestRegisters*2*groupWarps*d.target.WarpSize && sumsOf(f) <= 2*modestRegisters*d.threads()
+	return sumsOf(f) <= modestRegisters*2*groupWarps*d.target.WarpSize
 }
 
 // hire adds the producer's warp to the kernel. Where the consumers need most of a core's registers it comes with a whole
@@ -58,12 +59,23 @@ func (l *lowering) meet(rings []*ring) {
 			}
 		}
 		l.FenceMbarrierInit()
+		l.setUp = l.Block
 	})
 	if l.cores > 1 {
 		l.ClusterBarrier()
 	} else {
 		l.Barrier()
 	}
+}
+
+// prefetchMaps has the thread that makes the mbarriers first ask for the tensor maps, which are known only at the end.
+func (l *lowering) prefetchMaps() {
+	b := thread.NewBuilder(l.Func)
+	b.Block = &ir.Block{}
+	for n := range l.kernel.TensorMaps {
+		b.PrefetchMap(n, nil)
+	}
+	l.setUp.Ops = append(b.Block.Ops, l.setUp.Ops...)
 }
 
 // readersOf returns how many cores must have read a slot before it is filled again.

@@ -38,7 +38,7 @@ func (l *lowering) combining(op *ir.Op) (*combiner, items) {
 	in, shape := l.plan.layoutOf(op.Args[0]), shapeOf(op.Args[0])
 	code, simple := op.Combiner()
 	identity, known := ir.Identity(code, op.Args[0].Type.Elem)
-	c.flagged, c.types = shape.Padded(op.Axis()) && !(simple && known), ir.TypesOf(block.Yields)
+	c.flagged, c.types = shape.Padded(op.Axis()) && (!simple || !known), ir.TypesOf(block.Yields)
 	if c.flagged {
 		c.types = append(c.types, ir.Scalar(ir.I1))
 	}

@@ -41,6 +41,11 @@ func (d device) rotationOf(loop *ir.Op, counts []int) (t rotation, ok bool) {
 	if len(dots) != 2 {
 		return t, false
 	}
+	// A masked loop that carries on from another has the few trips at an edge, which would not repay a copy of its code.
+	if slices.ContainsFunc(loop.Args[3:], func(v *ir.Value) bool { return v.Is(ir.OpFor) || v.Is(ir.OpIf) }) &&
+		contains(loop, func(op *ir.Op) bool { return op.Code == ir.OpSelect && op.Result().Type == dots[0].Result().Type }) {
+		return t, false
+	}
 	dot := dots[1]
 	t = rotation{loop: loop, after: dots[0], late: []*ir.Op{dot}, place: slices.Index(body.Yields, dot.Result())}
 	for v := dot.Args[1]; !t.late[0].Code.IsAccess(); v = v.Def.Args[0] {

@@ -11,7 +11,7 @@ import (
 type action uint8
 
 const (
-	noAction action = iota
+	_ action = iota
 
 	open  // (): makes the ring
 	shut  // (): ends it
@@ -160,7 +160,7 @@ func (l *lowering) copyAhead(v *ir.Value, to stored) {
 	in := p.coalesced(l.machine)
 	group := p.vectorIn(in)
 	bytes, locate, address := p.size<<len(group), l.locate(v.Def, in), l.addresses(to, to.Of(in.Threads()))
-	var pointer, on *ir.Value
+	var pointer *ir.Value // padding takes that of the element before, and reads nothing
 	for reg := range in.Len() {
 		index := in.Index(reg)
 		if index&layout.Mask(group) != 0 {
@@ -168,6 +168,7 @@ func (l *lowering) copyAhead(v *ir.Value, to stored) {
 		}
 		size := l.I32(0)
 		if p.shape.Holds(index) {
+			var on *ir.Value
 			pointer, on = locate(index)
 			size = l.pick(on, l.I32(bytes), size)
 		}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 )
@@ -175,7 +176,8 @@ func (t *team) size(stages, room int) bool {
 	for _, r := range t.rings {
 		room -= r.bytes()
 	}
-	if half := room - t.target.SharedBytes + t.target.SharedPerCore/2; stages == 0 && t.isModest(t.f) && half >= maxScratch/2 {
+	half := room - t.target.SharedBytes + t.target.SharedPerCore/2
+	if stages == 0 && t.machine.Warps <= layout.Log(groupWarps) && t.isModest(t.f) && half >= maxScratch/2 {
 		room = half // a second program on the core hides the start and the end of the first
 	}
 	for slots := 2; slots < cmp.Or(stages, teamStages); slots++ {
