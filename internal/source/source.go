@@ -87,7 +87,9 @@ func walk(tree fs.FS, root string) (kernels []front.Kernel, hasGo bool, err erro
 	return kernels, hasGo, err
 }
 
-func isTriton(name string) bool { return strings.EqualFold(path.Ext(name), ".ttir") || IsLaunchFile(name) }
+func isTriton(name string) bool {
+	return strings.EqualFold(path.Ext(name), ".ttir") || IsLaunchFile(name)
+}
 
 // IsLaunchFile reports whether a file's name is that of a launch file.
 func IsLaunchFile(name string) bool { return strings.EqualFold(path.Ext(name), ".zip") }

@@ -80,8 +80,8 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 		return w.choose(x, args[1], args[2])
 	case ir.OpSExt:
 		if to == ir.I16 {
-return w.convert("sext", x, "i16")
-}
+			return w.convert("sext", x, "i16")
+		}
 		return w.convert("sext", w.widen(x), typeOf(to))
 	case ir.OpZExt, ir.OpNarrow, ir.OpSToF, ir.OpUToF:
 		return w.convert(conversions[op.Code], x, typeOf(to))

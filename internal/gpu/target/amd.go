@@ -44,8 +44,8 @@ func (g AMD) Features() string {
 		features = "+wavefrontsize32,+cumode"
 	}
 	if g.Family >= RDNA3 {
-features += ",-real-true16"
-}
+		features += ",-real-true16"
+	}
 	for _, mode := range g.Modes {
 		features += "," + mode[len(mode)-1:] + mode[:len(mode)-1]
 	}
