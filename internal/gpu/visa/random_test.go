@@ -2,7 +2,7 @@ package visa_test
 
 import (
 	"flag"
-	"strings"
+	"fmt"
 	"testing"
 
 	"github.com/tilego/tilego/internal/gpu/lower"
@@ -15,24 +15,27 @@ import (
 )
 
 var (
-	firstSeed    = flag.Uint64("seed", 0, "the seed of the first random kernel")
-	seeds        = flag.Uint64("seeds", 12, "how many random kernels to try on each chip")
-	finalizeSome = flag.Bool("finalize", false, "give the random kernels to the finalizer too")
+	firstSeed   = flag.Uint64("seed", 0, "the seed of the first random kernel")
+	seeds       = flag.Uint64("seeds", 12, "how many random kernels to try on each chip")
+	finalizeToo = flag.Bool("finalize", false, "give the random kernels for PVC to the finalizer too")
 )
 
 func TestRandomKernels(t *testing.T) {
 	forEachChip(t, func(t *testing.T, c chip) {
-		// Only the writer's refusal reads this. The interpreter has f64 anyway, and most random kernels use some.
-		lacksDoubles := c.Arithmetic.NoFloat64
+		// Most random kernels use f64, which the interpreter has on any chip. DG2 is here for its lanes and its integers.
+		finalizes := *finalizeToo && !c.Arithmetic.NoFloat64
 		c.Arithmetic.NoFloat64, c.VISA.RoundsDivision = false, true
 		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-			text, err := c.differs(t, randprog.Generate(seed))
-			if err != nil {
-				small := randprog.Shrink(seed, func(p *randprog.Program) bool { _, err := c.differs(t, p); return err != nil })
-				t.Errorf("seed %d: %v\n%s\n%s", seed, err, small.Launch(), ir.Print(small.Func))
-			} else if *finalizeSome && (!lacksDoubles || !strings.Contains(string(text), "df") && !strings.Contains(string(text), "m (M")) {
-				c.finalize(t, text)
-			}
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				text, err := c.differs(t, randprog.Generate(seed))
+				if err != nil {
+					t.Error(err)
+					small := randprog.Shrink(seed, func(p *randprog.Program) bool { _, err := c.differs(t, p); return err != nil })
+					t.Logf("%s\n%s", small.Launch(), ir.Print(small.Func))
+				} else if finalizes {
+					c.finalize(t, text)
+				}
+			})
 		}
 	})
 }
