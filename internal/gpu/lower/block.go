@@ -124,7 +124,9 @@ func (f blockForm) eachFragment(in layout.Layout, visit func(indices []int)) {
 }
 
 // inBlocks emits block for each fragment where the view suits that, and otherwise scattered.
-func (l *lowering) inBlocks(op *ir.Op, in layout.Layout, f blockForm, block func(at []*ir.Value, indices []int) []*ir.Value, scattered func() []*ir.Value) []*ir.Value {
+func (l *lowering) inBlocks(op *ir.Op, in layout.Layout, f blockForm,
+	block func(at []*ir.Value, indices []int) []*ir.Value, scattered func() []*ir.Value,
+) []*ir.Value {
 	at, usable := l.surface(op.ViewAccess(), f.axis)
 	places := l.placesOf(shapeOf(op.Args[0]), in)
 	x, y := l.Arith(ir.OpAdd, at[4], places.start(f.axis)), l.Arith(ir.OpAdd, at[5], places.start(1-f.axis))

@@ -178,7 +178,7 @@ func follow(b *ir.Builder, loop *ir.Op, more []*ir.Value, body func(more []*ir.V
 		next := body(carried[n:], m)
 		return slices.Concat(m.All(old.Yields), next)
 	})
-	return slices.Clone(all[:n]), all[n:] // callers replace results, which must not change the loop's own
+	return all[:n], all[n:]
 }
 
 // throughRegisters loads each trip's tiles during the trip before.

@@ -14,7 +14,9 @@ import (
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 	"github.com/tilego/tilego/internal/gpu/visa"
 	"github.com/tilego/tilego/internal/gpu/visa/visatest"
+	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/scalar"
 	"github.com/tilego/tilego/internal/testenv"
 )
 
@@ -109,4 +111,31 @@ func TestInterpreterOnIntelsCode(t *testing.T) {
 			t.Errorf("the totals are %#x, want %#x", got, total)
 		}
 	})
+}
+
+func TestInterpreterOnIntelsProduct(t *testing.T) {
+	const rows, rowBytes = 32, 64
+	room := memory.Buffer{Data: make([]byte, 5*rows*rowBytes)}
+	room.Data = room.Data[-room.Address()%64:]
+	element := func(array, row, col int) float64 { return float64((array+3*row+col*col)%11 - 5) }
+	var args []uint64
+	for array := range 4 {
+		args = append(args, room.Address()+uint64(array*rows*rowBytes))
+		for i := range rows * rowBytes / 2 {
+			binary.LittleEndian.PutUint16(room.Data[array*rows*rowBytes+2*i:], uint16(scalar.FromFloat(ir.F16, element(array, i/32, i%32))))
+		}
+	}
+	k := must(visatest.Parse(string(must(os.ReadFile("testdata/product.visaasm"))), 64))
+	if err := k.Run(t.Context(), visatest.Launch{Grid: [3]int{1, 1, 1}, Threads: 16, Inputs: bytesOf(args), Memory: memory.Map{room}}); err != nil {
+		t.Fatal(err)
+	}
+	for i := range 8 * 16 {
+		row, col, want := i/16, i%16, 0.0
+		for depth := range 16 {
+			want += element(1, 1+row, 2+depth) * (element(2, 3+depth, 4+col) + element(3, 5+col, 6+depth))
+		}
+		if got := math.Float32frombits(binary.LittleEndian.Uint32(room.Data[2*rowBytes+4*i:])); float64(got) != want {
+			t.Fatalf("element (%d, %d) is %v, want %v", row, col, got, want)
+		}
+	}
 }

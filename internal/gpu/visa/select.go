@@ -153,7 +153,10 @@ func (s *selector) block(block *ir.Block) {
 		case ir.OpExit:
 			s.emit(opJump, operand{}, s.end)
 		case ir.OpBarrier:
-			s.fence(ir.Program)
+			s.emit(opFence, operand{}, shared, word(fences[ir.Program]))
+			if !op.Has(ir.SharedOnly) {
+				s.emit(opFence, operand{}, global, word(fences[ir.Program]))
+			}
 			s.emit(opBarrier, operand{})
 		case ir.OpIntrinsic:
 			s.intrinsic(op, op.Attr.(thread.Intrinsic))

@@ -339,7 +339,10 @@ func block(name, syntax string, result rule, data ...rule) descriptor {
 		return rule{category: raw, types: types, sign: sign, regions: scalarOnly | directOnly}
 	}
 	measure, place := scalar(dwords, unsigned), scalar(dwords, signed)
-	operands := []rule{memory, spelling, {category: blockWidth}, {category: blockHeight}, spelling, scalar(qwords, unsigned), measure, measure, measure, place, place}
+	operands := []rule{
+		memory, spelling, {category: blockWidth}, {category: blockHeight}, spelling,
+		scalar(qwords, unsigned), measure, measure, measure, place, place,
+	}
 	return descriptor{
 		name: name, syntax: ".$0 # " + syntax, sizes: 1, sizeFrom: justOne, masking: neverMasked,
 		result: result, operands: append(operands, data...), needs: func(t *target.Target) bool { return t.BlockAccess },

@@ -119,9 +119,10 @@ func (k *Kernel) directive(line string) {
 		k.inputs = append(k.inputs, input{k.variable(fields[1]), integer(attributes["offset"])})
 	case ".decl":
 		v, count := variable{typ: elementTypes["ud"]}, integer(attributes["num_elts"])
-		if attributes["v_type"] == "P" {
+		switch attributes["v_type"] {
+		case "P":
 			v.isPredicate, count = true, 1
-		} else if attributes["v_type"] == "G" {
+		case "G":
 			v.typ = typeNamed(attributes["type"])
 		}
 		size := count * v.typ.bytes

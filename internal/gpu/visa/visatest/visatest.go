@@ -97,7 +97,7 @@ func (k *Kernel) start(t *hardwareThread, group, number int) {
 	shared := t.Inputs
 	for _, in := range k.inputs {
 		clear(t.bytes[in.at:in.end])
-		if in.offset == k.register {
+		if in.offset == k.register && k.perThreadBytes > 0 {
 			for lane := range k.lanes {
 				t.put(in.at+2*lane, 2, uint64(number*k.lanes+lane))
 			}
