@@ -58,6 +58,8 @@ var paths = []struct {
 	{attend("FlashAttention", 8, 128, 256, 128, true), tilego.Grid{2, 2}, "TensorMulticast"},
 	{attend("Attention", 8, 64, 128, 64, true), tilego.Grid{4, 2}, "GroupMMA TensorLoad -LoadShared"},
 	{sample{"Softmax", 4, 0, []any{of(ir.F32, 2, 50000), of(ir.F32, 2, 50000), 65536}}, tilego.Grid{2}, "LoadRemote ClusterRank"},
+	{sample{"LayerNorm", 1, 0, []any{of(ir.F16, 3, 9000), of(ir.F16, 3, 9000), of(ir.F16, 9000), of(ir.F16, 9000), 1e-5, 2, 9216}},
+		tilego.Grid{2}, "LoadRemote"},
 	{sample{"Softmax", 1, 0, []any{of(ir.F16, 9, 781), of(ir.F16, 9, 781), 781}}, tilego.Grid{9}, "LoadShared SyncWarp"},
 	{copyOf(ir.F16, 4, 1029, 4, 512), tilego.Grid{6, 4}, "LoadShared SyncWarp"},
 	{copyOf(ir.F16, 4, 1027, 2, 1000), tilego.Grid{10, 2}, "LoadShared"},
@@ -85,8 +87,18 @@ func TestPathsAreTaken(t *testing.T) {
 	}
 }
 
+func nvidiaDevices(t *testing.T) []*tilego.Device {
+	return slices.DeleteFunc(tilegotest.Devices(t), func(d *tilego.Device) bool { return !strings.HasPrefix(d.Info().Target, "sm_") })
+}
+
+func TestAClusterWorksInPlace(t *testing.T) {
+	x := tilegotest.Random[float32](1, 2, 10000).Within(1e-5)
+	softmax := tilegotest.Kernel(t, kernels.Source(), "Softmax").With(tilego.Options{Warps: 1})
+	tilegotest.CheckOn(t, nvidiaDevices(t), softmax, tilego.Grid{2}, x, x, 16384)
+}
+
 func TestPathsAgreeWithTheInterpreter(t *testing.T) {
-	devices := slices.DeleteFunc(tilegotest.Devices(t), func(d *tilego.Device) bool { return !strings.HasPrefix(d.Info().Target, "sm_") })
+	devices := nvidiaDevices(t)
 	program := must(tilego.Load(kernels.Source(), os.DirFS("testdata")))
 	t.Cleanup(func() { _ = program.Close() })
 	for n, path := range paths {

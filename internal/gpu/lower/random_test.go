@@ -24,13 +24,16 @@ var (
 )
 
 // oddTargets reach with small tiles what real targets reach only with large ones: conversions in several rounds, dots in
-// pieces, and pipelines that must give up stages.
+// pieces, pipelines that must give up stages, and programs that take a cluster.
 func oddTargets() []*target.Target {
 	cramped := func(t *target.Target, bytes int) *target.Target {
 		t.SharedBytes = bytes
 		return t
 	}
+	clustered := must(target.Parse("sm_90"))
+	clustered.RegistersPerCore, clustered.MoveRegisters = 1024, false
 	return []*target.Target{
+		clustered,
 		cramped(must(target.Parse("sm_80")), 8<<10),
 		cramped(must(target.Parse("sm_90")), 24<<10),
 		cramped(must(target.ParseAMD("gfx942")), 16<<10),
