@@ -26,6 +26,7 @@ func vulkanTarget(card vulkan.Card) *target.Target {
 		ParamBytes: card.PushBytes, Float64: has[vulkan.Float64], Atomics64: has[vulkan.Atomics64],
 		Global8: has[vulkan.Storage8], Global16: has[vulkan.Storage16],
 		SharedViews:  has[vulkan.SharedViews] && has[vulkan.SharedViews8] && has[vulkan.SharedViews16],
+		OrdersZeros:  card.Vendor == vulkan.NVIDIA, // Vulkan does not demand it, and only these have been tested
 		KeepSpecials: floats(card.KeepSpecials), KeepSubnormals: floats(card.KeepSubnormals), RoundToEven: floats(card.RoundToEven),
 	}
 	switch {

@@ -12,6 +12,7 @@ import (
 // Card is a physical device.
 type Card struct {
 	Name     string
+	Vendor   uint32
 	Missing  error // why it cannot run kernels, or nil
 	Software bool  // it is the host's processor
 	Discrete bool
@@ -36,6 +37,9 @@ type Card struct {
 	maxAllocation int64
 	tick          float64 // of a timestamp, in nanoseconds
 }
+
+// NVIDIA is a Vendor.
+const NVIDIA = 0x10DE
 
 // Matrix is a cooperative product of one subgroup: VkCooperativeMatrixPropertiesKHR.
 type Matrix struct {
@@ -173,12 +177,13 @@ func describe(a *api, physical handle) Card {
 
 // readBasics reads a VkPhysicalDeviceProperties.
 func (c *Card) readBasics(words *[256]uint32) {
-	const kind, name, pushBytes, sharedBytes, groups, threads, threadsAlongX, tick = 4, 5, 82, 128, 129, 132, 133, 180
+	const vendor, kind, name, pushBytes, sharedBytes, groups, threads, threadsAlongX, tick = 2, 4, 5, 82, 128, 129, 132, 133, 180
 	c.Name, c.Discrete, c.Software = goString((*[256]byte)(unsafe.Pointer(&words[name]))[:]), words[kind] == 2, words[kind] == 4
 	c.PushBytes, c.SharedBytes, c.MaxThreads = int(words[pushBytes]), int(words[sharedBytes]), int(min(words[threads], words[threadsAlongX]))
 	for axis := range c.MaxGroups {
 		c.MaxGroups[axis] = int(min(words[groups+axis], math.MaxInt32))
 	}
+	c.Vendor = words[vendor]
 	c.tick = float64(math.Float32frombits(words[tick]))
 }
 

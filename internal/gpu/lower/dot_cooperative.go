@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
@@ -35,9 +36,14 @@ func (d device) cooperativeProductOf(op *ir.Op) (p cooperativeProduct, ok bool) 
 func (p cooperativeProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	c, x := matrixOf(op.Result()), passage{p.Product, &fragments{Layout: acc.Layout, shape: acc.shape, own: len(p.FragC.Elements)}}
 	sums := slices.Clone(x.enter(&l.Builder.Builder, x.real(acc)))
-	tiles := []tile{l.home(op.Args[0]), l.home(op.Args[1])}
-	a, b := l.stageLines(p.Product, op, thread.RoleA, tiles[0], acc.Layout), l.stageLines(p.Product, op, thread.RoleB, tiles[1], acc.Layout)
-	l.barrier()
+	a, b := linesOf(l.home(op.Args[0])), linesOf(l.home(op.Args[1]))
+	shared, addr := l.claimOperands(op, a.bytes+b.bytes, p.M*p.N*p.C.Bytes()<<l.machine.Warps)
+	a.addr, b.addr = addr, l.plus(addr, a.bytes)
+	l.stageLines(a, p.Product, op, thread.RoleA, acc.Layout)
+	l.stageLines(b, p.Product, op, thread.RoleB, acc.Layout)
+	if l.barrier(); l.before != nil {
+		sinkLoads(l.Block)
+	}
 	trip := func(step *ir.Value, sums []*ir.Value) []*ir.Value {
 		left, right := a.at(step), b.at(step)
 		for i, first := range x.firsts() {
@@ -53,17 +59,66 @@ func (p cooperativeProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 			sums = trip(l.I32(step), sums)
 		}
 	}
-	l.release(a.buffer)
-	l.release(b.buffer)
+	l.release(shared)
 	return x.tile(l, x.leave(&l.Builder.Builder, sums))
+}
+
+// claimOperands finds room for a dot's operands. The only dot of a loop takes turns between two places if they fit beside
+// what its accumulator may need, so that a trip can write without waiting for the others to have read.
+func (l *lowering) claimOperands(dot *ir.Op, bytes, beside int) (b *buffer, addr *ir.Value) {
+	for loop := range l.source.All() {
+		if loop.Code != ir.OpFor || !slices.Contains(loop.Blocks[0].Ops, dot) || l.before == nil || l.frugal || 2*bytes+beside > l.target.SharedBytes {
+			continue
+		}
+		step, known := loop.Args[2].ConstInt()
+		if !known || step < 1 || contains(loop, func(op *ir.Op) bool { return op != dot && op.Code == ir.OpDot }) {
+			break
+		}
+		l.at(l.before, func() { b = l.claim(2*bytes, linesChunk) })
+		// This bit of the counter flips at every step.
+		turn := l.with(ir.OpAnd, l.with(ir.OpLShr, l.scalar(loop.Blocks[0].Params[0]), bits.TrailingZeros64(uint64(step))), 1)
+		return b, l.Arith(ir.OpAdd, b.addr, l.with(ir.OpMul, l.Resize(ir.OpZExt, turn, ir.I32), bytes))
+	}
+	b = l.claim(bytes, linesChunk)
+	return b, b.addr
+}
+
+// sinkLoads moves the loads that the block's last op, a barrier, does not wait for to just after it. Those that run a
+// trip ahead then fill the registers which staging has just emptied, and are in flight during the products.
+func sinkLoads(block *ir.Block) {
+	stays := func(op *ir.Op) bool {
+		in, _ := op.Attr.(thread.Intrinsic)
+		return len(op.Blocks) == 0 && op.Effects() != 0 && (in.Code != thread.Load || !in.Has(thread.ReadOnly))
+	}
+	var early, late []*ir.Op
+	needed := map[*ir.Value]bool{}
+	for _, op := range slices.Backward(block.Ops) {
+		if !stays(op) && !contains(op, stays) && !slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return needed[v] }) {
+			late = append(late, op)
+			continue
+		}
+		early = append(early, op)
+		uses := op.Args
+		for _, inner := range op.Blocks {
+			uses = slices.Concat(uses, outerValues(inner))
+		}
+		for _, v := range uses {
+			needed[v] = true
+		}
+	}
+	block.Ops = append(late, early...)
+	slices.Reverse(block.Ops)
 }
 
 // lines is an operand in shared memory. A matrix can be loaded only from lines at equal distances, so where other tiles
 // are swizzled this one is padded, and the offsets of an index's bits add up.
 type lines struct {
 	matrix
-	buffer  *buffer
-	offsets []int // by bit
+	from          tile
+	addr          *ir.Value
+	axis          int // the contiguous one
+	stride, bytes int
+	offsets       []int // by bit
 
 	// at returns what loads the matrices of one step along K, given the index of a matrix in the first.
 	at func(step *ir.Value) func(first int) *ir.Value
@@ -78,32 +133,37 @@ func (s *lines) offset(index int) (sum int) {
 
 // start returns the address that a thread's bits give, if they stand for the listed bits of the index.
 func (s *lines) start(l *lowering, threads []int) *ir.Value {
-	sum := s.buffer.addr
+	sum := l.I32(0)
 	for i, bit := range threads {
 		if bit != layout.None {
 			sum = l.Arith(ir.OpAdd, sum, l.with(ir.OpMul, l.with(ir.OpAnd, l.with(ir.OpLShr, l.tid, i), 1), s.offsets[bit]))
 		}
 	}
-	return sum
+	return l.Arith(ir.OpAdd, sum, s.addr)
+}
+
+// Lines of some length are padded by a chunk, which puts neighbours in different banks.
+const linesChunk, shortestPadded = 16, 64
+
+func linesOf(t tile) *lines {
+	s := &lines{matrix: matrixIn(t.shape), from: t, axis: max(contiguousAxis(t), len(t.shape)-2), offsets: make([]int, t.shape.Bits())}
+	size, along := sizeOf(t.element()), len(t.shape.Axis(s.axis))
+	if s.stride = size << along; s.stride >= shortestPadded {
+		s.stride += linesChunk
+	}
+	for i, bit := range t.shape.Order(s.axis) {
+		if s.offsets[bit] = size << i; i >= along {
+			s.offsets[bit] = s.stride << (i - along)
+		}
+	}
+	s.bytes = s.stride << (len(s.offsets) - along)
+	return s
 }
 
 // stageLines writes one operand of a dot, with zeros for the padding that would be summed. The caller publishes it.
-func (l *lowering) stageLines(p target.Product, op *ir.Op, role int, t tile, acc layout.Layout) *lines {
-	const chunk, shortestPadded = 16, 64
-	last, size := len(t.shape)-1, sizeOf(t.element())
-	axis, s := max(contiguousAxis(t), last-1), &lines{matrix: matrixIn(t.shape), offsets: make([]int, t.shape.Bits())}
-	along := t.shape.Axis(axis)
-	stride := size << len(along)
-	if stride >= shortestPadded {
-		stride += chunk
-	}
-	for i, bit := range t.shape.Order(axis) {
-		if s.offsets[bit] = size << i; i >= len(along) {
-			s.offsets[bit] = stride << (i - len(along))
-		}
-	}
-	s.buffer = l.claim(stride<<(len(s.offsets)-len(along)), chunk)
-
+func (l *lowering) stageLines(s *lines, p target.Product, op *ir.Op, role int, acc layout.Layout) {
+	t := s.from
+	last, size, along := len(t.shape)-1, sizeOf(t.element()), t.shape.Axis(s.axis)
 	width := 0
 	for width < len(along) && size<<width < l.target.VectorBytes && slices.Contains(t.Regs, along[width]) {
 		width++
@@ -126,10 +186,9 @@ func (l *lowering) stageLines(p target.Product, op *ir.Op, role int, t tile, acc
 		start, loaded := l.Arith(ir.OpAdd, base, l.with(ir.OpMul, step, next)), map[int]*ir.Value{}
 		return func(first int) *ir.Value {
 			if loaded[first] == nil {
-				loaded[first] = l.CooperativeLoad(p, role, axis != last, l.plus(start, s.offset(first)), stride)
+				loaded[first] = l.CooperativeLoad(p, role, s.axis != last, l.plus(start, s.offset(first)), s.stride)
 			}
 			return loaded[first]
 		}
 	}
-	return s
 }

@@ -21,7 +21,7 @@ func (w *writer) cooperative(op *ir.Op, in thread.Intrinsic) {
 	case in.Code == thread.CooperativeMMA:
 		result = w.Value(spv.OpCooperativeMatrixMulAddKHR, t, args...)
 	default:
-		a, piece, order := sharedAccess{w, args[0]}, m.Alignment(), spv.CooperativeMatrixLayoutRowMajorKHR
+		a, piece, order := sharedAccess{w, op.Args[0]}, m.Alignment(), spv.CooperativeMatrixLayoutRowMajorKHR
 		if !a.reaches(piece) {
 			piece = 4
 		}

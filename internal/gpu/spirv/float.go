@@ -48,15 +48,17 @@ func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
 
 func (w *writer) isNaN(x id) id { return w.do(spv.OpIsNan, ir.I1, x) }
 
-// bound is one of the four minima and maxima. A driver's own may pick either zero.
+// bound is one of the four minima and maxima.
 func (w *writer) bound(code ir.Code, k ir.Kind, x, y id) id {
 	f, merge := extended{spv.GLSLNMax, spv.OpenCLFmax}, spv.OpBitwiseAnd
 	if code == ir.OpMin || code == ir.OpMinNum {
 		f, merge = extended{spv.GLSLNMin, spv.OpenCLFmin}, spv.OpBitwiseOr
 	}
-	bits := ir.IntKind(k.Bits())
-	tie := w.cast(w.do(merge, bits, w.cast(x, k, bits), w.cast(y, k, bits)), bits, k)
-	best := w.choose(k, w.is(spv.OpFOrdEqual, x, y), tie, w.call(f, k, x, y))
+	best := w.call(f, k, x, y)
+	if bits := ir.IntKind(k.Bits()); !w.OrdersZeros {
+		tie := w.cast(w.do(merge, bits, w.cast(x, k, bits), w.cast(y, k, bits)), bits, k)
+		best = w.choose(k, w.is(spv.OpFOrdEqual, x, y), tie, best)
+	}
 	if code == ir.OpMinNum || code == ir.OpMaxNum {
 		return best
 	}

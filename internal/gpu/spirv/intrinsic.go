@@ -51,7 +51,7 @@ func (w *writer) place(op *ir.Op, in thread.Intrinsic) access {
 	if op.Args[0].Type.Elem == ir.Ptr {
 		return globalAccess{w, w.get(op.Args[0]), in.Flags}
 	}
-	return sharedAccess{w, w.get(op.Args[0])}
+	return sharedAccess{w, op.Args[0]}
 }
 
 func (w *writer) sourceLane(code thread.Code, n id) id {

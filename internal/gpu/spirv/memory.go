@@ -129,11 +129,11 @@ func (a globalAccess) operands(bytes int) []uint32 {
 
 type sharedAccess struct {
 	*writer
-	address id
+	address *ir.Value
 }
 
 func (a sharedAccess) reaches(bytes int) bool { return bytes == 4 || a.SharedViews }
-func (a sharedAccess) byteInWord() id         { return a.with(spv.OpBitwiseAnd, ir.I32, a.address, 3) }
+func (a sharedAccess) byteInWord() id         { return a.with(spv.OpBitwiseAnd, ir.I32, a.get(a.address), 3) }
 func (a sharedAccess) scope() id              { return a.word(spv.ScopeWorkgroup) }
 
 func (a sharedAccess) operands(bytes int) []uint32 {
@@ -144,8 +144,17 @@ func (a sharedAccess) operands(bytes int) []uint32 {
 }
 
 func (a sharedAccess) at(offset, bytes int) id {
-	index := a.with(spv.OpShiftRightLogical, ir.I32, a.address, uint64(bits.TrailingZeros(uint(bytes))))
-	if offset > 0 {
+	// Constants are added to the index and not to the address, where a driver can fold them into the access.
+	base := a.address
+	for base.Is(ir.OpAdd) {
+		n, known := base.Def.Args[1].ConstInt()
+		if !known || int(n)%bytes != 0 {
+			break
+		}
+		base, offset = base.Def.Args[0], offset+int(n)
+	}
+	index := a.with(spv.OpShiftRightArithmetic, ir.I32, a.get(base), uint64(bits.TrailingZeros(uint(bytes))))
+	if offset != 0 {
 		index = a.with(spv.OpIAdd, ir.I32, index, uint64(offset/bytes))
 	}
 	whole, _, _ := a.piece(bytes)

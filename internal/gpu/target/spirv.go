@@ -17,6 +17,7 @@ type SPIRV struct {
 	SharedViews        bool // shared memory can be seen through several types; without that it is words
 
 	FMA            FMA
+	OrdersZeros    bool      // its minimum and maximum take −0 to be below +0
 	KeepSpecials   []ir.Kind // floats whose signed zeros, infinities and NaNs are kept on request
 	KeepSubnormals []ir.Kind // and likewise subnormals
 	RoundToEven    []ir.Kind // and whose rounding can be chosen
