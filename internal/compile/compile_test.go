@@ -56,7 +56,7 @@ func TestFacts(t *testing.T) {
 		want []Fact
 	}{
 		{vector(256, 32, 1), []Fact{{16, Any, 1}, {16, Small, 0}, {1, One, 0}}},
-		{vector(264, 24, 12), []Fact{{2, Any, 1}, {8, Small, 0}, {1, Small, 0}}},
+		{vector(264, 24, 12), []Fact{{2, Any, 1}, {8, Small, 0}, {4, Small, 0}}},
 		{vector(256, 0, -16), []Fact{{16, Any, 1}, {16, MayEmpty, 0}, {16, Any, 0}}},
 		{vector(256, 1<<31+1, 0), []Fact{{16, Any, 1}, {1, Positive, 0}, {16, Zero, 0}}},
 	} {

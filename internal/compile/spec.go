@@ -90,9 +90,15 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 			add(arg.Bits, Fact{Divisor: divisor(int64(arg.Bits), vectorBytes|int64(arg.Elem.Kind.Bytes())), Alias: groups[i]})
 		}
 		if params[i].Class == front.Tensor {
-			own := 16 | elementsPerVector(arg.Elem)
-			for _, size := range arg.Sizes {
-				add(uint64(size), Fact{Divisor: divisor(size, own), Class: sizeClass(size)})
+			// Rows that miss a whole vector may still allow a half or a quarter, which is enough for asynchronous copies.
+			whole := elementsPerVector(arg.Elem)
+			own := 16 | whole | whole/2 | whole/4
+			for axis, size := range arg.Sizes {
+				useful := 16 | whole
+				if arg.Strides[axis] == 1 {
+					useful = own
+				}
+				add(uint64(size), Fact{Divisor: divisor(size, useful), Class: sizeClass(size)})
 			}
 			for _, stride := range arg.Strides {
 				add(uint64(stride), Fact{Divisor: divisor(stride, own), Class: strideClass(stride)})
