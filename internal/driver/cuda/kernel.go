@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -34,7 +35,7 @@ const (
 // dynamic shared memory.
 func (c *Context) Load(image []byte, name string, sharedBytes int) (*Kernel, error) {
 	k := &Kernel{context: c, sharedBytes: sharedBytes}
-	text := append(image[:len(image):len(image)], 0)
+	text := slices.Concat(image, []byte{0})
 	jit := &struct {
 		options [2]int32
 		log     *byte // with logSize, the options' values

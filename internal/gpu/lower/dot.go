@@ -21,7 +21,10 @@ func (d device) productOf(op *ir.Op) product {
 		return p
 	}
 	m, ok := d.target.Matrix(a, b)
-	if !ok || a == ir.F32 && !op.Has(ir.TF32) && !m.Exact || 1<<layout.Log(k) < m.K {
+	if a == ir.F32 && !op.Has(ir.TF32) {
+		m, ok = d.target.ExactMatrix()
+	}
+	if !ok || 1<<layout.Log(k) < m.K {
 		return scalarProduct{d}
 	}
 	if group, ok := d.groupProductOf(op); ok {

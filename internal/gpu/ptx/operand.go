@@ -104,7 +104,8 @@ func (w *writer) line(template string, operands ...operand) {
 
 // guarded is line under a predicate, which may be absent.
 func (w *writer) guarded(guard operand, template string, operands ...operand) {
-	text := append(w.text, '\t')
+	w.text = append(w.text, '\t')
+	text := w.text
 	if guard.form != absent {
 		text = append(guard.appendTo(append(text, '@')), ' ')
 	}

@@ -49,7 +49,8 @@ func (c *compiler) access(op *ir.Op, in thread.Intrinsic, args, results []slot) 
 	if len(results) == 0 {
 		a.values, elements = rest, thread.Rest(op)
 	} else {
-		a.fills = append(rest, make([]slot, len(results)-len(rest))...)
+		a.fills = make([]slot, len(results))
+		copy(a.fills, rest)
 	}
 	a.size = elements[0].Type.Elem.Bytes()
 	a.bytes = a.size * len(elements)

@@ -80,7 +80,16 @@ func (t *Target) Matrix(a, b ir.Kind) (Matrix, bool) { return find(t.Matrices, a
 
 // MatrixOf returns the warp's instruction that does p, if there is one.
 func (t *Target) MatrixOf(p Product) (Matrix, bool) {
-	i := slices.IndexFunc(t.Matrices, func(m Matrix) bool { return m.Product == p })
+	return t.firstMatrix(func(m Matrix) bool { return m.Product == p })
+}
+
+// ExactMatrix returns the warp's instruction for f32 operands that keep all their bits, if there is one.
+func (t *Target) ExactMatrix() (Matrix, bool) {
+	return t.firstMatrix(func(m Matrix) bool { return m.Exact })
+}
+
+func (t *Target) firstMatrix(wanted func(Matrix) bool) (Matrix, bool) {
+	i := slices.IndexFunc(t.Matrices, wanted)
 	if i < 0 {
 		return Matrix{}, false
 	}

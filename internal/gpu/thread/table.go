@@ -81,11 +81,17 @@ var table = [NumCodes]row{
 	StoreMatrix: {name: "matrix.store", args: kinds{i32}, rest: checkMatrices, flags: Transposed, effects: writes, needs: hasMatrixStore},
 	LoadColumn:  {name: "column.load", args: kinds{i32}, results: kinds{i32, i32}, effects: reads, needs: hasColumnLoad},
 
-	LinearCopy:       {name: "linear.copy", args: kinds{i32, ptr, i1}, counts: span{4, 16, 4}, effects: both, needs: hasLinearCopy},
-	CooperativeLoad:  {name: "cooperative.load", args: kinds{i32}, rest: checkStrided, flags: Transposed, counts: span{RoleA, RoleC, 1}, options: takesProduct | takesLayout, effects: reads, needs: hasCooperative},
-	CooperativeStore: {name: "cooperative.store", args: kinds{i32}, rest: checkStrided, options: takesProduct | takesLayout, effects: writes, needs: hasCooperative},
-	CooperativeFill:  {name: "cooperative.fill", rest: checkFill, options: takesProduct, needs: hasCooperative},
-	CooperativeMMA:   {name: "cooperative.mma", args: kinds{i64, i64, i64}, results: kinds{i64}, options: takesProduct, needs: hasCooperative},
+	LinearCopy: {name: "linear.copy", args: kinds{i32, ptr, i1}, counts: span{4, 16, 4}, effects: both, needs: hasLinearCopy},
+	CooperativeLoad: {
+		name: "cooperative.load", args: kinds{i32}, rest: checkStrided, flags: Transposed, counts: span{RoleA, RoleC, 1},
+		options: takesProduct | takesLayout, effects: reads, needs: hasCooperative,
+	},
+	CooperativeStore: {
+		name: "cooperative.store", args: kinds{i32}, rest: checkStrided,
+		options: takesProduct | takesLayout, effects: writes, needs: hasCooperative,
+	},
+	CooperativeFill: {name: "cooperative.fill", rest: checkFill, options: takesProduct, needs: hasCooperative},
+	CooperativeMMA:  {name: "cooperative.mma", args: kinds{i64, i64, i64}, results: kinds{i64}, options: takesProduct, needs: hasCooperative},
 
 	BlockLoad: {name: "block.load", args: blockOperands, rest: checkBlockLoad, flags: Transposed, options: takesProduct, counts: span{0, 1, 1},
 		effects: reads, needs: hasBlocks},
@@ -115,8 +121,11 @@ var table = [NumCodes]row{
 	BulkCommit:      {name: "bulk.commit", effects: writes, needs: hasBulk},
 	BulkWait:        {name: "bulk.wait", flags: ReadOnly, counts: pendingGroups, effects: writes, needs: hasBulk},
 
-	Descriptor:  {name: "descriptor", args: kinds{i32}, rest: checkDescriptor, options: takesLayout, needs: hasGroups},
-	GroupMMA:    {name: "group.mma", args: kinds{i1, i64}, rest: checkGroupMMA, flags: TransposedA | TransposedB, options: takesProduct, effects: both, needs: hasGroupMMA},
+	Descriptor: {name: "descriptor", args: kinds{i32}, rest: checkDescriptor, options: takesLayout, needs: hasGroups},
+	GroupMMA: {
+		name: "group.mma", args: kinds{i1, i64}, rest: checkGroupMMA, flags: TransposedA | TransposedB,
+		options: takesProduct, effects: both, needs: hasGroupMMA,
+	},
 	GroupFence:  {name: "group.fence", rest: checkPassed, effects: writes, needs: hasGroups},
 	GroupCommit: {name: "group.commit", effects: writes, needs: hasGroups},
 	GroupWait:   {name: "group.wait", rest: checkPassed, counts: pendingGroups, effects: writes, needs: hasGroups},

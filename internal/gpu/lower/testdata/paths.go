@@ -53,3 +53,8 @@ func Copy[T tl.Element](out, in tl.Tensor[T], rows, width tl.Const) {
 	i, j := tl.ProgramID(0), tl.ProgramID(1)
 	out.Tiles(rows, width).Store(in.Tiles(rows, width).Load(i, j), i, j)
 }
+
+// Accumulate adds x to sum.
+func Accumulate[T tl.Float](sum, x tl.Tensor[T], block tl.Const) {
+	tl.AtomicAdd(sum.Tiles(block).Elems(0), x.Tiles(block).Load(0), tl.Relaxed)
+}

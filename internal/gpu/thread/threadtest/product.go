@@ -153,7 +153,7 @@ func (b *Builder) productSample(m target.Matrix, steps int, acc []*ir.Value) Sam
 	}
 	x, y := randomMatrix(m.M, steps*m.K, 1), randomMatrix(m.N, steps*m.K, 2)
 	buffers := [][]byte{x.bytes(m.A, false), y.bytes(m.B, false), make([]byte, m.M*m.N*m.C.Bytes())}
-	return Sample{"mma." + m.Product.String(), b.Kernel, [3]int{1, 1, 1}, buffers, checkProduct(x, y, m.C)}
+	return Sample{"mma." + m.String(), b.Kernel, [3]int{1, 1, 1}, buffers, checkProduct(x, y, m.C)}
 }
 
 // Pipeline chooses a form of [GroupProduct].

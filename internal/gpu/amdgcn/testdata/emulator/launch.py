@@ -88,8 +88,8 @@ def launch(handle: int, x: int, y: int, z: int, threads: int, dynamic: int, para
             raise ValueError("the kernel wants more registers set up than the address of its arguments")
         setup |= -(-(shared + dynamic) // 512) << 15
         code = ctypes.addressof(module.image) + module.descriptor + entry
-        sizes = (x, y, z, threads, 1, 1)
-        worker.submit(emu.run_asm, code, 0, *sizes, ctypes.addressof(arguments), setup, scratch, ARCHITECTURE).result()
+        address = ctypes.addressof(arguments)
+        worker.submit(emu.run_asm, code, 0, x, y, z, threads, 1, 1, address, setup, scratch, ARCHITECTURE).result()
     except Exception as error:
         print(f"emulator: {str(error)[:300]}", file=sys.stderr, flush=True)
         return 0
