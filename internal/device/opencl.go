@@ -58,7 +58,7 @@ func openOpenCL(suffix string) (backend, Info, error) {
 func openCLTarget(card opencl.Card) *target.Target {
 	t := target.OpenCL()
 	t.MaxThreads, t.SharedBytes, t.SharedPerCore = min(card.MaxThreads, t.MaxThreads), card.SharedBytes, card.SharedBytes
-	t.SlowCompiler = card.Software
+	t.SlowCompiler, t.SPIRV.AvoidsNegation = card.Software, card.Software
 	t.SPIRV.Float64, t.SPIRV.Atomics64 = card.Has("cl_khr_fp64"), card.Has("cl_khr_int64_extended_atomics")
 	// The instruction has as many columns as a card's smallest sub-group has lanes.
 	t.SPIRV.MatrixMultiply = card.Has("cl_intel_subgroup_matrix_multiply_accumulate") && slices.Min(card.SubgroupSizes) == t.WarpSize

@@ -102,7 +102,7 @@ func (w *writer) convertPair(low, high id) id {
 		return pair
 	}
 	// NVIDIA's driver would cancel this against a later widening, whatever the decorations say, and lose the rounding.
-	return w.do(spv.OpBitwiseXor, ir.I32, pair, w.unknownZero)
+	return w.hidden(ir.I32, pair)
 }
 
 // towardZero steps back from the nearest float, if that lies beyond x.

@@ -47,7 +47,6 @@ func (w *writer) beginShader() (entry id) {
 		halves := w.halves(pushed(axis))
 		w.programID[axis], w.programs[axis] = w.do(spv.OpIAdd, ir.I32, halves[0], group), halves[1]
 	}
-	w.unknownZero = w.with(spv.OpShiftRightLogical, ir.I32, w.programs[0], 31)
 	w.findThread()
 	return entry
 }

@@ -27,7 +27,14 @@ func (w *writer) number(k ir.Kind, x float64) id { return w.constant(k, scalar.F
 func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
 	// Neither API rounds a quotient or a root of f32 rightly. Drivers that split a multiply-add run on CPUs, which do.
 	mend := k == ir.F32 && !op.Has(ir.Approx) && w.FMA != target.FMASplit
+	for i, arg := range op.Args {
+		if bits, ok := arg.Const(); ok && w.AvoidsNegation && (bits == scalar.FromFloat(k, -1) || bits == 1<<(k.Bits()-1)) {
+			args[i] = w.hidden(k, args[i]) // with these the driver would make a negation of its own
+		}
+	}
 	switch code := op.Code; {
+	case code == ir.OpNeg:
+		return w.negate(k, args[0])
 	case code == ir.OpMath:
 		return w.call(mathFunctions[op.Attr.(ir.Text)], k, args...)
 	case code == ir.OpFMA:
@@ -44,6 +51,22 @@ func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
 		return w.do(direct[code].float, k, args...)
 	}
 	return w.call(floatFunctions[op.Code], k, args...)
+}
+
+func (w *writer) negate(k ir.Kind, x id) id {
+	if w.AvoidsNegation {
+		return w.do(spv.OpFMul, k, x, w.hidden(k, w.number(k, -1)))
+	}
+	return w.do(spv.OpFNegate, k, x)
+}
+
+// hidden returns x in a way that the driver cannot see through.
+func (w *writer) hidden(k ir.Kind, x id) id {
+	bits := ir.IntKind(k.Bits())
+	// A grid has fewer than 2^62 programs, so some axis is below 2^21.
+	all := w.do(spv.OpBitwiseAnd, ir.I32, w.programs[0], w.do(spv.OpBitwiseAnd, ir.I32, w.programs[1], w.programs[2]))
+	zero := w.extend(w.with(spv.OpShiftRightLogical, ir.I32, all, 21), ir.I32, bits, false)
+	return w.cast(w.do(spv.OpBitwiseXor, bits, w.cast(x, k, bits), zero), bits, k)
 }
 
 func (w *writer) isNaN(x id) id { return w.do(spv.OpIsNan, ir.I1, x) }
@@ -127,7 +150,7 @@ func (w *writer) quotient(x, y id) id {
 	scale = w.choose(k, w.is(spv.OpFOrdGreaterThan, sizeY, w.number(k, 0x1p90)), w.number(k, 0x1p-32), scale)
 	x, y = w.do(spv.OpFMul, k, x, scale), w.do(spv.OpFMul, k, y, scale)
 
-	one, minusY := w.number(k, 1), w.do(spv.OpFNegate, k, y)
+	one, minusY := w.number(k, 1), w.negate(k, y)
 	rough := w.do(spv.OpFDiv, k, one, y)
 	inverse := w.fma(k, w.fma(k, minusY, rough, one), rough, rough)
 	q := w.do(spv.OpFMul, k, x, inverse)
@@ -143,7 +166,7 @@ func (w *writer) root(x id) id {
 	scaled := w.do(spv.OpFMul, k, x, w.choose(k, tiny, w.number(k, 0x1p64), one))
 	inverse := w.call(mathFunctions["rsqrt"], k, scaled)
 	r := w.do(spv.OpFMul, k, scaled, inverse)
-	r = w.fma(k, w.fma(k, w.do(spv.OpFNegate, k, r), r, scaled), w.do(spv.OpFMul, k, inverse, w.number(k, 0.5)), r)
+	r = w.fma(k, w.fma(k, w.negate(k, r), r, scaled), w.do(spv.OpFMul, k, inverse, w.number(k, 0.5)), r)
 	special := w.choose(k, w.is(spv.OpFOrdLessThan, x, w.number(k, 0)), w.number(k, math.NaN()), x)
 	return w.orElse(k, w.do(spv.OpFMul, k, r, w.choose(k, tiny, w.number(k, 0x1p-32), one)), special)
 }

@@ -10,7 +10,7 @@ var direct = [ir.NumCodes]struct{ logical, integer, float spv.Op }{
 	ir.OpAdd: {integer: spv.OpIAdd, float: spv.OpFAdd},
 	ir.OpSub: {integer: spv.OpISub, float: spv.OpFSub},
 	ir.OpMul: {integer: spv.OpIMul, float: spv.OpFMul},
-	ir.OpNeg: {integer: spv.OpSNegate, float: spv.OpFNegate},
+	ir.OpNeg: {integer: spv.OpSNegate},
 	ir.OpAnd: {logical: spv.OpLogicalAnd, integer: spv.OpBitwiseAnd},
 	ir.OpOr:  {logical: spv.OpLogicalOr, integer: spv.OpBitwiseOr},
 	ir.OpXor: {logical: spv.OpLogicalNotEqual, integer: spv.OpBitwiseXor},

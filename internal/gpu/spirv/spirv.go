@@ -43,7 +43,6 @@ type writer struct {
 	views    map[int]id
 	matrices map[id]id // the type of each cooperative matrix
 
-	unknownZero         id // a word of which the driver cannot tell that it is 0
 	lane, threadID      id
 	programID, programs [3]id
 

@@ -22,6 +22,10 @@ type SPIRV struct {
 	KeepSubnormals []ir.Kind // and likewise subnormals
 	RoundToEven    []ir.Kind // and whose rounding can be chosen
 
+	// AvoidsNegation is for Intel's CPU runtime, which takes a negated float to be the same in all work-items, and so
+	// keeps just one copy of it across a barrier.
+	AvoidsNegation bool
+
 	MatrixMultiply bool // Intel's instruction for Matrices; without it they run on shuffles
 }
 

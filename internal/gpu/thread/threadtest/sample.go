@@ -26,7 +26,7 @@ type Sample struct {
 
 // Samples returns all that t can run.
 func Samples(t *target.Target) []Sample {
-	samples := []Sample{Arithmetic(t), Lanes(t), Loops(t), butterflies(t), traps(t)}
+	samples := []Sample{Arithmetic(t), Lanes(t), Loops(t), butterflies(t), negations(t), traps(t)}
 	for _, k := range t.Arithmetic.PairedAtomicAdd {
 		samples = append(samples, pairedSums(t, k))
 	}
