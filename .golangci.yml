@@ -17,6 +17,14 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    errcheck:
+      exclude-functions: # these return the error that they are given or have recorded, for more notes
+        - (*github.com/tilego/tilego/internal/diag.Error).Note
+        - (*github.com/tilego/tilego/internal/front/gosrc.walker).refuse
+    gocritic:
+      disabled-checks: [appendAssign]
+    staticcheck:
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF*] # the default, less an editor's quick fixes
     lll:
       line-length: 160
     revive:
@@ -38,6 +46,20 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: ^(tl|kernels)/ # to Go, the functions of tl never return
+        text: SA4006
+      - source: ^\s*advise\( # returns the error that it is given
+        linters: [errcheck]
+      - path: ^tl/ # a conversion keeps a product from fusing
+        linters: [unconvert]
+      - path: ^internal/front/gosrc/plain_test.go # tests each form of loop
+        linters: [intrange]
+      - path: (^examples/|example_test.go)
+        text: exitAfterDefer
+
+issues:
+  max-same-issues: 0
 
 formatters:
   enable:

@@ -231,7 +231,8 @@ func TestReductions(t *testing.T) {
 		"ReduceSum":  {"return tl.ReduceSum(x, 0)", table(1, cols, func(_, j int) float64 { return sum(col(j)) })},
 		"whole tile": {"return tl.ReduceSum(x) + tl.ReduceMin(x*100, 1, 0)", []float64{sum(table(rows, cols, x)) - 600}},
 		"ReduceMax":  {"return tl.ReduceMax(x-10, 1)", perRow(func(r []float64) float64 { return slices.Max(r) - 10 })},
-		"unsigned":   {"return float32(tl.ReduceMax(uint8(n*n*7), 1))", perRow(func(r []float64) float64 { return 7 * math.Pow(max(slices.Max(r), -slices.Min(r)), 2) })},
+		"unsigned": {"return float32(tl.ReduceMax(uint8(n*n*7), 1))",
+			perRow(func(r []float64) float64 { return 7 * math.Pow(max(slices.Max(r), -slices.Min(r)), 2) })},
 		"narrow sum": {"return float32(tl.ReduceSum(tl.Full(tl.BF16(three), 1024)))", []float64{3072}},
 		"ReduceProd": {"return tl.ReduceProd(bit(x > 0)+1, 1) + tl.ReduceMin(tl.CumProd(x*0+2, 1), 1)", perRow(func(r []float64) float64 {
 			return math.Exp2(float64(len(slices.DeleteFunc(r, func(v float64) bool { return v <= 0 })))) + 2

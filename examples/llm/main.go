@@ -91,7 +91,8 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 		return t.err
 	}
 	fmt.Fprintln(out)
-	fmt.Fprintf(log, "%s: loaded in %.2f s; a prompt of %d tokens in %.3f s", dev.Info().Name, loaded.Sub(began).Seconds(), t.prompt, times[0].Sub(loaded).Seconds())
+	fmt.Fprintf(log, "%s: loaded in %.2f s; a prompt of %d tokens in %.3f s",
+		dev.Info().Name, loaded.Sub(began).Seconds(), t.prompt, times[0].Sub(loaded).Seconds())
 	if rest := times[1:]; len(rest) > 1 { // the second token waits for the compiler
 		fmt.Fprintf(log, "; %d tokens at %.1f a second", len(times), float64(len(rest)-1)/rest[len(rest)-1].Sub(rest[0]).Seconds())
 	}

@@ -146,7 +146,7 @@ func TestFaults(t *testing.T) {
 
 func TestTruncated(t *testing.T) {
 	whole := run(t, "glslang", "-V", "--target-env", "vulkan1.3", "testdata/matrices.comp")
-	for size := range len(whole) {
+	for size := range whole {
 		m, err := Decode(whole[:size])
 		if err == nil {
 			_, err = m.Validate()
@@ -193,7 +193,8 @@ func TestFromGlslang(t *testing.T) {
 
 func TestFromLLVM(t *testing.T) {
 	text := textOf(t, run(t, "llvm-spirv-19", "--spirv-ext=+all", save(t, run(t, "llvm-as-19", "testdata/kernel.ll"))))
-	for _, want := range []string{"OpTypeJointMatrixINTEL", "CPacked", "OpTypePipe ReadOnly", "OpTypeEvent", "OpTypeInt 72", "OpTypeSampler", "Volatile|Aligned 16"} {
+	for _, want := range []string{"OpTypeJointMatrixINTEL", "CPacked", "OpTypePipe ReadOnly", "OpTypeEvent",
+		"OpTypeInt 72", "OpTypeSampler", "Volatile|Aligned 16"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %s in\n%s", want, text)
 		}

@@ -75,11 +75,12 @@ func (g *generator) block(depth int, params []*ir.Value, types []ir.Type) []*ir.
 	outer := len(g.values)
 	g.values = append(g.values, params...)
 	for range g.rng.IntN(3 * g.crowd / (depth + 1)) {
-		if depth < 3 && g.rng.IntN(g.crowd) == 0 {
+		switch {
+		case depth < 3 && g.rng.IntN(g.crowd) == 0:
 			g.values = append(g.values, g.region(depth+1)...)
-		} else if g.rng.IntN(4*g.crowd) == 0 {
+		case g.rng.IntN(4*g.crowd) == 0:
 			g.Do(ir.OpBarrier, nil) // stands for a poll
-		} else {
+		default:
 			g.values = append(g.values, g.arithmetic())
 		}
 	}

@@ -133,9 +133,10 @@ var cards = sync.OnceValues(func() ([]Card, error) {
 		return nil, err
 	}
 	type application struct {
-		header
-		name, version, engine uintptr
-		engineVersion, api    uint32
+		_   header     // of type 0
+		_   [3]uintptr // names and versions of the application and its engine
+		_   uint32
+		api uint32
 	}
 	info := &struct {
 		header

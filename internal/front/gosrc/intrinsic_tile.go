@@ -50,7 +50,7 @@ func (c *call) reshapeTo(x value, dims []int) value {
 // reshape keeps some leading axes, and takes the sizes of the others from an argument.
 func (c *call) reshape(kept, arg int) value {
 	x, from := c.tileArg(0)
-	dims := append(from.Dims()[:kept], c.intsArg(arg)...)
+	dims := slices.Concat(from.Dims()[:kept], c.intsArg(arg))
 	free := slices.Index(dims, -1)
 	if free >= 0 {
 		dims[free] = 1

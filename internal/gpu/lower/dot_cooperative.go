@@ -181,7 +181,8 @@ func (l *lowering) stageLines(s *lines, p target.Product, op *ir.Op, role int, a
 	}
 
 	warps := acc.Map(matrixOf(op.Result()).onto(s.matrix, role == thread.RoleA), t.shape.Bits(), false).Warps
-	base, next := s.start(l, slices.Concat(slices.Repeat([]int{layout.None}, l.machine.Lanes), warps)), s.offset(p.K<<t.shape.Start(depth)&layout.Mask(t.shape.Axis(depth)))
+	base := s.start(l, slices.Concat(slices.Repeat([]int{layout.None}, l.machine.Lanes), warps))
+	next := s.offset(p.K << t.shape.Start(depth) & layout.Mask(t.shape.Axis(depth)))
 	s.at = func(step *ir.Value) func(int) *ir.Value {
 		start, loaded := l.Arith(ir.OpAdd, base, l.with(ir.OpMul, step, next)), map[int]*ir.Value{}
 		return func(first int) *ir.Value {
