@@ -32,7 +32,14 @@ func Instrument(f *ir.Func) *Table {
 	if len(t.sites) == 0 {
 		return nil
 	}
+	apart := &ir.Hint{Alias: 1} // or every argument would count as written
+	for _, param := range f.Body.Params {
+		if param.Hint != nil {
+			apart.Alias = max(apart.Alias, param.Hint.Alias+1)
+		}
+	}
 	buffer, tag := f.AddParam("report", ir.PointerTo(ir.I64)), f.AddParam("tag", ir.Scalar(ir.I32))
+	buffer.Hint = apart
 	number := int64(0)
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpPrint && op.Code != ir.OpAssert {

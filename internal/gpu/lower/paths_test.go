@@ -26,6 +26,10 @@ func fused(kind ir.Kind, warps, bm, bn, bk int, transA, transB bool) sample {
 	return sample{"Fused", warps, 0, []any{of(kind, m, n), a, b, of(kind, n), of(kind, m, n), bm, bn, bk, transA, transB}}
 }
 
+func guarded(warps, bm int, asserts bool) sample {
+	return sample{"Guarded", warps, 0, []any{of(ir.F16, 100, 128), of(ir.F16, 100, 144), of(ir.F16, 144, 128), bm, 128, 32, asserts}}
+}
+
 func attend(kernel string, warps int, d int64, bm, bn int, causal bool) sample {
 	x := of(ir.BF16, 2, 400, d)
 	return sample{kernel, warps, 0, []any{x, x, x, x, 0.125, int(d), bm, bn, causal}}
@@ -53,6 +57,9 @@ var paths = []struct {
 	{sample{"Integers", 4, 0, []any{of(ir.I32, 70, 48), of(ir.I8, 70, 208), of(ir.I8, 48, 208), 64, 32, 64}}, tilego.Grid{2, 2}, "GroupMMA TensorLoad"},
 	{sample{"Pointers", 4, 4, []any{of(ir.F16, 64, 128), of(ir.F16, 64, 320), of(ir.F16, 320, 128), 128, 320, 64, 64, 32}},
 		tilego.Grid{1, 2}, "GroupMMA AsyncCopy -TensorLoad"},
+	{guarded(4, 64, false), tilego.Grid{4}, "GroupMMA TensorLoad TensorStore -AsyncCopy"},
+	{guarded(8, 256, true), tilego.Grid{2}, "GroupMMA TensorLoad GrowRegisters -AsyncCopy"},
+	{sample{"Squares", 4, 3, []any{of(ir.F16, 64, 64), of(ir.F16, 2), of(ir.F16, 2, 64, 64), 64}}, tilego.Grid{1}, "GroupMMA -AsyncCopy"},
 	{attend("FlashAttention", 8, 128, 128, 128, true), tilego.Grid{4, 2}, "GroupMMA TensorLoad TensorStore -LoadShared -LoadMatrix"},
 	{attend("FlashAttention", 4, 96, 64, 64, false), tilego.Grid{7, 2}, "GroupMMA TensorLoad"},
 	{attend("FlashAttention", 8, 128, 256, 128, true), tilego.Grid{2, 2}, "TensorMulticast"},

@@ -131,7 +131,8 @@ func (lead leader) trip(b *ir.Builder, state, idle []*ir.Value, deliver func(til
 func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
 	feeds, facts, memory := feeders(f), opt.Analyze(f), opt.Memory(f)
 	ir.Rewrite(f, func(r *ir.Rewriter, loop *ir.Op) {
-		if loop.Code != ir.OpFor || stages < 2 {
+		// The addresses of the trips after an exit need not be valid.
+		if loop.Code != ir.OpFor || stages < 2 || contains(loop, func(op *ir.Op) bool { return op.Code == ir.OpExit }) {
 			return
 		}
 		lead, queue := leader{loop: loop}, &ring{}

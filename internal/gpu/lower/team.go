@@ -31,6 +31,7 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 		return nil, nil
 	}
 	f = f.Clone()
+	nestGuards(f.Body)
 	d.rotate(f)
 	d.settleLate(f, f.Body)
 	t := &team{device: d, places: map[*ir.Op]step{}, counts: f.UseCounts()}
@@ -70,6 +71,24 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 		}
 	}
 	return both, t.rings
+}
+
+// nestGuards turns each if that ends the program into one whose other branch has the rest of the block, which is the
+// last to run. The producer can then take the same way as the consumers.
+func nestGuards(block *ir.Block) {
+	exits := func(arm *ir.Block) bool { return len(arm.Ops) > 0 && arm.Ops[len(arm.Ops)-1].Code == ir.OpExit }
+	for place, op := range block.Ops {
+		side := slices.IndexFunc(op.Blocks, exits)
+		if op.Code != ir.OpIf || len(op.Results) > 0 || side < 0 {
+			continue
+		}
+		leaves, stays := op.Blocks[side], op.Blocks[1-side]
+		leaves.Ops, stays.Ops = leaves.Ops[:len(leaves.Ops)-1], slices.Concat(stays.Ops, block.Ops[place+1:])
+		block.Ops = block.Ops[:place+1]
+		nestGuards(leaves)
+		nestGuards(stays)
+		return
+	}
 }
 
 // assign gives a ring to the loads of each dot in a block, and to those inside it. Loads of the same shapes share a ring

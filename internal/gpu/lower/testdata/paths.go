@@ -48,6 +48,37 @@ func Pointers(c, a, b tl.Ptr[tl.F16], n, depth int32, bm, bn, bk tl.Const) {
 	c.Add(row*n + col).Store(tl.F16(acc))
 }
 
+// Guarded sets c = a·b, in the programs that have rows.
+func Guarded(c, a, b tl.Tensor[tl.F16], bm, bn, bk tl.Const, asserts tl.Flag) {
+	i, acc := tl.ProgramID(0), tl.Zeros[float32](bm, bn)
+	if i*bm >= c.Dim(0) {
+		return
+	}
+	if asserts {
+		tl.Assert(a.Dim(1) == b.Dim(0), "the shapes do not fit")
+	}
+	for k := range tl.CDiv(a.Dim(1), bk) {
+		acc = tl.Dot(a.Tiles(bm, bk).Load(i, k), b.Tiles(bk, bn).Load(k, 0), acc)
+	}
+	if asserts {
+		tl.Assert(tl.IsFinite(acc), "the product overflows")
+	}
+	c.Tiles(bm, bn).Store(tl.F16(acc), i, 0)
+}
+
+// Squares sums the squares of the matrices at p, and leaves its loop where extent ends.
+func Squares(c, extent tl.Tensor[tl.F16], p tl.Ptr[tl.F16], n tl.Const) {
+	acc := tl.Zeros[float32](n, n)
+	for k := range int32(100) {
+		if tl.IsNaN(extent.Elem(k).Pad(tl.NaN[tl.F16]()).Load()) {
+			c.Tiles(n, n).Store(tl.F16(acc), 0, 0)
+			return
+		}
+		x := p.Add((k*n+tl.Rows(n))*n + tl.Cols(n)).Load()
+		acc = tl.Dot(x, x, acc)
+	}
+}
+
 // Copy copies a matrix.
 func Copy[T tl.Element](out, in tl.Tensor[T], rows, width tl.Const) {
 	i, j := tl.ProgramID(0), tl.ProgramID(1)
