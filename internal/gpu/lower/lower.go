@@ -230,9 +230,10 @@ func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
 func (d device) checkSizes(f *ir.Func) error {
 	for op := range f.All() {
 		for _, v := range op.Results {
-			if 1<<shapeOf(v).Bits() > maxRegisters*d.threads() {
-				return fmt.Errorf("%w: %w", thread.ErrTooLarge,
-					diag.Errorf(op.Pos, "a tile of %v is too large for %d threads: use smaller tiles or more warps", v.Type.Shape, d.threads()))
+			if each := 1 << shapeOf(v).Bits() / d.threads(); each > maxRegisters {
+				return fmt.Errorf("%w: %w", thread.ErrTooLarge, diag.Errorf(op.Pos,
+					"a tile of %v needs %d elements in each of %d threads; a thread of %s has %d registers, and spills up to %d elements: use smaller tiles or more warps",
+					v.Type.Shape, each, d.threads(), d.target.Name, d.target.MaxRegisters, maxRegisters))
 			}
 		}
 	}

@@ -73,7 +73,8 @@ func TestRefusals(t *testing.T) {
 			viewstore %v, %x, %n
 		}`, nil))
 	}
-	if _, err := lower.Lower(huge(), gpu, lower.Options{Warps: 1}); !errors.Is(err, thread.ErrTooLarge) || !strings.Contains(err.Error(), "f.ir:2") {
+	if _, err := lower.Lower(huge(), gpu, lower.Options{Warps: 1}); !errors.Is(err, thread.ErrTooLarge) || !strings.Contains(err.Error(), "f.ir:2") ||
+		!strings.Contains(err.Error(), "needs 32768 elements in each of 32 threads; a thread of sm_80 has 255 registers") {
 		t.Errorf("a huge tile gives %v", err)
 	}
 	if _, err := lower.Lower(huge(), gpu, lower.Options{Warps: 64}); err == nil || !strings.Contains(err.Error(), "up to 32") {
