@@ -57,6 +57,9 @@ func (f *compileFlags) build(words []string) (*compile.Unit, error) {
 	if err := compile.CheckOutput(f.target, compile.Form(f.emit)); err != nil {
 		return nil, usageError{err}
 	}
+	if isSameFile(words[0], f.output) {
+		return nil, usagef("-o %s would overwrite the kernel's source", f.output)
+	}
 	k, v, err := loadKernel(f.kernel, words)
 	if err != nil {
 		return nil, err
@@ -66,6 +69,12 @@ func (f *compileFlags) build(words []string) (*compile.Unit, error) {
 		return nil, err
 	}
 	return compile.Build(k, spec, v.options(f.options))
+}
+
+func isSameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func (f *compileFlags) write(cmd *cobra.Command, content []byte) error {
