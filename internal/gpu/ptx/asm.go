@@ -28,9 +28,13 @@ func (w *writer) asm(op *ir.Op) {
 		constraint := strings.Trim(constraints[i], " =&")
 		if tied, err := strconv.Atoi(constraint); err == nil && 0 <= tied && tied < min(i, len(op.Results)) {
 			operands[i] = operands[tied]
-			w.move(operands[i], w.source(v))
+			w.resize(operands[i], w.source(v))
 		} else if constraint == "n" || constraint == "i" {
 			operands[i] = w.source(v)
+		} else if c, known := constraintClasses[constraint]; known && c != classOf(v) && classOf(v) != predicate {
+			if operands[i] = w.temp(c); i >= len(op.Results) {
+				w.resize(operands[i], w.held(v))
+			}
 		} else {
 			operands[i] = w.held(v)
 		}
@@ -48,4 +52,21 @@ func (w *writer) asm(op *ir.Op) {
 		return string(operands[n].appendTo(nil))
 	})
 	w.text = append(append(append(w.text, "\t{\n\t"...), text...), "\n\t}\n"...)
+	for i, v := range op.Results {
+		if operands[i].class != classOf(v) {
+			w.resize(w.def(v), operands[i])
+		}
+	}
+}
+
+// constraintClasses gives the register that a constraint asks for, which need not be as wide as its value.
+var constraintClasses = map[string]class{"c": half, "h": half, "r": word, "f": word, "l": double, "d": double}
+
+// resize is move between registers of any two widths. It drops high bits, or adds zeros.
+func (w *writer) resize(to, from operand) {
+	if to.class == from.class {
+		w.move(to, from)
+		return
+	}
+	w.line("cvt.u#.u# #, #", verbatim(classes[to.class].suffix[1:]), verbatim(classes[from.class].suffix[1:]), to, from)
 }

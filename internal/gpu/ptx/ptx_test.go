@@ -67,6 +67,7 @@ func TestInlineAssembly(t *testing.T) {
 	for _, c := range []struct{ text, constraints, want string }{
 		{"$$L: mad.lo.s32 $0, ${1}, $2, $0;", "=r,0,n,~{memory}", "$L: mad.lo.s32 %r2, %r2, 7, %r2;"},
 		{"add.s32 $0, $1, $2;", "=r,r,r", "add.s32 %r2, %r1, %r3;"},
+		{"mov.b64 $0, $1;", "=l,l,n", "cvt.u64.u32 %rd1, %r1;\n\t{\n\tmov.b64 %rd0, %rd1;\n\t}\n\tcvt.u32.u64 %r2, %rd0;"},
 		{"mov.b32 $0, $3;", "=r,r,r", "uses $3, but has 3 operands"},
 		{"mov.b32 $0, $1;", "=r", "1 constraints for 3 operands"},
 	} {
