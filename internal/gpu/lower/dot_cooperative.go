@@ -106,7 +106,7 @@ func sinkLoads(block *ir.Block) {
 			needed[v] = true
 		}
 	}
-	block.Ops = append(late, early...)
+	block.Ops = slices.Concat(late, early)
 	slices.Reverse(block.Ops)
 }
 
