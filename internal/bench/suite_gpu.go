@@ -6,6 +6,7 @@ func gpuSuite() []Workload {
 		"bm=128 bn=256 bk=64 warps=8 stages=3,4 resident=0,1",
 		"bm=256 bn=128 bk=64 warps=8 stages=4 resident=1",
 		"bm=256 bn=256 bk=64 warps=8 stages=4",
+		"bm=128 bn=128 bk=32,64 warps=4", "bm=128 bn=256 bk=32 warps=8", // for the 48 KiB of shared memory that Vulkan gets
 	}
 	attend := []string{"bm=128 bn=128 warps=8 stages=2,3", "bm=64 bn=64,128 warps=4 stages=2"}
 	return []Workload{

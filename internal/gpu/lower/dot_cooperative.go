@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
@@ -37,8 +36,8 @@ func (p cooperativeProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	c, x := matrixOf(op.Result()), passage{p.Product, &fragments{Layout: acc.Layout, shape: acc.shape, own: len(p.FragC.Elements)}}
 	sums := slices.Clone(x.enter(&l.Builder.Builder, x.real(acc)))
 	a, b := linesOf(l.home(op.Args[0])), linesOf(l.home(op.Args[1]))
-	shared, addr := l.claimOperands(op, a.bytes+b.bytes, p.M*p.N*p.C.Bytes()<<l.machine.Warps)
-	a.addr, b.addr = addr, l.plus(addr, a.bytes)
+	shared := l.claim(a.bytes+b.bytes, linesChunk)
+	a.addr, b.addr = shared.addr, l.plus(shared.addr, a.bytes)
 	l.stageLines(a, p.Product, op, thread.RoleA, acc.Layout)
 	l.stageLines(b, p.Product, op, thread.RoleB, acc.Layout)
 	if l.barrier(); l.before != nil {
@@ -63,24 +62,27 @@ func (p cooperativeProduct) emit(l *lowering, op *ir.Op, acc tile) tile {
 	return x.tile(l, x.leave(&l.Builder.Builder, sums))
 }
 
-// claimOperands finds room for a dot's operands. The only dot of a loop takes turns between two places if they fit beside
-// what its accumulator may need, so that a trip can write without waiting for the others to have read.
-func (l *lowering) claimOperands(dot *ir.Op, bytes, beside int) (b *buffer, addr *ir.Value) {
-	for loop := range l.source.All() {
-		if loop.Code != ir.OpFor || !slices.Contains(loop.Blocks[0].Ops, dot) || l.before == nil || l.frugal || 2*bytes+beside > l.target.SharedBytes {
-			continue
+// skipMasks gives each load of a matrix from a view a path without masks, for a tile that lies wholly inside. With no
+// asynchronous copies, the masks would take a fifth of a product's time.
+func skipMasks(f *ir.Func) {
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code != ir.OpViewLoad || op.Result().Type.Shape.Rank() < 2 {
+			return
 		}
-		step, known := loop.Args[2].ConstInt()
-		if !known || step < 1 || contains(loop, func(op *ir.Op) bool { return op != dot && op.Code == ir.OpDot }) {
-			break
+		offsets, sizes := op.Args[2:], op.Args[0].Def.Args[1:]
+		extents := slices.Concat(slices.Repeat([]int{1}, len(offsets)-op.Result().Type.Shape.Rank()), shapeOf(op.Result()))
+		inside := r.Bool(ir.Shape{}, true)
+		for axis, offset := range offsets {
+			last := r.Arith(ir.OpSub, sizes[axis], r.Int(offset.Type, int64(extents[axis])))
+			inside = r.Arith(ir.OpAnd, inside, r.Arith(ir.OpAnd, r.Cmp(ir.Ge, offset, r.Int(offset.Type, 0)), r.Cmp(ir.Le, offset, last)))
 		}
-		l.at(l.before, func() { b = l.claim(2*bytes, linesChunk) })
-		// This bit of the counter flips at every step.
-		turn := l.with(ir.OpAnd, l.with(ir.OpLShr, l.scalar(loop.Blocks[0].Params[0]), bits.TrailingZeros64(uint64(step))), 1)
-		return b, l.Arith(ir.OpAdd, b.addr, l.with(ir.OpMul, l.Resize(ir.OpZExt, turn, ir.I32), bytes))
-	}
-	b = l.claim(bytes, linesChunk)
-	return b, b.addr
+		load := func(promised ir.Attr) func() []*ir.Value {
+			return func() []*ir.Value {
+				return r.Emit(&ir.Op{Code: op.Code, Flags: op.Flags, Attr: promised, Args: slices.Clone(op.Args)}, op.Result().Type)
+			}
+		}
+		r.Replace(op, r.If(inside, load(ir.Axes(1<<len(offsets)-1)), load(op.Attr))...)
+	})
 }
 
 // sinkLoads moves the loads that the block's last op, a barrier, does not wait for to just after it. Those that run a

@@ -140,6 +140,9 @@ func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringB
 		f = f.Clone()
 		d.settleLate(f, f.Body)
 		ringBytes = d.prefetch(f, cmp.Or(stages, threadStages), room)
+		if len(d.target.Cooperative) > 0 && !d.target.SlowCompiler {
+			skipMasks(f)
+		}
 		d.clean(f)
 	}
 	return d.lower(f, rings, min(d.target.SharedBytes/2, d.target.SharedBytes-ringBytes-minScratch/4)), ringBytes
