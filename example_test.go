@@ -85,3 +85,12 @@ func Clear(p tl.Ptr[float32]) { p.Add(tl.ProgramID(0)).Store(0) }`
 	}
 	// Output: clear.go 5 [3 0 0]
 }
+
+func ExampleDevices() {
+	for _, info := range tilego.Devices() {
+		if info.Name == "interp" && info.Missing == nil {
+			fmt.Println(info.Model)
+		}
+	}
+	// Output: the reference interpreter
+}

@@ -33,9 +33,6 @@ func LoadLibrary(system fs.FS) (*Library, error) {
 	return library, nil
 }
 
-// Has reports whether the library declares the named function.
-func (l *Library) Has(name string) bool { return l.functions[name] != nil }
-
 // Build returns new IR for a function of scalars, whose body yields its results. Spare type arguments are ignored.
 func (l *Library) Build(name string, typeArgs ...front.Elem) (*ir.Func, error) {
 	fn := l.functions[name]
