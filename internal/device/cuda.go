@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"strconv"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/driver/cuda"
@@ -27,12 +25,8 @@ func listCUDA() []Info {
 	return infos
 }
 
-// describeCUDA calls the first card plain "cuda".
 func describeCUDA(driver *cuda.Driver, ordinal int) (Info, *target.Target) {
-	info := Info{Name: "cuda"}
-	if ordinal > 0 {
-		info.Name += ":" + strconv.Itoa(ordinal)
-	}
+	info := Info{Name: numbered("cuda", ordinal)}
 	card, err := driver.Properties(ordinal)
 	if err != nil {
 		info.Missing = err
@@ -51,9 +45,9 @@ func openCUDA(suffix string) (backend, Info, error) {
 	if err != nil {
 		return nil, Info{}, err
 	}
-	ordinal, err := strconv.Atoi(cmp.Or(suffix, "0"))
-	if err != nil || ordinal < 0 || ordinal >= driver.Devices {
-		return nil, Info{}, fmt.Errorf("this machine's NVIDIA cards are numbered 0 to %d", driver.Devices-1)
+	ordinal, err := ordinalOf(suffix, driver.Devices, "NVIDIA cards")
+	if err != nil {
+		return nil, Info{}, err
 	}
 	info, t := describeCUDA(driver, ordinal)
 	return openCard(driver, ordinal, info, &cudaBackend{target: t, writer: ptx.Write})
@@ -106,8 +100,7 @@ func (b *cudaBackend) alloc(size int64) (block, error) {
 }
 
 func (b *cudaBackend) pinned(size int64) (block, error) {
-	page := int64(os.Getpagesize())
-	pages, err := alignedBytes((max(size, 1)+page-1)/page*page, page)
+	pages, err := wholePages(size)
 	if err != nil {
 		return block{}, err
 	}
@@ -137,23 +130,16 @@ func (b *cudaBackend) write(dst block, offset int64, src []byte) error {
 func (b *cudaBackend) close() error { return cmp.Or(b.transfers.Destroy(), b.context.Close()) }
 
 func (b *cudaBackend) load(u *compile.Unit) (module, error) {
-	k, err := u.Lower(b.target)
-	if err != nil {
-		return nil, err
-	}
-	text, err := u.Write(b.writer, k, b.target)
-	if err != nil {
-		return nil, err
-	}
+	return loadGPU(u, b.target, b.writer, b.finish)
+}
+
+func (b *cudaBackend) finish(k *thread.Kernel, text []byte) (module, error) {
 	dynamic := k.SharedBytes
 	if b.staticShared {
 		dynamic = 0
 	}
 	code, err := b.context.Load(text, k.Symbol(), dynamic)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", u.Name(), cudaError(err))
-	}
-	return &cudaModule{b, k, code}, nil
+	return &cudaModule{b, k, code}, cudaError(err)
 }
 
 type cudaModule struct {

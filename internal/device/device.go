@@ -22,67 +22,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 )
-
-// kind is a family of devices, named by what comes before the colon.
-type kind struct {
-	name string
-	list func() []Info
-	open func(suffix string) (backend, Info, error)
-}
-
-// kinds has the best first: the default device is the first one listed that is present.
-var kinds = []kind{
-	{"cuda", listCUDA, openCUDA},
-	{"hip", listHIP, openHIP},
-	{"vulkan", listVulkan, openVulkan},
-	{"opencl", listOpenCL, openOpenCL},
-	{"cpu", listCPU, openCPU},
-	{"interp", listInterp, openInterp},
-	{"sim", listSim, openSim},
-}
-
-// Info describes a device.
-type Info struct {
-	Name    string // what Open takes
-	Model   string // the hardware, or what stands in for it
-	Target  string // what kernels are compiled for; empty if they are interpreted
-	Units   int    // how many multiprocessors or cores run programs
-	Missing error  // why the device cannot be opened, or nil
-
-	Software bool // a GPU's API run on the host's processor, which is never the default
-}
-
-// List returns the devices that are present, best first, and an entry for each kind that is missing.
-func List() []Info {
-	var infos, software []Info
-	for _, k := range kinds {
-		for _, info := range k.list() {
-			if info.Software {
-				software = append(software, info)
-			} else {
-				infos = append(infos, info)
-			}
-		}
-	}
-	return append(infos, software...)
-}
-
-// ForTests names the devices that tests run on: those that TILEGO_DEVICES has between commas, or else all that are present
-// but for software drivers, which compile slowly.
-func ForTests() (names []string) {
-	if chosen := os.Getenv("TILEGO_DEVICES"); chosen != "" {
-		return strings.Split(chosen, ",")
-	}
-	for _, info := range List() {
-		if info.Missing == nil && !info.Software {
-			names = append(names, info.Name)
-		}
-	}
-	return names
-}
 
 // Device is an open device.
 type Device struct {
@@ -92,41 +33,6 @@ type Device struct {
 	stream  *Stream
 	output  *output
 }
-
-// Open opens the device with the given name, or the best one if that is empty.
-func Open(name string) (*Device, error) {
-	if name == "" {
-		name = best()
-	}
-	prefix, suffix, _ := strings.Cut(name, ":")
-	var known []string
-	for _, k := range kinds {
-		if k.name == prefix {
-			b, info, err := k.open(suffix)
-			if err != nil {
-				return nil, fmt.Errorf("device %s: %w", name, err)
-			}
-			return newDevice(b, info)
-		}
-		known = append(known, k.name)
-	}
-	return nil, fmt.Errorf("%w %q; the kinds are %s", ErrUnknown, name, strings.Join(known, ", "))
-}
-
-// best loads no more drivers than it must.
-func best() string {
-	for _, k := range kinds {
-		for _, info := range k.list() {
-			if info.Missing == nil && !info.Software {
-				return info.Name
-			}
-		}
-	}
-	return ""
-}
-
-// ErrUnknown is the cause of an error from Open when no machine has a device of that name.
-var ErrUnknown = errors.New("unknown device")
 
 func newDevice(b backend, info Info) (*Device, error) {
 	d := &Device{info: info, backend: b, life: &registry{live: map[*resource]struct{}{}}, output: &output{w: os.Stdout}}

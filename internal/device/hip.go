@@ -1,7 +1,6 @@
 package device
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -24,13 +23,9 @@ func listHIP() []Info {
 	return infos
 }
 
-// describeHIP calls the first card plain "hip". The features go after the name of the card's own architecture.
+// describeHIP puts the features after the name of the card's own architecture.
 func describeHIP(runtime *hip.Runtime, ordinal int, features []string) (Info, *target.Target) {
-	name := []string{"hip"}
-	if ordinal > 0 {
-		name = append(name, strconv.Itoa(ordinal))
-	}
-	info := Info{Name: strings.Join(append(name, features...), ":")}
+	info := Info{Name: strings.Join(append([]string{numbered("hip", ordinal)}, features...), ":")}
 	card, err := runtime.Card(ordinal)
 	if err != nil {
 		info.Missing = err
@@ -51,14 +46,15 @@ func openHIP(suffix string) (backend, Info, error) {
 	if err != nil {
 		return nil, Info{}, err
 	}
-	ordinal, features := 0, strings.FieldsFunc(suffix, func(r rune) bool { return r == ':' })
+	number, features := "", strings.FieldsFunc(suffix, func(r rune) bool { return r == ':' })
 	if len(features) > 0 {
-		if n, err := strconv.Atoi(features[0]); err == nil {
-			ordinal, features = n, features[1:]
+		if _, err := strconv.Atoi(features[0]); err == nil {
+			number, features = features[0], features[1:]
 		}
 	}
-	if ordinal < 0 || ordinal >= runtime.Devices {
-		return nil, Info{}, fmt.Errorf("this machine's AMD cards are numbered 0 to %d", runtime.Devices-1)
+	ordinal, err := ordinalOf(number, runtime.Devices, "AMD cards")
+	if err != nil {
+		return nil, Info{}, err
 	}
 	info, t := describeHIP(runtime, ordinal, features)
 	// A dispatch counts threads, not programs, in 32 bits.

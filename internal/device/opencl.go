@@ -2,11 +2,9 @@ package device
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"runtime"
 	"slices"
-	"time"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/driver/opencl"
@@ -19,10 +17,9 @@ import (
 // openCLCards has the best first.
 func openCLCards() ([]opencl.Card, error) {
 	cards, err := opencl.Cards()
-	rank := func(c opencl.Card) int {
-		return slices.Index([]bool{c.Missing == nil && !c.Software, c.Missing == nil, true}, true)
-	}
-	return slices.SortedStableFunc(slices.Values(cards), func(a, b opencl.Card) int { return rank(a) - rank(b) }), err
+	return bestFirst(cards, func(c opencl.Card) []bool {
+		return []bool{c.Missing == nil && !c.Software, c.Missing == nil}
+	}), err
 }
 
 func listOpenCL() (infos []Info) {
@@ -45,7 +42,7 @@ func openOpenCL(suffix string) (backend, Info, error) {
 	if err != nil {
 		return nil, Info{}, err
 	}
-	ordinal, err := ordinalOf(suffix, len(cards))
+	ordinal, err := ordinalOf(suffix, len(cards), "devices of that kind")
 	card := cards[ordinal]
 	if err := cmp.Or(err, card.Missing); err != nil {
 		return nil, Info{}, err
@@ -116,7 +113,7 @@ func (b *openCLBackend) write(dst block, offset int64, src []byte) error {
 func (b *openCLBackend) close() error { return b.context.Close() }
 
 func (b *openCLBackend) load(u *compile.Unit) (module, error) {
-	return loadSPIRV(u, b.target, b.finish)
+	return loadGPU(u, b.target, spirv.Write, b.finish)
 }
 
 func (b *openCLBackend) finish(k *thread.Kernel, code []byte) (module, error) {
@@ -148,43 +145,3 @@ func (m openCLModule) prepare(inv *invocation) (launch, error) {
 }
 
 func (m openCLModule) close() error { return m.kernel.Release() }
-
-type openCLQueue struct{ queue *opencl.Queue }
-
-func (b *openCLBackend) newQueue() (queue, error) {
-	q, err := b.context.NewQueue()
-	return openCLQueue{q}, openCLError(err)
-}
-
-func (q openCLQueue) launch(work launch, entry logEntry, u uses) error {
-	defer u.release()
-	l, ok := work.(*openCLLaunch)
-	if !ok {
-		return nil
-	}
-	args, log := entry.complete(l.args)
-	return q.queue.Launch(l.kernel, l.grid, l.threads, l.reach, args, log)
-}
-
-func (q openCLQueue) copy(dst, src block, u uses) error {
-	defer u.release()
-	return q.queue.Copy(dst.address, src.address, src.size)
-}
-
-func (q openCLQueue) record() (marker, error) {
-	event, err := q.queue.Record()
-	return openCLMarker{event}, err
-}
-
-func (q openCLQueue) await(m marker) error           { return q.queue.Await(m.(openCLMarker).event) }
-func (q openCLQueue) wait(ctx context.Context) error { return q.queue.Wait(ctx) }
-func (q openCLQueue) close() error                   { return q.queue.Close() }
-
-type openCLMarker struct{ event *opencl.Event }
-
-func (m openCLMarker) wait(ctx context.Context) error { return m.event.Wait(ctx) }
-func (m openCLMarker) close() error                   { return m.event.Release() }
-
-func (m openCLMarker) since(earlier marker) (time.Duration, error) {
-	return m.event.Since(earlier.(openCLMarker).event)
-}

@@ -2,13 +2,10 @@ package device
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
-	"time"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/driver/vulkan"
@@ -20,10 +17,9 @@ import (
 // vulkanCards has the best first.
 func vulkanCards() ([]vulkan.Card, error) {
 	cards, err := vulkan.Cards()
-	rank := func(c vulkan.Card) int {
-		return slices.Index([]bool{c.Missing == nil && c.Discrete, c.Missing == nil && !c.Software, c.Missing == nil, true}, true)
-	}
-	return slices.SortedStableFunc(slices.Values(cards), func(a, b vulkan.Card) int { return rank(a) - rank(b) }), err
+	return bestFirst(cards, func(c vulkan.Card) []bool {
+		return []bool{c.Missing == nil && c.Discrete, c.Missing == nil && !c.Software, c.Missing == nil}
+	}), err
 }
 
 func listVulkan() (infos []Info) {
@@ -50,7 +46,7 @@ func openVulkan(suffix string) (backend, Info, error) {
 	if err != nil {
 		return nil, Info{}, err
 	}
-	ordinal, err := ordinalOf(suffix, len(cards))
+	ordinal, err := ordinalOf(suffix, len(cards), "devices of that kind")
 	if err := cmp.Or(err, cards[ordinal].Missing); err != nil {
 		return nil, Info{}, err
 	}
@@ -101,7 +97,7 @@ func (b *vulkanBackend) write(dst block, offset int64, src []byte) error {
 func (b *vulkanBackend) close() error { return b.device.Close() }
 
 func (b *vulkanBackend) load(u *compile.Unit) (module, error) {
-	return loadSPIRV(u, b.target, b.finish)
+	return loadGPU(u, b.target, spirv.Write, b.finish)
 }
 
 func (b *vulkanBackend) finish(k *thread.Kernel, code []byte) (module, error) {
@@ -145,58 +141,4 @@ func (m *vulkanModule) close() error { return m.pipeline.Destroy() }
 
 func (m *vulkanModule) String() string {
 	return fmt.Sprintf("%d warps, %d bytes shared", m.kernel.Warps, m.kernel.SharedBytes)
-}
-
-// vulkanQueue is the device's one queue, which all streams share: their work never overlaps.
-type vulkanQueue struct{ *vulkan.Device }
-
-func (b *vulkanBackend) newQueue() (queue, error) { return vulkanQueue{b.device}, nil }
-
-func (q vulkanQueue) launch(work launch, entry logEntry, u uses) error {
-	defer u.release()
-	l, ok := work.(*vulkanLaunch)
-	if !ok {
-		return nil
-	}
-	defer runtime.KeepAlive(l)
-	args, log := entry.complete(l.args)
-	most := q.MaxGroups
-	for z := 0; z < l.grid[2]; z += most[2] {
-		for y := 0; y < l.grid[1]; y += most[1] {
-			for x := 0; x < l.grid[0]; x += most[0] {
-				var groups [3]int
-				var place [spirv.PushWords]uint64
-				for axis, first := range [3]int{x, y, z} {
-					groups[axis], place[axis] = min(l.grid[axis]-first, most[axis]), uint64(l.grid[axis])<<32|uint64(first)
-				}
-				if err := q.Compute.Dispatch(l.pipeline, groups, place[:], args, log); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func (q vulkanQueue) copy(dst, src block, u uses) error {
-	defer u.release()
-	return q.Compute.Copy(dst.address, src.address, src.size)
-}
-
-func (q vulkanQueue) record() (marker, error) {
-	stamp, err := q.Compute.Stamp()
-	return vulkanMarker{stamp}, err
-}
-
-func (vulkanQueue) await(marker) error               { return nil }
-func (q vulkanQueue) wait(ctx context.Context) error { return q.Compute.Finish(ctx) }
-func (vulkanQueue) close() error                     { return nil }
-
-type vulkanMarker struct{ stamp *vulkan.Stamp }
-
-func (m vulkanMarker) wait(ctx context.Context) error { return m.stamp.Wait(ctx) }
-func (m vulkanMarker) close() error                   { return m.stamp.Destroy() }
-
-func (m vulkanMarker) since(earlier marker) (time.Duration, error) {
-	return m.stamp.Since(earlier.(vulkanMarker).stamp)
 }
