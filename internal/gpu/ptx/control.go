@@ -1,6 +1,7 @@
 package ptx
 
 import (
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -44,7 +45,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 	w.move(counter, w.source(op.Args[0]))
 	w.assign(body.Params[1:], op.Args[3:])
 	w.line("setp.lt.s# #, #, #", bits, again, counter, to)
-	if n, ok := op.Args[2].ConstInt(); !ok || n < 1 {
+	if !thread.StepsForward(op) {
 		w.line("setp.gt.and.s# #, #, 0, #", bits, again, w.held(op.Args[2]), again)
 	}
 	w.line("@!# bra #", again, end)

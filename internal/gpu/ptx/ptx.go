@@ -183,8 +183,8 @@ func (w *writer) op(op *ir.Op) {
 	case ir.OpIntrinsic:
 		w.intrinsic(op, op.Attr.(thread.Intrinsic))
 	default:
-		if !op.Code.IsElementwise() || !op.Result().Type.IsScalar() || !w.target.Native(op) {
-			w.fail(op, "%s has no instruction for %v of %v", w.target.Name, op.Code, ir.TypesOf(op.Args))
+		if err := thread.CheckElementwise(op, w.target); err != nil {
+			w.fail(op, "%v", err)
 		} else if w.uses[op.Result().ID] > 0 {
 			w.elementwise(op)
 		}

@@ -3,6 +3,7 @@ package spirv
 import (
 	"cmp"
 
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	spv "github.com/tilego/tilego/internal/spirv"
 )
@@ -97,8 +98,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 		}
 	}
 	from, to, step := bounds[0], bounds[1], bounds[2]
-	stride, known := op.Args[2].ConstInt()
-	if !known || stride < 1 {
+	if !thread.StepsForward(op) {
 		from = w.choose(k, w.is(spv.OpSGreaterThan, step, w.constant(k, 0)), from, to)
 	}
 	types, init := append([]id{w.typ(k)}, w.typesOf(op.Args[3:])...), append([]id{from}, w.all(op.Args[3:])...)
@@ -110,7 +110,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 		w.values[body.Params[0].ID] = w.narrow(carried[0], held(k), k)
 		w.block(body)
 		next := w.do(spv.OpIAdd, k, carried[0], step)
-		if !known || stride > 1 {
+		if stride, known := op.Args[2].ConstInt(); !known || stride > 1 {
 			// The last step stops at the bound, and so cannot wrap.
 			next = w.choose(k, w.is(spv.OpUGreaterThan, w.do(spv.OpISub, k, to, carried[0]), step), next, to)
 		}

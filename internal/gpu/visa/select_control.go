@@ -66,7 +66,7 @@ func (s *selector) countedLoop(op *ir.Op) {
 	s.assign(carried, op.Args[3:])
 	s.move(counter, from)
 	s.jumpIf(s.test(counter.count, "ge", counter, to), end)
-	if n, ok := op.Args[2].ConstInt(); !ok || n < 1 {
+	if !thread.StepsForward(op) {
 		s.jumpIf(s.test(counter.count, "le", step, constant(typeD, 0)), end)
 	}
 
