@@ -27,7 +27,11 @@ func TestEveryIntrinsicHasASampleAndParsesBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, s := range slices.Concat(threadtest.Samples(parse(t, "sm_90")), threadtest.Samples(cdna), threadtest.Samples(target.Vulkan())) {
+	pvc, err := target.ParseIntel("visa-pvc")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range slices.Concat(threadtest.Samples(parse(t, "sm_90")), threadtest.Samples(cdna), threadtest.Samples(target.Vulkan()), threadtest.Samples(pvc)) {
 		for op := range s.Kernel.Func.All() {
 			if in, ok := op.Attr.(thread.Intrinsic); ok && !seen[in] {
 				seen[in], used[in.Code] = true, true

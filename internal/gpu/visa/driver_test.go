@@ -54,7 +54,9 @@ func TestWrappedSamples(t *testing.T) {
 				text := c.drive(t, dir, "-spirv_input", "-file", "k.spv")
 				mem, args := s.Memory()
 				l := c.launchOf(s.Kernel, s.Grid, nil, mem)
-				l.Inputs = driverInputs(args)
+				// A wrapped kernel also asks for the grid, which the driver puts after the arguments.
+				grid := [3]uint32{uint32(s.Grid[0]), uint32(s.Grid[1]), uint32(s.Grid[2])}
+				l.Inputs = append(driverInputs(args), must(binary.Append(nil, binary.LittleEndian, grid)))
 				if err := c.interpret(t.Context(), text, l); err != nil {
 					t.Fatal(err)
 				}

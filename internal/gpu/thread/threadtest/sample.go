@@ -43,6 +43,9 @@ func Samples(t *target.Target) []Sample {
 			samples = append(samples, plainProduct(m))
 		}
 	}
+	if m, ok := t.Matrix(ir.F16, ir.F16); ok && t.BlockAccess {
+		samples = append(samples, blockProduct(m))
+	}
 	for _, p := range t.Cooperative {
 		samples = append(samples, cooperativeProduct(t, p, false), cooperativeProduct(t, p, true))
 	}

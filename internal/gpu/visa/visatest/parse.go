@@ -148,7 +148,7 @@ func (k *Kernel) instruction(line string) *instruction {
 	require(m != nil, "is no instruction")
 	mnemonic := strings.Split(m[3], ".")
 	in := &instruction{
-		line: line, name: mnemonic[0], suffixes: mnemonic[1:], fields: strings.Fields(m[7]),
+		line: line, name: mnemonic[0], suffixes: mnemonic[1:], fields: strings.Fields(strings.ReplaceAll(m[7], ", ", ",")),
 		first: 4 * max(integer(m[4])-1, 0), noMask: m[5] != "", size: integer(m[6]),
 	}
 	if m[2] != "" {
