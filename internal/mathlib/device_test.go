@@ -3,6 +3,7 @@ package mathlib_test
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -85,17 +86,14 @@ func (m mapping) run(t *testing.T, dev *device.Device, columns [][]float64) []fl
 // TestDevices holds every back end to the manual's bounds, which no launch that is judged by a tolerance would do.
 func TestDevices(t *testing.T) {
 	bounds := documentedBounds(t)
-	for _, info := range device.List() {
-		if info.Missing != nil || info.Target == "" {
-			continue
-		}
-		t.Run(info.Name, func(t *testing.T) {
-			dev, err := device.Open(info.Name)
+	for _, name := range slices.DeleteFunc(device.ForTests(), func(name string) bool { return name == "interp" }) {
+		t.Run(name, func(t *testing.T) {
+			dev, err := device.Open(name)
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer dev.Close()
-			_, notGPU := target.Parse(info.Target)
+			_, notGPU := target.Parse(dev.Info().Target)
 			for _, name := range mathlib.Names() {
 				for _, k := range floats {
 					signature, _ := mathlib.Lookup(name)

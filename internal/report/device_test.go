@@ -72,12 +72,9 @@ func TestDevicesAgreeWithInterpreter(t *testing.T) {
 		if !strings.HasSuffix(want, endings[k.Name()]) {
 			t.Errorf("%s on interp gives %s", k.Name(), want)
 		}
-		for _, info := range device.List() {
-			if info.Missing != nil {
-				continue
-			}
-			if got := outcome(t, info.Name, k); got != want {
-				t.Errorf("%s on %s gives\n%s\nwant\n%s", k.Name(), info.Name, got, want)
+		for _, name := range device.ForTests() {
+			if got := outcome(t, name, k); got != want {
+				t.Errorf("%s on %s gives\n%s\nwant\n%s", k.Name(), name, got, want)
 			}
 		}
 	}
