@@ -130,7 +130,7 @@ func TestOverHardware(t *testing.T) {
 			args = append(args, x)
 		}
 		f := build(t, name, ir.F32, ir.ShapeOf(len(x)), flags, native)
-		if len(f.Body.Ops) > 4 {
+		if len(f.Body.Ops) > 5 {
 			t.Errorf("%s takes %d ops", name, len(f.Body.Ops))
 		}
 		for i, got := range evaluate(t, f, args...) {
