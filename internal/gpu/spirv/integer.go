@@ -85,33 +85,6 @@ func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
 	return w.do(direct[op.Code].integer, k, args...)
 }
 
-// divide keeps clear of the divisors 0 and −1, at which a driver may fault.
-// A signed remainder comes from the quotient, since Vulkan leaves that of negative numbers open.
-func (w *writer) divide(op *ir.Op, k ir.Kind, x, y id) id {
-	n, known := op.Args[1].ConstInt()
-	safe := known && n > 0
-	if op.Code == ir.OpUDiv || op.Code == ir.OpURem {
-		if !safe {
-			y = w.call(integerFunctions[ir.OpUMax], k, y, w.constant(k, 1))
-		}
-		if op.Code == ir.OpUDiv {
-			return w.do(spv.OpUDiv, k, x, y)
-		}
-		return w.do(spv.OpUMod, k, x, y)
-	}
-	var quotient id
-	if safe {
-		quotient = w.do(spv.OpSDiv, k, x, y)
-	} else {
-		small := w.is(spv.OpULessThan, w.with(spv.OpIAdd, k, y, 1), w.constant(k, 2))
-		quotient = w.choose(k, small, w.do(spv.OpSNegate, k, x), w.do(spv.OpSDiv, k, x, w.choose(k, small, w.constant(k, 1), y)))
-	}
-	if op.Code == ir.OpSDiv {
-		return quotient
-	}
-	return w.do(spv.OpISub, k, x, w.do(spv.OpIMul, k, quotient, y))
-}
-
 func (w *writer) shift(op *ir.Op, k ir.Kind, x, n id) id {
 	instruction := [...]spv.Op{spv.OpShiftLeftLogical, spv.OpShiftRightLogical, spv.OpShiftRightArithmetic}[op.Code-ir.OpShl]
 	last := uint64(k.Bits() - 1)
