@@ -147,6 +147,16 @@ func (s *lines) start(l *lowering, threads []int) *ir.Value {
 // Lines of some length are padded by a chunk, which puts neighbours in different banks.
 const linesChunk, shortestPadded = 16, 64
 
+// neighbouringLines returns the bits that count four lines, whichever axis those lie along. With these in one thread,
+// the short lines that a warp writes at once are four apart, and the padding puts them in different banks.
+func neighbouringLines(shape layout.Shape) (bits []int) {
+	for axis := len(shape) - 2; axis < len(shape); axis++ {
+		along := shape.Axis(axis)
+		bits = append(bits, along[:min(len(along), 2)]...)
+	}
+	return bits
+}
+
 func linesOf(t tile) *lines {
 	s := &lines{matrix: matrixIn(t.shape), from: t, axis: max(contiguousAxis(t), len(t.shape)-2), offsets: make([]int, t.shape.Bits())}
 	size, along := sizeOf(t.element()), len(t.shape.Axis(s.axis))

@@ -78,9 +78,10 @@ func (d device) readsAcross(v *ir.Value) bool {
 	return size >= 4 || size == 2 && (d.target.MatrixLoad || d.target.TransposedLoad)
 }
 
-// noteDepths marks the tiles that a dot will have to write along its depth.
+// noteDepths marks the tiles that a dot will have to write along its depth, or in padded lines.
 func (p *plan) noteDepths(dot *ir.Op) {
-	if _, ok := p.productOf(dot).(warpProduct); !ok || p.target.MatrixLoad {
+	_, cooperative := p.productOf(dot).(cooperativeProduct)
+	if _, ok := p.productOf(dot).(warpProduct); !cooperative && (!ok || p.target.MatrixLoad) {
 		return
 	}
 	for side, v := range dot.Args[:2] {
@@ -88,7 +89,11 @@ func (p *plan) noteDepths(dot *ir.Op) {
 		for axes, ok := transposes(v.Def); ok && slices.Contains(axes, axis); axes, ok = transposes(v.Def) {
 			v, axis = v.Def.Args[0], slices.Index(axes, axis)
 		}
-		if p.needsClass(v) && !p.readsAcross(v) {
+		switch {
+		case !p.needsClass(v):
+		case cooperative:
+			p.class(v).deep = neighbouringLines(shapeOf(v))
+		case !p.readsAcross(v):
 			bits := shapeOf(v).Axis(axis)
 			p.class(v).deep = bits[:min(len(bits), layout.Log(8/sizeOf(v.Type)))]
 		}

@@ -117,10 +117,22 @@ func (r *raggedRow) load(op *ir.Op) tile {
 	}
 	r.meet()
 	defer r.release(r.buffer)
-	return r.fill(op.Result(), r.places.in, func(index int) *ir.Value {
-		addr, on := r.element(index)
-		return r.LoadShared(op.Result().Type.Elem, 1, addr, on, r.scalar(op.Args[1]))[0]
-	})
+	pad := r.scalar(op.Args[1])
+	read := func(whole bool) func() []*ir.Value {
+		return func() []*ir.Value {
+			r.places = r.placesOf(r.places.shape, r.places.in) // what it remembers holds in one arm only
+			return r.fill(op.Result(), r.places.in, func(index int) *ir.Value {
+				addr, on := r.element(index)
+				if whole {
+					on = r.places.realAlong(index, r.axis)
+				}
+				return r.LoadShared(op.Result().Type.Elem, 1, addr, on, pad)[0]
+			}).regs
+		}
+	}
+	// Most rows fill their tile, and need no test for each element.
+	whole := r.compare(ir.Eq, r.Arith(ir.OpSub, r.end, r.start), r.size*r.places.shape[r.axis])
+	return tile{r.places.in, r.places.shape, r.If(whole, read(true), read(false))}
 }
 
 func (r *raggedRow) store(op *ir.Op, x tile) {

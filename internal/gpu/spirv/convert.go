@@ -3,6 +3,7 @@ package spirv
 import (
 	"math"
 
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	spv "github.com/tilego/tilego/internal/spirv"
 )
@@ -98,11 +99,27 @@ func (w *writer) convertFloat(x id, from, to ir.Kind) id {
 
 func (w *writer) convertPair(low, high id) id {
 	pair := w.do(spv.OpBitcast, ir.I32, w.Value(spv.OpFConvert, w.vector(w.exact(ir.F16), 2), w.join(w.typ(ir.F32), low, high)))
-	if w.Kernel {
+	if w.Kernel || !w.reused[w.at.Result().ID] {
 		return pair
 	}
 	// NVIDIA's driver would cancel this against a later widening, whatever the decorations say, and lose the rounding.
 	return w.hidden(ir.I32, pair)
+}
+
+func (w *writer) findReused(b *ir.Block) {
+	for _, v := range b.Yields {
+		w.reused[v.ID] = true
+	}
+	for _, op := range b.Ops {
+		if in, ok := op.Attr.(thread.Intrinsic); !ok || in.Code != thread.Store && in.Code != thread.StoreShared {
+			for _, v := range op.Args {
+				w.reused[v.ID] = true
+			}
+		}
+		for _, inner := range op.Blocks {
+			w.findReused(inner)
+		}
+	}
 }
 
 // towardZero steps back from the nearest float, if that lies beyond x.

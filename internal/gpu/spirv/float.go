@@ -71,21 +71,40 @@ func (w *writer) hidden(k ir.Kind, x id) id {
 
 func (w *writer) isNaN(x id) id { return w.do(spv.OpIsNan, ir.I1, x) }
 
+// extreme is a minimum or a maximum that may be NaN, in two parts. The next in a chain builds on those, which leaves
+// a reduction with one select.
+type extreme struct{ number, isNaN id }
+
+func (w *writer) partsOf(x id) extreme {
+	if parts, ok := w.extremes[x]; ok {
+		return parts
+	}
+	return extreme{x, w.isNaN(x)}
+}
+
 // bound is one of the four minima and maxima.
 func (w *writer) bound(code ir.Code, k ir.Kind, x, y id) id {
+	if code == ir.OpMinNum || code == ir.OpMaxNum {
+		return w.boundOfNumbers(code == ir.OpMinNum, k, x, y)
+	}
+	a, b := w.partsOf(x), w.partsOf(y)
+	parts := extreme{w.boundOfNumbers(code == ir.OpMin, k, a.number, b.number), w.is(spv.OpLogicalOr, a.isNaN, b.isNaN)}
+	result := w.choose(k, parts.isNaN, w.number(k, math.NaN()), parts.number)
+	w.extremes[result] = parts
+	return result
+}
+
+func (w *writer) boundOfNumbers(least bool, k ir.Kind, x, y id) id {
 	f, merge := extended{spv.GLSLNMax, spv.OpenCLFmax}, spv.OpBitwiseAnd
-	if code == ir.OpMin || code == ir.OpMinNum {
+	if least {
 		f, merge = extended{spv.GLSLNMin, spv.OpenCLFmin}, spv.OpBitwiseOr
 	}
-	best := w.call(f, k, x, y)
-	if bits := ir.IntKind(k.Bits()); !w.OrdersZeros {
-		tie := w.cast(w.do(merge, bits, w.cast(x, k, bits), w.cast(y, k, bits)), bits, k)
-		best = w.choose(k, w.is(spv.OpFOrdEqual, x, y), tie, best)
-	}
-	if code == ir.OpMinNum || code == ir.OpMaxNum {
+	best, bits := w.call(f, k, x, y), ir.IntKind(k.Bits())
+	if w.OrdersZeros {
 		return best
 	}
-	return w.choose(k, w.is(spv.OpLogicalOr, w.isNaN(x), w.isNaN(y)), w.number(k, math.NaN()), best)
+	tie := w.cast(w.do(merge, bits, w.cast(x, k, bits), w.cast(y, k, bits)), bits, k)
+	return w.choose(k, w.is(spv.OpFOrdEqual, x, y), tie, best)
 }
 
 func (w *writer) fma(k ir.Kind, x, y, z id) id {

@@ -42,6 +42,8 @@ type writer struct {
 	globals  []id // that the entry point must list
 	views    map[int]id
 	matrices map[id]id // the type of each cooperative matrix
+	extremes map[id]extreme
+	reused   []bool // by value ID: whether anything but a store takes it
 
 	lane, threadID      id
 	programID, programs [3]id
@@ -75,7 +77,11 @@ func build(k *thread.Kernel, t *target.Target) (*spv.Module, error) {
 	if err := k.Fits(t); err != nil {
 		return nil, err
 	}
-	w := &writer{SPIRV: t.SPIRV, target: t, kernel: k, at: &ir.Op{}, values: make([]id, k.Func.NumValues()), views: map[int]id{}, matrices: map[id]id{}}
+	w := &writer{
+		SPIRV: t.SPIRV, target: t, kernel: k, at: &ir.Op{}, values: make([]id, k.Func.NumValues()),
+		views: map[int]id{}, matrices: map[id]id{}, extremes: map[id]extreme{}, reused: make([]bool, k.Func.NumValues()),
+	}
+	w.findReused(k.Func.Body)
 	begin, model, version := w.beginShader, uint32(spv.ExecutionModelGLCompute), spv.Version(1, 6)
 	if w.Kernel {
 		begin, model, version = w.beginKernel, spv.ExecutionModelKernel, spv.Version(1, 4)
