@@ -1,6 +1,7 @@
 package launcher_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -68,16 +69,18 @@ func TestBind(t *testing.T) {
 func TestTuneFollowsThePackagesFile(t *testing.T) {
 	c := newCounter(t)
 	k, configs := tilegotest.Kernel(t, files, "Raise"), []tilego.Config{{"step": 1}, {"step": 2}}
+	var tuning tilego.Tuning
+	if _, err := tuning.Bind(t.Context(), c.s, k, configs, c.arguments); err != nil {
+		t.Fatal(err)
+	}
+	found, err := tuning.MarshalText()
+	if err != nil {
+		t.Fatal(err)
+	}
+	key, _, _ := strings.Cut(string(found), "step=")
 	for _, config := range configs {
-		var tuning tilego.Tuning
-		if _, err := tuning.Bind(t.Context(), c.s, k, []tilego.Config{config}, c.arguments); err != nil {
-			t.Fatal(err)
-		}
-		text, err := tuning.MarshalText()
-		if err != nil {
-			t.Fatal(err)
-		}
-		p, fresh := &launcher.Package{Files: files, Tuning: new(string(text))}, newCounter(t)
+		text := fmt.Sprintf("%sstep=%d\n", key, config["step"])
+		p, fresh := &launcher.Package{Files: files, Tuning: &text}, newCounter(t)
 		got := fresh.after(p.Kernel("Raise", nil, nil).Tune(t.Context(), fresh.s, configs, fresh.arguments))
 		if step := int32(config["step"]); !slices.Equal(got, []int32{10 + step, 20 + step}) {
 			t.Errorf("got %v from [10 20] with the file %q", got, text)

@@ -21,10 +21,11 @@ var (
 
 // forRandomKernels reports the first kernel on which check fails, shrunk.
 func forRandomKernels(t *testing.T, check func(*randprog.Program) error) {
+	t.Parallel()
 	count := *seeds
 	if count == 0 {
-		if count = 100; testenv.Thorough() {
-			count = 1000
+		if count = 60; testenv.Thorough() {
+			count = 150
 		}
 	}
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {

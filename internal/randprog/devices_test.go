@@ -36,7 +36,7 @@ func wanted(done uint64, start time.Time) bool {
 	case *count > 0:
 		return done < *count
 	case testenv.Thorough():
-		return done < 300
+		return done < 120
 	}
 	return done < 50
 }

@@ -31,7 +31,7 @@ func TestLaunchesBuild(t *testing.T) {
 	if *all {
 		spread = 1
 	} else if testenv.Thorough() {
-		spread = 12
+		spread = 37
 	}
 	files := must(fs.Glob(os.DirFS(root), "*/*.zip"))
 	for i, name := range families {

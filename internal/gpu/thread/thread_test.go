@@ -31,7 +31,8 @@ func TestEveryIntrinsicHasASampleAndParsesBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, s := range slices.Concat(threadtest.Samples(parse(t, "sm_90")), threadtest.Samples(cdna), threadtest.Samples(target.Vulkan()), threadtest.Samples(pvc)) {
+	samples := threadtest.Samples
+	for _, s := range slices.Concat(samples(parse(t, "sm_90")), samples(cdna), samples(target.Vulkan()), samples(pvc)) {
 		for op := range s.Kernel.Func.All() {
 			if in, ok := op.Attr.(thread.Intrinsic); ok && !seen[in] {
 				seen[in], used[in.Code] = true, true
