@@ -161,7 +161,10 @@ func (l *lowering) load(op *ir.Op, at *index) vectors {
 	a := access{
 		pointers: op.Args[0], masksAreSlow: !l.ISA.MaskedAccess || kind.Bytes() < 4 && l.ISA.Masks == 0,
 		nothing: []*ir.Value{l.Const(l.Vector(kind), 0)},
-		strided: func(_ int, first vec.Address, stride int, mask *ir.Value) []*ir.Value {
+		strided: func(u int, first vec.Address, stride int, mask *ir.Value) []*ir.Value {
+			if stride == kind.Bytes() {
+				l.fetchOnward(op, at.along, u, first)
+			}
 			return []*ir.Value{l.loadStrided(kind, first, stride, mask)}
 		},
 		scattered: func(_ int, lanes vec.Address, mask *ir.Value) []*ir.Value {

@@ -89,3 +89,14 @@ func TestOnlyWhatMovesIsPrefetched(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeLoadFetchesOnward(t *testing.T) {
+	for n, want := range map[int]bool{256: false, 4096: true} {
+		k := newKernel(t, 0)
+		k.output(k.Reduce(ir.OpAdd, k.input(ir.I32, n), 0))
+		k.check()
+		if k.has(isPrefetch) != want {
+			t.Errorf("a load of %d is prefetched: %t", n, !want)
+		}
+	}
+}

@@ -36,12 +36,13 @@ func chooseBlock(m, n int, k ir.Kind, isa *vec.ISA) block {
 }
 
 // blockCost returns the time of one step along the depth, in sixteenths of a cycle. Two multiplications start in a cycle
-// and take four, and two loads. What streams from the second cache weighs a little more, to settle ties.
+// and take four, and two loads. Loads and the loop also take turns from a thread that shares the core, and most of all
+// those that stream from the second cache.
 func blockCost(rows, registers int) int {
 	if rows == 0 || registers == 0 {
 		return 0
 	}
-	return 8*max(rows*registers, rows+registers, 9) + 3*registers + rows
+	return 8*max(rows*registers, rows+registers, 9) + 5*registers + 3*rows + 4
 }
 
 // microkernel emits the blocks of one dot.
@@ -85,16 +86,39 @@ func (l *lowering) dot(op *ir.Op) {
 	})
 }
 
-// prefetch emits the share of one trip, at a depth, of the whole block at corner.
-func (k microkernel) prefetch(corner []coord, depth *ir.Value) {
+// Working out a prefetch's address takes a dozen instructions, so a block does it once in each leg of its loop.
+// A leg asks for only a few lines of a region, since more would stall it.
+const (
+	longestLeg  = 32
+	linesPerLeg = 4
+)
+
+// leg returns how many steps along the depth a whole block takes between prefetches.
+func (k microkernel) leg() int {
+	p, leg := k.packing, longestLeg
+	perStrip := max(p.n/p.width(), 1) * p.depth()
+	limit := func(regions []region, steps int) {
+		for _, r := range regions {
+			for leg > wholeUnroll && steps/leg < r.rows*max(r.bytes/cacheLine/linesPerLeg, 1) {
+				leg /= 2
+			}
+		}
+	}
+	limit(k.next, perStrip)
+	limit(k.ahead, p.m/p.block.rows*perStrip)
+	return leg
+}
+
+// prefetch emits the share of the leg that starts at a depth, of the whole block at corner.
+func (k microkernel) prefetch(corner []coord, depth *ir.Value, leg int) {
 	p := k.packing
-	perPanel := p.depth() / wholeUnroll
+	perPanel := roundUp(p.depth()/wholeUnroll*wholeUnroll, leg) / leg
 	perStrip := max(p.n/p.width(), 1) * perPanel
 	// after adds the trips of the blocks that come before a position.
 	after := func(position coord, size, trips int, trip *ir.Value) *ir.Value {
 		return k.add(k.with(ir.OpMul, k.quotient(k.number(position), size), trips), trip)
 	}
-	trip := after(corner[len(corner)-1], p.width(), perPanel, k.quotient(depth, wholeUnroll))
+	trip := after(corner[len(corner)-1], p.width(), perPanel, k.quotient(depth, leg))
 	for _, r := range k.next {
 		k.fetch(r, trip, perStrip)
 	}
@@ -127,34 +151,47 @@ func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord
 			sums[i] = k.Load(k.Vector(p.kind), at, nil)
 		}
 	}
-	unroll := edgeUnroll
+	unroll, leg := edgeUnroll, 0
 	if size == p.block {
 		unroll = wholeUnroll
+		if len(k.next)+len(k.ahead) > 0 {
+			leg = k.leg()
+		}
 	}
 	looped := p.depth() / unroll * unroll
+	// The address in the panel is carried along, as the last value.
+	trip := func(i *ir.Value, state []*ir.Value) []*ir.Value {
+		if leg == unroll {
+			k.prefetch(corner, i, leg)
+		}
+		sums, row := state[:len(sums)], state[len(sums)]
+		for step := range unroll {
+			sums = k.accumulate(sums, a, vec.Address{Base: row, Disp: step * p.rowBytes()}, coord{i, step})
+		}
+		return append(sums, k.with(ir.OpAdd, row, unroll*p.rowBytes()))
+	}
+	body, stride := trip, max(leg, unroll)
+	if leg > unroll {
+		body = func(i *ir.Value, state []*ir.Value) []*ir.Value {
+			k.prefetch(corner, i, leg)
+			return k.loop(i, k.with(ir.OpSMin, k.with(ir.OpAdd, i, leg), looped), unroll, state, trip)
+		}
+	}
 	if looped > 0 {
-		sums = k.loop(k.long(0), k.long(looped), unroll, sums, func(i *ir.Value, sums []*ir.Value) []*ir.Value {
-			if size == p.block {
-				k.prefetch(corner, i)
-			}
-			for step := range unroll {
-				sums = k.accumulate(sums, a, panel, coord{i, step})
-			}
-			return sums
-		})
+		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, k.number(coord{panel.Base, panel.Disp})), body)[:len(sums)]
 	}
 	for step := looped; step < p.depth(); step++ {
-		sums = k.accumulate(sums, a, panel, coord{n: step})
+		sums = k.accumulate(sums, a, panel.Plus(step*p.rowBytes()), coord{n: step})
 	}
 	for i, at := range k.places(k.result, corner, size) {
 		k.Store(at, sums[i], nil)
 	}
 }
 
-// accumulate returns sums plus the outer product at one depth.
-func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panel vec.Address, depth coord) []*ir.Value {
+// accumulate returns sums plus the outer product at one depth, where the panel has the given row.
+func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, row vec.Address, depth coord) []*ir.Value {
 	p, sums := k.packing, slices.Clone(sums)
-	b, row := make([]*ir.Value, len(sums)/len(a)), k.offset(panel, depth, p.rowBytes())
+	b := make([]*ir.Value, len(sums)/len(a))
 	for v := range b {
 		b[v] = k.Load(k.Vector(p.kind), row.Plus(v*p.lanes*p.kind.Bytes()), nil)
 	}

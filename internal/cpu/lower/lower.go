@@ -39,6 +39,7 @@ type lowering struct {
 	loops []*ir.Op // of the kernel, around that step
 
 	streamable map[*ir.Op]bool
+	fetched    map[*ir.Op]bool // the accesses that are some step's errand
 
 	scalars []*ir.Value // by value ID: what stands for each value of one element
 	buffers []*buffer   // by value ID: where each stored tile is
@@ -54,7 +55,7 @@ func Lower(f *ir.Func, isa *vec.ISA) (*Program, error) {
 	}
 	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes, opt.Analyze(f))
 	l := &lowering{
-		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known), streamable: streamable(f),
+		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known), streamable: streamable(f), fetched: map[*ir.Op]bool{},
 		scalars: make([]*ir.Value, f.NumValues()), buffers: make([]*buffer, f.NumValues()),
 	}
 	for _, param := range f.Body.Params {

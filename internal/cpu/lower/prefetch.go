@@ -42,7 +42,7 @@ func (l *lowering) shareErrands(seq *sequence) {
 			}
 			if host := hosts[turn%len(hosts)]; host != i || seq.steps[i].sizes == nil {
 				seq.steps[host].errands = append(seq.steps[host].errands, errand{access, i <= host})
-				room, turn = room-size, turn+1
+				room, turn, l.fetched[access] = room-size, turn+1, true
 			}
 		}
 	}
@@ -145,5 +145,18 @@ func (l *lowering) fetchInNest(regions []region, s *step, at *index, count int) 
 	}
 	for _, r := range regions {
 		l.fetch(r, l.number(trip), trips)
+	}
+}
+
+// A processor's own prefetcher stops at the end of each page. So a large load that no step has fetched ahead asks, as it
+// goes, for what lies this far on.
+const onward = 3 << 10
+
+// fetchOnward does that for one vector of a stretch, which is loaded from first.
+func (l *lowering) fetchOnward(load *ir.Op, s *stretch, u int, first vec.Address) {
+	t := load.Result().Type
+	large := t.Shape.Size()*t.Elem.Bytes() > maxNear
+	if large && s.run != nil && l.step.sizes != nil && !l.fetched[load] && u*s.lanes*t.Elem.Bytes()%cacheLine == 0 {
+		l.Prefetch(first.Plus(onward), false)
 	}
 }

@@ -212,6 +212,10 @@ func TestDot(t *testing.T) {
 			})
 		}
 	}
+	try(t, "a last leg that is short", func(k *kernel) {
+		const m, depth, n = 13, 150, 130
+		k.output(k.Dot(k.input(ir.F32, m, depth), k.input(ir.F32, depth, n), k.input(ir.F32, m, n), 0))
+	})
 	for _, byColumns := range []bool{false, true} {
 		try(t, fmt.Sprint("over the edges ", byColumns), func(k *kernel) {
 			const m, depth, n, step = 17, 45, 30, 20
