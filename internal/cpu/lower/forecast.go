@@ -18,7 +18,9 @@ func (l *lowering) future() forecast {
 	next.later = true
 	if len(l.loops) == 0 {
 		id := l.Value(ir.OpProgramID, ir.Scalar(ir.I32), ir.Axis(0))
-		next.known[id] = l.with(ir.OpAdd, id, 1)
+		// What follows the last program's memory may be unmapped, and a prefetch there is slow.
+		last := l.with(ir.OpSub, l.Value(ir.OpNumPrograms, id.Type, ir.Axis(0)), 1)
+		next.known[id] = l.Arith(ir.OpSMin, l.with(ir.OpAdd, id, 1), last)
 		return next
 	}
 	loop := l.loops[len(l.loops)-1]

@@ -100,7 +100,11 @@ func (w *worker) run(l *launch, first, count int64) {
 	}
 	w.block[mach.CallCount] = uint64(count)
 	for axis, size := range l.grid {
-		w.block[mach.CallID+axis], first = uint64(first%int64(size)), first/int64(size)
+		id := first
+		if first = 0; id >= int64(size) { // a division can take a tenth of a small launch
+			id, first = id%int64(size), id/int64(size)
+		}
+		w.block[mach.CallID+axis] = uint64(id)
 	}
 	l.code.Call(w.block, w.stack)
 }
