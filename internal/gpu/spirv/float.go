@@ -129,7 +129,9 @@ func (w *writer) splitFMA(x, y, z id) id {
 	sub := func(x, y id) id { return w.do(spv.OpFSub, k, x, y) }
 	mul := func(x, y id) id { return w.do(spv.OpFMul, k, x, y) }
 	upper := func(x id) id {
-		rounded := w.with(spv.OpIAdd, ir.I64, w.cast(x, k, ir.I64), 1<<26)
+		bits := w.cast(x, k, ir.I64)
+		finite := w.is(spv.OpFOrdLessThan, w.call(floatFunctions[ir.OpAbs], k, x), w.number(k, 0x1p1023)) // once rounded up
+		rounded := w.choose(ir.I64, finite, w.with(spv.OpIAdd, ir.I64, bits, 1<<26), bits)
 		return w.cast(w.with(spv.OpBitwiseAnd, ir.I64, rounded, 1<<64-1<<27), ir.I64, k)
 	}
 	product, xHigh, yHigh := mul(x, y), upper(x), upper(y)
