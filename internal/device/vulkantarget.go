@@ -35,6 +35,8 @@ func vulkanTarget(card vulkan.Card) *target.Target {
 	case card.Software:
 		t.SPIRV.FMA = target.FMASplit
 	}
+	// Where its vectors are wider than the processor's, lavapipe gets ties wrong.
+	t.Arithmetic.NoRounding = card.Software
 	// A conversion that may truncate, or lose subnormals, is better done on the bits.
 	if !has[vulkan.Float16] || !card.RoundToEven[0] || !card.KeepSubnormals[0] {
 		t.Arithmetic.Converted = nil

@@ -8,7 +8,8 @@ import (
 
 // Arithmetic lists the instructions that a target has beyond the basic ops on integers, f32 and f64.
 type Arithmetic struct {
-	NoFloat64 bool // the writer refuses a kernel that computes in f64
+	NoFloat64  bool // the writer refuses a kernel that computes in f64
+	NoRounding bool // floats are rounded to whole numbers by sums
 
 	Converted []ir.Kind // narrow floats that convert to and from f32
 
@@ -39,6 +40,8 @@ func (t *Target) Native(op *ir.Op) bool {
 		return true
 	case ir.OpAnd, ir.OpOr, ir.OpXor:
 		return op.Result().Type.Elem == ir.I1 || isWide(op.Result())
+	case ir.OpFloor, ir.OpCeil, ir.OpTrunc, ir.OpRoundEven:
+		return !a.NoRounding && isWide(op.Result())
 	case ir.OpCmp:
 		return isWide(op.Args[0])
 	}
