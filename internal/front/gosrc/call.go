@@ -150,6 +150,11 @@ func (c *compiler) invoke(f *closure, args []value, syntax *ast.CallExpr) value 
 	if c.frame.fn.library && f.fn.library {
 		call.name = c.frame.entry.title()
 	}
+	if f.fn.library {
+		for i, arg := range args {
+			args[i] = c.snapshot(arg)
+		}
+	}
 	for i, marked := range f.fn.marked {
 		if marked {
 			call.checkKnown(i)

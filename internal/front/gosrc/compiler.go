@@ -150,6 +150,9 @@ func (c *compiler) failUnknown(err *diag.Error, v value) {
 		}
 		c.fail(advise(err, "declare the kernel's parameter %s as %s", v.ir.Name, mark))
 	}
+	if v.form == numberForm && (v.ir.Is(ir.OpFor) || v.ir.Is(ir.OpWhile)) {
+		c.fail(advise(err, "it comes from a loop that runs at run time: wrap that loop's bound in tl.Unroll"))
+	}
 	c.fail(advise(err, "only constants, tl.Const and tl.Flag parameters, and what is computed from them alone are known"))
 }
 

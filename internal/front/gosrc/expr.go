@@ -23,7 +23,7 @@ func (c *compiler) exprs(list []ast.Expr, count int) []value {
 }
 
 func (c *compiler) expr(e ast.Expr) value {
-	if typed := c.frame.fn.info.Types[e]; typed.Value != nil {
+	if typed := c.frame.fn.info.Types[e]; typed.Value != nil && !c.roundsOnTheWay(e) {
 		return c.literal(typed.Value, c.resolve(typed.Type))
 	}
 	switch e := e.(type) {
@@ -45,8 +45,8 @@ func (c *compiler) expr(e ast.Expr) value {
 		if c.frame.fn.info.Types[e.Index].IsType() {
 			return c.expr(e.X)
 		}
-		parts := c.sequence(e.X)
-		return parts[c.index(e.Index, len(parts))]
+		sequence := c.sequence(e.X)
+		return c.elementOf(sequence, c.index(e.Index, len(sequence.parts)))
 	case *ast.SliceExpr:
 		return c.sliceExpr(e)
 	case *ast.StarExpr:
@@ -59,6 +59,22 @@ func (c *compiler) expr(e ast.Expr) value {
 	c.at(e.Pos())
 	c.failf("a kernel cannot use %s", c.text(e, "this expression"))
 	return value{}
+}
+
+// roundsOnTheWay reports whether a constant is computed from narrow floats, which Go has folded as if they were float32.
+func (c *compiler) roundsOnTheWay(e ast.Expr) bool {
+	info := c.frame.fn.info
+	if _, isLiteral := e.(*ast.BasicLit); isLiteral || nameIn(e) != nil || isUntypedConstant(info, e) {
+		return false
+	}
+	for node := range ast.Preorder(e) {
+		if part, ok := node.(ast.Expr); ok && info.Types[part].Value != nil {
+			if elem, _ := c.elemOf(info.Types[part].Type); elem.Kind.IsNarrowFloat() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (c *compiler) ident(id *ast.Ident) value {
@@ -85,47 +101,6 @@ func (c *compiler) selector(e *ast.SelectorExpr) value {
 		c.fail(advise(c.errorf("a kernel cannot use a method expression"), "wrap the call in a function literal"))
 	}
 	return c.load(c.place(e))
-}
-
-// sequence returns the elements of an array, a slice or the array that a pointer points at.
-func (c *compiler) sequence(e ast.Expr) []value {
-	v := c.expr(e)
-	if v.form == addressForm {
-		v = c.load(c.follow(v))
-	}
-	if v.form != recordForm && v.form != listForm && v.form != nilForm {
-		c.at(e.Pos())
-		c.failf("a kernel can take apart only arrays and slices, and %s is neither", c.text(e, "this"))
-	}
-	return v.parts
-}
-
-// index evaluates an index that must be below limit.
-func (c *compiler) index(e ast.Expr, limit int) int {
-	v := c.expr(e)
-	c.at(e.Pos())
-	n, ok := v.known()
-	switch {
-	case v.shape().Rank() > 0:
-		c.fail(advise(c.errorf("an array cannot be indexed by a tile, and %s has shape %v", c.text(e, "the index"), v.shape()),
-			"look values up in a tile with tl.Gather, or in a tensor with Load"))
-	case !ok:
-		c.failUnknown(c.errorf("the index of an array must be known when compiling, but %s is not", c.text(e, "this one")), v)
-	case n < 0 || n >= int64(limit):
-		c.failf("index %d is out of range for length %d", n, limit)
-	}
-	return int(n)
-}
-
-func (c *compiler) sliceExpr(e *ast.SliceExpr) value {
-	parts := c.sequence(e.X)
-	if e.High != nil {
-		parts = parts[:c.index(e.High, len(parts)+1)]
-	}
-	if e.Low != nil {
-		parts = parts[c.index(e.Low, len(parts)+1):]
-	}
-	return value{form: listForm, parts: parts}
 }
 
 func (c *compiler) composite(e *ast.CompositeLit) value {
@@ -192,7 +167,7 @@ func (c *compiler) conversion(e *ast.CallExpr) value {
 	case x.form == numberForm && to.form == numberForm:
 		return numberOf(c.convert(x, to.elem.Kind, to.elem.Unsigned), to.elem.Unsigned)
 	case x.form == listForm && to.form == recordForm && len(x.parts) >= len(to.parts):
-		return recordOf(x.parts[:len(to.parts)]...)
+		return recordOf(c.snapshot(x).parts[:len(to.parts)]...)
 	case x.form == to.form || types.IsInterface(to.source):
 	case to.form != nilForm || x.form == stringForm || x.form == listForm && pointee(to.source) != to.source:
 		c.failf("a kernel cannot convert %s to %s", c.text(e.Args[0], "this"), typeString(to.source))
@@ -224,8 +199,8 @@ func keepRounding(v *ir.Value) {
 }
 
 func (c *compiler) builtin(name string, e *ast.CallExpr) value {
-	if name == "len" || name == "cap" {
-		return c.integer(ir.I64, int64(len(c.sequence(e.Args[0]))))
+	if name == "len" {
+		return c.integer(ir.I64, int64(len(c.sequence(e.Args[0]).parts)))
 	}
 	args := c.arguments(e)
 	c.at(e.Pos())

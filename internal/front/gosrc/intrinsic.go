@@ -144,7 +144,7 @@ type call struct {
 func (c *call) checkKnown(param int) {
 	list := c.args[param : param+1]
 	if c.callee.fn.signature.Variadic() && param == len(c.args)-1 {
-		list = c.args[param].parts
+		list = c.snapshot(c.args[param]).parts
 	}
 	for i, arg := range list {
 		if _, known := arg.known(); !known {

@@ -17,7 +17,7 @@ func (c *compiler) trip(label string, body *ast.BlockStmt, start func()) {
 		start()
 		c.enter(tripTarget, label)
 		c.block(body.List, nil)
-		c.leave()
+		c.frame.leave()
 	})
 	c.scope = scope
 }
@@ -69,13 +69,12 @@ func (c *compiler) countedLoop(from, to, step *ir.Value, trip func(counter *ir.V
 }
 
 func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
-	var count value
-	var elements []value
+	var count, sequence value
 	if _, isInteger := c.frame.fn.info.TypeOf(s.X).Underlying().(*types.Basic); isInteger || c.typeOf(s.X).form == numberForm {
 		count = c.expr(s.X)
 	} else {
-		elements = c.sequence(s.X)
-		count = c.integer(ir.I64, int64(len(elements)))
+		sequence = c.sequence(s.X)
+		count = c.integer(ir.I64, int64(len(sequence.parts)))
 	}
 	if c.at(s.X.Pos()); count.form != numberForm {
 		c.failf("a kernel cannot range over a string")
@@ -85,7 +84,7 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 	}
 	c.at(s.Pos())
 	c.enter(loopTarget, label)
-	defer c.leave()
+	defer c.frame.leave()
 
 	n, known := count.known()
 	unroll := func() bool {
@@ -95,7 +94,7 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 				c.trip(label, s.Body, func() {
 					c.bind(s.Key, count.with(c.constant(count.ir.Type, uint64(i))))
 					if s.Value != nil {
-						c.bind(s.Value, elements[i])
+						c.bind(s.Value, c.elementOf(sequence, i))
 					}
 				})
 			}
@@ -103,7 +102,7 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 		})
 		return known
 	}
-	if elements != nil || c.asksToUnroll(s.X) {
+	if len(sequence.parts) > 0 || c.asksToUnroll(s.X) {
 		unroll()
 		return
 	}
@@ -137,7 +136,7 @@ func (c *compiler) forStmt(s *ast.ForStmt, label string) {
 	}
 	c.at(s.Pos())
 	c.enter(loopTarget, label)
-	defer c.leave()
+	defer c.frame.leave()
 
 	unroll := func() bool { return c.unrollFor(s, label, scope) }
 	if s.Cond != nil && c.asksToUnroll(s.Cond) {

@@ -11,7 +11,7 @@ var plainGo = map[string]func(a, b int32) int32{
 	"breakAndContinue": breakAndContinue, "labels": labels, "returnFromLoops": returnFromLoops, "rotation": rotation,
 	"structs": structs, "arrays": arrays, "unrolledJumps": unrolledJumps, "closures": closures,
 	"closuresPerTrip": closuresPerTrip, "methods": methods, "generics": generics, "variadics": variadics,
-	"shadowing": shadowing, "constants": constants,
+	"windows": windows, "shadowing": shadowing, "constants": constants,
 }
 
 func arithmetic(a, b int32) int32 {
@@ -415,6 +415,33 @@ func horner(x int32, coefficients ...int32) (r int32) {
 func variadics(a, b int32) int32 {
 	list := []int32{b, 2, 3, a}
 	return horner(a) + horner(a, 1, b) + horner(b, list[1:3]...) + horner(divide(a, b))
+}
+
+func scaleAll(list []int32, by int32) {
+	for i := range list {
+		list[i] *= by
+	}
+}
+
+func windows(a, b int32) int32 {
+	sums, ring := [4]int32{a, b, 1, 2}, [3]int32{1, a, b}
+	for i, v := range sums[:3] {
+		sums[i+1] += v
+	}
+	for i, v := range &ring {
+		ring[(i+1)%3] += v
+	}
+	tail := sums[1:][1:]
+	for range b {
+		sums[3]++
+		if a > 0 {
+			scaleAll(tail, 3)
+		}
+	}
+	copied := [2]int32(tail)
+	tail[0] = 5
+	pairs := []struct{ x, y int32 }{{a, b}, {b, 7}}
+	return horner(3, tail...) + copied[0] + sums[2] + ring[0]*100 + pairs[1].x + horner(2, (&ring)[1:]...)
 }
 
 func shadowing(a, b int32) int32 {

@@ -30,7 +30,7 @@ func (c *compiler) enter(kind targetKind, label string) *variable {
 	return alive
 }
 
-func (c *compiler) leave() { c.frame.targets = c.frame.targets[:len(c.frame.targets)-1] }
+func (f *frame) leave() { f.targets = f.targets[:len(f.targets)-1] }
 
 // alive returns the flag that says whether the next statement runs.
 func (c *compiler) alive() *variable { return c.frame.targets[len(c.frame.targets)-1].alive }
@@ -230,7 +230,7 @@ func (c *compiler) switchStmt(s *ast.SwitchStmt, label string) {
 	}
 	c.enter(switchTarget, label)
 	choose(0, -1)
-	c.leave()
+	c.frame.leave()
 	c.scope = scope
 }
 

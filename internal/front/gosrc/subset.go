@@ -159,6 +159,12 @@ func (w *walker) unusable(node ast.Node) (what, instead string) {
 		return "maps", noMaps
 	case *ast.TypeAssertExpr, *ast.TypeSwitchStmt:
 		return "type assertions", "test a type parameter with tl.SameType or tl.BitSize"
+	case *ast.RangeStmt:
+		if t := w.info.TypeOf(node.X); t != nil {
+			if _, isFunction := t.Underlying().(*types.Signature); isFunction {
+				return "range over a function", "pass it the body as a function literal"
+			}
+		}
 	case *ast.BranchStmt:
 		if node.Tok == token.GOTO {
 			return "goto", "use a loop, with break or continue and a label"
@@ -173,8 +179,10 @@ func (w *walker) unusable(node ast.Node) (what, instead string) {
 
 func (w *walker) unusableBuiltin(name string, call *ast.CallExpr) (what, instead string) {
 	switch name {
-	case "len", "cap", "min", "max":
+	case "len", "min", "max":
 		return "", ""
+	case "cap":
+		return name, "use len: slices in a kernel never grow"
 	case "make", "new", "append":
 		if len(call.Args) > 0 {
 			if what, instead = w.unusable(call.Args[0]); what != "" {
@@ -189,7 +197,7 @@ func (w *walker) unusableBuiltin(name string, call *ast.CallExpr) (what, instead
 	case "complex", "real", "imag":
 		return "complex numbers", "keep the two parts in a struct"
 	}
-	return name, "slices in a kernel are read-only lists; assign to the elements of an array"
+	return name, "assign to the elements of an array"
 }
 
 // qualified refuses the members of packages whose source is not at hand.

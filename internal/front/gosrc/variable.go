@@ -20,6 +20,7 @@ type variable struct {
 	outer *variable
 
 	assigned bool // since its declaration, in any attempt
+	readOnly bool // an element of a slice that no array holds
 }
 
 func (v *variable) name() string {
@@ -142,18 +143,17 @@ func (c *compiler) load(p place) value {
 func (c *compiler) place(e ast.Expr) place {
 	switch e := ast.Unparen(e).(type) {
 	case *ast.Ident:
-		return place{variable: c.lookup(c.frame.fn.info.ObjectOf(e))}
+		if obj, ok := c.frame.fn.info.ObjectOf(e).(*types.Var); ok {
+			return place{variable: c.lookup(obj)}
+		}
 	case *ast.StarExpr:
 		return c.follow(c.expr(e.X))
 	case *ast.SelectorExpr:
-		return c.field(c.place(e.X), c.frame.fn.info.Selections[e].Index())
-	case *ast.IndexExpr:
-		whole := c.indirect(c.place(e.X))
-		if c.load(whole).form != recordForm {
-			c.at(e.Pos())
-			c.fail(advise(c.errorf("a kernel cannot change the elements of a slice"), "use an array"))
+		if selection := c.frame.fn.info.Selections[e]; selection != nil {
+			return c.field(c.place(e.X), selection.Index())
 		}
-		return whole.part(c.index(e.Index, len(c.load(whole).parts)))
+	case *ast.IndexExpr:
+		return c.elementPlace(e)
 	}
 	return place{variable: c.newVariable("the value", c.expr(e))}
 }
@@ -185,6 +185,10 @@ func addressOf(p place) value { return value{form: addressForm, static: &p} }
 
 // store assigns v to the place that e names.
 func (c *compiler) store(p place, e ast.Expr, v value) {
+	if p.variable.readOnly {
+		c.at(e.Pos())
+		c.fail(advise(c.errorf("a kernel cannot change the elements of a slice, unless it is cut from an array"), "use an array"))
+	}
 	var replace func(old value, path []int) value
 	replace = func(old value, path []int) value {
 		if len(path) == 0 {
