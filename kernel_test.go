@@ -40,6 +40,10 @@ func TestBadLaunches(t *testing.T) {
 			r.fails(scale.Launch(r.s, one, args...), want)
 		}
 		r.fails(scale.Launch(nil, one, x, x, 1, 4), "the stream is nil")
+		r.fails(r.s.Await(nil), "the event is nil")
+		r.fails(second(must(r.s.Record()).Since(r.Context(), nil)), "the event is nil")
+		r.fails(second(r.dev.Capture(nil)), "to capture is nil")
+		r.fails(second(tilego.Load(nil)), "to load are nil")
 		r.fails(scale.Launch(r.s, tilego.Grid{}, x, x, 1, 4), "one to three axes")
 		r.fails(scale.Launch(r.s, tilego.Grid{1, 1, 1, 1}, x, x, 1, 4), "one to three axes")
 		r.fails(scale.Launch(r.s, tilego.Grid{-1}, x, x, 1, 4), "an axis takes 0 to")

@@ -59,8 +59,15 @@ func firstWhere(found bool, axis Const) int32 {
 	return ReduceMin(Where(found, indexAlong(found, axis), Shape(found)[axis]-1), axis)
 }
 
-// Softmax returns eˣ, scaled to sum to 1 along an axis.
+// Softmax returns eˣ, scaled to sum to 1 along an axis. Narrow floats are carried in float32.
 func Softmax[T Float](x T, axis Const) T {
+	if isNarrowFloat[T]() {
+		return T(softmax(float32(x), axis))
+	}
+	return softmax(x, axis)
+}
+
+func softmax[T Float](x T, axis Const) T {
 	e := Exp(x - ReduceMax(x, axis))
 	return e / ReduceSum(e, axis)
 }

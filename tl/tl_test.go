@@ -234,6 +234,9 @@ func TestReductions(t *testing.T) {
 		"unsigned": {"return float32(tl.ReduceMax(uint8(n*n*7), 1))",
 			perRow(func(r []float64) float64 { return 7 * math.Pow(max(slices.Max(r), -slices.Min(r)), 2) })},
 		"narrow sum": {"return float32(tl.ReduceSum(tl.Full(tl.BF16(three), 1024)))", []float64{3072}},
+		"narrow softmax": {
+			"return float32(tl.Item(tl.Softmax(tl.Full(tl.F8E4M3(three), 512), 0), 0))", []float64{1.0 / 512},
+		},
 		"ReduceProd": {"return tl.ReduceProd(bit(x > 0)+1, 1) + tl.ReduceMin(tl.CumProd(x*0+2, 1), 1)", perRow(func(r []float64) float64 {
 			return math.Exp2(float64(len(slices.DeleteFunc(r, func(v float64) bool { return v <= 0 })))) + 2
 		})},
@@ -340,6 +343,25 @@ func TestRandom(t *testing.T) {
 			[]float64{4, 0, 8, 8},
 		},
 	})
+}
+
+func TestNarrowConstants(t *testing.T) {
+	check(t, 0, map[string]example{
+		"converted":  {"return float32(tl.F16(0.1)) * 2", []float64{0x666p-13}},
+		"overflowed": {"return float32(tl.F16(1e5))", []float64{math.Inf(1)}},
+		"subtracted": {"const odd tl.BF16 = 257; return float32(-(odd - 256) + 3)", []float64{3}},
+		"compared":   {"return bit(tl.BF16(257) == 256 && true) + float32(int32(max(tl.BF16(257), 1+2))<<1)", []float64{513}},
+	})
+}
+
+// Where a GPU has no such atomic, the word around an element is swapped, and may reach past the tensor's end.
+func TestNarrowAtomicsAtTheEdge(t *testing.T) {
+	k := kernel(t, `func K(counts tl.Tensor[uint8], sums tl.Tensor[tl.F16]) {
+		tl.AtomicAdd(counts.Elem(tl.Arange(8)), 3)
+		tl.AtomicMax(sums.Elem(tl.Arange(8)), 2)
+	}`)
+	tilegotest.Check(t, k, tilego.Grid{2},
+		tilegotest.Zeros[uint8](5).Want([]float64{6, 6, 6, 6, 6}), tilegotest.Zeros[tilego.F16](3).Want([]float64{2, 2, 2}))
 }
 
 func TestMemory(t *testing.T) {

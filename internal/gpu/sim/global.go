@@ -38,11 +38,37 @@ func globalAtomic(in thread.Intrinsic, k ir.Kind, args []slot, result slot) step
 		addresses, x, y, old := w.at(args[0]), w.at(args[2]), w.at(args[len(args)-1]), w.at(result)
 		clear(old)
 		for lane := range w.where(args[1]).all() {
-			data := w.global(lane, addresses[lane], size, size)
-			old[lane] = decode(data, size)
-			encode(data, size, update(old[lane], x[lane], y[lane]))
+			change := func(data []byte) {
+				old[lane] = decode(data, size)
+				encode(data, size, update(old[lane], x[lane], y[lane]))
+			}
+			if in.Code != thread.CAS || size != 4 || !w.changeEdge(addresses[lane], change) {
+				change(w.global(lane, addresses[lane], size, size))
+			}
 		}
 	}
+}
+
+// changeEdge changes an aligned word that lies partly outside the launch's memory, and reports false if it is no such
+// word or the part outside would change. Narrow atomics swap the whole word around an element.
+func (w *warp) changeEdge(address uint64, change func(word []byte)) bool {
+	if address%4 != 0 || w.cluster.memory.Bytes(address, 4) != nil {
+		return false
+	}
+	var word [4]byte
+	var inside [4][]byte
+	found := 0
+	for i := range word {
+		inside[i] = w.cluster.memory.Bytes(address+uint64(i), 1)
+		found += copy(word[i:], inside[i])
+	}
+	change(word[:])
+	for i, b := range word {
+		if copy(inside[i], word[i:]) == 0 && b != 0 {
+			return false
+		}
+	}
+	return found > 0
 }
 
 func atomicPair(k ir.Kind, args []slot) step {
