@@ -3,7 +3,7 @@
 package kernels
 
 import (
-	"embed"
+	tilegoembed "embed"
 
 	"github.com/tilego/tilego"
 	tilegolauncher "github.com/tilego/tilego/launcher"
@@ -21,7 +21,7 @@ import (
 //go:embed softmax.go
 //go:embed topk.go
 //go:embed transpose.go
-var tilegoFiles embed.FS
+var tilegoFiles tilegoembed.FS
 
 var tilegoKernels = &tilegolauncher.Package{
 	Files: tilegoFiles,
