@@ -1,6 +1,8 @@
 package tilego
 
 import (
+	"cmp"
+	"errors"
 	"io"
 
 	"github.com/tilego/tilego/internal/device"
@@ -41,8 +43,9 @@ func (d *Device) inner() *device.Device { return (*device.Device)(d) }
 // Info describes d.
 func (d *Device) Info() DeviceInfo { return DeviceInfo(d.inner().Info()) }
 
-// SetOutput sends what kernels print to w instead of standard output. Lines arrive by the stream's next wait.
-func (d *Device) SetOutput(w io.Writer) { d.inner().SetOutput(w) }
+// SetOutput sends what kernels print to w instead of standard output, or nowhere if w is nil. Lines arrive by the
+// stream's next wait.
+func (d *Device) SetOutput(w io.Writer) { d.inner().SetOutput(cmp.Or(w, io.Discard)) }
 
 // Close waits for the device's work, and frees all that was made on it.
 func (d *Device) Close() error { return waitError(d.inner().Close()) }
@@ -66,6 +69,9 @@ func (d *Device) WrapStream(handle uintptr) (*Stream, error) {
 
 // Capture returns the launches and copies that record queues on the stream that it is given. None of them runs.
 func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
+	if record == nil {
+		return nil, errors.New("the function to capture is nil")
+	}
 	g, err := d.inner().Capture(func(s *device.Stream) error { return record((*Stream)(s)) })
 	return (*Graph)(g), err
 }

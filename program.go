@@ -2,7 +2,9 @@ package tilego
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/source"
@@ -14,6 +16,9 @@ type Program struct{ kernels []*device.Kernel }
 // Load reads the kernels in files, such as an [embed.FS]: Go source (.go), Triton IR (.ttir) and launch files (.zip).
 // Each folder is a Go package, and kernels may import the others.
 func Load(files ...fs.FS) (*Program, error) {
+	if slices.Contains(files, nil) {
+		return nil, errors.New("the files to load are nil")
+	}
 	kernels, err := source.Load(files...)
 	if err != nil {
 		return nil, err

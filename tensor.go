@@ -15,12 +15,12 @@ type Tensor[T Element] struct{ view device.View }
 
 // Zeros returns a row-major tensor of zeros.
 func Zeros[T Element](d *Device, shape ...int) (*Tensor[T], error) {
-	return newTensor[T](shape, d.inner().Alloc)
+	return newTensor[T](d, shape, d.inner().Alloc)
 }
 
 // FromSlice returns a row-major tensor with a copy of data. With no shape it has one axis.
 func FromSlice[T Element](d *Device, data []T, shape ...int) (*Tensor[T], error) {
-	return sliceTensor(data, shape, func(size int64) (*device.Buffer, error) {
+	return sliceTensor(d, data, shape, func(size int64) (*device.Buffer, error) {
 		buffer, err := d.inner().Alloc(size)
 		if err != nil {
 			return nil, err
@@ -31,20 +31,20 @@ func FromSlice[T Element](d *Device, data []T, shape ...int) (*Tensor[T], error)
 
 // Wrap is FromSlice without the copy, for a device that is no GPU. Leave data alone from a launch until its wait.
 func Wrap[T Element](d *Device, data []T, shape ...int) (*Tensor[T], error) {
-	return sliceTensor(data, shape, func(int64) (*device.Buffer, error) { return d.inner().Wrap(bytesOf(data)) })
+	return sliceTensor(d, data, shape, func(int64) (*device.Buffer, error) { return d.inner().Wrap(bytesOf(data)) })
 }
 
 // WrapPointer returns the row-major tensor at an address on the device. Its memory belongs to another library, and must
 // stay valid until the work queued on it is done. Close does not free it.
 func WrapPointer[T Element](d *Device, address uintptr, shape ...int) (*Tensor[T], error) {
-	return newTensor[T](shape, func(size int64) (*device.Buffer, error) { return d.inner().WrapPointer(uint64(address), size) })
+	return newTensor[T](d, shape, func(size int64) (*device.Buffer, error) { return d.inner().WrapPointer(uint64(address), size) })
 }
 
 // Pinned returns a row-major tensor of zeros in the host's memory, and its elements. [Tensor.CopyFrom] moves it to and
 // from a GPU at full speed while the host goes on, and kernels can reach it too.
 func Pinned[T Element](d *Device, shape ...int) (*Tensor[T], []T, error) {
 	var host []byte
-	t, err := newTensor[T](shape, func(size int64) (buffer *device.Buffer, err error) {
+	t, err := newTensor[T](d, shape, func(size int64) (buffer *device.Buffer, err error) {
 		buffer, host, err = d.inner().AllocPinned(size)
 		return buffer, err
 	})
@@ -54,11 +54,11 @@ func Pinned[T Element](d *Device, shape ...int) (*Tensor[T], []T, error) {
 	return t, unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(host))), t.Len()), nil
 }
 
-func sliceTensor[T Element](data []T, shape []int, memory func(size int64) (*device.Buffer, error)) (*Tensor[T], error) {
+func sliceTensor[T Element](d *Device, data []T, shape []int, memory func(size int64) (*device.Buffer, error)) (*Tensor[T], error) {
 	if len(shape) == 0 {
 		shape = []int{len(data)}
 	}
-	return newTensor[T](shape, func(size int64) (*device.Buffer, error) {
+	return newTensor[T](d, shape, func(size int64) (*device.Buffer, error) {
 		if size != int64(len(bytesOf(data))) {
 			return nil, fmt.Errorf("a slice of %d elements does not have shape %v", len(data), shape)
 		}
@@ -66,7 +66,10 @@ func sliceTensor[T Element](data []T, shape []int, memory func(size int64) (*dev
 	})
 }
 
-func newTensor[T Element](shape []int, memory func(size int64) (*device.Buffer, error)) (*Tensor[T], error) {
+func newTensor[T Element](d *Device, shape []int, memory func(size int64) (*device.Buffer, error)) (*Tensor[T], error) {
+	if d == nil {
+		return nil, errors.New("the device is nil")
+	}
 	elem, sizes := elemOf[T](), convertInts[int64](shape)
 	size, err := device.Bytes(elem, sizes)
 	if err != nil {

@@ -52,6 +52,7 @@ func TestBadTensors(t *testing.T) {
 		r.fails(x.Read(r.Context(), nil, make([]int32, 12)), "the stream is nil")
 		r.fails(x.CopyFrom(r.s, r.ints(1)), "cannot copy int32[1] to int32[3 4]")
 		r.fails(x.CopyFrom(r.s, x), "overlap")
+		r.fails(second(tilego.Zeros[int32](nil, 1)), "the device is nil")
 
 		if _, err := tilego.Zeros[float64](r.dev, 1<<50); !errors.Is(err, tilego.ErrOutOfMemory) {
 			r.Errorf("8 PiB gave %v", err)

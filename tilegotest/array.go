@@ -122,17 +122,18 @@ func (a *Array[T]) compare(elements, reference any) error {
 }
 
 func near(got, want, margin float64) bool {
-	return got == want || math.IsNaN(got) && math.IsNaN(want) || !math.IsInf(want, 0) && math.Abs(got-want) <= margin
+	return got == want || math.IsNaN(got) && math.IsNaN(want) || !math.IsInf(want, 0) && !math.IsInf(got, 0) && math.Abs(got-want) <= margin
 }
 
 func rootMeanSquare(numbers []float64) float64 {
-	sum, finite := 0.0, 0
+	const tiny = 0x1p-32 // keeps the norm of the greatest numbers finite
+	norm, finite := 0.0, 0
 	for _, x := range numbers {
 		if !math.IsNaN(x) && !math.IsInf(x, 0) {
-			sum, finite = sum+x*x, finite+1
+			norm, finite = math.Hypot(norm, x*tiny), finite+1
 		}
 	}
-	return math.Sqrt(sum / float64(max(finite, 1)))
+	return norm / math.Sqrt(float64(max(finite, 1))) / tiny
 }
 
 func (a *Array[T]) index(flat int) []int {

@@ -36,6 +36,7 @@ func TestWrongResultsAreReported(t *testing.T) {
 		{out(2, 4.001).Within(1e-3), x, ""},
 		{out(2, 4.001), x, "cpu: Add: argument 0: 1 of 2 elements are wrong; element [1] is 4, want 4.001"},
 		{out(math.NaN(), math.Inf(1)).Within(1), x, "2 of 2 elements are wrong"},
+		{out(-math.MaxFloat64, 4).Within(1e-12), x, "element [0] is 2"},
 		{out(2), x, "1 are wanted"},
 		{x, out(0, 0), "argument 0: 2 of 2 elements are wrong; element [0] is 0, want 1"},
 	} {

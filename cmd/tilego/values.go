@@ -58,7 +58,7 @@ func paramNames(k front.Kernel) (names []string) {
 }
 
 func parseNumber(text string) (device.Arg, bool) {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && text != "-0" { // only a float keeps that sign
 		return integer(int(n)), true
 	}
 	if n, err := strconv.ParseUint(text, 10, 64); err == nil {

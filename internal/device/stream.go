@@ -13,6 +13,8 @@ import (
 // ErrNoStream is the error for a nil stream.
 var ErrNoStream = errors.New("the stream is nil; a device's Stream method gives the default one")
 
+var errNoEvent = errors.New("the event is nil")
+
 // Stream runs work in the order in which it was queued.
 type Stream struct {
 	device    *Device
@@ -169,6 +171,9 @@ func (s *Stream) Record() (*Event, error) {
 
 // Await makes the work that is queued from now on start after e.
 func (s *Stream) Await(e *Event) error {
+	if e == nil {
+		return errNoEvent
+	}
 	if err := s.enter("the event", e.device); err != nil {
 		return err
 	}
@@ -178,6 +183,9 @@ func (s *Stream) Await(e *Event) error {
 
 // Since waits for both events, and returns the device's time from start to e.
 func (e *Event) Since(ctx context.Context, start *Event) (elapsed time.Duration, err error) {
+	if e == nil || start == nil {
+		return 0, errNoEvent
+	}
 	if err := e.device.owns("the event", start.device); err != nil {
 		return 0, err
 	}
