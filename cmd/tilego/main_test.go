@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -11,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tilego/tilego/internal/launch"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tilego": main}) }
@@ -26,7 +29,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("ROOT", root)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "npy": writeNPY},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "npy": writeNPY, "regrid": regrid},
 	})
 }
 
@@ -36,6 +39,17 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
+}
+
+// regrid FROM TO PROGRAMS copies a launch file with another grid.
+func regrid(ts *testscript.TestScript, _ bool, args []string) {
+	file, err := launch.Open(ts.MkAbs(args[0]))
+	ts.Check(err)
+	file.Grid[0], err = strconv.Atoi(args[2])
+	ts.Check(err)
+	var zipped bytes.Buffer
+	ts.Check(file.Write(&zipped))
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), zipped.Bytes(), 0o666))
 }
 
 // npy FILE DESCR FORTRAN SHAPE NUMBER… writes the numbers as float32s after such a header.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/launch"
+	"github.com/tilego/tilego/internal/report"
 	"github.com/tilego/tilego/internal/safetensors"
 )
 
@@ -97,6 +99,11 @@ func (f *replayFlags) replay(ctx context.Context, d *device.Device, path string)
 	if err != nil {
 		return err
 	}
+	if info := d.Info(); !f.options.Checked && (info.Software || strings.HasPrefix(info.Name, "cpu")) {
+		if err := f.rehearse(ctx, file); err != nil {
+			return err
+		}
+	}
 	buffers, err := file.Run(ctx, d, f.source, f.options)
 	if err != nil {
 		return err
@@ -105,6 +112,23 @@ func (f *replayFlags) replay(ctx context.Context, d *device.Device, path string)
 		err = safetensors.WriteFile(f.outPath(path), buffers)
 	}
 	return errors.Join(file.Judge(buffers), err)
+}
+
+// rehearse finds a launch that would reach outside its buffers, and so into this process's memory. Its other failures
+// are left to the real run. Triton's kernels may divide by zero in lanes that they mask.
+func (f *replayFlags) rehearse(ctx context.Context, file *launch.File) error {
+	d, err := device.Open("cpu")
+	if err != nil {
+		return err
+	}
+	d.SetOutput(io.Discard)
+	var options device.Options
+	options.Checked = true
+	_, err = file.Run(ctx, d, f.source, options)
+	if failure, ok := errors.AsType[*report.Failure](err); !ok || failure.Message == report.DivisionByZero {
+		err = nil
+	}
+	return errors.Join(err, d.Close())
 }
 
 // prepareOut makes the folder for --out, unless one launch's buffers would replace another's there.

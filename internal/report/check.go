@@ -8,6 +8,9 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
+// DivisionByZero is the message of the one fault that leaves memory alone.
+const DivisionByZero = "integer division by zero"
+
 // Check puts f in checked mode. It asserts that every enabled access is aligned and inside the buffer of the argument
 // that its pointer came from, that no integer is divided by zero, and that every index of a gather is in range.
 //
@@ -56,7 +59,7 @@ func (c checker) guard(op *ir.Op) {
 		c.access(action, c.origins[view.Base], p, mask)
 	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
 		if divisor, _ := op.Args[1].Const(); divisor == 0 {
-			c.assert(c.Cmp(ir.Ne, op.Args[1], c.Int(op.Args[1].Type, 0)), "integer division by zero")
+			c.assert(c.Cmp(ir.Ne, op.Args[1], c.Int(op.Args[1].Type, 0)), DivisionByZero)
 		}
 	case ir.OpGather:
 		index, size := c.Convert(ir.OpSExt, op.Args[1], ir.I64), op.Args[0].Type.Shape.Dim(op.Axis())
