@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// MaxParameters is the most that the specification allows a function.
+const MaxParameters = 255
+
 // section is one of the parts of a module, in their order.
 type section int
 

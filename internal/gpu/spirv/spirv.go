@@ -77,6 +77,9 @@ func build(k *thread.Kernel, t *target.Target) (*spv.Module, error) {
 	if err := k.Fits(t); err != nil {
 		return nil, err
 	}
+	if n := len(k.Func.Body.Params); t.SPIRV.Kernel && n > spv.MaxParameters {
+		return nil, fmt.Errorf("the kernel has %d parameters, and SPIR-V allows %d", n, spv.MaxParameters)
+	}
 	w := &writer{
 		SPIRV: t.SPIRV, target: t, kernel: k, at: &ir.Op{}, values: make([]id, k.Func.NumValues()),
 		views: map[int]id{}, matrices: map[id]id{}, extremes: map[id]extreme{}, reused: make([]bool, k.Func.NumValues()),

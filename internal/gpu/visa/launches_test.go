@@ -92,7 +92,7 @@ func TestLaunchesFinalized(t *testing.T) {
 		_, err := f.Run(t.Context(), c.device(t, func(written []byte) bool { text = written; return false }), false, verified())
 		c.accept(t, err)
 		if _, spilled := c.finalize(t, text); spilled > 0 {
-			t.Logf("spills %d bytes of registers", spilled)
+			t.Errorf("spills %d bytes of registers", spilled)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package visa
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 
 	"github.com/tilego/tilego/internal/gpu/target"
@@ -13,12 +14,18 @@ import (
 // pieceBytes keeps a piece of text within one instruction of SPIR-V, which has at most 65535 words.
 const pieceBytes = 200_000
 
+// maxParameters leaves the assembly operands for the thread, the three sizes of the grid and the shared memory.
+const maxParameters = spirv.MaxParameters - 5
+
 // Wrap returns k as OpenCL SPIR-V whose whole body is inline vISA, since Intel's drivers take no vISA by itself.
 // The kernel has k's parameters, and is launched with a work-item for each thread along axis 0.
 func Wrap(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	p, err := generate(k, t)
 	if err != nil {
 		return nil, err
+	}
+	if n := len(k.Func.Body.Params); n > maxParameters {
+		return nil, fmt.Errorf("the kernel has %d parameters, and its SPIR-V wrapper allows %d", n, maxParameters)
 	}
 	text := newPrinter(p)
 	text.wrapped = true
