@@ -52,7 +52,7 @@ func LoadPath(name string) (kernels []front.Kernel, err error) {
 	switch extension := filepath.Ext(name); {
 	case info.IsDir():
 		kernels, hasGo, err = walk(os.DirFS(name), name)
-	case isTriton(name):
+	case isTriton(name), extension == ".ttgir": // which the parser refuses with advice
 		kernels, err = parseTriton(os.DirFS(filepath.Dir(name)), filepath.Base(name), name)
 	case extension == ".go":
 		hasGo = true

@@ -33,7 +33,8 @@ func Find(gpu target.AMD) (Compiler, error) {
 	if noTools == nil {
 		return tools, nil
 	}
-	return nil, fmt.Errorf("%w: install ROCm 6.3 or later, or LLVM %d or later with lld (%w; %w)", ErrNoCompiler, oldestLLVM, noLibrary, noTools)
+	return nil, fmt.Errorf("%w: %w; %w; install ROCm (6.3 at least) or LLVM with lld (%d at least), in a version that knows %s",
+		ErrNoCompiler, noLibrary, noTools, oldestLLVM, gpu.Processor)
 }
 
 // Build returns the code object of an LLVM module.

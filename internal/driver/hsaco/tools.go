@@ -38,7 +38,7 @@ func FindTools(gpu target.AMD) (Compiler, error) {
 	if len(found) > 0 {
 		return nil, fmt.Errorf("%v does not know %s", found[0], gpu.Processor)
 	}
-	return nil, fmt.Errorf("no llc and ld.lld of such a version are on PATH")
+	return nil, fmt.Errorf("no llc and ld.lld of version %d or later are on PATH", oldestLLVM)
 }
 
 // installedTools has the newest first. Debian and others put the version after a tool's name.
