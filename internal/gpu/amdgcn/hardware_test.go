@@ -1,7 +1,9 @@
 package amdgcn_test
 
 import (
-	"strings"
+	"cmp"
+	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/tilego/tilego/internal/device"
@@ -11,20 +13,20 @@ import (
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 )
 
-// The samples use the features that TILEGO_DEVICES gives, as in hip:dpp+.
+// The samples use the card and the features that TILEGO_DEVICES gives, as in hip:1:dpp+.
 func TestSamplesOnAGPU(t *testing.T) {
 	runtime, err := hip.Load()
 	if err != nil {
 		t.Skipf("no GPU: %v", err)
 	}
-	name := must(runtime.Card(0)).Architecture
+	ordinal, features := 0, ""
 	for _, tested := range device.ForTests() {
-		if features, ok := strings.CutPrefix(tested, "hip:"); ok && strings.ContainsAny(features, "+-") {
-			name += ":" + strings.TrimLeft(features, "0123456789:")
+		if m := regexp.MustCompile(`^hip(?::(\d+))?(.*)`).FindStringSubmatch(tested); m != nil {
+			ordinal, features = must(strconv.Atoi(cmp.Or(m[1], "0"))), m[2]
 		}
 	}
-	gpu := must(target.ParseAMD(name))
-	card := must(runtime.Open(0))
+	gpu := must(target.ParseAMD(must(runtime.Card(ordinal)).Architecture + features))
+	card := must(runtime.Open(ordinal))
 	for _, s := range threadtest.Samples(gpu) {
 		t.Run(s.Name, func(t *testing.T) {
 			out, err := s.Launch(card, gpu, build(t, hsaco.Find, s.Kernel, gpu), 0)

@@ -27,17 +27,17 @@ import (
 var all = flag.Bool("all", os.Getenv("TILEGO_ALL_LAUNCHES") != "", "build every launch file for every family, not a spread")
 
 func TestLaunchesBuild(t *testing.T) {
-	root, spread := testenv.Shared(t, "launches"), 100
+	root, spread := testenv.Shared(t, "launches"), 170
 	if *all {
 		spread = 1
 	} else if testenv.Thorough() {
-		spread = 37
+		spread = 61
 	}
 	files := must(fs.Glob(os.DirFS(root), "*/*.zip"))
-	for i, name := range families {
+	for i, name := range append([]string{"gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100"}, families...) { // without options too
 		gpu := must(target.ParseAMD(name))
 		for n := i % spread; n < len(files); n += spread {
-			t.Run(gpu.AMD.Processor+"/"+files[n], func(t *testing.T) {
+			t.Run(name+"/"+files[n], func(t *testing.T) {
 				var lowered *thread.Kernel
 				dev := must(device.Simulate(gpu, func(_ context.Context, k *thread.Kernel, _ *target.Target, _ [3]int, _ []uint64, _ memory.Map) error {
 					lowered = k
