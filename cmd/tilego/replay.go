@@ -123,9 +123,9 @@ func (f *replayFlags) rehearse(ctx context.Context, file *launch.File) error {
 	}
 	d.SetOutput(io.Discard)
 	var options device.Options
-	options.Checked = true
+	options.Checked, options.ZeroDivisors = true, true
 	_, err = file.Run(ctx, d, f.source, options)
-	if failure, ok := errors.AsType[*report.Failure](err); !ok || failure.Message == report.DivisionByZero {
+	if _, faulted := errors.AsType[*report.Failure](err); !faulted {
 		err = nil
 	}
 	return errors.Join(err, d.Close())

@@ -32,6 +32,7 @@ import (
 type Options struct {
 	Warps, Stages int
 	Checked       bool // accesses, divisions and gathers are checked as the kernel runs
+	ZeroDivisors  bool // with Checked, a division by zero is let through
 	Verify        bool // the IR is verified after every stage
 }
 
@@ -91,7 +92,7 @@ func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
 			opt.BoundGrid(u.Func, SmallGrid())
 		}
 		if options.Checked {
-			for _, pointer := range report.Check(u.Func) {
+			for _, pointer := range report.Check(u.Func, !options.ZeroDivisors) {
 				u.Checked = append(u.Checked, from[pointer].Param)
 			}
 		}

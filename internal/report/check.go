@@ -8,16 +8,14 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// DivisionByZero is the message of the one fault that leaves memory alone.
-const DivisionByZero = "integer division by zero"
-
 // Check puts f in checked mode. It asserts that every enabled access is aligned and inside the buffer of the argument
-// that its pointer came from, that no integer is divided by zero, and that every index of a gather is in range.
+// that its pointer came from, that every index of a gather is in range, and, if divisions is set, that no
+// integer is divided by zero.
 //
 // For each pointer parameter in order it appends two i64 parameters: the address at which the argument's buffer starts,
 // and its size in bytes. Check returns the places of those pointer parameters.
-func Check(f *ir.Func) (pointers []int) {
-	c := checker{origins: findOrigins(f), buffers: map[*ir.Value]bounds{}}
+func Check(f *ir.Func, divisions bool) (pointers []int) {
+	c := checker{origins: findOrigins(f), buffers: map[*ir.Value]bounds{}, divisions: divisions}
 	for i, param := range f.Body.Params {
 		if param.Type.Elem == ir.Ptr {
 			pointers, c.params = append(pointers, i), append(c.params, param)
@@ -37,9 +35,10 @@ type bounds struct{ start, size *ir.Value }
 
 type checker struct {
 	*ir.Builder
-	origins origins
-	params  []*ir.Value
-	buffers map[*ir.Value]bounds
+	origins   origins
+	params    []*ir.Value
+	buffers   map[*ir.Value]bounds
+	divisions bool
 }
 
 func (c checker) guard(op *ir.Op) {
@@ -58,8 +57,8 @@ func (c checker) guard(op *ir.Op) {
 		p, mask := c.Pointers(view)
 		c.access(action, c.origins[view.Base], p, mask)
 	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
-		if divisor, _ := op.Args[1].Const(); divisor == 0 {
-			c.assert(c.Cmp(ir.Ne, op.Args[1], c.Int(op.Args[1].Type, 0)), DivisionByZero)
+		if divisor, _ := op.Args[1].Const(); divisor == 0 && c.divisions {
+			c.assert(c.Cmp(ir.Ne, op.Args[1], c.Int(op.Args[1].Type, 0)), "integer division by zero")
 		}
 	case ir.OpGather:
 		index, size := c.Convert(ir.OpSExt, op.Args[1], ir.I64), op.Args[0].Type.Shape.Dim(op.Axis())

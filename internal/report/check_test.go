@@ -82,7 +82,7 @@ func TestCheck(t *testing.T) {
 	for _, c := range checkCases {
 		f := ir.NewFunc(c.name)
 		c.body(kernel{ir.NewBuilder(f), f.AddParam("x", ir.PointerTo(ir.I32)), f.AddParam("y", ir.PointerTo(ir.I32))})
-		if pointers := report.Check(f); fmt.Sprint(pointers) != "[0 1]" {
+		if pointers := report.Check(f, true); fmt.Sprint(pointers) != "[0 1]" {
 			t.Fatalf("%s: the pointers are %v", c.name, pointers)
 		}
 		if err := ir.Verify(f); err != nil {
@@ -94,5 +94,18 @@ func TestCheck(t *testing.T) {
 		if (err == nil) != (c.want == "") || err != nil && !regexp.MustCompile(c.want).MatchString(err.Error()) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
+	}
+}
+
+func TestCheckFindsABadAccessAfterADivisionThatItLetsThrough(t *testing.T) {
+	f := ir.NewFunc("both")
+	k := kernel{ir.NewBuilder(f), f.AddParam("x", ir.PointerTo(ir.I32)), nil}
+	k.Arith(ir.OpSRem, k.count(0), k.count(-2))
+	k.storeView(9, 6)
+	report.Check(f, false)
+	x := memory.Buffer{Data: make([]byte, 32)}
+	err := interp.Run(t.Context(), f, [3]int{1, 1, 1}, []uint64{x.Address(), x.Address(), 32}, memory.Map{x}, interp.Options{})
+	if err == nil || !regexp.MustCompile(`store to x\[8\]`).MatchString(err.Error()) {
+		t.Errorf("got %v", err)
 	}
 }
