@@ -27,11 +27,11 @@ import (
 var all = flag.Bool("all", os.Getenv("TILEGO_ALL_LAUNCHES") != "", "build every launch file for every family, not a spread")
 
 func TestLaunchesBuild(t *testing.T) {
-	root, spread := testenv.Shared(t, "launches"), 170
+	root, spread := testenv.Shared(t, "launches"), 100
 	if *all {
 		spread = 1
 	} else if testenv.Thorough() {
-		spread = 61
+		spread = 37
 	}
 	files := must(fs.Glob(os.DirFS(root), "*/*.zip"))
 	for i, name := range append([]string{"gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100"}, families...) { // without options too
@@ -68,6 +68,7 @@ func TestMatrixKernelsUseTheRightInstructionsAndDoNotSpill(t *testing.T) {
 		"FlashAttention": {"d": 128, "bm": 128, "bn": 64, "causal": 1},
 	}
 	for name, want := range map[string]string{
+		"gfx908":                    "v_mfma_f32_16x16x16f16 global_load_dwordx4 ds_read_b128",
 		"gfx90a":                    "v_mfma_f32_16x16x16f16 global_load_dwordx4 ds_read_b128",
 		"gfx942":                    "v_mfma_f32_16x16x16_f16 global_load_dwordx4 ds_read_b128",
 		"gfx950":                    "v_mfma_f32_16x16x32_f16 global_load_dwordx4 ds_read_b128",
