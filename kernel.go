@@ -38,7 +38,8 @@ type Options struct {
 	TraceProgram [3]int
 }
 
-func (o Options) inner() device.Options {
+func (k *Kernel) deviceOptions() (device.Options, error) {
+	o := k.options
 	inner := device.Options{Options: compile.Options{Warps: o.Warps, Stages: o.Stages, Checked: o.Checked}, Races: !o.AllowRaces}
 	if o.Trace != nil {
 		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}
@@ -47,11 +48,13 @@ func (o Options) inner() device.Options {
 		inner.Types = map[string]front.Elem{}
 	}
 	for name, example := range o.Types {
-		if elem, _, ok := numberOf(example); ok {
-			inner.Types[name] = elem
+		elem, _, ok := numberOf(example)
+		if !ok {
+			return inner, fmt.Errorf("%s: Options.Types[%q] is a %T; want a value of an element type, such as float32(0)", k.Name(), name, example)
 		}
+		inner.Types[name] = elem
 	}
-	return inner
+	return inner, nil
 }
 
 // Name returns the kernel's name.
@@ -71,7 +74,7 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if s == nil {
 		return device.ErrNoStream
 	}
-	call, err := k.bind(s.inner().Device(), grid, args, k.options.inner())
+	call, err := k.bind(s.inner().Device(), grid, args)
 	if err != nil {
 		return err
 	}
@@ -80,11 +83,15 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 
 // Bind checks and compiles a launch ahead of time, for the device of its tensors.
 func (k *Kernel) Bind(grid Grid, args ...any) (*Call, error) {
-	call, err := k.bind(nil, grid, args, k.options.inner())
+	call, err := k.bind(nil, grid, args)
 	return (*Call)(call), err
 }
 
-func (k *Kernel) bind(d *device.Device, grid Grid, args []any, options device.Options) (*device.Call, error) {
+func (k *Kernel) bind(d *device.Device, grid Grid, args []any) (*device.Call, error) {
+	options, err := k.deviceOptions()
+	if err != nil {
+		return nil, err
+	}
 	l, err := k.describe(grid, args)
 	if err != nil {
 		return nil, err

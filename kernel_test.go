@@ -100,6 +100,11 @@ func TestTypeParameterByOption(t *testing.T) {
 	holds(r, x, 1.01)
 	r.ok(r.kernel("Widen").With(tilego.Options{Types: map[string]any{"Acc": tilego.BF16{}}}).Launch(r.s, tilego.Grid{1}, x))
 	holds(r, x, 1.0078125)
+
+	misspelt := tilego.Options{Types: map[string]any{"Acc": float64(0), "Ac": float32(0)}}
+	r.fails(r.kernel("Widen").With(misspelt).Launch(r.s, tilego.Grid{1}, x), "Widen has no type parameter Ac")
+	byName := tilego.Options{Types: map[string]any{"Acc": "float64"}}
+	r.fails(r.kernel("Widen").With(byName).Launch(r.s, tilego.Grid{1}, x), `Options.Types["Acc"] is a string`)
 }
 
 func TestAssertion(t *testing.T) {

@@ -24,13 +24,11 @@ type values struct {
 	recorded *launch.File // supplies what the words leave out, if the kernel came from one
 }
 
-// parseValues takes a name that is none of k's parameters for a type parameter, if its value is a type.
 func parseValues(k front.Kernel, words []string) (values, error) {
 	v := values{params: map[string]string{}, types: map[string]front.Elem{}}
 	names, seen := paramNames(k), map[string]bool{}
 	for _, word := range words {
 		name, value, ok := strings.Cut(word, "=")
-		elem, typeErr := compile.ParseElem(value)
 		switch {
 		case !ok:
 			return v, usagef("%q is not NAME=VALUE", word)
@@ -38,10 +36,12 @@ func parseValues(k front.Kernel, words []string) (values, error) {
 			return v, usagef("%s is given twice", name)
 		case slices.Contains(names, name):
 			v.params[name] = value
-		case typeErr == nil:
+		case front.HasTypeParam(k, name):
+			elem, err := compile.ParseElem(value)
+			if err != nil {
+				return v, usageError{err}
+			}
 			v.types[name] = elem
-		case slices.ContainsFunc(k.Params(), func(p front.Param) bool { return p.TypeParam == name }):
-			return v, usageError{typeErr}
 		default:
 			return v, usagef("%s has no parameter %s; it has %s", k.Name(), name, strings.Join(names, ", "))
 		}

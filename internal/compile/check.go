@@ -3,7 +3,6 @@ package compile
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"strings"
 
@@ -73,7 +72,12 @@ func bind(k front.Kernel, args []Arg, types map[string]front.Elem) (front.Bindin
 	if err := CheckCount(k, len(args)); err != nil {
 		return b, err
 	}
-	maps.Copy(b.Types, types)
+	for name, elem := range types {
+		if !front.HasTypeParam(k, name) {
+			return b, fmt.Errorf("%s has no type parameter %s", k.Name(), name)
+		}
+		b.Types[name] = elem
+	}
 	// Tensors go first, as they settle the type parameters to which numbers are then converted.
 	for _, inMemory := range []bool{true, false} {
 		for i, p := range k.Params() {

@@ -25,6 +25,8 @@ type fake struct {
 
 func (fake) Name() string { return "fake" }
 
+func (fake) TypeParams() []front.TypeParam { return nil }
+
 func (k fake) Params() (params []front.Param) {
 	for i := range k.tensors {
 		params = append(params, front.Param{Name: fmt.Sprint("t", i), Class: front.Tensor, Elem: f16})

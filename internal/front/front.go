@@ -1,12 +1,17 @@
 // Package front is what the front ends have in common: a kernel before it is bound to a launch's types and constants.
 package front
 
-import "github.com/tilego/tilego/internal/ir"
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
 
 // Kernel is a parsed and checked kernel. It is safe for use by many goroutines.
 type Kernel interface {
 	Name() string
 	Params() []Param
+	TypeParams() []TypeParam
 
 	// Build returns new tile IR for one binding. Its parameters follow Params in order: one for a Scalar or a Pointer,
 	// none for a Const, and for a Tensor its base pointer, then its sizes, then its strides in elements, all i64.
@@ -39,6 +44,17 @@ type Param struct {
 	Signless  bool   // integers of either sign will do, as in Triton IR
 	TypeParam string // the type parameter that gives the element type, if any
 	Rank      int    // of a Tensor, or 0 if the binding says
+}
+
+// TypeParam is a type parameter with the element types that it may be.
+type TypeParam struct {
+	Name    string
+	Allowed []Elem
+}
+
+// HasTypeParam reports whether one of k's type parameters has this name.
+func HasTypeParam(k Kernel, name string) bool {
+	return slices.ContainsFunc(k.TypeParams(), func(p TypeParam) bool { return p.Name == name })
 }
 
 // Binding is all that a kernel's IR depends on.

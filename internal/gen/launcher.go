@@ -50,7 +50,7 @@ func launcherOf(k front.Kernel) (launcher, error) {
 	names, params := newScope(), k.Params()
 	var typeParams, unsettled []string
 	renamed := map[string]string{}
-	for _, p := range gosrc.TypeParams(k) {
+	for _, p := range k.TypeParams() {
 		if len(p.Allowed) == 0 {
 			return l, fmt.Errorf("%s: no element type satisfies the constraint of %s", k.Name(), p.Name)
 		}

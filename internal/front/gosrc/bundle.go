@@ -70,30 +70,6 @@ func (l *loader) usedFiles(pkg *sourcePackage) map[*sourceFile]bool {
 	return used
 }
 
-// TypeParam is a kernel's type parameter with the element types that it may be.
-type TypeParam struct {
-	Name    string
-	Allowed []front.Elem
-}
-
-// TypeParams returns k's type parameters. A kernel from another front end has none.
-func TypeParams(k front.Kernel) (params []TypeParam) {
-	own, ok := k.(*kernel)
-	if !ok {
-		return nil
-	}
-	for param := range own.fn.signature.TypeParams().TypeParams() {
-		described := TypeParam{Name: param.Obj().Name()}
-		for _, elem := range elems {
-			if own.allows(param, elem.Elem) {
-				described.Allowed = append(described.Allowed, elem.Elem)
-			}
-		}
-		params = append(params, described)
-	}
-	return params
-}
-
 // IsUnexported reports whether k is a Go function that only its own package can name.
 func IsUnexported(k front.Kernel) bool {
 	_, isGo := k.(*kernel)

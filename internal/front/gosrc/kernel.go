@@ -3,6 +3,7 @@ package gosrc
 import (
 	"go/types"
 	"slices"
+	"sync"
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
@@ -12,14 +13,16 @@ import (
 // kernel implements front.Kernel.
 type kernel struct {
 	*program
-	fn     *function
-	params []front.Param
-	called bool // other kernels use it as a helper too
+	fn         *function
+	params     []front.Param
+	typeParams func() []front.TypeParam // worked out once, when first asked for
+	called     bool                     // other kernels use it as a helper too
 }
 
 // newKernel returns nil if fn's parameters show it to be a helper, or are mistaken.
 func (p *program) newKernel(fn *function, called bool) (*kernel, []*diag.Error) {
 	k := &kernel{program: p, fn: fn, called: called}
+	k.typeParams = sync.OnceValue(k.describeTypeParams)
 	var mistakes []*diag.Error
 	for i := range fn.signature.Params().Len() {
 		v := fn.signature.Params().At(i)
@@ -58,6 +61,21 @@ func (p *program) newKernel(fn *function, called bool) (*kernel, []*diag.Error) 
 func (k *kernel) Name() string { return k.fn.name }
 
 func (k *kernel) Params() []front.Param { return slices.Clone(k.params) }
+
+func (k *kernel) TypeParams() []front.TypeParam { return slices.Clone(k.typeParams()) }
+
+func (k *kernel) describeTypeParams() (params []front.TypeParam) {
+	for param := range k.fn.signature.TypeParams().TypeParams() {
+		described := front.TypeParam{Name: param.Obj().Name()}
+		for _, elem := range elems {
+			if k.allows(param, elem.Elem) {
+				described.Allowed = append(described.Allowed, elem.Elem)
+			}
+		}
+		params = append(params, described)
+	}
+	return params
+}
 
 func (k *kernel) Build(binding front.Binding) (*ir.Func, error) {
 	c := k.compile(binding)

@@ -18,6 +18,8 @@ type kernel struct {
 func (k *kernel) Name() string          { return k.f.Name }
 func (k *kernel) Params() []front.Param { return slices.Clone(k.params) }
 
+func (k *kernel) TypeParams() []front.TypeParam { return nil }
+
 func (k *kernel) Build(front.Binding) (*ir.Func, error) { return k.f.Clone(), nil }
 
 func (k *kernel) Compute(grid [3]int, params []uint64) (numbers []int64) {
