@@ -14,7 +14,8 @@ import (
 //
 // It builds each kernel for each setting of its flags, with made-up types and sizes. The sizes differ from each other,
 // so that mixing two up shows. A mistake is reported only if every choice has it; choices that a tl.StaticAssert refuses
-// do not count. Kernels from other front ends, and those that other kernels call, are skipped.
+// do not count, and if those are all, equal sizes are tried. Kernels from other front ends, and those that other kernels
+// call, are skipped.
 func Check(kernels []front.Kernel) error {
 	var mistakes []*diag.Error
 	sources := map[string][]byte{}
@@ -22,7 +23,11 @@ func Check(kernels []front.Kernel) error {
 		if k, ok := k.(*kernel); ok && !k.called {
 			maps.Copy(sources, k.sources)
 			for _, flags := range settings(k.constants(true)) {
-				mistakes = append(mistakes, k.check(flags)...)
+				found, built := k.check(flags, differentSizes)
+				if !built {
+					found, _ = k.check(flags, equalSizes)
+				}
+				mistakes = append(mistakes, found...)
 			}
 		}
 	}
@@ -52,15 +57,15 @@ func settings(flags []string) []map[string]int32 {
 	return all
 }
 
-// check returns the mistakes that all trials with the given flags have in common.
-func (k *kernel) check(flags map[string]int32) (common []*diag.Error) {
-	for binding := range k.trials(flags) {
+// check returns the mistakes that all trials with the given flags have in common, and whether the kernel accepted any.
+func (k *kernel) check(flags map[string]int32, sizes func(n int) [][]int32) (common []*diag.Error, built bool) {
+	for binding := range k.trials(flags, sizes) {
 		c := k.compile(binding)
 		switch {
 		case c.refused > 0:
 			continue
-		case common == nil:
-			common = c.errors
+		case !built:
+			common, built = c.errors, true
 			k.noteBinding(common, binding)
 		default:
 			common = slices.DeleteFunc(common, func(old *diag.Error) bool {
@@ -71,21 +76,17 @@ func (k *kernel) check(flags map[string]int32) (common []*diag.Error) {
 			break
 		}
 	}
-	return common
+	return common, built
 }
 
-func (k *kernel) trials(flags map[string]int32) func(func(front.Binding) bool) {
-	sizes := []int32{64, 32, 16, 128, 8, 256, 4, 2, 1, 3}
+func (k *kernel) trials(flags map[string]int32, sizes func(n int) [][]int32) func(func(front.Binding) bool) {
 	names := k.constants(false)
 	return func(try func(front.Binding) bool) {
 		for _, types := range k.typeChoices() {
-			for trial := range max(min(len(names), 2)*len(sizes), 1) {
+			for _, choice := range sizes(len(names)) {
 				consts := maps.Clone(flags)
 				for i, name := range names {
-					if trial >= len(sizes) {
-						i = len(names) - 1 - i
-					}
-					consts[name] = sizes[(trial+i)%len(sizes)]
+					consts[name] = choice[i]
 				}
 				if !try(front.Binding{Types: types, Consts: consts}) {
 					return
@@ -93,6 +94,34 @@ func (k *kernel) trials(flags map[string]int32) func(func(front.Binding) bool) {
 			}
 		}
 	}
+}
+
+// differentSizes returns choices of n sizes, in one order and then in the other.
+func differentSizes(n int) (choices [][]int32) {
+	sizes := []int32{64, 32, 16, 128, 8, 256, 4, 2, 1, 3}
+	for trial := range max(min(n, 2)*len(sizes), 1) {
+		choice := make([]int32, n)
+		for i := range choice {
+			choice[i] = sizes[(trial+i)%len(sizes)]
+		}
+		if trial >= len(sizes) {
+			slices.Reverse(choice)
+		}
+		choices = append(choices, choice)
+	}
+	return choices
+}
+
+// equalSizes returns choices for a kernel that wants its n sizes the same, or its only size large.
+func equalSizes(n int) (choices [][]int32) {
+	sizes := []int32{64, 32, 16, 8}
+	if n == 1 { // several large sizes could make a tile too large, which is no mistake of the kernel's
+		sizes = []int32{96, 512, 768, 1024, 2048, 4096}
+	}
+	for _, size := range sizes {
+		choices = append(choices, slices.Repeat([]int32{size}, n))
+	}
+	return choices
 }
 
 // typeChoices gives the type parameters each element type in turn, or the next one that they allow.
