@@ -25,6 +25,8 @@ type mapping struct {
 
 func (m mapping) Name() string { return m.name }
 
+func (mapping) TypeParams() []front.TypeParam { return nil }
+
 func (m mapping) Params() (params []front.Param) {
 	for i, k := range m.kinds {
 		params = append(params, front.Param{Name: "p" + strconv.Itoa(i), Class: front.Pointer, Elem: front.Elem{Kind: k}})

@@ -173,6 +173,8 @@ type asKernel struct{ f *ir.Func }
 func (k asKernel) Name() string                          { return k.f.Name }
 func (k asKernel) Build(front.Binding) (*ir.Func, error) { return k.f.Clone(), nil }
 
+func (asKernel) TypeParams() []front.TypeParam { return nil }
+
 func (k asKernel) Params() (params []front.Param) {
 	for _, v := range k.f.Body.Params {
 		param := front.Param{Name: v.Name, Class: front.Scalar, Elem: front.Elem{Kind: v.Type.Elem}}
