@@ -32,6 +32,34 @@ func Overrun(x tl.Ptr[int32], n int32) {
 func Divide(x tl.Ptr[int32], n int32) {
 	x.Add(tl.Arange(50)).Mask(tl.ProgramID(0) == 1).Store(7 / (tl.Arange(50) + 1 - tl.ProgramID(0)*n))
 }
+
+func Guarded(x tl.Ptr[int32], n int32) {
+	quotients := tl.Map(tl.Arange(4), func(i int32) int32 {
+		switch {
+		case i == 0:
+			return -1
+		case i > 5:
+			return i / (n - 2)
+		case i != n && 12%(i-n) == 0:
+			return 12 / i / (i - n)
+		}
+		return 0
+	})
+	tl.Printf("%d", tl.ReduceSum(quotients))
+}
+
+func Unguarded(x tl.Ptr[int32], n int32) {
+	x.Add(tl.Arange(4)).Mask(tl.ProgramID(0) == 1).Store(tl.Map(tl.Arange(4), func(i int32) int32 {
+		if i != 0 && tl.ProgramID(0) == 1 {
+			return 12 / (i - n)
+		}
+		return 0
+	}))
+}
+
+func FarGather(x tl.Ptr[int32], n int32) {
+	tl.Printf("%d", tl.Gather(tl.Arange(4), int64(n*tl.ProgramID(0))<<31, 0))
+}
 `
 
 // outcome returns what two programs of k print in checked mode, and their error.
@@ -66,7 +94,10 @@ func TestDevicesAgreeWithInterpreter(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	endings := map[string]string{"Show": "30 is too much", "Overrun": "x[402] is outside its buffer, x[0:401]", "Divide": "division by zero"}
+	endings := map[string]string{
+		"Show": "30 is too much", "Overrun": "x[402] is outside its buffer, x[0:401]", "Divide": "division by zero",
+		"Guarded": "-9\n <nil>", "Unguarded": "division by zero", "FarGather": "index 4294967296, but the axis has 4 elements",
+	}
 	for _, k := range kernels {
 		want := outcome(t, "interp", k)
 		if !strings.HasSuffix(want, endings[k.Name()]) {

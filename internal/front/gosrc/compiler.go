@@ -15,7 +15,7 @@ import (
 const (
 	maxSteps  = 1 << 20 // ops, statements and parts of values in one build
 	maxTrips  = 1 << 12 // of one unrolled loop
-	maxDepth  = 100     // of inlined calls
+	maxDepth  = 100     // of inlined calls, and of slices in slices
 	maxParts  = 1 << 10 // of a struct or an array
 	maxErrors = 50
 )
@@ -212,6 +212,14 @@ func (c *compiler) simplify(op *ir.Op) []*ir.Value {
 }
 
 func divides(code ir.Code) bool { return ir.OpSDiv <= code && code <= ir.OpURem }
+
+func mayDivideByZero(op *ir.Op) bool {
+	if !divides(op.Code) {
+		return false
+	}
+	divisor, known := op.Args[1].Const()
+	return !known || divisor == 0
+}
 
 func (c *compiler) checkShape(shape ir.Shape) {
 	if !shape.Valid() {

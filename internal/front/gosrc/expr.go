@@ -115,7 +115,9 @@ func (c *compiler) composite(e *ast.CompositeLit) value {
 			if pair, keyed := element.(*ast.KeyValueExpr); keyed {
 				i, element = fieldIndex(under, pair.Key.(*ast.Ident).Name), pair.Value
 			}
-			v.parts[i] = c.expr(element)
+			if field := c.expr(element); under.Field(i).Name() != "_" { // a blank field stays zero, so that == ignores it
+				v.parts[i] = field
+			}
 		}
 	case *types.Array:
 		v = c.zero(resolved)

@@ -118,7 +118,7 @@ func (c *call) goValue(v value) (constant any, known bool) {
 		return v.static, true
 	case v.form == listForm || v.form == recordForm:
 		list := make(shownList, len(v.parts))
-		for i, part := range c.snapshot(v).parts {
+		for i, part := range v.parts {
 			if list[i], known = c.goValue(part); !known {
 				return nil, false
 			}

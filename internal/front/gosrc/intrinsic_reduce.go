@@ -59,7 +59,8 @@ func (c *call) hoistGridQueries(block *ir.Block) {
 }
 
 // spread emits a block from elementFunction over args of one shape, with selects for its ifs.
-func (c *call) spread(block *ir.Block, args []*ir.Value, shape ir.Shape, m ir.Mapping) []*ir.Value {
+// The block is meant for the elements where all the guards hold.
+func (c *call) spread(block *ir.Block, args []*ir.Value, shape ir.Shape, m ir.Mapping, guards ...*ir.Value) []*ir.Value {
 	m.Set(block.Params, args)
 	widen := func(values []*ir.Value) []*ir.Value {
 		wide := m.All(values)
@@ -73,14 +74,21 @@ func (c *call) spread(block *ir.Block, args []*ir.Value, shape ir.Shape, m ir.Ma
 		c.Pos = op.Pos
 		if op.Code != ir.OpIf {
 			copied := &ir.Op{Code: op.Code, Flags: op.Flags, Attr: op.Attr, Args: widen(op.Args)}
+			if mayDivideByZero(op) { // which checked mode would report for the other elements too
+				for _, guard := range guards {
+					copied.Args[1] = c.Select(guard, copied.Args[1], c.Int(copied.Args[1].Type, 1))
+				}
+			}
 			for i, result := range c.Emit(copied, shaped(op.Results, shape)...) {
 				m[op.Results[i]] = result
 			}
 			continue
 		}
-		then, otherwise := c.spread(op.Blocks[0], nil, shape, m), c.spread(op.Blocks[1], nil, shape, m)
+		holds := m.Of(op.Args[0])
+		then := c.spread(op.Blocks[0], nil, shape, m, append(guards, holds)...)
+		otherwise := c.spread(op.Blocks[1], nil, shape, m, append(guards, c.Not(holds))...)
 		for i, result := range op.Results {
-			m[result] = c.Select(m.Of(op.Args[0]), then[i], otherwise[i])
+			m[result] = c.Select(holds, then[i], otherwise[i])
 		}
 	}
 	c.Pos = pos

@@ -171,7 +171,7 @@ func (c *call) gather() value {
 		c.fail(advise(c.errorf("%s cannot index axis %d of shape %v with shape %v", c.name, axis, shape, picked),
 			"the index needs the same rank, and on the other axes sizes that are equal or 1"))
 	}
-	indices := c.Broadcast(c.convert(index, ir.I32, false), others.WithDim(axis, picked.Dim(axis)))
+	indices := c.Broadcast(c.convert(index, max(index.ir.Type.Elem, ir.I32), false), others.WithDim(axis, picked.Dim(axis)))
 	return c.rearrange(x, func(v *ir.Value) *ir.Value {
 		return c.Gather(c.Broadcast(v, others.WithDim(axis, shape.Dim(axis))), indices, axis)
 	})

@@ -146,7 +146,7 @@ func (c *compiler) logical(e *ast.BinaryExpr, x value) value {
 	mayFail := false
 	for op := range right.block.All() {
 		effects |= op.Effects()
-		mayFail = mayFail || op.Code == ir.OpWhile || op.Code == ir.OpGather || divides(op.Code) && !op.Args[1].Is(ir.OpConst)
+		mayFail = mayFail || op.Code == ir.OpWhile || op.Code == ir.OpGather || mayDivideByZero(op)
 	}
 	assigns, isTile := len(right.changes) > 1, x.shape().Rank() > 0
 	switch {

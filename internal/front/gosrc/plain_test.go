@@ -11,7 +11,7 @@ var plainGo = map[string]func(a, b int32) int32{
 	"breakAndContinue": breakAndContinue, "labels": labels, "returnFromLoops": returnFromLoops, "rotation": rotation,
 	"structs": structs, "arrays": arrays, "unrolledJumps": unrolledJumps, "closures": closures,
 	"closuresPerTrip": closuresPerTrip, "methods": methods, "generics": generics, "variadics": variadics,
-	"windows": windows, "shadowing": shadowing, "constants": constants,
+	"windows": windows, "shadowing": shadowing, "constants": constants, "blankFields": blankFields,
 }
 
 func arithmetic(a, b int32) int32 {
@@ -478,4 +478,12 @@ func combine(name string, m mode, a, b int32) int32 {
 func constants(a, b int32) int32 {
 	const scale = 1 << 40 / (1 << 38)
 	return combine("exact", subtract, a, b)*scale + combine("other", add, a, b) + int32(float32(a)*math.Pi) + 'a'
+}
+
+func blankFields(a, b int32) int32 {
+	type padded struct{ n, _ int32 }
+	if (padded{a, a}) == (padded{a % 2, b}) {
+		return 1
+	}
+	return 0
 }

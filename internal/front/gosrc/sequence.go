@@ -35,16 +35,21 @@ func (c *compiler) elementOf(sequence value, i int) value {
 	return sequence.parts[i]
 }
 
-// snapshot turns a window into a list of what it holds now. Any other value stays as it is.
-func (c *compiler) snapshot(v value) value {
-	if v.static != (window{}) {
+// snapshot turns the windows in a value into lists of what they hold now.
+func (c *compiler) snapshot(v value) value { return c.snapshotAt(v, 0) }
+
+func (c *compiler) snapshotAt(v value, depth int) value {
+	if v.form != listForm && v.form != recordForm {
 		return v
+	}
+	if c.step(); depth > maxDepth {
+		c.failf("a kernel cannot use a slice that holds itself")
 	}
 	parts := make([]value, len(v.parts))
 	for i := range parts {
-		parts[i] = c.snapshot(c.elementOf(v, i))
+		parts[i] = c.snapshotAt(c.elementOf(v, i), depth+1)
 	}
-	return value{form: listForm, parts: parts}
+	return value{form: v.form, parts: parts}
 }
 
 // elementPlace is place for an index expression.
