@@ -63,6 +63,10 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	prompt, err := words.encode(o.prompt)
+	if err != nil {
+		return err
+	}
 	dev, err := tilego.Open(o.device)
 	if err != nil {
 		return err
@@ -72,7 +76,7 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	t, err := m.newText(words.encode(o.prompt), o.count, o.sampling)
+	t, err := m.newText(prompt, o.count, o.sampling)
 	if err != nil {
 		return err
 	}

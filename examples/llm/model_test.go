@@ -74,7 +74,8 @@ func tokenises(t *testing.T, folder string, want reference) {
 		for _, token := range tokens {
 			back += words.decode(token)
 		}
-		if got := words.encode(text); !slices.Equal(got, tokens) || back != text {
+		got, err := words.encode(text)
+		if check(t, err); !slices.Equal(got, tokens) || back != text {
 			t.Errorf("%q gives\n%v, want\n%v, which gives %q", text, got, tokens, back)
 		}
 	}
@@ -140,6 +141,39 @@ func TestSample(t *testing.T) {
 	}
 }
 
+func replace(t *testing.T, path, from, to string) {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	check(t, err)
+	if !strings.Contains(string(content), from) {
+		t.Fatalf("%s lacks %q", path, from)
+	}
+	check(t, os.WriteFile(path, []byte(strings.Replace(string(content), from, to, 1)), 0o666))
+}
+
+// These changes leave the tokens of a plain text as they were.
+func TestOddTokenizers(t *testing.T) {
+	var want []int32
+	for _, test := range []struct{ old, new string }{
+		{"", ""},
+		{`"added_tokens":`, `"added_tokens":[],"other":`},
+		{`"added_tokens":`, `"added_tokens":[{"id":0,"content":""}],"other":`},
+		{`"content":"<|endoftext|>"`, `"content":""`},
+		{`"Z":60,`, ``},
+	} {
+		folder := seeded(t, "tiny", safetensors.BF16)
+		replace(t, filepath.Join(folder, "tokenizer.json"), test.old, test.new)
+		words, err := readTokenizer(folder, config{})
+		check(t, err)
+		got, err := words.encode("Hello there")
+		if check(t, err); want == nil {
+			want = got
+		} else if !slices.Equal(got, want) {
+			t.Errorf("with %q for %q: got %v, want %v", test.new, test.old, got, want)
+		}
+	}
+}
+
 func TestBadFolders(t *testing.T) {
 	for _, test := range []struct{ file, old, new, want string }{
 		{"config.json", "", "", "config.json: "},
@@ -153,15 +187,16 @@ func TestBadFolders(t *testing.T) {
 		{"config.json", `"intermediate_size": 100`, `"intermediate_size": 99`, "has shape [100 40], but config.json implies [99 40]"},
 		{"config.json", `embeddings": 128`, `embeddings": 5`, "do not fit the model's context of 5"},
 		{"tokenizer.json", `"BPE"`, `"Unigram"`, "only byte-level BPE"},
+		{"tokenizer.json", `"vocab":`, `"vocab":{},"other":`, "the vocabulary is empty"},
+		{"tokenizer.json", `"H":42,`, ``, `no token for the prompt's byte 0x48, at "Hello"`},
 		{"model.safetensors", `{`, `version https://git-lfs`, "is no safetensors file"},
 		{"model.safetensors", "\x80?", ``, "cut short"},
 	} {
 		folder := seeded(t, "tiny", safetensors.BF16)
-		path := filepath.Join(folder, test.file)
-		content, err := os.ReadFile(path)
-		check(t, err)
-		if check(t, os.Remove(path)); test.old != "" {
-			check(t, os.WriteFile(path, []byte(strings.Replace(string(content), test.old, test.new, 1)), 0o666))
+		if path := filepath.Join(folder, test.file); test.old == "" {
+			check(t, os.Remove(path))
+		} else {
+			replace(t, path, test.old, test.new)
 		}
 		var out strings.Builder
 		if err := run(t.Context(), options{folder: folder, prompt: "Hello", count: 9}, &out, &out); err == nil || !strings.Contains(err.Error(), test.want) {

@@ -75,8 +75,13 @@ func readTokenizer(folder string, c config) (*tokenizer, error) {
 	}
 	t, ranks := &tokenizer{special: map[string]int{}}, map[string]int{}
 	for _, added := range file.Added {
-		t.special[added.Content] = added.ID
+		if added.Content != "" { // tiktoken would find it everywhere, and never move on
+			t.special[added.Content] = added.ID
+		}
 		delete(file.Model.Vocab, added.Content)
+	}
+	if len(file.Model.Vocab) == 0 {
+		return nil, fmt.Errorf("%s: the vocabulary is empty", path)
 	}
 	byteOf := byteAlphabet()
 	for token, id := range file.Model.Vocab {
@@ -115,12 +120,27 @@ func byteAlphabet() map[rune]byte {
 	return byteOf
 }
 
-func (t *tokenizer) encode(text string) []int32 {
-	tokens := append([]int32(nil), t.prefix...)
-	for _, id := range t.encoder.Encode(strings.ToValidUTF8(text, "\uFFFD"), []string{"all"}, nil) {
-		tokens = append(tokens, int32(id))
+func (t *tokenizer) encode(text string) ([]int32, error) {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	var found []int
+	if len(t.special) == 0 { // Encode would never return
+		found = t.encoder.EncodeOrdinary(text)
+	} else {
+		found = t.encoder.Encode(text, []string{"all"}, nil)
 	}
-	return tokens
+	// tiktoken gives token 0 for a byte that the vocabulary lacks, so check that the tokens spell the text.
+	tokens := append([]int32(nil), t.prefix...)
+	for _, id := range found {
+		rest, ok := strings.CutPrefix(text, t.decode(int32(id)))
+		if !ok {
+			break
+		}
+		tokens, text = append(tokens, int32(id)), rest
+	}
+	if text != "" {
+		return nil, fmt.Errorf("tokenizer.json has no token for the prompt's byte %#02x, at %.20q", text[0], text)
+	}
+	return tokens, nil
 }
 
 // decode returns a token's bytes, which may be part of a character.
