@@ -137,15 +137,37 @@ func (p Place) merge(a Array) ([]byte, error) {
 }
 
 // Replace writes a file so that a failure leaves the old one whole, which may be the only copy of an input.
+// It follows links and keeps the file's permissions.
 func Replace(path string, data []byte) error {
+	if err := replace(path, data); err != nil {
+		return fmt.Errorf("writing %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	return nil
+}
+
+func replace(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	mode := fs.FileMode(0o666)
+	old, err := os.Lstat(path)
+	exists := err == nil
+	if exists {
+		mode = old.Mode()
+	}
+	if !mode.IsRegular() { // a pipe, a device or a link to nothing, which has no contents to lose
+		return os.WriteFile(path, data, 0o666)
+	}
 	partial := path + ".partial"
-	err := os.WriteFile(partial, data, 0o666)
+	err = os.WriteFile(partial, data, mode)
+	if err == nil && exists {
+		err = os.Chmod(partial, mode) // the umask may have taken bits away
+	}
 	if err == nil {
 		err = os.Rename(partial, path)
 	}
 	if err != nil {
 		_ = os.Remove(partial)
-		return fmt.Errorf("writing %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
-	return nil
+	return err
 }
