@@ -1,6 +1,7 @@
 package tilego_test
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestTuning(t *testing.T) {
 	r.ok(call.Launch(r.s))
 	holds(r, x, 1, 2)
 	text := string(must(tuned.MarshalText()))
-	if !strings.HasPrefix(text, "tilego tuning 1\n") || !strings.HasSuffix(text, " | Spin | float32[2] | step=500\n") || trials != 3 {
+	if !strings.HasPrefix(text, "tilego tuning 1\n") || !strings.HasSuffix(text, " | Spin | float32[2] warps=4 | step=500\n") || trials != 3 {
 		t.Errorf("after %d trials got %q", trials, text)
 	}
 
@@ -47,4 +48,62 @@ func TestTuning(t *testing.T) {
 	r.fails(loaded.UnmarshalText([]byte("tilego tuning 2\n")), "has version 2")
 	r.fails(loaded.UnmarshalText([]byte("{}")), "line 1: want the header")
 	r.fails(loaded.UnmarshalText([]byte("tilego tuning 1\na | b | c | x=y")), "line 2:")
+}
+
+func TestTuningFindsSavedChoices(t *testing.T) {
+	type configs = []tilego.Config
+	r := on(t, "interp")
+	x := must(tilego.Zeros[float32](r.dev, 2))
+	// Binding a step of 1000 fails, so the tests that offer it show which candidate was chosen.
+	grid := configs{{"step": 1000, "warps": 4}, {"step": 1000, "warps": 8}, {"step": 999, "warps": 4}, {"step": 999, "warps": 8}}
+	for _, test := range []struct {
+		name    string
+		saved   []string
+		warps   int
+		configs configs
+		tunes   bool
+	}{
+		{"a fixed constant now varies", []string{"step=999 | warps=8"}, 0, grid, false},
+		{"fixed warps now vary", []string{"warps=8 | step=999"}, 0, grid, false},
+		{"only the winner", []string{"| step=999 warps=8"}, 0, grid[3:], false},
+		{"warps are constant", []string{"| step=999 warps=8"}, 0, configs{grid[1], grid[3]}, false},
+		{"warps are an option", []string{"| step=999 warps=8"}, 8, configs{{"step": 1000}, {"step": 999}}, false},
+		{"a constant is in no config", []string{"| step=999 warps=8"}, 0, configs{{"warps": 4}, {"warps": 8}}, false},
+		{"the default won", []string{"step=999 | warps=0"}, 0, configs{{"warps": 4}, {}}, false},
+		{"the same search counts first", []string{"| step=1000 warps=8", "warps=8 | step=999"}, 0, configs{grid[1], grid[3]}, false},
+		{"then the widest", []string{"step=1000 | warps=8", "warps=8 | stages=0 step=999"}, 0, grid, false},
+		{"warps were never settled", []string{"| step=999"}, 0, grid, true},
+		{"other warps", []string{"| step=999 warps=8"}, 4, configs{{"step": 1000}, {"step": 999}}, true},
+		{"another constant", []string{"step=998 | warps=8"}, 0, grid, true},
+	} {
+		tunes := false
+		tuning := tilego.Tuning{Progress: func(int, int) { tunes = true }}
+		for _, line := range test.saved {
+			r.ok(tuning.UnmarshalText([]byte("tilego tuning 1\nthe reference interpreter | Spin | float32[2] " + line)))
+		}
+		k := r.kernel("Spin").With(tilego.Options{Warps: test.warps})
+		_, err := tuning.Bind(t.Context(), r.s, k, test.configs, func(c tilego.Config) (tilego.Grid, []any) {
+			return tilego.Grid{1}, []any{x, cmp.Or(c["step"], 999)}
+		})
+		if err != nil || tunes != test.tunes {
+			t.Errorf("%s: tuned again: %v, want %v; error: %v", test.name, tunes, test.tunes, err)
+		}
+	}
+}
+
+func TestTuningKeepsTypesApart(t *testing.T) {
+	r := on(t, "interp")
+	x, trials := must(tilego.Zeros[float32](r.dev, 2)), 0
+	tuning := tilego.Tuning{Progress: func(int, int) { trials++ }}
+	bind := func(acc any, configs ...tilego.Config) {
+		k := r.kernel("Widen").With(tilego.Options{Types: map[string]any{"Acc": acc}})
+		must(tuning.Bind(t.Context(), r.s, k, configs, func(tilego.Config) (tilego.Grid, []any) { return tilego.Grid{1}, []any{x} }))
+	}
+	bind(float32(0), tilego.Config{"warps": 4}) // a lone candidate must not settle the searches below
+	for _, acc := range []any{float32(0), float64(0), float32(0)} {
+		bind(acc, tilego.Config{"warps": 4}, tilego.Config{"warps": 8})
+	}
+	if trials != 4 {
+		t.Errorf("got %d trials, want 2 for each type", trials)
+	}
 }

@@ -27,7 +27,7 @@ func tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune FILE --grid X[,Y[,Z]] NAME=VALUE... [-o TUNING]",
 		Short: "Find a kernel's fastest tile sizes, warps and stages",
-		Long:  "Time a kernel with every combination of the values that are lists, such as bm=64,128. Other values are as for 'tilego run'.",
+		Long:  "Time a kernel with every combination of the values that are lists of integers, such as bm=64,128.\nOther values are as for 'tilego run'.",
 		Example: "  tilego tune kernels/matmul.go --grid '1024/bm*1024/bn' 'c=float32[1024,1024]' a=a.npy b=b.npy \\\n" +
 			"    bm=64,128 bn=64,128 bk=32,64 fast=false --warps 4,8 -o tuning.txt",
 		Args: cobra.MinimumNArgs(1),
@@ -70,13 +70,17 @@ func (f *tuneFlags) run(cmd *cobra.Command, words []string) error {
 		}
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "best: %v\n", best.Config)
-	if file.Set(search.Key(), search.Choice(best.Config)); f.output != "" {
+	if file.Remember(search, best.Config); f.output != "" {
 		err = arrayfile.Replace(f.output, file.Text())
 	}
 	return cmp.Or(err, d.Close())
 }
 
 func readTuning(path string) (*tune.File, error) {
+	// Reading a terminal or a pipe would wait for ever.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, usagef("-o %s: want a regular file, since tune reads it and adds to it", path)
+	}
 	file := &tune.File{}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -29,6 +29,16 @@ func (c Config) String() string {
 // Or returns the value of name, or otherwise if c lacks it.
 func (c Config) Or(name string, otherwise int) int { return cmp.Or(c[name], otherwise) }
 
+// holds reports whether c has all the values of other. A name that c lacks counts as 0.
+func (c Config) holds(other Config) bool {
+	for name, value := range other {
+		if c[name] != value {
+			return false
+		}
+	}
+	return true
+}
+
 // maxConfigs bounds a product that a slip of the hand can make astronomic.
 const maxConfigs = 4096
 

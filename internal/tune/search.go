@@ -1,7 +1,10 @@
 // Package tune finds the fastest way to launch a kernel, and keeps the answers in a text file:
 //
 //	tilego tuning 1
-//	NVIDIA H100 80GB HBM3, sm_90 | MatMul | F16[512,512] F16[512,64] F16[512,64] | bk=64 bm=128 bn=128 warps=8
+//	NVIDIA H100 80GB HBM3, sm_90 | MatMul | F16[512,512] F16[512,64] F16[512,64] bk=64 | bm=128 bn=128 warps=8
+//
+// Here bk was fixed and the last three were tuned. The line answers any later search that offers all four values in one
+// candidate and varies nothing else.
 //
 // A search compiles its candidates in parallel, since that is most of its cost, and then times them one at a time with
 // the device's events. A kernel may change its arguments, and its speed may depend on them, so every trial starts from
@@ -13,16 +16,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/front"
 )
 
 // Candidate is one way to launch a kernel.
@@ -63,45 +63,14 @@ func (s Search) check() error {
 	return nil
 }
 
-// Key names what the choice holds for: the device, the kernel, the tensors' layouts, and the constants that do not vary.
-func (s Search) Key() string {
-	var args []string
-	first := s.Candidates[0]
-	for i, p := range s.Kernel.Params() {
-		arg := first.Args[i]
-		tuned := slices.ContainsFunc(s.Candidates, func(c Candidate) bool { return c.Args[i].Bits != arg.Bits })
-		switch {
-		case arg.Buffer != nil && arg.IsRowMajor():
-			args = append(args, compile.ElemName(arg.Elem)+list(arg.Sizes))
-		case arg.Buffer != nil:
-			args = append(args, compile.ElemName(arg.Elem)+list(arg.Sizes)+"/"+list(arg.Strides))
-		case p.Class == front.Const && !tuned:
-			args = append(args, fmt.Sprintf("%s=%.0f", p.Name, compile.Number(arg.Elem, arg.Bits)))
-		}
-	}
-	info := s.Stream.Device().Info()
-	model := strings.Join(strings.Fields(info.Model), " ")
-	if info.Target != "" {
-		model += ", " + info.Target
-	}
-	return strings.Join([]string{model, s.Kernel.Name(), strings.Join(args, " ")}, separator)
-}
-
-// Choice returns what tells a candidate's Config from the others'.
-func (s Search) Choice(config Config) Config {
-	choice := maps.Clone(config)
-	maps.DeleteFunc(choice, func(name string, value int) bool {
-		return !slices.ContainsFunc(s.Candidates, func(c Candidate) bool { return c.Config[name] != value })
-	})
-	return choice
-}
-
-func list(numbers []int64) string { return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",") }
-
-func (s Search) bind(c Candidate) (*device.Call, error) {
+func (s Search) options(c Candidate) device.Options {
 	options := s.Options
 	options.Warps, options.Stages = c.Config.Or(Warps, options.Warps), c.Config.Or(Stages, options.Stages)
-	return s.Kernel.Bind(s.Stream.Device(), c.Grid, c.Args, options)
+	return options
+}
+
+func (s Search) bind(c Candidate) (*device.Call, error) {
+	return s.Kernel.Bind(s.Stream.Device(), c.Grid, c.Args, s.options(c))
 }
 
 // Run tries every candidate, and returns the trials and the fastest of them.

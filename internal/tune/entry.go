@@ -1,0 +1,114 @@
+package tune
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/front"
+)
+
+// entry is the winner of one search.
+type entry struct {
+	problem      string // "DEVICE | KERNEL | TENSORS"
+	fixed, tuned Config // the settings that all candidates shared, and the winner's others
+}
+
+// key is the entry's line up to the choice. A new entry replaces one with the same key.
+func (e entry) key() string {
+	return strings.TrimSpace(strings.TrimSpace(e.problem) + " " + e.fixed.String())
+}
+
+// answers reports whether e chooses a candidate, given the entry that the candidate would get by winning.
+func (e entry) answers(candidate entry, settings Config) bool {
+	for name := range candidate.tuned {
+		_, fixed := e.fixed[name]
+		if _, tuned := e.tuned[name]; !fixed && !tuned {
+			return false
+		}
+	}
+	return e.problem == candidate.problem && settings.holds(e.fixed) && settings.holds(e.tuned)
+}
+
+// entries returns, for each candidate, the entry that it would get by winning, and its settings.
+func (s Search) entries() (entries []entry, settings []Config) {
+	named := Config{}
+	for _, c := range s.Candidates {
+		maps.Copy(named, c.Config)
+		settings = append(settings, s.settings(c))
+	}
+	fixed := maps.Clone(settings[0])
+	for _, values := range settings {
+		maps.DeleteFunc(fixed, func(name string, value int) bool { return values[name] != value })
+	}
+	for i, c := range s.Candidates {
+		e := entry{s.problem(c), fixed, Config{}}
+		// A constant that varies and that no Config names follows from those that are named.
+		for name := range named {
+			if _, same := fixed[name]; !same {
+				e.tuned[name] = settings[i][name]
+			}
+		}
+		entries = append(entries, e)
+	}
+	return entries, settings
+}
+
+// settings returns a candidate's values by name, whether they come from its Config, the options or its constants.
+func (s Search) settings(c Candidate) Config {
+	values := Config{}
+	for i, p := range s.Kernel.Params() {
+		if p.Class == front.Const && p.Name != "" {
+			values[p.Name] = int(compile.Number(c.Args[i].Elem, c.Args[i].Bits))
+		}
+	}
+	maps.Copy(values, c.Config)
+	options := s.options(c)
+	for name, value := range (Config{Warps: options.Warps, Stages: options.Stages}) {
+		if value != 0 {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+// problem names the device, the kernel with the types that no tensor shows, and the tensors' layouts.
+func (s Search) problem(c Candidate) string {
+	info := s.Stream.Device().Info()
+	model := strings.Join(strings.Fields(info.Model), " ")
+	if info.Target != "" {
+		model += ", " + info.Target
+	}
+	var tensors []string
+	for _, arg := range c.Args {
+		switch {
+		case arg.Buffer != nil && arg.IsRowMajor():
+			tensors = append(tensors, compile.ElemName(arg.Elem)+list(arg.Sizes))
+		case arg.Buffer != nil:
+			tensors = append(tensors, compile.ElemName(arg.Elem)+list(arg.Sizes)+"/"+list(arg.Strides))
+		}
+	}
+	kernel := slices.Insert(s.hiddenTypes(c), 0, s.Kernel.Name())
+	return strings.Join([]string{model, strings.Join(kernel, " "), strings.Join(tensors, " ")}, separator)
+}
+
+// hiddenTypes returns a word such as "Acc=float32" for each type parameter that no tensor settles.
+func (s Search) hiddenTypes(c Candidate) (words []string) {
+	types, shown := map[string]front.Elem{}, map[string]bool{}
+	// Backwards, since the first number of a type settles it, unless the options do.
+	for i, p := range slices.Backward(s.Kernel.Params()) {
+		types[p.TypeParam] = c.Args[i].Elem
+		shown[p.TypeParam] = shown[p.TypeParam] || c.Args[i].Buffer != nil
+	}
+	maps.Copy(types, s.Options.Types)
+	for _, p := range s.Kernel.TypeParams() {
+		if elem, known := types[p.Name]; known && !shown[p.Name] {
+			words = append(words, p.Name+"="+compile.ElemName(elem))
+		}
+	}
+	return words
+}
+
+func list(numbers []int64) string { return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",") }
