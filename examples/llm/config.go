@@ -91,6 +91,8 @@ func readConfig(folder string) (config, error) {
 		return c, fmt.Errorf("%s: rope_type is %q, and only \"default\" and \"llama3\" are supported", path, c.Rope.Type)
 	case c.Rope.Theta <= 0 || c.Rope.Type == "llama3" && (min(c.Rope.Factor, c.Rope.Low, c.Rope.Trained) <= 0 || c.Rope.High <= c.Rope.Low):
 		return c, fmt.Errorf("%s: a parameter of the rotary embedding is missing or out of range", path)
+	case c.Epsilon < 0 || c.Epsilon > math.MaxFloat32:
+		return c, fmt.Errorf("%s: rms_norm_eps is %v, which is negative or too large", path, c.Epsilon)
 	case min(c.Width, c.Inner, c.Layers, c.Heads, c.Groups, c.HeadSize, c.Vocabulary) < 1 || c.Heads%c.Groups != 0 || c.HeadSize%2 != 0:
 		return c, fmt.Errorf("%s: a size is missing, or the sizes do not fit each other", path)
 	}

@@ -184,6 +184,9 @@ func TestBadFolders(t *testing.T) {
 		{"config.json", `"factor": 4.0`, `"factor": null`, "rotary embedding is missing"},
 		{"config.json", `"num_attention_heads": 4`, `"num_attention_heads": 0`, "a size is missing"},
 		{"config.json", `"num_hidden_layers": 2`, `"num_hidden_layers": 3`, "lack model.layers.2.input_layernorm.weight"},
+		{"config.json", `"num_hidden_layers": 2`, `"num_hidden_layers": 1`, "more layers than the 1 of config.json"},
+		{"config.json", `1e-5`, `-1e-5`, "rms_norm_eps is -1e-05"},
+		{"config.json", `1e-5`, `1e50`, "rms_norm_eps is 1e+50"},
 		{"config.json", `"intermediate_size": 100`, `"intermediate_size": 99`, "has shape [100 40], but config.json implies [99 40]"},
 		{"config.json", `embeddings": 128`, `embeddings": 5`, "do not fit the model's context of 5"},
 		{"tokenizer.json", `"BPE"`, `"Unigram"`, "only byte-level BPE"},
@@ -203,6 +206,12 @@ func TestBadFolders(t *testing.T) {
 			t.Errorf("%s with %q: got %v, want %q", test.file, test.new, err, test.want)
 		}
 	}
+}
+
+func TestMacOSAttributes(t *testing.T) {
+	folder := seeded(t, "tiny", safetensors.BF16)
+	check(t, os.WriteFile(filepath.Join(folder, "._model.safetensors"), []byte("\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X"), 0o666))
+	load(t, tilegotest.Open(t, ""), folder)
 }
 
 func timed(b *testing.B, prompt, more int, each func(*text)) {

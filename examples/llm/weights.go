@@ -55,7 +55,8 @@ func loadWeights(ctx context.Context, dev *tilego.Device, folder string, c confi
 		return w, err
 	}
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".safetensors" {
+		// macOS keeps a file's attributes in one named ._FILE.
+		if filepath.Ext(entry.Name()) != ".safetensors" || strings.HasPrefix(entry.Name(), "._") {
 			continue
 		}
 		file, err := os.Open(filepath.Join(folder, entry.Name()))
@@ -69,6 +70,9 @@ func loadWeights(ctx context.Context, dev *tilego.Device, folder string, c confi
 	}
 	if len(l.arrays) == 0 {
 		return w, fmt.Errorf("%s has no safetensors files", folder)
+	}
+	if _, found := l.arrays[fmt.Sprintf("model.layers.%d.input_layernorm.weight", c.Layers)]; found {
+		return w, fmt.Errorf("the safetensors files have more layers than the %d of config.json", c.Layers)
 	}
 
 	w.embedding, w.norm = l.stack("model.", c.Width, part{"embed_tokens", c.Vocabulary}), l.stack("model.", c.Width, part{"norm", 1})
