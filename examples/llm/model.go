@@ -64,7 +64,12 @@ func (m *model) newText(prompt []int32, more int, how sampling) (*text, error) {
 		return nil, fmt.Errorf("the prompt has a token outside the model's vocabulary of %d", m.Vocabulary)
 	}
 	t := &text{model: m, sampling: how, prompt: len(prompt), length: len(prompt) + more}
-	zeros := func(shape ...int) tensor { return t.keep(tilego.Zeros[float32](m.dev, shape...)) }
+	zeros := func(shape ...int) tensor {
+		if t.err != nil {
+			return nil
+		}
+		return t.keep(tilego.Zeros[float32](m.dev, shape...))
+	}
 	for range m.Layers {
 		t.keys, t.values = append(t.keys, zeros(m.Groups, t.length, m.HeadSize)), append(t.values, zeros(m.Groups, t.length, m.HeadSize))
 	}
@@ -73,10 +78,16 @@ func (m *model) newText(prompt []int32, more int, how sampling) (*text, error) {
 	t.qkv, t.attended = zeros(rows, m.Heads+2*m.Groups, m.HeadSize), zeros(rows, m.Heads, m.HeadSize)
 	t.angles, t.logits = t.keep(tilego.FromSlice(m.dev, m.frequencies(), 1, m.HeadSize/2)), zeros(1, m.Vocabulary)
 
+	// Go's allocator can only fail by crashing. The tokens are smaller than the caches, so stop if those did not fit.
+	if t.err != nil {
+		return nil, fmt.Errorf("making room for a prompt of %d tokens and %d more: %w", len(prompt), more, t.err)
+	}
+	tokens := make([]int32, t.length)
+	copy(tokens, prompt)
 	var errs [2]error
-	t.tokens, errs[0] = tilego.FromSlice(m.dev, slices.Concat(prompt, make([]int32, more)))
+	t.tokens, errs[0] = tilego.FromSlice(m.dev, tokens)
 	t.position, errs[1] = tilego.Zeros[int32](m.dev, 1)
-	return t, cmp.Or(t.err, errs[0], errs[1])
+	return t, cmp.Or(errs[0], errs[1])
 }
 
 func (t *text) fail(err error) { t.err = cmp.Or(t.err, err) }

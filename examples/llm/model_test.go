@@ -214,6 +214,16 @@ func TestMacOSAttributes(t *testing.T) {
 	load(t, tilegotest.Open(t, ""), folder)
 }
 
+func TestHugeCount(t *testing.T) {
+	m := load(t, tilegotest.Open(t, ""), seeded(t, "tiny", safetensors.BF16))
+	m.Context = math.MaxInt
+	for _, more := range []int{math.MaxInt >> 17, math.MaxInt - 1, math.MaxInt} {
+		if _, err := m.newText([]int32{3}, more, sampling{}); err == nil {
+			t.Errorf("there is room for %d tokens", more)
+		}
+	}
+}
+
 func timed(b *testing.B, prompt, more int, each func(*text)) {
 	folder := *smol
 	if folder == "" {
