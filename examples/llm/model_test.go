@@ -82,7 +82,7 @@ func tokenises(t *testing.T, folder string, want reference) {
 }
 
 func TestTiny(t *testing.T) {
-	folder, want := seeded(t, "tiny", safetensors.BF16), readReference(t, "tiny")
+	folder, want := kept(t, "tiny"), readReference(t, "tiny")
 	tokenises(t, folder, want)
 	for _, dev := range tilegotest.Devices(t) {
 		t.Run(dev.Info().Name, func(t *testing.T) {
@@ -104,7 +104,7 @@ func TestFullSize(t *testing.T) {
 	if !*full {
 		t.Skip("needs -full")
 	}
-	agrees(t, load(t, tilegotest.Open(t, *device), seeded(t, "full", safetensors.BF16)), readReference(t, "full"))
+	agrees(t, load(t, tilegotest.Open(t, *device), kept(t, "full")), readReference(t, "full"))
 }
 
 func TestSmolLM2(t *testing.T) {

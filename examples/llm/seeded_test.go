@@ -14,7 +14,7 @@ import (
 	"github.com/nlpodyssey/safetensors"
 )
 
-var keep = flag.String("keep", "", "make the seeded models in this `folder`, for reference.py")
+var keep = flag.String("keep", "", "leave the seeded models in this `folder`, for reference.py")
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -23,13 +23,28 @@ func check(t testing.TB, err error) {
 	}
 }
 
+// kept is seeded in BF16, and also leaves a copy in the folder of -keep, over that of an earlier run.
+func kept(t testing.TB, name string) string {
+	t.Helper()
+	folder := seeded(t, name, safetensors.BF16)
+	if *keep == "" {
+		return folder
+	}
+	check(t, os.MkdirAll(filepath.Join(*keep, name), 0o777))
+	entries, err := os.ReadDir(folder)
+	check(t, err)
+	for _, entry := range entries {
+		content, err := os.ReadFile(filepath.Join(folder, entry.Name()))
+		check(t, err)
+		check(t, os.WriteFile(filepath.Join(*keep, name, entry.Name()), content, 0o666))
+	}
+	return folder
+}
+
 // seeded returns a copy of a folder of testdata, with weights that are the same on every machine.
 func seeded(t testing.TB, name string, dtype safetensors.DType) string {
 	t.Helper()
 	folder := t.TempDir()
-	if *keep != "" {
-		folder = filepath.Join(*keep, name)
-	}
 	check(t, os.CopyFS(folder, os.DirFS(filepath.Join("testdata", name))))
 	c, err := readConfig(folder)
 	check(t, err)
