@@ -35,6 +35,8 @@ func (w *writer) float(op *ir.Op, k ir.Kind, args []id) id {
 	switch code := op.Code; {
 	case code == ir.OpNeg:
 		return w.negate(k, args[0])
+	case code == ir.OpMath && op.Attr == ir.Text("exp"):
+		return w.call(mathFunctions["exp2"], k, w.do(spv.OpFMul, k, args[0], w.number(k, math.Log2E)))
 	case code == ir.OpMath:
 		return w.call(mathFunctions[op.Attr.(ir.Text)], k, args...)
 	case code == ir.OpFMA:

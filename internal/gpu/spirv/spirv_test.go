@@ -149,3 +149,14 @@ func TestMissingFeaturesAreNamed(t *testing.T) {
 		t.Errorf("with no wide atomics: got %v", err)
 	}
 }
+
+func TestExpPaysOnlyForSubnormalsThatAreKept(t *testing.T) {
+	products := func(kept ...ir.Kind) int {
+		gpu := target.Vulkan()
+		gpu.SPIRV.KeepSubnormals = kept
+		return bytes.Count(must(spirv.WriteText(lower(readyMade("Softmax"), ir.F32, gpu), gpu)), []byte("OpFMul"))
+	}
+	if flushing, keeping := products(), products(ir.F32); flushing >= keeping {
+		t.Errorf("%d products where subnormals are dropped, and %d where they are kept", flushing, keeping)
+	}
+}

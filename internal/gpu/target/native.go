@@ -29,7 +29,8 @@ func (t *Target) Native(op *ir.Op) bool {
 	case ir.OpMath:
 		name := string(op.Attr.(ir.Text))
 		listed := slices.Contains(a.Math, name) || op.Has(ir.Approx) && slices.Contains(a.ApproxMath, name)
-		return listed && op.Result().Type.Elem == ir.F32
+		// Only for the sake of subnormal results is exp more than a product and an exp2.
+		return (listed || name == "exp" && t.Flushes(ir.F32)) && op.Result().Type.Elem == ir.F32
 	case ir.OpFConvert:
 		return t.converts(op.Args[0].Type.Elem, op.Result().Type.Elem, op.Has(ir.TowardZero))
 	case ir.OpAtomic:
