@@ -74,36 +74,34 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if s == nil {
 		return device.ErrNoStream
 	}
-	call, err := k.bind(s.inner().Device(), grid, args)
+	options, err := k.deviceOptions()
 	if err != nil {
 		return err
 	}
-	return call.Launch(s.inner())
+	var room [12]device.Arg // spares most launches an allocation
+	l, err := k.describe(grid, args, room[:0])
+	if err != nil {
+		return err
+	}
+	return k.kernel.Launch(s.inner(), l.grid, l.args, options)
 }
 
 // Bind checks and compiles a launch ahead of time, for the device of its tensors.
 func (k *Kernel) Bind(grid Grid, args ...any) (*Call, error) {
-	call, err := k.bind(nil, grid, args)
-	return (*Call)(call), err
-}
-
-func (k *Kernel) bind(d *device.Device, grid Grid, args []any) (*device.Call, error) {
 	options, err := k.deviceOptions()
 	if err != nil {
 		return nil, err
 	}
-	l, err := k.describe(grid, args)
+	l, err := k.describe(grid, args, nil)
 	if err != nil {
 		return nil, err
 	}
-	if d == nil {
-		first := slices.IndexFunc(l.args, func(arg device.Arg) bool { return arg.Buffer != nil })
-		if first < 0 {
-			return nil, fmt.Errorf("%s: with no tensor among the arguments there is no device to bind for; use Launch", k.Name())
-		}
-		d = l.args[first].Buffer.Device()
+	first := slices.IndexFunc(l.args, func(arg device.Arg) bool { return arg.Buffer != nil })
+	if first < 0 {
+		return nil, fmt.Errorf("%s: with no tensor among the arguments there is no device to bind for; use Launch", k.Name())
 	}
-	return k.kernel.Bind(d, l.grid, l.args, options)
+	call, err := k.kernel.Bind(l.args[first].Buffer.Device(), l.grid, l.args, options)
+	return (*Call)(call), err
 }
 
 type launch struct {
@@ -111,8 +109,8 @@ type launch struct {
 	args []device.Arg
 }
 
-func (k *Kernel) describe(grid Grid, args []any) (launch, error) {
-	l := launch{[3]int{1, 1, 1}, make([]device.Arg, len(args))}
+func (k *Kernel) describe(grid Grid, args []any, room []device.Arg) (launch, error) {
+	l := launch{[3]int{1, 1, 1}, slices.Grow(room, len(args))[:len(args)]}
 	if len(grid) == 0 || copy(l.grid[:], grid) < len(grid) {
 		return l, fmt.Errorf("%s: grid %v must have one to three axes", k.Name(), slices.Clone(grid))
 	}

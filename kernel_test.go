@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
+	"weak"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/tilegotest"
@@ -162,6 +164,46 @@ func TestRacesAndTrace(t *testing.T) {
 	}
 }
 
+// Each launch differs in one way from some earlier one, which the stream remembers.
+func TestLaunchesThatNearlyRepeat(t *testing.T) {
+	everywhere(t, func(r rig) {
+		scale, out, in := r.kernel("Scale"), r.ints(0, 0, 0, 0), r.ints(1, 2, 3, 4)
+		launch := func(grid int, in *tilego.Tensor[int32], factor any, want ...int32) {
+			r.Helper()
+			r.ok(out.Write(r.Context(), r.s, make([]int32, 4)))
+			r.ok(scale.Launch(r.s, tilego.Grid{grid}, out, in, factor, 2))
+			holds(r, out, want...)
+		}
+		for range 2 {
+			launch(2, in, 1, 1, 2, 3, 4)
+			launch(1, in, 1, 1, 2, 0, 0)
+			launch(2, in, int8(-1), -1, -2, -3, -4)
+			launch(2, in, uint8(255), 255, 510, 765, 1020)
+			launch(2, r.ints(4, 3, 2, 1), 1, 4, 3, 2, 1)
+			launch(2, must(in.Slice(0, 0, 2)), 1, 1, 2, 0, 0)
+			launch(2, must(in.Slice(0, 1, 3)), 1, 2, 3, 0, 0)
+			launch(2, must(in.Strided(0, []int{2}, []int{2})), 1, 1, 3, 0, 0)
+		}
+		r.fails(scale.With(tilego.Options{Warps: 3}).Launch(r.s, tilego.Grid{2}, out, in, 1, 2), "3")
+		r.ok(in.Close())
+		r.fails(scale.Launch(r.s, tilego.Grid{2}, out, in, 1, 2), "argument in: the tensor is closed")
+	})
+}
+
+func TestLaunchKeepsNoTensorAlive(t *testing.T) {
+	r, data := on(t, "cpu"), make([]float32, 1024)
+	x, memory := must(tilego.Wrap(r.dev, data)), weak.Make(&data[0])
+	r.ok(r.kernel("Scale").Launch(r.s, tilego.Grid{1}, x, x, 2, 1024))
+	r.ok(r.s.Wait(t.Context()))
+	for deadline := time.Now().Add(time.Minute); memory.Value() != nil && time.Now().Before(deadline); {
+		runtime.GC()
+	}
+	if memory.Value() != nil {
+		t.Error("the tensor's memory is still held")
+	}
+	runtime.KeepAlive(r)
+}
+
 func TestCallAllocatesNothing(t *testing.T) {
 	for _, dev := range tilegotest.Devices(t) {
 		info, r := dev.Info(), newRig(t, dev)
@@ -192,7 +234,9 @@ func BenchmarkLaunch(b *testing.B) {
 		})
 	}
 	run("bound", func() error { return one.Launch(s) })
-	run("unbound", func() error { return scale.Launch(s, tilego.Grid{1}, x, x, 1, 64) })
+	run("repeated", func() error { return scale.Launch(s, tilego.Grid{1}, x, x, 1, 64) })
+	factor := 0.0
+	run("new each time", func() error { factor++; return scale.Launch(s, tilego.Grid{1}, x, x, factor, 64) })
 	run("four programs", func() error { return many.Launch(s) })
 	run("four programs and a wait", func() error { return errors.Join(many.Launch(s), s.Wait(b.Context())) })
 }

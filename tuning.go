@@ -34,7 +34,8 @@ func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Confi
 	}
 	candidates := make([]tune.Candidate, len(configs))
 	for i, config := range configs {
-		l, err := k.describe(launch(config))
+		grid, args := launch(config)
+		l, err := k.describe(grid, args, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -102,7 +102,7 @@ func (v values) spec(k front.Kernel) (compile.Spec, error) {
 	}
 	grid, _ := v.grid("", k, args)
 	l, err := compile.Specialise(k, grid, device.Describe(args), nil)
-	return l.Spec, err
+	return l.Spec(), err
 }
 
 // binding returns the constants and types among the values.

@@ -154,7 +154,7 @@ func emit(k front.Kernel, target string, l launch, options compile.Options) ([]b
 	if err != nil {
 		return nil, err
 	}
-	unit, err := compile.Build(k, specialised.Spec, options)
+	unit, err := compile.Build(k, specialised.Spec(), options)
 	if err != nil || target == "" {
 		return nil, err
 	}

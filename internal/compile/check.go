@@ -66,55 +66,58 @@ func CheckCount(k front.Kernel, count int) error {
 	return fmt.Errorf("%s: got %d arguments, want %d (%s)", k.Name(), count, len(params), strings.Join(names, ", "))
 }
 
-// bind checks args against k's parameters, converts the numbers among them in place, and returns what they bind.
-func bind(k front.Kernel, args []Arg, types map[string]front.Elem) (front.Binding, error) {
-	b := front.Binding{Types: map[string]front.Elem{}, Consts: map[string]int32{}, Ranks: map[string]int{}}
+// checkArgs holds args to k's parameters, and converts the numbers among them in place.
+func checkArgs(k front.Kernel, args []Arg, types map[string]front.Elem) error {
 	if err := CheckCount(k, len(args)); err != nil {
-		return b, err
+		return err
 	}
-	for name, elem := range types {
+	for name := range types {
 		if !front.HasTypeParam(k, name) {
-			return b, fmt.Errorf("%s has no type parameter %s", k.Name(), name)
+			return fmt.Errorf("%s has no type parameter %s", k.Name(), name)
 		}
-		b.Types[name] = elem
 	}
 	// Tensors go first, as they settle the type parameters to which numbers are then converted.
+	params := k.Params()
 	for _, inMemory := range []bool{true, false} {
-		for i, p := range k.Params() {
+		for i, p := range params {
 			if args[i].InMemory != inMemory {
 				continue
 			}
-			if err := bindArg(b, p, &args[i]); err != nil {
-				return b, ArgError(k, i, err)
+			want, given := types[p.TypeParam]
+			if !given {
+				want = settle(p, params, args)
+			}
+			if err := checkArg(p, want, &args[i]); err != nil {
+				return ArgError(k, i, err)
 			}
 		}
 	}
-	return b, nil
+	return nil
 }
 
-func bindArg(b front.Binding, p front.Param, arg *Arg) (err error) {
-	want := p.Elem
-	if p.TypeParam != "" {
-		if _, known := b.Types[p.TypeParam]; !known {
-			b.Types[p.TypeParam] = arg.Elem
-		}
-		want = b.Types[p.TypeParam]
+// settle returns p's element type. That of a type parameter is its first tensor's, or else its first number's.
+func settle(p front.Param, params []front.Param, args []Arg) front.Elem {
+	if p.TypeParam == "" {
+		return p.Elem
 	}
+	first := -1
+	for i := range params {
+		if params[i].TypeParam == p.TypeParam && (first < 0 || args[i].InMemory && !args[first].InMemory) {
+			first = i
+		}
+	}
+	return args[first].Elem
+}
+
+func checkArg(p front.Param, want front.Elem, arg *Arg) (err error) {
 	for _, rule := range Rules(p) {
 		if got := rule.breach(p, want, *arg); got != "" {
 			return errors.New(got + rule.Remedy(p, want))
 		}
 	}
-	if p.Class == front.Tensor {
-		b.Ranks[p.Name] = len(arg.Sizes)
-	}
-	if arg.InMemory {
-		return nil
-	}
-	arg.Bits, err = Convert(arg.Elem, arg.Bits, want, p.Signless)
-	arg.Elem = want
-	if p.Class == front.Const {
-		b.Consts[p.Name] = int32(arg.Bits)
+	if !arg.InMemory {
+		arg.Bits, err = Convert(arg.Elem, arg.Bits, want, p.Signless)
+		arg.Elem = want
 	}
 	return err
 }

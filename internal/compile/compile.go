@@ -1,7 +1,7 @@
 // Package compile takes a kernel from a front end to a target.
 //
 //	launch, err := compile.Specialise(kernel, grid, args, nil) // checks the arguments, and notes what they promise
-//	unit, err := compile.Build(kernel, launch.Spec, opts)      // tile IR as written, which the interpreter runs
+//	unit, err := compile.Build(kernel, launch.Spec(), opts)    // tile IR as written, which the interpreter runs
 //	text, err := unit.Emit("sm_90", compile.Binary)            // optimised, lowered and written out
 //
 // Code is specialised on a few facts about each launch: which strides are 0 or 1, which addresses, sizes, strides and

@@ -62,7 +62,7 @@ func TestFacts(t *testing.T) {
 		{vector(256, 0, -16), []Fact{{16, Any, 1}, {16, MayEmpty, 0}, {16, Any, 0}}},
 		{vector(256, 1<<31+1, 0), []Fact{{16, Any, 1}, {1, Positive, 0}, {16, Zero, 0}}},
 	} {
-		if got := specialise(t, c.arg).Facts; !slices.Equal(got, c.want) {
+		if got := specialise(t, c.arg).facts; !slices.Equal(got, c.want) {
 			t.Errorf("%+v: got %v, want %v", c.arg, got, c.want)
 		}
 	}
@@ -75,7 +75,7 @@ func TestOverlapIsTransitive(t *testing.T) {
 	// The last joins the first two. The third only touches the second, and the fourth is empty.
 	l := specialise(t, vector(1000, 8, 1), vector(1032, 8, 1), vector(1048, 8, 1), vector(1004, 0, 1), vector(1032, 10, -1))
 	var groups []int
-	for tensor := range slices.Chunk(l.Facts, 3) {
+	for tensor := range slices.Chunk(l.facts, 3) {
 		groups = append(groups, tensor[0].Alias)
 	}
 	if want := []int{1, 1, 3, 4, 1}; !slices.Equal(groups, want) {

@@ -19,7 +19,7 @@ func (l *Launch) addComputed(k front.Kernel, grid [3]int, divisors int64) {
 		if n >= 0 {
 			fact.Class = sizeClass(n)
 		}
-		l.Values, l.Facts = append(l.Values, uint64(n)), append(l.Facts, fact)
+		l.Values, l.facts = append(l.Values, uint64(n)), append(l.facts, fact)
 	}
 }
 

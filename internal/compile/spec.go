@@ -3,6 +3,7 @@ package compile
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math"
 
 	"github.com/tilego/tilego/internal/front"
@@ -59,24 +60,47 @@ func (c Class) Range() *ir.Range { return classRanges[c] }
 
 // Launch is a checked list of arguments.
 type Launch struct {
-	Spec
 	Key    string   // equal for launches of one kernel just if their Specs are
 	Values []uint64 // one for each parameter of the IR
+
+	params    []front.Param
+	args      []Arg
+	types     map[string]front.Elem
+	facts     []Fact
+	smallGrid bool
+}
+
+// Spec returns what the launch's code depends on. It is made on demand, since most launches find their code by Key.
+func (l *Launch) Spec() Spec {
+	b := front.Binding{Types: map[string]front.Elem{}, Consts: map[string]int32{}, Ranks: map[string]int{}}
+	maps.Copy(b.Types, l.types)
+	for i, p := range l.params {
+		if p.TypeParam != "" {
+			b.Types[p.TypeParam] = l.args[i].Elem
+		}
+		if p.Class == front.Tensor {
+			b.Ranks[p.Name] = len(l.args[i].Sizes)
+		}
+		if p.Class == front.Const {
+			b.Consts[p.Name] = int32(l.args[i].Bits)
+		}
+	}
+	return Spec{b, l.facts, l.smallGrid}
 }
 
 // Specialise checks args against k's parameters, and finds what is worth knowing of them when compiling.
 // It converts the numbers in args to their parameters' types. Type parameters follow from args, unless types has them.
 func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.Elem) (Launch, error) {
-	binding, err := bind(k, args, types)
-	if err != nil {
+	if err := checkArgs(k, args, types); err != nil {
 		return Launch{}, err
 	}
-	l := Launch{Spec: Spec{Binding: binding, Facts: make([]Fact, 0, 4*len(args))}, Values: make([]uint64, 0, 4*len(args))}
-	add := func(value uint64, fact Fact) { l.Values, l.Facts = append(l.Values, value), append(l.Facts, fact) }
+	params := k.Params()
+	l := Launch{Values: make([]uint64, 0, 4*len(args)), params: params, args: args, types: types, facts: make([]Fact, 0, 4*len(args))}
+	add := func(value uint64, fact Fact) { l.Values, l.facts = append(l.Values, value), append(l.facts, fact) }
 
 	bound := SmallGrid()
-	l.SmallGrid = grid[0] <= bound[0] && grid[1] <= bound[1] && grid[2] <= bound[2]
-	params, key := k.Params(), append(make([]byte, 0, 128), flag(l.SmallGrid))
+	l.smallGrid = grid[0] <= bound[0] && grid[1] <= bound[1] && grid[2] <= bound[2]
+	key := append(make([]byte, 0, 128), flag(l.smallGrid))
 	divisors, hasPointers := usefulDivisors(params, args)
 	groups := aliasGroups(params, args)
 	for i, arg := range args {
@@ -106,7 +130,7 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 		}
 	}
 	l.addComputed(k, grid, divisors)
-	for _, fact := range l.Facts {
+	for _, fact := range l.facts {
 		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class)), uint64(fact.Alias))
 	}
 	if len(types) > 0 {

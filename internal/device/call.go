@@ -60,10 +60,16 @@ func Bool(value bool) Arg {
 type Call struct {
 	device     *Device
 	variant    *variant
-	memory     []View // which also keeps the buffers from being collected
+	reached    []extent // which also keeps the buffers from being collected
 	uses       uses
 	invocation invocation
 	launch     launch
+}
+
+// extent is a run of a buffer's bytes.
+type extent struct {
+	buffer       *Buffer
+	offset, size int64
 }
 
 // Bind checks a launch and compiles its code, unless that has been done.
@@ -77,6 +83,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	defer d.leave()
 
 	c := &Call{device: d, invocation: invocation{grid: grid, options: options, output: d.output, life: d.life}}
+	c.uses, c.reached = make(uses, 0, len(args)+1), make([]extent, 0, len(args))
 	for i, arg := range args {
 		if arg.Buffer == nil {
 			continue
@@ -140,9 +147,7 @@ func (v *variant) extend(values []uint64, params []front.Param, args []compile.A
 }
 
 func (c *Call) reach(name string, b *Buffer, offset, size int64) {
-	bytes := b.RowMajor(Byte, []int64{size})
-	bytes.Offset = offset
-	c.memory = append(c.memory, bytes)
+	c.reached = append(c.reached, extent{b, offset, size})
 	c.invocation.memory = append(c.invocation.memory, memory.Buffer{Name: name, Data: b.block.part(offset, size).host})
 }
 
@@ -187,7 +192,13 @@ func (k *Kernel) checkTrace(d *Device, grid [3]int, trace *Trace) error {
 }
 
 // Memory returns the bytes that c may touch through each of its arguments in memory.
-func (c *Call) Memory() []View { return c.memory }
+func (c *Call) Memory() []View {
+	views := make([]View, len(c.reached))
+	for i, e := range c.reached {
+		views[i] = View{e.buffer, Byte, e.offset, []int64{e.size}, []int64{1}}
+	}
+	return views
+}
 
 // Resources says what the call's code takes of a GPU, and is empty on other devices.
 func (c *Call) Resources() string {

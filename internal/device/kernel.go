@@ -87,7 +87,7 @@ func (k *Kernel) compiled(d *Device, l compile.Launch, options compile.Options) 
 }
 
 func (v *variant) compile(d *Device, k front.Kernel, l compile.Launch, options compile.Options) error {
-	unit, err := compile.Build(k, l.Spec, options)
+	unit, err := compile.Build(k, l.Spec(), options)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ type Stream struct {
 	queue     queue
 	life      *resource
 	recording *recording // set if the stream only notes its work, for a graph
+	recent    recentCalls
 
 	mu     sync.Mutex // orders reading a log with the launches that write one
 	log    *log       // made on first use

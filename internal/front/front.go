@@ -10,7 +10,7 @@ import (
 // Kernel is a parsed and checked kernel. It is safe for use by many goroutines.
 type Kernel interface {
 	Name() string
-	Params() []Param
+	Params() []Param // the kernel's own list, not a copy
 	TypeParams() []TypeParam
 
 	// Build returns new tile IR for one binding. Its parameters follow Params in order: one for a Scalar or a Pointer,

@@ -100,7 +100,7 @@ func (k *Kernel) Prepare(grid [3]int, threads int, args []uint64, maps []*Tensor
 	if threads > k.MaxThreads {
 		return nil, fmt.Errorf("a program has %d threads, but at %d registers each only %d fit", threads, k.Registers, k.MaxThreads)
 	}
-	l := &Launch{kernel: k, grid: grid, threads: threads, args: len(args)}
+	l := &Launch{kernel: k, grid: grid, threads: threads, args: len(args), params: make([]unsafe.Pointer, 0, len(args)+len(maps))}
 	for i := range args {
 		l.params = append(l.params, unsafe.Pointer(&args[i]))
 	}

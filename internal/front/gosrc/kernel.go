@@ -60,7 +60,7 @@ func (p *program) newKernel(fn *function, called bool) (*kernel, []*diag.Error) 
 
 func (k *kernel) Name() string { return k.fn.name }
 
-func (k *kernel) Params() []front.Param { return slices.Clone(k.params) }
+func (k *kernel) Params() []front.Param { return k.params }
 
 func (k *kernel) TypeParams() []front.TypeParam { return slices.Clone(k.typeParams()) }
 

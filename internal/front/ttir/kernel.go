@@ -16,7 +16,7 @@ type kernel struct {
 }
 
 func (k *kernel) Name() string          { return k.f.Name }
-func (k *kernel) Params() []front.Param { return slices.Clone(k.params) }
+func (k *kernel) Params() []front.Param { return k.params }
 
 func (k *kernel) TypeParams() []front.TypeParam { return nil }
 

@@ -60,7 +60,7 @@ func (s sample) lower(t *testing.T, targetName string) lowered {
 	}
 	k := must(source.Find(must(source.Load(kernels.Source(), os.DirFS("testdata"))), s.kernel))
 	launch := must(compile.Specialise(k, [3]int{1, 1, 1}, args, nil))
-	unit := must(compile.Build(k, launch.Spec, compile.Options{Warps: s.warps, Stages: s.stages, Verify: true}))
+	unit := must(compile.Build(k, launch.Spec(), compile.Options{Warps: s.warps, Stages: s.stages, Verify: true}))
 	l.Kernel, l.values = must(unit.Lower(l.target)), launch.Values
 	return l
 }
