@@ -30,7 +30,9 @@ func (s Sample) Launch(card *cuda.Context, t *target.Target, image []byte, dynam
 	if err != nil {
 		return nil, err
 	}
-	launch, err := kernel.Prepare(s.Grid, s.Kernel.Warps*t.WarpSize, args, maps)
+	blocks := s.Grid
+	blocks[0] *= max(s.Kernel.Cluster, 1)
+	launch, err := kernel.Prepare(blocks, s.Kernel.Warps*t.WarpSize, args, maps)
 	if err != nil {
 		return nil, err
 	}
