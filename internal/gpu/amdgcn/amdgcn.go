@@ -47,7 +47,7 @@ func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	}
 	for op := range k.Func.All() {
 		if op.Code == ir.OpAsm {
-			return nil, diag.Errorf(op.Pos, "inline PTX cannot run on %s", t.Name)
+			return nil, diag.Errorf(op.Pos, "inline assembly is PTX, and cannot run on %s", t.Name)
 		}
 	}
 	if err := thread.Verify(k, t); err != nil {

@@ -57,7 +57,7 @@ func TestWhatCannotBeWrittenIsRefused(t *testing.T) {
 		t.Error("a kernel is written for an NVIDIA GPU")
 	}
 	b.Value(ir.OpAsm, b.Thread.Type, ir.Asm{Text: "mov.b32 $0, $1;", Constraints: "=r,r", Pack: 1}, b.Thread)
-	if _, err := amdgcn.Write(b.Kernel, must(target.ParseAMD("gfx942"))); err == nil || !strings.Contains(err.Error(), "inline PTX") {
+	if _, err := amdgcn.Write(b.Kernel, must(target.ParseAMD("gfx942"))); err == nil || !strings.Contains(err.Error(), "inline assembly is PTX") {
 		t.Errorf("got %v for inline PTX", err)
 	}
 }

@@ -129,7 +129,7 @@ func (w *writer) op(op *ir.Op) {
 		w.Do(spv.OpReturn)
 		w.open(w.NewID())
 	case ir.OpAsm:
-		w.fail("inline PTX cannot run on %s", w.target.Name)
+		w.fail("inline assembly is PTX, and cannot run on %s", w.target.Name)
 	case ir.OpIntrinsic:
 		w.intrinsic(op, op.Attr.(thread.Intrinsic))
 	default:

@@ -16,7 +16,7 @@ func expand(f *ir.Func, t *target.Target) (*ir.Func, error) {
 	for op := range f.All() {
 		switch {
 		case op.Code == ir.OpAsm:
-			return nil, diag.Errorf(op.Pos, "inline PTX cannot be compiled for %s", t.Name)
+			return nil, diag.Errorf(op.Pos, "inline assembly is PTX, and cannot run on %s", t.Name)
 		case t.Arithmetic.NoFloat64 && computesDoubles(op):
 			return nil, diag.Errorf(op.Pos, "%s has no float64 arithmetic; use float32, or the target visa-pvc", t.Name)
 		}

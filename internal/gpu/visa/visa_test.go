@@ -44,7 +44,7 @@ func TestRefusals(t *testing.T) {
 	dg2 := must(target.ParseIntel("visa-dg2"))
 	for want, build := range map[string]func(b *threadtest.Builder){
 		"visa-dg2 has no float64 arithmetic": func(b *threadtest.Builder) { b.Convert(ir.OpSToF, b.Thread, ir.F64) },
-		"inline PTX cannot be compiled": func(b *threadtest.Builder) {
+		"inline assembly is PTX": func(b *threadtest.Builder) {
 			b.Value(ir.OpAsm, b.Thread.Type, ir.Asm{Text: "mov.b32 $0, $1;", Constraints: "=r,r", Pack: 1}, b.Thread)
 		},
 	} {
