@@ -68,6 +68,7 @@ var paths = []struct {
 	{sample{"LayerNorm", 1, 0, []any{of(ir.F16, 3, 9000), of(ir.F16, 3, 9000), of(ir.F16, 9000), of(ir.F16, 9000), 1e-5, 2, 9216}},
 		tilego.Grid{2}, "LoadRemote"},
 	{sample{"Softmax", 1, 0, []any{of(ir.F16, 9, 781), of(ir.F16, 9, 781), 781}}, tilego.Grid{9}, "LoadShared SyncWarp"},
+	{sample{"SoftmaxRows", 2, 0, []any{of(ir.F16, 9, 781), of(ir.F16, 9, 781), 2, 1000}}, tilego.Grid{5}, "LoadShared SyncWarp"},
 	{copyOf(ir.F16, 4, 1029, 4, 512), tilego.Grid{6, 4}, "LoadShared SyncWarp"},
 	{copyOf(ir.F16, 4, 1027, 2, 1000), tilego.Grid{10, 2}, "LoadShared"},
 	{copyOf(ir.I8, 2, 2053, 1, 1024), tilego.Grid{19, 3}, "LoadShared"},

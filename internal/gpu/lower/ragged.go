@@ -64,7 +64,7 @@ func (l *lowering) raggedRowOf(op *ir.Op, p pattern, in layout.Layout) *raggedRo
 	if a.Inside.Has(a.Leading() + p.axis) {
 		count = l.I32(p.shape[p.axis])
 	}
-	r.start = l.with(ir.OpAnd, l.Convert(ir.OpNarrow, l.Cast(first, ir.Scalar(ir.I64)), ir.I32), r.width-1)
+	r.start = l.with(ir.OpAnd, l.Convert(ir.OpNarrow, l.Cast(first, ir.Scalar(ir.I64)), ir.I32), r.width-r.size)
 	r.end = l.Arith(ir.OpAdd, r.start, l.with(ir.OpMul, l.pick(inside, count, l.I32(0)), r.size))
 	r.global = l.Arith(ir.OpAddPtr, l.Cast(first, ir.PointerTo(ir.I8)), l.Arith(ir.OpSub, l.I32(0), r.start))
 	return r
@@ -91,11 +91,11 @@ func (r *raggedRow) pieces(move func(p, addr, on *ir.Value, k ir.Kind, n int)) {
 	at(own, 0, r.both(cut, r.Cmp(ir.Ge, own, r.start), r.Cmp(ir.Lt, own, r.end)), ir.IntKind(8*r.size), 1)
 }
 
-// element returns the shared address of a register's element, and whether that is in the view.
-func (r *raggedRow) element(index int) (addr, on *ir.Value) {
+// element returns the shared address of a register's element, and whether that is past the row's end.
+func (r *raggedRow) element(index int) (addr, beyond *ir.Value) {
 	own := r.Arith(ir.OpAdd, r.start, r.with(ir.OpMul, r.places.start(r.axis), r.size))
 	bytes := r.size * r.places.shape.Coordinate(index, r.axis)
-	return r.plus(r.Arith(ir.OpAdd, r.shared, own), bytes), r.compare(ir.Gt, r.Arith(ir.OpSub, r.end, own), bytes)
+	return r.plus(r.Arith(ir.OpAdd, r.shared, own), bytes), r.compare(ir.Le, r.Arith(ir.OpSub, r.end, own), bytes)
 }
 
 func (r *raggedRow) meet() {
@@ -117,22 +117,28 @@ func (r *raggedRow) load(op *ir.Op) tile {
 	}
 	r.meet()
 	defer r.release(r.buffer)
-	pad := r.scalar(op.Args[1])
-	read := func(whole bool) func() []*ir.Value {
-		return func() []*ir.Value {
-			r.places = r.placesOf(r.places.shape, r.places.in) // what it remembers holds in one arm only
-			return r.fill(op.Result(), r.places.in, func(index int) *ir.Value {
-				addr, on := r.element(index)
-				if whole {
-					on = r.places.realAlong(index, r.axis)
-				}
-				return r.LoadShared(op.Result().Type.Elem, 1, addr, on, pad)[0]
-			}).regs
+	// Most rows fill their tile. A shorter one is padded in the copy, so that reading needs no test for each element.
+	pad, short := r.scalar(op.Args[1]), r.compare(ir.Lt, r.Arith(ir.OpSub, r.end, r.start), r.size*r.places.shape[r.axis])
+	r.If(short, func() []*ir.Value {
+		arm := *r
+		arm.places = r.placesOf(r.places.shape, r.places.in) // what it remembers holds in this arm only
+		arm.pad(pad)
+		return nil
+	}, nil)
+	return r.fill(op.Result(), r.places.in, func(index int) *ir.Value {
+		addr, _ := r.element(index)
+		return r.LoadShared(op.Result().Type.Elem, 1, addr, r.places.realAlong(index, r.axis), pad)[0]
+	})
+}
+
+// pad writes value to those of the thread's elements that are past the row's end.
+func (r *raggedRow) pad(value *ir.Value) {
+	for reg := range r.places.in.Len() {
+		if index := r.places.in.Index(reg); r.places.shape.Holds(index) {
+			addr, beyond := r.element(index)
+			r.StoreShared(addr, r.both(beyond, r.places.realAlong(index, r.axis)), value)
 		}
 	}
-	// Most rows fill their tile, and need no test for each element.
-	whole := r.compare(ir.Eq, r.Arith(ir.OpSub, r.end, r.start), r.size*r.places.shape[r.axis])
-	return tile{r.places.in, r.places.shape, r.If(whole, read(true), read(false))}
 }
 
 func (r *raggedRow) store(op *ir.Op, x tile) {
