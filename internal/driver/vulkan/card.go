@@ -87,7 +87,7 @@ const (
 
 var required = []Feature{
 	"shaderInt64", "bufferDeviceAddress", "timelineSemaphore", "vulkanMemoryModel", "vulkanMemoryModelDeviceScope",
-	"subgroupSizeControl", "computeFullSubgroups",
+	"hostQueryReset", "subgroupSizeControl", "computeFullSubgroups",
 }
 
 // featureSets gives, for each structure of features, the number of each member that matters here.
@@ -99,7 +99,7 @@ var featureSets = []struct {
 	{1000059000, "", map[Feature]int{Float64: 39, "shaderInt64": 40, "shaderInt16": 41}},
 	{49, "", map[Feature]int{Storage16: 0}},
 	{51, "", map[Feature]int{
-		Storage8: 2, Atomics64: 5, Float16: 7, Int8: 8,
+		Storage8: 2, Atomics64: 5, Float16: 7, Int8: 8, "hostQueryReset": 36,
 		"timelineSemaphore": 37, "bufferDeviceAddress": 38, "vulkanMemoryModel": 41, "vulkanMemoryModelDeviceScope": 42,
 	}},
 	{53, "", map[Feature]int{"subgroupSizeControl": 7, "computeFullSubgroups": 8}},

@@ -237,10 +237,10 @@ func (q *Queue) Stamp() (*Stamp, error) {
 	if err != nil {
 		return nil, err
 	}
+	q.device.api.do("ResetQueryPool", q.device.handle, pool, 0, 1) // as a command, this would count in the time before the stamp
 	s := &Stamp{queue: q, pool: pool}
 	if err := q.add(func() {
 		s.batch = q.submitted + 1
-		q.command("CmdResetQueryPool", pool, 0, 1)
 		q.command("CmdWriteTimestamp", allStages, pool, 0)
 	}); err != nil {
 		return nil, errors.Join(err, s.Destroy())
