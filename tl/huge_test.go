@@ -30,7 +30,11 @@ func TestFarEnd(t *testing.T) {
 	for _, dev := range tilegotest.Devices(t) {
 		t.Run(dev.Info().Name, func(t *testing.T) {
 			must, s := succeeding[*tilego.Tensor[uint8]](t), dev.Stream()
-			huge := must(tilego.Zeros[uint8](dev, long))
+			huge, err := tilego.Zeros[uint8](dev, long)
+			if errors.Is(err, tilego.ErrOutOfMemory) && dev.Info().Target == "vulkan" {
+				t.Skip(err)
+			}
+			must(huge, err)
 			defer huge.Close()
 			start, end := must(huge.Slice(0, 0, 128)), must(huge.Slice(0, long-tail, long))
 			for i, test := range kernels {
@@ -46,7 +50,7 @@ func TestFarEnd(t *testing.T) {
 				t.Errorf("offsets wrapped round to the start, which holds %v: %v", got, err)
 			}
 
-			err := kernel(t, "func K(t tl.Tensor[uint8]) { t.Store(1, t.Dim(0)-1) }").Launch(s, tilego.Grid{1}, huge)
+			err = kernel(t, "func K(t tl.Tensor[uint8]) { t.Store(1, t.Dim(0)-1) }").Launch(s, tilego.Grid{1}, huge)
 			if err == nil || !strings.Contains(err.Error(), "4294967396") {
 				t.Errorf("an axis too long for Dim gives %v", err)
 			}

@@ -66,8 +66,11 @@ func newVulkanBackend(card vulkan.Card) (*vulkanBackend, error) {
 }
 
 func vulkanError(err error) error {
-	if errors.Is(err, vulkan.ErrOutOfMemory) {
+	switch {
+	case errors.Is(err, vulkan.ErrOutOfMemory):
 		return ErrOutOfMemory
+	case errors.Is(err, vulkan.ErrTooLarge):
+		return fmt.Errorf("%w: %w", ErrOutOfMemory, err)
 	}
 	return err
 }

@@ -57,7 +57,7 @@ func TestStagingInChunks(t *testing.T) {
 	if need(0, errors.Join(b.Write(3, data), b.Read(0, got))); !bytes.Equal(got, slices.Concat([]byte{0, 0, 0}, data, []byte{0, 0})) {
 		t.Error("the bytes came back changed")
 	}
-	if _, err := d.Alloc(1 << 50); !errors.Is(err, ErrOutOfMemory) {
+	if _, err := d.Alloc(1 << 50); !errors.Is(err, ErrOutOfMemory) || !strings.Contains(err.Error(), "at once") {
 		t.Errorf("a petabyte: got %v", err)
 	}
 	if err := need(d.WrapPointer(256, 8)).Read(0, got[:8]); err == nil || !strings.Contains(err.Error(), "not allocated on this device") {

@@ -40,6 +40,9 @@ const (
 // ErrOutOfMemory is the cause of an error from a host or a device that is full.
 var ErrOutOfMemory = errors.New("out of memory")
 
+// ErrTooLarge is the cause of an error from an allocation that no amount of free memory would allow.
+var ErrTooLarge = errors.New("that is more than the driver allocates at once")
+
 var errTimeout = errors.New("timed out")
 
 var failures = map[int32]error{

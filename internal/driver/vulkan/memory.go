@@ -53,7 +53,7 @@ func (d *Device) memoryType(allowed uint32, wanted []uint32) (uint32, error) {
 // newBuffer allocates memory, or else adopts the host's pages.
 func (d *Device) newBuffer(size int64, pages []byte, wanted ...uint32) (*buffer, error) {
 	if size > d.maxAllocation {
-		return nil, fmt.Errorf("%w: one allocation holds at most %d bytes", ErrOutOfMemory, d.maxAllocation)
+		return nil, fmt.Errorf("%w, %d bytes", ErrTooLarge, d.maxAllocation)
 	}
 	const transfers, storage, addressed = 1 | 2, 0x20, 0x20000
 	info := struct {
