@@ -72,6 +72,11 @@ func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
 	if f, ok := integerFunctions[op.Code]; ok {
 		return w.call(f, k, args...)
 	}
+	for i := range args {
+		if w.mayMakeSignBit(op, i) {
+			args[i] = w.hidden(k, args[i])
+		}
+	}
 	switch op.Code {
 	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
 		return w.divide(op, k, args[0], args[1])
@@ -83,6 +88,18 @@ func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
 		return w.countBits(op.Code, k, args[0])
 	}
 	return w.do(direct[op.Code].integer, k, args...)
+}
+
+// mayMakeSignBit reports whether an operand is a constant that scales a 64-bit number by 2³¹, alone or with smaller
+// factors. NVIDIA's driver 580 multiplies a sign-extended word by −2³¹ instead.
+func (w *writer) mayMakeSignBit(op *ir.Op, operand int) bool {
+	factor, known := op.Args[operand].Const()
+	if op.Code == ir.OpShl && operand == 1 {
+		factor = 1 << factor
+	} else if op.Code != ir.OpMul {
+		return false
+	}
+	return known && !w.Kernel && op.Result().Type.Elem == ir.I64 && 1<<16 <= factor && factor < 1<<32
 }
 
 func (w *writer) shift(op *ir.Op, k ir.Kind, x, n id) id {

@@ -1,6 +1,8 @@
 package tl_test
 
 import (
+	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -28,4 +30,20 @@ func TestLongDivision(t *testing.T) {
 		out.At(3).Tiles(block).Store(uint64(int64(x)%-int64(y)), i)
 	}`)
 	tilegotest.Check(t, k, tilego.Grid{n / block}, tilegotest.Zeros[uint64](4, n), tilegotest.Values(x), tilegotest.Values(y), block)
+}
+
+// Compilers like to make these a widening product of two words, whose constant may not fit a signed one.
+func TestLongProductsOfWords(t *testing.T) {
+	t.Parallel()
+	scalings := []string{
+		"<< 30", "<< 31", "<< 32", "<< 15 << 16", "* (1 << 31)", "* -(1 << 31)", "* (1<<31 - 1)", "* (1<<31 + 1)",
+		"* (3 << 30)", "* (1<<32 - 1)", "* (1 << 29) * 4", "* (-(1 << 31) - 1)",
+	}
+	source := "func K(out tl.Tensor[int64], in tl.Tensor[int32]) {\nx := in.Tiles(8).Load(0)\n"
+	for i, scaling := range scalings {
+		source += fmt.Sprintf("out.At(%d).Tiles(8).Store(int64(x) %s, 0)\n", 2*i, scaling)
+		source += fmt.Sprintf("out.At(%d).Tiles(8).Store(int64(uint32(x)) %s, 0)\n", 2*i+1, scaling)
+	}
+	words := tilegotest.Values([]int32{0, 1, -1, 2, -3, 12345, math.MaxInt32, math.MinInt32})
+	tilegotest.Check(t, kernel(t, source+"}"), tilego.Grid{1}, tilegotest.Zeros[int64](2*len(scalings), 8), words)
 }
