@@ -59,7 +59,11 @@ func Generate(dir, tuning string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := loadKernels(dir, pkg)
+	var paths []string
+	for _, name := range pkg.GoFiles {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	bundle, err := loadKernels(dir, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func Generate(dir, tuning string) ([]byte, error) {
 		return nil, err
 	}
 	for _, name := range bundle.Files {
-		pattern, err := embedPattern(name)
+		pattern, err := embedPattern(dir, name)
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +88,9 @@ func Generate(dir, tuning string) ([]byte, error) {
 	}
 	var text bytes.Buffer
 	if err := template.Must(template.New(FileName).Parse(fileTemplate)).Execute(&text, f); err != nil {
+		return nil, err
+	}
+	if err := checkNames(text.Bytes(), paths); err != nil {
 		return nil, err
 	}
 	return format.Source(text.Bytes())
@@ -113,11 +120,7 @@ func readPackage(dir string) (*build.Package, error) {
 }
 
 // loadKernels returns the checked kernels of both front ends.
-func loadKernels(dir string, pkg *build.Package) (bundle *gosrc.Bundle, err error) {
-	var paths []string
-	for _, name := range pkg.GoFiles {
-		paths = append(paths, filepath.Join(dir, name))
-	}
+func loadKernels(dir string, paths []string) (bundle *gosrc.Bundle, err error) {
 	err = compile.Guard(dir, "the checker", func() error {
 		if bundle, err = gosrc.LoadBundle(paths...); err != nil {
 			return err
@@ -153,13 +156,18 @@ func tuningPattern(dir, name string) (string, error) {
 	if err := new(tune.File).Parse(text); err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
 	}
-	return embedPattern(filepath.ToSlash(filepath.Clean(name)))
+	return embedPattern(dir, filepath.ToSlash(filepath.Clean(name)))
 }
 
 // embedPattern returns the go:embed pattern that matches just the named file.
-func embedPattern(name string) (string, error) {
+func embedPattern(dir, name string) (string, error) {
 	if err := module.CheckFilePath(name); err != nil {
 		return "", fmt.Errorf("the go command cannot embed a file of this name: %w", err)
+	}
+	for path := filepath.FromSlash(name); path != "."; path = filepath.Dir(path) {
+		if info, err := os.Lstat(filepath.Join(dir, path)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return "", fmt.Errorf("%s is a symbolic link, which the go command cannot embed; copy what it leads to", filepath.Join(dir, path))
+		}
 	}
 	pattern := strings.ReplaceAll(name, "[", "[[]")
 	if strings.Contains(pattern, " ") {
