@@ -364,6 +364,24 @@ func TestNarrowAtomicsAtTheEdge(t *testing.T) {
 		tilegotest.Zeros[uint8](5).Want([]float64{6, 6, 6, 6, 6}), tilegotest.Zeros[tilego.F16](3).Want([]float64{2, 2, 2}))
 }
 
+func TestConstantsTakeTheTypeOfAPointer(t *testing.T) {
+	k := kernel(t, `func K[T tl.Number](counts tl.Tensor[int64], sums tl.Tensor[T]) {
+		tl.AtomicCAS(counts.Elem(tl.Arange(2)), 0, 1<<40)
+		tl.AtomicAdd(counts.Elem(tl.Arange(8)%3), 1)
+		tl.AtomicAdd(sums.Elem(tl.Arange(8)%3), 2)
+	}`)
+	tilegotest.Check(t, k, tilego.Grid{1},
+		tilegotest.Zeros[int64](3).Want([]float64{1<<40 + 3, 1<<40 + 3, 2}), tilegotest.Zeros[float64](3).Want([]float64{6, 6, 4}))
+}
+
+func TestAliasesOfConstAreKnown(t *testing.T) {
+	k := kernel(t, `type Size = tl.Const
+	type Width = Size
+
+	func K(out tl.Tensor[int32], n Width) { out.Tiles(n).Store(tl.Arange(n), 0) }`)
+	tilegotest.Check(t, k, tilego.Grid{1}, tilegotest.Zeros[int32](4).Want([]float64{0, 1, 2, 0}), 3)
+}
+
 func TestMemory(t *testing.T) {
 	check(t, 0, map[string]example{
 		"Pad":   {"return t.Tiles(4, 7).Pad(9).Load(1, three-2)", table(4, 7, func(i, j int) float64 { return padded(4+i, 7+j, 9) })},

@@ -219,12 +219,13 @@ func (c *compiler) checkDefaultType(e *ast.CallExpr, fn *function, result value)
 		return
 	}
 	param, generic := signature.Results().At(0).Type().(*types.TypeParam)
-	if !generic || signature.Recv() != nil {
+	if !generic || signature.Recv() != nil || signature.TypeParams().Len() == 0 {
 		return
 	}
 	untyped := false
-	for i, arg := range e.Args[:min(len(e.Args), signature.Params().Len())] {
-		if signature.Params().At(i).Type() == param {
+	mentions := paramsWith(signature, param)
+	for i, arg := range e.Args {
+		if mentions[min(i, len(mentions)-1)] {
 			if untyped = isUntypedConstant(info, arg); !untyped {
 				return
 			}
@@ -240,4 +241,18 @@ func (c *compiler) checkDefaultType(e *ast.CallExpr, fn *function, result value)
 	c.atCall(e)
 	c.fail(advise(c.errorf("%s gives a tile of %v only because its constants are untyped", fn.title(), info.TypeOf(e)),
 		"name the type, as in %s[%s](…)", fn.title(), better))
+}
+
+// paramsWith tells for each parameter whether its type holds the type parameter, as T and Ptr[T] hold T.
+func paramsWith(signature *types.Signature, param *types.TypeParam) (mentions []bool) {
+	var args []types.Type
+	for other := range signature.TypeParams().TypeParams() {
+		args = append(args, other)
+	}
+	args[param.Index()] = types.Typ[types.Bool]
+	changed, _ := types.Instantiate(nil, signature, args, false) // only validation fails
+	for i := range signature.Params().Len() {
+		mentions = append(mentions, !types.Identical(signature.Params().At(i).Type(), changed.(*types.Signature).Params().At(i).Type()))
+	}
+	return mentions
 }
