@@ -1,7 +1,11 @@
 package lower
 
 import (
+	"fmt"
+
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -34,8 +38,38 @@ func (p *places) numbers(n numbering) func(index int) *ir.Value {
 	}
 }
 
-// rearrange emits the moves that layouts cannot describe: gathers, and reshapes, slices and joins that cut across bits.
-// The sources are written to a flat array in shared memory, a window at a time, and each element looks itself up.
+// rearranges reports whether op is a move that layouts cannot describe: a gather, or a reshape, slice or join that cuts
+// across bits.
+func rearranges(op *ir.Op) bool {
+	switch op.Code {
+	case ir.OpReshape, ir.OpSlice, ir.OpConcat, ir.OpGather:
+		return sourceBits(op) == nil
+	}
+	return false
+}
+
+// maxVisits bounds the code of one rearrangement, in which a thread visits each of its elements once for each window.
+const maxVisits = 1 << 15
+
+func (d device) checkRearranging(op *ir.Op) error {
+	if !rearranges(op) {
+		return nil
+	}
+	source, result := op.Args[0].Type, op.Result().Type
+	if op.Code == ir.OpConcat {
+		source = result
+	}
+	bytes, each := source.Shape.Size()*sizeOf(source), max(source.Shape.Size(), result.Shape.Size())/d.threads()
+	window := scratchWithin(d.target.SharedBytes / 2)
+	if bytes/window*each <= maxVisits {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", thread.ErrTooLarge, diag.Errorf(op.Pos,
+		"a tile of %v needs %d bytes moved through shared memory, and %s moves %d at a time: use smaller tiles or more warps",
+		source.Shape, bytes, d.target.Name, window))
+}
+
+// rearrange writes op's sources to a flat array in shared memory, a window at a time, and each element looks itself up.
 func (l *lowering) rearrange(op *ir.Op) {
 	v, whole, parts := op.Result(), op.Args[0].Type.Shape, op.Args[:1]
 	if op.Code == ir.OpConcat {

@@ -152,7 +152,7 @@ func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringB
 func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 	l := &lowering{
 		emitter: newEmitter(ir.NewFunc(f.Name)), device: d, source: f, facts: opt.Analyze(f), memory: opt.Memory(f), uses: f.UseCounts(),
-		scalarLayout: d.machine.Scalar(), scratchBytes: 1 << (layout.Log(min(scratch, maxScratch)+1) - 1),
+		scalarLayout: d.machine.Scalar(), scratchBytes: scratchWithin(scratch),
 		copies: make([][]copyOf, f.NumValues()), stored: map[*ir.Value]stored{}, staged: map[*ir.Value][]stagedCopy{},
 		fetched: map[*ir.Value]bool{}, running: map[*ir.Value]*running{}, mbarriers: map[*ring]*ir.Value{},
 	}
@@ -202,6 +202,9 @@ const (
 	maxRegisters = 1 << 13 // of one tile in a thread; far beyond what is fast, and a bound on the size of the code
 )
 
+// scratchWithin returns the power of two of bytes that a conversion may take out of room.
+func scratchWithin(room int) int { return 1 << (layout.Log(min(room, maxScratch)+1) - 1) }
+
 // chooseWarps checks the number of warps, or picks one that leaves each thread a fair share of the largest tile.
 func chooseWarps(f *ir.Func, t *target.Target, warps int) (int, error) {
 	most := t.MaxThreads / t.WarpSize
@@ -239,6 +242,9 @@ func (d device) checkSizes(f *ir.Func) error {
 					v.Type.Shape, each, d.threads(), d.target.Name, d.target.MaxRegisters, maxRegisters))
 			}
 		}
+		if err := d.checkRearranging(op); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -263,10 +269,10 @@ func (l *lowering) op(op *ir.Op) {
 		}
 		l.setScalar(op.Result(), x)
 	case ir.OpReshape, ir.OpSlice, ir.OpConcat, ir.OpGather:
-		if sourceBits(op) != nil {
-			l.set(op.Result(), l.derive(op.Result(), l.plan.layoutOf(op.Result())))
-		} else {
+		if rearranges(op) {
 			l.rearrange(op)
+		} else {
+			l.set(op.Result(), l.derive(op.Result(), l.plan.layoutOf(op.Result())))
 		}
 	case ir.OpHistogram:
 		l.histogram(op)

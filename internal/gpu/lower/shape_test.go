@@ -80,4 +80,14 @@ func TestRefusals(t *testing.T) {
 	if _, err := lower.Lower(huge(), gpu, lower.Options{Warps: 64}); err == nil || !strings.Contains(err.Error(), "up to 32") {
 		t.Errorf("64 warps give %v", err)
 	}
+	gather := must(ir.Parse("f.ir", `func @f(%p: ptr<i32>, %n: i64) {
+		%v = view %p, %n, %n : view<i32>[1048576]
+		%x = iota<0> : i32[1048576]
+		%y = gather<0> %x, %x : i32[1048576]
+		viewstore %v, %y, %n
+	}`, nil))
+	if _, err := lower.Lower(gather, gpu, lower.Options{}); !errors.Is(err, thread.ErrTooLarge) || !strings.Contains(err.Error(), "f.ir:4") ||
+		!strings.Contains(err.Error(), "needs 4194304 bytes moved through shared memory, and sm_80 moves 32768 at a time") {
+		t.Errorf("a huge gather gives %v", err)
+	}
 }
