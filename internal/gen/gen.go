@@ -52,6 +52,18 @@ type file struct {
 	Launchers       []launcher
 }
 
+// names lists what the template imports and declares for f.
+func (f file) names() []string {
+	names := strings.Fields("tilego tilegoembed tilegolauncher tilegoFiles tilegoKernels")
+	for _, l := range f.Launchers {
+		names = append(names, l.Launch, l.Bind)
+		if f.Tuning != "" {
+			names = append(names, l.Tune, "context", "tilegoTuning")
+		}
+	}
+	return names
+}
+
 // Generate checks the kernels in the Go and Triton IR files of dir, and returns the text of [FileName].
 // Tuning is the name of a tuning file in dir or below it, or empty.
 func Generate(dir, tuning string) ([]byte, error) {
@@ -59,11 +71,7 @@ func Generate(dir, tuning string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var paths []string
-	for _, name := range pkg.GoFiles {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	bundle, err := loadKernels(dir, paths)
+	bundle, err := loadKernels(dir, pkg)
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +94,13 @@ func Generate(dir, tuning string) ([]byte, error) {
 			return nil, err
 		}
 	}
+	for _, name := range f.names() {
+		if at, taken := bundle.Declared[name]; taken {
+			return nil, fmt.Errorf("%v: %s needs the name %s for itself; rename this one", at, FileName, name)
+		}
+	}
 	var text bytes.Buffer
 	if err := template.Must(template.New(FileName).Parse(fileTemplate)).Execute(&text, f); err != nil {
-		return nil, err
-	}
-	if err := checkNames(text.Bytes(), paths); err != nil {
 		return nil, err
 	}
 	return format.Source(text.Bytes())
@@ -120,7 +130,11 @@ func readPackage(dir string) (*build.Package, error) {
 }
 
 // loadKernels returns the checked kernels of both front ends.
-func loadKernels(dir string, paths []string) (bundle *gosrc.Bundle, err error) {
+func loadKernels(dir string, pkg *build.Package) (bundle *gosrc.Bundle, err error) {
+	var paths []string
+	for _, name := range pkg.GoFiles {
+		paths = append(paths, filepath.Join(dir, name))
+	}
 	err = compile.Guard(dir, "the checker", func() error {
 		if bundle, err = gosrc.LoadBundle(paths...); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
 )
 
@@ -16,8 +17,9 @@ const vendor = "vendor/"
 // Bundle is the kernels of a package on disk, and the source from which [Load] gives them again.
 type Bundle struct {
 	Kernels  []front.Kernel
-	Files    []string          // the names of the package's own files that the kernels use
-	Imported map[string][]byte // the files of other packages that they use, by their names in a file system
+	Files    []string            // the names of the package's own files that the kernels use
+	Imported map[string][]byte   // the files of other packages that they use, by their names in a file system
+	Declared map[string]diag.Pos // the names that the given files add to the package's scope
 }
 
 // LoadBundle is [LoadPaths] for files of one package.
@@ -26,9 +28,14 @@ func LoadBundle(files ...string) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{Imported: map[string][]byte{}}
+	b := &Bundle{Imported: map[string][]byte{}, Declared: map[string]diag.Pos{}}
 	if b.Kernels, err = l.kernels(); err != nil {
 		return nil, err
+	}
+	for name, decls := range l.packages[0].index() {
+		if i := slices.IndexFunc(decls, func(d *declaration) bool { return d.file.listed }); i >= 0 {
+			b.Declared[name] = l.position(decls[i].Pos())
+		}
 	}
 	importPaths := map[*sourcePackage]string{}
 	for _, pkg := range l.packages {

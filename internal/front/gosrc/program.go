@@ -283,26 +283,29 @@ func (u *unit) declare(decl *ast.FuncDecl, tl *types.Package) *function {
 	return fn
 }
 
-// markedParams tells for each parameter whether it is declared as known when compiling.
+// markedParams reads the marks from the syntax, since to the type checker they are only aliases.
 func markedParams(syntax *ast.FuncType, info *types.Info, tl *types.Package) (marked []bool) {
 	for _, field := range syntax.Params.List {
 		t := field.Type
 		if dots, ok := t.(*ast.Ellipsis); ok {
 			t = dots.Elt
 		}
-		marked = append(marked, slices.Repeat([]bool{isMark(info.TypeOf(t), tl)}, max(len(field.Names), 1))...)
+		marked = append(marked, slices.Repeat([]bool{isMark(info.Uses[nameIn(t)], tl)}, max(len(field.Names), 1))...)
 	}
 	return marked
 }
 
-// isMark reports whether t is tl.Const or tl.Flag, or an alias that leads to one.
-func isMark(t types.Type, tl *types.Package) bool {
-	alias, ok := t.(*types.Alias)
-	if !ok {
+// isMark reports whether name is tl.Const or tl.Flag, or an alias that leads to one.
+func isMark(name types.Object, tl *types.Package) bool {
+	if name == nil {
 		return false
 	}
-	name := alias.Obj()
-	return name.Pkg() == tl && (name.Name() == "Const" || name.Name() == "Flag") || isMark(alias.Rhs(), tl)
+	if alias, ok := name.Type().(*types.Alias); ok {
+		if next, ok := alias.Rhs().(*types.Alias); ok {
+			return isMark(next.Obj(), tl)
+		}
+	}
+	return name.Pkg() == tl && (name.Name() == "Const" || name.Name() == "Flag")
 }
 
 // nameIn returns the name that e consists of, less any qualifier and type arguments, or nil.
