@@ -21,7 +21,8 @@ func (d device) isGroupDot(op *ir.Op) bool {
 }
 
 // settleLate puts the wait for each dot of a warp group just before the first op that needs its result, or that might
-// keep the assembler from seeing that the dot's registers are left alone.
+// keep the assembler from seeing that the dot's registers are left alone. It waits after a reduction too: that is long
+// enough to hide a dot, and what needs the dot's registers can then fill the gaps in the arithmetic that follows.
 func (d device) settleLate(f *ir.Func, block *ir.Block) {
 	b, m := ir.Builder{Func: f, Block: block}, ir.Mapping{}
 	var started []*ir.Value
@@ -45,6 +46,8 @@ func (d device) settleLate(f *ir.Func, block *ir.Block) {
 		}
 		if block.Ops = append(block.Ops, op); d.isGroupDot(op) {
 			started = append(started, op.Result())
+		} else if op.Code == ir.OpReduce {
+			wait(len(started) - 1)
 		}
 	}
 	wait(len(started) - 1)

@@ -2,6 +2,8 @@ package lower_test
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +64,23 @@ func TestProductsUseMatrixUnits(t *testing.T) {
 			t.Error("f32 goes through a matrix unit, which rounds it to tf32")
 		}
 	})
+}
+
+func TestADelayedProductRunsDuringOneReduction(t *testing.T) {
+	var order []string
+	for op := range attend("FlashAttention", 4, 64, 64, 64, false).lower(t, "sm_90").Func.All() {
+		switch in, _ := op.Attr.(thread.Intrinsic); {
+		case is(thread.GroupWait)(op):
+			order = append(order, fmt.Sprint("wait", in.Count))
+		case is(thread.ShuffleXor)(op):
+			order = append(order, "reduce")
+		case op.Code == ir.OpMath:
+			order = append(order, "exp")
+		}
+	}
+	if got, want := strings.Join(slices.Compact(order), " "), "wait1 reduce wait0 exp"; !strings.Contains(got, want) {
+		t.Errorf("the order is %q, want %q in it", got, want)
+	}
 }
 
 func TestRefusals(t *testing.T) {
