@@ -54,19 +54,24 @@ func (b bench) random(seed uint64, shape ...int) (tensor, []float64) {
 
 func (b bench) expect(err error, out tensor, want []float64) {
 	b.Helper()
-	got := make([]float32, len(want))
+	expectWithin(b, 2e-5, err, out, want)
+}
+
+func expectWithin[T tilego.Float](b bench, tolerance float64, err error, out *tilego.Tensor[T], want []float64) {
+	b.Helper()
+	elements := make([]T, len(want))
 	if err == nil {
-		err = out.Read(b.Context(), b.s, got)
+		err = out.Read(b.Context(), b.s, elements)
 	}
 	if err != nil {
 		b.Fatal(err)
 	}
-	largest := 0.0
+	got, largest := tilego.Convert[float64](elements), 0.0
 	for _, x := range want {
 		largest = max(largest, math.Abs(x))
 	}
 	for i := range want {
-		if !(math.Abs(float64(got[i])-want[i]) <= 2e-5*largest) {
+		if !(math.Abs(got[i]-want[i]) <= tolerance*largest) {
 			b.Fatalf("element %d is %v, want %v", i, got[i], want[i])
 		}
 	}
@@ -133,7 +138,7 @@ func TestRows(t *testing.T) {
 }
 
 func TestMatMul(t *testing.T) {
-	onEachDevice(t, [][]int{{0, 2, 2}, {2, 2, 0}, {1, 40, 70}, {130, 136, 72}}, func(b bench, shape []int) {
+	onEachDevice(t, [][]int{{0, 2, 2}, {2, 2, 0}, {1, 40, 70}, {130, 136, 72}, {260, 520, 40}, {16, 400, 136}}, func(b bench, shape []int) {
 		matMul[float32](b, shape[0], shape[1], shape[2])
 		matMul[tilego.F16](b, shape[0], shape[1], shape[2])
 	})
@@ -153,24 +158,33 @@ func matMul[T float32 | tilego.F16](b bench, m, n, k int) {
 }
 
 func TestAttention(t *testing.T) {
-	onEachDevice(t, [][]int{{2, 1, 70, 20}, {1, 70, 70, 16}}, func(b bench, shape []int) {
-		heads, m, n, d := shape[0], shape[1], shape[2], shape[3]
-		q, queries := b.random(1, heads, m, d)
-		k, keys := b.random(2, heads, n, d)
-		v, values := b.random(3, heads, n, d)
-		out, _ := b.random(4, heads, m, d)
-		for _, scale := range []float64{0.5, -0.5} {
-			var want []float64
-			for row := range heads * m {
-				start, seen := row/m*n*d, n*d
-				if m == n {
-					seen = (row%m + 1) * d
-				}
-				want = append(want, reference.Attend(queries[row*d:][:d], keys[start:][:seen], values[start:][:seen], scale)...)
+	onEachDevice(t, [][]int{{2, 1, 70, 20}, {1, 70, 70, 16}}, func(b bench, shape []int) { attention[float32](b, shape, 2e-5) })
+}
+
+// Simulated GPUs have four units, so these shapes get each of the larger tiles there.
+func TestAttentionInHalfPrecision(t *testing.T) {
+	shapes := [][]int{{1, 3, 2050, 32}, {2, 130, 130, 80}, {3, 70, 80, 256}}
+	onEachDevice(t, shapes, func(b bench, shape []int) { attention[tilego.F16](b, shape, 2e-3) })
+}
+
+// attention is causal if there are as many queries as keys.
+func attention[T float32 | tilego.F16](b bench, shape []int, tolerance float64) {
+	heads, m, n, d := shape[0], shape[1], shape[2], shape[3]
+	q, queries := random[T](b, 1, heads, m, d)
+	k, keys := random[T](b, 2, heads, n, d)
+	v, values := random[T](b, 3, heads, n, d)
+	out, _ := random[T](b, 4, heads, m, d)
+	for _, scale := range []float64{0.5, -0.5} {
+		var want []float64
+		for row := range heads * m {
+			start, seen := row/m*n*d, n*d
+			if m == n {
+				seen = (row%m + 1) * d
 			}
-			b.expect(ops.Attention(b.s, out, q, k, v, float32(scale), m == n), out, want)
+			want = append(want, reference.Attend(queries[row*d:][:d], keys[start:][:seen], values[start:][:seen], scale)...)
 		}
-	})
+		expectWithin(b, tolerance, ops.Attention(b.s, out, q, k, v, float32(scale), m == n), out, want)
+	}
 }
 
 func TestMistakes(t *testing.T) {
