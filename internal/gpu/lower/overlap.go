@@ -21,8 +21,10 @@ func (d device) isGroupDot(op *ir.Op) bool {
 }
 
 // settleLate puts the wait for each dot of a warp group just before the first op that needs its result, or that might
-// keep the assembler from seeing that the dot's registers are left alone. It waits after a reduction too: that is long
-// enough to hide a dot, and what needs the dot's registers can then fill the gaps in the arithmetic that follows.
+// keep the assembler from seeing that the dot's registers are left alone.
+//
+// A dot whose left operand comes from the trip before is awaited right after the next reduction, which in attention is long
+// enough to hide it. The ops that overwrite that operand can then fill the gaps in the arithmetic that follows.
 func (d device) settleLate(f *ir.Func, block *ir.Block) {
 	b, m := ir.Builder{Func: f, Block: block}, ir.Mapping{}
 	var started []*ir.Value
@@ -46,7 +48,7 @@ func (d device) settleLate(f *ir.Func, block *ir.Block) {
 		}
 		if block.Ops = append(block.Ops, op); d.isGroupDot(op) {
 			started = append(started, op.Result())
-		} else if op.Code == ir.OpReduce {
+		} else if op.Code == ir.OpReduce && slices.ContainsFunc(started, func(sum *ir.Value) bool { return sum.Def.Args[0].Def == nil }) {
 			wait(len(started) - 1)
 		}
 	}
