@@ -35,7 +35,7 @@ func Attention[T tilego.F16 | tilego.BF16 | float32](s *tilego.Stream, out, q, k
 	if err := cmp.Or(match(n, "q", q, "hmd"), match(n, "k", k, "hnd"), match(n, "v", v, "hnd"), match(n, "out", out, "hmd")); err != nil {
 		return fmt.Errorf("ops.Attention: %w", err)
 	}
-	t, launch := attentionTiles(q, n), kernels.LaunchFlashAttention[T]
+	t, launch := attentionTiles(q, k, v, n), kernels.LaunchFlashAttention[T]
 	if scale <= 0 {
 		launch = kernels.LaunchAttention[T]
 	}

@@ -1,13 +1,14 @@
 package ops
 
 import (
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/tilego/tilego"
 )
 
-// tiles says how a product of an m×k and a k×n matrix is cut. For attention, that is the one of queries and keys.
+// tiles says how a product of an m×k and a k×n matrix is cut. In attention, m counts queries, n keys, and k is the head's size.
 type tiles struct {
 	m, n, k  int
 	programs int // the most that share out the tiles, or 0 for a program each
@@ -51,7 +52,7 @@ func hopperProduct(units, m, n int) tiles {
 	return t
 }
 
-func attentionTiles[T tilego.Element](q *tilego.Tensor[T], n sizes) tiles {
+func attentionTiles[T tilego.Element](q, k, v *tilego.Tensor[T], n sizes) tiles {
 	info, t := q.Device().Info(), tiles{m: 64, n: 64, k: cdiv(max(n['d'], 1), 16) * 16}
 	hopper := hasProducer(info) && bytesOf[T]() == 2
 	switch {
@@ -59,7 +60,7 @@ func attentionTiles[T tilego.Element](q *tilego.Tensor[T], n sizes) tiles {
 		if t.options = (tilego.Options{Warps: 4, Stages: 2}); n['n'] >= 2048 {
 			t.n = 128
 		}
-	case hopper && t.k <= 256 && n['m'] > 64 && cdiv(n['m'], 128)*n['h'] > info.Units/2:
+	case hopper && t.k <= 256 && n['m'] > 64 && cdiv(n['m'], 128)*n['h'] > info.Units/2 && hasAlignedRows(q, k, v):
 		t.m, t.n, t.options = 128, 128*128/tile(t.k, 256), tilego.Options{Warps: 8, Stages: 2}
 	case onGPU(q):
 		room := 8 << 10 // for one tile of q, k or v
@@ -73,10 +74,19 @@ func attentionTiles[T tilego.Element](q *tilego.Tensor[T], n sizes) tiles {
 	return t
 }
 
+// hasAlignedRows reports whether the rows of some stacks of matrices can reach shared memory without passing through registers.
+func hasAlignedRows[T tilego.Element](stacks ...*tilego.Tensor[T]) bool {
+	const alignment = 16
+	return !slices.ContainsFunc(stacks, func(t *tilego.Tensor[T]) bool {
+		strides := t.Strides()
+		return t.Address()%alignment != 0 || (strides[0]|strides[1])*bytesOf[T]()%alignment != 0 || strides[2] != 1
+	})
+}
+
 // hasRoom reports whether a program may have about 100 KiB of shared memory.
 func hasRoom(info tilego.DeviceInfo) bool { return strings.HasPrefix(info.Target, "sm_") }
 
-// hasProducer reports whether it may have twice that, and a warp that loads its next tile while it stores the last.
+// hasProducer reports whether a warp can load a program's next tiles while the others store, into 200 KiB of shared memory.
 func hasProducer(info tilego.DeviceInfo) bool { return info.Target == "sm_90" }
 
 func bytesOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
