@@ -80,6 +80,9 @@ type Runtime struct {
 func Load() (*Runtime, error) { return loadOnce() }
 
 var loadOnce = sync.OnceValues(func() (*Runtime, error) {
+	// ROCm 6.3 crashes in C's exit on a thread that has called it but did not load it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	names := Libraries("libamdhip64.so.7", "libamdhip64.so.6")
 	if runtime.GOOS == "windows" {
 		names = []string{"amdhip64_7.dll", "amdhip64_6.dll"}
