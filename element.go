@@ -8,7 +8,7 @@ import (
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // Element is anything that a tensor can hold.

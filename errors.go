@@ -5,7 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/diag"
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // Causes of errors, for [errors.Is].

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
 func readPage(path string) string {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/source"
+	"github.com/tilego/tilego/internal/front/source"
 )
 
 // Program is a set of kernels that have been parsed and checked.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/tune"
+	"github.com/tilego/tilego/internal/device/tune"
 )
 
 // Config is one way to launch a kernel: values by name, such as the tile sizes that its constants take.

@@ -11,12 +11,12 @@ import (
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/gpu/ptx"
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/gpu/write/ptx"
+	"github.com/tilego/tilego/internal/interp/memory"
+	"github.com/tilego/tilego/internal/testing/testenv"
 	"github.com/tilego/tilego/tilegotest"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/bench"
+	"github.com/tilego/tilego/internal/tool/bench"
 )
 
 func benchCommand() *cobra.Command {

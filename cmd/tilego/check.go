@@ -9,7 +9,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front/gosrc"
-	"github.com/tilego/tilego/internal/source"
+	"github.com/tilego/tilego/internal/front/source"
 )
 
 func checkCommand() *cobra.Command {

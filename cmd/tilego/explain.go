@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/explain"
+	"github.com/tilego/tilego/internal/tool/explain"
 )
 
 func explainCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/export"
+	"github.com/tilego/tilego/internal/tool/export"
 )
 
 // maxBindings bounds a product that a slip of the hand can make astronomic.

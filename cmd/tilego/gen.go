@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/gen"
+	"github.com/tilego/tilego/internal/tool/gen"
 )
 
 func genCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/launch"
-	"github.com/tilego/tilego/internal/source"
+	"github.com/tilego/tilego/internal/front/source"
 )
 
 const kernelUsage = "the kernel's `NAME`, if FILE has several"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/bench"
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/front/gosrc"
+	"github.com/tilego/tilego/internal/tool/bench"
 )
 
 // Exit statuses.

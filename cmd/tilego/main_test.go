@@ -13,7 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tilego/tilego/internal/launch"
+	"github.com/tilego/tilego/internal/format/launch"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tilego": main}) }

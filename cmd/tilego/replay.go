@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/launch"
-	"github.com/tilego/tilego/internal/report"
-	"github.com/tilego/tilego/internal/safetensors"
+	"github.com/tilego/tilego/internal/format/launch"
+	"github.com/tilego/tilego/internal/format/safetensors"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 type replayFlags struct {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/arrayfile"
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/format/arrayfile"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/spirv"
+	"github.com/tilego/tilego/internal/format/spirv"
 )
 
 func spirvCommand() *cobra.Command {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/arrayfile"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/device/tune"
+	"github.com/tilego/tilego/internal/format/arrayfile"
 	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/tune"
 )
 
 type tuneFlags struct {

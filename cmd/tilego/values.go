@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tilego/tilego/internal/arrayfile"
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/format/arrayfile"
+	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/launch"
 )
 
 // values are the NAME=VALUE words of a command line.

@@ -7,7 +7,7 @@ import (
 	"testing/fstest"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/source"
+	"github.com/tilego/tilego/internal/front/source"
 )
 
 // statements are what a long kernel repeats. K stands for the number of the repeat.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // Arg is an argument as the compiler sees it: a number, or elements in memory.

@@ -25,7 +25,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // Options steer the compiler. Warps and Stages never change what a kernel means, and zero leaves them to the target.

@@ -3,9 +3,9 @@ package compile
 import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/lower"
-	"github.com/tilego/tilego/internal/gpu/ptx"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/ptx"
 	"github.com/tilego/tilego/internal/ir"
 )
 

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tilego/tilego/internal/driver/hsaco"
-	"github.com/tilego/tilego/internal/gpu/amdgcn"
+	"github.com/tilego/tilego/internal/device/driver/hsaco"
 	"github.com/tilego/tilego/internal/gpu/lower"
-	"github.com/tilego/tilego/internal/gpu/ptx"
-	"github.com/tilego/tilego/internal/gpu/spirv"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
-	"github.com/tilego/tilego/internal/gpu/visa"
+	"github.com/tilego/tilego/internal/gpu/write/amdgcn"
+	"github.com/tilego/tilego/internal/gpu/write/ptx"
+	"github.com/tilego/tilego/internal/gpu/write/spirv"
+	"github.com/tilego/tilego/internal/gpu/write/visa"
 	"github.com/tilego/tilego/internal/ir"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/interp/memory"
 )
 
 // backend is what differs between kinds of device. All that is given to it has been checked and is kept alive.

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/interp/memory"
 )
 
 // ErrOutOfMemory is the cause of an error from a device that is full.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
 )
 
 // Options are the choices of one launch.

@@ -7,10 +7,10 @@ import (
 	"math"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/driver/cuda"
-	"github.com/tilego/tilego/internal/gpu/ptx"
+	"github.com/tilego/tilego/internal/device/driver/cuda"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/ptx"
 )
 
 func listCUDA() []Info {

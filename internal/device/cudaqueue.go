@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tilego/tilego/internal/driver/cuda"
+	"github.com/tilego/tilego/internal/device/driver/cuda"
 )
 
 // cudaQueue is a CUDA stream.

@@ -3,12 +3,12 @@ package device
 import (
 	"testing"
 
-	"github.com/tilego/tilego/internal/driver/vulkan"
-	"github.com/tilego/tilego/internal/gpu/spirv"
+	"github.com/tilego/tilego/internal/device/driver/vulkan"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/gpu/write/spirv"
+	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
 func need[T any](value T, err error) T {

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/driver/hip"
-	"github.com/tilego/tilego/internal/driver/hsaco"
+	"github.com/tilego/tilego/internal/device/driver/hip"
+	"github.com/tilego/tilego/internal/device/driver/hsaco"
 	"github.com/tilego/tilego/internal/gpu/target"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // Kernel is a kernel with the code that has been compiled from it, for any device.

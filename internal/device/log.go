@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // maxTags is how many launches between two waits get a tag of their own, which keeps their prints in order.

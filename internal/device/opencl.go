@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/driver/opencl"
-	"github.com/tilego/tilego/internal/gpu/spirv"
+	"github.com/tilego/tilego/internal/device/driver/opencl"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/spirv"
 	"github.com/tilego/tilego/internal/ir"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tilego/tilego/internal/driver/opencl"
+	"github.com/tilego/tilego/internal/device/driver/opencl"
 )
 
 type openCLQueue struct{ queue *opencl.Queue }

@@ -9,8 +9,8 @@ import (
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/interp/memory"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // listedSimulations are the targets that List offers, and so those that tests run on. Any other can be opened too.

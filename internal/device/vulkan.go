@@ -8,10 +8,10 @@ import (
 	"runtime"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/driver/vulkan"
-	"github.com/tilego/tilego/internal/gpu/spirv"
+	"github.com/tilego/tilego/internal/device/driver/vulkan"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/spirv"
 )
 
 // vulkanCards has the best first.

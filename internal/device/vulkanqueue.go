@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/tilego/tilego/internal/driver/vulkan"
-	"github.com/tilego/tilego/internal/gpu/spirv"
+	"github.com/tilego/tilego/internal/device/driver/vulkan"
+	"github.com/tilego/tilego/internal/gpu/write/spirv"
 )
 
 // vulkanQueue is the device's one queue, which all streams share: their work never overlaps.

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/tilego/tilego/internal/driver/vulkan"
+	"github.com/tilego/tilego/internal/device/driver/vulkan"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // Computing is a kernel that makes views from sizes and strides which it computes, such as batch·heads·n.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // This file holds the ops that touch memory.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // This file holds the ops that combine many elements into one.

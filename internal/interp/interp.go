@@ -21,9 +21,9 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // Options are what a run does besides computing. The zero Options do nothing more.

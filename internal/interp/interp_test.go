@@ -11,8 +11,8 @@ import (
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/gosrc"
 	"github.com/tilego/tilego/internal/interp"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/interp/memory"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // run launches four programs of a kernel of testdata on 20 zeros.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // meaningOf returns the method that runs ops with the given code.

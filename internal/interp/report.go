@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/report"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 func (m *machine) print(op *ir.Op) error {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // A tile with more than traceWhole elements shows only traceEdge at each end of each axis.

@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/launch"
-	"github.com/tilego/tilego/internal/randprog"
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/testing/randprog"
+	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
 // sampler has every kind of attribute, type, hint and block.

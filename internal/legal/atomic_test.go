@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/interp"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // TestAtomics has 12 elements update 8 neighbouring places, with one masked off and four places hit twice.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // float expands the optional ops on f32 and f64.

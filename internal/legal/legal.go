@@ -2,8 +2,8 @@ package legal
 
 import (
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/front/mathlib"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/mathlib"
 )
 
 // Legalize rewrites f so that it holds only the ops that every back end has, and those that native accepts.

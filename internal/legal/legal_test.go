@@ -9,8 +9,8 @@ import (
 
 	"github.com/tilego/tilego/internal/interp"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
 	"github.com/tilego/tilego/internal/legal"
-	"github.com/tilego/tilego/internal/scalar"
 )
 
 // backEnds decline different ops, so that expansions build both on one another and on native ops.

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/front/mathlib"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/mathlib"
 )
 
 func (l *legalizer) math(op *ir.Op) *ir.Value {

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // format describes a narrow float. The last three fields are encodings without the sign.

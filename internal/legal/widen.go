@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // single returns a narrow float as an f32, and any other value as it is.

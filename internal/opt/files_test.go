@@ -15,10 +15,10 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/tilego/tilego/internal/interp"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/ir/scalar"
 	"github.com/tilego/tilego/internal/opt"
-	"github.com/tilego/tilego/internal/scalar"
 )
 
 var update = flag.Bool("update", false, "rewrite the want section of each file in testdata")

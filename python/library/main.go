@@ -17,7 +17,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/plugin"
+	"github.com/tilego/tilego/internal/tool/plugin"
 )
 
 func main() {}

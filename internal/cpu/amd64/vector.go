@@ -6,7 +6,7 @@ import (
 	"github.com/tilego/tilego/internal/cpu/mach"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // This file selects the arithmetic in vector registers.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // builder emits vector IR. It folds and shares pure ops, and puts each outside the generated loops on which it

@@ -16,10 +16,10 @@ import (
 	"github.com/tilego/tilego/internal/cpu/lower"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/interp"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/ir/scalar"
 	"github.com/tilego/tilego/internal/opt"
-	"github.com/tilego/tilego/internal/scalar"
 )
 
 // kernel builds a test's IR together with its launch. Its numbers are small and whole, so sums are exact in any order

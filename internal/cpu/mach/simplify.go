@@ -6,7 +6,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // simplify leaves only ops that the target selects. Afterwards a mask is made by a comparison, a constant or logic,

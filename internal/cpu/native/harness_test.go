@@ -13,9 +13,9 @@ import (
 	"github.com/tilego/tilego/internal/cpu/native"
 	"github.com/tilego/tilego/internal/cpu/pool"
 	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 var (

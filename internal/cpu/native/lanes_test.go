@@ -8,7 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // expectations collects values of one kernel with what each lane of them must be.

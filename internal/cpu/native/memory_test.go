@@ -9,7 +9,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 var storedKinds = allKinds[1:]

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // Limits that turn a runaway kernel into an error.

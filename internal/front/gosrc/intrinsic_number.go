@@ -5,7 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 func elementwise(code ir.Code, flags ir.Flags) intrinsic {

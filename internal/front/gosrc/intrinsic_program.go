@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 func gridQuery(code ir.Code) intrinsic {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // elems lists the element types by their names in Go or in tl.

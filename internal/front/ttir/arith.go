@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilego/tilego/internal/front/mathlib"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/mathlib"
 )
 
 // direct lowers an op to the tile IR op that does just the same.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
-	"github.com/tilego/tilego/internal/scalar"
-	"github.com/tilego/tilego/internal/source"
+	"github.com/tilego/tilego/internal/ir/scalar"
 	"github.com/tilego/tilego/kernels"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
 // disorder matches what the simulator says of accesses that nothing orders, and no other failure.

@@ -10,11 +10,11 @@ import (
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/interp"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
 	"github.com/tilego/tilego/internal/opt"
-	"github.com/tilego/tilego/internal/randprog"
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/testing/randprog"
+	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
 var (

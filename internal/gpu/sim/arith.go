@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // elementwise compiles an op through package scalar, unless it is common enough to have a loop of its own.

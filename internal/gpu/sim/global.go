@@ -5,7 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // global checks an access to the launch's buffers, and returns its bytes.

@@ -3,7 +3,7 @@ package sim
 import (
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slot) step {

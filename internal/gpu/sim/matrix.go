@@ -6,7 +6,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // matrixScratch holds one warp's share of a product, in f64, which is exact for the narrower kinds' products.

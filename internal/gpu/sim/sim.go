@@ -29,7 +29,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
-	"github.com/tilego/tilego/internal/memory"
+	"github.com/tilego/tilego/internal/interp/memory"
 )
 
 // launch is what the workers of one Run share.

@@ -1,4 +1,4 @@
-"""Packs a launch into the words that internal/plugin describes."""
+"""Packs a launch into the words that internal/tool/plugin describes."""
 
 import re
 import struct

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilego/tilego/internal/testenv"
+	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
 // Case is machine code, and the instructions that it should be, with semicolons between them.

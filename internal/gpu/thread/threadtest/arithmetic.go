@@ -8,7 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/scalar"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 const (

@@ -3,7 +3,7 @@ package threadtest
 import (
 	"cmp"
 
-	"github.com/tilego/tilego/internal/driver/cuda"
+	"github.com/tilego/tilego/internal/device/driver/cuda"
 	"github.com/tilego/tilego/internal/gpu/target"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/memory"
 )
 
 // Sample is a kernel with its launch. Each parameter points at a buffer, and the last is the output.

@@ -1,0 +1,278 @@
+// Package cuda is a thin binding to NVIDIA's driver, which it loads at run time with no cgo and no toolkit.
+//
+//	driver, err := cuda.Load()
+//	context, err := driver.Open(0)
+//	kernel, err := context.Load(ptx, "add", 0)
+//
+// The driver keeps a current context for each OS thread, and goroutines move between threads. So every call locks
+// its goroutine to the thread, pushes the device's primary context, and pops it again: other libraries in the
+// process share that context's memory and streams, and find their own context as they left it.
+//
+// Symbols are bound by their versioned names, since the plain ones keep 32-bit sizes for old programs.
+// Nothing here checks lifetimes. AMD's HIP has the same API under other names: see [Bind].
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/tilego/tilego/internal/device/driver/dynlib"
+)
+
+type function int
+
+const (
+	cuInit function = iota
+	cuDriverGetVersion
+	cuGetErrorName
+	cuGetErrorString
+	cuDeviceGetCount
+	cuDeviceGet
+	cuDeviceGetName
+	cuDeviceGetAttribute
+	cuDeviceTotalMem
+	cuDevicePrimaryCtxRetain
+	cuDevicePrimaryCtxRelease
+	cuCtxPushCurrent
+	cuCtxPopCurrent
+	cuCtxSynchronize
+	cuMemAlloc
+	cuMemFree
+	cuMemHostRegister
+	cuMemHostUnregister
+	cuMemHostGetDevicePointer
+	cuMemsetD8Async
+	cuMemcpyAsync
+	cuMemcpyHtoDAsync
+	cuMemcpyDtoHAsync
+	cuModuleLoadDataEx
+	cuModuleUnload
+	cuModuleGetFunction
+	cuFuncGetAttribute
+	cuFuncSetAttribute
+	cuLaunchKernel
+	cuTensorMapEncodeTiled
+	cuStreamCreate
+	cuStreamDestroy
+	cuStreamSynchronize
+	cuStreamWaitEvent
+	cuStreamBeginCapture
+	cuStreamEndCapture
+	cuEventCreate
+	cuEventDestroy
+	cuEventRecord
+	cuEventQuery
+	cuEventSynchronize
+	cuEventElapsedTime
+	cuGraphInstantiate
+	cuGraphDestroy
+	cuGraphExecDestroy
+	cuGraphLaunch
+	numFunctions
+)
+
+var symbols = [numFunctions]string{
+	cuInit:                    "cuInit",
+	cuDriverGetVersion:        "cuDriverGetVersion",
+	cuGetErrorName:            "cuGetErrorName",
+	cuGetErrorString:          "cuGetErrorString",
+	cuDeviceGetCount:          "cuDeviceGetCount",
+	cuDeviceGet:               "cuDeviceGet",
+	cuDeviceGetName:           "cuDeviceGetName",
+	cuDeviceGetAttribute:      "cuDeviceGetAttribute",
+	cuDeviceTotalMem:          "cuDeviceTotalMem_v2",
+	cuDevicePrimaryCtxRetain:  "cuDevicePrimaryCtxRetain",
+	cuDevicePrimaryCtxRelease: "cuDevicePrimaryCtxRelease_v2",
+	cuCtxPushCurrent:          "cuCtxPushCurrent_v2",
+	cuCtxPopCurrent:           "cuCtxPopCurrent_v2",
+	cuCtxSynchronize:          "cuCtxSynchronize",
+	cuMemAlloc:                "cuMemAlloc_v2",
+	cuMemFree:                 "cuMemFree_v2",
+	cuMemHostRegister:         "cuMemHostRegister_v2",
+	cuMemHostUnregister:       "cuMemHostUnregister",
+	cuMemHostGetDevicePointer: "cuMemHostGetDevicePointer_v2",
+	cuMemsetD8Async:           "cuMemsetD8Async",
+	cuMemcpyAsync:             "cuMemcpyAsync",
+	cuMemcpyHtoDAsync:         "cuMemcpyHtoDAsync_v2",
+	cuMemcpyDtoHAsync:         "cuMemcpyDtoHAsync_v2",
+	cuModuleLoadDataEx:        "cuModuleLoadDataEx",
+	cuModuleUnload:            "cuModuleUnload",
+	cuModuleGetFunction:       "cuModuleGetFunction",
+	cuFuncGetAttribute:        "cuFuncGetAttribute",
+	cuFuncSetAttribute:        "cuFuncSetAttribute",
+	cuLaunchKernel:            "cuLaunchKernel",
+	cuTensorMapEncodeTiled:    "cuTensorMapEncodeTiled",
+	cuStreamCreate:            "cuStreamCreate",
+	cuStreamDestroy:           "cuStreamDestroy_v2",
+	cuStreamSynchronize:       "cuStreamSynchronize",
+	cuStreamWaitEvent:         "cuStreamWaitEvent",
+	cuStreamBeginCapture:      "cuStreamBeginCapture_v2",
+	cuStreamEndCapture:        "cuStreamEndCapture",
+	cuEventCreate:             "cuEventCreate",
+	cuEventDestroy:            "cuEventDestroy_v2",
+	cuEventRecord:             "cuEventRecord",
+	cuEventQuery:              "cuEventQuery",
+	cuEventSynchronize:        "cuEventSynchronize",
+	cuEventElapsedTime:        "cuEventElapsedTime",
+	cuGraphInstantiate:        "cuGraphInstantiateWithFlags",
+	cuGraphDestroy:            "cuGraphDestroy",
+	cuGraphExecDestroy:        "cuGraphExecDestroy",
+	cuGraphLaunch:             "cuGraphLaunch",
+}
+
+// Driver is the loaded library.
+type Driver struct {
+	Version   int // of CUDA, as 1000·major + 10·minor
+	Devices   int
+	functions [numFunctions]uintptr
+	names     [numFunctions]string
+
+	// Synchronising a context would break a capture on it, and all who open a card share its context.
+	capturing sync.RWMutex
+}
+
+// Load loads and starts the driver, once for the process.
+func Load() (*Driver, error) { return loadOnce() }
+
+var loadOnce = sync.OnceValues(func() (*Driver, error) {
+	name := "libcuda.so.1"
+	if runtime.GOOS == "windows" {
+		name = "nvcuda.dll"
+	}
+	library, err := dynlib.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("no NVIDIA driver: %w", err)
+	}
+	d, err := Bind(library, func(symbol string) string { return symbol })
+	if errors.Is(err, errTooOld) {
+		err = fmt.Errorf("%w, which came with CUDA 12", err)
+	}
+	return d, err
+})
+
+var errTooOld = errors.New("the driver is too old")
+
+// Bind starts a library that has this API under the names that rename gives. A function with no name does nothing.
+func Bind(library dynlib.Library, rename func(symbol string) string) (*Driver, error) {
+	d := &Driver{}
+	for f, symbol := range symbols {
+		if d.names[f] = rename(symbol); d.names[f] == "" {
+			continue
+		}
+		var err error
+		if d.functions[f], err = library.Lookup(d.names[f]); err != nil {
+			return nil, fmt.Errorf("%w: it lacks %s", errTooOld, d.names[f])
+		}
+	}
+	if err := d.call(cuInit, 0); err != nil {
+		return nil, err
+	}
+	var version, count int32
+	if err := d.call(cuDriverGetVersion, uintptr(unsafe.Pointer(&version))); err != nil {
+		return nil, err
+	}
+	if err := d.call(cuDeviceGetCount, uintptr(unsafe.Pointer(&count))); err != nil {
+		return nil, err
+	}
+	d.Version, d.Devices = int(version), int(count)
+	return d, nil
+}
+
+// Status is a CUresult.
+type Status int32
+
+// The statuses that callers tell apart.
+const (
+	OutOfMemory Status = 2
+	notReady    Status = 600
+)
+
+// Error is a call that failed.
+type Error struct {
+	Status  Status
+	message string
+}
+
+func (e *Error) Error() string { return e.message }
+
+func (d *Driver) status(f function, args []uintptr) Status {
+	if d.functions[f] == 0 {
+		return 0
+	}
+	result, _, _ := purego.SyscallN(d.functions[f], args...)
+	return Status(result)
+}
+
+// call calls a function that needs no context.
+//
+//go:uintptrescapes
+func (d *Driver) call(f function, args ...uintptr) error { return d.check(f, d.status(f, args)) }
+
+func (d *Driver) check(f function, status Status) error {
+	if status == 0 {
+		return nil
+	}
+	name, text := d.describe(cuGetErrorName, status), d.describe(cuGetErrorString, status)
+	return &Error{status, fmt.Sprintf("%s: %s (%s)", d.names[f], text, name)}
+}
+
+func (d *Driver) describe(f function, status Status) string {
+	var text *byte
+	_, _, _ = purego.SyscallN(d.functions[f], uintptr(status), uintptr(unsafe.Pointer(&text)))
+	if text == nil {
+		return fmt.Sprint("error ", int32(status))
+	}
+	return dynlib.String(text)
+}
+
+// Context is the primary context of a device.
+type Context struct {
+	driver *Driver
+	device int32
+
+	push, pop [1]uintptr // ready-made arguments, which spare a launch their allocation
+	popped    uintptr
+}
+
+// Open retains a device's primary context.
+func (d *Driver) Open(ordinal int) (*Context, error) {
+	c := &Context{driver: d}
+	if err := d.call(cuDeviceGet, uintptr(unsafe.Pointer(&c.device)), uintptr(ordinal)); err != nil {
+		return nil, err
+	}
+	c.push[0], c.pop[0] = uintptr(c.device), uintptr(unsafe.Pointer(&c.popped)) // without contexts, the device stands for its own
+	return c, d.call(cuDevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&c.push[0])), uintptr(c.device))
+}
+
+// Close releases the context.
+func (c *Context) Close() error { return c.driver.call(cuDevicePrimaryCtxRelease, uintptr(c.device)) }
+
+// call calls a function with the context current.
+//
+//go:uintptrescapes
+func (c *Context) call(f function, args ...uintptr) error {
+	return c.driver.check(f, c.status(f, args))
+}
+
+func (c *Context) status(f function, args []uintptr) Status {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if status := c.driver.status(cuCtxPushCurrent, c.push[:]); status != 0 {
+		return status
+	}
+	defer c.driver.status(cuCtxPopCurrent, c.pop[:])
+	return c.driver.status(f, args)
+}
+
+// afterAllWork frees something that work on any stream may still use.
+func (c *Context) afterAllWork(free function, handle uintptr) error {
+	c.driver.capturing.RLock()
+	defer c.driver.capturing.RUnlock()
+	_ = c.status(cuCtxSynchronize, nil) // a kernel's fault stays with the context, and the next wait reports it
+	return c.call(free, handle)
+}

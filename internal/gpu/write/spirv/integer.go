@@ -1,0 +1,148 @@
+package spirv
+
+import (
+	spv "github.com/tilego/tilego/internal/format/spirv"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// direct gives the instruction of each op that needs just one.
+var direct = [ir.NumCodes]struct{ logical, integer, float spv.Op }{
+	ir.OpAdd: {integer: spv.OpIAdd, float: spv.OpFAdd},
+	ir.OpSub: {integer: spv.OpISub, float: spv.OpFSub},
+	ir.OpMul: {integer: spv.OpIMul, float: spv.OpFMul},
+	ir.OpNeg: {integer: spv.OpSNegate},
+	ir.OpAnd: {logical: spv.OpLogicalAnd, integer: spv.OpBitwiseAnd},
+	ir.OpOr:  {logical: spv.OpLogicalOr, integer: spv.OpBitwiseOr},
+	ir.OpXor: {logical: spv.OpLogicalNotEqual, integer: spv.OpBitwiseXor},
+}
+
+// extended is one function in the two flavours' instruction sets.
+type extended struct{ glsl, opencl uint32 }
+
+func (w *writer) call(f extended, k ir.Kind, args ...id) id {
+	set, number := "GLSL.std.450", f.glsl
+	if w.Kernel {
+		set, number = "OpenCL.std", f.opencl
+	}
+	return w.do(spv.OpExtInst, k, append([]id{w.Import(set), number}, args...)...)
+}
+
+var integerFunctions = map[ir.Code]extended{
+	ir.OpAbs:  {spv.GLSLSAbs, spv.OpenCLSabs},
+	ir.OpSMin: {spv.GLSLSMin, spv.OpenCLSmin},
+	ir.OpSMax: {spv.GLSLSMax, spv.OpenCLSmax},
+	ir.OpUMin: {spv.GLSLUMin, spv.OpenCLUmin},
+	ir.OpUMax: {spv.GLSLUMax, spv.OpenCLUmax},
+}
+
+var comparisons = [...]struct{ integer, float spv.Op }{
+	ir.Eq: {spv.OpIEqual, spv.OpFOrdEqual}, ir.Ne: {spv.OpINotEqual, spv.OpFUnordNotEqual},
+	ir.Lt: {spv.OpSLessThan, spv.OpFOrdLessThan}, ir.Le: {spv.OpSLessThanEqual, spv.OpFOrdLessThanEqual},
+	ir.Gt: {spv.OpSGreaterThan, spv.OpFOrdGreaterThan}, ir.Ge: {spv.OpSGreaterThanEqual, spv.OpFOrdGreaterThanEqual},
+	ir.ULt: {integer: spv.OpULessThan}, ir.ULe: {integer: spv.OpULessThanEqual},
+	ir.UGt: {integer: spv.OpUGreaterThan}, ir.UGe: {integer: spv.OpUGreaterThanEqual},
+}
+
+func (w *writer) elementwise(op *ir.Op) id {
+	args, from, k := w.all(op.Args), op.Args[0].Type.Elem, op.Result().Type.Elem
+	switch code := op.Code; {
+	case code == ir.OpSelect:
+		return w.do(spv.OpSelect, k, args...)
+	case code == ir.OpCmp && from.IsFloat():
+		return w.do(comparisons[op.Attr.(ir.Pred)].float, k, args...)
+	case code == ir.OpCmp:
+		return w.do(comparisons[op.Attr.(ir.Pred)].integer, k, args...)
+	case code == ir.OpAddPtr:
+		size := uint64(op.Result().Type.Pointee.Bytes())
+		if n, ok := op.Args[1].ConstInt(); ok {
+			return w.with(spv.OpIAdd, k, args[0], uint64(n)*size)
+		}
+		return w.do(spv.OpIAdd, k, args[0], w.with(spv.OpIMul, k, w.extend(args[1], op.Args[1].Type.Elem, ir.I64, true), size))
+	case ir.OpSExt <= code && code <= ir.OpBitcast:
+		return w.convert(op, args[0], from, k)
+	case k == ir.I1:
+		return w.do(direct[code].logical, k, args...)
+	case k.IsFloat():
+		return w.float(op, k, args)
+	}
+	return w.integer(op, k, args)
+}
+
+func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
+	if f, ok := integerFunctions[op.Code]; ok {
+		return w.call(f, k, args...)
+	}
+	for i := range args {
+		if w.mayMakeSignBit(op, i) {
+			args[i] = w.hidden(k, args[i])
+		}
+	}
+	switch op.Code {
+	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
+		return w.divide(op, k, args[0], args[1])
+	case ir.OpShl, ir.OpLShr, ir.OpAShr:
+		return w.shift(op, k, args[0], args[1])
+	case ir.OpUMulHi:
+		return w.upperProduct(k, args[0], args[1])
+	case ir.OpClz, ir.OpPopCount:
+		return w.countBits(op.Code, k, args[0])
+	}
+	return w.do(direct[op.Code].integer, k, args...)
+}
+
+// mayMakeSignBit reports whether an operand is a constant that scales a 64-bit number by 2³¹, alone or with smaller
+// factors. NVIDIA's driver 580 multiplies a sign-extended word by −2³¹ instead.
+func (w *writer) mayMakeSignBit(op *ir.Op, operand int) bool {
+	factor, known := op.Args[operand].Const()
+	if op.Code == ir.OpShl && operand == 1 {
+		factor = 1 << factor
+	} else if op.Code != ir.OpMul {
+		return false
+	}
+	return known && !w.Kernel && op.Result().Type.Elem == ir.I64 && 1<<16 <= factor && factor < 1<<32
+}
+
+func (w *writer) shift(op *ir.Op, k ir.Kind, x, n id) id {
+	instruction := [...]spv.Op{spv.OpShiftLeftLogical, spv.OpShiftRightLogical, spv.OpShiftRightArithmetic}[op.Code-ir.OpShl]
+	last := uint64(k.Bits() - 1)
+	if count, known := op.Args[1].Const(); known && count <= last {
+		return w.do(instruction, k, x, n)
+	}
+	shifted := w.do(instruction, k, x, w.call(integerFunctions[ir.OpUMin], k, n, w.constant(k, last)))
+	if op.Code == ir.OpAShr {
+		return shifted
+	}
+	return w.choose(k, w.is(spv.OpUGreaterThan, n, w.constant(k, last)), w.constant(k, 0), shifted)
+}
+
+func (w *writer) upperProduct(k ir.Kind, x, y id) id {
+	if w.Kernel {
+		return w.call(extended{opencl: spv.OpenCLUmulhi}, k, x, y)
+	}
+	both := w.Value(spv.OpUMulExtended, w.Type(spv.OpTypeStruct, w.typ(k), w.typ(k)), x, y)
+	return w.do(spv.OpCompositeExtract, k, both, 1)
+}
+
+// countBits does a clz or a popcount, which Vulkan has only for words.
+func (w *writer) countBits(code ir.Code, k ir.Kind, x id) id {
+	switch {
+	case k == ir.I64:
+		halves := w.halves(x)
+		low, high := w.countBits(code, ir.I32, halves[0]), w.countBits(code, ir.I32, halves[1])
+		if code == ir.OpClz {
+			low = w.choose(ir.I32, w.is(spv.OpIEqual, halves[1], w.word(0)), low, w.word(0))
+		}
+		return w.do(spv.OpUConvert, k, w.do(spv.OpIAdd, ir.I32, low, high))
+	case code == ir.OpPopCount:
+		return w.do(spv.OpBitCount, k, x)
+	case w.Kernel:
+		return w.call(extended{opencl: spv.OpenCLClz}, k, x)
+	}
+	return w.do(spv.OpISub, k, w.word(31), w.call(extended{glsl: spv.GLSLFindUMsb}, k, x))
+}
+
+// halves returns the low and the high word of a 64-bit value.
+func (w *writer) halves(x id) []id {
+	u32 := w.typ(ir.I32)
+	return w.split(w.Value(spv.OpBitcast, w.vector(u32, 2), x), u32, 2)
+}

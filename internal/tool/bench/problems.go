@@ -1,0 +1,204 @@
+package bench
+
+import (
+	"math"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/device/tune"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/testing/reference"
+)
+
+// problem is a computation of fixed size.
+type problem struct {
+	file     string   // of package kernels
+	work     float64  // bytes moved, or floating-point operations
+	counts   string   // "B" or "FLOP"
+	settings []string // the names that a Config may have, beside warps and stages
+	prepare  func(*rig) instance
+}
+
+// instance is a problem whose tensors are on a device.
+type instance struct {
+	out    device.View
+	want   []sample
+	launch func(tune.Config) launch
+}
+
+type launch struct {
+	kernel string
+	grid   [3]int
+	args   []any // views, ints, float64s and bools
+}
+
+// sample is what some neighbours along the last axis of the output must be.
+type sample struct {
+	start int // in row-major order
+	want  []float64
+}
+
+func cdiv(n, d int) int { return (n + max(d, 1) - 1) / max(d, 1) }
+
+func bytes(elem front.Elem, elements int) float64 { return float64(elem.Kind.Bytes() * elements) }
+
+func add(elem front.Elem, n int) problem {
+	return problem{"elementwise.go", 3 * bytes(elem, n), "B", []string{"block"}, func(r *rig) instance {
+		out, x, y := r.tensor(elem, n), r.random(elem, n), r.random(elem, n)
+		length := min(n, 4096)
+		var want []sample
+		for _, start := range r.pick(16, n-length+1) {
+			sum := r.read(x, start, length)
+			for i, value := range r.read(y, start, length) {
+				sum[i] += value
+			}
+			want = append(want, sample{start, sum})
+		}
+		return instance{out, want, func(c tune.Config) launch {
+			return launch{"Add", [3]int{cdiv(n, c["block"]), 1, 1}, []any{out, x, y, c["block"]}}
+		}}
+	}}
+}
+
+// sampleRows applies a function to some rows of a matrix.
+func sampleRows(r *rig, x device.View, f func(row int, x []float64)) (want []sample) {
+	rows, cols := int(x.Sizes[0]), int(x.Sizes[1])
+	for _, row := range r.pick(32, rows) {
+		values := r.read(x, row*cols, cols)
+		f(row, values)
+		want = append(want, sample{row * cols, values})
+	}
+	return want
+}
+
+func swiGLU(elem front.Elem, rows, cols int) problem {
+	return problem{"elementwise.go", 3 * bytes(elem, rows*cols), "B", []string{"rows", "cols"}, func(r *rig) instance {
+		out, gate, up := r.tensor(elem, rows, cols), r.random(elem, rows, cols), r.random(elem, rows, cols)
+		want := sampleRows(r, gate, func(row int, x []float64) {
+			for i, u := range r.read(up, row*cols, cols) {
+				x[i] *= u / (1 + math.Exp(-x[i]))
+			}
+		})
+		return instance{out, want, func(c tune.Config) launch {
+			return launch{"SwiGLU", [3]int{cdiv(rows, c["rows"]), cdiv(cols, c["cols"]), 1}, []any{out, gate, up, c["rows"], c["cols"]}}
+		}}
+	}}
+}
+
+// rowSettings are those of the problems in which a program takes whole rows. The width is the row's unless set.
+var rowSettings = []string{"rows", "width"}
+
+// softmax runs Softmax, or SoftmaxRows if rows is set.
+func softmax(elem front.Elem, rows, cols int) problem {
+	return problem{"softmax.go", 2 * bytes(elem, rows*cols), "B", rowSettings, func(r *rig) instance {
+		out, x := r.tensor(elem, rows, cols), r.random(elem, rows, cols)
+		want := sampleRows(r, x, func(_ int, x []float64) { reference.Softmax(x) })
+		return instance{out, want, func(c tune.Config) launch {
+			if c["rows"] == 0 {
+				return launch{"Softmax", [3]int{rows, 1, 1}, []any{out, x, c.Or("width", cols)}}
+			}
+			return launch{"SoftmaxRows", [3]int{cdiv(rows, c["rows"]), 1, 1}, []any{out, x, c["rows"], c.Or("width", cols)}}
+		}}
+	}}
+}
+
+func layerNorm(elem front.Elem, rows, cols int) problem {
+	const epsilon = 1e-5
+	return problem{"rows.go", 2 * bytes(elem, rows*cols), "B", rowSettings, func(r *rig) instance {
+		out, x, w, b := r.tensor(elem, rows, cols), r.random(elem, rows, cols), r.random(elem, cols), r.random(elem, cols)
+		weight, bias := r.read(w, 0, cols), r.read(b, 0, cols)
+		want := sampleRows(r, x, func(_ int, x []float64) { reference.LayerNorm(x, weight, bias, epsilon) })
+		return instance{out, want, func(c tune.Config) launch {
+			each := c.Or("rows", 1)
+			return launch{"LayerNorm", [3]int{cdiv(rows, each), 1, 1}, []any{out, x, w, b, epsilon, each, c.Or("width", cols)}}
+		}}
+	}}
+}
+
+func cumSum(elem front.Elem, rows, cols int) problem {
+	return problem{"rows.go", 2 * bytes(elem, rows*cols), "B", rowSettings, func(r *rig) instance {
+		out, x := r.tensor(elem, rows, cols), r.random(elem, rows, cols)
+		want := sampleRows(r, x, func(_ int, x []float64) { reference.CumSum(x) })
+		return instance{out, want, func(c tune.Config) launch {
+			each := c.Or("rows", 1)
+			return launch{"CumSum", [3]int{cdiv(rows, each), 1, 1}, []any{out, x, each, c.Or("width", cols)}}
+		}}
+	}}
+}
+
+// sampleMatrix returns some elements of an m×n matrix, given the function that gives those of a column.
+func sampleMatrix(r *rig, rows []int, n int, column func(j int) func(place int) float64) (want []sample) {
+	for _, j := range r.pick(32, n) {
+		element := column(j)
+		for place, i := range rows {
+			want = append(want, sample{i*n + j, []float64{element(place)}})
+		}
+	}
+	return want
+}
+
+func transpose(elem front.Elem, n int) problem {
+	return problem{"transpose.go", 2 * bytes(elem, n*n), "B", []string{"rows", "cols"}, func(r *rig) instance {
+		out, x, rows := r.tensor(elem, n, n), r.random(elem, n, n), r.pick(16, n)
+		want := sampleMatrix(r, rows, n, func(j int) func(int) float64 {
+			line := r.read(x, j*n, n)
+			return func(place int) float64 { return line[rows[place]] }
+		})
+		return instance{out, want, func(c tune.Config) launch {
+			return launch{"Transpose", [3]int{cdiv(n, c["cols"]), cdiv(n, c["rows"]), 1}, []any{out, x, c["rows"], c["cols"]}}
+		}}
+	}}
+}
+
+// matMul has a program for each tile, or if resident is set, at most that many for each of the device's units.
+// As for the peers, 8-bit floats are summed fast.
+func matMul(result, elem front.Elem, m, n, k int) problem {
+	work := 2 * float64(m) * float64(n) * float64(k)
+	return problem{"matmul.go", work, "FLOP", []string{"bm", "bn", "bk", "resident"}, func(r *rig) instance {
+		out, a, b, rows := r.tensor(result, m, n), r.random(elem, m, k), r.random(elem, n, k), r.pick(16, m)
+		left := make([][]float64, len(rows))
+		for place, i := range rows {
+			left[place] = r.read(a, i*k, k)
+		}
+		want := sampleMatrix(r, rows, n, func(j int) func(int) float64 {
+			right := r.read(b, j*k, k)
+			return func(place int) float64 { return reference.Dot(left[place], right) }
+		})
+		return instance{out, want, func(c tune.Config) launch {
+			programs := cdiv(m, c["bm"]) * cdiv(n, c["bn"])
+			if c["resident"] > 0 {
+				programs = min(programs, c["resident"]*r.device.Info().Units)
+			}
+			return launch{"MatMul", [3]int{programs, 1, 1}, []any{out, a, b, c["bm"], c["bn"], c["bk"], elem.Kind == ir.F8E4M3}}
+		}}
+	}}
+}
+
+// attention runs FlashAttention, or Attention if plain is set.
+func attention(elem front.Elem, heads, n, d int, causal bool) problem {
+	work, scale := 4*float64(heads)*float64(n)*float64(n)*float64(d), 1/math.Sqrt(float64(d))
+	if causal {
+		work /= 2
+	}
+	return problem{"attention.go", work, "FLOP", []string{"bm", "bn", "plain"}, func(r *rig) instance {
+		out, q, k, v := r.tensor(elem, heads, n, d), r.random(elem, heads, n, d), r.random(elem, heads, n, d), r.random(elem, heads, n, d)
+		var want []sample
+		for _, head := range r.pick(3, heads) {
+			keys, values := r.read(k, head*n*d, n*d), r.read(v, head*n*d, n*d)
+			for _, row := range r.pick(12, n) {
+				start, seen := (head*n+row)*d, n*d
+				if causal {
+					seen = (row + 1) * d
+				}
+				want = append(want, sample{start, reference.Attend(r.read(q, start, d), keys[:seen], values[:seen], scale)})
+			}
+		}
+		return instance{out, want, func(c tune.Config) launch {
+			kernel := "FlashAttention"
+			if c["plain"] != 0 {
+				kernel = "Attention"
+			}
+			return launch{kernel, [3]int{cdiv(n, c["bm"]), heads, 1}, []any{out, q, k, v, scale, d, c["bm"], c["bn"], causal}}
+		}}
+	}}
+}

@@ -1,0 +1,152 @@
+package export
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/ptx"
+	"github.com/tilego/tilego/internal/tool/export/hostir"
+)
+
+// platform is a part of the C runtime, with the way to compile for it.
+type platform struct {
+	name     string // in the names of its file and its builtins
+	device   string // DLPack's type
+	preamble string
+
+	// compile returns definitions, and the fields of a tilego_code that refer to them. Their names start with self.
+	compile func(u *compile.Unit, target string) (definitions, fields string, err error)
+}
+
+// self stands for the name of a variant until that is known to be new. No C string holds this byte unescaped.
+const self = "\x00"
+
+// CheckTargets reports whether one export can have these targets.
+func CheckTargets(targets []string) error {
+	_, err := platformOf(targets)
+	return err
+}
+
+func platformOf(targets []string) (platform, error) {
+	var all platform
+	for i, target := range targets {
+		if err := compile.CheckOutput(target, compile.Binary); err != nil {
+			return all, err
+		}
+		p := platform{"cuda", "TILEGO_CUDA", "", compilePTX}
+		if isa := compile.CPUSet(target); isa != nil {
+			macro := map[vec.Arch]string{vec.AMD64: "__x86_64__", vec.ARM64: "__aarch64__"}[isa.Arch]
+			p = platform{"cpu", "TILEGO_CPU", fmt.Sprintf("#ifndef %s\n#error \"this kernel was exported for %s\"\n#endif\n\n", macro, isa.Arch), compileNative}
+		} else if gpu, err := compile.GPUTarget(target); err != nil || gpu.PTX.Target == "" {
+			return all, fmt.Errorf("cannot export for %s: only CPU and NVIDIA targets have a C runtime", target)
+		}
+		if i > 0 && p.preamble != all.preamble {
+			return all, fmt.Errorf("one export cannot serve both %s and %s; export each under its own name", targets[0], target)
+		}
+		all = p
+	}
+	if len(targets) == 0 {
+		return all, errors.New("no target")
+	}
+	return all, nil
+}
+
+// codes is the variants of an export, as C. Variants that come out the same are one.
+type codes struct {
+	text  []byte
+	names map[string]string
+}
+
+// code compiles a unit, and returns its tilego_code.
+func (e *exporter) code(u *compile.Unit, target string) (*hostir.Value, error) {
+	params := len(u.Func.Body.Params)
+	definitions, fields, err := e.platform.compile(u, target)
+	if err != nil {
+		return nil, err
+	}
+	if u.Report != nil {
+		fields += ",\n    .assertions = (const char *const[]){"
+		for _, message := range u.Report.Assertions() {
+			fields += hostir.Quote(message) + ", "
+		}
+		fields += "NULL}"
+	}
+	text := fmt.Sprintf("%sstatic tilego_code %s = {\n    .kernel = %s, .target = %s, .params = %d,\n    %s};\n\n",
+		definitions, self, hostir.Quote(e.Kernel.Name()), hostir.Quote(target), params, fields)
+	name, known := e.codes.names[text]
+	if !known {
+		if name = fmt.Sprintf("tilego_code%d_%s", len(e.codes.names), e.symbol); e.codes.names == nil {
+			e.codes.names = map[string]string{}
+		}
+		e.codes.names[text], e.codes.text = name, append(e.codes.text, strings.ReplaceAll(text, self, name)...)
+	}
+	return hostir.Literal(hostir.Code, "&"+name), nil
+}
+
+// compileNative puts machine code in the program's own text, so that nothing need be mapped as it runs.
+func compileNative(u *compile.Unit, target string) (definitions, fields string, err error) {
+	if err := u.Optimize(); err != nil {
+		return "", "", err
+	}
+	code, err := u.Generate(compile.CPUSet(target))
+	if err != nil {
+		return "", "", err
+	}
+	definitions = fmt.Sprintf("void run_%[1]s(uint64_t *call) __asm__(\"run_%[1]s\");\n__asm__(TILEGO_BEGIN_CODE(\"run_%[1]s\")%s\n    TILEGO_END_CODE);\n",
+		self, quoteLines(compile.ByteDirectives(code.Bytes)))
+	return definitions, fmt.Sprintf(".run = run_%s, .scratch_bytes = %d", self, code.Scratch), nil
+}
+
+func compilePTX(u *compile.Unit, target string) (definitions, fields string, err error) {
+	gpu, err := compile.GPUTarget(target)
+	if err != nil {
+		return "", "", err
+	}
+	k, err := u.Lower(gpu)
+	if err != nil {
+		return "", "", err
+	}
+	text, err := u.Write(ptx.Write, k, gpu)
+	if err != nil {
+		return "", "", err
+	}
+	capability, exactly := strings.CutSuffix(strings.TrimPrefix(gpu.PTX.Target, "sm_"), "a")
+	fields = fmt.Sprintf(".ptx = ptx_%s, .entry = %s, .capability = %s, .exactly = %t,\n    .threads = %d, .shared_bytes = %d, .cluster = %d",
+		self, hostir.Quote(k.Symbol()), capability, exactly, k.Warps*gpu.WarpSize, k.SharedBytes, k.Cluster)
+	if len(k.TensorMaps) > 0 {
+		fields += fmt.Sprintf(", .map_count = %d, .maps = (const tilego_map[]){", len(k.TensorMaps))
+		for _, m := range k.TensorMaps {
+			fields += "\n        " + mapInitializer(m) + ","
+		}
+		fields += "}"
+	}
+	return fmt.Sprintf("static const char ptx_%s[] =%s;\n", self, quoteLines(text)), fields, nil
+}
+
+func mapInitializer(m thread.TensorMap) string {
+	var sizes, strides, box string
+	for axis, size := range m.Sizes {
+		sizes += fmt.Sprintf("{%d, %d}, ", size.Param, size.Scale)
+		box += fmt.Sprintf("%d, ", m.Box[axis])
+	}
+	for _, stride := range m.Strides {
+		strides += fmt.Sprintf("{%d, %d}, ", stride.Param, stride.Scale)
+	}
+	if strides == "" {
+		strides = "{0, 0}"
+	}
+	return fmt.Sprintf("{%d, %d, %d, %d, {%s}, {%s}, {%s}}", m.Base, m.Elem.Bytes(), len(m.Box), m.Swizzle, sizes, strides, box)
+}
+
+func quoteLines(text []byte) string {
+	var quoted strings.Builder
+	for line := range bytes.Lines(text) {
+		quoted.WriteString("\n    " + hostir.Quote(string(line)))
+	}
+	return quoted.String()
+}

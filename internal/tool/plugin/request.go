@@ -1,0 +1,94 @@
+package plugin
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/format/launch"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Python gives a storage at address 0 for a bare address, of which nothing is known: it may lead anywhere.
+const (
+	anywhereStart = 1 << 12
+	anywhereEnd   = 1 << 47
+)
+
+// request is a decoded launch.
+type request struct {
+	stream    uint64
+	grid      [3]int
+	args      []device.Arg
+	nanPadded []int
+}
+
+func wordsFor(p front.Param) int {
+	switch p.Class {
+	case front.Pointer:
+		return 3
+	case front.Tensor:
+		return 4 + 2*p.Rank
+	}
+	return 1
+}
+
+func (k *Kernel) decode(data []byte) (*request, error) {
+	count := 4
+	for _, p := range k.params {
+		count += wordsFor(p)
+	}
+	if len(data) != 8*count {
+		return nil, fmt.Errorf("%s: the launch has %d bytes of arguments, want %d", k.source.Kernel, len(data), 8*count)
+	}
+	words := make([]int64, count)
+	for i := range words {
+		words[i] = int64(binary.NativeEndian.Uint64(data[8*i:]))
+	}
+	r := &request{stream: uint64(words[0]), grid: [3]int{int(words[1]), int(words[2]), int(words[3])}}
+	words = words[4:]
+	for i, p := range k.params {
+		arg, err := k.device.argument(p, words)
+		if err != nil {
+			return nil, fmt.Errorf("%s: argument %s: %w", k.source.Kernel, p.Name, err)
+		}
+		if p.Class == front.Tensor && words[3] != 0 {
+			r.nanPadded = append(r.nanPadded, i)
+		}
+		r.args, words = append(r.args, arg), words[wordsFor(p):]
+	}
+	return r, nil
+}
+
+func (d *Device) argument(p front.Param, words []int64) (device.Arg, error) {
+	switch {
+	case p.Class == front.Scalar && p.Elem.Kind.IsFloat():
+		return device.Scalar(front.Elem{Kind: ir.F64}, uint64(words[0])), nil
+	case p.Class == front.Scalar:
+		return device.Scalar(p.Elem, uint64(words[0])), nil
+	}
+	address, start, size := words[0], words[1], words[2]
+	if address == 0 {
+		start, size = 0, 0
+	} else if start == 0 {
+		start, size = anywhereStart, anywhereEnd-anywhereStart
+	}
+	buffer, err := d.WrapPointer(uint64(start), size)
+	view := device.View{Buffer: buffer, Elem: p.Elem, Offset: address - start}
+	if p.Class == front.Tensor {
+		view.Sizes, view.Strides = words[4:][:p.Rank], words[4+p.Rank:][:p.Rank]
+	}
+	return view.Arg(), err
+}
+
+// file returns a launch file for r that is yet to get its buffers and its arguments' values.
+func (k *Kernel) file(r *request) *launch.File {
+	f := k.source.file()
+	f.Grid, f.Args = r.grid[:], slices.Clone(f.Args)
+	for _, i := range r.nanPadded {
+		f.Args[i].Padding = "nan"
+	}
+	return f
+}
