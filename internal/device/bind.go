@@ -1,0 +1,173 @@
+package device
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/interp/memory"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Options are the choices of one launch.
+type Options struct {
+	compile.Options
+
+	Types map[string]front.Elem // for type parameters that no argument settles
+
+	Races bool   // interp fails a launch in which two programs meet at an element without atomics
+	Trace *Trace // interp prints one program's values
+
+	// Reach is memory that the kernel finds by addresses which it loads, rather than through its arguments.
+	Reach []*Buffer
+}
+
+// Trace asks for the values that each source line of one program computes.
+type Trace struct {
+	Program [3]int
+	Out     io.Writer
+}
+
+// Arg is an argument of a launch: a view, or a number of the view's Elem if that has no Buffer.
+// A Pointer parameter needs no sizes or strides, and a number is converted to its parameter's type.
+type Arg struct {
+	View
+	Bits uint64
+}
+
+// Arg returns v as an argument.
+func (v View) Arg() Arg { return Arg{View: v} }
+
+// Scalar returns a number as an argument.
+func Scalar(elem front.Elem, bits uint64) Arg {
+	return Arg{View: View{Elem: elem}, Bits: elem.Kind.Wrap(bits)}
+}
+
+// Bool returns a truth value as an argument.
+func Bool(value bool) Arg {
+	if value {
+		return Scalar(front.Elem{Kind: ir.I1}, 1)
+	}
+	return Scalar(front.Elem{Kind: ir.I1}, 0)
+}
+
+// Bind checks a launch and compiles its code, unless that has been done.
+func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Call, error) {
+	if err := cmp.Or(compile.CheckCount(k, len(args)), k.checkGrid(grid), k.checkTrace(d, grid, options.Trace)); err != nil {
+		return nil, err
+	}
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer d.leave()
+
+	c := &Call{device: d, invocation: invocation{grid: grid, options: options, output: d.output, life: d.life}}
+	c.uses, c.reached = make(uses, 0, len(args)+1), make([]extent, 0, len(args))
+	for i, arg := range args {
+		if arg.Buffer == nil {
+			continue
+		}
+		if err := cmp.Or(d.owns("the tensor", arg.Buffer.device), arg.Check()); err != nil {
+			return nil, compile.ArgError(k, i, err)
+		}
+		c.uses = append(c.uses, use{arg.Buffer.life, func() error { return compile.ArgError(k, i, errTensorClosed) }})
+	}
+	for _, buffer := range options.Reach {
+		if err := d.owns("the tensor", buffer.device); err != nil {
+			return nil, err
+		}
+		c.uses = append(c.uses, use{buffer.life, func() error { return errTensorClosed }})
+	}
+	described := Describe(args)
+	l, err := compile.Specialise(k.Kernel, grid, described, options.Types)
+	if err != nil {
+		return nil, err
+	}
+	if c.variant, err = k.compiled(d, l, options.Options); err != nil {
+		return nil, err
+	}
+	c.uses = append(c.uses, use{c.variant.life, k.closedError})
+	if err := c.uses.acquire(); err != nil {
+		return nil, err
+	}
+	defer c.uses.release()
+
+	c.invocation.args = c.variant.extend(l.Values, k.Params(), described)
+	for i, p := range k.Params() {
+		if b := args[i].Buffer; b != nil {
+			reach := described[i].Reach(p.Class)
+			c.reach(p.Name, b, int64(reach.Start-b.address), int64(reach.End-reach.Start))
+		}
+	}
+	for _, b := range options.Reach {
+		c.reach("a buffer", b, 0, b.size)
+	}
+	if c.empty() {
+		return c, nil
+	}
+	if c.launch, err = c.variant.module.prepare(&c.invocation); err != nil {
+		return nil, fmt.Errorf("%s: %w", k.Name(), err)
+	}
+	return c, nil
+}
+
+// extend appends the arguments for the parameters that the compiler added.
+func (v *variant) extend(values []uint64, params []front.Param, args []compile.Arg) []uint64 {
+	for _, i := range v.checked {
+		reach := args[i].Reach(params[i].Class)
+		values = append(values, reach.Start, reach.End-reach.Start)
+	}
+	if v.report != nil {
+		values = append(values, make([]uint64, len(logEntry{}))...) // filled in at each launch
+	}
+	return values
+}
+
+func (c *Call) reach(name string, b *Buffer, offset, size int64) {
+	c.reached = append(c.reached, extent{b, offset, size})
+	c.invocation.memory = append(c.invocation.memory, memory.Buffer{Name: name, Data: b.block.part(offset, size).host})
+}
+
+// Describe returns args as the compiler sees them.
+func Describe(args []Arg) []compile.Arg {
+	described := make([]compile.Arg, len(args))
+	for i, a := range args {
+		described[i] = compile.Arg{Elem: a.Elem, Bits: a.Bits}
+		if b := a.Buffer; b != nil {
+			described[i] = compile.Arg{
+				Elem: a.Elem, Bits: b.address + uint64(a.Offset), InMemory: true, Sizes: a.Sizes, Strides: a.Strides,
+				Buffer: compile.Span{Start: b.address, End: b.address + uint64(b.size)},
+			}
+		}
+	}
+	return described
+}
+
+func (k *Kernel) checkGrid(grid [3]int) error {
+	total := 1.0
+	for _, size := range grid {
+		if total *= float64(size); size < 0 || size > math.MaxInt32 || total >= 1<<62 {
+			return fmt.Errorf("%s: grid %v: an axis takes 0 to %d programs, and a launch fewer than 2^62", k.Name(), grid, math.MaxInt32)
+		}
+	}
+	return nil
+}
+
+func (k *Kernel) checkTrace(d *Device, grid [3]int, trace *Trace) error {
+	if trace == nil {
+		return nil
+	}
+	if d.info.Target != "" {
+		return errors.New("only device interp can trace")
+	}
+	for axis, id := range trace.Program {
+		if id < 0 || id >= grid[axis] {
+			return fmt.Errorf("%s: grid %v has no program %v to trace", k.Name(), grid, trace.Program)
+		}
+	}
+	return nil
+}
