@@ -109,7 +109,7 @@ func (m *machine) same(a, b *ir.Value) bool { return slices.Equal(m.of(a), m.of(
 
 func (m *machine) countedLoop(op *ir.Op) error {
 	from, to, step := m.integer(op.Args[0]), m.integer(op.Args[1]), m.integer(op.Args[2])
-	body, carried := op.Blocks[0], op.Args[3:]
+	body, carried := op.Body(), op.Init()
 	counter := body.Params[0]
 	// After a break, trips compute nothing and change nothing. Two such in a row do not depend on the counter, so all
 	// the rest would be the same.

@@ -326,7 +326,7 @@ func checkAsm(op *Op) error {
 }
 
 func checkFor(op *Op) error {
-	counter, body, carried := op.Args[0].Type, op.Blocks[0], TypesOf(op.Args[3:])
+	counter, body, carried := op.From().Type, op.Body(), TypesOf(op.Init())
 	if counter != Scalar(I32) && counter != Scalar(I64) {
 		return fmt.Errorf("the counter is %v, want i32 or i64", counter)
 	}

@@ -37,7 +37,7 @@ func (a *Aliases) follow(block *ir.Block) (changed bool) {
 		switch op.Code {
 		case ir.OpFor:
 			body := op.Blocks[0]
-			a.pass(body.Params[1:], op.Args[3:])
+			a.pass(body.Params[1:], op.Init())
 			changed = a.follow(body) || changed
 			changed = a.pass(body.Params[1:], body.Yields) || changed
 			a.pass(op.Results, body.Params[1:])

@@ -116,7 +116,7 @@ func toWhile(b *ir.Builder, loop *ir.Op, flag int) []*ir.Value {
 	from, to, step, body := loop.Args[0], loop.Args[1], loop.Args[2], loop.Blocks[0]
 	counter := body.Params[0]
 	starts := b.Arith(ir.OpAnd, b.Cmp(ir.Lt, from, to), b.Cmp(ir.Gt, step, b.Int(step.Type, 0)))
-	init := append([]*ir.Value{starts, from}, loop.Args[3:]...)
+	init := append([]*ir.Value{starts, from}, loop.Init()...)
 	test := b.NewBlock(ir.TypesOf(init), func(params []*ir.Value) []*ir.Value {
 		return append([]*ir.Value{b.Arith(ir.OpAnd, params[0], params[2+flag])}, params[1:]...)
 	})

@@ -275,7 +275,7 @@ func (facts *Facts) trip(op *ir.Op) {
 		counter.max = to.max - 1
 	}
 	facts.set(first.Params[0], counter)
-	facts.carry(first.Params[1:], op.Args[3:], false)
+	facts.carry(first.Params[1:], op.Init(), false)
 	facts.block(first)
 	facts.carry(first.Params[1:], first.Yields, true)
 	for i, result := range op.Results {

@@ -10,7 +10,7 @@ import (
 // A result or a parameter that is replaced is left in place, unused, for removeDead.
 
 func (s *simplifier) foldFor(op *ir.Op) []*ir.Value {
-	body, init := op.Blocks[0], op.Args[3:]
+	body, init := op.Body(), op.Init()
 	from, knownFrom := op.Args[0].ConstInt()
 	to, knownTo := op.Args[1].ConstInt()
 	step, knownStep := op.Args[2].ConstInt()

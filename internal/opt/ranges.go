@@ -70,7 +70,7 @@ func foldShortLoop(r *ir.Rewriter, loop *ir.Op, facts *Facts) {
 	from, to, step := facts.of(loop.Args[0]), facts.of(loop.Args[1]), facts.of(loop.Args[2])
 	switch length := to.plus(from.negated()); {
 	case from.min >= to.max || step.max <= 0:
-		r.Replace(loop, loop.Args[3:]...)
+		r.Replace(loop, loop.Init()...)
 	case length.min > 0 && length.max <= step.min:
 		body, t := loop.Blocks[0], loop.Args[0].Type
 		replaceUses(body, ir.Mapping{body.Params[0]: loop.Args[0]})

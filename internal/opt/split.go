@@ -15,7 +15,7 @@ import (
 func splitLoops(f *ir.Func, facts *Facts) {
 	carriesOn := func(v *ir.Value) bool { return v.Is(ir.OpFor) && isInnermostWithDot(v.Def.Blocks[0]) }
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
-		if op.Code != ir.OpFor || !isInnermostWithDot(op.Blocks[0]) || slices.ContainsFunc(op.Args[3:], carriesOn) {
+		if op.Code != ir.OpFor || !isInnermostWithDot(op.Body()) || slices.ContainsFunc(op.Init(), carriesOn) {
 			return
 		}
 		step, ok := constantStep(op, facts)

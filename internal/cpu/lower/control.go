@@ -71,7 +71,7 @@ func (l *lowering) control(s *step) {
 			func() []*ir.Value { return l.inner(s.blocks[1], nil, nil, results) })
 	case ir.OpFor:
 		bounds := l.enter(op.Args[:3], make([]*buffer, 3))
-		scalars = l.For(bounds[0], bounds[1], bounds[2], l.enter(op.Args[3:], results), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
+		scalars = l.For(bounds[0], bounds[1], bounds[2], l.enter(op.Init(), results), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
 			l.Poll()
 			return l.inner(s.blocks[0], append([]*ir.Value{i}, carried...), append([]*buffer{nil}, results...), results)
 		})

@@ -136,7 +136,7 @@ func (b expander) within(block *ir.Block, emit func()) {
 }
 
 func (b expander) countedLoop(op *ir.Op) []*ir.Value {
-	from, to, step, init, body := op.Args[0], op.Args[1], op.Args[2], op.Args[3:], op.Blocks[0]
+	from, to, step, init, body := op.From(), op.To(), op.Step(), op.Init(), op.Body()
 	loop := func() []*ir.Value {
 		pred, stop := b.loopEnd(from, to, step)
 		b.within(body, func() {

@@ -148,7 +148,7 @@ func tieAxes(op *ir.Op, tie func(a, b valueAxis)) {
 			}
 		}
 	case op.Code == ir.OpFor:
-		inStep(op.Results, op.Args[3:], op.Blocks[0].Params[1:], op.Blocks[0].Yields)
+		inStep(op.Results, op.Init(), op.Carried(), op.Next())
 	case op.Code == ir.OpIf:
 		inStep(op.Results, op.Blocks[0].Yields, op.Blocks[1].Yields)
 	case op.Code == ir.OpWhile:

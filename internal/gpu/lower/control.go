@@ -86,7 +86,7 @@ func (l *lowering) repeat(op *ir.Op, emit func() []*ir.Value) {
 }
 
 func (l *lowering) loop(op *ir.Op) {
-	bounds, init, body := l.scalars(op.Args[:3]), l.flatten(op.Args[3:], op.Results), l.body(op.Blocks[0], op.Results)
+	bounds, init, body := l.scalars(op.Bounds()), l.flatten(op.Init(), op.Results), l.body(op.Body(), op.Results)
 	l.repeat(op, func() []*ir.Value {
 		return l.For(bounds[0], bounds[1], bounds[2], init, func(i *ir.Value, carried []*ir.Value) []*ir.Value {
 			return body(slices.Concat([]*ir.Value{i}, carried))

@@ -126,7 +126,7 @@ func (p *plan) connect(op *ir.Op) {
 	case op.Code == ir.OpGather:
 		p.join(op.Result(), op.Args[1])
 	case op.Code == ir.OpFor:
-		p.joinEach(op.Results, op.Args[3:], op.Blocks[0].Params[1:], op.Blocks[0].Yields)
+		p.joinEach(op.Results, op.Init(), op.Carried(), op.Next())
 	case op.Code == ir.OpWhile:
 		p.joinEach(op.Blocks[0].Params, op.Args, op.Blocks[1].Yields)
 		p.joinEach(op.Results, op.Blocks[1].Params, op.Blocks[0].Yields[1:])

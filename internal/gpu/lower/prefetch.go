@@ -171,7 +171,7 @@ func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
 // follow rebuilds a loop with more carried values. body copies the old ops through m, and returns the next of those values.
 func follow(b *ir.Builder, loop *ir.Op, more []*ir.Value, body func(more []*ir.Value, m ir.Mapping) []*ir.Value) (results, after []*ir.Value) {
 	old, n := loop.Blocks[0], len(loop.Results)
-	all := b.For(loop.Args[0], loop.Args[1], loop.Args[2], slices.Concat(loop.Args[3:], more), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
+	all := b.For(loop.From(), loop.To(), loop.Step(), slices.Concat(loop.Init(), more), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
 		m := ir.Mapping{}
 		for place, v := range append([]*ir.Value{i}, carried[:n]...) {
 			m[old.Params[place]], v.Name, v.Hint = v, old.Params[place].Name, old.Params[place].Hint

@@ -42,7 +42,7 @@ func (d device) rotationOf(loop *ir.Op, counts []int) (t rotation, ok bool) {
 		return t, false
 	}
 	// A masked loop that carries on from another has the few trips at an edge, which would not repay a copy of its code.
-	if slices.ContainsFunc(loop.Args[3:], func(v *ir.Value) bool { return v.Is(ir.OpFor) || v.Is(ir.OpIf) }) &&
+	if slices.ContainsFunc(loop.Init(), func(v *ir.Value) bool { return v.Is(ir.OpFor) || v.Is(ir.OpIf) }) &&
 		contains(loop, func(op *ir.Op) bool { return op.Code == ir.OpSelect && op.Result().Type == dots[0].Result().Type }) {
 		return t, false
 	}
@@ -104,7 +104,7 @@ func (t rotation) trip(i *ir.Value, carried, passed []*ir.Value) []*ir.Value {
 }
 
 func (t rotation) emit() []*ir.Value {
-	from, to, step, init := t.loop.Args[0], t.loop.Args[1], t.loop.Args[2], t.loop.Args[3:]
+	from, to, step, init := t.loop.From(), t.loop.To(), t.loop.Step(), t.loop.Init()
 	runs := t.Arith(ir.OpAnd, t.Cmp(ir.Lt, from, to), t.Cmp(ir.Gt, step, t.Int(step.Type, 0)))
 	return t.If(runs, func() []*ir.Value {
 		second := t.Select(t.Cmp(ir.UGt, t.Arith(ir.OpSub, to, from), step), t.Arith(ir.OpAdd, from, step), to)

@@ -125,7 +125,7 @@ func inFlight(f *ir.Func) []bool {
 				flow(op.Blocks[0].Yields, op.Results)
 				flow(op.Blocks[1].Yields, op.Results)
 			case op.Code == ir.OpFor:
-				flow(op.Args[3:], op.Blocks[0].Params[1:], op.Results)
+				flow(op.Init(), op.Carried(), op.Results)
 				flow(op.Blocks[0].Yields, op.Blocks[0].Params[1:], op.Results)
 			case op.Code == ir.OpWhile:
 				flow(op.Args, op.Blocks[0].Params)

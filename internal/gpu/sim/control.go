@@ -72,7 +72,7 @@ func (c *compiler) countedLoop(op *ir.Op, args, results []slot, end *int) {
 	body, k := op.Blocks[0], op.Args[0].Type.Elem
 	counter, from, to, stride := c.define(body.Params[:1])[0], args[0], args[1], args[2]
 	c.alias(body.Params[1:], results)
-	c.emit(c.assign(results, op.Args[3:]))
+	c.emit(c.assign(results, op.Init()))
 	c.emit(func(w *warp) {
 		i, bound, by := w.at(counter), w.at(to), w.at(stride)
 		copy(i, w.at(from))

@@ -45,7 +45,7 @@ func pointerFlow(f *ir.Func) map[*ir.Value][]*ir.Value {
 		switch op.Code {
 		case ir.OpFor:
 			body := op.Blocks[0]
-			pass(op.Args[3:], body.Params[1:])
+			pass(op.Init(), body.Params[1:])
 			pass(body.Yields, body.Params[1:])
 			pass(body.Params[1:], op.Results)
 		case ir.OpWhile:

@@ -61,7 +61,7 @@ func coalesce(f *ir.Func) groups {
 		case ir.OpFor:
 			g.joinAll(op.Results, op.Blocks[0].Params[1:])
 			yielded.add(op.Results, op.Blocks[0].Yields)
-			entering.add(op.Results, op.Args[3:])
+			entering.add(op.Results, op.Init())
 		case ir.OpWhile:
 			g.joinAll(op.Results, op.Blocks[1].Params)
 			yielded.add(op.Results, op.Blocks[0].Yields[1:])

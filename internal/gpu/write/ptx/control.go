@@ -43,7 +43,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 	bits, again := number(op.Args[0].Type.Elem.Bits()), w.temp(predicate)
 
 	w.move(counter, w.source(op.Args[0]))
-	w.assign(body.Params[1:], op.Args[3:])
+	w.assign(body.Params[1:], op.Init())
 	w.line("setp.lt.s# #, #, #", bits, again, counter, to)
 	if !thread.StepsForward(op) {
 		w.line("setp.gt.and.s# #, #, 0, #", bits, again, w.held(op.Args[2]), again)

@@ -101,7 +101,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 	if !thread.StepsForward(op) {
 		from = w.choose(k, w.is(spv.OpSGreaterThan, step, w.constant(k, 0)), from, to)
 	}
-	types, init := append([]id{w.typ(k)}, w.typesOf(op.Args[3:])...), append([]id{from}, w.all(op.Args[3:])...)
+	types, init := append([]id{w.typ(k)}, w.typesOf(op.Init())...), append([]id{from}, w.all(op.Init())...)
 	w.loop(types, init, func(carried []id) id {
 		w.bind(body.Params, carried)
 		w.set(op, carried[1:]...)

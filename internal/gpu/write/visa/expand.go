@@ -45,7 +45,7 @@ func generalizeLoop(r *ir.Rewriter, op *ir.Op) {
 	}
 	from, to, step := op.Args[0], op.Args[1], op.Args[2]
 	starts := r.Arith(ir.OpAnd, r.Cmp(ir.Lt, from, to), r.Cmp(ir.Gt, step, r.Int(step.Type, 0)))
-	results := r.While(append([]*ir.Value{starts, from}, op.Args[3:]...),
+	results := r.While(append([]*ir.Value{starts, from}, op.Init()...),
 		func(v []*ir.Value) []*ir.Value { return v },
 		func(v []*ir.Value) []*ir.Value {
 			carried := r.Inline(op.Blocks[0], v, ir.Mapping{})

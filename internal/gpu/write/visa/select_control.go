@@ -63,7 +63,7 @@ func (s *selector) countedLoop(op *ir.Op) {
 	counter.of.mutable, s.values[body.Params[0].ID] = true, counter.as(typeUD)
 	s.planCarried(body, body.Params[1:])
 	carried := s.variablesFor(body.Params[1:])
-	s.assign(carried, op.Args[3:])
+	s.assign(carried, op.Init())
 	s.move(counter, from)
 	s.jumpIf(s.test(counter.count, "ge", counter, to), end)
 	if !thread.StepsForward(op) {
