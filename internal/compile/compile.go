@@ -33,7 +33,7 @@ type Options struct {
 	Warps, Stages int
 	Checked       bool // accesses, divisions and gathers are checked as the kernel runs
 	ZeroDivisors  bool // with Checked, a division by zero is let through
-	Verify        bool // the IR is verified after every stage
+	Verify        bool // the IR is verified after every pass
 }
 
 // Bounds on the options, beyond every target.
@@ -60,6 +60,7 @@ type Unit struct {
 	Limits  Limits
 	Checked []int         // the kernel's parameters whose start and size follow the front end's parameters
 	Report  *report.Table // set by Optimize if the last two parameters are a log's address and a tag
+	Watch   ir.Watcher    // sees the IR after each pass, from Optimize on
 
 	name    string
 	choices *lower.Choices // set by Explain
@@ -106,7 +107,7 @@ func (u *Unit) Name() string { return u.name }
 // Optimize readies u for a back end: it runs the passes, and turns prints and asserts into writes to a log.
 func (u *Unit) Optimize() error {
 	err := u.stage("the optimiser", func() error {
-		opt.Optimize(u.Func)
+		opt.Optimize(u.Func, u.afterPass)
 		return nil
 	})
 	if err != nil {
@@ -123,14 +124,23 @@ func (u *Unit) Optimize() error {
 // stage runs one step that changes u.Func.
 func (u *Unit) stage(name string, run func() error) error {
 	return Guard(u.name, name, func() error {
-		if err := run(); err != nil || !u.Options.Verify {
+		if err := run(); err != nil {
 			return err
 		}
-		if err := ir.Verify(u.Func); err != nil {
-			panic(fmt.Errorf("bad IR afterwards: %w", err))
-		}
+		u.afterPass(name, u.Func)
 		return nil
 	})
+}
+
+// afterPass is the [ir.Watcher] of every list of passes that u goes through.
+func (u *Unit) afterPass(pass string, f *ir.Func) {
+	u.Watch.After(pass, f)
+	if !u.Options.Verify {
+		return
+	}
+	if err := ir.Verify(f); err != nil {
+		panic(fmt.Errorf("bad IR after %s: %w", pass, err))
+	}
 }
 
 // InternalError is a fault of the compiler, not of the kernel.

@@ -53,9 +53,10 @@ func measure(b *testing.B, name string, f *ir.Func, pass func(*ir.Func)) {
 }
 
 func BenchmarkOptimize(b *testing.B) {
+	optimize := func(f *ir.Func) { Optimize(f, nil) }
 	for _, count := range []int{1, 100, 1000} {
-		measure(b, fmt.Sprint("adds=", count), vectorAdds(count, false), Optimize)
-		measure(b, fmt.Sprint("loops=", count), vectorAdds(count, true), Optimize)
+		measure(b, fmt.Sprint("adds=", count), vectorAdds(count, false), optimize)
+		measure(b, fmt.Sprint("loops=", count), vectorAdds(count, true), optimize)
 	}
 }
 

@@ -19,7 +19,7 @@ var Passes = map[string]func(*ir.Func){
 // Pipeline visits the passes of Optimize in order.
 func Pipeline(visit func(name string, run func(*ir.Func)) bool) {
 	for _, p := range passes {
-		if !visit(p.name, p.run) {
+		if !visit(p.Name, p.Run) {
 			return
 		}
 	}

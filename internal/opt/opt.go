@@ -24,23 +24,17 @@ package opt
 
 import "github.com/tilego/tilego/internal/ir"
 
-// pass is one step of Optimize.
-type pass struct {
-	name string
-	run  func(*ir.Func)
-}
-
-var passes = [...]pass{
-	{"clean", Clean},
-	{"hoist", ifLoops(hoist, Clean)},
-	{"ranges", withFacts(useRanges)},
-	{"clean", Clean},
-	{"exit", ifLoops(withFacts(shortenLoops), Clean, hoist)},
-	{"version", ifLoops(withFacts(versionBySign))},
-	{"split", ifLoops(withFacts(splitLoops), withFacts(useRanges), Clean)},
-	{"fuse", fuse},
-	{"clean", Clean},
-	{"barriers", insertBarriers},
+var passes = []ir.Pass{
+	{Name: "clean", Run: Clean},
+	{Name: "hoist", Run: ifLoops(hoist, Clean)},
+	{Name: "ranges", Run: withFacts(useRanges)},
+	{Name: "clean", Run: Clean},
+	{Name: "exit", Run: ifLoops(withFacts(shortenLoops), Clean, hoist)},
+	{Name: "version", Run: ifLoops(withFacts(versionBySign))},
+	{Name: "split", Run: ifLoops(withFacts(splitLoops), withFacts(useRanges), Clean)},
+	{Name: "fuse", Run: fuse},
+	{Name: "clean", Run: Clean},
+	{Name: "barriers", Run: insertBarriers},
 }
 
 func withFacts(run func(*ir.Func, *Facts)) func(*ir.Func) {
@@ -62,11 +56,7 @@ func ifLoops(steps ...func(*ir.Func)) func(*ir.Func) {
 }
 
 // Optimize runs every pass on f, in place.
-func Optimize(f *ir.Func) {
-	for _, p := range passes {
-		p.run(f)
-	}
-}
+func Optimize(f *ir.Func, watch ir.Watcher) { ir.RunPasses(f, passes, watch) }
 
 // maxSweeps bounds Clean. Each further sweep follows a constant through one more level of loops, which few kernels need.
 const maxSweeps = 4

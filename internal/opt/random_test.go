@@ -72,7 +72,7 @@ func TestPassesKeepMeaning(t *testing.T) {
 // TestFactsHold holds the analysis against every value that a kernel computes, as written and as optimised.
 func TestFactsHold(t *testing.T) {
 	forRandomKernels(t, func(p *randprog.Program) (broken error) {
-		for _, pass := range []func(*ir.Func){func(*ir.Func) {}, opt.Optimize} {
+		for _, pass := range []func(*ir.Func){func(*ir.Func) {}, optimize} {
 			_, err := p.Run(interpreter(t.Context(), func(f *ir.Func, options *interp.Options) error {
 				pass(f)
 				facts := opt.Analyze(f)
@@ -126,7 +126,7 @@ func untrue(fact opt.Fact, t ir.Type, elements []uint64) string {
 
 // TestBarriersOrderAccesses watches every address of an optimised kernel, one program at a time.
 func TestBarriersOrderAccesses(t *testing.T) {
-	forRandomKernels(t, func(p *randprog.Program) error { return unordered(t.Context(), p, opt.Optimize) })
+	forRandomKernels(t, func(p *randprog.Program) error { return unordered(t.Context(), p, optimize) })
 }
 
 func TestAMissingBarrierIsSeen(t *testing.T) {
@@ -205,3 +205,5 @@ func (w *watcher) inAnyOrder(a, b *ir.Op) bool {
 	update := a.Attr.(ir.Atomic).Update
 	return update == b.Attr.(ir.Atomic).Update && update != ir.Exchange && w.uses[a.Result().ID]+w.uses[b.Result().ID] == 0
 }
+
+func optimize(f *ir.Func) { opt.Optimize(f, nil) }

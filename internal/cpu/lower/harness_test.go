@@ -145,7 +145,7 @@ func (k *kernel) optimized() *ir.Func {
 		k.t.Fatal(err)
 	}
 	f := k.Func.Clone()
-	opt.Optimize(f)
+	opt.Optimize(f, nil)
 	return f
 }
 

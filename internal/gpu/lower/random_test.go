@@ -72,7 +72,7 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 	}
 	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
 		return compile.Guard(f.Name, "the lowering", func() error {
-			opt.Optimize(f)
+			opt.Optimize(f, nil)
 			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, Verify: true})
 			if err != nil {
 				return err

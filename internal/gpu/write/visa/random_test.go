@@ -48,7 +48,7 @@ func (c chip) differs(t *testing.T, p *randprog.Program) (text []byte, err error
 		return nil, err
 	}
 	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
-		opt.Optimize(f)
+		opt.Optimize(f, nil)
 		k, err := lower.Lower(f, c.Target, lower.Options{Warps: p.Warps, Stages: p.Stages})
 		if err != nil {
 			return err
