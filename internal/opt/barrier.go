@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -10,20 +11,20 @@ import (
 // them writing. It goes forwards with the accesses that no barrier has followed yet, and goes through each loop a second
 // time with those that reach its end.
 func insertBarriers(f *ir.Func) {
-	o := orderer{aliases: Memory(f), facts: Analyze(f), uses: f.UseCounts()}
+	o := orderer{aliases: analysis.Memory(f), facts: analysis.Analyze(f), uses: f.UseCounts()}
 	o.block(f.Body, nil, nil)
 }
 
 type orderer struct {
-	aliases *Aliases
-	facts   *Facts
+	aliases *analysis.Aliases
+	facts   *analysis.Facts
 	uses    []int
 }
 
 // open is an access that no full barrier has followed yet.
 type open struct {
 	op       *ir.Op // nil for many accesses taken together
-	touches  groups
+	touches  analysis.Groups
 	writes   bool
 	lanewise bool // whether a lanewise barrier has followed it
 }
@@ -32,14 +33,14 @@ type open struct {
 const maxOpen = 32
 
 // block returns the accesses that are open after a block, given those before it. If loop is not nil they are from an
-// earlier trip of that loop, and the block's own accesses have been ordered already.
-func (o *orderer) block(block *ir.Block, pending []open, loop *trips) []open {
+// earlier iteration of that loop, and the block's own accesses have been ordered already.
+func (o *orderer) block(block *ir.Block, pending []open, loop *analysis.Loop) []open {
 	old := block.Ops
 	block.Ops = make([]*ir.Op, 0, len(old))
 	for _, op := range old {
-		if worst := o.conflict(pending, op, loop); worst != apart {
+		if worst := o.conflict(pending, op, loop); worst != analysis.Apart {
 			barrier := &ir.Op{Code: ir.OpBarrier, Flags: ir.Implied, Pos: op.Pos}
-			if worst == lanewise {
+			if worst == analysis.Lanewise {
 				barrier.Flags |= ir.Lanewise
 			}
 			block.Ops, pending = append(block.Ops, barrier), o.after(barrier, pending, loop)
@@ -50,7 +51,7 @@ func (o *orderer) block(block *ir.Block, pending []open, loop *trips) []open {
 }
 
 // after returns the accesses that are open after op.
-func (o *orderer) after(op *ir.Op, pending []open, loop *trips) []open {
+func (o *orderer) after(op *ir.Op, pending []open, loop *analysis.Loop) []open {
 	switch op.Code {
 	case ir.OpBarrier, ir.OpExit:
 		if !op.Has(ir.Lanewise) {
@@ -67,12 +68,12 @@ func (o *orderer) after(op *ir.Op, pending []open, loop *trips) []open {
 		return o.loop(op, pending, loop)
 	}
 	if touches := o.touches(op); touches != 0 && loop == nil {
-		return joined(pending, []open{{op: op, touches: touches, writes: !isLoad(op)}})
+		return joined(pending, []open{{op: op, touches: touches, writes: !analysis.IsLoad(op)}})
 	}
 	return pending
 }
 
-func (o *orderer) loop(op *ir.Op, before []open, outer *trips) []open {
+func (o *orderer) loop(op *ir.Op, before []open, outer *analysis.Loop) []open {
 	pending, after := before, before
 	for _, block := range op.Blocks {
 		pending = o.block(block, pending, outer)
@@ -83,27 +84,27 @@ func (o *orderer) loop(op *ir.Op, before []open, outer *trips) []open {
 	}
 	own := slices.DeleteFunc(slices.Clone(pending), func(a open) bool { return slices.Contains(before, a) && a.op != nil })
 	if len(own) > 0 {
-		trips := tripsOf(op)
+		iterations := analysis.LoopOf(op)
 		for _, block := range op.Blocks {
-			own = o.block(block, own, trips)
+			own = o.block(block, own, iterations)
 		}
 	}
 	return after
 }
 
 // touches returns where op reads or writes memory that needs ordering.
-func (o *orderer) touches(op *ir.Op) groups {
-	if isLoad(op) && o.aliases.ReadOnly(op) {
+func (o *orderer) touches(op *ir.Op) analysis.Groups {
+	if analysis.IsLoad(op) && o.aliases.ReadOnly(op) {
 		return 0
 	}
-	return o.aliases.touched(op)
+	return o.aliases.Touched(op)
 }
 
 // conflict returns the barrier that must come before op. What a loop needs against earlier accesses comes before the
-// loop, not in each trip.
-func (o *orderer) conflict(pending []open, op *ir.Op, loop *trips) (worst overlap) {
+// loop, not in each iteration.
+func (o *orderer) conflict(pending []open, op *ir.Op, loop *analysis.Loop) (worst analysis.Overlap) {
 	if len(pending) == 0 {
-		return apart
+		return analysis.Apart
 	}
 	if op.Code == ir.OpFor || op.Code == ir.OpWhile {
 		for _, block := range op.Blocks {
@@ -118,12 +119,12 @@ func (o *orderer) conflict(pending []open, op *ir.Op, loop *trips) (worst overla
 	touches := o.touches(op)
 	for _, earlier := range pending {
 		switch {
-		case earlier.touches&touches == 0 || !earlier.writes && isLoad(op):
+		case earlier.touches&touches == 0 || !earlier.writes && analysis.IsLoad(op):
 		case earlier.op == nil:
-			return anyhow
-		case !commute(earlier.op, op, o.uses):
-			if overlap := overlapOf(earlier.op, op, loop, o.facts); overlap == anyhow {
-				return anyhow
+			return analysis.Anyhow
+		case !analysis.Commute(earlier.op, op, o.uses):
+			if overlap := analysis.OverlapOf(earlier.op, op, loop, o.facts); overlap == analysis.Anyhow {
+				return analysis.Anyhow
 			} else if !earlier.lanewise {
 				worst = max(worst, overlap)
 			}

@@ -3,16 +3,17 @@ package opt
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// shortenLoops leaves no loop that idles through its remaining trips after a break. A front end writes such a loop as
+// shortenLoops leaves no loop that idles through its remaining iterations after a break. A front end writes such a loop as
 //
 //	for …, live = true { if live { …; yield …, next } else { yield …, live } }
 //
 // If next only compares the counter with something fixed, the loop gets an earlier end and loses its flag, so that it can
 // still be pipelined. Any other becomes a while.
-func shortenLoops(f *ir.Func, facts *Facts) {
+func shortenLoops(f *ir.Func, facts *analysis.Facts) {
 	uses := f.UseCounts()
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		flag, yields := flagOf(op)
@@ -29,7 +30,7 @@ func shortenLoops(f *ir.Func, facts *Facts) {
 	})
 }
 
-// flagOf returns the carried value without which a trip of op does nothing, or −1, and what a trip yields with it.
+// flagOf returns the carried value without which an iteration of op does nothing, or −1, and what an iteration yields with it.
 func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
 	if op.Code != ir.OpFor || len(op.Blocks[0].Ops) == 0 {
 		return -1, nil
@@ -53,7 +54,7 @@ func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
 	return flag, taken.All(body.Yields)
 }
 
-// passesOn reports whether a trip that takes the given branch of an if does nothing there, and leaves all that the loop
+// passesOn reports whether an iteration that takes the given branch of an if does nothing there, and leaves all that the loop
 // carries as it was, but for the flag.
 func passesOn(choice *ir.Op, branch, body *ir.Block, flag int) bool {
 	taken := ir.Mapping{}
@@ -69,30 +70,30 @@ func passesOn(choice *ir.Op, branch, body *ir.Block, flag int) bool {
 func hasEffect(op *ir.Op) bool { return op.Effects()&ir.Writes != 0 }
 
 // endEarlier makes a loop end where its flag would turn false, if the counter decides that.
-func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *Facts) bool {
+func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *analysis.Facts) bool {
 	body := loop.Blocks[0]
 	next := body.Yields[flag]
 	step, ok := constantStep(loop, facts)
 	if !ok || !next.Is(ir.OpCmp) {
 		return false
 	}
-	trips := tripsOf(loop)
-	limit, ok := thresholdOf(next.Def, true, trips, facts)
+	iterations := analysis.LoopOf(loop)
+	limit, ok := thresholdOf(next.Def, true, iterations, facts)
 	if !ok || !limit.exact {
 		return false
 	}
-	end := limit.emit(b, trips)
+	end := limit.emit(b, iterations)
 	if choice, goesOn := leadingBreak(body, flag); choice != nil {
 		choice.Args[0] = b.Bool(ir.Shape{}, goesOn)
 	} else {
-		// The trip that breaks still runs.
+		// The iteration that breaks still runs.
 		end = b.Arith(ir.OpAdd, b.Arith(ir.OpSMax, end, widened(b, loop.Args[0])), b.Int(end.Type, step))
 	}
 	loop.Args[1], body.Yields[flag] = clampToLoop(b, end, loop), loop.Args[3+flag]
 	return true
 }
 
-// leadingBreak returns the if that keeps the trip that breaks from doing anything, and its condition in the other trips.
+// leadingBreak returns the if that keeps the iteration that breaks from doing anything, and its condition in the other iterations.
 func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
 	next := body.Yields[flag].Def
 	for _, op := range body.Ops {
@@ -111,7 +112,7 @@ func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
 	return nil, false
 }
 
-// toWhile emits a while that runs the trips of loop as long as its flag holds.
+// toWhile emits a while that runs the iterations of loop as long as its flag holds.
 func toWhile(b *ir.Builder, loop *ir.Op, flag int) []*ir.Value {
 	from, to, step, body := loop.Args[0], loop.Args[1], loop.Args[2], loop.Blocks[0]
 	counter := body.Params[0]

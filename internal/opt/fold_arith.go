@@ -3,6 +3,7 @@ package opt
 import (
 	"math"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
@@ -109,7 +110,7 @@ func (s *simplifier) foldIntByConstant(code ir.Code, x, y *ir.Value, n int64) *i
 	case code == ir.OpSub:
 		return s.Arith(ir.OpAdd, x, s.Int(t, -n))
 	}
-	if log, ok := (interval{n, n}).powerOfTwo(); ok && code == ir.OpUDiv {
+	if log, ok := (analysis.Interval{Min: n, Max: n}).PowerOfTwo(); ok && code == ir.OpUDiv {
 		return s.Arith(ir.OpLShr, x, s.Int(t, log))
 	} else if ok && code == ir.OpURem {
 		return s.Arith(ir.OpAnd, x, s.Int(t, n-1))
@@ -201,7 +202,7 @@ func (s *simplifier) foldAddPtr(p, offset *ir.Value) *ir.Value {
 	}
 	if inner := argsOf(p, ir.OpAddPtr); inner != nil {
 		first, ok := inner[1].ConstInt()
-		if ok && rangeOfKind(offset.Type.Elem).contains(first+n) {
+		if ok && analysis.RangeOfKind(offset.Type.Elem).Contains(first+n) {
 			return s.Arith(ir.OpAddPtr, inner[0], s.Int(offset.Type, first+n))
 		}
 	}

@@ -41,7 +41,7 @@ func (s *simplifier) foldFor(op *ir.Op) []*ir.Value {
 
 func (s *simplifier) loopBlocks(op *ir.Op) {
 	if op.Effects()&ir.Writes != 0 {
-		s.known.writes++ // an earlier trip may have written
+		s.known.writes++ // an earlier iteration may have written
 	}
 	for _, block := range op.Blocks {
 		s.block(block)

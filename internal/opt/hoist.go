@@ -1,19 +1,20 @@
 package opt
 
 import (
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// hoist moves each op out of the loops in which it would compute the same every trip. No pure op can fault, so it may run
+// hoist moves each op out of the loops in which it would compute the same every iteration. No pure op can fault, so it may run
 // even if the loop does not; but only cheap ones leave an if. One sweep is enough, since an op comes after its arguments.
 func hoist(f *ir.Func) {
-	h := hoister{f: f, aliases: Memory(f), depths: map[*ir.Value]int{}}
+	h := hoister{f: f, aliases: analysis.Memory(f), depths: map[*ir.Value]int{}}
 	h.block(nil, f.Body)
 }
 
 type hoister struct {
 	f       *ir.Func
-	aliases *Aliases
+	aliases *analysis.Aliases
 	depths  map[*ir.Value]int // the place in frames of the block that defines a value; 0 if absent
 	frames  []frame
 }
@@ -22,7 +23,7 @@ type hoister struct {
 type frame struct {
 	owner *ir.Op
 	block *ir.Block
-	plain bool // whether every trip runs to the block's end
+	plain bool // whether every iteration runs to the block's end
 }
 
 func (h *hoister) block(owner *ir.Op, block *ir.Block) {
@@ -35,7 +36,7 @@ func (h *hoister) block(owner *ir.Op, block *ir.Block) {
 			h.block(op, inner)
 		}
 		depth := here
-		if isLoad(op) {
+		if analysis.IsLoad(op) {
 			depth = h.placeLoad(op, here)
 		} else if !isControl(op) && op.Effects() == 0 {
 			depth = h.place(op, here)
@@ -94,7 +95,7 @@ func (h *hoister) place(op *ir.Op, here int) int {
 	return depth
 }
 
-// placeLoad moves a load out of one loop, and masks it off for when that has no trips. A view guards its own bounds.
+// placeLoad moves a load out of one loop, and masks it off for when that has no iterations. A view guards its own bounds.
 func (h *hoister) placeLoad(load *ir.Op, here int) int {
 	loop := h.frames[here].owner
 	if !h.frames[here].plain || h.needs(load, here) == here || load.Attr != nil || !h.aliases.Stable(load, loop) {

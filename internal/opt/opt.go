@@ -1,4 +1,4 @@
-// Package opt holds the passes and analyses over tile IR that every back end shares.
+// Package opt holds the passes over tile IR that every back end shares.
 //
 // [Clean] is the cheap part, which back ends also run on their own dialects. Given
 //
@@ -6,12 +6,11 @@
 //	%b = broadcast %y : i32[64, 64]
 //	%c = add %a, %b
 //
-// it adds the scalars and broadcasts their sum. [Optimize] adds the passes that need an analysis: [Analyze], for the
-// runs, alignment and ranges of integers and pointers, or [Memory], for which accesses may overlap.
+// it adds the scalars and broadcasts their sum. [Optimize] adds the passes that need package analysis.
 //
 // After Optimize:
 //   - broadcasts come last, each iota is a line, a constant is an op's second argument, and nothing is dead or repeated;
-//   - what a loop computes the same in each trip is outside it;
+//   - what a loop computes the same in each iteration is outside it;
 //   - a loop with a break has an earlier end or is a while, and a loop with a dot is split where a select starts to matter;
 //   - products that may fuse have fused, and no other may, so that all devices round alike;
 //   - an implied barrier stands between any two accesses of a program that need ordering.
@@ -22,7 +21,10 @@
 // Each pass is a sweep or two. Values keep no lists of uses, and the facts of a value stay true when it moves.
 package opt
 
-import "github.com/tilego/tilego/internal/ir"
+import (
+	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/ir"
+)
 
 var passes = []ir.Pass{
 	{Name: "clean", Run: Clean},
@@ -37,8 +39,8 @@ var passes = []ir.Pass{
 	{Name: "barriers", Run: insertBarriers},
 }
 
-func withFacts(run func(*ir.Func, *Facts)) func(*ir.Func) {
-	return func(f *ir.Func) { run(f, Analyze(f)) }
+func withFacts(run func(*ir.Func, *analysis.Facts)) func(*ir.Func) {
+	return func(f *ir.Func) { run(f, analysis.Analyze(f)) }
 }
 
 // ifLoops returns a pass that runs the given ones on a function that has a counted loop or a while.

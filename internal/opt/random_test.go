@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/interp"
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
@@ -75,7 +76,7 @@ func TestFactsHold(t *testing.T) {
 		for _, pass := range []func(*ir.Func){func(*ir.Func) {}, optimize} {
 			_, err := p.Run(interpreter(t.Context(), func(f *ir.Func, options *interp.Options) error {
 				pass(f)
-				facts := opt.Analyze(f)
+				facts := analysis.Analyze(f)
 				options.OnValue = func(v *ir.Value, elements []uint64) {
 					if what := untrue(facts.Of(v), v.Type, elements); what != "" && broken == nil {
 						v.Name = "HERE"
@@ -93,7 +94,7 @@ func TestFactsHold(t *testing.T) {
 }
 
 // untrue names a part of fact that does not hold of the elements.
-func untrue(fact opt.Fact, t ir.Type, elements []uint64) string {
+func untrue(fact analysis.Fact, t ir.Type, elements []uint64) string {
 	unit := uint64(1)
 	if t.Elem == ir.Ptr {
 		unit = uint64(t.Pointee.Bytes())

@@ -1,10 +1,13 @@
 package opt
 
-import "github.com/tilego/tilego/internal/ir"
+import (
+	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/ir"
+)
 
 // useRanges folds what the ranges of integers decide: values that are constant, comparisons among them; clamps that never
-// bite; signed ops on numbers that are never negative; loops of at most one trip; and the bounds checks of views.
-func useRanges(f *ir.Func, facts *Facts) {
+// bite; signed ops on numbers that are never negative; loops of at most one iteration; and the bounds checks of views.
+func useRanges(f *ir.Func, facts *analysis.Facts) {
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		switch {
 		case op.Code == ir.OpFor:
@@ -19,31 +22,31 @@ func useRanges(f *ir.Func, facts *Facts) {
 	})
 }
 
-func foldByRange(b *ir.Builder, op *ir.Op, facts *Facts) *ir.Value {
+func foldByRange(b *ir.Builder, op *ir.Op, facts *analysis.Facts) *ir.Value {
 	t := op.Result().Type
-	if result := facts.of(op.Result()); result.min == result.max {
-		return b.Int(t, result.min)
+	if result := facts.Range(op.Result()); result.Min == result.Max {
+		return b.Int(t, result.Min)
 	}
 	if len(op.Args) == 0 || op.Result().Hint != nil {
 		return nil
 	}
 	first, second := op.Args[0], op.Args[len(op.Args)-1]
-	x, y := facts.of(first), facts.of(second)
-	natural := x.min >= 0 && y.min >= 0
+	x, y := facts.Range(first), facts.Range(second)
+	natural := x.Min >= 0 && y.Min >= 0
 	switch op.Code {
 	case ir.OpAbs:
 		if natural {
 			return first
 		}
 	case ir.OpSMin, ir.OpSMax, ir.OpUMin, ir.OpUMax:
-		if ordered := x.max <= y.min || y.max <= x.min; ordered && (natural || op.Code <= ir.OpSMax) {
-			if isMin := op.Code == ir.OpSMin || op.Code == ir.OpUMin; isMin == (x.max <= y.min) {
+		if ordered := x.Max <= y.Min || y.Max <= x.Min; ordered && (natural || op.Code <= ir.OpSMax) {
+			if isMin := op.Code == ir.OpSMin || op.Code == ir.OpUMin; isMin == (x.Max <= y.Min) {
 				return first
 			}
 			return second
 		}
 	case ir.OpSRem, ir.OpURem:
-		if natural && x.max < y.min {
+		if natural && x.Max < y.Min {
 			return first
 		}
 		if natural {
@@ -54,44 +57,36 @@ func foldByRange(b *ir.Builder, op *ir.Op, facts *Facts) *ir.Value {
 			op.Code = ir.OpUDiv
 		}
 	case ir.OpAnd:
-		if natural && y.min == y.max && y.max&(y.max+1) == 0 && x.max <= y.max {
+		if natural && y.Min == y.Max && y.Max&(y.Max+1) == 0 && x.Max <= y.Max {
 			return first
 		}
 	case ir.OpSExt:
-		if wide := argsOf(first, ir.OpNarrow); wide != nil && facts.of(wide[0]).within(rangeOfKind(first.Type.Elem)) {
+		if wide := argsOf(first, ir.OpNarrow); wide != nil && facts.Range(wide[0]).Within(analysis.RangeOfKind(first.Type.Elem)) {
 			return b.Resize(ir.OpSExt, wide[0], t.Elem)
 		}
 	}
 	return nil
 }
 
-// foldShortLoop gives a loop of no trips or exactly one the bounds from which simplify sees that.
-func foldShortLoop(r *ir.Rewriter, loop *ir.Op, facts *Facts) {
-	from, to, step := facts.of(loop.Args[0]), facts.of(loop.Args[1]), facts.of(loop.Args[2])
-	switch length := to.plus(from.negated()); {
-	case from.min >= to.max || step.max <= 0:
+// foldShortLoop gives a loop of no iterations or exactly one the bounds from which simplify sees that.
+func foldShortLoop(r *ir.Rewriter, loop *ir.Op, facts *analysis.Facts) {
+	from, to, step := facts.Range(loop.Args[0]), facts.Range(loop.Args[1]), facts.Range(loop.Args[2])
+	switch length := to.Plus(from.Negated()); {
+	case from.Min >= to.Max || step.Max <= 0:
 		r.Replace(loop, loop.Init()...)
-	case length.min > 0 && length.max <= step.min:
+	case length.Min > 0 && length.Max <= step.Min:
 		body, t := loop.Blocks[0], loop.Args[0].Type
 		replaceUses(body, ir.Mapping{body.Params[0]: loop.Args[0]})
 		loop.Args[0], loop.Args[1], loop.Args[2] = r.Int(t, 0), r.Int(t, 1), r.Int(t, 1)
 	}
 }
 
-func markInside(op *ir.Op, facts *Facts) {
+func markInside(op *ir.Op, facts *analysis.Facts) {
 	access := op.ViewAccess()
 	for axis, offset := range access.Offsets {
-		if at := facts.of(offset).plus(interval{0, extentOf(access, axis) - 1}); at.min >= 0 && at.max < facts.of(access.Sizes[axis]).min {
+		if at := facts.Range(offset).Plus(analysis.Interval{Min: 0, Max: analysis.ExtentOf(access, axis) - 1}); at.Min >= 0 && at.Max < facts.Range(access.Sizes[axis]).Min {
 			access.Inside |= 1 << axis
 			op.Attr = access.Inside
 		}
 	}
-}
-
-// extentOf returns how many elements an access covers along an axis of its view.
-func extentOf(access ir.ViewAccess, axis int) int64 {
-	if axis < access.Leading() {
-		return 1
-	}
-	return int64(access.Tile.Dim(axis - access.Leading()))
 }

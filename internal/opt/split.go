@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -12,7 +13,7 @@ import (
 //
 // keeps all of s until the tile of columns reaches n or the diagonal. Only innermost loops with a dot repay their copy.
 // One that carries on from such a loop has been cut off by its author, and is left as it is.
-func splitLoops(f *ir.Func, facts *Facts) {
+func splitLoops(f *ir.Func, facts *analysis.Facts) {
 	carriesOn := func(v *ir.Value) bool { return v.Is(ir.OpFor) && isInnermostWithDot(v.Def.Blocks[0]) }
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpFor || !isInnermostWithDot(op.Body()) || slices.ContainsFunc(op.Init(), carriesOn) {
@@ -22,7 +23,7 @@ func splitLoops(f *ir.Func, facts *Facts) {
 		if !ok {
 			return
 		}
-		s := splitter{loop: tripsOf(op), facts: facts}
+		s := splitter{loop: analysis.LoopOf(op), facts: facts}
 		for _, inner := range op.Blocks[0].Ops {
 			if inner.Code == ir.OpSelect && inner.Args[0].Splat() == nil && !s.settle(inner.Args[0], true, maxMaskDepth) {
 				s.settle(inner.Args[0], false, maxMaskDepth)
@@ -47,8 +48,8 @@ func isInnermostWithDot(body *ir.Block) (found bool) {
 const maxMaskDepth = 10
 
 type splitter struct {
-	loop    *trips
-	facts   *Facts
+	loop    *analysis.Loop
+	facts   *analysis.Facts
 	settled []settled
 }
 
@@ -59,7 +60,7 @@ type settled struct {
 	below threshold
 }
 
-// settle adds the comparisons that give all of mask the wanted value in the first trips, and reports whether there are such.
+// settle adds the comparisons that give all of mask the wanted value in the first iterations, and reports whether there are such.
 func (s *splitter) settle(mask *ir.Value, want bool, depth int) (ok bool) {
 	op, before := mask.Def, len(s.settled)
 	if op == nil || depth == 0 {
@@ -90,8 +91,8 @@ func (s *splitter) settle(mask *ir.Value, want bool, depth int) (ok bool) {
 
 // split emits the first loop, and makes the old one start where that ends.
 func (s *splitter) split(b *ir.Builder, step int64) {
-	loop := s.loop.loop
-	s.loop.counter.Hint = counterHint(s.loop.counter, s.facts)
+	loop := s.loop.Op
+	s.loop.Counter.Hint = counterHint(s.loop.Counter, s.facts)
 	end := widened(b, loop.Args[1])
 	values := make([]*ir.Value, len(s.settled))
 	for i, c := range s.settled {
@@ -111,8 +112,8 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 
 	if step > 1 {
 		from := widened(b, loop.Args[0])
-		trips := ceilDiv(b, b.Arith(ir.OpSub, widened(b, end), from), step)
-		end = clampToLoop(b, b.Arith(ir.OpAdd, from, b.Arith(ir.OpMul, trips, b.Int(from.Type, step))), loop)
+		iterations := ceilDiv(b, b.Arith(ir.OpSub, widened(b, end), from), step)
+		end = clampToLoop(b, b.Arith(ir.OpAdd, from, b.Arith(ir.OpMul, iterations, b.Int(from.Type, step))), loop)
 	}
 	loop.Args = slices.Concat([]*ir.Value{end}, loop.Args[1:3], carried)
 }

@@ -3,13 +3,14 @@ package opt
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // versionBySign gives a kernel a second body for when a few scalars are not negative, if that widens the loads of a loop
 // with a dot. Triton's matrix products wrap their columns as (start + iota) % n, which is contiguous unless start is
 // negative. In a sensible launch it never is, but it comes from a division that does not show so.
-func versionBySign(f *ir.Func, facts *Facts) {
+func versionBySign(f *ir.Func, facts *analysis.Facts) {
 	starts := doubtfulStarts(f, facts)
 	if len(starts) == 0 {
 		return
@@ -21,7 +22,7 @@ func versionBySign(f *ir.Func, facts *Facts) {
 	}
 	swapHints()
 	defer swapHints()
-	if loadWidths(f, Analyze(f)) <= loadWidths(f, facts) {
+	if loadWidths(f, analysis.Analyze(f)) <= loadWidths(f, facts) {
 		return
 	}
 	general := &ir.Block{Ops: f.Body.Ops, Yields: f.Body.Yields}
@@ -43,17 +44,17 @@ type start struct {
 }
 
 // doubtfulStarts returns the scalars that keep the dividend of a remainder from being known not to be negative.
-func doubtfulStarts(f *ir.Func, facts *Facts) (starts []start) {
+func doubtfulStarts(f *ir.Func, facts *analysis.Facts) (starts []start) {
 	for _, op := range f.Body.Ops {
-		if op.Code != ir.OpSRem || op.Result().Type.IsScalar() || facts.of(op.Args[0]).min >= 0 {
+		if op.Code != ir.OpSRem || op.Result().Type.IsScalar() || facts.Range(op.Args[0]).Min >= 0 {
 			continue
 		}
-		sum := facts.linear(op.Args[0], func(*ir.Value) bool { return true })
-		if len(sum.terms) != 1 || sum.terms[0].scale != 1 || !sum.rest.within(interval{0, ir.MaxElements}) {
+		sum := facts.Linear(op.Args[0], func(*ir.Value) bool { return true })
+		if len(sum.Terms) != 1 || sum.Terms[0].Scale != 1 || !sum.Rest.Within(analysis.Interval{Min: 0, Max: ir.MaxElements}) {
 			continue
 		}
-		v, budget := sum.terms[0].value, maxLinearOps*4
-		limit := rangeOfKind(v.Type.Elem).max - sum.rest.max
+		v, budget := sum.Terms[0].Value, analysis.MaxLinearOps*4
+		limit := analysis.RangeOfKind(v.Type.Elem).Max - sum.Rest.Max
 		if v.Def != nil && v.Hint == nil && limit > 0 && isRecomputable(v, &budget) && !slices.ContainsFunc(starts, func(s start) bool { return s.value == v }) {
 			starts = append(starts, start{v, &ir.Hint{Range: &ir.Range{Max: limit}}})
 		}
@@ -79,18 +80,14 @@ func recompute(b *ir.Builder, v *ir.Value, copies ir.Mapping) *ir.Value {
 }
 
 // loadWidths sums the logarithms of how many aligned elements, up to 16, each load of a loop with a dot can take at once.
-func loadWidths(f *ir.Func, facts *Facts) (sum int) {
+func loadWidths(f *ir.Func, facts *analysis.Facts) (sum int) {
 	for loop := range f.All() {
 		if loop.Code != ir.OpFor || !isInnermostWithDot(loop.Blocks[0]) {
 			continue
 		}
 		for op := range loop.Blocks[0].All() {
 			if op.Code == ir.OpLoad {
-				width := 0
-				for _, a := range facts.of(op.Args[0]).axes {
-					width = max(width, min(int(a.run), int(a.align)-int(a.unit), 4))
-				}
-				sum += width
+				sum += min(facts.AlignedRun(op.Args[0]), 4)
 			}
 		}
 	}

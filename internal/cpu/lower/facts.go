@@ -5,8 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // fact is what the definition of a tile tells of it.
@@ -36,7 +36,7 @@ const (
 type facts struct {
 	byID   []fact
 	lanes  int
-	ranges *opt.Facts
+	ranges *analysis.Facts
 }
 
 func (f *facts) of(v *ir.Value) *fact {
@@ -227,7 +227,7 @@ func periodOf(op *ir.Op) (period int64, ok bool) {
 }
 
 // learnAll returns the facts of f's values.
-func learnAll(f *ir.Func, lanes int, ranges *opt.Facts) *facts {
+func learnAll(f *ir.Func, lanes int, ranges *analysis.Facts) *facts {
 	known := &facts{byID: make([]fact, f.NumValues()), lanes: lanes, ranges: ranges}
 	for op := range f.All() {
 		known.learn(op)

@@ -16,9 +16,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // MaxScratch is the most memory, in bytes, that the tiles of one program may take at once.
@@ -53,7 +53,7 @@ func Lower(f *ir.Func, isa *vec.ISA) (*Program, error) {
 	if err := prepare(f, isa); err != nil {
 		return nil, err
 	}
-	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes, opt.Analyze(f))
+	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes, analysis.Analyze(f))
 	l := &lowering{
 		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known), streamable: streamable(f), fetched: map[*ir.Op]bool{},
 		scalars: make([]*ir.Value, f.NumValues()), buffers: make([]*buffer, f.NumValues()),

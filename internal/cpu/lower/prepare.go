@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
@@ -38,7 +39,7 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 // orientAccesses makes an access that is contiguous along some other axis than the last run along that axis, and
 // transposes its data instead.
 func orientAccesses(f *ir.Func, isa *vec.ISA) {
-	known, before := learnAll(f, isa.Lanes, &opt.Facts{}), f.NumValues()
+	known, before := learnAll(f, isa.Lanes, &analysis.Facts{}), f.NumValues()
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpLoad && op.Code != ir.OpStore {
 			return

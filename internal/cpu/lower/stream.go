@@ -1,9 +1,9 @@
 package lower
 
 import (
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // streamFrom is how many bytes a store must write over a launch to go past the caches. With as much read, little of
@@ -13,7 +13,7 @@ const streamFrom = 12 << 20
 // streamable returns the stores that may go past the caches: those of whole lines. A kernel that reads what it writes
 // has the lines already, and one whose programs meet needs its stores in order, so neither has any.
 func streamable(f *ir.Func) map[*ir.Op]bool {
-	aliases, found := opt.Memory(f), map[*ir.Op]bool{}
+	aliases, found := analysis.Memory(f), map[*ir.Op]bool{}
 	for op := range f.All() {
 		switch {
 		case op.Code == ir.OpAtomic, op.Code == ir.OpCAS, op.Code == ir.OpLoad && !aliases.ReadOnly(op):

@@ -3,16 +3,16 @@ package lower
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // expandViews turns accesses through views into ones through pointers, whose slopes say all that the views did.
 func expandViews(f *ir.Func) {
-	var ranges *opt.Facts
+	var ranges *analysis.Facts
 	for op := range f.All() {
 		if op.Code == ir.OpView {
-			ranges = opt.Analyze(f)
+			ranges = analysis.Analyze(f)
 			break
 		}
 	}
@@ -32,7 +32,7 @@ func expandViews(f *ir.Func) {
 
 // spellOut returns the pointers and the mask of an access. It moves the view's bounds into the tile, so that the mask
 // compares i32, which fit one register, and the tile's own coordinates, which never wrap.
-func spellOut(b *ir.Builder, a ir.ViewAccess, ranges *opt.Facts) (pointers, mask *ir.Value) {
+func spellOut(b *ir.Builder, a ir.ViewAccess, ranges *analysis.Facts) (pointers, mask *ir.Value) {
 	corner, mask := a.Base, b.Bool(a.Tile, true)
 	for axis, offset := range a.Offsets {
 		corner = b.Arith(ir.OpAddPtr, corner, b.Arith(ir.OpMul, offset, a.Strides[axis]))

@@ -3,9 +3,9 @@ package lower
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // sectorBytes is the least that a warp should take from one place in global memory.
@@ -30,7 +30,7 @@ func maskOf(op *ir.Op) *ir.Value {
 	return op.Args[len(op.Args)-1]
 }
 
-func (d device) patternOf(op *ir.Op, facts *opt.Facts) pattern {
+func (d device) patternOf(op *ir.Op, facts *analysis.Facts) pattern {
 	address := op.Args[0]
 	p := pattern{shape: shapeOf(address), size: address.Type.Pointee.Bytes(), axis: address.Type.Shape.Rank() - 1}
 	if len(p.shape) == 0 {
@@ -59,7 +59,7 @@ func (d device) addsPairs(op *ir.Op) bool {
 }
 
 // ofPointers sets the axis and the run, and returns how many elements are aligned and masked together.
-func (p *pattern) ofPointers(pointers, mask *ir.Value, facts *opt.Facts) int64 {
+func (p *pattern) ofPointers(pointers, mask *ir.Value, facts *analysis.Facts) int64 {
 	for axis, run := range facts.Of(pointers).Contiguity {
 		if bits := layout.Log(int(run)); bits > 0 && bits >= p.run || p.run == 0 && p.shape[axis] > 1 {
 			p.axis, p.run = axis, bits
@@ -78,7 +78,7 @@ func isOne(v *ir.Value) bool {
 }
 
 // ofView is ofPointers for a view.
-func (p *pattern) ofView(a ir.ViewAccess, facts *opt.Facts) int64 {
+func (p *pattern) ofView(a ir.ViewAccess, facts *analysis.Facts) int64 {
 	for axis, length := range p.shape {
 		if unit := isOne(a.Strides[a.Leading()+axis]); length > 1 && (unit || p.run == 0) {
 			if p.axis = axis; unit {

@@ -4,10 +4,10 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // Limits of bulk copies. Sizes are kept well within the 32 bits of a coordinate, so that clamping one changes nothing.
@@ -26,7 +26,7 @@ type mapped struct {
 }
 
 // mapOf describes the view of an access, if that is made of the kernel's parameters and is aligned.
-func (d device) mapOf(f *ir.Func, op *ir.Op, facts *opt.Facts) (m mapped, ok bool) {
+func (d device) mapOf(f *ir.Func, op *ir.Op, facts *analysis.Facts) (m mapped, ok bool) {
 	if !d.target.BulkCopy || !isViewAccess(op) {
 		return m, false
 	}
@@ -61,7 +61,7 @@ func (d device) mapOf(f *ir.Func, op *ir.Op, facts *opt.Facts) (m mapped, ok boo
 	return m, slices.Max(m.Box) <= maxBoxSize && panels.Bytes >= 128
 }
 
-func quantityOf(f *ir.Func, v *ir.Value, facts *opt.Facts, least, most int64) (q thread.Quantity, ok bool) {
+func quantityOf(f *ir.Func, v *ir.Value, facts *analysis.Facts, least, most int64) (q thread.Quantity, ok bool) {
 	fact := facts.Of(v)
 	if n, constant := v.ConstInt(); constant {
 		return thread.Fixed(n), least <= n && n <= most
@@ -122,7 +122,7 @@ func (l *lowering) bulkLoad(op *ir.Op, to stored, mbarrier *ir.Value, multicast 
 }
 
 // storesAlone reports whether nothing else in the kernel can observe when a store's writes land.
-func storesAlone(f *ir.Func, memory *opt.Aliases, store *ir.Op) bool {
+func storesAlone(f *ir.Func, memory *analysis.Aliases, store *ir.Op) bool {
 	for op := range f.All() {
 		touches := op != store && op.Code.IsAccess() && memory.MayOverlap(op, store)
 		if touches || op.Code == ir.OpAtomic || op.Code == ir.OpCAS || op.Code == ir.OpAsm || op.Code == ir.OpExit ||

@@ -3,6 +3,7 @@ package lower
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
@@ -169,7 +170,7 @@ func tieAxes(op *ir.Op, tie func(a, b valueAxis)) {
 // because a producer would not come. So the only order that is allowed then is that of a store with itself, if its tiles
 // lie on a grid: each place is then always written by the same core.
 func canSpread(f *ir.Func, cut map[*ir.Value]int, hasDots bool) bool {
-	memory, facts := opt.Memory(f), opt.Analyze(f)
+	memory, facts := analysis.Memory(f), analysis.Analyze(f)
 	ordered := false
 	for op := range f.All() {
 		ordered = ordered || op.Code == ir.OpBarrier

@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/target"
@@ -49,8 +50,8 @@ type lowering struct {
 	device
 	source *ir.Func
 	kernel *thread.Kernel
-	facts  *opt.Facts
-	memory *opt.Aliases
+	facts  *analysis.Facts
+	memory *analysis.Aliases
 	plan   *plan
 	uses   []int
 
@@ -151,7 +152,7 @@ func (d device) pipelined(f *ir.Func, stages, room int) (k *thread.Kernel, ringB
 // lower emits f, which has a producer if there are rings for one.
 func (d device) lower(f *ir.Func, rings []*ring, scratch int) *thread.Kernel {
 	l := &lowering{
-		emitter: newEmitter(ir.NewFunc(f.Name)), device: d, source: f, facts: opt.Analyze(f), memory: opt.Memory(f), uses: f.UseCounts(),
+		emitter: newEmitter(ir.NewFunc(f.Name)), device: d, source: f, facts: analysis.Analyze(f), memory: analysis.Memory(f), uses: f.UseCounts(),
 		scalarLayout: d.machine.Scalar(), scratchBytes: scratchWithin(scratch),
 		copies: make([][]copyOf, f.NumValues()), stored: map[*ir.Value]stored{}, staged: map[*ir.Value][]stagedCopy{},
 		fetched: map[*ir.Value]bool{}, running: map[*ir.Value]*running{}, mbarriers: map[*ring]*ir.Value{},

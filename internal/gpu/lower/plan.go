@@ -3,9 +3,9 @@ package lower
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // plan gives each tile a layout. Tiles that meet element by element, or through a loop or an if, form a class with one
@@ -13,7 +13,7 @@ import (
 // Dots choose first and then accesses, from the largest down, and each choice spreads to the classes that follow from it.
 type plan struct {
 	device
-	facts   *opt.Facts
+	facts   *analysis.Facts
 	nodes   []node // by value ID
 	links   []link
 	chained bool // whether the rows of some dot's result are combined or multiplied again
@@ -40,7 +40,7 @@ type anchor struct {
 	choose func() layout.Layout
 }
 
-func makePlan(f *ir.Func, d device, facts *opt.Facts) *plan {
+func makePlan(f *ir.Func, d device, facts *analysis.Facts) *plan {
 	p := &plan{device: d, facts: facts, nodes: make([]node, f.NumValues())}
 	for id := range p.nodes {
 		p.nodes[id].leader = int32(id)

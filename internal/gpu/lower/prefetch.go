@@ -3,8 +3,8 @@ package lower
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // feeders returns the loads whose tiles reach a dot's operands, perhaps moved or changed element by element, each with
@@ -46,7 +46,7 @@ func fillsWithZeros(load *ir.Op) bool {
 }
 
 // copiesAhead reports whether threads can do a load with asynchronous copies.
-func (d device) copiesAhead(load *ir.Op, facts *opt.Facts) bool {
+func (d device) copiesAhead(load *ir.Op, facts *analysis.Facts) bool {
 	p := d.patternOf(load, facts)
 	if !d.target.AsyncCopy {
 		return fillsWithZeros(load) && d.linearBytes(load, p) > 0
@@ -63,7 +63,7 @@ type leader struct {
 }
 
 // with returns a leader that also has the given load, if nothing that the loop does can change what that reads.
-func (lead leader) with(load *ir.Op, memory *opt.Aliases) (leader, bool) {
+func (lead leader) with(load *ir.Op, memory *analysis.Aliases) (leader, bool) {
 	body := lead.loop.Blocks[0]
 	lead = leader{loop: lead.loop, loads: append(slices.Clip(lead.loads), load), ops: map[*ir.Op]bool{}}
 	var need func(v *ir.Value) bool
@@ -129,7 +129,7 @@ func (lead leader) trip(b *ir.Builder, state, idle []*ir.Value, deliver func(til
 
 // prefetch makes each loop that loads for a dot start those loads in earlier trips. It returns the bytes of the largest ring.
 func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
-	feeds, facts, memory := feeders(f), opt.Analyze(f), opt.Memory(f)
+	feeds, facts, memory := feeders(f), analysis.Analyze(f), analysis.Memory(f)
 	ir.Rewrite(f, func(r *ir.Rewriter, loop *ir.Op) {
 		// The addresses of the trips after an exit need not be valid.
 		if loop.Code != ir.OpFor || stages < 2 || contains(loop, func(op *ir.Op) bool { return op.Code == ir.OpExit }) {

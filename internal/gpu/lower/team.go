@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // team splits a kernel in two. One extra thread, the producer, goes through the same loops as the others but only starts
@@ -17,8 +17,8 @@ import (
 type team struct {
 	device
 	f      *ir.Func
-	facts  *opt.Facts
-	memory *opt.Aliases
+	facts  *analysis.Facts
+	memory *analysis.Aliases
 	feeds  map[*ir.Op]*ir.Op
 	rings  []*ring
 	places map[*ir.Op]step // by load: its ring and member
@@ -35,7 +35,7 @@ func (d device) split(f *ir.Func, stages, room int) (*ir.Func, []*ring) {
 	d.rotate(f)
 	d.settleLate(f, f.Body)
 	t := &team{device: d, places: map[*ir.Op]step{}, counts: f.UseCounts()}
-	t.f, t.feeds, t.facts, t.memory = f, feeders(f), opt.Analyze(f), opt.Memory(f)
+	t.f, t.feeds, t.facts, t.memory = f, feeders(f), analysis.Analyze(f), analysis.Memory(f)
 	if !t.assign(f.Body, nil, false) || !slices.ContainsFunc(t.rings, func(r *ring) bool { return r.slots > 1 }) || !t.size(stages, room) {
 		return nil, nil
 	}

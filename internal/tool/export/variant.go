@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt"
 )
 
 // vectorBytes is the alignment beyond which no target gains anything.
@@ -43,7 +43,7 @@ func (e *exporter) instantiate(b front.Binding) (*instance, error) {
 		in.ranks[o.Param] = max(in.ranks[o.Param], o.Rank)
 		apart.Body.Params[i].Hint = &ir.Hint{Alias: o.Param + 1}
 	}
-	aliases := opt.Memory(apart)
+	aliases := analysis.Memory(apart)
 	for i, o := range in.origins {
 		if o.Role == compile.AsAddress {
 			in.written[o.Param] = aliases.MayWrite(apart.Body.Params[i])

@@ -1,23 +1,23 @@
-package opt
+package analysis
 
 import "github.com/tilego/tilego/internal/ir"
 
 // Aliases says which of a function's accesses may touch the same memory. It follows each pointer back to the parameters
 // that it may come from, and takes those with different Hint.Alias groups to be apart.
 type Aliases struct {
-	origins []groups // by value ID
-	written groups   // by the whole function
-	loops   map[*ir.Op]groups
+	origins []Groups // by value ID
+	written Groups   // by the whole function
+	loops   map[*ir.Op]Groups
 }
 
-// groups is a set of alias groups. Groups whose numbers differ by 64 share a bit, which is safe.
-type groups uint64
+// Groups is a set of alias groups. Groups whose numbers differ by 64 share a bit, which is safe.
+type Groups uint64
 
-const anywhere = ^groups(0)
+const anywhere = ^Groups(0)
 
 // Memory analyses f's pointers.
 func Memory(f *ir.Func) *Aliases {
-	a := &Aliases{origins: make([]groups, f.NumValues()), loops: map[*ir.Op]groups{}}
+	a := &Aliases{origins: make([]Groups, f.NumValues()), loops: map[*ir.Op]Groups{}}
 	for _, param := range f.Body.Params {
 		a.origins[param.ID] = anywhere
 		if param.Hint != nil && param.Hint.Alias != 0 {
@@ -37,10 +37,10 @@ func (a *Aliases) follow(block *ir.Block) (changed bool) {
 		switch op.Code {
 		case ir.OpFor:
 			body := op.Blocks[0]
-			a.pass(body.Params[1:], op.Init())
+			a.pass(op.Carried(), op.Init())
 			changed = a.follow(body) || changed
-			changed = a.pass(body.Params[1:], body.Yields) || changed
-			a.pass(op.Results, body.Params[1:])
+			changed = a.pass(op.Carried(), body.Yields) || changed
+			a.pass(op.Results, op.Carried())
 		case ir.OpWhile:
 			test, body := op.Blocks[0], op.Blocks[1]
 			a.pass(test.Params, op.Args)
@@ -76,7 +76,7 @@ func (a *Aliases) pass(to, from []*ir.Value) (changed bool) {
 	return changed
 }
 
-func (a *Aliases) originOfResult(op *ir.Op) (origin groups) {
+func (a *Aliases) originOfResult(op *ir.Op) (origin Groups) {
 	for _, arg := range op.Args {
 		if isAddress(arg) {
 			origin |= a.origins[arg.ID]
@@ -88,8 +88,8 @@ func (a *Aliases) originOfResult(op *ir.Op) (origin groups) {
 	return origin
 }
 
-// touched returns where op may read or write, not counting the ops in its blocks.
-func (a *Aliases) touched(op *ir.Op) groups {
+// Touched returns where op may read or write, not counting the ops in its blocks.
+func (a *Aliases) Touched(op *ir.Op) Groups {
 	switch {
 	case op.Code.IsAccess() && op.Args[0].ID < len(a.origins):
 		return a.origins[op.Args[0].ID]
@@ -99,11 +99,12 @@ func (a *Aliases) touched(op *ir.Op) groups {
 	return 0
 }
 
-func isLoad(op *ir.Op) bool { return op.Code == ir.OpLoad || op.Code == ir.OpViewLoad }
+// IsLoad reports whether op only reads through pointers or a view.
+func IsLoad(op *ir.Op) bool { return op.Code == ir.OpLoad || op.Code == ir.OpViewLoad }
 
 // writes is what a block does to memory.
 type writes struct {
-	own          groups
+	own          Groups
 	synchronises bool // whether it may come to see what other programs wrote
 }
 
@@ -111,13 +112,14 @@ func (a *Aliases) noteWrites(block *ir.Block) (w writes) {
 	for _, op := range block.Ops {
 		atomic, _ := op.Attr.(ir.Atomic)
 		w.synchronises = w.synchronises || atomic.Order&ir.Acquire != 0 || op.Has(ir.Volatile) || op.Code == ir.OpBarrier && !op.Has(ir.Implied)
-		if !isLoad(op) {
-			w.own |= a.touched(op)
+		if !IsLoad(op) {
+			w.own |= a.Touched(op)
 		}
 		for _, inner := range op.Blocks {
 			nested := a.noteWrites(inner)
 			w.own, w.synchronises = w.own|nested.own, w.synchronises || nested.synchronises
-			if a.loops[op] |= nested.own; nested.synchronises {
+			a.loops[op] |= nested.own
+			if nested.synchronises {
 				a.loops[op] = anywhere
 			}
 		}
@@ -126,18 +128,18 @@ func (a *Aliases) noteWrites(block *ir.Block) (w writes) {
 }
 
 // MayOverlap reports whether the accesses x and y may touch the same memory.
-func (a *Aliases) MayOverlap(x, y *ir.Op) bool { return a.touched(x)&a.touched(y) != 0 }
+func (a *Aliases) MayOverlap(x, y *ir.Op) bool { return a.Touched(x)&a.Touched(y) != 0 }
 
 // ReadOnly reports whether no program of the launch writes what load reads.
 func (a *Aliases) ReadOnly(load *ir.Op) bool {
-	return !load.Has(ir.Volatile) && (load.Args[0].Type.Space == ir.Constant || a.touched(load)&a.written == 0)
+	return !load.Has(ir.Volatile) && (load.Args[0].Type.Space == ir.Constant || a.Touched(load)&a.written == 0)
 }
 
 // MayWrite reports whether the function may write through a parameter, or through another of its alias group.
 func (a *Aliases) MayWrite(param *ir.Value) bool { return a.origins[param.ID]&a.written != 0 }
 
-// Stable reports whether nothing that happens in loop can change what load reads, so that it may be read trips ahead.
+// Stable reports whether nothing that happens in loop can change what load reads, so that it may be read iterations ahead.
 func (a *Aliases) Stable(load, loop *ir.Op) bool {
 	changed, known := a.loops[loop]
-	return a.ReadOnly(load) || known && !load.Has(ir.Volatile) && a.touched(load)&changed == 0
+	return a.ReadOnly(load) || known && !load.Has(ir.Volatile) && a.Touched(load)&changed == 0
 }

@@ -1,4 +1,4 @@
-package opt
+package analysis
 
 import (
 	"math/bits"
@@ -23,7 +23,7 @@ func (facts *Facts) transfer(op *ir.Op, t ir.Type) fact {
 			out.axes[axis] = a
 		}
 		if t.Elem.IsInt() {
-			out.interval = elementwiseRange(op, args[0].interval, args[1].interval, args[2].interval)
+			out.Interval = elementwiseRange(op, args[0].Interval, args[1].Interval, args[2].Interval)
 		}
 	case op.Code == ir.OpLoad && !op.Has(ir.Volatile):
 		for axis := range out.axes {
@@ -34,7 +34,7 @@ func (facts *Facts) transfer(op *ir.Op, t ir.Type) fact {
 			out.axes[axis].same = maxLog
 		}
 		out.axes[op.Axis()] = axisFact{run: maxLog, align: maxLog}
-		out.interval = interval{0, int64(t.Shape.Dim(op.Axis()) - 1)}
+		out.Interval = Interval{0, int64(t.Shape.Dim(op.Axis()) - 1)}
 	case op.Code == ir.OpConcat:
 		facts.concat(op, &out)
 	case ir.OpBroadcast <= op.Code && op.Code <= ir.OpSlice:
@@ -42,9 +42,9 @@ func (facts *Facts) transfer(op *ir.Op, t ir.Type) fact {
 		for axis := range out.axes {
 			out.axes[axis] = movedAxis(op, x, axis)
 		}
-		out.interval = x.interval
+		out.Interval = x.Interval
 	case t.Elem.IsInt():
-		out.interval = facts.otherRange(op, t.Elem)
+		out.Interval = facts.otherRange(op, t.Elem)
 	}
 	return out
 }
@@ -60,7 +60,7 @@ func (facts *Facts) sameInAll(values []*ir.Value, axis int) uint8 {
 // operand is one axis of an integer argument.
 type operand struct {
 	axisFact
-	interval
+	Interval
 	kind ir.Kind
 }
 
@@ -73,20 +73,20 @@ func (x operand) against(y operand) uint8 { return min(x.block(), y.same, y.at(0
 
 // extended returns x's axis after a sign or zero extension, which breaks a run where it steps from last to first.
 func (x operand) extended(last, first int64) axisFact {
-	if x.contains(last) && x.contains(first) {
+	if x.Contains(last) && x.Contains(first) {
 		return x.cut(x.block())
 	}
 	return x.axisFact
 }
 
 func (x operand) signExtended() axisFact {
-	all := rangeOfKind(x.kind)
-	return x.extended(all.max, all.min)
+	all := RangeOfKind(x.kind)
+	return x.extended(all.Max, all.Min)
 }
 
 // elementwiseAxis returns what op gives along an axis, apart from the constancy that all its arguments share.
 func elementwiseAxis(op *ir.Op, args *[3]fact, axis int) axisFact {
-	arg := func(i int) operand { return operand{args[i].axes[axis], args[i].interval, op.Args[i].Type.Elem} }
+	arg := func(i int) operand { return operand{args[i].axes[axis], args[i].Interval, op.Args[i].Type.Elem} }
 	x, to := arg(0), op.Result().Type
 	if x.kind.IsFloat() || to.Elem.IsFloat() {
 		return axisFact{}
@@ -133,20 +133,20 @@ func binaryAxis(op *ir.Op, x, y operand) axisFact {
 	case ir.OpShl:
 		return axisFact{align: x.at(0) + leastShift(y)}
 	case ir.OpLShr, ir.OpAShr:
-		return axisFact{same: min(x.block(), y.same, leastShift(y)), align: shiftedOut(x.at(0), y.interval)}
+		return axisFact{same: min(x.block(), y.same, leastShift(y)), align: shiftedOut(x.at(0), y.Interval)}
 	case ir.OpSDiv, ir.OpUDiv:
 		var a axisFact
 		// Signed division rounds towards zero, so below zero it splits a block after its first element.
-		if op.Code == ir.OpUDiv || x.min >= 0 {
+		if op.Code == ir.OpUDiv || x.Min >= 0 {
 			a.same = x.against(y)
 		}
-		if log, ok := y.powerOfTwo(); ok {
-			a.align = shiftedOut(x.at(0), interval{log, log})
+		if log, ok := y.PowerOfTwo(); ok {
+			a.align = shiftedOut(x.at(0), Interval{log, log})
 		}
 		return a
 	case ir.OpSRem, ir.OpURem:
 		var run uint8
-		if op.Code == ir.OpURem || x.min >= 0 {
+		if op.Code == ir.OpURem || x.Min >= 0 {
 			run = x.against(y)
 		}
 		return axisFact{run: run, align: min(x.at(run), y.at(0))}
@@ -170,22 +170,22 @@ func sumAxis(x, y axisFact, scale uint8) axisFact {
 	return axisFact{run: run, align: min(x.at(run), y.at(run)+scale)}
 }
 
-func leastShift(count operand) uint8 { return uint8(min(max(count.min, 0), maxLog)) }
+func leastShift(count operand) uint8 { return uint8(min(max(count.Min, 0), maxLog)) }
 
 // shiftedOut returns what is left of an alignment after a shift to the right.
-func shiftedOut(align uint8, count interval) uint8 {
-	if count.min < 0 {
+func shiftedOut(align uint8, count Interval) uint8 {
+	if count.Min < 0 {
 		return 0
 	}
-	return uint8(max(int64(align)-count.max, 0))
+	return uint8(max(int64(align)-count.Max, 0))
 }
 
 // keptBy returns the length of x's blocks whose low bits a constant mask keeps.
 func keptBy(x, mask operand) uint8 {
-	if mask.min != mask.max {
+	if mask.Min != mask.Max {
 		return 0
 	}
-	return min(x.block(), uint8(bits.TrailingZeros64(^uint64(mask.min))))
+	return min(x.block(), uint8(bits.TrailingZeros64(^uint64(mask.Min))))
 }
 
 // comparisonSame uses that a block is wholly below a multiple of its length, or not at all.
@@ -243,13 +243,13 @@ func (a axisFact) regrouped(group uint8) axisFact {
 func (facts *Facts) concat(op *ir.Op, out *fact) {
 	first := facts.of(op.Args[0])
 	copy(out.axes, first.axes)
-	out.interval = first.interval
+	out.Interval = first.Interval
 	for i, part := range op.Args[1:] {
 		x := facts.of(part)
 		for axis, a := range out.axes {
 			out.axes[axis] = a.either(x.axes[axis])
 		}
 		out.axes[op.Axis()] = out.axes[op.Axis()].regrouped(zeros(int64(op.Args[i].Type.Shape.Dim(op.Axis()))))
-		out.interval = out.union(x.interval)
+		out.Interval = out.Union(x.Interval)
 	}
 }

@@ -1,4 +1,4 @@
-package opt
+package analysis
 
 import (
 	"math/bits"
@@ -36,7 +36,7 @@ type Facts struct {
 // fact is a Fact with logarithms for lengths.
 type fact struct {
 	axes []axisFact
-	interval
+	Interval
 }
 
 type axisFact struct {
@@ -110,13 +110,27 @@ func (facts *Facts) Of(v *ir.Value) Fact {
 	for i, a := range x.axes {
 		all[i], all[n+i], all[2*n+i] = 1<<a.run, 1<<a.align, 1<<a.same
 	}
-	return Fact{Contiguity: all[:n:n], Divisibility: all[n : 2*n : 2*n], Constancy: all[2*n:], Min: x.min, Max: x.max}
+	return Fact{Contiguity: all[:n:n], Divisibility: all[n : 2*n : 2*n], Constancy: all[2*n:], Min: x.Min, Max: x.Max}
 }
 
 // DivisibilityAt returns a power of two that divides each element whose index along axis is a multiple of length, itself
 // a power of two. For pointers it is the alignment of an access of that many elements.
 func (facts *Facts) DivisibilityAt(v *ir.Value, axis, length int) int64 {
 	return 1 << facts.of(v).axes[axis].at(zeros(int64(length)))
+}
+
+// Range returns the bounds of an integer read as signed.
+func (facts *Facts) Range(v *ir.Value) Interval { return facts.of(v).Interval }
+
+// Divisor returns a power of two that divides every element of v.
+func (facts *Facts) Divisor(v *ir.Value) int64 { return 1 << facts.of(v).every() }
+
+// AlignedRun returns the logarithm of how many consecutive, aligned elements the pointers p give along their best axis.
+func (facts *Facts) AlignedRun(p *ir.Value) (log int) {
+	for _, a := range facts.of(p).axes {
+		log = max(log, min(int(a.run), int(a.align)-int(a.unit)))
+	}
+	return log
 }
 
 func (facts *Facts) of(v *ir.Value) fact {
@@ -130,7 +144,7 @@ func unknown(t ir.Type, room []axisFact) fact {
 	for range max(t.Shape.Rank(), 1) {
 		room = append(room, axisFact{unit: unitOf(t)})
 	}
-	return fact{axes: room, interval: rangeOfKind(t.Elem)}
+	return fact{axes: room, Interval: RangeOfKind(t.Elem)}
 }
 
 // blank returns a fact that says nothing, to be filled in before the next call.
@@ -147,17 +161,17 @@ func (facts *Facts) set(v *ir.Value, x fact) bool {
 	}
 	every, isInt := x.every(), v.Type.Elem.IsInt()
 	if isInt {
-		x.interval = x.multiplesOf(every)
+		x.Interval = x.multiplesOf(every)
 	}
 	for axis := range x.axes {
 		a, full := &x.axes[axis], whole(v.Type.Shape, axis)
-		if isInt && x.min == x.max {
-			*a = axisFact{same: full, align: zeros(x.min)}
+		if isInt && x.Min == x.Max {
+			*a = axisFact{same: full, align: zeros(x.Min)}
 		}
 		a.run, a.same, a.align = min(a.run, full), min(a.same, full), min(max(a.align, every), maxLog)
 	}
 	old := &facts.values[v.ID]
-	if old.interval == x.interval && slices.Equal(old.axes, x.axes) {
+	if old.Interval == x.Interval && slices.Equal(old.axes, x.axes) {
 		return false
 	}
 	if old.axes == nil {
@@ -167,15 +181,15 @@ func (facts *Facts) set(v *ir.Value, x fact) bool {
 		old.axes, facts.arena = facts.arena[:len(x.axes)], facts.arena[len(x.axes):]
 	}
 	copy(old.axes, x.axes)
-	old.interval = x.interval
+	old.Interval = x.Interval
 	return true
 }
 
 // promise adds v's hint to x.
 func (x *fact) promise(v *ir.Value) {
 	hint, shape := v.Hint, v.Type.Shape
-	if r := hint.Range; r != nil && r.Min <= x.max && x.min <= r.Max {
-		x.interval = interval{max(x.min, r.Min), min(x.max, r.Max)}
+	if r := hint.Range; r != nil && r.Min <= x.Max && x.Min <= r.Max {
+		x.Interval = Interval{max(x.Min, r.Min), min(x.Max, r.Max)}
 	}
 	length := func(lengths []int64, axis int) uint8 {
 		switch {
@@ -235,26 +249,26 @@ func (facts *Facts) either(a, b *ir.Value) fact {
 	for axis := range out.axes {
 		out.axes[axis] = x.axes[axis].either(y.axes[axis])
 	}
-	out.interval = x.union(y.interval)
+	out.Interval = x.Union(y.Interval)
 	return out
 }
 
-// loop goes through a loop until the facts of its carried values hold for every trip. Only the outermost loop of a nest
+// loop goes through a loop until the facts of its carried values hold for every iteration. Only the outermost loop of a nest
 // repeats, and carried values only ever lose facts, so the time is linear however deep the nest.
 func (facts *Facts) loop(op *ir.Op) {
 	if facts.inLoop {
-		facts.trip(op)
+		facts.iterate(op)
 		return
 	}
 	facts.inLoop, facts.changed = true, true
 	for facts.round = 0; facts.changed; facts.round++ {
 		facts.changed = false
-		facts.trip(op)
+		facts.iterate(op)
 	}
 	facts.inLoop = false
 }
 
-func (facts *Facts) trip(op *ir.Op) {
+func (facts *Facts) iterate(op *ir.Op) {
 	first := op.Blocks[0]
 	if op.Code == ir.OpWhile {
 		body := op.Blocks[1]
@@ -268,18 +282,18 @@ func (facts *Facts) trip(op *ir.Op) {
 		facts.carry(first.Params, body.Yields, true)
 		return
 	}
-	from, to, step := facts.of(op.Args[0]), facts.of(op.Args[1]), facts.of(op.Args[2])
-	counter := facts.blank(first.Params[0].Type)
-	counter.axes[0].align, counter.interval = min(from.every(), step.every()), interval{from.min, from.min}
-	if to.max > from.min {
-		counter.max = to.max - 1
+	from, to, step := facts.of(op.From()), facts.of(op.To()), facts.of(op.Step())
+	counter := facts.blank(op.Counter().Type)
+	counter.axes[0].align, counter.Interval = min(from.every(), step.every()), Interval{from.Min, from.Min}
+	if to.Max > from.Min {
+		counter.Max = to.Max - 1
 	}
-	facts.set(first.Params[0], counter)
-	facts.carry(first.Params[1:], op.Init(), false)
+	facts.set(op.Counter(), counter)
+	facts.carry(op.Carried(), op.Init(), false)
 	facts.block(first)
-	facts.carry(first.Params[1:], first.Yields, true)
+	facts.carry(op.Carried(), first.Yields, true)
 	for i, result := range op.Results {
-		facts.set(result, facts.either(op.Args[3+i], first.Yields[i]))
+		facts.set(result, facts.either(op.Init()[i], op.Next()[i]))
 	}
 }
 
@@ -297,12 +311,12 @@ func (facts *Facts) carry(params, values []*ir.Value, backEdge bool) {
 			facts.set(param, facts.either(values[i], values[i]))
 			continue
 		}
-		x, all := facts.either(param, values[i]), rangeOfKind(param.Type.Elem)
-		if facts.round >= roundsToWiden && x.min < old.min {
-			x.min = all.min
+		x, all := facts.either(param, values[i]), RangeOfKind(param.Type.Elem)
+		if facts.round >= roundsToWiden && x.Min < old.Min {
+			x.Min = all.Min
 		}
-		if facts.round >= roundsToWiden && x.max > old.max {
-			x.max = all.max
+		if facts.round >= roundsToWiden && x.Max > old.Max {
+			x.Max = all.Max
 		}
 		if facts.round >= roundsToGiveUp {
 			x = facts.blank(param.Type)
