@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tilego/tilego"
@@ -32,18 +33,31 @@ func TestLongDivision(t *testing.T) {
 	tilegotest.Check(t, k, tilego.Grid{n / block}, tilegotest.Zeros[uint64](4, n), tilegotest.Values(x), tilegotest.Values(y), block)
 }
 
-// Compilers like to make these a widening product of two words, whose constant may not fit a signed one.
+// Compilers like to make these a widening product of two words, whose constant may not fit a signed one. They may
+// come to that constant by merging factors, unrolling loops or adding a number to itself.
 func TestLongProductsOfWords(t *testing.T) {
 	t.Parallel()
+	widenings := []string{"int64(x)", "int64(uint32(x))", "int64(int16(x))", "int64(uint32(x)) << 32 >> 32", "int64(uint32(x)^(1<<31)) - 1<<31"}
 	scalings := []string{
-		"<< 30", "<< 31", "<< 32", "<< 15 << 16", "* (1 << 31)", "* -(1 << 31)", "* (1<<31 - 1)", "* (1<<31 + 1)",
-		"* (3 << 30)", "* (1<<32 - 1)", "* (1 << 29) * 4", "* (-(1 << 31) - 1)",
-	}
-	source := "func K(out tl.Tensor[int64], in tl.Tensor[int32]) {\nx := in.Tiles(8).Load(0)\n"
-	for i, scaling := range scalings {
-		source += fmt.Sprintf("out.At(%d).Tiles(8).Store(int64(x) %s, 0)\n", 2*i, scaling)
-		source += fmt.Sprintf("out.At(%d).Tiles(8).Store(int64(uint32(x)) %s, 0)\n", 2*i+1, scaling)
+		"v <<= 30", "v <<= 31", "v <<= 32", "v = v << 15 << 16", "v = v << 10 << 10 << 11",
+		"v *= 1 << 31", "v *= -(1 << 31)", "v *= 1<<31 - 1", "v *= 1<<31 + 1", "v *= 3 << 30", "v *= 1<<32 - 1", "v *= -(1 << 31) - 1",
+		"v = v * (1 << 29) * 4", "v = v * 1024 * 1024 * 2048", "v = v * -32768 * -32768 * 2", "v = (v*2048 + 1) * 1024 << 10", "v = -v * -(1 << 31)",
+		"v = v<<15<<15 + v*32768*32768", "v = v*32767*32768*2 + v*256*256", "v = v * 32768 * 32768 * 2 % (1 << 40)",
+		"for range 31 { v *= 2 }", "for range 31 { v <<= 1 }", "for i := range 2 { v <<= 15 + i }",
+		"for i := int64(1); i < 3; i++ { v *= i << 15 }",
 	}
 	words := tilegotest.Values([]int32{0, 1, -1, 2, -3, 12345, math.MaxInt32, math.MinInt32})
-	tilegotest.Check(t, kernel(t, source+"}"), tilego.Grid{1}, tilegotest.Zeros[int64](2*len(scalings), 8), words)
+	for i, widening := range widenings {
+		statements := scalings
+		if i < 3 {
+			statements = append(slices.Clip(scalings), "for range 31 { v += v }", "for range tl.Unroll(31) { v += v }")
+		}
+		source := "func K(out tl.Tensor[int64], in tl.Tensor[int32]) {\nx := in.Tiles(8).Load(0)\n"
+		for row, scaling := range statements {
+			source += fmt.Sprintf("{ v := %s; %s; out.At(%d).Tiles(8).Store(v, 0) }\n", widening, scaling, row)
+		}
+		t.Run(widening, func(t *testing.T) {
+			tilegotest.Check(t, kernel(t, source+"}"), tilego.Grid{1}, tilegotest.Zeros[int64](len(statements), 8), words)
+		})
+	}
 }

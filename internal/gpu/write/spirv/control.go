@@ -90,8 +90,8 @@ func (w *writer) loop(types, init []id, test func(carried []id) id, body func(ca
 }
 
 func (w *writer) countedLoop(op *ir.Op) {
-	body, k := op.Blocks[0], op.Args[0].Type.Elem
-	bounds := w.all(op.Args[:3])
+	body, k := op.Body(), op.From().Type.Elem
+	bounds := w.all(op.Bounds())
 	if k.Bits() < 32 {
 		for i, bound := range bounds {
 			bounds[i] = w.extend(bound, k, ir.I32, true)
@@ -107,10 +107,10 @@ func (w *writer) countedLoop(op *ir.Op) {
 		w.set(op, carried[1:]...)
 		return w.is(spv.OpSLessThan, carried[0], to)
 	}, func(carried []id) []id {
-		w.values[body.Params[0].ID] = w.narrow(carried[0], held(k), k)
+		w.values[op.Counter().ID] = w.narrow(carried[0], held(k), k)
 		w.block(body)
 		next := w.do(spv.OpIAdd, k, carried[0], step)
-		if stride, known := op.Args[2].ConstInt(); !known || stride > 1 {
+		if stride, known := op.Step().ConstInt(); !known || stride > 1 {
 			// The last step stops at the bound, and so cannot wrap.
 			next = w.choose(k, w.is(spv.OpUGreaterThan, w.do(spv.OpISub, k, to, carried[0]), step), next, to)
 		}

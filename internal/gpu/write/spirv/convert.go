@@ -53,7 +53,7 @@ func (w *writer) extend(x id, from, to ir.Kind, signed bool) id {
 	case held(from) == held(to):
 		return x
 	case signed:
-		return w.do(spv.OpSConvert, to, x)
+		return w.signExtend(x)
 	}
 	return w.do(spv.OpUConvert, to, x)
 }

@@ -40,7 +40,7 @@ func (w *writer) divide(op *ir.Op, k ir.Kind, x, y id) id {
 	if op.Code == ir.OpSDiv || op.Code == ir.OpUDiv {
 		return quotient
 	}
-	return w.do(spv.OpISub, k, x, w.do(spv.OpIMul, k, quotient, y))
+	return w.do(spv.OpISub, k, x, w.multiply(k, quotient, y))
 }
 
 // longQuotient divides unsigned 64-bit integers without Vulkan's instruction: of several in a row, NVIDIA's driver can
@@ -67,7 +67,7 @@ func (w *writer) byReciprocal(x, y id) id {
 	}
 	quotient := w.upperProduct(k, x, r)
 	for range 2 {
-		short := w.is(spv.OpUGreaterThanEqual, w.do(spv.OpISub, k, x, w.do(spv.OpIMul, k, quotient, y)), y)
+		short := w.is(spv.OpUGreaterThanEqual, w.do(spv.OpISub, k, x, w.multiply(k, quotient, y)), y)
 		quotient = w.do(spv.OpIAdd, k, quotient, w.extend(short, ir.I1, k, false))
 	}
 	return quotient

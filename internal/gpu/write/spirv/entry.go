@@ -41,7 +41,7 @@ func (w *writer) beginShader() (entry id) {
 		} else {
 			bits = pushed(PushWords + min(spilled, 1) + i - spilled)
 		}
-		w.values[param.ID] = w.fromArgument(param.Type.Elem, bits)
+		w.values[param.ID], w.opaque[bits] = w.fromArgument(param.Type.Elem, bits), true
 	}
 	for axis, group := range w.split(w.builtIn(spv.BuiltInWorkgroupId, ir.I32, 3), w.typ(ir.I32), 3) {
 		halves := w.halves(pushed(axis))
@@ -74,7 +74,8 @@ func (w *writer) beginKernel() (entry id) {
 	params := w.kernel.Func.Body.Params
 	types, given := make([]id, len(params)), make([]id, len(params))
 	for i, param := range params {
-		if types[i] = w.typ(ir.I64); param.Type.Elem == ir.Ptr {
+		types[i] = w.typ(ir.I64)
+		if param.Type.Elem == ir.Ptr {
 			types[i] = w.pointer(spv.StorageClassCrossWorkgroup, w.exact(ir.I8))
 		}
 	}

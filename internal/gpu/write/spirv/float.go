@@ -62,15 +62,6 @@ func (w *writer) negate(k ir.Kind, x id) id {
 	return w.do(spv.OpFNegate, k, x)
 }
 
-// hidden returns x in a way that the driver cannot see through.
-func (w *writer) hidden(k ir.Kind, x id) id {
-	bits := ir.IntKind(k.Bits())
-	// A grid has fewer than 2^62 programs, so some axis is below 2^21.
-	all := w.do(spv.OpBitwiseAnd, ir.I32, w.programs[0], w.do(spv.OpBitwiseAnd, ir.I32, w.programs[1], w.programs[2]))
-	zero := w.extend(w.with(spv.OpShiftRightLogical, ir.I32, all, 21), ir.I32, bits, false)
-	return w.cast(w.do(spv.OpBitwiseXor, bits, w.cast(x, k, bits), zero), bits, k)
-}
-
 func (w *writer) isNaN(x id) id { return w.do(spv.OpIsNan, ir.I1, x) }
 
 // extreme is a minimum or a maximum that may be NaN, in two parts. The next in a chain builds on those, which leaves

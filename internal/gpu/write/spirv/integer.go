@@ -9,7 +9,7 @@ import (
 var direct = [ir.NumCodes]struct{ logical, integer, float spv.Op }{
 	ir.OpAdd: {integer: spv.OpIAdd, float: spv.OpFAdd},
 	ir.OpSub: {integer: spv.OpISub, float: spv.OpFSub},
-	ir.OpMul: {integer: spv.OpIMul, float: spv.OpFMul},
+	ir.OpMul: {float: spv.OpFMul},
 	ir.OpNeg: {integer: spv.OpSNegate},
 	ir.OpAnd: {logical: spv.OpLogicalAnd, integer: spv.OpBitwiseAnd},
 	ir.OpOr:  {logical: spv.OpLogicalOr, integer: spv.OpBitwiseOr},
@@ -53,11 +53,7 @@ func (w *writer) elementwise(op *ir.Op) id {
 	case code == ir.OpCmp:
 		return w.do(comparisons[op.Attr.(ir.Pred)].integer, k, args...)
 	case code == ir.OpAddPtr:
-		size := uint64(op.Result().Type.Pointee.Bytes())
-		if n, ok := op.Args[1].ConstInt(); ok {
-			return w.with(spv.OpIAdd, k, args[0], uint64(n)*size)
-		}
-		return w.do(spv.OpIAdd, k, args[0], w.with(spv.OpIMul, k, w.extend(args[1], op.Args[1].Type.Elem, ir.I64, true), size))
+		return w.do(spv.OpIAdd, k, args[0], w.byteOffset(op.Args[1], op.Result().Type.Pointee))
 	case ir.OpSExt <= code && code <= ir.OpBitcast:
 		return w.convert(op, args[0], from, k)
 	case k == ir.I1:
@@ -72,16 +68,13 @@ func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
 	if f, ok := integerFunctions[op.Code]; ok {
 		return w.call(f, k, args...)
 	}
-	for i := range args {
-		if w.mayMakeSignBit(op, i) {
-			args[i] = w.hidden(k, args[i])
-		}
-	}
 	switch op.Code {
 	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
 		return w.divide(op, k, args[0], args[1])
 	case ir.OpShl, ir.OpLShr, ir.OpAShr:
 		return w.shift(op, k, args[0], args[1])
+	case ir.OpMul:
+		return w.multiply(k, args[0], args[1])
 	case ir.OpUMulHi:
 		return w.upperProduct(k, args[0], args[1])
 	case ir.OpClz, ir.OpPopCount:
@@ -90,26 +83,19 @@ func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
 	return w.do(direct[op.Code].integer, k, args...)
 }
 
-// mayMakeSignBit reports whether an operand is a constant that scales a 64-bit number by 2³¹, alone or with smaller
-// factors. NVIDIA's driver 580 multiplies a sign-extended word by −2³¹ instead.
-func (w *writer) mayMakeSignBit(op *ir.Op, operand int) bool {
-	factor, known := op.Args[operand].Const()
-	if op.Code == ir.OpShl && operand == 1 {
-		factor = 1 << factor
-	} else if op.Code != ir.OpMul {
-		return false
-	}
-	return known && !w.Kernel && op.Result().Type.Elem == ir.I64 && 1<<16 <= factor && factor < 1<<32
-}
-
 func (w *writer) shift(op *ir.Op, k ir.Kind, x, n id) id {
 	instruction := [...]spv.Op{spv.OpShiftLeftLogical, spv.OpShiftRightLogical, spv.OpShiftRightArithmetic}[op.Code-ir.OpShl]
 	last := uint64(k.Bits() - 1)
-	if count, known := op.Args[1].Const(); known && count <= last {
-		return w.do(instruction, k, x, n)
+	count, known := op.Args[1].Const()
+	inRange, limited := known && count <= last, n
+	if !inRange {
+		limited = w.call(integerFunctions[ir.OpUMin], k, n, w.constant(k, last))
 	}
-	shifted := w.do(instruction, k, x, w.call(integerFunctions[ir.OpUMin], k, n, w.constant(k, last)))
-	if op.Code == ir.OpAShr {
+	if op.Code == ir.OpShl && w.mayLoseSign(k, x) {
+		limited = w.hidden(k, limited)
+	}
+	shifted := w.do(instruction, k, x, limited)
+	if inRange || op.Code == ir.OpAShr {
 		return shifted
 	}
 	return w.choose(k, w.is(spv.OpUGreaterThan, n, w.constant(k, last)), w.constant(k, 0), shifted)

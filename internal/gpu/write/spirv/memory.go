@@ -121,7 +121,8 @@ func (a globalAccess) operands(bytes int) []uint32 {
 	if a.flags&thread.Volatile == 0 {
 		return []uint32{mask, uint32(bytes)}
 	}
-	if mask |= spv.MemoryAccessVolatile; a.Kernel {
+	mask |= spv.MemoryAccessVolatile
+	if a.Kernel {
 		return []uint32{mask, uint32(bytes)}
 	}
 	return []uint32{mask | spv.MemoryAccessNonPrivatePointer | spv.MemoryAccessMakePointerVisible, uint32(bytes), a.scope()}

@@ -43,7 +43,8 @@ type writer struct {
 	views    map[int]id
 	matrices map[id]id // the type of each cooperative matrix
 	extremes map[id]extreme
-	reused   []bool // by value ID: whether anything but a store takes it
+	opaque   map[id]bool // 64-bit values that the driver can take neither for constants nor for extended words
+	reused   []bool      // by value ID: whether anything but a store takes it
 
 	lane, threadID      id
 	programID, programs [3]id
@@ -82,7 +83,8 @@ func build(k *thread.Kernel, t *target.Target) (*spv.Module, error) {
 	}
 	w := &writer{
 		SPIRV: t.SPIRV, target: t, kernel: k, at: &ir.Op{}, values: make([]id, k.Func.NumValues()),
-		views: map[int]id{}, matrices: map[id]id{}, extremes: map[id]extreme{}, reused: make([]bool, k.Func.NumValues()),
+		views: map[int]id{}, matrices: map[id]id{}, extremes: map[id]extreme{}, opaque: map[id]bool{},
+		reused: make([]bool, k.Func.NumValues()),
 	}
 	w.findReused(k.Func.Body)
 	begin, model, version := w.beginShader, uint32(spv.ExecutionModelGLCompute), spv.Version(1, 6)

@@ -60,7 +60,8 @@ func (w *writer) writeHelpers() {
 		for lane := range w.target.WarpSize {
 			for element, x := range mine {
 				row, k := m.FragA.At(lane, element)
-				if x = w.shuffle(p.C, x, w.word(lane)); p.C.IsInt() {
+				x = w.shuffle(p.C, x, w.word(lane))
+				if p.C.IsInt() {
 					sums[row] = w.do(spv.OpIAdd, p.C, sums[row], w.do(spv.OpIMul, p.C, x, column[k]))
 				} else {
 					sums[row] = w.fma(p.C, x, column[k], sums[row])
