@@ -36,9 +36,17 @@ func Compile(f *ir.Func, isa *vec.ISA) (*Kernel, error) {
 	return &Kernel{code, program.Scratch}, nil
 }
 
-// Run runs the kernel once for each program of the grid. It stops between programs when ctx is done.
+// Run runs the kernel once for each program of the grid. If ctx ends first, the programs stop where they are, within
+// some 20 ms, and Run returns its cause.
 func (k *Kernel) Run(ctx context.Context, grid [3]int, args []uint64) error {
 	return pool.Run(ctx, k.code, k.scratch, grid, args)
+}
+
+// Start runs a grid of one program on the calling goroutine, until it ends or the Go scheduler first preempts it, which
+// takes at most some 20 ms. In that case rest is not nil, and must be called exactly once, by any goroutine, to finish
+// the launch as Run would; a context that has ended abandons it. Start does not keep args.
+func (k *Kernel) Start(args []uint64) (rest func(context.Context) error, err error) {
+	return pool.Start(k.code, k.scratch, args)
 }
 
 // Close frees the kernel's code, which must not be running.

@@ -16,7 +16,12 @@ func (c *Code) RunPausing(args []uint64, meanwhile func()) {
 	block, stack := append(make([]uint64, mach.CallArgs), args...), make([]byte, c.Stack())
 	heap = []any{block, stack}
 	block[mach.CallCount], block[mach.CallPoll] = 1, uint64(uintptr(unsafe.Pointer(&alwaysStop)))
-	for c.enter(block, uintptr(unsafe.Pointer(&stack[len(stack)-1]))&^15) {
+	top := uintptr(unsafe.Pointer(&stack[len(stack)-1])) &^ 15
+	for {
+		switchStack(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
+		if block[mach.CallPaused] == 0 {
+			return
+		}
 		meanwhile()
 	}
 }

@@ -122,21 +122,16 @@ func (c *Code) free() error {
 	return unmapCode(c.memory)
 }
 
-// Call runs held code on a call block, as package mach lays it out. Neither slice may be on a goroutine's stack.
-func (c *Code) Call(block []uint64, stack []byte) {
-	top := (uintptr(unsafe.Pointer(&stack[c.stack])) + uintptr(len(stack)-c.stack)) &^ 15
-	block[mach.CallPoll] = uint64(stackGuard())
-	for c.enter(block, top) {
-		continue
-	}
-	runtime.KeepAlive(stack)
-	runtime.KeepAlive(c)
-}
-
-// enter runs the code until it ends or pauses. Its own prologue is where the goroutine then yields.
+// Call runs held code on a call block, as package mach lays it out, until it ends or pauses. Neither slice may be on a
+// goroutine's stack. Any goroutine may resume paused code by calling again with the same slices, and yields to the
+// scheduler in this function's prologue. To abandon it instead, clear block[mach.CallPaused].
 //
 //go:noinline
-func (c *Code) enter(block []uint64, top uintptr) (paused bool) {
+func (c *Code) Call(block []uint64, stack []byte) (paused bool) {
+	top := (uintptr(unsafe.Pointer(&stack[c.stack])) + uintptr(len(stack)-c.stack)) &^ 15
+	block[mach.CallPoll] = uint64(stackGuard())
 	switchStack(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
+	runtime.KeepAlive(stack)
+	runtime.KeepAlive(c)
 	return block[mach.CallPaused] != 0
 }

@@ -7,7 +7,10 @@
 // Workers claim batches of consecutive programs from one counter, and always finish a batch. Every program before a
 // running one has therefore started or is sure to, and a program may wait for an earlier one. A batch is one call into
 // machine code. It starts at one program, grows while calls are short, and shrinks towards the end of the launch, which
-// evens out programs of unequal length. A cancelled context is seen between batches.
+// evens out programs of unequal length.
+//
+// A worker looks at the launch's context between batches, and whenever its code pauses for the Go scheduler, which asks
+// for that about every 10 ms. So even a program that would never end stops soon after the context does.
 package pool
 
 import (
@@ -35,6 +38,7 @@ type caller struct {
 	launch
 	own      worker
 	recruits []*helper
+	rest     func(context.Context) error // c.resume, bound once
 }
 
 // launch is what the workers of one launch share.
@@ -49,24 +53,25 @@ type launch struct {
 
 	_        [64]byte // keeps the counters off the cache lines that are only read
 	next     atomic.Int64
+	stopped  atomic.Bool   // a worker left a batch unfinished
 	working  atomic.Int64  // the helpers at work, plus one until the caller sleeps
 	finished chan struct{} // wakes the caller
 	_        [64]byte
 }
 
-// Run runs every program of the grid, and returns when all have ended, or those that had started when ctx was
-// cancelled. Each worker has scratch bytes of memory of its own, of which the first 64 start a launch as zeros.
+// Run runs every program of the grid, and returns when no worker is running one. If ctx ends first, the programs stop
+// where they are, and Run returns its cause. Each worker has scratch bytes of memory of its own, of which the first 64
+// start a launch as zeros.
 func Run(ctx context.Context, code *native.Code, scratch int, grid [3]int, args []uint64) error {
 	programs, err := count(grid)
 	if err != nil || programs == 0 {
 		return err
 	}
-	if err := code.Hold(); err != nil {
+	c, err := begin(code, scratch, grid, args)
+	if err != nil {
 		return err
 	}
-	c := newCaller()
-	c.ctx, c.code, c.scratch, c.grid, c.args = ctx, code, scratch, grid, append(c.args[:0], args...)
-	c.programs, c.workers = programs, 1
+	c.ctx, c.programs, c.workers = ctx, programs, 1
 	if programs > 1 {
 		c.workers = int(min(programs, int64(runtime.GOMAXPROCS(0))))
 	}
@@ -75,10 +80,55 @@ func Run(ctx context.Context, code *native.Code, scratch int, grid [3]int, args 
 
 	c.own.work(&c.launch, c)
 	c.dismiss()
-	if c.next.Load() < programs {
-		err = ctx.Err()
+	if c.stopped.Load() || c.next.Load() < programs {
+		return c.end(context.Cause(ctx))
 	}
+	return c.end(nil)
+}
 
+// Start runs a launch of one program on the calling goroutine, until it ends or first pauses for the Go scheduler. In
+// that case rest is not nil, and must be called exactly once, by any goroutine, to finish the launch as Run would.
+func Start(code *native.Code, scratch int, args []uint64) (rest func(context.Context) error, err error) {
+	c, err := begin(code, scratch, [3]int{1, 1, 1}, args)
+	if err != nil {
+		return nil, err
+	}
+	c.own.prepare(&c.launch)
+	paused := c.own.start(&c.launch, 0, 1)
+	if paused {
+		return c.rest, nil
+	}
+	c.own.release()
+	return nil, c.end(nil)
+}
+
+// resume finishes the program that Start left paused.
+func (c *caller) resume(ctx context.Context) (err error) {
+	c.ctx = ctx
+	c.own.finish(&c.launch)
+	if c.stopped.Load() {
+		err = context.Cause(ctx)
+	}
+	c.own.release()
+	return c.end(err)
+}
+
+// begin returns a caller that holds the code and a copy of the arguments.
+func begin(code *native.Code, scratch int, grid [3]int, args []uint64) (*caller, error) {
+	if err := code.Hold(); err != nil {
+		return nil, err
+	}
+	c := newCaller()
+	c.code, c.scratch, c.grid, c.args = code, scratch, grid, append(c.args[:0], args...)
+	if c.stopped.Load() { // cheaper than a store on every launch
+		c.stopped.Store(false)
+	}
+	return c, nil
+}
+
+// end undoes begin, and returns the launch's error with any of its own.
+func (c *caller) end(err error) error {
+	code := c.code
 	c.ctx, c.code = nil, nil
 	pool.Lock()
 	pool.callers = append(pool.callers, c)
@@ -93,7 +143,8 @@ func count(grid [3]int) (int64, error) {
 	programs := uint64(1)
 	for _, size := range grid {
 		var overflow uint64
-		if overflow, programs = bits.Mul64(programs, uint64(size)); size < 0 || size > math.MaxInt32 || overflow != 0 || programs > 1<<62 {
+		overflow, programs = bits.Mul64(programs, uint64(size))
+		if size < 0 || size > math.MaxInt32 || overflow != 0 || programs > 1<<62 {
 			return 0, fmt.Errorf("cannot launch a grid of %d by %d by %d programs", grid[0], grid[1], grid[2])
 		}
 	}
@@ -108,7 +159,9 @@ func newCaller() *caller {
 		pool.callers = pool.callers[:last]
 		return c
 	}
-	return &caller{launch: launch{finished: make(chan struct{}, 1)}}
+	c := &caller{launch: launch{finished: make(chan struct{}, 1)}}
+	c.rest = c.resume
+	return c
 }
 
 // recruit offers the launch to idle helpers, until it has as many as it can use.
@@ -120,7 +173,8 @@ func (c *caller) recruit() {
 		if h.job.Load() != nil {
 			continue
 		}
-		if c.working.Add(1); h.offer(&c.launch) {
+		c.working.Add(1)
+		if h.offer(&c.launch) {
 			c.recruits = append(c.recruits, h)
 		} else {
 			c.working.Add(-1)

@@ -183,13 +183,95 @@ func TestWorkersFollowGOMAXPROCS(t *testing.T) {
 	}
 }
 
-func TestCancellationStopsBetweenPrograms(t *testing.T) {
-	useCores(t, 2)
-	ctx, cancel := context.WithCancel(t.Context())
-	g := startGate(ctx, t, 1<<20)
-	cancel()
-	if err := g.finish(); !errors.Is(err, context.Canceled) || g.started.Load() != 2 {
-		t.Errorf("%d programs started, want 2; the error is %v", g.started.Load(), err)
+var errStop = errors.New("stop")
+
+func TestCancellationStopsRunningPrograms(t *testing.T) {
+	visit := compile(t, countVisits)
+	for _, c := range []struct{ cores, programs int }{{1, 1}, {1, 9}, {3, 3}, {3, 1 << 20}} {
+		useCores(t, c.cores)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		g := startGate(ctx, t, c.programs)
+		cancel(errStop)
+		if err := <-g.result; !errors.Is(err, errStop) || g.started.Load() != int64(c.cores) {
+			t.Errorf("%+v: %d programs started; the error is %v", c, g.started.Load(), err)
+		}
+		checkVisits(t, visit) // on the workers that abandoned their programs
+	}
+}
+
+func checkVisits(t *testing.T, visit *native.Code) {
+	t.Helper()
+	const programs = 5000
+	counters, args := newCounters(t, programs)
+	if err := Run(t.Context(), visit, 0, [3]int{programs, 1, 1}, args); err != nil {
+		t.Fatal(err)
+	}
+	for i := range programs {
+		if got := counters[i].Load(); got != 1 {
+			t.Fatalf("program %d ran %d times", i, got)
+		}
+	}
+}
+
+func TestEndlessLaunchLetsOthersRun(t *testing.T) {
+	for _, cores := range []int{1, 3} {
+		useCores(t, cores)
+		g := startGate(t.Context(), t, 50)
+		checkVisits(t, compile(t, countVisits))
+		if err := g.finish(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestStartHandsOverLongProgram(t *testing.T) {
+	code := compile(t, func(p program) {
+		kept := vec.Address{Base: p.Scratch(), Disp: cacheLine}
+		p.Store(kept, p.Int(i64, 7), nil)
+		p.await(p.counter(1))
+		p.Atomic(ir.Add, p.counter(0), p.LoadVolatile(i64, kept, nil))
+	})
+	for _, want := range []struct {
+		err error
+		sum int64
+	}{{errStop, 0}, {nil, 7}} {
+		counters, args := newCounters(t, 2)
+		rest, err := Start(code, 2*keptScratch, args)
+		if rest == nil || err != nil {
+			t.Fatalf("a program that waits was not handed over; error %v", err)
+		}
+		runtime.GC()
+		ctx, cancel := context.WithCancelCause(t.Context())
+		result := make(chan error)
+		go func() { result <- rest(ctx) }()
+		time.Sleep(30 * time.Millisecond) // for it to pause on its new goroutine
+		if want.err != nil {
+			cancel(want.err)
+		} else {
+			counters[1].Store(1)
+		}
+		if err := <-result; !errors.Is(err, want.err) || counters[0].Load() != want.sum {
+			t.Errorf("got %d and error %v, want %+v", counters[0].Load(), err, want)
+		}
+		cancel(nil)
+	}
+}
+
+func TestLaunchesDoNotAllocate(t *testing.T) {
+	code, ctx := compile(t, countVisits), t.Context()
+	counters, args := newCounters(t, 1)
+	const runs = 100
+	allocs := testing.AllocsPerRun(runs, func() {
+		rest, err := Start(code, 0, args)
+		if rest != nil {
+			err = rest(ctx)
+		}
+		if err != nil || Run(ctx, code, 0, [3]int{1, 1, 1}, args) != nil {
+			t.Fatal("a launch failed")
+		}
+	})
+	if got := counters[0].Load(); allocs != 0 || got != 2*(runs+1) {
+		t.Errorf("%d programs ran, with %v allocations for each pair", got, allocs)
 	}
 }
 

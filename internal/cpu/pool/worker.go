@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"runtime"
 	"time"
 	"unsafe"
 	"weak"
@@ -22,11 +21,13 @@ type worker struct {
 	block          []uint64
 	stack, scratch []byte
 	large          weak.Pointer[[]byte]
+	inUse          []byte // keeps alive the scratch memory whose address is in the block
 }
 
 // work runs batches until none is left. The launch's leader keeps looking for helpers between them.
 func (w *worker) work(l *launch, leader *caller) {
-	defer runtime.KeepAlive(w.prepare(l))
+	w.prepare(l)
+	defer w.release()
 	for limit := int64(1); l.ctx.Err() == nil; {
 		size := l.programs - l.next.Load()
 		if size <= 0 {
@@ -54,8 +55,8 @@ func (w *worker) work(l *launch, leader *caller) {
 	}
 }
 
-// prepare fills in the call block, and returns the scratch memory to which that points.
-func (w *worker) prepare(l *launch) *byte {
+// prepare fills in the call block.
+func (w *worker) prepare(l *launch) {
 	if len(w.stack) < l.code.Stack() {
 		w.stack = make([]byte, 2*l.code.Stack())
 	}
@@ -69,8 +70,11 @@ func (w *worker) prepare(l *launch) *byte {
 		w.block[mach.CallGrid+axis] = uint64(size)
 	}
 	copy(w.block[mach.CallArgs:], l.args)
-	return &scratch[0]
+	w.inUse = scratch
 }
+
+// release lets the collector take a large scratch memory.
+func (w *worker) release() { w.inUse = nil }
 
 func (w *worker) scratchOf(size int) []byte {
 	if size <= keptScratch {
@@ -94,17 +98,38 @@ func aligned[T byte | uint64](n int) []T {
 	return memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine/size:][:n]
 }
 
+// run runs a batch to its end, or to the end of the launch's context.
 func (w *worker) run(l *launch, first, count int64) {
 	if count <= 0 {
 		return
 	}
+	paused := w.start(l, first, count)
+	if paused {
+		w.finish(l)
+	}
+}
+
+// start runs a batch until it ends or pauses.
+func (w *worker) start(l *launch, first, count int64) (paused bool) {
 	w.block[mach.CallCount] = uint64(count)
 	for axis, size := range l.grid {
-		id := first
-		if first = 0; id >= int64(size) { // a division can take a tenth of a small launch
-			id, first = id%int64(size), id/int64(size)
+		id, rest := first, int64(0)
+		if id >= int64(size) { // a division can take a tenth of a small launch
+			id, rest = first%int64(size), first/int64(size)
 		}
-		w.block[mach.CallID+axis] = uint64(id)
+		w.block[mach.CallID+axis], first = uint64(id), rest
 	}
-	l.code.Call(w.block, w.stack)
+	return l.code.Call(w.block, w.stack)
+}
+
+// finish resumes a paused batch, and abandons it if the launch's context ends first.
+func (w *worker) finish(l *launch) {
+	for l.ctx.Err() == nil {
+		paused := l.code.Call(w.block, w.stack)
+		if !paused {
+			return
+		}
+	}
+	w.block[mach.CallPaused] = 0
+	l.stopped.Store(true)
 }
