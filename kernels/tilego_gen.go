@@ -25,6 +25,25 @@ var tilegoFiles tilegoembed.FS
 
 var tilegoKernels = &tilegolauncher.Package{
 	Files: tilegoFiles,
+	Signatures: map[string]string{
+		"Add":            "[T BF16|F16|F8E4M3|F8E5M2|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], x Tensor[T], y Tensor[T], block Const)",
+		"Attention":      "[T BF16|F16|float32](out Tensor[T], q Tensor[T], k Tensor[T], v Tensor[T], scale float32, d Const, bm Const, bn Const, causal Flag)",
+		"Conv2D":         "[T BF16|F16|float32](out Tensor[T], in Tensor[T], weight Tensor[T], padding int32, stride Const, bo Const, bi Const, bw Const)",
+		"CrossEntropy":   "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](loss Tensor[float32], gradient Tensor[T], logits Tensor[T], targets Tensor[int32], block Const)",
+		"CumSum":         "[T BF16|F16|F8E4M3|F8E5M2|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], in Tensor[T], rows Const, width Const)",
+		"FlashAttention": "[T BF16|F16|float32](out Tensor[T], q Tensor[T], k Tensor[T], v Tensor[T], scale float32, d Const, bm Const, bn Const, causal Flag)",
+		"Histogram":      "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](counts Tensor[int32], in Tensor[T], low float32, high float32, bins Const, block Const)",
+		"LayerNorm":      "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], weight Tensor[T], bias Tensor[T], epsilon float32, rows Const, width Const)",
+		"MatMul":         "[C BF16|F16|F8E4M3|F8E5M2|float32|float64, T BF16|F16|F8E4M3|F8E5M2|float32](c Tensor[C], a Tensor[T], b Tensor[T], bm Const, bn Const, bk Const, fast Flag)",
+		"RMSNorm":        "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], weight Tensor[T], epsilon float32, rows Const, width Const)",
+		"RoPE":           "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], positions Tensor[int32], base float32, heads Const, d Const, interleaved Flag)",
+		"Softmax":        "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], width Const)",
+		"SoftmaxLong":    "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], block Const)",
+		"SoftmaxRows":    "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], rows Const, width Const)",
+		"SwiGLU":         "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], gate Tensor[T], up Tensor[T], rows Const, cols Const)",
+		"TopK":           "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](values Tensor[T], columns Tensor[int32], in Tensor[T], k Const, block Const)",
+		"Transpose":      "[T BF16|F16|F8E4M3|F8E5M2|bool|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], in Tensor[T], rows Const, cols Const)",
+	},
 }
 
 // LaunchAdd queues one run of the kernel "Add" on stream, and compiles it first if need be.

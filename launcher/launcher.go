@@ -13,12 +13,14 @@ import (
 
 // Package is the kernels of one Go package. They are loaded when the first of them is used.
 type Package struct {
-	Files    fs.FS
-	Imported map[string]string // the source of helpers in other packages, by file name
-	Tuning   *string           // a tuning file, if there is one
+	Files      fs.FS
+	Signatures map[string]string // what each kernel's launcher was generated for, by the kernel's name
+	Imported   map[string]string // the source of helpers in other packages, by file name
+	Tuning     *string           // a tuning file, if there is one
 
 	once    sync.Once
 	kernels map[string]*tilego.Kernel
+	stale   map[string]error // for the kernels that have changed since their launchers were generated
 	tuning  tilego.Tuning
 	err     error
 }
@@ -36,6 +38,12 @@ func (p *Package) load() error {
 	for _, name := range program.Kernels() {
 		if p.kernels[name], err = program.Kernel(name); err != nil {
 			return err
+		}
+	}
+	p.stale = map[string]error{}
+	for name, want := range p.Signatures {
+		if k := p.kernels[name]; k != nil && k.Signature() != want {
+			p.stale[name] = fmt.Errorf("the launcher was generated for %s%s, but the kernel is now %[1]s%[3]s; run go generate", name, want, k.Signature())
 		}
 	}
 	if p.Tuning == nil {
@@ -60,6 +68,8 @@ func (p *Package) Kernel(name string, options []tilego.Options, types map[string
 		return Kernel{err: fmt.Errorf("loading the embedded kernels; run go generate if they have changed: %w", p.err)}
 	case p.kernels[name] == nil:
 		return Kernel{err: fmt.Errorf("the embedded source has no kernel %s; run go generate", name)}
+	case p.stale[name] != nil:
+		return Kernel{err: p.stale[name]}
 	case len(options) > 1:
 		return Kernel{err: fmt.Errorf("%s: got %d Options, want at most one", name, len(options))}
 	case len(options) == 1:

@@ -104,3 +104,34 @@ func TestEveryUseReportsWhyThereIsNoKernel(t *testing.T) {
 		}
 	}
 }
+
+func TestALauncherOfAnotherSignatureIsRefused(t *testing.T) {
+	c := newCounter(t)
+	source := func(params string) fstest.MapFS {
+		text := "package k\nimport \"github.com/tilego/tilego/tl\"\nfunc K" + params + " { _ = tl.ProgramID(0) }\nfunc Other(x tl.Ptr[int32]) {}"
+		return fstest.MapFS{"k.go": {Data: []byte(text)}}
+	}
+	signatures := map[string]string{"K": "[T int32|int8](x Ptr[T], a int32, b int32, c Const)", "Other": "(x Ptr[int32])"}
+	for change, params := range map[string]string{
+		"":           "[T int8 | int32](x tl.Ptr[T], a int32, b int32, c tl.Const)",
+		"renamed":    "[T int32 | int8](x tl.Ptr[T], a, n int32, c tl.Const)",
+		"reordered":  "[T int32 | int8](x tl.Ptr[T], b, a int32, c tl.Const)",
+		"retyped":    "[T int32 | int8](x tl.Ptr[T], a int32, b float32, c tl.Const)",
+		"unsigned":   "[T int32 | int8](x tl.Ptr[T], a int32, b uint32, c tl.Const)",
+		"tensor":     "[T int32 | int8](x tl.Tensor[T], a, b int32, c tl.Const)",
+		"variable":   "[T int32 | int8](x tl.Ptr[T], a, b, c int32)",
+		"flag":       "[T int32 | int8](x tl.Ptr[T], a, b int32, c tl.Flag)",
+		"constraint": "[T int32](x tl.Ptr[T], a, b int32, c tl.Const)",
+		"added":      "[T int32 | int8](x tl.Ptr[T], a, b int32, c, d tl.Const)",
+		"removed":    "[T int32 | int8](x tl.Ptr[T], a, b int32)",
+	} {
+		p := &launcher.Package{Files: source(params), Signatures: signatures}
+		err := p.Kernel("K", nil, nil).Launch(c.s, tilego.Grid{1}, c.x, 1, 2, 3)
+		if refused := err != nil && strings.HasSuffix(err.Error(), "run go generate"); refused != (change != "") || !refused && err != nil {
+			t.Errorf("change %q: got %v", change, err)
+		}
+		if err := p.Kernel("Other", nil, nil).Launch(c.s, tilego.Grid{1}, c.x); err != nil {
+			t.Errorf("change %q spoilt another kernel: %v", change, err)
+		}
+	}
+}

@@ -7,6 +7,7 @@
 //	func LaunchScale[T tilego.F16 | float32](stream *tilego.Stream, grid tilego.Grid, x *tilego.Tensor[T], by T, block int, …) error
 //
 // The package's own files are embedded, so that the output changes only with a kernel's signature or the set of files.
+// The output records each signature, and a launcher refuses to run once the embedded kernel has another.
 // Files of other packages are out of go:embed's reach, and are copied in as strings.
 package gen
 

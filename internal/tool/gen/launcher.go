@@ -17,7 +17,7 @@ import (
 
 // launcher is the pieces of Go from which a kernel's functions are made.
 type launcher struct {
-	Kernel             string
+	Kernel, Signature  string
 	Launch, Bind, Tune string // the functions' names
 	TypeParams         string // with their brackets
 	Params             string // each with a comma before it
@@ -45,7 +45,10 @@ func launcherOf(k front.Kernel) (launcher, error) {
 	if gosrc.IsUnexported(k) {
 		verb = strings.ToLower
 	}
-	l := launcher{Kernel: k.Name(), Launch: verb("Launch") + stem, Bind: verb("Bind") + stem, Tune: verb("Tune") + stem, Types: "nil"}
+	l := launcher{
+		Kernel: k.Name(), Signature: compile.Signature(k), Types: "nil",
+		Launch: verb("Launch") + stem, Bind: verb("Bind") + stem, Tune: verb("Tune") + stem,
+	}
 
 	names, params := newScope(), k.Params()
 	var typeParams, unsettled []string
