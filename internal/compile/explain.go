@@ -18,10 +18,14 @@ type Explanation struct {
 	GPU     *target.Target
 	Kernel  *thread.Kernel
 	Choices lower.Choices
+	Notes   []Note // in the order of the source
 }
 
-// Explain is Emit with every stage kept.
-func (u *Unit) Explain(name string) (*Explanation, error) {
+// Note says how a line of a kernel is done and why no faster way was taken, in its author's terms.
+type Note = diag.Note
+
+// Explain is Emit with every stage kept. Given the Values of a [Launch], its notes quote sizes and strides.
+func (u *Unit) Explain(name string, values ...uint64) (*Explanation, error) {
 	emit, err := emitterFor(name, ThreadIR)
 	if err != nil {
 		return nil, err
@@ -41,11 +45,11 @@ func (u *Unit) Explain(name string) (*Explanation, error) {
 	if e.GPU, err = family.parse(name); err != nil {
 		return nil, err
 	}
-	u.choices = &e.Choices
+	e.Choices.Arguments, u.choices = values, &e.Choices
 	if e.Kernel, err = u.lower(e.GPU); err != nil {
 		return nil, err
 	}
-	e.Thread = ir.Listing(e.Kernel.Func)
+	e.Notes, e.Thread = e.Choices.Notes, ir.Listing(e.Kernel.Func)
 	e.Target, err = generate(u, "the writer for "+name, func() ([]diag.Line, error) {
 		if e.GPU.PTX != (target.PTX{}) {
 			return ptx.Listing(e.Kernel, e.GPU)

@@ -41,6 +41,8 @@ type Block struct {
 	Params []*Value
 	Ops    []*Op
 	Yields []*Value
+
+	partial bool // whether a Rewrite has taken its ops out, and not yet put them all back
 }
 
 // Op is one operation. The comment on its Code says what Args, Results, Blocks and Attr hold.
@@ -117,6 +119,7 @@ func (b *Block) All() iter.Seq[*Op] {
 }
 
 func (b *Block) walk(visit func(*Op) bool) bool {
+	b.mustBeWhole()
 	for _, op := range b.Ops {
 		if !visit(op) {
 			return false

@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // The accessors here name the parts of an [OpFor]:
 //
 //	results = for Counter = From, To, Step, Carried = Init { Body; yield Next }
@@ -38,4 +40,18 @@ func (op *Op) counted() *Op {
 		panic("ir: the op is no counted loop")
 	}
 	return op
+}
+
+// ExtendLoop emits a counted loop like loop that carries more values. body emits the loop's ops through m, which maps its
+// counter and carried values, and returns the next of the added values. The results of the old and the added are returned apart.
+func (b *Builder) ExtendLoop(loop *Op, added []*Value, body func(added []*Value, m Mapping) []*Value) (old, after []*Value) {
+	n := len(loop.Results)
+	all := b.For(loop.From(), loop.To(), loop.Step(), slices.Concat(loop.Init(), added), func(i *Value, carried []*Value) []*Value {
+		m, params := Mapping{}, append([]*Value{i}, carried[:n]...)
+		m.Set(loop.Body().Params, params)
+		annotate(params, loop.Body().Params)
+		next := body(carried[n:], m)
+		return slices.Concat(m.All(loop.Next()), next)
+	})
+	return all[:n], all[n:]
 }

@@ -3,14 +3,17 @@ package ir
 // Rewriter is the builder that a rule gets from [Rewrite]. It stands just before the op under the rule.
 type Rewriter struct {
 	Builder
-	replacement map[*Value]*Value
+	replacement Mapping
 	replaced    *Op
 }
 
 // Rewrite applies rule to f's ops in order, each after the ops in its blocks and with its arguments already replaced.
 // An op stays unless the rule calls Replace. Ops that the rule emits are not visited.
+//
+// While the rule runs, the blocks around its op hold only the ops visited so far. So whatever walks one of them, as every
+// analysis of the whole function does, panics: analyse first, and then rewrite.
 func Rewrite(f *Func, rule func(r *Rewriter, op *Op)) {
-	r := &Rewriter{Builder: Builder{Func: f}, replacement: map[*Value]*Value{}}
+	r := &Rewriter{Builder: Builder{Func: f}, replacement: Mapping{}}
 	r.block(f.Body, rule)
 }
 
@@ -24,25 +27,28 @@ func (r *Rewriter) Replace(op *Op, values ...*Value) {
 
 func (r *Rewriter) block(block *Block, rule func(*Rewriter, *Op)) {
 	old := block.Ops
-	block.Ops = make([]*Op, 0, len(old))
+	block.Ops, block.partial = make([]*Op, 0, len(old)), true
 	for _, op := range old {
-		r.substitute(op.Args)
+		r.replacement.apply(op.Args)
 		for _, inner := range op.Blocks {
 			r.block(inner, rule)
 		}
 		r.Block, r.Pos = block, op.Pos
-		if rule(r, op); r.replaced != op {
+		rule(r, op)
+		if r.replaced != op {
 			block.Ops = append(block.Ops, op)
 		}
 	}
-	r.substitute(block.Yields)
+	r.replacement.apply(block.Yields)
+	block.partial = false
 }
 
-func (r *Rewriter) substitute(values []*Value) {
-	for i, v := range values {
-		if instead, ok := r.replacement[v]; ok {
-			values[i] = instead
-		}
+// MustBeWhole panics if f is in the middle of a [Rewrite]. An analysis that does not go through [Func.All] calls it first.
+func (f *Func) MustBeWhole() { f.Body.mustBeWhole() }
+
+func (b *Block) mustBeWhole() {
+	if b.partial {
+		panic("ir: a block is analysed while it is being rewritten")
 	}
 }
 
@@ -70,6 +76,28 @@ func (m Mapping) All(values []*Value) []*Value {
 func (m Mapping) Set(values, copies []*Value) {
 	for i, v := range values {
 		m[v] = copies[i]
+	}
+}
+
+// ReplaceUses makes op, and all that is inside it, use what m gives.
+func (op *Op) ReplaceUses(m Mapping) {
+	m.apply(op.Args)
+	for _, block := range op.Blocks {
+		block.ReplaceUses(m)
+	}
+}
+
+// ReplaceUses makes the ops in b, at any depth, and its yields use what m gives.
+func (b *Block) ReplaceUses(m Mapping) {
+	for _, op := range b.Ops {
+		op.ReplaceUses(m)
+	}
+	m.apply(b.Yields)
+}
+
+func (m Mapping) apply(values []*Value) {
+	for i, v := range values {
+		values[i] = m.Of(v)
 	}
 }
 
@@ -115,6 +143,7 @@ func annotate(copies, values []*Value) {
 
 // Clone returns a copy of f that shares nothing mutable with it, and whose value IDs have no gaps.
 func (f *Func) Clone() *Func {
+	f.MustBeWhole()
 	clone := NewFunc(f.Name)
 	clone.Body = NewBuilder(clone).copyBlock(f.Body, make(Mapping, f.numValues))
 	return clone

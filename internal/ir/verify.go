@@ -10,6 +10,7 @@ import (
 
 // Verify checks that every op of f follows its type rule and that every value is defined once, before its uses.
 func Verify(f *Func) error {
+	f.MustBeWhole()
 	v := verifier{defined: make([]bool, f.numValues), visible: make([]*Value, f.numValues)}
 	return v.block(f.Body, diag.Pos{})
 }

@@ -10,6 +10,9 @@ import (
 
 // Choices is what the lowering decided, for people to look at.
 type Choices struct {
+	Arguments []uint64 // set by the caller: the values of a launch, for notes to quote
+
+	Notes   []diag.Note
 	Tiles   []Placement
 	Buffers []Buffer
 	Rings   []Ring

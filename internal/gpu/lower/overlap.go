@@ -95,7 +95,7 @@ func (d device) chainOf(loop *ir.Op, counts []int, axisOf func(load *ir.Op) (axi
 		}
 	}
 	place := slices.IndexFunc(body.Yields, func(v *ir.Value) bool { return stepOf(v.Def).action == settle })
-	if len(dots) != 1 || place < 0 {
+	if len(dots) != 1 || place < 0 || !loop.IsInnermostLoop() {
 		return nil
 	}
 	dot, sum, carried := dots[0], body.Yields[place], body.Params[1+place]

@@ -129,7 +129,7 @@ func (lead leader) trip(b *ir.Builder, state, idle []*ir.Value, deliver func(til
 
 // prefetch makes each loop that loads for a dot start those loads in earlier trips. It returns the bytes of the largest ring.
 func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
-	feeds, facts, memory := feeders(f), analysis.Analyze(f), analysis.Memory(f)
+	feeds, facts, memory, counts := feeders(f), analysis.Analyze(f), analysis.Memory(f), f.UseCounts()
 	ir.Rewrite(f, func(r *ir.Rewriter, loop *ir.Op) {
 		// The addresses of the trips after an exit need not be valid.
 		if loop.Code != ir.OpFor || stages < 2 || contains(loop, func(op *ir.Op) bool { return op.Code == ir.OpExit }) {
@@ -153,13 +153,13 @@ func (d device) prefetch(f *ir.Func, stages, room int) (largest int) {
 			if !d.target.AsyncCopy {
 				queue.slots = 2 // a wait for linear copies waits for them all
 			}
-			chain := d.chainOf(loop, f.UseCounts(), func(load *ir.Op) (int, bool) {
+			chain := d.chainOf(loop, counts, func(load *ir.Op) (int, bool) {
 				if n := slices.Index(lead.loads, load); n >= 0 {
 					return queue.members[n].Axis, true
 				}
 				return 0, false
 			})
-			r.Replace(loop, lead.throughRing(&r.Builder, queue, chain, room)...)
+			r.Replace(loop, lead.throughRing(&r.Builder, queue, chain)...)
 			largest = max(largest, queue.bytes())
 		case !d.target.AsyncCopy && queue.slotBytes/4 <= d.threads()*d.spareRegisters(loop):
 			r.Replace(loop, lead.throughRegisters(&r.Builder)...)
@@ -205,19 +205,11 @@ func (lead leader) throughRegisters(b *ir.Builder) []*ir.Value {
 }
 
 // throughRing keeps all slots but one filling. A trip's barrier says both that its own slot is full and that the last
-// trip's has been read. A dot that runs on into the next trip keeps its slot one trip longer.
-func (lead leader) throughRing(b *ir.Builder, queue *ring, chain *ir.Op, room int) []*ir.Value {
+// trip's has been read. A dot that runs on into the next trip still reads its slot then, so that slot is refilled only after
+// the wait for it and a second barrier.
+func (lead leader) throughRing(b *ir.Builder, queue *ring, chain *ir.Op) []*ir.Value {
 	ops, zero := lead.loop.Blocks[0].Ops, b.Int(ir.Scalar(ir.I32), 0)
 	ahead := queue.slots - 1
-	switch {
-	case chain == nil:
-	case queue.bytes()+queue.slotBytes <= room:
-		queue.slots++
-	case ahead > 1:
-		ahead--
-	default:
-		chain = nil
-	}
 	if chain != nil {
 		chain.Attr = step{action: settle, count: 1}
 	}
@@ -241,13 +233,17 @@ func (lead leader) throughRing(b *ir.Builder, queue *ring, chain *ir.Op, room in
 		// A dot that runs by itself hides the fetches; otherwise they should start at once.
 		idle := max(slices.IndexFunc(ops, func(op *ir.Op) bool { return stepOf(op).action == settle }), 0)
 		for place, op := range ops {
-			if place == idle {
+			if place == idle && chain == nil {
 				state = advance(more[2:], more[1])
 			}
 			if n := slices.Index(lead.loads, op); n >= 0 {
 				m[op.Result()] = b.Value(ir.OpIntrinsic, op.Result().Type, step{action: take, ring: queue, member: n}, more[0])
 			} else {
 				b.Copy(op, m)
+			}
+			if op == chain {
+				b.Do(ir.OpIntrinsic, step{action: rejoin})
+				state = advance(more[2:], more[1])
 			}
 		}
 		reading, _ := queue.next(b, more[0])

@@ -20,6 +20,7 @@ const (
 
 	commit // (): closes a trip's fetches by threads
 	gather // (): waits for all but count trips of those, and for the threads that read the trip before
+	rejoin // (): only waits for the other threads
 
 	consumes // (): whether the thread is one of those that share tiles
 	produces // (): whether it is the one that fetches for them
@@ -130,6 +131,8 @@ func (l *lowering) step(op *ir.Op, s step) {
 		l.AsyncCommit()
 	case gather:
 		l.AsyncWait(s.count)
+		l.barrier()
+	case rejoin:
 		l.barrier()
 	case rank:
 		l.setScalar(op.Result(), l.ClusterRank())

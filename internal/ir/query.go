@@ -1,0 +1,79 @@
+package ir
+
+import "slices"
+
+// IsLoop reports whether op is a for or a while.
+func (op *Op) IsLoop() bool { return op.Code == OpFor || op.Code == OpWhile }
+
+// IsInnermostLoop reports whether op is a loop with no other inside it.
+func (op *Op) IsInnermostLoop() bool { return op.IsLoop() && !op.Contains((*Op).IsLoop) }
+
+// IsLoad reports whether op is a load, through pointers or from a view.
+func (op *Op) IsLoad() bool { return op.Code == OpLoad || op.Code == OpViewLoad }
+
+// IsViewAccess reports whether op is a viewload or a viewstore.
+func (op *Op) IsViewAccess() bool { return op.Code == OpViewLoad || op.Code == OpViewStore }
+
+// Mask returns the mask of an access through pointers.
+func (op *Op) Mask() *Value {
+	if op.Code == OpLoad {
+		return op.Args[1]
+	}
+	return op.Args[len(op.Args)-1]
+}
+
+// Fill returns what a load gives where it reads nothing: a tile for pointers, and a scalar for a view.
+func (op *Op) Fill() *Value {
+	if op.Code == OpViewLoad {
+		return op.Args[1]
+	}
+	return op.Args[2]
+}
+
+// Contains reports whether any op inside op's blocks, at any depth, is wanted.
+func (op *Op) Contains(wanted func(*Op) bool) bool {
+	return slices.ContainsFunc(op.Blocks, func(block *Block) bool {
+		return !block.walk(func(inner *Op) bool { return !wanted(inner) })
+	})
+}
+
+// ContainsCode reports whether any op inside op's blocks, at any depth, has the given code.
+func (op *Op) ContainsCode(code Code) bool {
+	return op.Contains(func(inner *Op) bool { return inner.Code == code })
+}
+
+// Inputs returns op's arguments, and then the values from outside that its blocks use. The caller must not change the list.
+func (op *Op) Inputs() []*Value {
+	inputs := op.Args
+	for _, block := range op.Blocks {
+		inputs = slices.Concat(inputs, block.FreeValues())
+	}
+	return inputs
+}
+
+// FreeValues returns the values that a block uses and does not define, in the order of their first uses.
+func (b *Block) FreeValues() (free []*Value) {
+	seen := map[*Value]bool{}
+	note := func(values []*Value, used bool) {
+		for _, v := range values {
+			if used && !seen[v] {
+				free = append(free, v)
+			}
+			seen[v] = true
+		}
+	}
+	var visit func(*Block)
+	visit = func(block *Block) {
+		note(block.Params, false)
+		for _, op := range block.Ops {
+			note(op.Args, true)
+			for _, inner := range op.Blocks {
+				visit(inner)
+			}
+			note(op.Results, false)
+		}
+		note(block.Yields, true)
+	}
+	visit(b)
+	return free
+}
