@@ -9,6 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/tool/emit"
 )
 
 type compileFlags struct {
@@ -28,7 +29,7 @@ func compileCommand() *cobra.Command {
 		RunE:    f.run,
 	}
 	f.add(cmd)
-	cmd.Flags().StringVar(&f.emit, "emit", string(compile.Binary), "the `FORM` to write: ir, thread, asm or bin")
+	cmd.Flags().StringVar(&f.emit, "emit", string(emit.Binary), "the `FORM` to write: ir, thread, asm or bin")
 	return cmd
 }
 
@@ -36,7 +37,7 @@ func (f *compileFlags) add(cmd *cobra.Command) {
 	addCompileFlags(cmd, &f.options)
 	flags := cmd.Flags()
 	flags.StringVar(&f.kernel, "kernel", "", kernelUsage)
-	flags.StringVar(&f.target, "target", "", "the target `T`: "+strings.Join(compile.Targets(), ", "))
+	flags.StringVar(&f.target, "target", "", "the target `T`: "+strings.Join(emit.Targets(), ", "))
 	flags.StringVarP(&f.output, "output", "o", "-", "the `FILE` to write, or - for standard output")
 	_ = cmd.MarkFlagRequired("target")
 }
@@ -46,7 +47,7 @@ func (f *compileFlags) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	code, err := unit.Emit(f.target, compile.Form(f.emit))
+	code, err := emit.Write(unit, f.target, emit.Form(f.emit))
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (f *compileFlags) run(cmd *cobra.Command, words []string) error {
 }
 
 func (f *compileFlags) build(words []string) (*compile.Unit, error) {
-	if err := compile.CheckOutput(f.target, compile.Form(f.emit)); err != nil {
+	if err := emit.Check(f.target, emit.Form(f.emit)); err != nil {
 		return nil, usageError{err}
 	}
 	if isSameFile(words[0], f.output) {

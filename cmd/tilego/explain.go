@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/tool/emit"
 	"github.com/tilego/tilego/internal/tool/explain"
 )
 
 func explainCommand() *cobra.Command {
-	f := compileFlags{emit: string(compile.Assembly)}
+	f := compileFlags{emit: string(emit.Assembly)}
 	cmd := &cobra.Command{
 		Use:   "explain FILE --target T [NAME=VALUE...] -o OUT.html",
 		Short: "Show how a kernel is compiled, as a web page",
@@ -27,7 +27,7 @@ func explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stages, err := unit.Explain(f.target)
+			stages, err := emit.Explain(unit, f.target)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 const kernelUsage = "the kernel's `NAME`, if FILE has several"
@@ -65,7 +66,7 @@ func (f *launchFlags) add(cmd *cobra.Command) {
 func (v values) arguments(d *device.Device, k front.Kernel) (args []device.Arg, err error) {
 	args = make([]device.Arg, len(k.Params()))
 	if v.recorded != nil {
-		if args, err = v.recorded.Upload(d); err != nil {
+		if args, err = replay.Upload(v.recorded, d); err != nil {
 			return nil, err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/format/safetensors"
 	"github.com/tilego/tilego/internal/opt/report"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 type replayFlags struct {
@@ -104,7 +105,7 @@ func (f *replayFlags) replay(ctx context.Context, d *device.Device, path string)
 			return err
 		}
 	}
-	buffers, err := file.Run(ctx, d, f.source, f.options)
+	buffers, err := replay.Run(ctx, file, d, f.source, f.options)
 	if err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func (f *replayFlags) rehearse(ctx context.Context, file *launch.File) error {
 	d.SetOutput(io.Discard)
 	var options device.Options
 	options.Checked, options.ZeroDivisors = true, true
-	_, err = file.Run(ctx, d, f.source, options)
+	_, err = replay.Run(ctx, file, d, f.source, options)
 	if _, faulted := errors.AsType[*report.Failure](err); !faulted {
 		err = nil
 	}

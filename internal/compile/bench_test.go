@@ -8,6 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front/source"
+	"github.com/tilego/tilego/internal/tool/emit"
 )
 
 // statements are what a long kernel repeats. K stands for the number of the repeat.
@@ -59,7 +60,7 @@ func compileFor(target string, files fstest.MapFS) error {
 	}
 	unit, err := compile.Build(kernels[0], compile.Spec{SmallGrid: true}, compile.Options{})
 	if err == nil {
-		_, err = unit.Emit(target, compile.Binary)
+		_, err = emit.Write(unit, target, emit.Binary)
 	}
 	return err
 }

@@ -2,7 +2,7 @@
 //
 //	launch, err := compile.Specialise(kernel, grid, args, nil) // checks the arguments, and notes what they promise
 //	unit, err := compile.Build(kernel, launch.Spec(), opts)    // tile IR as written, which the interpreter runs
-//	text, err := unit.Emit("sm_90", compile.Binary)            // optimised, lowered and written out
+//	lowered, err := unit.Lower(gpu)                            // optimised, and ready for a target's writer
 //
 // Code is specialised on a few facts about each launch: which strides are 0 or 1, which addresses, sizes, strides and
 // integers keep 16-byte accesses aligned, which of them are small and positive, and which arguments overlap. Facts

@@ -124,21 +124,3 @@ func TestFaultsNameStageAndKernel(t *testing.T) {
 		}
 	}
 }
-
-func TestTooManyParametersForSPIRV(t *testing.T) {
-	for _, target := range []string{"opencl", "visa-pvc"} {
-		for params, want := range map[int]string{250: "<nil>", 256: "has 256 parameters"} {
-			unit, err := Build(fake{body: func(b *ir.Builder) {
-				for i := range params {
-					b.Func.AddParam(fmt.Sprint("p", i), ir.Type{Elem: ir.I64})
-				}
-			}}, Spec{}, Options{})
-			if err == nil {
-				_, err = unit.Emit(target, Binary)
-			}
-			if !strings.Contains(fmt.Sprint(err), want) {
-				t.Errorf("%d parameters on %s: got %v, want %s", params, target, err, want)
-			}
-		}
-	}
-}

@@ -24,25 +24,21 @@ type Explanation struct {
 // Note says how a line of a kernel is done and why no faster way was taken, in its author's terms.
 type Note = diag.Note
 
-// Explain is Emit with every stage kept. Given the Values of a [Launch], its notes quote sizes and strides.
-func (u *Unit) Explain(name string, values ...uint64) (*Explanation, error) {
-	emit, err := emitterFor(name, ThreadIR)
-	if err != nil {
-		return nil, err
-	}
-	e := &Explanation{Written: u.Func.Clone()}
+// Explain compiles u for a target, and keeps every stage. A GPU needs the writer of its assembly.
+// Given the Values of a [Launch], the notes quote sizes and strides.
+func (u *Unit) Explain(name string, assembly Writer, values ...uint64) (e *Explanation, err error) {
+	e = &Explanation{Written: u.Func.Clone()}
 	if err := u.Optimize(); err != nil {
 		return nil, err
 	}
 	e.Tile = ir.Listing(u.Func)
 
-	family := gpuFamilyOf(name)
-	if family == nil {
-		text, err := emit(u, ThreadIR)
+	if isa := CPUSet(name); isa != nil {
+		text, err := u.Listing(isa)
 		e.Target = diag.Lines(string(text), nil)
 		return e, err
 	}
-	if e.GPU, err = family.parse(name); err != nil {
+	if e.GPU, err = GPUTarget(name); err != nil {
 		return nil, err
 	}
 	e.Choices.Arguments, u.choices = values, &e.Choices
@@ -54,7 +50,7 @@ func (u *Unit) Explain(name string, values ...uint64) (*Explanation, error) {
 		if e.GPU.PTX != (target.PTX{}) {
 			return ptx.Listing(e.Kernel, e.GPU)
 		}
-		text, err := family.assembly(e.Kernel, e.GPU)
+		text, err := assembly(e.Kernel, e.GPU)
 		return diag.Lines(string(text), nil), err
 	})
 	return e, err

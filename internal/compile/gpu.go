@@ -4,68 +4,53 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tilego/tilego/internal/device/driver/hsaco"
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
-	"github.com/tilego/tilego/internal/gpu/write/amdgcn"
-	"github.com/tilego/tilego/internal/gpu/write/ptx"
-	"github.com/tilego/tilego/internal/gpu/write/spirv"
-	"github.com/tilego/tilego/internal/gpu/write/visa"
-	"github.com/tilego/tilego/internal/ir"
 )
 
-// gpuFamily is the GPU targets whose names have one prefix. All families share the lowering, and differ in their writers.
-type gpuFamily struct {
-	prefix           string
-	examples         []string
-	parse            func(name string) (*target.Target, error)
-	assembly, binary Writer
+// gpuFamilies are the GPU targets, by the prefix of their names. All families share the lowering, and differ in their writers.
+var gpuFamilies = []struct {
+	prefix   string
+	examples []string
+	parse    func(name string) (*target.Target, error)
+}{
+	{"sm_", []string{"sm_80", "sm_90"}, target.Parse},
+	{"gfx", []string{"gfx942", "gfx1100"}, target.ParseAMD},
+	{"vulkan", []string{"vulkan"}, target.ParseSPIRV},
+	{"opencl", []string{"opencl"}, target.ParseSPIRV},
+	{"visa-", []string{"visa-dg2", "visa-pvc"}, target.ParseIntel},
 }
 
 // Writer turns thread IR into a target's text or binary.
 type Writer = func(*thread.Kernel, *target.Target) ([]byte, error)
 
-var gpuFamilies = []gpuFamily{
-	{"sm_", []string{"sm_80", "sm_90"}, target.Parse, ptx.Write, ptx.Write},
-	{"gfx", []string{"gfx942", "gfx1100"}, target.ParseAMD, amdgcn.Write, CodeObject},
-	{"vulkan", []string{"vulkan"}, target.ParseSPIRV, spirv.WriteText, spirv.Write},
-	{"opencl", []string{"opencl"}, target.ParseSPIRV, spirv.WriteText, spirv.Write},
-	{"visa-", []string{"visa-dg2", "visa-pvc"}, target.ParseIntel, visa.Write, visa.Wrap},
-}
-
-// CodeObject is the Writer of what ROCm loads.
-func CodeObject(k *thread.Kernel, t *target.Target) ([]byte, error) {
-	module, err := amdgcn.Write(k, t)
-	if err != nil {
-		return nil, err
-	}
-	return hsaco.Build(module, t.AMD)
-}
-
-func gpuExamples() (names []string) {
+// GPUTargets returns the names of some targets of each family.
+func GPUTargets() (names []string) {
 	for _, f := range gpuFamilies {
 		names = append(names, f.examples...)
 	}
 	return names
 }
 
-func gpuFamilyOf(name string) *gpuFamily {
-	for i, f := range gpuFamilies {
+// GPUFamily returns the prefix that a target's name shares with its family, or "" if it names no GPU.
+func GPUFamily(name string) string {
+	for _, f := range gpuFamilies {
 		if strings.HasPrefix(name, f.prefix) {
-			return &gpuFamilies[i]
+			return f.prefix
 		}
 	}
-	return nil
+	return ""
 }
 
 // GPUTarget returns a new description of the GPU target with the given name.
 func GPUTarget(name string) (*target.Target, error) {
-	f := gpuFamilyOf(name)
-	if f == nil {
-		return nil, fmt.Errorf("unknown GPU target %q; the targets are %s and their kin", name, strings.Join(gpuExamples(), ", "))
+	for _, f := range gpuFamilies {
+		if strings.HasPrefix(name, f.prefix) {
+			return f.parse(name)
+		}
 	}
-	return f.parse(name)
+	return nil, fmt.Errorf("unknown GPU target %q; the targets are %s and their kin", name, strings.Join(GPUTargets(), ", "))
 }
 
 // Lower optimises u and returns its thread IR. It uses u.Func up.
@@ -97,25 +82,14 @@ func (u *Unit) Write(write Writer, k *thread.Kernel, t *target.Target) ([]byte, 
 	return generate(u, "the writer for "+t.Name, func() ([]byte, error) { return write(k, t) })
 }
 
-func findGPU(name string) (emitter, error) {
-	f := gpuFamilyOf(name)
-	if f == nil {
-		return nil, nil
-	}
-	t, err := f.parse(name)
-	if err != nil {
-		return nil, err
-	}
-	return func(u *Unit, form Form) ([]byte, error) {
-		k, err := u.lower(t)
-		switch {
-		case err != nil:
-			return nil, err
-		case form == ThreadIR:
-			return []byte(k.Header() + ir.Print(k.Func)), nil
-		case form == Assembly:
-			return u.Write(f.assembly, k, t)
+// generate runs a stage of a back end, and names the kernel in its error.
+func generate[T any](u *Unit, stage string, run func() (T, error)) (result T, err error) {
+	err = Guard(u.name, stage, func() (err error) {
+		result, err = run()
+		if err != nil {
+			return u.named(err)
 		}
-		return u.Write(f.binary, k, t)
-	}, nil
+		return nil
+	})
+	return result, err
 }

@@ -58,5 +58,5 @@ func openHIP(suffix string) (backend, Info, error) {
 	}
 	info, t := describeHIP(runtime, ordinal, features)
 	// A dispatch counts threads, not programs, in 32 bits.
-	return openCard(runtime.Driver, ordinal, info, &cudaBackend{target: t, writer: compile.CodeObject, staticShared: true, maxThreads: math.MaxUint32})
+	return openCard(runtime.Driver, ordinal, info, &cudaBackend{target: t, writer: hsaco.Write, staticShared: true, maxThreads: math.MaxUint32})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/testing/randprog"
@@ -127,7 +128,7 @@ func TestLaunchesRoundTrip(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		kernel, err := file.Parse(false)
+		kernel, err := source.Recorded(file, false)
 		if err != nil {
 			t.Fatal(err)
 		}

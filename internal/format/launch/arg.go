@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/safetensors"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
@@ -53,8 +52,8 @@ func ParseType(text string) (front.Class, front.Elem, error) {
 	return class, elem, nil
 }
 
-// bits returns the value of a scalar.
-func (a Arg) bits(elem front.Elem) (uint64, error) {
+// Bits returns the value of a scalar.
+func (a Arg) Bits(elem front.Elem) (uint64, error) {
 	if elem.Kind.IsFloat() {
 		if x, err := strconv.ParseFloat(a.Value, 64); err == nil {
 			return scalar.FromFloat(elem.Kind, x), nil
@@ -75,7 +74,7 @@ func (a Arg) check(buffers []safetensors.Tensor) error {
 		return err
 	}
 	if class == front.Scalar {
-		_, err := a.bits(elem)
+		_, err := a.Bits(elem)
 		return err
 	}
 	switch buffer := safetensors.Find(buffers, a.Buffer); {
@@ -89,14 +88,4 @@ func (a Arg) check(buffers []safetensors.Tensor) error {
 		return fmt.Errorf(`the padding is %q, want "zero" or "nan"`, a.Padding)
 	}
 	return nil
-}
-
-// on returns a checked argument for a device that holds the given buffers.
-func (a Arg) on(buffers map[string]*device.Buffer) device.Arg {
-	class, elem, _ := ParseType(a.Type)
-	if class == front.Scalar {
-		bits, _ := a.bits(elem)
-		return device.Scalar(elem, bits)
-	}
-	return device.View{Buffer: buffers[a.Buffer], Elem: elem, Offset: a.Offset, Sizes: a.Shape, Strides: a.Strides}.Arg()
 }

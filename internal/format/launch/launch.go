@@ -1,15 +1,10 @@
-// Package launch reads, writes, runs and judges launch files.
+// Package launch reads, writes and judges launch files.
 //
 // A launch file is a zip of one launch of a Triton kernel: its IR, its arguments, and its buffers before and after.
 // docs/launch-files.md gives the format. Since the recorded results come from another compiler, the files are an
 // oracle for every back end; they are also how a Triton kernel travels to a Go program, and how a bug is reported.
 //
-//	f, err := launch.Open("softmax.zip")
-//	buffers, err := f.Run(ctx, dev, false, device.Options{})
-//	err = f.Judge(buffers)
-//
-// Read checks all that needs no kernel, so the rest of the package can trust a File. Run puts guard bytes round every
-// buffer, which shows a stray store even on a device that checks nothing.
+// Read checks all that needs no kernel, so others can trust a File. Package source parses its kernel, and package replay runs it.
 package launch
 
 import (
@@ -26,16 +21,15 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/format/safetensors"
-	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/front/ttir"
 )
 
 // Format is the version of the format.
 const Format = 1
 
-// Limits on the unpacked size of the members, in bytes. The IR's is ttir.MaxSource.
+// Limits on the unpacked size of the members, in bytes.
 const (
 	MaxHeader  = 1 << 20
+	maxIR      = 64 << 20
 	MaxBuffers = 2 << 30 // before the launch, and again after it
 )
 
@@ -99,8 +93,8 @@ func read(name string, r io.ReaderAt, size int64) (*File, error) {
 		set   func([]byte) error
 	}{
 		{headerMember, MaxHeader, f.setHeader},
-		{kernelMember, ttir.MaxSource, func(data []byte) error { f.IR = data; return nil }},
-		{sourceMember, ttir.MaxSource, func(data []byte) error { f.SourceIR = data; return nil }},
+		{kernelMember, maxIR, func(data []byte) error { f.IR = data; return nil }},
+		{sourceMember, maxIR, func(data []byte) error { f.SourceIR = data; return nil }},
 		{beforeMember, MaxBuffers, func(data []byte) (err error) { f.Before, err = safetensors.Read(data); return err }},
 		{afterMember, MaxBuffers, func(data []byte) (err error) { f.After, err = safetensors.Read(data); return err }},
 	}
@@ -236,28 +230,14 @@ func (f *File) Write(w io.Writer) error {
 		buffers(beforeMember, f.Before), buffers(afterMember, f.After), archive.Close())
 }
 
-// Parse returns the kernel, from the IR after Triton's passes or, if source is set, from that before them.
-func (f *File) Parse(source bool) (front.Kernel, error) {
+// Text returns the IR after Triton's passes or, if unoptimised is set, before them, and the name that messages give it.
+func (f *File) Text(unoptimised bool) (name string, text []byte, err error) {
 	member, text := kernelMember, f.IR
-	if source {
+	if unoptimised {
 		member, text = sourceMember, f.SourceIR
 	}
 	if text == nil {
-		return nil, f.blame(member, errMissing)
+		return "", nil, f.blame(member, errMissing)
 	}
-	options := ttir.Options{NoFusion: !f.Fusion}
-	for i, arg := range f.Args {
-		if arg.Padding == "nan" {
-			options.NaNPadded = append(options.NaNPadded, i)
-		}
-	}
-	kernels, err := ttir.Parse(path.Join(f.Name, member), text, options)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(kernels, func(k front.Kernel) bool { return k.Name() == f.Kernel })
-	if i < 0 {
-		return nil, f.blame(member, fmt.Errorf("there is no kernel %q, which %s names", f.Kernel, headerMember))
-	}
-	return kernels[i], nil
+	return path.Join(f.Name, member), text, nil
 }

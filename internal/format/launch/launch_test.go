@@ -15,7 +15,9 @@ import (
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/format/safetensors"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 // kernel sets p[n] = p[0] + x.
@@ -72,7 +74,7 @@ func repacked(t testing.TB, edit func(name, text string) (string, string)) []byt
 
 func unchanged(name, text string) (string, string) { return name, text }
 
-func replay(t *testing.T, on string, data []byte) error {
+func run(t *testing.T, on string, data []byte) error {
 	t.Helper()
 	dev, err := device.Open(on)
 	if err != nil {
@@ -83,7 +85,7 @@ func replay(t *testing.T, on string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	buffers, err := f.Run(t.Context(), dev, false, device.Options{})
+	buffers, err := replay.Run(t.Context(), f, dev, false, device.Options{})
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func TestRepackedByHand(t *testing.T) {
 		}
 		return `folder\` + name, text
 	})
-	if err := replay(t, "interp", data); err != nil {
+	if err := run(t, "interp", data); err != nil {
 		t.Error(err)
 	}
 }
@@ -131,7 +133,7 @@ func TestFaults(t *testing.T) {
 		{"after.safetensors", "launch.json", "two members of this name"},
 		{`"format"`, strings.Repeat(" ", launch.MaxHeader), "the limit is 1048576"},
 	} {
-		err := replay(t, "interp", repacked(t, func(name, text string) (string, string) {
+		err := run(t, "interp", repacked(t, func(name, text string) (string, string) {
 			return strings.Replace(name, test.old, test.new, 1), strings.Replace(text, test.old, test.new, 1)
 		}))
 		if !strings.Contains(fmt.Sprint(err), test.want) {
@@ -142,7 +144,7 @@ func TestFaults(t *testing.T) {
 
 func TestGuardsShowAStrayStore(t *testing.T) {
 	data := repacked(t, func(name, text string) (string, string) { return name, strings.Replace(text, `"-1"`, `"1"`, 1) })
-	if err := replay(t, "cpu", data); !strings.Contains(fmt.Sprint(err), `wrote just outside buffer "p"`) {
+	if err := run(t, "cpu", data); !strings.Contains(fmt.Sprint(err), `wrote just outside buffer "p"`) {
 		t.Errorf("got error %v", err)
 	}
 }
@@ -194,7 +196,7 @@ func TestDefaultTolerance(t *testing.T) {
 	} {
 		f := sample()
 		f.IR = []byte(strings.Replace(kernel, "arith.addf %old, %x : f32", op, 1))
-		k, err := f.Parse(false)
+		k, err := source.Recorded(f, false)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -106,7 +106,7 @@ func parseTriton(tree fs.FS, name, shown string) ([]front.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k, err := file.Parse(false)
+	k, err := Recorded(file, false)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/testing/testenv"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 var (
@@ -53,7 +54,7 @@ func runFolder(t *testing.T, root string, wanted func(name string) bool) {
 				if wanted(t.Name() + name + member) {
 					t.Run(name+"/"+member, func(t *testing.T) {
 						t.Parallel()
-						replay(t, dev, filepath.Join(root, file), name, member == "source")
+						replayFile(t, dev, filepath.Join(root, file), name, member == "source")
 					})
 				}
 			}
@@ -61,14 +62,14 @@ func runFolder(t *testing.T, root string, wanted func(name string) bool) {
 	})
 }
 
-func replay(t *testing.T, dev *device.Device, path, name string, source bool) {
+func replayFile(t *testing.T, dev *device.Device, path, name string, source bool) {
 	f, err := launch.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var options device.Options
 	options.Verify, options.Checked, options.Warps, options.Stages = true, *checked, *warps, *stages
-	buffers, err := f.Run(t.Context(), dev, source, options)
+	buffers, err := replay.Run(t.Context(), f, dev, source, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front/ttir"
+	"github.com/tilego/tilego/internal/tool/emit"
 )
 
 var (
@@ -97,7 +98,7 @@ func compileText(text string) error {
 		if err != nil {
 			return err
 		}
-		if _, err := unit.Emit(target, compile.Assembly); err != nil {
+		if _, err := emit.Write(unit, target, emit.Assembly); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tilego/tilego/internal/format/safetensors"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 // computeOnSubnormals are the launches that a Vulkan driver cannot reproduce if it lacks shaderDenormPreserveFloat32 or
@@ -28,10 +29,10 @@ func judgeFlushed(t *testing.T, dev *device.Device, f *launch.File, source bool,
 	}
 	defer reference.Close()
 	flush(f.Before)
-	if f.After, err = f.Run(t.Context(), reference, source, options); err != nil {
+	if f.After, err = replay.Run(t.Context(), f, reference, source, options); err != nil {
 		return err
 	}
-	got, err := f.Run(t.Context(), dev, source, options)
+	got, err := replay.Run(t.Context(), f, dev, source, options)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tilego/tilego/internal/device/tune"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
+	"github.com/tilego/tilego/internal/tool/emit"
 	"github.com/tilego/tilego/kernels"
 )
 
@@ -144,12 +145,12 @@ func compileFor(target string, files fs.FS, l launch, options compile.Options) e
 	if err != nil {
 		return err
 	}
-	_, err = emit(k, target, l, options)
+	_, err = binaryFor(k, target, l, options)
 	return err
 }
 
-// emit returns what a device with the given target would load for a launch. The interpreter has no target, and loads nothing.
-func emit(k front.Kernel, target string, l launch, options compile.Options) ([]byte, error) {
+// binaryFor returns what a device with the given target would load for a launch. The interpreter has no target, and loads nothing.
+func binaryFor(k front.Kernel, target string, l launch, options compile.Options) ([]byte, error) {
 	specialised, err := compile.Specialise(k, l.grid, device.Describe(l.arguments()), nil)
 	if err != nil {
 		return nil, err
@@ -158,5 +159,5 @@ func emit(k front.Kernel, target string, l launch, options compile.Options) ([]b
 	if err != nil || target == "" {
 		return nil, err
 	}
-	return unit.Emit(target, compile.Binary)
+	return emit.Write(unit, target, emit.Binary)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/gpu/write/ptx"
+	"github.com/tilego/tilego/internal/tool/emit"
 	"github.com/tilego/tilego/internal/tool/export/hostir"
 )
 
@@ -35,7 +36,7 @@ func CheckTargets(targets []string) error {
 func platformOf(targets []string) (platform, error) {
 	var all platform
 	for i, target := range targets {
-		if err := compile.CheckOutput(target, compile.Binary); err != nil {
+		if err := emit.Check(target, emit.Binary); err != nil {
 			return all, err
 		}
 		p := platform{"cuda", "TILEGO_CUDA", "", compilePTX}
@@ -98,7 +99,7 @@ func compileNative(u *compile.Unit, target string) (definitions, fields string, 
 		return "", "", err
 	}
 	definitions = fmt.Sprintf("void run_%[1]s(uint64_t *call) __asm__(\"run_%[1]s\");\n__asm__(TILEGO_BEGIN_CODE(\"run_%[1]s\")%s\n    TILEGO_END_CODE);\n",
-		self, quoteLines(compile.ByteDirectives(code.Bytes)))
+		self, quoteLines(emit.ByteDirectives(code.Bytes)))
 	return definitions, fmt.Sprintf(".run = run_%s, .scratch_bytes = %d", self, code.Scratch), nil
 }
 

@@ -20,10 +20,12 @@ import (
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/testing/testenv"
 	"github.com/tilego/tilego/internal/tool/export"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 var launches = flag.String("launches", "../../testing/conformance/testdata", "the `folder` of the launch files to export")
@@ -161,16 +163,16 @@ func TestLaunchFiles(t *testing.T) {
 		f := must(launch.Open(path))
 		files = append(files, f)
 		requests = append(requests, export.Request{
-			Kernel: must(f.Parse(false)), Name: fmt.Sprint(i), Targets: hostTargets[len(hostTargets)-1:], Bindings: []front.Binding{{}},
+			Kernel: must(source.Recorded(f, false)), Name: fmt.Sprint(i), Targets: hostTargets[len(hostTargets)-1:], Bindings: []front.Binding{{}},
 		})
 	}
 	l, dev := open(t, requests...), must(device.Open("interp"))
 	defer dev.Close()
 	for i, f := range files {
-		buffers := must(f.Buffers(dev))
+		buffers := must(replay.Buffers(f, dev))
 		grid, after := [3]int{1, 1, 1}, slices.Clone(f.Before)
 		copy(grid[:], f.Grid)
-		if message := l.call(fmt.Sprint(i), device.Describe(f.Arguments(buffers)), grid); message != "" {
+		if message := l.call(fmt.Sprint(i), device.Describe(replay.Arguments(f, buffers)), grid); message != "" {
 			t.Errorf("%s: %s", paths[i], message)
 			continue
 		}

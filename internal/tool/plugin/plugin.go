@@ -25,6 +25,7 @@ import (
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/source"
 )
 
 // maxCalls is how many checked launches a kernel keeps.
@@ -88,9 +89,11 @@ func (s Source) file() *launch.File {
 	return f
 }
 
+func (s Source) parse() (front.Kernel, error) { return source.Recorded(s.file(), false) }
+
 // Check reports whether the front end accepts the kernel.
 func (s Source) Check() error {
-	_, err := s.file().Parse(false)
+	_, err := s.parse()
 	return err
 }
 
@@ -107,7 +110,7 @@ type Kernel struct {
 
 // Load reads a kernel. Its code is made at the first launch, when more is known.
 func (d *Device) Load(source Source) (*Kernel, error) {
-	parsed, err := source.file().Parse(false)
+	parsed, err := source.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +182,7 @@ func (k *Kernel) padded(r *request) (*device.Kernel, error) {
 		key = fmt.Sprint(r.nanPadded)
 	}
 	if k.paddings[key] == nil {
-		parsed, err := k.file(r).Parse(false)
+		parsed, err := source.Recorded(k.file(r), false)
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/tool/plugin"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 // scale sets *out = *in × by, unless by is negative.
@@ -93,7 +94,7 @@ func TestRecord(t *testing.T) {
 	if len(f.Before) != 1 || len(f.After) != 1 || f.Tolerance != nil || !strings.Contains(string(f.IR), `loc("scale.py":7:4)`) {
 		t.Errorf("got %+v", f)
 	}
-	buffers, err := f.Run(t.Context(), dev.Device, false, device.Options{})
+	buffers, err := replay.Run(t.Context(), f, dev.Device, false, device.Options{})
 	if err == nil {
 		err = f.Judge(buffers)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/format/safetensors"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -81,7 +82,7 @@ func snapshot(tensors []safetensors.Tensor, buffers []*device.Buffer) ([]safeten
 
 // describe completes f but for the buffers' contents, and returns where those are.
 func (k *Kernel) describe(f *launch.File, r *request, recording Recording) (buffers []*device.Buffer, err error) {
-	parsed, err := f.Parse(false)
+	parsed, err := source.Recorded(f, false)
 	if err != nil {
 		return nil, err
 	}

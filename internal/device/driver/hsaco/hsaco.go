@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 
 	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/amdgcn"
 )
 
 // Compiler is a way to build code objects.
@@ -35,6 +37,15 @@ func Find(gpu target.AMD) (Compiler, error) {
 	}
 	return nil, fmt.Errorf("%w: %w; %w; install ROCm (6.3 at least) or LLVM with lld (%d at least), in a version that knows %s",
 		ErrNoCompiler, noLibrary, noTools, oldestLLVM, gpu.Processor)
+}
+
+// Write returns the code object of a kernel.
+func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
+	module, err := amdgcn.Write(k, t)
+	if err != nil {
+		return nil, err
+	}
+	return Build(module, t.AMD)
 }
 
 // Build returns the code object of an LLVM module.

@@ -21,6 +21,7 @@ import (
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/testing/testenv"
+	"github.com/tilego/tilego/internal/tool/replay"
 	"github.com/tilego/tilego/kernels"
 )
 
@@ -44,7 +45,7 @@ func TestLaunchesBuild(t *testing.T) {
 					return nil
 				}))
 				defer func() { _ = dev.Close() }()
-				must(must(launch.Open(filepath.Join(root, files[n]))).Run(t.Context(), dev, false, device.Options{}))
+				must(replay.Run(t.Context(), must(launch.Open(filepath.Join(root, files[n]))), dev, false, device.Options{}))
 				build(t, hsaco.FindTools, lowered, gpu)
 			})
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/tool/emit"
 	"github.com/tilego/tilego/kernels"
 )
 
@@ -32,19 +33,19 @@ func TestKernelsFinalized(t *testing.T) {
 						binding.Types[p.TypeParam] = front.Elem{Kind: ir.F16}
 					}
 				}
-				emit := func(form compile.Form) string {
+				written := func(form emit.Form) string {
 					unit, err := compile.Build(k, compile.Spec{Binding: binding}, compile.Options{Verify: true})
 					if err != nil {
 						t.Fatal(err)
 					}
-					text, err := unit.Emit(c.Name, form)
+					text, err := emit.Write(unit, c.Name, form)
 					if err != nil {
 						t.Fatal(err)
 					}
 					return string(text)
 				}
-				multiplies := strings.Contains(emit(compile.TileIR), " = dot")
-				dir, spilled := c.finalize(t, []byte(emit(compile.Assembly)))
+				multiplies := strings.Contains(written(emit.TileIR), " = dot")
+				dir, spilled := c.finalize(t, []byte(written(emit.Assembly)))
 				if spilled > 0 {
 					t.Errorf("spills %d bytes of registers", spilled)
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/write/visa"
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/testing/testenv"
+	"github.com/tilego/tilego/internal/tool/replay"
 )
 
 var all = flag.Bool("all", os.Getenv("TILEGO_ALL_LAUNCHES") != "", "take every launch file, not a spread")
@@ -77,7 +78,7 @@ func verified() (options device.Options) {
 
 func TestLaunchesInterpreted(t *testing.T) {
 	forEachLaunch(t, 12, func(t *testing.T, c chip, f *launch.File) {
-		buffers, err := f.Run(t.Context(), c.device(t, func([]byte) bool { return true }), false, verified())
+		buffers, err := replay.Run(t.Context(), f, c.device(t, func([]byte) bool { return true }), false, verified())
 		c.accept(t, err)
 		if err := f.Judge(buffers); err != nil {
 			t.Error(err)
@@ -89,7 +90,7 @@ func TestLaunchesFinalized(t *testing.T) {
 	testenv.Tool(t, "GenX_IR")
 	forEachLaunch(t, 24, func(t *testing.T, c chip, f *launch.File) {
 		var text []byte
-		_, err := f.Run(t.Context(), c.device(t, func(written []byte) bool { text = written; return false }), false, verified())
+		_, err := replay.Run(t.Context(), f, c.device(t, func(written []byte) bool { text = written; return false }), false, verified())
 		c.accept(t, err)
 		if _, spilled := c.finalize(t, text); spilled > 0 {
 			t.Errorf("spills %d bytes of registers", spilled)

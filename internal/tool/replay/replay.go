@@ -1,4 +1,11 @@
-package launch
+// Package replay runs launch files on devices.
+//
+//	f, err := launch.Open("softmax.zip")
+//	buffers, err := replay.Run(ctx, f, dev, false, device.Options{})
+//	err = f.Judge(buffers)
+//
+// Run puts guard bytes round every buffer, which shows a stray store even on a device that checks nothing.
+package replay
 
 import (
 	"bytes"
@@ -8,7 +15,9 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/format/safetensors"
+	"github.com/tilego/tilego/internal/front/source"
 )
 
 // Each buffer lies between two runs of guardSize bytes of guardByte. As floats of any width these are huge, so a
@@ -18,10 +27,10 @@ const (
 	guardByte = 0x7b
 )
 
-// Run makes the launch on dev, and returns every buffer as it is afterwards. Source is as for Parse. Warps and stages
-// that options leaves at zero are the file's.
-func (f *File) Run(ctx context.Context, dev *device.Device, source bool, options device.Options) ([]safetensors.Tensor, error) {
-	parsed, err := f.Parse(source)
+// Run makes the launch on dev, and returns every buffer as it is afterwards. Unoptimised is as for [source.Recorded].
+// Warps and stages that options leaves at zero are the file's.
+func Run(ctx context.Context, f *launch.File, dev *device.Device, unoptimised bool, options device.Options) ([]safetensors.Tensor, error) {
+	parsed, err := source.Recorded(f, unoptimised)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +55,7 @@ func (f *File) Run(ctx context.Context, dev *device.Device, source bool, options
 		defer inner.Close()
 		guarded[i], buffers[t.Name] = whole, inner
 	}
-	if err := f.launch(ctx, dev, kernel, buffers, options); err != nil {
+	if err := launchAndWait(ctx, f, dev, kernel, buffers, options); err != nil {
 		return nil, err
 	}
 
@@ -64,10 +73,10 @@ func (f *File) Run(ctx context.Context, dev *device.Device, source bool, options
 	return after, nil
 }
 
-func (f *File) launch(ctx context.Context, dev *device.Device, kernel *device.Kernel, buffers map[string]*device.Buffer, options device.Options) error {
+func launchAndWait(ctx context.Context, f *launch.File, dev *device.Device, kernel *device.Kernel, buffers map[string]*device.Buffer, options device.Options) error {
 	args := make([]device.Arg, len(f.Args))
 	for i, arg := range f.Args {
-		args[i] = arg.on(buffers)
+		args[i] = argument(arg, buffers)
 	}
 	grid := [3]int{1, 1, 1}
 	copy(grid[:], f.Grid)
