@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/testing/reference"
+	"github.com/tilego/tilego/internal/tool/reference"
 	"github.com/tilego/tilego/kernels/ops"
 	"github.com/tilego/tilego/tilegotest"
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/tilego/tilego/internal/device/tune"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/testing/reference"
+	"github.com/tilego/tilego/internal/tool/reference"
 )
 
 // problem is a computation of fixed size.
