@@ -67,7 +67,8 @@ func TestCrossEntropy(t *testing.T) {
 		loss, gradient := make([]float64, len(targets)), logits.Float64s()
 		for i, target := range targets {
 			row := gradient[i*classes:][:classes]
-			if reference.Softmax(row); target < 0 {
+			reference.Softmax(row)
+			if target < 0 {
 				clear(row)
 				continue
 			}

@@ -106,9 +106,10 @@ func (a *Array[T]) compare(elements, reference any) error {
 	scale, wrong, first := rootMeanSquare(want), 0, 0
 	for i, got := range tilego.Convert[float64](data) {
 		if !near(got, want[i], a.tolerance*max(math.Abs(want[i]), scale)) || bitwise && data[i] != exact[i] {
-			if wrong++; wrong == 1 {
+			if wrong == 0 {
 				first = i
 			}
+			wrong++
 		}
 	}
 	if wrong == 0 {

@@ -19,9 +19,11 @@ type spy struct {
 
 func (s *spy) Errorf(format string, args ...any) { s.complaints += fmt.Sprintf(format, args...) }
 
-func TestAgainstTheInterpreter(t *testing.T) {
-	softmax := tilegotest.Kernel(t, kernels.Source(), "Softmax")
-	tilegotest.Check(t, softmax, tilego.Grid{3}, tilegotest.Zeros[float32](3, 50).Within(1e-5), tilegotest.Random[float32](1, 3, 50), 64)
+// The examples that need a test to report to are run here.
+func TestExamples(test *testing.T) {
+	t = test
+	ExampleCheck()
+	ExampleArray_Want()
 }
 
 func TestWrongResultsAreReported(t *testing.T) {

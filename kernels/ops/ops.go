@@ -2,15 +2,15 @@
 //
 //	err := ops.MatMul(stream, c, a, b) // queues c = a·b
 //
-// Tensors may have any strides. An output may be the same tensor as an input, except in MatMul, Transpose and Attention.
+// Tensors may have any strides. An operation works in place if its output is the same view as x or y in Add, gate or up in
+// SwiGLU, q in Attention, or in in the operations on rows. An output that shares an element with an input in any other way,
+// or whose own elements overlap, is an error.
+//
 // Floats are computed in float32, except by Add, CumSum and Transpose. The tiles come from rules of thumb: to get the most
 // from one shape on one device, tune the kernel itself.
 package ops
 
 import (
-	"cmp"
-	"fmt"
-
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/kernels"
 )
@@ -22,9 +22,9 @@ type Number interface {
 
 // Add sets out = x + y for vectors.
 func Add[T Number](s *tilego.Stream, out, x, y *tilego.Tensor[T]) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "x", x, "n"), match(n, "y", y, "n"), match(n, "out", out, "n")); err != nil {
-		return fmt.Errorf("ops.Add: %w", err)
+	n, err := check("Add", arg("out", out, "n"), arg("x", x, "n"), arg("y", y, "n"))
+	if err != nil {
+		return err
 	}
 	block := choose(x, 16384, 1024)
 	return kernels.LaunchAdd(s, tilego.Grid{cdiv(n['n'], block)}, out, x, y, block)
@@ -32,9 +32,9 @@ func Add[T Number](s *tilego.Stream, out, x, y *tilego.Tensor[T]) error {
 
 // SwiGLU sets out = gate·sigmoid(gate)·up for matrices.
 func SwiGLU[T tilego.Float](s *tilego.Stream, out, gate, up *tilego.Tensor[T]) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "gate", gate, "mn"), match(n, "up", up, "mn"), match(n, "out", out, "mn")); err != nil {
-		return fmt.Errorf("ops.SwiGLU: %w", err)
+	n, err := check("SwiGLU", arg("out", out, "mn"), arg("gate", gate, "mn"), arg("up", up, "mn"))
+	if err != nil {
+		return err
 	}
 	size := choose(gate, 4096, 1024)
 	cols := tile(n['n'], size)
@@ -47,9 +47,9 @@ func SwiGLU[T tilego.Float](s *tilego.Stream, out, gate, up *tilego.Tensor[T]) e
 
 // Transpose sets the matrix out to the transpose of in.
 func Transpose[T tilego.Element](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "in", in, "mn"), match(n, "out", out, "nm")); err != nil {
-		return fmt.Errorf("ops.Transpose: %w", err)
+	n, err := check("Transpose", arg("out", out, "nm"), arg("in", in, "mn"))
+	if err != nil {
+		return err
 	}
 	const side = 64
 	if cdiv(n['m'], side) > maxMinorAxis { // the same copy, seen with the long axis last

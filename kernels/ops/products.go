@@ -1,9 +1,6 @@
 package ops
 
 import (
-	"cmp"
-	"fmt"
-
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/kernels"
 )
@@ -12,9 +9,9 @@ import (
 func MatMul[C tilego.Float, T tilego.F8E4M3 | tilego.F8E5M2 | tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, c *tilego.Tensor[C], a, b *tilego.Tensor[T],
 ) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "a", a, "mk"), match(n, "b", b, "kn"), match(n, "c", c, "mn")); err != nil {
-		return fmt.Errorf("ops.MatMul: %w", err)
+	n, err := check("MatMul", arg("c", c, "mn"), arg("a", a, "mk"), arg("b", b, "kn"))
+	if err != nil {
+		return err
 	}
 	transposed, err := b.Permute(1, 0)
 	if err != nil {
@@ -31,13 +28,13 @@ func MatMul[C tilego.Float, T tilego.F8E4M3 | tilego.F8E5M2 | tilego.F16 | tileg
 // Attention sets out = softmax(scale·q·kᵀ)·v. out and q are [heads, queries, d], and k and v are [heads, keys, d].
 // If causal, query i sees only the keys up to i.
 func Attention[T tilego.F16 | tilego.BF16 | float32](s *tilego.Stream, out, q, k, v *tilego.Tensor[T], scale float32, causal bool) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "q", q, "hmd"), match(n, "k", k, "hnd"), match(n, "v", v, "hnd"), match(n, "out", out, "hmd")); err != nil {
-		return fmt.Errorf("ops.Attention: %w", err)
+	n, err := check("Attention", arg("out", out, "hmd"), arg("q", q, "hmd"), arg("k", k, "hnd"), arg("v", v, "hnd"))
+	if err != nil {
+		return err
 	}
-	t, launch := attentionTiles(q, k, v, n), kernels.LaunchFlashAttention[T]
-	if scale <= 0 {
-		launch = kernels.LaunchAttention[T]
+	t, launch := attentionTiles(q, k, v, n), kernels.LaunchAttention[T]
+	if scale > 0 {
+		launch = kernels.LaunchFlashAttention[T]
 	}
 	return launch(s, tilego.Grid{cdiv(n['m'], t.m), n['h']}, out, q, k, v, scale, t.k, t.m, t.n, causal, t.options)
 }

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"fmt"
 	"math/bits"
 
@@ -28,18 +27,20 @@ func cutRows(n sizes) rowTiles {
 	return rowTiles{tilego.Grid{cdiv(n['m'], rows)}, rows, width, tilego.Options{Warps: warps}}
 }
 
-func (n sizes) rowFits() error {
-	if n['n'] > MaxRow {
-		return fmt.Errorf("in has rows of %d elements, want at most %d", n['n'], MaxRow)
+// checkRows is check for an operation that holds whole rows.
+func checkRows(op string, out operand, inputs ...operand) (sizes, error) {
+	n, err := check(op, out, inputs...)
+	if err == nil && n['n'] > MaxRow {
+		return nil, fmt.Errorf("ops.%s: in has rows of %d elements, want at most %d", op, n['n'], MaxRow)
 	}
-	return nil
+	return n, err
 }
 
 // Softmax sets each row of the matrix out to the softmax of that of in.
 func Softmax[T tilego.Float](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "in", in, "mn"), match(n, "out", out, "mn")); err != nil {
-		return fmt.Errorf("ops.Softmax: %w", err)
+	n, err := check("Softmax", arg("out", out, "mn"), arg("in", in, "mn"))
+	if err != nil {
+		return err
 	}
 	if n['n'] > 16384 {
 		return kernels.LaunchSoftmaxLong(s, tilego.Grid{n['m']}, out, in, 4096)
@@ -50,9 +51,9 @@ func Softmax[T tilego.Float](s *tilego.Stream, out, in *tilego.Tensor[T]) error 
 
 // LayerNorm gives each row of the matrix in a mean of 0 and a variance of 1, multiplies it by weight and adds bias.
 func LayerNorm[T tilego.Float](s *tilego.Stream, out, in, weight, bias *tilego.Tensor[T], epsilon float32) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "in", in, "mn"), match(n, "weight", weight, "n"), match(n, "bias", bias, "n"), match(n, "out", out, "mn"), n.rowFits()); err != nil {
-		return fmt.Errorf("ops.LayerNorm: %w", err)
+	n, err := checkRows("LayerNorm", arg("out", out, "mn"), arg("in", in, "mn"), arg("weight", weight, "n"), arg("bias", bias, "n"))
+	if err != nil {
+		return err
 	}
 	t := cutRows(n)
 	return kernels.LaunchLayerNorm(s, t.grid, out, in, weight, bias, epsilon, t.rows, t.width, t.options)
@@ -60,9 +61,9 @@ func LayerNorm[T tilego.Float](s *tilego.Stream, out, in, weight, bias *tilego.T
 
 // RMSNorm divides each row of the matrix in by its root mean square, and multiplies it by weight.
 func RMSNorm[T tilego.Float](s *tilego.Stream, out, in, weight *tilego.Tensor[T], epsilon float32) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "in", in, "mn"), match(n, "weight", weight, "n"), match(n, "out", out, "mn"), n.rowFits()); err != nil {
-		return fmt.Errorf("ops.RMSNorm: %w", err)
+	n, err := checkRows("RMSNorm", arg("out", out, "mn"), arg("in", in, "mn"), arg("weight", weight, "n"))
+	if err != nil {
+		return err
 	}
 	t := cutRows(n)
 	return kernels.LaunchRMSNorm(s, t.grid, out, in, weight, epsilon, t.rows, t.width, t.options)
@@ -70,9 +71,9 @@ func RMSNorm[T tilego.Float](s *tilego.Stream, out, in, weight *tilego.Tensor[T]
 
 // CumSum sets each row of the matrix out to the running sums of that of in.
 func CumSum[T Number](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	n := sizes{}
-	if err := cmp.Or(match(n, "in", in, "mn"), match(n, "out", out, "mn"), n.rowFits()); err != nil {
-		return fmt.Errorf("ops.CumSum: %w", err)
+	n, err := checkRows("CumSum", arg("out", out, "mn"), arg("in", in, "mn"))
+	if err != nil {
+		return err
 	}
 	t := cutRows(n)
 	return kernels.LaunchCumSum(s, t.grid, out, in, t.rows, t.width, t.options)

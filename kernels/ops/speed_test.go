@@ -26,7 +26,7 @@ func reportRate(b *testing.B, s *tilego.Stream, flops int, call func() error) {
 		for range batch {
 			err = errors.Join(err, call())
 		}
-		if err = errors.Join(err, s.Wait(b.Context())); err != nil {
+		if err := errors.Join(err, s.Wait(b.Context())); err != nil {
 			b.Fatal(err)
 		}
 	}

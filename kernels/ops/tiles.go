@@ -57,7 +57,8 @@ func attentionTiles[T tilego.Element](q, k, v *tilego.Tensor[T], n sizes) tiles 
 	hopper := hasProducer(info) && bytesOf[T]() == 2
 	switch {
 	case hopper && t.k <= 64: // small heads gain most from several programs on a unit
-		if t.options = (tilego.Options{Warps: 4, Stages: 2}); n['n'] >= 2048 {
+		t.options = tilego.Options{Warps: 4, Stages: 2}
+		if n['n'] >= 2048 {
 			t.n = 128
 		}
 	case hopper && t.k <= 256 && n['m'] > 64 && cdiv(n['m'], 128)*n['h'] > info.Units/2 && hasAlignedRows(q, k, v):
