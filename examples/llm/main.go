@@ -45,7 +45,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
 	err := run(ctx, o, os.Stdout, os.Stderr)
-	if stop(); err != nil && !errors.Is(err, context.Canceled) {
+	stop()
+	if err != nil && !errors.Is(err, context.Canceled) {
 		fmt.Fprintln(os.Stderr, "llm:", err)
 		os.Exit(1)
 	}
@@ -81,11 +82,13 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	defer t.Close()
 
 	loaded := time.Now()
 	var times []time.Time
 	for token := range t.generate(ctx) {
-		if times = append(times, time.Now()); !o.endless && slices.Contains(c.End, token) {
+		times = append(times, time.Now())
+		if !o.endless && slices.Contains(c.End, token) {
 			break
 		}
 		if _, err := io.WriteString(out, words.decode(token)); err != nil {

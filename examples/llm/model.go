@@ -6,6 +6,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 
@@ -15,6 +16,7 @@ import (
 //go:embed kernels.go
 var source embed.FS
 
+// model never changes once it is loaded, so any number of texts may use it at once.
 type model struct {
 	config
 	weights
@@ -23,12 +25,16 @@ type model struct {
 	chunk   int // how many tokens of a prompt go through the layers together
 }
 
-func loadModel(ctx context.Context, dev *tilego.Device, folder string, c config) (m *model, err error) {
-	m = &model{config: c, dev: dev, chunk: 512}
-	if m.program, err = tilego.Load(source); err == nil {
-		m.weights, err = loadWeights(ctx, dev, folder, c)
+func loadModel(ctx context.Context, dev *tilego.Device, folder string, c config) (*model, error) {
+	program, err := tilego.Load(source)
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	w, err := loadWeights(ctx, dev, folder, c)
+	if err != nil {
+		return nil, err
+	}
+	return &model{config: c, weights: w, dev: dev, program: program, chunk: 512}, nil
 }
 
 // sampling says how the next token is chosen; see Sample.
@@ -39,10 +45,13 @@ type sampling struct {
 
 type tensor = *tilego.Tensor[float32]
 
-// text is the state of one text on the device. After a failure, which err keeps, its methods do nothing.
+// text is the state of one text on the device, for one goroutine. After a failure, which err keeps, its methods do nothing.
 type text struct {
 	*model
 	sampling
+	stream *tilego.Stream // its own, so that it neither waits for other texts nor shares their failures
+	owned  []io.Closer
+
 	tokens, position *tilego.Tensor[int32]
 	keys, values     []tensor // for each layer
 	angles, logits   tensor
@@ -56,6 +65,8 @@ type text struct {
 // newText makes room for a prompt and more tokens after it, of which there is at least one.
 func (m *model) newText(prompt []int32, more int, how sampling) (*text, error) {
 	switch length := len(prompt) + more; {
+	case more < 1:
+		return nil, errors.New("there must be room for a token after the prompt")
 	case len(prompt) == 0:
 		return nil, errors.New("the prompt is empty")
 	case length > m.Context || length < len(prompt):
@@ -63,31 +74,56 @@ func (m *model) newText(prompt []int32, more int, how sampling) (*text, error) {
 	case slices.Min(prompt) < 0 || int(slices.Max(prompt)) >= m.Vocabulary:
 		return nil, fmt.Errorf("the prompt has a token outside the model's vocabulary of %d", m.Vocabulary)
 	}
-	t := &text{model: m, sampling: how, prompt: len(prompt), length: len(prompt) + more}
-	zeros := func(shape ...int) tensor {
-		if t.err != nil {
-			return nil
-		}
-		return t.keep(tilego.Zeros[float32](m.dev, shape...))
+	stream, err := m.dev.NewStream()
+	if err != nil {
+		return nil, err
 	}
+	t := &text{model: m, sampling: how, stream: stream, prompt: len(prompt), length: len(prompt) + more}
 	for range m.Layers {
-		t.keys, t.values = append(t.keys, zeros(m.Groups, t.length, m.HeadSize)), append(t.values, zeros(m.Groups, t.length, m.HeadSize))
+		t.keys = append(t.keys, zeros[float32](t, m.Groups, t.length, m.HeadSize))
+		t.values = append(t.values, zeros[float32](t, m.Groups, t.length, m.HeadSize))
 	}
 	rows := min(len(prompt), m.chunk)
-	t.x, t.normal, t.inner = zeros(rows, m.Width), zeros(rows, m.Width), zeros(rows, m.Inner)
-	t.qkv, t.attended = zeros(rows, m.Heads+2*m.Groups, m.HeadSize), zeros(rows, m.Heads, m.HeadSize)
-	t.angles, t.logits = t.keep(tilego.FromSlice(m.dev, m.frequencies(), 1, m.HeadSize/2)), zeros(1, m.Vocabulary)
+	t.x, t.normal, t.inner = zeros[float32](t, rows, m.Width), zeros[float32](t, rows, m.Width), zeros[float32](t, rows, m.Inner)
+	t.qkv, t.attended = zeros[float32](t, rows, m.Heads+2*m.Groups, m.HeadSize), zeros[float32](t, rows, m.Heads, m.HeadSize)
+	t.logits, t.position = zeros[float32](t, 1, m.Vocabulary), zeros[int32](t, 1)
+	t.angles = own(t, func() (tensor, error) { return tilego.FromSlice(m.dev, m.frequencies(), 1, m.HeadSize/2) })
 
-	// Go's allocator can only fail by crashing. The tokens are smaller than the caches, so stop if those did not fit.
+	// Go's allocator can only fail by crashing. The tokens are smaller than the caches, so they come last.
+	t.tokens = own(t, func() (*tilego.Tensor[int32], error) {
+		return tilego.FromSlice(m.dev, append(slices.Clip(prompt), make([]int32, more)...))
+	})
 	if t.err != nil {
+		_ = t.Close() // nothing has run that could have failed
 		return nil, fmt.Errorf("making room for a prompt of %d tokens and %d more: %w", len(prompt), more, t.err)
 	}
-	tokens := make([]int32, t.length)
-	copy(tokens, prompt)
-	var errs [2]error
-	t.tokens, errs[0] = tilego.FromSlice(m.dev, tokens)
-	t.position, errs[1] = tilego.Zeros[int32](m.dev, 1)
-	return t, cmp.Or(errs[0], errs[1])
+	return t, nil
+}
+
+// own makes a tensor that t.Close frees.
+func own[T tilego.Element](t *text, create func() (*tilego.Tensor[T], error)) *tilego.Tensor[T] {
+	if t.err != nil {
+		return nil
+	}
+	x, err := create()
+	if err == nil {
+		t.owned = append(t.owned, x)
+	}
+	t.fail(err)
+	return x
+}
+
+func zeros[T tilego.Element](t *text, shape ...int) *tilego.Tensor[T] {
+	return own(t, func() (*tilego.Tensor[T], error) { return tilego.Zeros[T](t.dev, shape...) })
+}
+
+// Close abandons the work that a cancelled generation has left queued, and frees the text's memory.
+func (t *text) Close() error {
+	err := t.stream.Close()
+	for _, x := range t.owned {
+		err = cmp.Or(err, x.Close())
+	}
+	return err
 }
 
 func (t *text) fail(err error) { t.err = cmp.Or(t.err, err) }
@@ -101,11 +137,12 @@ func (t *text) keep(x tensor, err error) tensor {
 // While it yields a token, t.logits holds the scores from which that was chosen.
 func (t *text) generate(ctx context.Context) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		s := t.dev.Stream()
+		s := t.stream
 		for start := 0; start < t.prompt && t.err == nil; start += t.chunk {
 			t.fail(t.position.Write(ctx, s, []int32{int32(start)}))
 			rows := min(t.chunk, t.prompt-start)
-			if t.forward(s, rows); start+rows == t.prompt {
+			t.forward(s, rows)
+			if start+rows == t.prompt {
 				t.choose(s, rows)
 			}
 		}
@@ -117,12 +154,14 @@ func (t *text) generate(ctx context.Context) iter.Seq[int32] {
 			t.choose(s, 1)
 			return t.err
 		})
-		if t.fail(err); err != nil {
+		if err != nil {
+			t.fail(err)
 			return
 		}
 		defer step.Close()
 		for at := t.prompt + 1; at < t.length; at++ {
-			if t.fail(step.Launch(s)); !t.yieldToken(ctx, at, yield) {
+			t.fail(step.Launch(s))
+			if !t.yieldToken(ctx, at, yield) {
 				return
 			}
 		}
@@ -132,8 +171,9 @@ func (t *text) generate(ctx context.Context) iter.Seq[int32] {
 func (t *text) yieldToken(ctx context.Context, at int, yield func(int32) bool) bool {
 	var token [1]int32
 	view, err := t.tokens.At(at)
-	if t.fail(err); t.err == nil {
-		t.fail(view.Read(ctx, t.dev.Stream(), token[:]))
+	t.fail(err)
+	if t.err == nil {
+		t.fail(view.Read(ctx, t.stream, token[:]))
 	}
 	return t.err == nil && yield(token[0])
 }
@@ -177,7 +217,8 @@ func (t *text) multiply(s *tilego.Stream, name string, out, x tensor, a, b any) 
 
 func (t *text) launch(s *tilego.Stream, name string, grid tilego.Grid, args ...any) {
 	k, err := t.program.Kernel(name)
-	if t.fail(err); t.err == nil {
+	t.fail(err)
+	if t.err == nil {
 		t.fail(k.Launch(s, grid, args...))
 	}
 }

@@ -51,17 +51,19 @@ func agrees(t *testing.T, m *model, want reference) {
 	for token := range text.generate(t.Context()) {
 		if wanted, ok := want.Logits[len(got)]; ok {
 			logits, worst, largest := make([]float32, m.Vocabulary), 0.0, 0.0
-			check(t, text.logits.Read(t.Context(), m.dev.Stream(), logits))
+			check(t, text.logits.Read(t.Context(), text.stream, logits))
 			for i, w := range wanted {
 				worst, largest = max(worst, math.Abs(float64(logits[i*want.Stride])-w)), max(largest, math.Abs(w))
 			}
-			if t.Logf("step %d: the logits are within %.1e of the largest", len(got), worst/largest); !(worst <= 1e-3*largest) {
+			t.Logf("step %d: the logits are within %.1e of the largest", len(got), worst/largest)
+			if !(worst <= 1e-3*largest) {
 				t.Fail()
 			}
 		}
 		got = append(got, token)
 	}
-	if check(t, text.err); !slices.Equal(got, want.Tokens) {
+	check(t, text.err)
+	if !slices.Equal(got, want.Tokens) {
 		t.Errorf("got tokens\n%v, want\n%v", got, want.Tokens)
 	}
 }
@@ -75,7 +77,8 @@ func tokenises(t *testing.T, folder string, want reference) {
 			back += words.decode(token)
 		}
 		got, err := words.encode(text)
-		if check(t, err); !slices.Equal(got, tokens) || back != text {
+		check(t, err)
+		if !slices.Equal(got, tokens) || back != text {
 			t.Errorf("%q gives\n%v, want\n%v, which gives %q", text, got, tokens, back)
 		}
 	}
@@ -88,7 +91,8 @@ func TestTiny(t *testing.T) {
 		t.Run(dev.Info().Name, func(t *testing.T) {
 			t.Parallel()
 			m, want := load(t, dev, folder), want
-			if m.chunk = 40; strings.HasPrefix(dev.Info().Name, "sim") {
+			m.chunk = 40
+			if strings.HasPrefix(dev.Info().Name, "sim") {
 				want.Tokens = want.Tokens[:3]
 			}
 			agrees(t, m, want)
@@ -166,7 +170,8 @@ func TestOddTokenizers(t *testing.T) {
 		words, err := readTokenizer(folder, config{})
 		check(t, err)
 		got, err := words.encode("Hello there")
-		if check(t, err); want == nil {
+		check(t, err)
+		if want == nil {
 			want = got
 		} else if !slices.Equal(got, want) {
 			t.Errorf("with %q for %q: got %v, want %v", test.new, test.old, got, want)
@@ -254,7 +259,8 @@ func BenchmarkDecode(b *testing.B) {
 		b.StopTimer()
 		count := 0
 		for range t.generate(b.Context()) {
-			if count++; count == 2 {
+			count++
+			if count == 2 {
 				b.StartTimer()
 			}
 		}
