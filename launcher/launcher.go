@@ -36,7 +36,8 @@ func (p *Package) load() error {
 	}
 	p.kernels = map[string]*tilego.Kernel{}
 	for _, name := range program.Kernels() {
-		if p.kernels[name], err = program.Kernel(name); err != nil {
+		p.kernels[name], err = program.Kernel(name)
+		if err != nil {
 			return err
 		}
 	}

@@ -127,7 +127,8 @@ func TestALauncherOfAnotherSignatureIsRefused(t *testing.T) {
 	} {
 		p := &launcher.Package{Files: source(params), Signatures: signatures}
 		err := p.Kernel("K", nil, nil).Launch(c.s, tilego.Grid{1}, c.x, 1, 2, 3)
-		if refused := err != nil && strings.HasSuffix(err.Error(), "run go generate"); refused != (change != "") || !refused && err != nil {
+		refused := err != nil && strings.HasSuffix(err.Error(), "run go generate")
+		if refused != (change != "") || !refused && err != nil {
 			t.Errorf("change %q: got %v", change, err)
 		}
 		if err := p.Kernel("Other", nil, nil).Launch(c.s, tilego.Grid{1}, c.x); err != nil {

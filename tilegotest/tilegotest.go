@@ -73,7 +73,8 @@ func CheckOn(t testing.TB, devices []*tilego.Device, k *tilego.Kernel, grid tile
 	var reference results
 	if needsReference(args) {
 		var err error
-		if reference, err = run(t, Open(t, "interp"), k, grid, args); err != nil {
+		reference, err = run(t, Open(t, "interp"), k, grid, args)
+		if err != nil {
 			t.Fatalf("interp: %v", err)
 		}
 	}
@@ -136,7 +137,8 @@ func run(t testing.TB, d *tilego.Device, k *tilego.Kernel, grid tilego.Grid, arg
 	got := results{}
 	for a, made := range tensors {
 		var err error
-		if got[a], err = a.download(t.Context(), made); err != nil {
+		got[a], err = a.download(t.Context(), made)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -81,7 +81,8 @@ func TestOutputThatIsAnInput(t *testing.T) {
 					operands = append(operands, x)
 				}
 				operands[0] = operands[input]
-				if got, want := b.rightOrRefused(name, operands), slices.Contains(op.inPlace, input); got != want {
+				got, want := b.rightOrRefused(name, operands), slices.Contains(op.inPlace, input)
+				if got != want {
 					b.Errorf("%s with input %d as its output: ran is %v, want %v", name, input, got, want)
 				}
 			}

@@ -77,7 +77,8 @@ func Generate(dir, tuning string) ([]byte, error) {
 		return nil, err
 	}
 	f := file{Header: Header, Package: pkg.Name, Imported: map[string]string{}}
-	if f.Launchers, err = launchersOf(bundle.Kernels); err != nil {
+	f.Launchers, err = launchersOf(bundle.Kernels)
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range bundle.Files {
@@ -91,7 +92,8 @@ func Generate(dir, tuning string) ([]byte, error) {
 		f.Imported[name] = literal(text)
 	}
 	if tuning != "" {
-		if f.Tuning, err = tuningPattern(dir, tuning); err != nil {
+		f.Tuning, err = tuningPattern(dir, tuning)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +126,8 @@ func readPackage(dir string) (*build.Package, error) {
 		ReadDir: func(string) ([]fs.FileInfo, error) { return listed, nil },
 	}
 	pkg, err := context.ImportDir(dir, 0)
-	if _, none := errors.AsType[*build.NoGoError](err); none || err == nil && len(pkg.GoFiles) == 0 {
+	_, none := errors.AsType[*build.NoGoError](err)
+	if none || err == nil && len(pkg.GoFiles) == 0 {
 		return nil, fmt.Errorf("%s has no Go file to name its package; add one with a package clause and the go:generate line", dir)
 	}
 	return pkg, err
@@ -137,7 +140,8 @@ func loadKernels(dir string, pkg *build.Package) (bundle *gosrc.Bundle, err erro
 		paths = append(paths, filepath.Join(dir, name))
 	}
 	err = compile.Guard(dir, "the checker", func() error {
-		if bundle, err = gosrc.LoadBundle(paths...); err != nil {
+		bundle, err = gosrc.LoadBundle(paths...)
+		if err != nil {
 			return err
 		}
 		return gosrc.Check(bundle.Kernels)
