@@ -51,18 +51,30 @@ func (a Axes) attr() Attr {
 
 // Pointers spells out an access as a tile of pointers and the mask of those inside the view.
 func (b *Builder) Pointers(a ViewAccess) (pointers, mask *Value) {
+	return b.PointersFrom(a, slices.Repeat([]*Value{b.Int(Scalar(I64), 0)}, len(a.Sizes)))
+}
+
+// PointersFrom is Pointers for a view whose indices begin at starts, where nil means that none is too low. The mask is
+// worked out in the kind of the starts, sizes and offsets, which a caller who knows them to be small may have narrowed.
+func (b *Builder) PointersFrom(a ViewAccess, starts []*Value) (pointers, mask *Value) {
 	pointers, mask = b.Broadcast(a.Base, a.Tile), b.Bool(a.Tile, true)
 	for axis, index := range a.Offsets {
 		if own := axis - a.Leading(); own >= 0 {
 			line := ShapeOf(slices.Repeat([]int{1}, a.Tile.Rank())...).WithDim(own, a.Tile.Dim(own))
-			index = b.Arith(OpAdd, b.Broadcast(index, line), b.Convert(OpSExt, b.Iota(line, own), I64))
+			index = b.Arith(OpAdd, b.Broadcast(index, line), b.Convert(OpSExt, b.Iota(line, own), index.Type.Elem))
 		}
 		shape := index.Type.Shape
-		pointers = b.Arith(OpAddPtr, pointers, b.Broadcast(b.Arith(OpMul, index, b.Broadcast(a.Strides[axis], shape)), a.Tile))
-		if !a.Inside.Has(axis) {
-			within := b.Arith(OpAnd, b.Cmp(Ge, index, b.Int(index.Type, 0)), b.Cmp(Lt, index, b.Broadcast(a.Sizes[axis], shape)))
-			mask = b.Arith(OpAnd, mask, b.Broadcast(within, a.Tile))
+		steps := b.Arith(OpMul, b.Convert(OpSExt, index, I64), b.Broadcast(a.Strides[axis], shape))
+		pointers = b.Arith(OpAddPtr, pointers, b.Broadcast(steps, a.Tile))
+		if a.Inside.Has(axis) {
+			continue
 		}
+		started := b.Bool(shape, true)
+		if starts[axis] != nil {
+			started = b.Cmp(Ge, index, b.Broadcast(starts[axis], shape))
+		}
+		within := b.Arith(OpAnd, started, b.Cmp(Lt, index, b.Broadcast(a.Sizes[axis], shape)))
+		mask = b.Arith(OpAnd, mask, b.Broadcast(within, a.Tile))
 	}
 	return pointers, mask
 }

@@ -23,7 +23,7 @@ func prepare(f *ir.Func, isa *vec.ISA) error {
 		}
 	}
 	expandViews(f)
-	carryOffsets(f, f.Body)
+	legal.CarryOffsets(f, nil)
 	flattenExchanges(f)
 	orientAccesses(f, isa)
 	ir.Rewrite(f, simplifyDot)
