@@ -5,6 +5,9 @@ import "github.com/tilego/tilego/tl"
 // Mandelbrot counts, up to limit, the steps for which each pixel's orbit stays within radius 2. Pixel (0, 0) is the
 // point (left, top). A program stops as soon as all its pixels have escaped. Its grid is {⌈width/cols⌉, ⌈height/rows⌉}.
 func Mandelbrot(steps tl.Tensor[int32], left, top, pixel float64, limit int32, rows, cols tl.Const) {
+	tiles := steps.Tiles(rows, cols)
+	tl.Assert(tl.NumPrograms(0) >= tiles.Count(1) && tl.NumPrograms(1) >= tiles.Count(0), "the grid does not cover the picture")
+
 	j, i := tl.ProgramID(0), tl.ProgramID(1)
 	re, im := left+pixel*float64(j*cols+tl.Cols(cols)), top-pixel*float64(i*rows+tl.Rows(rows))
 
@@ -18,5 +21,5 @@ func Mandelbrot(steps tl.Tensor[int32], left, top, pixel float64, limit int32, r
 		}
 		count = tl.Where(inside, count+1, count)
 	}
-	steps.Tiles(rows, cols).Store(count, i, j)
+	tiles.Store(count, i, j)
 }

@@ -25,7 +25,8 @@ func main() {
 	defer dev.Close()
 	kernel := must(must(tilego.Load(files)).Kernel("Mandelbrot"))
 	steps := must(tilego.Zeros[int32](dev, height, width))
-	check(kernel.Launch(dev.Stream(), tilego.Grid{width / tile, height / tile}, steps, -2.2, 1.2, 3.0/width, limit, tile, tile))
+	grid := tilego.Grid{(width + tile - 1) / tile, (height + tile - 1) / tile}
+	check(kernel.Launch(dev.Stream(), grid, steps, -2.2, 1.2, 3.0/width, limit, tile, tile))
 
 	counts := make([]int32, height*width)
 	check(steps.Read(context.Background(), dev.Stream(), counts))

@@ -31,9 +31,11 @@ func main() {
 	velocity := must(tilego.Zeros[float32](dev, 3, bodies))
 	mass := must(tilego.FromSlice(dev, slices.Repeat([]float32{1.0 / bodies}, bodies)))
 
+	grid := tilego.Grid{(bodies + block - 1) / block}
 	for n := 1; n <= 50; n++ {
-		check(step.Launch(dev.Stream(), tilego.Grid{bodies / block}, next, position, velocity, mass, dt, softening, block, 8))
-		if position, next = next, position; n%10 == 0 {
+		check(step.Launch(dev.Stream(), grid, next, position, velocity, mass, dt, softening, block, 8))
+		position, next = next, position
+		if n%10 == 0 {
 			check(position.Read(context.Background(), dev.Stream(), cloud))
 			fmt.Printf("time %.1f: radius %.3f\n", float64(n)*dt, radius(cloud))
 		}
