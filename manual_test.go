@@ -24,18 +24,23 @@ func goBlocks(path string) (blocks []string) {
 	return blocks
 }
 
-// TestManualRuns makes a module of the tutorial's files, and of a test that holds the README's launch.
+// TestManualRuns makes a module of the tutorial's files, and of a test that holds the README's launches.
 func TestManualRuns(t *testing.T) {
 	t.Parallel()
 	goTool, dir, readme := testenv.Tool(t, "go"), t.TempDir(), goBlocks("README.md")
-	if !strings.Contains(readPage("examples/quickstart/kernel.go"), readme[0]) {
+	if !strings.Contains(readPage("examples/quickstart/kernel.go"), readme[1]) {
 		t.Error("the README's kernel is not the quickstart's")
 	}
 	contents := map[string]string{
 		"go.mod":  "module tutorial\ngo 1.26.0\n",
 		"go.work": fmt.Sprintf("go 1.26.0\nuse .\nuse %q\n", must(os.Getwd())),
-		"readme_test.go": `package main; import ("testing"; "github.com/tilego/tilego")
-			func TestREADME(*testing.T) { data, rows, cols := make([]float32, 6), 2, 3; ` + readme[1] + "check(err) }",
+		"readme_test.go": `package main; import ("testing"; "github.com/tilego/tilego"; "github.com/tilego/tilego/kernels/ops")
+			func TestREADME(t *testing.T) {
+				const m, k, n = 1, 2, 4
+				ctx, inputs, weights, result := t.Context(), make([]float32, m*k), make([]float32, k*n), make([]float32, m*n)
+				` + readme[0] + readme[2] + `
+				if result[n-1] != 1.0/n { t.Error(result) }
+			}`,
 	}
 	for _, block := range goBlocks("docs/tutorial.md") {
 		name, _, _ := strings.Cut(strings.TrimPrefix(block, "// "), "\n")
@@ -55,8 +60,30 @@ func TestManualRuns(t *testing.T) {
 	}
 }
 
+func TestServerPageQuotesItsExample(t *testing.T) {
+	unindented := func(text string) string { return strings.ReplaceAll(text, "\t", "") }
+	blocks := goBlocks("docs/server.md")
+	if len(blocks) == 0 {
+		t.Error("the page has no code")
+	}
+	for _, block := range blocks {
+		if !strings.Contains(unindented(readPage("examples/server/classifier.go")), unindented(block)) {
+			t.Errorf("the example lacks\n%s", block)
+		}
+	}
+}
+
+func TestManualIndexHasEveryPage(t *testing.T) {
+	index := readPage("docs/README.md")
+	for _, page := range must(filepath.Glob("docs/*.md")) {
+		if name := filepath.Base(page); name != "README.md" && !strings.Contains(index, "]("+name+")") {
+			t.Errorf("the index lacks %s", name)
+		}
+	}
+}
+
 func TestManualLinks(t *testing.T) {
-	pages := slices.Concat([]string{"README.md"}, must(filepath.Glob("docs/*.md")), must(filepath.Glob("examples/*/*.md")))
+	pages := slices.Concat(must(filepath.Glob("*.md")), must(filepath.Glob("docs/*.md")), must(filepath.Glob("examples/*/*.md")))
 	code, link := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`"), regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	for _, page := range pages {
 		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(readPage(page), ""), -1) {
@@ -66,6 +93,18 @@ func TestManualLinks(t *testing.T) {
 			}
 			if _, err := os.Stat(target); err != nil || match[2] != "" && !slices.Contains(anchors(target), match[2]) {
 				t.Errorf("%s links to %s#%s, which does not exist", page, target, match[2])
+			}
+		}
+	}
+}
+
+// Paths in code are not links, so they would otherwise go stale when a package moves.
+func TestManualNamesFoldersThatExist(t *testing.T) {
+	path := regexp.MustCompile(`\binternal(/[a-z0-9_]+(\.go)?)+`)
+	for _, page := range append(must(filepath.Glob("docs/*.md")), "README.md", "CONTRIBUTING.md") {
+		for _, name := range path.FindAllString(readPage(page), -1) {
+			if _, err := os.Stat(name); err != nil {
+				t.Errorf("%s names %s, which does not exist", page, name)
 			}
 		}
 	}
