@@ -62,6 +62,9 @@ type Unit struct {
 	Report  *report.Table // set by Optimize if the last two parameters are a log's address and a tag
 	Watch   ir.Watcher    // sees the IR after each pass, from Optimize on
 
+	// WatchPlan, if set, sees a back end's plan. That is the stage called "plan", which changes no IR.
+	WatchPlan func(plan fmt.Stringer)
+
 	name    string
 	choices *lower.Choices // set by Explain
 }

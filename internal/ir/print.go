@@ -24,6 +24,9 @@ func Listing(f *Func) []diag.Line {
 	return diag.Lines(p.String(), p.marks)
 }
 
+// Names returns the name that Print gives each of f's values, so that other text can refer to them.
+func Names(f *Func) map[*Value]string { return printed(f).names }
+
 func printed(f *Func) *printer {
 	p := &printer{names: map[*Value]string{}, taken: map[string]int{}}
 	p.WriteString("func @" + identifier(f.Name))
