@@ -10,7 +10,7 @@
 // shapes change all the time still compiles each kernel only a few times. Launch.Key names them for a cache.
 //
 // The parameters of the IR stay as the front end made them, even those that became constants. Checked mode appends
-// two for each pointer, and a kernel that prints or asserts gets two more at the very end.
+// two for each pointer, and a kernel that prints or asserts gets those of report.Instrument at the very end.
 //
 // A broken invariant anywhere in the compiler is a panic, which ends here as an error that names the stage and kernel.
 package compile
@@ -59,7 +59,7 @@ type Unit struct {
 	Options Options
 	Limits  Limits
 	Checked []int         // the kernel's parameters whose start and size follow the front end's parameters
-	Report  *report.Table // set by Optimize if the last two parameters are a log's address and a tag
+	Report  *report.Table // set by Optimize if the kernel prints or asserts, for which it takes more parameters
 	Watch   ir.Watcher    // sees the IR after each pass, from Optimize on
 
 	// WatchPlan, if set, sees a back end's plan. That is the stage called "plan", which changes no IR.

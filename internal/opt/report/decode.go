@@ -12,14 +12,29 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 )
 
-// The sizes of the buffer, which is aligned to 8 bytes, and of its header, which is zero while there is nothing to report.
+// Sizes in bytes. Both buffers are aligned to 8.
 const (
-	Size       = 4 << 20
-	HeaderSize = 8 * printsAt
+	FailureSize     = 512
+	PrintSize       = 4 << 20
+	PrintHeaderSize = 16
 )
 
 // Table holds what it takes to read one kernel's records. It never changes once built.
-type Table struct{ sites []site }
+type Table struct {
+	sites  []site
+	prints bool
+}
+
+// Prints reports whether the kernel takes a print buffer and a tag.
+func (t *Table) Prints() bool { return t.prints }
+
+// Params returns how many parameters [Instrument] appended.
+func (t *Table) Params() int {
+	if t.prints {
+		return 3
+	}
+	return 1
+}
 
 // Assertions returns the place and the format of each site's message, in the order of their numbers.
 func (t *Table) Assertions() (messages []string) {
@@ -29,35 +44,39 @@ func (t *Table) Assertions() (messages []string) {
 	return messages
 }
 
-// Tables returns the table of the kernel that was launched with a tag, or nil.
-type Tables func(tag int32) *Table
+var errOverwritten = errors.New("a kernel overwrote the record of prints and assertions; checked mode finds stray stores")
 
-// Used returns how many bytes at the start of the buffer Decode needs, and must be zero again before the next launch.
-func Used(header []byte) int {
-	return HeaderSize + 8*int(min(words(header).at(claimedAt), printRoom))
-}
-
-var errOverwritten = errors.New("the kernel overwrote the buffer of its prints and assertions; checked mode finds stray stores")
-
-// Decode writes the printed lines to out, and returns the first failed assertion as a *Failure. Lines come by tag and
-// then by program, so tags that count launches give the order of a run on one thread.
-func Decode(buffer []byte, t Tables, out io.Writer) error {
-	w := words(buffer[:Used(buffer)])
-	printErr := t.decodePrints(w, out)
-	if w.at(failureAt) == 0 {
-		return printErr
+// Failure returns the *Failure that a launch left in its record, or nil.
+func (t *Table) Failure(data []byte) error {
+	if words(data).at(0) == 0 {
+		return nil
 	}
-	r, ok := t.record(w[8*failureAt:HeaderSize], 1)
-	if !ok {
+	r, ok := t.record(data[:FailureSize], 1)
+	if !ok || r.tag != 0 {
 		return errOverwritten
 	}
 	return &Failure{Pos: r.pos, Program: r.program, Message: r.line(0)}
 }
 
-func (t Tables) decodePrints(w words, out io.Writer) error {
+// Tables has the table of each kernel that shares a print buffer, by its tag.
+type Tables []*Table
+
+// Printed returns how many bytes at the start of a print buffer are in use, and must be zero again before the next launch.
+func Printed(header []byte) int {
+	return PrintHeaderSize + 8*int(min(words(header).at(claimedAt), printRoom))
+}
+
+// Print writes the lines of a print buffer to out. They come by tag and then by program, so tags that count launches give
+// the order of a run on one thread.
+func (t Tables) Print(buffer []byte, out io.Writer) error {
+	w := words(buffer[:Printed(buffer)])
 	var records []record
-	for rest := w[HeaderSize:]; len(rest) > 0 && rest.at(0) != 0; {
-		r, ok := t.record(rest, printRoom)
+	for rest := w[PrintHeaderSize:]; len(rest) > 0 && rest.at(0) != 0; {
+		tag := rest.at(0) >> 32
+		if tag >= uint64(len(t)) {
+			return errOverwritten
+		}
+		r, ok := t[tag].record(rest, printRoom)
 		if !ok {
 			return errOverwritten
 		}
@@ -73,7 +92,7 @@ func (t Tables) decodePrints(w words, out io.Writer) error {
 		}
 	}
 	if dropped := w.at(droppedAt); dropped > 0 {
-		_, _ = fmt.Fprintf(text, "(%d more lines were dropped: the %d MiB for prints between two waits were full)\n", dropped, Size>>20)
+		_, _ = fmt.Fprintf(text, "(%d more lines were dropped: the %d MiB for prints between two waits were full)\n", dropped, PrintSize>>20)
 	}
 	return text.Flush()
 }
@@ -93,14 +112,15 @@ type record struct {
 }
 
 // record reads the record at the start of w, which has at most maxLines lines.
-func (t Tables) record(w words, maxLines int) (r record, ok bool) {
+func (t *Table) record(w words, maxLines int) (r record, ok bool) {
 	r.tag = int32(w.at(0) >> 32)
-	table, index := t(r.tag), uint32(w.at(0))-1
-	if table == nil || index >= uint32(len(table.sites)) {
+	index := uint32(w.at(0)) - 1
+	if index >= uint32(len(t.sites)) {
 		return r, false
 	}
-	r.site = table.sites[index]
-	if r.lines = min(r.lines, maxLines); 8*r.words() > len(w) {
+	r.site = t.sites[index]
+	r.lines = min(r.lines, maxLines)
+	if 8*r.words() > len(w) {
 		return r, false
 	}
 	r.program, r.values = [3]int{int(w.at(1)), int(w.at(2)), int(w.at(3))}, w[8*recordStart:]

@@ -6,56 +6,65 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// Places and sizes in the buffer, in words.
+// Places and sizes, in words.
 const (
 	claimedAt   = 0
 	droppedAt   = 1
-	failureAt   = 2
-	printsAt    = 64
-	printRoom   = Size/8 - printsAt
+	printsAt    = PrintHeaderSize / 8
+	printRoom   = PrintSize/8 - printsAt
 	recordStart = 4 // after the site and the program id
-	failureRoom = printsAt - failureAt - recordStart
+	failureRoom = FailureSize/8 - recordStart
 )
 
 var word = ir.Scalar(ir.I64)
 
-// Instrument rewrites f's prints and asserts, and appends two parameters: the pointer to the buffer, and an i32 tag that
-// every record will carry. If there are none, it changes nothing and returns nil. Its accesses need no barriers, so it is
-// best run after the optimiser.
+// Instrument rewrites f's prints and asserts, and appends a parameter: the pointer to the failure record. A kernel that
+// prints gets two more: the pointer to the print buffer, and an i32 tag that its records will carry. If there is nothing to
+// rewrite, Instrument returns nil. Its accesses need no barriers, so it is best run after the optimiser.
 func Instrument(f *ir.Func) *Table {
 	t := &Table{}
 	for op := range f.All() {
 		if op.Code == ir.OpPrint || op.Code == ir.OpAssert {
 			t.sites = append(t.sites, siteOf(op))
+			t.prints = t.prints || op.Code == ir.OpPrint
 		}
 	}
 	if len(t.sites) == 0 {
 		return nil
 	}
-	apart := &ir.Hint{Alias: 1} // or every argument would count as written
-	for _, param := range f.Body.Params {
-		if param.Hint != nil {
-			apart.Alias = max(apart.Alias, param.Hint.Alias+1)
-		}
+	failure := addBuffer(f, "failure")
+	var prints, tag *ir.Value
+	if t.prints {
+		prints, tag = addBuffer(f, "prints"), f.AddParam("tag", ir.Scalar(ir.I32))
 	}
-	buffer, tag := f.AddParam("report", ir.PointerTo(ir.I64)), f.AddParam("tag", ir.Scalar(ir.I32))
-	buffer.Hint = apart
 	number := int64(0)
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpPrint && op.Code != ir.OpAssert {
 			return
 		}
 		number++
-		tagged := r.Arith(ir.OpShl, r.Convert(ir.OpZExt, tag, ir.I64), r.Int(word, 32))
-		w := writer{&r.Builder, buffer, r.Arith(ir.OpOr, tagged, r.Int(word, number))}
 		if op.Code == ir.OpPrint {
-			w.print(op)
+			tagged := r.Arith(ir.OpShl, r.Convert(ir.OpZExt, tag, ir.I64), r.Int(word, 32))
+			writer{&r.Builder, prints, r.Arith(ir.OpOr, tagged, r.Int(word, number))}.print(op)
 		} else {
-			w.assert(op)
+			writer{&r.Builder, failure, r.Int(word, number)}.assert(op)
 		}
 		r.Replace(op)
 	})
 	return t
+}
+
+// addBuffer appends a pointer to words that lie apart from all arguments, or else each of those would count as written.
+func addBuffer(f *ir.Func, name string) *ir.Value {
+	apart := &ir.Hint{Alias: 1}
+	for _, param := range f.Body.Params {
+		if param.Hint != nil {
+			apart.Alias = max(apart.Alias, param.Hint.Alias+1)
+		}
+	}
+	buffer := f.AddParam(name, ir.PointerTo(ir.I64))
+	buffer.Hint = apart
+	return buffer
 }
 
 // writer emits the code of one site.
@@ -88,7 +97,7 @@ func (w writer) print(op *ir.Op) {
 func (w writer) assert(op *ir.Op) {
 	ok := op.Args[0]
 	w.If(w.ReduceAll(ir.OpOr, w.Not(ok)), func() []*ir.Value {
-		record, zero := w.after(w.buffer, failureAt), w.Int(word, 0)
+		record, zero := w.buffer, w.Int(word, 0)
 		holder := w.Value(ir.OpCAS, word, ir.Atomic{}, record, zero, w.site, w.Bool(ir.Shape{}, true))
 		w.If(w.Cmp(ir.Eq, holder, zero), func() []*ir.Value {
 			w.storeProgram(record)

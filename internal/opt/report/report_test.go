@@ -1,7 +1,9 @@
 package report_test
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -54,22 +56,35 @@ func chatty(rows, cols int, limit int64) *ir.Func {
 	return b.Func
 }
 
-// launch instruments the kernels, runs them on one buffer, and returns that with their tables.
-func launch(t *testing.T, grid [3]int, kernels ...*ir.Func) ([]byte, report.Tables) {
+// log is what launches left behind.
+type log struct {
+	failure, prints []byte
+	tables          report.Tables
+}
+
+// read prints the log, and returns the failure of the last launch.
+func (l log) read(out io.Writer) error {
+	return cmp.Or(l.tables.Print(l.prints, out), l.tables[len(l.tables)-1].Failure(l.failure))
+}
+
+// launch instruments the kernels, and runs them on one print buffer.
+func launch(t *testing.T, grid [3]int, kernels ...*ir.Func) log {
 	t.Helper()
-	buffer, tables := memory.Buffer{Data: make([]byte, report.Size)}, map[int32]*report.Table{}
+	l := log{prints: make([]byte, report.PrintSize)}
 	for i, f := range kernels {
-		tables[int32(i)] = report.Instrument(f)
+		l.tables, l.failure = append(l.tables, report.Instrument(f)), make([]byte, report.FailureSize)
 		if err := ir.Verify(f); err != nil {
 			t.Fatal(err)
 		}
 		var leaked strings.Builder
-		err := interp.Run(t.Context(), f, grid, []uint64{buffer.Address(), uint64(i)}, memory.Map{buffer}, interp.Options{Output: &leaked, Races: true})
+		buffers := memory.Map{{Data: l.failure}, {Data: l.prints}}
+		args := []uint64{buffers[0].Address(), buffers[1].Address(), uint64(i)}
+		err := interp.Run(t.Context(), f, grid, args, buffers, interp.Options{Output: &leaked, Races: true})
 		if err != nil || leaked.Len() > 0 {
 			t.Fatalf("the instrumented kernel printed %q and gave %v", &leaked, err)
 		}
 	}
-	return buffer.Data[:report.Used(buffer.Data[:report.HeaderSize])], func(tag int32) *report.Table { return tables[tag] }
+	return l
 }
 
 func TestBufferAgreesWithInterpreter(t *testing.T) {
@@ -80,8 +95,8 @@ func TestBufferAgreesWithInterpreter(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	buffer, tables := launch(t, grid, chatty(2, 3, 99), chatty(1, 1, 99))
-	if err := report.Decode(buffer, tables, &got); err != nil || got.String() != want.String() || !strings.Contains(got.String(), "-4 2\nend\n") {
+	l := launch(t, grid, chatty(2, 3, 99), chatty(1, 1, 99))
+	if err := l.read(&got); err != nil || got.String() != want.String() || !strings.Contains(got.String(), "-4 2\nend\n") {
 		t.Errorf("got %v and\n%s\nwant\n%s", err, &got, &want)
 	}
 }
@@ -93,8 +108,8 @@ func TestFirstFailureWinsAndEndsItsProgram(t *testing.T) {
 		t.Errorf("the interpreter gives %v, want %s", err, want)
 	}
 	var out strings.Builder
-	buffer, tables := launch(t, grid, chatty(2, 3, 4))
-	if failure, ok := errors.AsType[*report.Failure](report.Decode(buffer, tables, &out)); !ok || failure.Error() != want {
+	l := launch(t, grid, chatty(2, 3, 4))
+	if failure, ok := errors.AsType[*report.Failure](l.read(&out)); !ok || failure.Error() != want {
 		t.Errorf("got %v, want %s", failure, want)
 	}
 	if starts, ends := strings.Count(out.String(), "start"), strings.Count(out.String(), "end"); starts != 3 || ends != 1 {
@@ -104,17 +119,21 @@ func TestFirstFailureWinsAndEndsItsProgram(t *testing.T) {
 
 func TestFullBufferCountsDroppedLines(t *testing.T) {
 	var out strings.Builder
-	buffer, tables := launch(t, [3]int{1, 1, 1}, chatty(512, 512, 9999))
-	if err := report.Decode(buffer, tables, &out); err != nil || !strings.HasPrefix(out.String(), "start\n(262145 more lines were dropped") {
+	l := launch(t, [3]int{1, 1, 1}, chatty(512, 512, 9999))
+	if err := l.read(&out); err != nil || !strings.HasPrefix(out.String(), "start\n(262145 more lines were dropped") {
 		t.Errorf("got %v and %q", err, &out)
 	}
 }
 
 func TestOverwrittenBufferIsAnError(t *testing.T) {
-	for _, at := range []int{16, 23, report.HeaderSize, report.HeaderSize + 7} {
-		buffer, tables := launch(t, [3]int{1, 1, 1}, chatty(1, 1, 99))
-		buffer[at] = 0x77
-		if err := report.Decode(buffer, tables, &strings.Builder{}); err == nil || !strings.Contains(err.Error(), "overwrote") {
+	for _, at := range []int{0, 7, report.PrintHeaderSize, report.PrintHeaderSize + 7} {
+		l := launch(t, [3]int{1, 1, 1}, chatty(1, 1, 99))
+		if at < report.PrintHeaderSize {
+			l.failure[at] = 0x77
+		} else {
+			l.prints[at] = 0x77
+		}
+		if err := l.read(&strings.Builder{}); err == nil || !strings.Contains(err.Error(), "overwrote") {
 			t.Errorf("a stray byte at %d gives %v", at, err)
 		}
 	}

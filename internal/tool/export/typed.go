@@ -268,7 +268,7 @@ func (t *typedFunction) apart(in *instance) (all []*h.Value) {
 func (t *typedFunction) run(code, pack *h.Value, asserts bool) {
 	f, log := t.f, h.Literal(h.Address, "NULL")
 	if asserts {
-		log = f.Op(h.Scratch, h.IntOf(report.HeaderSize))
+		log = f.Op(h.Scratch, h.IntOf(report.FailureSize))
 	}
 	status := f.Call(t.platform.name+"_launch", t.context, code, t.grid[0], t.grid[1], t.grid[2], pack, log)
 	if asserts {

@@ -148,7 +148,7 @@ int tilego_check_grid(const char *kernel, int64_t x, int64_t y, int64_t z) {
 }
 
 int tilego_check_log(const tilego_code *code, const void *log) {
-  const uint64_t *failure = (const uint64_t *)log + 2; // the assertion's number from 1, and the program
+  const uint64_t *failure = (const uint64_t *)log; // the assertion's number from 1, and the program
   if (!failure[0]) return 0;
   const char *const *assertion = code->assertions;
   for (uint64_t n = 1; n < failure[0] && assertion[1]; n++) assertion++;

@@ -36,7 +36,7 @@ enum { TILEGO_MAX_DEVICES = 64, TILEGO_LOG_BYTES = 512 };
 // One compiled variant of a kernel.
 typedef struct {
   const char *kernel, *target;
-  int params;                    // without the two for the log
+  int params;                    // without the log
   const char *const *assertions; // by number, or null if it writes no log
 
   void (*run)(uint64_t *call);

@@ -28,7 +28,7 @@ typedef struct {
 
 static void work(void *state, int32_t worker) {
   launch *l = state;
-  uint64_t call[CALL_ARGS + l->code->params + 2];
+  uint64_t call[CALL_ARGS + l->code->params + 1];
   char *scratch = l->scratch + (size_t)worker * l->scratch_each;
   memset(scratch, 0, CACHE_LINE);
   call[CALL_SCRATCH] = (uintptr_t)scratch;
@@ -37,7 +37,6 @@ static void work(void *state, int32_t worker) {
   memcpy(call + CALL_GRID, l->grid, sizeof l->grid);
   for (int i = 0; i < l->code->params; i++) call[CALL_ARGS + i] = *(const uint64_t *)l->args[i];
   call[CALL_ARGS + l->code->params] = (uintptr_t)l->log;
-  call[CALL_ARGS + l->code->params + 1] = 0;
   for (;;) {
     int64_t size = (l->programs - atomic_load(&l->next)) / (4 * l->workers);
     size = size < 1 ? 1 : size > MAX_BATCH ? MAX_BATCH : size;

@@ -126,14 +126,13 @@ static int encode_map(tensor_map *into, const tilego_code *code, const tilego_ma
 
 // A kernel with assertions gets a log on the device, and is waited for.
 static int launch(tilego_code *code, void *function, void *stream, const unsigned grid[3], void **args, void *log) {
-  void *params[code->params + 2 + code->map_count];
+  void *params[code->params + 1 + code->map_count];
   tensor_map maps[code->map_count + 1];
-  uint64_t device_log = 0, tag = 0;
+  uint64_t device_log = 0;
   int status = 0, count = 0;
   for (; count < code->params; count++) params[count] = args[count];
   if (log) {
     params[count++] = &device_log;
-    params[count++] = &tag;
     TRY(status, TILEGO_UNAVAILABLE, code->kernel, cuMemAllocAsync, &device_log, TILEGO_LOG_BYTES, stream);
     TRY(status, TILEGO_FAILED, code->kernel, cuMemsetD8Async, device_log, 0, TILEGO_LOG_BYTES, stream);
   }
