@@ -16,7 +16,14 @@ type DeviceInfo struct {
 	Units   int    // how many multiprocessors or cores run programs: a good size for a persistent grid
 	Missing error  // why the device cannot be opened, or nil
 
-	Software bool // a GPU's API run on the host's processor, which is never the default
+	Software   bool // a GPU's API run on the host's processor, which is never the default
+	HostMemory bool // kernels compute in the host's memory, so that [Wrap] works
+
+	// What a GPU, real or simulated, offers one program. All are zero on other devices.
+	WarpSize    int  // threads in a warp
+	SharedBytes int  // of shared memory, which bounds the tiles of a product
+	AsyncCopy   bool // loads can run ahead into shared memory, so that Options.Stages matters
+	BulkCopy    bool // producer warps can do that with a tensor memory accelerator
 }
 
 // Devices lists the devices that are present, best first, and has an entry for each kind that is missing.
@@ -47,14 +54,14 @@ func (d *Device) Info() DeviceInfo { return DeviceInfo(d.inner().Info()) }
 // stream's next wait.
 func (d *Device) SetOutput(w io.Writer) { d.inner().SetOutput(cmp.Or(w, io.Discard)) }
 
-// Close waits for the device's work, and frees all that was made on it.
+// Close closes all streams as [Stream.Close] does, returns their failures, and frees all that was made on the device.
 func (d *Device) Close() error { return waitError(d.inner().Close()) }
 
 // Stream returns the default stream.
 func (d *Device) Stream() *Stream { return (*Stream)(d.inner().Stream()) }
 
-// NewStream returns a stream whose work may overlap that of the others. Failures and cancellation belong to a
-// stream, so goroutines that must not share them need one each.
+// NewStream returns a stream whose work may overlap that of the others. Closing it abandons that work, so a
+// request that may be cancelled is best given one of its own.
 func (d *Device) NewStream() (*Stream, error) {
 	s, err := d.inner().NewStream()
 	return (*Stream)(s), err

@@ -27,8 +27,15 @@ func (e *AssertionError) Error() string {
 	return (&report.Failure{Pos: pos, Program: e.Program, Message: e.Message}).Error()
 }
 
-// waitError gives a wait's failure its public type.
+// waitError gives a wait's failures their public type.
 func waitError(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var errs []error
+		for _, one := range joined.Unwrap() {
+			errs = append(errs, waitError(one))
+		}
+		return errors.Join(errs...)
+	}
 	if f, ok := errors.AsType[*report.Failure](err); ok {
 		return &AssertionError{File: f.Pos.File, Line: int(f.Pos.Line), Column: int(f.Pos.Col), Program: f.Program, Message: f.Message}
 	}

@@ -18,14 +18,18 @@ func (s *Stream) Device() *Device { return (*Device)(s.inner().Device()) }
 // Handle returns the CUstream behind s, for other libraries, or 0 on a device that is no GPU.
 func (s *Stream) Handle() uintptr { return s.inner().Handle() }
 
-// Wait returns when the work queued so far is done, with the first failure since the last wait.
+// Wait returns when the work queued so far is done, with the first failure in it that is news.
 //
-// If ctx ends first, Wait returns its cause. A GPU then goes on with the work. Other devices finish the programs that
-// have started, and drop the rest of the stream's work. Either way the stream stays usable, and a later wait returns
-// only when nothing runs any more.
+// A failure goes to the next Wait, and to any that is under way. If that was another goroutine's, it also goes to the next
+// Wait of the goroutine that queued the work. So goroutines that share a stream may hear of each other's failures, but
+// never miss their own.
+//
+// If ctx ends first, Wait returns its cause, and the work goes on. To abandon work, close its stream.
 func (s *Stream) Wait(ctx context.Context) error { return waitError(s.inner().Wait(ctx)) }
 
-// Close waits for the stream and frees it. The default stream is closed with its device.
+// Close frees the stream, and returns what a Wait would. A GPU finishes the stream's work first. Other devices get a
+// quarter of a second; then running programs are stopped, and all that is left fails with [ErrClosed].
+// The default stream is closed with its device.
 func (s *Stream) Close() error { return waitError(s.inner().Close()) }
 
 // Record returns the event that comes after the work queued so far.
@@ -35,15 +39,16 @@ func (s *Stream) Record() (*Event, error) {
 }
 
 // Await makes the work that is queued from now on start after e, which is from any stream of the same device.
-// It does not block.
+// It does not block. A failure before e becomes one of s too.
 func (s *Stream) Await(e *Event) error { return s.inner().Await((*device.Event)(e)) }
 
 // Event is a point in a stream's work.
 type Event device.Event
 
-// Since waits for both events, and returns the time that the device took from start to e.
+// Since waits for both events, and returns the time that the device took from start to e, or a failure before either.
 func (e *Event) Since(ctx context.Context, start *Event) (time.Duration, error) {
-	return (*device.Event)(e).Since(ctx, (*device.Event)(start))
+	elapsed, err := (*device.Event)(e).Since(ctx, (*device.Event)(start))
+	return elapsed, waitError(err)
 }
 
 // Close frees the event.

@@ -1,14 +1,11 @@
 package tilego_test
 
 import (
-	"context"
 	"errors"
-	"math"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/tilego/tilego"
 )
@@ -82,23 +79,6 @@ func TestManyGoroutines(t *testing.T) {
 		group.Wait()
 		holds(r, counter, 2*goroutines*rounds)
 	})
-}
-
-func TestCancelStopsTheHost(t *testing.T) {
-	for _, name := range []string{"cpu", "interp"} {
-		r := on(t, name)
-		x, later := r.ints(0), r.ints(0)
-		endless := tilego.Grid{math.MaxInt32, 1000}
-		r.ok(r.kernel("Count").With(tilego.Options{AllowRaces: true}).Launch(r.s, endless, x, 1))
-		r.ok(r.kernel("Count").Launch(r.s, tilego.Grid{1}, later, 1))
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-		if err := r.s.Wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("%s: got %v", name, err)
-		}
-		cancel()
-		r.ok(r.kernel("Count").Launch(r.s, tilego.Grid{2}, later, 5))
-		holds(r, later, 10)
-	}
 }
 
 func TestEvents(t *testing.T) {

@@ -11,7 +11,11 @@ import (
 )
 
 // Tensor is a strided array on a device. Its views share its memory.
-type Tensor[T Element] struct{ view device.View }
+type Tensor[T Element] device.Tensor
+
+func tensorOf[T Element](v device.View) *Tensor[T] { return (*Tensor[T])(v.Tensor()) }
+
+func (t *Tensor[T]) view() device.View { return (*device.Tensor)(t).View() }
 
 // Zeros returns a row-major tensor of zeros.
 func Zeros[T Element](d *Device, shape ...int) (*Tensor[T], error) {
@@ -41,7 +45,7 @@ func WrapPointer[T Element](d *Device, address uintptr, shape ...int) (*Tensor[T
 }
 
 // Pinned returns a row-major tensor of zeros in the host's memory, and its elements. [Tensor.CopyFrom] moves it to and
-// from a GPU at full speed while the host goes on, and kernels can reach it too.
+// from a GPU at full speed while the host goes on, and kernels can reach it too. The slice stays valid after Close.
 func Pinned[T Element](d *Device, shape ...int) (*Tensor[T], []T, error) {
 	var host []byte
 	t, err := newTensor[T](d, shape, func(size int64) (buffer *device.Buffer, err error) {
@@ -79,7 +83,7 @@ func newTensor[T Element](d *Device, shape []int, memory func(size int64) (*devi
 	if err != nil {
 		return nil, err
 	}
-	return &Tensor[T]{buffer.RowMajor(elem, sizes)}, nil
+	return tensorOf[T](buffer.RowMajor(elem, sizes)), nil
 }
 
 func convertInts[To, From int | int64](list []From) []To {
@@ -91,48 +95,42 @@ func convertInts[To, From int | int64](list []From) []To {
 }
 
 // Device returns the device that t is on.
-func (t *Tensor[T]) Device() *Device { return (*Device)(t.view.Buffer.Device()) }
+func (t *Tensor[T]) Device() *Device { return (*Device)(t.view().Buffer.Device()) }
 
 // Shape returns the size of each axis.
-func (t *Tensor[T]) Shape() []int { return convertInts[int](t.view.Sizes) }
+func (t *Tensor[T]) Shape() []int { return convertInts[int](t.view().Sizes) }
 
 // Strides returns the distance in elements between neighbours along each axis.
-func (t *Tensor[T]) Strides() []int { return convertInts[int](t.view.Strides) }
+func (t *Tensor[T]) Strides() []int { return convertInts[int](t.view().Strides) }
 
 // Len returns the number of elements.
-func (t *Tensor[T]) Len() int { return int(t.view.Len()) }
+func (t *Tensor[T]) Len() int { return int(t.view().Len()) }
 
-// Address returns where the first element is on the device, for other libraries. It is valid while t is open and
-// reachable.
+// Address returns where the first element is on the device, for other libraries and for tables of pointers.
+// The garbage collector cannot follow an address, so from then on t's memory stays until t or its device is closed.
 func (t *Tensor[T]) Address() uintptr {
-	return uintptr(t.view.Buffer.Address()) + uintptr(t.view.Offset)
+	t.view().Buffer.Expose()
+	return uintptr(t.view().Buffer.Address()) + uintptr(t.view().Offset)
 }
 
 func (t *Tensor[T]) String() string {
-	return fmt.Sprintf("%s%v on %s", compile.ElemName(t.view.Elem), t.view.Sizes, t.Device().Info().Name)
+	return fmt.Sprintf("%s%v on %s", compile.ElemName(t.view().Elem), t.view().Sizes, t.Device().Info().Name)
 }
 
-// Read waits for s, and then copies the elements to dst in row-major order.
+// Read waits for s and for the work that any other stream has queued on t, and then copies the elements to dst in
+// row-major order.
+//
+// If they are the result of work that failed or was abandoned, or were computed from such a result, Read copies what is
+// there and returns that failure. So does every later Read, until t has been overwritten: by Write, by CopyFrom, or by a
+// launch that does not also read it and was queued once the failure was known. A failure on s that cannot be traced to
+// a tensor is returned once, as by [Stream.Wait].
 func (t *Tensor[T]) Read(ctx context.Context, s *Stream, dst []T) error {
-	if err := t.wait(ctx, s); err != nil {
-		return err
-	}
-	return t.view.Read(bytesOf(dst))
+	return waitError(s.inner().Read(ctx, t.view(), bytesOf(dst)))
 }
 
-// Write waits for s, and then sets the elements from src in row-major order.
+// Write waits as Read does, and then sets the elements from src in row-major order.
 func (t *Tensor[T]) Write(ctx context.Context, s *Stream, src []T) error {
-	if err := t.wait(ctx, s); err != nil {
-		return err
-	}
-	return t.view.Write(bytesOf(src))
-}
-
-func (t *Tensor[T]) wait(ctx context.Context, s *Stream) error {
-	if err := s.inner().Owns(t.view); err != nil {
-		return err
-	}
-	return s.Wait(ctx)
+	return waitError(s.inner().Write(ctx, t.view(), bytesOf(src)))
 }
 
 // CopyFrom queues a copy of src to t. They have one shape, are row-major without gaps, and do not overlap.
@@ -141,11 +139,11 @@ func (t *Tensor[T]) CopyFrom(s *Stream, src *Tensor[T]) error {
 	if err != nil {
 		return err
 	}
-	return s.inner().Copy(t.view, from)
+	return s.inner().Copy(t.view(), from)
 }
 
 // Close frees the memory of t, and so of all its views, once the work that is queued on it is done.
-func (t *Tensor[T]) Close() error { return t.view.Buffer.Close() }
+func (t *Tensor[T]) Close() error { return t.view().Buffer.Close() }
 
 // anyTensor is a *Tensor of any element type.
 type anyTensor interface {
@@ -153,8 +151,8 @@ type anyTensor interface {
 }
 
 func (t *Tensor[T]) argument() (device.View, error) {
-	if t == nil || t.view.Buffer == nil {
+	if t == nil || t.view().Buffer == nil {
 		return device.View{}, errors.New("the tensor is nil")
 	}
-	return t.view, nil
+	return t.view(), nil
 }

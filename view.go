@@ -29,33 +29,33 @@ func (t *Tensor[T]) At(index int) (*Tensor[T], error) {
 
 // Permute returns the view whose axis i is t's axis order[i]. Permute(1, 0) transposes a matrix.
 func (t *Tensor[T]) Permute(order ...int) (*Tensor[T], error) {
-	valid := len(order) == len(t.view.Sizes)
+	valid := len(order) == len(t.view().Sizes)
 	for axis := range order {
 		valid = valid && slices.Contains(order, axis)
 	}
 	if !valid {
 		return nil, fmt.Errorf("%v is no order of the axes of shape %v", order, t.Shape())
 	}
-	return &Tensor[T]{t.view.Permute(order)}, nil
+	return tensorOf[T](t.view().Permute(order)), nil
 }
 
 // Reshape returns a view of the same elements in another shape. t must be row-major without gaps.
 func (t *Tensor[T]) Reshape(shape ...int) (*Tensor[T], error) {
-	view := t.view.Buffer.RowMajor(t.view.Elem, convertInts[int64](shape))
-	view.Offset = t.view.Offset
-	if _, err := device.Bytes(view.Elem, view.Sizes); err != nil || view.Len() != t.view.Len() {
+	view := t.view().Buffer.RowMajor(t.view().Elem, convertInts[int64](shape))
+	view.Offset = t.view().Offset
+	if _, err := device.Bytes(view.Elem, view.Sizes); err != nil || view.Len() != t.view().Len() {
 		return nil, fmt.Errorf("cannot reshape %v to %v", t.Shape(), shape)
 	}
-	if !t.view.IsRowMajor() {
+	if !t.view().IsRowMajor() {
 		return nil, fmt.Errorf("cannot reshape a view of shape %v and strides %v without a copy", t.Shape(), t.Strides())
 	}
-	return &Tensor[T]{view}, nil
+	return tensorOf[T](view), nil
 }
 
 // Strided returns any view of t's memory: its first element is offset elements after t's, and its strides, in
 // elements, may be zero or negative.
 func (t *Tensor[T]) Strided(offset int, shape, strides []int) (*Tensor[T], error) {
-	view, width := t.view, int64(t.view.Elem.Kind.Bytes())
+	view, width := t.view(), int64(t.view().Elem.Kind.Bytes())
 	view.Sizes, view.Strides = convertInts[int64](shape), convertInts[int64](strides)
 	if !slices.Contains(shape, 0) { // an empty view has no first element, and stays where it is
 		view.Offset += int64(offset) * width
@@ -66,5 +66,5 @@ func (t *Tensor[T]) Strided(offset int, shape, strides []int) (*Tensor[T], error
 	if err := view.Check(); err != nil {
 		return nil, err
 	}
-	return &Tensor[T]{view}, nil
+	return tensorOf[T](view), nil
 }

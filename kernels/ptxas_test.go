@@ -11,6 +11,7 @@ import (
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/device/backend/host"
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
@@ -47,14 +48,14 @@ func assembling(t *testing.T, gpu *target.Target) *tilego.Device {
 		}
 		return nil
 	}
-	d, err := device.Simulate(gpu, func(ctx context.Context, k *thread.Kernel, _ *target.Target, grid [3]int, args []uint64, mem memory.Map) error {
+	d, err := device.New(host.Simulator(gpu, func(ctx context.Context, k *thread.Kernel, _ *target.Target, grid [3]int, args []uint64, mem memory.Map) error {
 		if _, seen := assembled.LoadOrStore(k, true); !seen {
 			if err := assemble(ctx, k); err != nil {
 				return err
 			}
 		}
 		return sim.Run(ctx, k, gpu, grid, args, mem)
-	})
+	}))
 	if err != nil {
 		t.Fatal(err)
 	}

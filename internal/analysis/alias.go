@@ -88,6 +88,9 @@ func (a *Aliases) originOfResult(op *ir.Op) (origin Groups) {
 	return origin
 }
 
+// Origin returns where a pointer or a view may point.
+func (a *Aliases) Origin(v *ir.Value) Groups { return a.origins[v.ID] }
+
 // Touched returns where op may read or write, not counting the ops in its blocks.
 func (a *Aliases) Touched(op *ir.Op) Groups {
 	switch {

@@ -55,12 +55,13 @@ func (o Options) Check() error {
 
 // Unit is one kernel on its way to one target.
 type Unit struct {
-	Func    *ir.Func
-	Options Options
-	Limits  Limits
-	Checked []int         // the kernel's parameters whose start and size follow the front end's parameters
-	Report  *report.Table // set by Optimize if the kernel prints or asserts, for which it takes more parameters
-	Watch   ir.Watcher    // sees the IR after each pass, from Optimize on
+	Func     *ir.Func
+	Options  Options
+	Limits   Limits
+	Accesses Accesses
+	Checked  []int         // the kernel's parameters whose start and size follow the front end's parameters
+	Report   *report.Table // set by Optimize if the kernel prints or asserts, for which it takes more parameters
+	Watch    ir.Watcher    // sees the IR after each pass, from Optimize on
 
 	// WatchPlan, if set, sees a back end's plan. That is the stage called "plan", which changes no IR.
 	WatchPlan func(plan fmt.Stringer)
@@ -92,6 +93,7 @@ func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
 			passComputed(u.Func)
 		}
 		applyFacts(u.Func, spec.Facts)
+		u.Accesses = accessesOf(u.Func, from, len(k.Params()))
 		if spec.SmallGrid {
 			opt.BoundGrid(u.Func, SmallGrid())
 		}

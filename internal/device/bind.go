@@ -9,7 +9,6 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -65,8 +64,8 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	}
 	defer d.leave()
 
-	c := &Call{device: d, invocation: invocation{grid: grid, options: options, output: d.output, life: d.life}}
-	c.uses, c.reached = make(uses, 0, len(args)+1), make([]extent, 0, len(args))
+	c := &Call{device: d}
+	c.work.uses, c.reached = make(uses, 0, len(args)+1), make([]extent, 0, len(args))
 	for i, arg := range args {
 		if arg.Buffer == nil {
 			continue
@@ -74,13 +73,13 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 		if err := cmp.Or(d.owns("the tensor", arg.Buffer.device), arg.Check()); err != nil {
 			return nil, compile.ArgError(k, i, err)
 		}
-		c.uses = append(c.uses, use{arg.Buffer.life, func() error { return compile.ArgError(k, i, errTensorClosed) }})
+		c.work.uses = append(c.work.uses, use{arg.Buffer.life, func() error { return compile.ArgError(k, i, errTensorClosed) }})
 	}
 	for _, buffer := range options.Reach {
 		if err := d.owns("the tensor", buffer.device); err != nil {
 			return nil, err
 		}
-		c.uses = append(c.uses, use{buffer.life, func() error { return errTensorClosed }})
+		c.work.uses = append(c.work.uses, use{buffer.life, func() error { return errTensorClosed }})
 	}
 	described := Describe(args)
 	l, err := compile.Specialise(k.Kernel, grid, described, options.Types)
@@ -90,26 +89,22 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	if c.variant, err = k.compiled(d, l, options.Options); err != nil {
 		return nil, err
 	}
-	c.uses = append(c.uses, use{c.variant.life, k.closedError})
-	if err := c.uses.acquire(); err != nil {
+	c.work.uses = append(c.work.uses, use{c.variant.life, k.closedError})
+	if err := c.work.uses.acquire(); err != nil {
 		return nil, err
 	}
-	defer c.uses.release()
+	defer c.work.uses.release()
 
-	c.invocation.args = c.variant.extend(l.Values, k.Params(), described)
 	for i, p := range k.Params() {
 		if b := args[i].Buffer; b != nil {
 			reach := described[i].Reach(p.Class)
-			c.reach(p.Name, b, int64(reach.Start-b.address), int64(reach.End-reach.Start))
+			c.reached = append(c.reached, extent{p.Name, b, int64(reach.Start - b.address), int64(reach.End - reach.Start), c.variant.accesses.Params[i]})
 		}
 	}
 	for _, b := range options.Reach {
-		c.reach("a buffer", b, 0, b.size)
+		c.reached = append(c.reached, extent{"a buffer", b, 0, b.size, compile.Access{Reads: true, Writes: true}})
 	}
-	if c.empty() {
-		return c, nil
-	}
-	if c.launch, err = c.variant.module.prepare(&c.invocation); err != nil {
+	if err := c.prepare(grid, c.variant.extend(l.Values, k.Params(), described), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)
 	}
 	return c, nil
@@ -121,15 +116,7 @@ func (v *variant) extend(values []uint64, params []front.Param, args []compile.A
 		reach := args[i].Reach(params[i].Class)
 		values = append(values, reach.Start, reach.End-reach.Start)
 	}
-	if v.report != nil {
-		values = append(values, make([]uint64, len(logEntry{}))...) // filled in at each launch
-	}
 	return values
-}
-
-func (c *Call) reach(name string, b *Buffer, offset, size int64) {
-	c.reached = append(c.reached, extent{b, offset, size})
-	c.invocation.memory = append(c.invocation.memory, memory.Buffer{Name: name, Data: b.block.part(offset, size).host})
 }
 
 // Describe returns args as the compiler sees them.

@@ -1,59 +1,61 @@
 package device
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"time"
+	"sync"
+	"sync/atomic"
+	"weak"
 
-	"github.com/tilego/tilego/internal/interp/memory"
+	"github.com/tilego/tilego/internal/device/backend"
 )
 
 // ErrOutOfMemory is the cause of an error from a device that is full.
-var ErrOutOfMemory = errors.New("out of memory")
+var ErrOutOfMemory = backend.ErrOutOfMemory
 
 var errTensorClosed = fmt.Errorf("the tensor is %w", ErrClosed)
 
 // Buffer is memory on a device.
 type Buffer struct {
-	device  *Device
-	address uint64
-	size    int64
-	block   *block // only to be read while life is acquired
-	life    *resource
+	device   *Device
+	address  uint64
+	size     int64
+	block    *backend.Block // only to be read while life is acquired
+	life     *resource
+	contents *contents
+	exposed  atomic.Bool
 }
 
 // Alloc returns size bytes of zeros, which start on a 256-byte boundary.
-func (d *Device) Alloc(size int64) (*Buffer, error) { return d.allocWith(d.backend.alloc, size) }
+func (d *Device) Alloc(size int64) (*Buffer, error) { return d.allocWith(d.backend.Alloc, size, false) }
 
 // AllocPinned is Alloc in the host's memory, from and to which a stream can copy while the host goes on.
 // The bytes stay valid after the buffer is closed.
 func (d *Device) AllocPinned(size int64) (*Buffer, []byte, error) {
 	var host []byte
-	buffer, err := d.allocWith(func(size int64) (block, error) {
-		b, err := d.backend.pinned(size)
-		host = b.host
+	buffer, err := d.allocWith(func(size int64) (backend.Block, error) {
+		b, err := d.backend.Pinned(size)
+		host = b.Host
 		return b, err
-	}, size)
+	}, size, true)
 	return buffer, host, err
 }
 
-func (d *Device) allocWith(alloc func(int64) (block, error), size int64) (*Buffer, error) {
+func (d *Device) allocWith(alloc func(int64) (backend.Block, error), size int64, shared bool) (*Buffer, error) {
 	if err := d.enter(); err != nil {
 		return nil, err
 	}
 	defer d.leave()
-	b, err := alloc(size)
-	// The collector does not feel a device's memory filling up, and its cleanups take a moment to run.
-	for try := 0; try < 2 && errors.Is(err, ErrOutOfMemory); try++ {
-		runtime.GC()
-		time.Sleep(10 * time.Millisecond)
-		b, err = alloc(size)
-	}
+	block, err := afterCollecting(func() (backend.Block, error) { return alloc(size) })
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes on %s: %w", size, d.info.Name, err)
 	}
-	return d.newBuffer(b), nil
+	buffer := d.newBuffer(block)
+	if shared {
+		buffer.contents.shared, buffer.contents.buffer = true, weak.Make(buffer)
+	}
+	return buffer, nil
 }
 
 // Wrap shares data with a device that computes in the host's memory.
@@ -61,7 +63,7 @@ func (d *Device) Wrap(data []byte) (*Buffer, error) {
 	if !d.OnHost() {
 		return nil, fmt.Errorf("device %s cannot share a Go slice; copy it instead", d.info.Name)
 	}
-	return d.allocWith(func(int64) (block, error) { return hostBlock(data), nil }, int64(len(data)))
+	return d.allocWith(func(int64) (backend.Block, error) { return backend.HostBlock(data), nil }, int64(len(data)), true)
 }
 
 // WrapPointer describes memory on the device that someone else allocated and will free.
@@ -70,32 +72,34 @@ func (d *Device) WrapPointer(address uint64, size int64) (*Buffer, error) {
 		return nil, errors.New("the address is null")
 	}
 	if d.OnHost() {
-		return d.Wrap(foreignBytes(address, size))
+		return d.Wrap(backend.ForeignBytes(address, size))
 	}
-	return d.allocWith(func(int64) (block, error) { return block{address: address, size: size}, nil }, size)
+	return d.allocWith(func(int64) (backend.Block, error) { return backend.Block{Address: address, Size: size}, nil }, size, true)
 }
 
 // OnHost reports whether the device's memory is the host's.
-func (d *Device) OnHost() bool {
-	_, ok := d.backend.(*host)
-	return ok
-}
+func (d *Device) OnHost() bool { return d.info.HostMemory }
 
-func (d *Device) newBuffer(b block) *Buffer {
-	held := &b
-	buffer := &Buffer{device: d, address: b.address, size: b.size, block: held}
-	free := func() (err error) {
-		if held.free != nil {
-			err = held.free()
-		}
-		*held = block{}
-		return err
-	}
-	if b.free == nil {
+func (d *Device) newBuffer(block backend.Block) *Buffer {
+	held := &block
+	buffer := &Buffer{device: d, address: block.Address, size: block.Size, block: held, contents: &contents{}}
+	if block.Free == nil {
 		// A cleanup would only keep Go's memory for one more collection.
-		buffer.life = &resource{free: free}
-	} else {
-		buffer.life = adopt(d.life, buffer, free)
+		buffer.life = &resource{free: func() error {
+			*held = backend.Block{}
+			return nil
+		}}
+		return buffer
+	}
+	due := hold(buffer.size)
+	buffer.life = adopt(d.life, buffer, func() error {
+		freed := *held
+		*held = backend.Block{}
+		hold(-freed.Size)
+		return freed.Free()
+	})
+	if due {
+		collect()
 	}
 	return buffer
 }
@@ -109,20 +113,50 @@ func (b *Buffer) Address() uint64 { return b.address }
 // Size returns the number of bytes.
 func (b *Buffer) Size() int64 { return b.size }
 
+// exposed holds the buffers whose addresses have been given out, which the collector cannot follow.
+var exposed sync.Map
+
+// Expose keeps b until it or its device is closed.
+func (b *Buffer) Expose() {
+	if b.exposed.Swap(true) {
+		return
+	}
+	exposed.Store(b, nil)
+	if b.life.closed() || b.device.closing.Load() {
+		exposed.Delete(b)
+	}
+}
+
 // Close frees b once the work that is queued on it is done.
-func (b *Buffer) Close() error { return b.life.close() }
+func (b *Buffer) Close() error {
+	defer exposed.Delete(b)
+	if b.exposed.Load() && b.device.OnHost() && b.life.acquire() {
+		// Any work so far may find it by its address. A GPU's driver waits for all that by itself.
+		counts := map[*backlog]uint64{}
+		for _, backlog := range b.device.backlogs() {
+			counts[backlog] = backlog.submitted.Load()
+		}
+		go func() {
+			defer b.life.release()
+			for backlog, count := range counts {
+				_ = backlog.host.WaitFor(context.Background(), count) // which only a context can fail
+			}
+		}()
+	}
+	return b.life.close()
+}
 
 // Read fills dst from the given offset on. Like Write it acts at once, whatever the streams are doing.
 func (b *Buffer) Read(offset int64, dst []byte) error {
-	return b.access(offset, int64(len(dst)), func(held block) error { return b.device.backend.read(dst, held, offset) })
+	return b.access(offset, int64(len(dst)), func(part backend.Block) error { return b.device.backend.Read(dst, part) })
 }
 
 // Write copies src to the given offset.
 func (b *Buffer) Write(offset int64, src []byte) error {
-	return b.access(offset, int64(len(src)), func(held block) error { return b.device.backend.write(held, offset, src) })
+	return b.access(offset, int64(len(src)), func(part backend.Block) error { return b.device.backend.Write(part, src) })
 }
 
-func (b *Buffer) access(offset, size int64, do func(block) error) error {
+func (b *Buffer) access(offset, size int64, do func(backend.Block) error) error {
 	if offset < 0 || size > b.size-offset {
 		return fmt.Errorf("%d bytes at offset %d lie outside a buffer of %d", size, offset, b.size)
 	}
@@ -137,18 +171,5 @@ func (b *Buffer) access(offset, size int64, do func(block) error) error {
 	if size == 0 {
 		return nil
 	}
-	return do(*b.block)
-}
-
-// part returns size bytes of the block from offset on.
-func (b block) part(offset, size int64) block {
-	part := block{address: b.address + uint64(offset), size: size}
-	if b.host != nil {
-		part.host = b.host[offset:][:size]
-	}
-	return part
-}
-
-func hostBlock(data []byte) block {
-	return block{address: memory.Buffer{Data: data}.Address(), size: int64(len(data)), host: data}
+	return do(b.block.Part(offset, size))
 }

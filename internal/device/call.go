@@ -3,33 +3,75 @@ package device
 import (
 	"fmt"
 	"slices"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/interp/memory"
 )
 
 // Call is a launch that has been checked and compiled.
 type Call struct {
-	device     *Device
-	variant    *variant
-	reached    []extent // which also keeps the buffers from being collected
-	uses       uses
-	invocation invocation
-	launch     launch
+	device  *Device
+	variant *variant
+	reached []extent // which also keeps the buffers from being collected
+	work    work     // with no run if the grid is empty
 }
 
 // extent is a run of a buffer's bytes.
 type extent struct {
+	name         string
 	buffer       *Buffer
 	offset, size int64
+	access       compile.Access
 }
 
-func (c *Call) empty() bool { return slices.Contains(c.invocation.grid[:], 0) }
-
-// Memory returns the bytes that c may touch through each of its arguments in memory.
-func (c *Call) Memory() []View {
-	views := make([]View, len(c.reached))
-	for i, e := range c.reached {
-		views[i] = View{e.buffer, Byte, e.offset, []int64{e.size}, []int64{1}}
+// prepare finishes a call whose uses are acquired. The values are the arguments of its code, up to the log's.
+func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
+	if slices.Contains(grid[:], 0) {
+		return nil
 	}
-	return views
+	v := c.variant
+	inv := &backend.Invocation{Grid: grid, Args: values, Upload: c.upload, Output: c.device.output, Races: options.Races}
+	if v.report != nil {
+		inv.Args = append(values, make([]uint64, v.report.Params())...)
+	}
+	if trace := options.Trace; trace != nil {
+		inv.Trace, inv.TraceProgram = trace.Out, trace.Program
+	}
+	for _, b := range options.Reach {
+		inv.Reach = append(inv.Reach, b.address)
+	}
+	s := step{touches: make([]touch, len(c.reached)), report: v.report, indirect: v.accesses.Indirect}
+	inv.Memory = make(memory.Map, len(c.reached))
+	for i, e := range c.reached {
+		s.touches[i] = e.buffer.touch(e.offset, e.size, e.access)
+		inv.Memory[i] = memory.Buffer{Name: e.name, Data: e.buffer.block.Part(e.offset, e.size).Host}
+	}
+	launch, err := v.module.Prepare(inv)
+	c.work.effects = effectsOf(s)
+	c.work.run = func(q backend.Queue, log backend.Log) error { return q.Launch(launch, log) }
+	return err
+}
+
+func (c *Call) upload(data []byte) (uint64, error) {
+	b, err := c.device.Alloc(int64(len(data)))
+	if err != nil {
+		return 0, err
+	}
+	c.reached = append(c.reached, extent{buffer: b})
+	return b.address, b.Write(0, data)
+}
+
+// Memory returns the bytes that c may touch through its arguments, and those of them that it may write.
+func (c *Call) Memory() (all, written []View) {
+	for _, e := range c.reached {
+		v := View{e.buffer, Byte, e.offset, []int64{e.size}, []int64{1}}
+		all = append(all, v)
+		if e.access.Writes {
+			written = append(written, v)
+		}
+	}
+	return all, written
 }
 
 // Resources says what the call's code takes of a GPU, and is empty on other devices.
@@ -42,22 +84,17 @@ func (c *Call) Resources() string {
 
 // Launch queues the call on s.
 func (c *Call) Launch(s *Stream) error {
-	if err := s.enter("the call", c.device); err != nil {
+	if err := s.owns("the call", c.device); err != nil {
 		return err
 	}
-	defer s.leave()
-	if err := c.uses.acquire(); err != nil {
+	if c.work.run != nil {
+		return s.submit(&c.work, c)
+	}
+	if err := c.work.uses.acquire(); err != nil {
 		return err
 	}
-	if c.empty() {
-		c.uses.release()
-		return nil
-	}
-	s.keep(c)
-	if c.variant.report != nil {
-		return s.launchLogged(c)
-	}
-	return s.queue.launch(c.launch, logEntry{}, c.uses)
+	c.work.uses.release()
+	return s.checkOpen()
 }
 
 // Reports says whether the call may print or fail an assertion, of which only a wait will tell.

@@ -6,40 +6,60 @@
 //	err = call.Launch(dev.Stream())
 //	err = dev.Stream().Wait(ctx)
 //
-// Checks, caching, lifetimes, graphs and the reports of print and assert are written once, here. A kind of device is
-// a row in kinds and a small backend. The interpreter, the CPU and the simulator share one, since all three compute
-// in the host's memory.
+// Checks, caching, lifetimes, graphs and failures are written once, here. A kind of device is a row in kinds and a package
+// under backend.
 //
 // Bind does all that can be done ahead, so a launch only counts itself as a user of its buffers and its code, and
 // hands a finished record to the queue. Closing marks a thing and leaves the freeing to its last user; what is
 // dropped without a Close is closed by the garbage collector, and what is left over is closed with its device.
 //
+// A stream keeps a backlog of what its work reads and writes. A wait retires the entries in order. Work that failed spoils
+// what it wrote, and so does work that read something spoiled; a Read of spoiled memory returns the failure. The stream
+// also keeps a notice of each failure for Wait.
+//
 // Everything here is safe for use by many goroutines.
 package device
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
+
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/goroutine"
 )
 
 // Device is an open device.
 type Device struct {
 	info    Info
-	backend backend
+	backend backend.Backend
 	life    *registry
 	stream  *Stream
 	output  *output
+	closing atomic.Bool
+
+	mu      sync.Mutex
+	streams []*backlog // replaced rather than changed
+	lost    error      // the first failure of a stream that was dropped
+
+	retiring      sync.Mutex    // guards the tracing of failures, which cross streams
+	clock         atomic.Uint64 // ticks when a failure is delivered
+	spoiledShared []*contents
 }
 
-func newDevice(b backend, info Info) (*Device, error) {
+// New returns the device of an open back end.
+func New(b backend.Backend, info Info) (*Device, error) {
 	d := &Device{info: info, backend: b, life: &registry{live: map[*resource]struct{}{}}, output: &output{w: os.Stdout}}
-	d.life.free = b.close
+	d.life.free = b.Close
 	var err error
 	if d.stream, err = d.NewStream(); err != nil {
-		return nil, errors.Join(err, b.close())
+		return nil, errors.Join(err, b.Close())
 	}
 	return d, nil
 }
@@ -57,16 +77,79 @@ func (d *Device) SetOutput(w io.Writer) {
 	d.output.w = w
 }
 
-// Close waits for the device's work, and closes all that was made on it.
-func (d *Device) Close() error { return errors.Join(d.stream.close(), d.life.closeAll()) }
+// Close closes all streams as [Stream.Close] does, and then all else that was made on the device.
+func (d *Device) Close() error {
+	d.closing.Store(true)
+	streams, closer := d.backlogs(), goroutine.Self()
+	errs := make([]error, len(streams))
+	var group sync.WaitGroup // all at once, since one may await another
+	for i, b := range streams {
+		group.Go(func() { errs[i] = b.close(closer) })
+	}
+	group.Wait()
+	for b := range exposed.Range {
+		if b.(*Buffer).device == d {
+			exposed.Delete(b)
+		}
+	}
+	d.mu.Lock()
+	lost := d.lost
+	d.lost = nil
+	d.mu.Unlock()
+	return errors.Join(lost, errors.Join(errs...), d.life.closeAll())
+}
+
+func (d *Device) backlogs() []*backlog {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.streams
+}
+
+func (d *Device) register(b *backlog) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closing.Load() {
+		return d.closedError()
+	}
+	d.streams = append(slices.Clip(d.streams), b)
+	return nil
+}
+
+// unregister forgets a backlog that is closed, but for a failure that nobody is there to take.
+func (d *Device) unregister(b *backlog, lost error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.streams = slices.DeleteFunc(slices.Clone(d.streams), func(other *backlog) bool { return other == b })
+	d.lost = cmp.Or(d.lost, lost)
+}
+
+// synchronize waits for all work on a device that has foreign streams.
+func (d *Device) synchronize(ctx context.Context) error {
+	if err := d.enter(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() {
+		defer d.leave()
+		done <- d.backend.(backend.Wrapper).Synchronize()
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
 // enter keeps the back end open until leave.
 func (d *Device) enter() error {
 	if !d.life.acquire() {
-		return fmt.Errorf("device %s is %w", d.info.Name, ErrClosed)
+		return d.closedError()
 	}
 	return nil
 }
+
+func (d *Device) closedError() error { return fmt.Errorf("device %s is %w", d.info.Name, ErrClosed) }
 
 func (d *Device) leave() { d.life.release() }
 

@@ -1,13 +1,14 @@
 package device
 
 import (
+	"runtime"
 	"testing"
 
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/backend/opencl"
+	vulkanbackend "github.com/tilego/tilego/internal/device/backend/vulkan"
 	"github.com/tilego/tilego/internal/device/driver/vulkan"
-	"github.com/tilego/tilego/internal/gpu/target"
-	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
-	"github.com/tilego/tilego/internal/gpu/write/spirv"
 	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
@@ -19,13 +20,13 @@ func need[T any](value T, err error) T {
 }
 
 // openVulkanCard opens the first Vulkan card, as change leaves it.
-func openVulkanCard(t *testing.T, change func(vulkan.Card) vulkan.Card) (*Device, *vulkanBackend) {
-	cards, err := vulkanCards()
+func openVulkanCard(t *testing.T, change func(vulkan.Card) vulkan.Card) (*Device, *vulkanbackend.Backend) {
+	cards, err := vulkanbackend.Cards()
 	if err != nil {
 		testenv.Missing(t, "%v", err)
 	}
-	b := need(newVulkanBackend(change(cards[0])))
-	d := need(newDevice(b, describeVulkan(cards[0], 0)))
+	b := need(vulkanbackend.New(change(cards[0])))
+	d := need(New(b, vulkanbackend.List()[0]))
 	t.Cleanup(func() { need(0, d.Close()) })
 	return d, b
 }
@@ -43,7 +44,7 @@ func TestSamplesOnVulkan(t *testing.T) {
 	for name, change := range map[string]func(vulkan.Card) vulkan.Card{"whole": asItIs, "meagre": meagre} {
 		t.Run(name, func(t *testing.T) {
 			d, b := openVulkanCard(t, change)
-			runSamples(t, d, b.target, b.finish)
+			runSamples(t, d, b.GPUCompiler)
 		})
 	}
 }
@@ -54,22 +55,25 @@ func TestSamplesOnOpenCL(t *testing.T) {
 		testenv.Missing(t, "%v", err)
 	}
 	defer func() { need(0, d.Close()) }()
-	b := d.backend.(*openCLBackend)
-	runSamples(t, d, b.target, b.finish)
+	b := d.backend.(*opencl.Backend)
+	runSamples(t, d, b.GPUCompiler)
 }
 
-func runSamples(t *testing.T, d *Device, gpu *target.Target, finish func(*thread.Kernel, []byte) (module, error)) {
-	for _, s := range threadtest.Samples(gpu) {
+func runSamples(t *testing.T, d *Device, c backend.GPUCompiler) {
+	for _, s := range threadtest.Samples(c.Target) {
 		t.Run(s.Name, func(t *testing.T) {
-			m, inv := need(finish(s.Kernel, need(spirv.Write(s.Kernel, gpu)))), &invocation{grid: s.Grid, life: d.life}
-			defer func() { need(0, m.close()) }()
+			call := &Call{device: d}
+			defer runtime.KeepAlive(call)
+			m, inv := need(c.Finish(s.Kernel, need(c.Writer(s.Kernel, c.Target)))), &backend.Invocation{Grid: s.Grid, Upload: call.upload}
+			defer func() { need(0, m.Close()) }()
 			var last *Buffer
 			for _, data := range s.Buffers {
 				last = need(d.Alloc(int64(len(data))))
-				inv.args = append(inv.args, need(last.address, last.Write(0, data)))
+				defer last.Close()
+				inv.Args = append(inv.Args, need(last.address, last.Write(0, data)))
 			}
 			out := make([]byte, last.size)
-			need(0, d.stream.queue.launch(need(m.prepare(inv)), logEntry{}, nil))
+			need(0, d.stream.backlog.queue.Launch(need(m.Prepare(inv)), backend.Log{}))
 			need(0, d.stream.Wait(t.Context()))
 			if err := s.Check(need(out, last.Read(0, out))); err != nil {
 				t.Error(err)

@@ -2,47 +2,47 @@ package device
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/opt/report"
 )
+
+var errCapturing = errors.New("a graph holds only launches and copies: its stream cannot wait, mark events or be closed")
 
 // Graph is a sequence of launches and copies that can be queued again as one.
 type Graph struct {
 	device *Device
 	uses   uses
-	kept   []any
-	log    *log
-	replay func(queue) error // where the back end has no graphs of its own
-	launch launch            // where it has
+	kept   []any   // keeps the collector from closing what it uses
+	works  []*work // one, where the back end has graphs of its own
 	life   *resource
 }
 
 // Capture returns the work that record queues on the stream that it is given. None of it runs.
 func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
-	r := &recording{seen: map[*resource]bool{}}
-	s, err := d.newStream(func() (queue, error) { return r, nil })
-	if err != nil {
-		return nil, err
-	}
-	s.recording = r
-	if err := cmp.Or(record(s), s.life.close()); err != nil {
-		return nil, err
-	}
 	if err := d.enter(); err != nil {
 		return nil, err
 	}
 	defer d.leave()
+	r := &recording{seen: map[*resource]bool{}}
+	err := record(&Stream{device: d, recording: r})
+	r.end()
+	if err != nil {
+		return nil, err
+	}
 	if err := r.uses.acquire(); err != nil {
 		return nil, err
 	}
 	defer r.uses.release()
 
-	g := &Graph{device: d, kept: r.kept, log: s.log, replay: r.replay}
+	g := &Graph{device: d, kept: r.kept, works: r.works}
 	free := func() error { return nil }
-	if c, ok := d.backend.(capturer); ok && len(r.steps) > 0 {
-		if g.launch, free, err = c.capture(r.replay); err != nil {
+	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, prints) {
+		if free, err = g.join(c); err != nil {
 			return nil, err
 		}
 	}
@@ -51,67 +51,95 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 	return g, nil
 }
 
+func prints(w *work) bool { return w.records > 0 && w.steps[0].report.Prints() }
+
+// join makes the graph's works one launch of the back end. The arguments in that are fixed, so its kernels have failure
+// records of the graph's own. It clears them as it starts, and each launch is followed by a copy of them to the stream's.
+func (g *Graph) join(c backend.Capturer) (free func() error, err error) {
+	var steps []step
+	for _, w := range g.works {
+		steps = append(steps, w.steps...)
+	}
+	joined := &work{effects: effectsOf(steps...)}
+	size := int64(joined.records * report.FailureSize)
+	buffer, err := g.device.Alloc(2 * size)
+	if err != nil {
+		return nil, err
+	}
+	records, zeros := buffer.block.Part(0, size), buffer.block.Part(size, size)
+
+	launch, destroy, err := c.Capture(func(q backend.Queue) (err error) {
+		if size > 0 {
+			err = q.Copy(records, zeros)
+		}
+		next := records.Address
+		for _, w := range g.works {
+			err = cmp.Or(err, w.run(q, backend.Log{Args: [3]uint64{next}, Count: w.records}))
+			next += uint64(w.records * report.FailureSize)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, buffer.Close())
+	}
+	joined.run = func(q backend.Queue, log backend.Log) error {
+		if err := q.Launch(launch, backend.Log{}); err != nil || size == 0 {
+			return err
+		}
+		return q.Copy(backend.Block{Address: log.Args[0], Size: size}, records)
+	}
+	g.works = []*work{joined}
+	return func() error { return cmp.Or(destroy(), buffer.Close()) }, nil
+}
+
 // Launch queues the graph's work on s.
 func (g *Graph) Launch(s *Stream) error {
-	if err := s.enter("the graph", g.device); err != nil {
+	if err := s.owns("the graph", g.device); err != nil {
 		return err
 	}
-	defer s.leave()
 	if s.recording != nil {
 		return errors.New("a graph cannot be captured in another")
+	}
+	if err := s.checkOpen(); err != nil {
+		return err
 	}
 	if err := g.uses.acquire(); err != nil {
 		return err
 	}
-	if g.log != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.willRead(g.log)
+	defer g.uses.release()
+	for _, w := range g.works {
+		if err := s.submit(w, g); err != nil {
+			return err
+		}
 	}
-	if g.launch != nil {
-		return s.queue.launch(g.launch, logEntry{}, g.uses)
-	}
-	// The queue runs in order, so an empty launch at the end holds what the steps need.
-	return cmp.Or(g.replay(s.queue), s.queue.launch(nil, logEntry{}, g.uses))
+	return nil
 }
 
 // Close frees the graph, once the launches of it that are queued are done.
 func (g *Graph) Close() error { return g.life.close() }
 
-// keep stops the collector from closing what a graph will need.
-func (s *Stream) keep(owner any) {
-	if r := s.recording; r != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.kept = append(r.kept, owner)
-	}
-}
-
-// recording is a queue that only notes its work.
+// recording is the work that has been given to a stream of [Device.Capture].
 type recording struct {
 	mu    sync.Mutex
-	steps []func(queue) error
+	ended bool
+	works []*work
 	uses  uses
 	seen  map[*resource]bool
 	kept  []any
 }
 
-var errCapturing = errors.New("a graph holds only launches and copies: its stream cannot wait or mark events")
-
-func (r *recording) launch(l launch, entry logEntry, u uses) error {
-	return r.note(func(q queue) error { return q.launch(l, entry, nil) }, u)
-}
-
-func (r *recording) copy(dst, src block, u uses) error {
-	return r.note(func(q queue) error { return q.copy(dst, src, nil) }, u)
-}
-
-func (r *recording) note(step func(queue) error, u uses) error {
-	defer u.release()
+func (r *recording) note(w *work, owner any) error {
+	if err := w.uses.acquire(); err != nil {
+		return err
+	}
+	defer w.uses.release()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.steps = append(r.steps, step)
-	for _, one := range u {
+	if r.ended {
+		return errStreamClosed
+	}
+	r.works, r.kept = append(r.works, w), append(r.kept, owner)
+	for _, one := range w.uses {
 		if !r.seen[one.resource] {
 			r.seen[one.resource], r.uses = true, append(r.uses, one)
 		}
@@ -119,16 +147,8 @@ func (r *recording) note(step func(queue) error, u uses) error {
 	return nil
 }
 
-func (r *recording) replay(q queue) error {
-	for _, step := range r.steps {
-		if err := step(q); err != nil {
-			return err
-		}
-	}
-	return nil
+func (r *recording) end() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ended = true
 }
-
-func (*recording) record() (marker, error)    { return nil, errCapturing }
-func (*recording) await(marker) error         { return errCapturing }
-func (*recording) wait(context.Context) error { return errCapturing }
-func (*recording) close() error               { return nil }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/opt/report"
 )
@@ -27,13 +28,14 @@ type variantKey struct {
 
 // variant is a kernel compiled for one device and one Spec.
 type variant struct {
-	once    sync.Once
-	err     error
-	limits  compile.Limits
-	checked []int         // as in compile.Unit
-	report  *report.Table // nil if the code writes no log
-	module  module
-	life    *resource
+	once     sync.Once
+	err      error
+	limits   compile.Limits
+	checked  []int         // as in compile.Unit
+	report   *report.Table // nil if the code writes no log
+	accesses compile.Accesses
+	module   backend.Module
+	life     *resource
 }
 
 // NewKernel returns k with nothing compiled yet.
@@ -73,7 +75,9 @@ func (k *Kernel) compiled(d *Device, l compile.Launch, options compile.Options) 
 	if v == nil {
 		return nil, k.closedError()
 	}
-	v.once.Do(func() { v.err = v.compile(d, k.Kernel, l, options) })
+	v.once.Do(func() {
+		_, v.err = afterCollecting(func() (*variant, error) { return v, v.compile(d, k.Kernel, l, options) })
+	})
 	if v.err != nil {
 		// The cause may pass, as when the device was full.
 		k.mu.Lock()
@@ -94,11 +98,11 @@ func (v *variant) compile(d *Device, k front.Kernel, l compile.Launch, options c
 	if err := unit.Limits.Check(k, l.Values); err != nil {
 		return err
 	}
-	m, err := d.backend.load(unit)
+	m, err := d.backend.Load(unit)
 	if err != nil {
 		return err
 	}
-	v.limits, v.checked, v.report = unit.Limits, unit.Checked, unit.Report
-	v.module, v.life = m, adopt(d.life, v, m.close)
+	v.limits, v.checked, v.report, v.accesses = unit.Limits, unit.Checked, unit.Report, unit.Accesses
+	v.module, v.life = m, adopt(d.life, v, m.Close)
 	return nil
 }

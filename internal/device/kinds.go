@@ -5,36 +5,34 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/backend/cuda"
+	"github.com/tilego/tilego/internal/device/backend/host"
+	"github.com/tilego/tilego/internal/device/backend/opencl"
+	"github.com/tilego/tilego/internal/device/backend/vulkan"
 )
 
 // kind is a family of devices, named by what comes before the colon.
 type kind struct {
 	name string
 	list func() []Info
-	open func(suffix string) (backend, Info, error)
+	open func(suffix string) (backend.Backend, Info, error)
 }
 
 // kinds has the best first: the default device is the first one listed that is present.
 var kinds = []kind{
-	{"cuda", listCUDA, openCUDA},
-	{"hip", listHIP, openHIP},
-	{"vulkan", listVulkan, openVulkan},
-	{"opencl", listOpenCL, openOpenCL},
-	{"cpu", listCPU, openCPU},
-	{"interp", listInterp, openInterp},
-	{"sim", listSim, openSim},
+	{"cuda", cuda.List, cuda.Open},
+	{"hip", cuda.ListHIP, cuda.OpenHIP},
+	{"vulkan", vulkan.List, vulkan.Open},
+	{"opencl", opencl.List, opencl.Open},
+	{"cpu", host.ListCPU, host.OpenCPU},
+	{"interp", host.ListInterp, host.OpenInterp},
+	{"sim", host.ListSim, host.OpenSim},
 }
 
 // Info describes a device.
-type Info struct {
-	Name    string // what Open takes
-	Model   string // the hardware, or what stands in for it
-	Target  string // what kernels are compiled for; empty if they are interpreted
-	Units   int    // how many multiprocessors or cores run programs
-	Missing error  // why the device cannot be opened, or nil
-
-	Software bool // a GPU's API run on the host's processor, which is never the default
-}
+type Info = backend.Info
 
 // List returns the devices that are present, best first, and an entry for each kind that is missing.
 func List() []Info {
@@ -78,7 +76,7 @@ func Open(name string) (*Device, error) {
 			if err != nil {
 				return nil, fmt.Errorf("device %s: %w", name, err)
 			}
-			return newDevice(b, info)
+			return New(b, info)
 		}
 		known = append(known, k.name)
 	}

@@ -2,110 +2,271 @@ package device
 
 import (
 	"cmp"
-	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 
+	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/opt/report"
 )
 
-// maxTags is how many launches between two waits get a tag of their own, which keeps their prints in order.
-const maxTags = 1 << 16
+const (
+	pageRecords = 64
 
-// log is the buffer in which the launches of a stream or a graph leave their prints and failed assertions.
+	// maxTags is how many launches between two waits get a tag of their own, which keeps their prints in order.
+	maxTags = 1 << 16
+)
+
+// log is the memory in which a stream's launches leave their failed assertions and their prints. All of it is made on first use,
+// and used again once it has been read. It is guarded by backlog.submitting.
 type log struct {
+	pages []*page  // the oldest first; records are taken from the last
+	open  *printed // takes the prints until the next wait
+
+	// A launch that another library captured can run at any time, so its memory stays its own, and every wait reads it.
+	captured       []entry
+	capturedPrints *printed
+
+	unsealed atomic.Bool // there is something in open or captured
+
+	mu            sync.Mutex // guards the rest
+	sealed, spare []*printed
+}
+
+// page is a buffer of failure records.
+type page struct {
 	buffer *Buffer
-	tables []*report.Table // by tag
+	used   int
+	last   uint64 // how much work there is up to the last that uses it
+
+	image []byte // of the records that were last fetched
+	err   error  // of fetching them
 }
 
-// logEntry is the last two arguments of a kernel that writes a log. The zero entry is for one that does not.
-type logEntry [2]uint64
-
-// complete returns a launch's arguments in two parts, of which the second is e unless that is zero.
-func (e *logEntry) complete(args []uint64) (first, last []uint64) {
-	if *e == (logEntry{}) {
-		return args, nil
-	}
-	return args[:len(args)-len(e)], e[:]
+// record is one launch's place for a failure.
+type record struct {
+	page  *page
+	index int
 }
 
-func (l *log) enter(table *report.Table) logEntry {
-	tag := -1
-	if len(l.tables) >= maxTags {
-		tag = slices.Index(l.tables, table)
-	}
-	if tag < 0 {
-		tag, l.tables = len(l.tables), append(l.tables, table)
-	}
-	return logEntry{l.buffer.address, uint64(tag)}
+// printed is a print buffer.
+type printed struct {
+	buffer *Buffer
+	tables report.Tables
+	last   uint64 // as in page
+	kept   bool   // for captured launches
 }
 
-// read passes on what the log holds, and empties it. No launch may be writing it.
-func (l *log) read() error {
-	header := make([]byte, report.HeaderSize)
-	if err := l.buffer.Read(0, header); err != nil || slices.Max(header) == 0 {
-		return err
+// enterLog finds room for the failures and prints of the next work, and returns the arguments that point there.
+func (b *backlog) enterLog(e entry) (r record, args backend.Log, err error) {
+	captured := b.capturing()
+	if captured {
+		r.page, err = b.device.newPage(e.records)
+	} else {
+		r, err = b.takeRecords(e.records)
 	}
-	records := make([]byte, report.Used(header))
-	if err := cmp.Or(l.buffer.Read(0, records), l.buffer.Write(0, make([]byte, len(records)))); err != nil {
-		return err
+	if err != nil {
+		return r, args, err
 	}
-	return report.Decode(records, l.table, l.buffer.device.output)
-}
-
-func (l *log) table(tag int32) *report.Table {
-	if tag < 0 || int(tag) >= len(l.tables) {
-		return nil
+	args.Args[0], args.Count = r.page.buffer.address+uint64(r.index*report.FailureSize), 1
+	table := e.steps[0].report
+	if captured {
+		r.page.buffer.Expose()
+		e.effects, e.record = effectsOf(step{report: table}), r
+		b.log.captured = append(b.log.captured, e)
+		b.log.unsealed.Store(true)
 	}
-	return l.tables[tag]
-}
-
-func (l *log) close() error {
-	if l == nil {
-		return nil
-	}
-	return l.buffer.Close()
-}
-
-// launchLogged queues a call that writes a log, and whose uses have been acquired.
-func (s *Stream) launchLogged(c *Call) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.log == nil {
-		buffer, err := s.device.Alloc(report.Size)
+	if table != nil && table.Prints() { // a graph that prints is queued step by step
+		p, err := b.printBuffer(captured)
 		if err != nil {
-			c.uses.release()
+			return r, args, err
+		}
+		args.Args[1], args.Args[2], args.Count = p.buffer.address, p.tag(table), table.Params()
+	}
+	return r, args, nil
+}
+
+func (d *Device) newPage(records int) (*page, error) {
+	buffer, err := d.Alloc(int64(records * report.FailureSize))
+	return &page{buffer: buffer}, err
+}
+
+func (p *page) size() int { return int(p.buffer.size / report.FailureSize) }
+
+// takeRecords returns the first of count records that follow one another.
+func (b *backlog) takeRecords(count int) (record, error) {
+	l := &b.log
+	if len(l.pages) == 0 || l.pages[len(l.pages)-1].used+count > l.pages[len(l.pages)-1].size() {
+		if err := b.turnPage(count); err != nil {
+			return record{}, err
+		}
+	}
+	p := l.pages[len(l.pages)-1]
+	p.used, p.last = p.used+count, b.submitted.Load()+1
+	return record{p, p.used - count}, nil
+}
+
+func (b *backlog) turnPage(count int) error {
+	b.mu.Lock()
+	retired := b.first
+	b.mu.Unlock()
+	l := &b.log
+	if i := slices.IndexFunc(l.pages, func(p *page) bool { return p.last <= retired && p.size() >= count }); i >= 0 {
+		p := l.pages[i]
+		p.used, l.pages = 0, append(slices.Delete(l.pages, i, i+1), p)
+		return nil
+	}
+	p, err := b.device.newPage(max(count, pageRecords))
+	if err == nil {
+		l.pages = append(l.pages, p)
+	}
+	return err
+}
+
+// fetchRecords reads and clears the records of the first entry, and of all that follow it on the same page, since a read from a GPU
+// takes as long for one as for many. It returns how many entries it has covered.
+func fetchRecords(entries []entry) (covered int) {
+	p, first := entries[0].record.page, entries[0].record.index
+	end := first
+	for _, e := range entries {
+		if e.records > 0 {
+			if e.record.page != p || e.record.index < end {
+				break
+			}
+			end = e.record.index + e.records
+		}
+		covered++
+	}
+	if p.image == nil {
+		p.image = make([]byte, p.buffer.size)
+	}
+	offset, image := int64(first*report.FailureSize), p.image[first*report.FailureSize:end*report.FailureSize]
+	p.err = p.buffer.Read(offset, image)
+	for r := range slices.Chunk(image, report.FailureSize) {
+		if p.err == nil && report.Failed(r) {
+			p.err = p.buffer.Write(offset, make([]byte, len(image)))
+			break
+		}
+	}
+	return covered
+}
+
+// failure decodes a record that has been fetched.
+func (r record) failure(table *report.Table) error {
+	return cmp.Or(r.page.err, table.Failure(r.page.image[r.index*report.FailureSize:]))
+}
+
+func (b *backlog) printBuffer(captured bool) (*printed, error) {
+	l, place := &b.log, &b.log.open
+	if captured {
+		place = &l.capturedPrints
+	}
+	if *place == nil {
+		p, err := l.unusedPrintBuffer(b.device)
+		if err != nil {
+			return nil, err
+		}
+		if captured {
+			p.buffer.Expose()
+		}
+		*place = p
+		l.unsealed.Store(true)
+	}
+	return *place, nil
+}
+
+func (l *log) unusedPrintBuffer(d *Device) (p *printed, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n := len(l.spare); n > 0 {
+		p, l.spare = l.spare[n-1], l.spare[:n-1]
+		return p, nil
+	}
+	buffer, err := d.Alloc(report.PrintSize)
+	return &printed{buffer: buffer}, err
+}
+
+func (p *printed) tag(table *report.Table) uint64 {
+	if len(p.tables) >= maxTags {
+		if tag := slices.Index(p.tables, table); tag >= 0 {
+			return uint64(tag)
+		}
+	}
+	p.tables = append(p.tables, table)
+	return uint64(len(p.tables) - 1)
+}
+
+// sealLog has all that the work so far may report read when that is retired, and returns how much work that is. Later
+// launches print to another buffer.
+func (b *backlog) sealLog() uint64 {
+	l, count := &b.log, b.submitted.Load()
+	if !l.unsealed.Load() {
+		return count
+	}
+	b.submitting.Lock()
+	defer b.submitting.Unlock()
+	for _, e := range l.captured {
+		b.push(e)
+		b.submitted.Add(1)
+	}
+	count = b.submitted.Load()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open != nil {
+		l.open.last = count
+		l.sealed, l.open = append(l.sealed, l.open), nil
+	}
+	if p := l.capturedPrints; p != nil {
+		l.sealed = append(l.sealed, &printed{buffer: p.buffer, tables: p.tables, last: count, kept: true})
+	}
+	l.unsealed.Store(len(l.captured) > 0)
+	return count
+}
+
+// print passes on the text of the sealed buffers to which only the first count items of work wrote.
+func (l *log) print(count uint64) (err error) {
+	for {
+		l.mu.Lock()
+		if len(l.sealed) == 0 || l.sealed[0].last > count {
+			l.mu.Unlock()
 			return err
 		}
-		s.log = &log{buffer: buffer}
+		p := l.sealed[0]
+		l.sealed = slices.Delete(l.sealed, 0, 1)
+		l.mu.Unlock()
+
+		err = cmp.Or(err, p.print())
+		if !p.kept {
+			p.tables = slices.Delete(p.tables, 0, len(p.tables))
+			l.mu.Lock()
+			l.spare = append(l.spare, p)
+			l.mu.Unlock()
+		}
 	}
-	s.willRead(s.log)
-	return s.queue.launch(c.launch, s.log.enter(c.variant.report), c.uses)
 }
 
-func (s *Stream) willRead(l *log) {
-	if !slices.Contains(s.unread, l) {
-		s.unread = append(s.unread, l)
-	}
-}
-
-// readLogs reads the logs written since the last wait, and returns the first failure in them.
-func (s *Stream) readLogs(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.unread) == 0 {
-		return nil
-	}
-	// Another goroutine may have queued more since the caller waited.
-	err := s.queue.wait(ctx)
-	if err != nil && ctx.Err() != nil {
+func (p *printed) print() error {
+	header := make([]byte, report.PrintHeaderSize)
+	if err := p.buffer.Read(0, header); err != nil || slices.Max(header) == 0 {
 		return err
 	}
-	for _, l := range s.unread {
-		err = cmp.Or(err, l.read())
+	records := make([]byte, report.Printed(header))
+	if err := cmp.Or(p.buffer.Read(0, records), p.buffer.Write(0, make([]byte, len(records)))); err != nil {
+		return err
 	}
-	s.unread = slices.Delete(s.unread, 0, len(s.unread))
-	if s.log != nil {
-		s.log.tables = slices.Delete(s.log.tables, 0, len(s.log.tables))
+	return p.tables.Print(records, p.buffer.device.output)
+}
+
+// close frees all but the memory of captured launches, which lasts as long as the device.
+func (l *log) close() (err error) {
+	for _, p := range l.pages {
+		err = cmp.Or(err, p.buffer.Close())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, p := range l.spare {
+		err = cmp.Or(err, p.buffer.Close())
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package device
 import (
 	"errors"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,6 +43,13 @@ func (r *resource) close() error {
 	return nil
 }
 
+// awaitFree returns once an adopted resource that is closed and unused has been freed, by whichever goroutine.
+func (r *resource) awaitFree() {
+	if r.state.Load() == 1 {
+		_ = r.free()
+	}
+}
+
 func (r *resource) closed() bool { return r.state.Load()&1 != 0 }
 
 // uses lists the resources of a piece of work.
@@ -82,15 +88,16 @@ type registry struct {
 // free must not refer to owner.
 func adopt[T any](g *registry, owner *T, free func() error) *resource {
 	r := &resource{}
-	r.free = func() error {
+	r.free = sync.OnceValue(func() error {
+		defer disown(r)
 		g.mu.Lock()
 		delete(g.live, r)
 		g.mu.Unlock()
 		defer g.release()
 		return free()
-	}
+	})
 	g.state.Add(2)
-	runtime.AddCleanup(owner, func(r *resource) { _ = r.close() }, r)
+	closeWhenGarbage(r, owner)
 
 	g.mu.Lock()
 	g.live[r] = struct{}{}

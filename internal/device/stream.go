@@ -6,51 +6,56 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"sync"
-	"time"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/goroutine"
 )
 
 // ErrNoStream is the error for a nil stream.
 var ErrNoStream = errors.New("the stream is nil; a device's Stream method gives the default one")
 
-var errNoEvent = errors.New("the event is nil")
-
 // Stream runs work in the order in which it was queued.
 type Stream struct {
 	device    *Device
-	queue     queue
-	life      *resource
-	recording *recording // set if the stream only notes its work, for a graph
+	backlog   *backlog
+	recording *recording // in place of backlog, if the stream only notes its work for a graph
 	recent    recentCalls
-
-	mu     sync.Mutex // orders reading a log with the launches that write one
-	log    *log       // made on first use
-	unread []*log     // its own and those of graphs, if written since the last wait
 }
 
 // NewStream returns a stream whose work may overlap that of the others.
-func (d *Device) NewStream() (*Stream, error) { return d.newStream(d.backend.newQueue) }
+func (d *Device) NewStream() (*Stream, error) { return d.newStream(d.backend.NewQueue, false) }
 
 // WrapStream returns a stream that queues its work on one that someone else made and will destroy.
 func (d *Device) WrapStream(handle uintptr) (*Stream, error) {
-	wrapper, ok := d.backend.(queueWrapper)
+	wrapper, ok := d.backend.(backend.Wrapper)
 	if !ok {
 		return nil, fmt.Errorf("device %s has no foreign streams", d.info.Name)
 	}
-	return d.newStream(func() (queue, error) { return wrapper.wrapQueue(handle), nil })
+	return d.newStream(func() (backend.Queue, error) { return wrapper.WrapQueue(handle), nil }, true)
 }
 
-func (d *Device) newStream(newQueue func() (queue, error)) (*Stream, error) {
+func (d *Device) newStream(newQueue func() (backend.Queue, error), foreign bool) (*Stream, error) {
 	if err := d.enter(); err != nil {
 		return nil, err
 	}
 	defer d.leave()
-	q, err := newQueue()
+	q, err := afterCollecting(newQueue)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stream{device: d, queue: q}
-	s.life = adopt(d.life, s, q.close)
+	b := &backlog{device: d, queue: q, foreign: foreign}
+	b.life = adopt(d.life, b, q.Close)
+	b.shared, _ = q.(backend.SharedQueue)
+	if host, ok := q.(backend.HostQueue); ok {
+		b.host = host
+		host.Notify(b.finish)
+	}
+	if err := d.register(b); err != nil {
+		return nil, errors.Join(err, b.life.close())
+	}
+	s := &Stream{device: d, backlog: b}
+	runtime.AddCleanup(s, func(b *backlog) { go b.drop() }, b)
 	return s, nil
 }
 
@@ -59,157 +64,102 @@ func (s *Stream) Device() *Device { return s.device }
 
 // Handle returns the driver's name for the stream, or 0 if it has none.
 func (s *Stream) Handle() uintptr {
-	if wrapper, ok := s.device.backend.(queueWrapper); ok && s.recording == nil {
-		return wrapper.handleOf(s.queue)
+	if s.backlog == nil || s.backlog.shared == nil {
+		return 0
 	}
-	return 0
+	return s.backlog.shared.Handle()
 }
 
-// enter keeps s open until leave, for work that belongs to the given device.
-func (s *Stream) enter(what string, d *Device) error {
+// Capturing reports whether another library is recording the stream's work into a graph, so that it cannot be waited for.
+func (s *Stream) Capturing() bool { return s.backlog != nil && s.backlog.capturing() }
+
+// owns refuses something that was made on another device.
+func (s *Stream) owns(what string, d *Device) error {
 	if s == nil {
 		return ErrNoStream
 	}
-	if err := s.device.owns(what, d); err != nil {
-		return err
-	}
-	if !s.life.acquire() {
-		if s.device.life.closed() {
-			return fmt.Errorf("device %s is %w", s.device.info.Name, ErrClosed)
-		}
-		return fmt.Errorf("the stream is %w", ErrClosed)
+	return s.device.owns(what, d)
+}
+
+// runsWork refuses a stream that can only take launches and copies.
+func (s *Stream) runsWork() error {
+	switch {
+	case s == nil:
+		return ErrNoStream
+	case s.recording != nil:
+		return errCapturing
 	}
 	return nil
 }
 
-func (s *Stream) leave() { s.life.release() }
-
-// Owns refuses a view that is on another device.
-func (s *Stream) Owns(v View) error {
-	if s == nil {
-		return ErrNoStream
+// submit queues w, whose owner keeps what it uses from being collected.
+func (s *Stream) submit(w *work, owner any) error {
+	if s.recording != nil {
+		return s.recording.note(w, owner)
 	}
-	return s.device.owns("the tensor", v.Buffer.device)
+	err := s.backlog.submit(w)
+	runtime.KeepAlive(owner)
+	runtime.KeepAlive(s)
+	return err
 }
 
-// Wait returns when the work queued so far is done, with its first failure, and prints what that work printed.
-// If ctx ends first, a GPU goes on with the work; other devices stop between two programs and drop the rest.
+// Wait returns when the work queued so far is done, and prints what that work printed. Its error is the first failure that no
+// wait has returned, or that is the calling goroutine's and has only gone to another. If ctx ends first, the work goes on.
 func (s *Stream) Wait(ctx context.Context) error {
-	if err := s.enter("", s.device); err != nil {
+	if err := s.runsWork(); err != nil {
 		return err
 	}
-	defer s.leave()
-	err := s.queue.wait(ctx)
-	if err != nil && ctx.Err() != nil {
+	defer runtime.KeepAlive(s)
+	d := s.device
+	began := d.clock.Load()
+	if err := s.backlog.wait(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(s.readLogs(ctx), err)
+	d.retiring.Lock()
+	defer d.retiring.Unlock()
+	return s.backlog.notices.deliverAll(d, began)
 }
 
-// Close waits for the stream and frees it. The default stream lasts as long as its device.
+// Close frees the stream, and returns what a wait would. Work on the host that is not done very soon is abandoned.
+// The default stream lasts as long as its device.
 func (s *Stream) Close() error {
+	if err := s.runsWork(); err != nil {
+		return err
+	}
 	if s == s.device.stream {
 		return errors.New("the default stream is closed with its device")
 	}
-	return s.close()
-}
-
-func (s *Stream) close() error {
-	if s.life.closed() {
-		return nil
-	}
-	err := cmp.Or(s.Wait(context.Background()), s.life.close())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return cmp.Or(err, s.log.close())
+	defer runtime.KeepAlive(s)
+	return s.backlog.close(goroutine.Self())
 }
 
 // Copy queues a copy between two row-major views of one shape.
 func (s *Stream) Copy(dst, src View) error {
-	if err := cmp.Or(s.Owns(src), checkCopy(dst, src)); err != nil {
+	if err := cmp.Or(s.owns("the tensor", src.Buffer.device), s.owns("the tensor", dst.Buffer.device), checkCopy(dst, src)); err != nil {
 		return err
 	}
-	if err := s.enter("the tensor", dst.Buffer.device); err != nil {
-		return err
-	}
-	defer s.leave()
 	closed := func() error { return errTensorClosed }
-	u := uses{{dst.Buffer.life, closed}, {src.Buffer.life, closed}}
-	if err := u.acquire(); err != nil {
+	w := &work{uses: uses{{dst.Buffer.life, closed}, {src.Buffer.life, closed}}}
+	if err := w.uses.acquire(); err != nil {
 		return err
 	}
+	defer w.uses.release()
 	size := dst.Len() * dst.width()
 	if size == 0 {
-		u.release()
-		return nil
+		return s.checkOpen()
 	}
-	s.keep(dst.Buffer)
-	s.keep(src.Buffer)
-	return s.queue.copy(dst.Buffer.block.part(dst.Offset, size), src.Buffer.block.part(src.Offset, size), u)
+	to, from := dst.Buffer.block.Part(dst.Offset, size), src.Buffer.block.Part(src.Offset, size)
+	written := dst.touch(compile.Access{Writes: true})
+	written.fills = true
+	w.effects = effectsOf(step{touches: []touch{written, src.touch(compile.Access{Reads: true})}})
+	w.run = func(q backend.Queue, _ backend.Log) error { return q.Copy(to, from) }
+	return s.submit(w, [2]*Buffer{dst.Buffer, src.Buffer})
 }
 
-// Event is a point in a stream's work.
-type Event struct {
-	device *Device
-	marker marker
-	life   *resource
+// checkOpen stands in for submit where there is nothing to do.
+func (s *Stream) checkOpen() error {
+	if s.backlog != nil && s.backlog.life.closed() {
+		return s.backlog.closedError()
+	}
+	return nil
 }
-
-// Record returns the event that comes after the work queued so far.
-func (s *Stream) Record() (*Event, error) {
-	if err := s.enter("", s.device); err != nil {
-		return nil, err
-	}
-	defer s.leave()
-	m, err := s.queue.record()
-	if err != nil {
-		return nil, err
-	}
-	e := &Event{device: s.device, marker: m}
-	e.life = adopt(s.device.life, e, m.close)
-	return e, nil
-}
-
-// Await makes the work that is queued from now on start after e.
-func (s *Stream) Await(e *Event) error {
-	if e == nil {
-		return errNoEvent
-	}
-	if err := s.enter("the event", e.device); err != nil {
-		return err
-	}
-	defer s.leave()
-	return e.with(s.queue.await)
-}
-
-// Since waits for both events, and returns the device's time from start to e.
-func (e *Event) Since(ctx context.Context, start *Event) (elapsed time.Duration, err error) {
-	if e == nil || start == nil {
-		return 0, errNoEvent
-	}
-	if err := e.device.owns("the event", start.device); err != nil {
-		return 0, err
-	}
-	err = start.with(func(first marker) error {
-		return e.with(func(last marker) error {
-			if err := cmp.Or(first.wait(ctx), last.wait(ctx)); err != nil {
-				return err
-			}
-			elapsed, err = last.since(first)
-			return err
-		})
-	})
-	return elapsed, err
-}
-
-func (e *Event) with(do func(marker) error) error {
-	if !e.life.acquire() {
-		return fmt.Errorf("the event is %w", ErrClosed)
-	}
-	defer e.life.release()
-	defer runtime.KeepAlive(e)
-	return do(e.marker)
-}
-
-// Close frees the event.
-func (e *Event) Close() error { return e.life.close() }

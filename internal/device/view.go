@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -19,6 +20,15 @@ type View struct {
 	Offset         int64   // of the first element, in bytes
 	Sizes, Strides []int64 // in elements
 }
+
+// Tensor is a view that the public package can give methods to.
+type Tensor struct{ view View }
+
+// Tensor returns v as a tensor.
+func (v View) Tensor() *Tensor { return &Tensor{v} }
+
+// View returns what t is.
+func (t *Tensor) View() View { return t.view }
 
 // Byte is the element type of raw memory.
 var Byte = front.Elem{Kind: ir.I8, Unsigned: true}
@@ -161,11 +171,11 @@ func (v View) Read(dst []byte) error {
 		return v.Buffer.Read(v.Offset, dst)
 	}
 	start, end := v.extent()
-	return v.Buffer.access(start, end-start, func(held block) error {
-		image := held.part(start, end-start).host
+	return v.Buffer.access(start, end-start, func(part backend.Block) error {
+		image := part.Host
 		if image == nil {
 			image = make([]byte, end-start)
-			if err := v.Buffer.device.backend.read(image, held, start); err != nil {
+			if err := v.Buffer.device.backend.Read(image, part); err != nil {
 				return err
 			}
 		}
@@ -183,16 +193,16 @@ func (v View) Write(src []byte) error {
 		return v.Buffer.Write(v.Offset, src)
 	}
 	start, end := v.extent()
-	return v.Buffer.access(start, end-start, func(held block) (err error) {
-		image := held.part(start, end-start).host
+	return v.Buffer.access(start, end-start, func(part backend.Block) (err error) {
+		image := part.Host
 		if image == nil {
 			image = make([]byte, end-start)
 		}
 		v.eachRun(func(offset, size int64) { src = src[copy(image[offset-start:][:size], src):] })
-		if held.host == nil {
+		if part.Host == nil {
 			v.inMemoryOrder().eachRun(func(offset, size int64) {
 				if err == nil {
-					err = v.Buffer.device.backend.write(held, offset, image[offset-start:][:size])
+					err = v.Buffer.device.backend.Write(part.Part(offset-start, size), image[offset-start:][:size])
 				}
 			})
 		}

@@ -8,16 +8,14 @@
 //
 // A search compiles its candidates in parallel, since that is most of its cost, and then times them one at a time with
 // the device's events. A kernel may change its arguments, and its speed may depend on them, so every trial starts from
-// a copy of the memory as it was, and the search ends by putting that back.
+// a copy of what it may write, and the search ends by putting that back, whatever has failed.
 package tune
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -75,7 +73,7 @@ func (s Search) bind(c Candidate) (*device.Call, error) {
 
 // Run tries every candidate, and returns the trials and the fastest of them.
 func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error) {
-	if err := cmp.Or(s.check(), s.Stream.Wait(ctx)); err != nil {
+	if err := s.check(); err != nil {
 		return nil, best, err
 	}
 	trials = make([]Trial, len(s.Candidates))
@@ -88,8 +86,11 @@ func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error)
 	if ctx.Err() != nil {
 		return nil, best, context.Cause(ctx)
 	}
-	saved := &snapshot{stream: s.Stream}
-	defer func() { err = cmp.Or(err, saved.close(context.WithoutCancel(ctx))) }()
+	saved, err := save(ctx, s.Stream, trials)
+	if err != nil {
+		return nil, best, err
+	}
+	defer func() { err = cmp.Or(err, saved.close()) }()
 	for i := range trials {
 		t := &trials[i]
 		if t.Refused == nil {
@@ -122,96 +123,4 @@ func InParallel(count int, do func(i int)) {
 		})
 	}
 	group.Wait()
-}
-
-// snapshot is a copy, on the device, of the memory that calls may change.
-type snapshot struct {
-	stream            *device.Stream
-	originals, copies []device.View
-}
-
-// add extends the snapshot to the memory of call. What it covers already must have been restored.
-func (s *snapshot) add(call *device.Call) error {
-	for _, original := range call.Memory() {
-		if slices.ContainsFunc(s.originals, func(v device.View) bool {
-			return v.Buffer == original.Buffer && v.Offset == original.Offset && v.Len() == original.Len()
-		}) {
-			continue
-		}
-		saved, err := s.stream.Device().NewView(original.Elem, original.Sizes)
-		if err != nil {
-			return fmt.Errorf("saving the arguments: %w", err)
-		}
-		if err := s.stream.Copy(saved, original); err != nil {
-			return err
-		}
-		s.originals, s.copies = append(s.originals, original), append(s.copies, saved)
-	}
-	return nil
-}
-
-func (s *snapshot) restore() (err error) {
-	for i, original := range s.originals {
-		err = cmp.Or(err, s.stream.Copy(original, s.copies[i]))
-	}
-	return err
-}
-
-func (s *snapshot) close(ctx context.Context) error {
-	err := cmp.Or(s.restore(), s.stream.Wait(ctx))
-	for _, saved := range s.copies {
-		err = cmp.Or(err, saved.Buffer.Close())
-	}
-	return err
-}
-
-// A candidate runs once to warm up, and then from minRuns to maxRuns times, as the budget allows.
-const (
-	minRuns = 3
-	maxRuns = 100
-	budget  = 30 * time.Millisecond
-)
-
-// time returns the median time of a call.
-func (s *snapshot) time(ctx context.Context, call *device.Call) (time.Duration, error) {
-	// The copies must not be dropped by a cancelled wait, or restoring would spread zeros.
-	if err := cmp.Or(s.restore(), s.add(call), s.stream.Wait(context.WithoutCancel(ctx))); err != nil {
-		return 0, err
-	}
-	var times []time.Duration
-	for start := time.Now(); len(times) <= minRuns || len(times) <= maxRuns && time.Since(start) < budget; {
-		elapsed, err := s.once(ctx, call)
-		if err != nil {
-			return 0, err
-		}
-		times = append(times, elapsed)
-	}
-	return Median(times[1:]), nil
-}
-
-func (s *snapshot) once(ctx context.Context, call *device.Call) (time.Duration, error) {
-	if err := cmp.Or(context.Cause(ctx), s.restore()); err != nil {
-		return 0, err
-	}
-	start, err := s.stream.Record()
-	if err != nil {
-		return 0, err
-	}
-	defer start.Close()
-	err = call.Launch(s.stream)
-	end, recordErr := s.stream.Record()
-	if recordErr != nil {
-		return 0, errors.Join(err, recordErr)
-	}
-	defer end.Close()
-	if err := cmp.Or(err, s.stream.Wait(ctx)); err != nil {
-		return 0, err
-	}
-	return end.Since(ctx, start)
-}
-
-// Median returns the middle one of times, which it sorts.
-func Median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
 }

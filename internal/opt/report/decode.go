@@ -46,9 +46,12 @@ func (t *Table) Assertions() (messages []string) {
 
 var errOverwritten = errors.New("a kernel overwrote the record of prints and assertions; checked mode finds stray stores")
 
+// Failed reports whether a launch wrote its failure record.
+func Failed(data []byte) bool { return words(data).at(0) != 0 }
+
 // Failure returns the *Failure that a launch left in its record, or nil.
 func (t *Table) Failure(data []byte) error {
-	if words(data).at(0) == 0 {
+	if !Failed(data) {
 		return nil
 	}
 	r, ok := t.record(data[:FailureSize], 1)

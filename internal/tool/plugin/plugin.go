@@ -139,13 +139,16 @@ func (k *Kernel) Launch(words []byte) (pending bool, err error) {
 		return false, err
 	}
 	stream, err := k.device.stream(binary.NativeEndian.Uint64(words))
-	if err == nil {
-		err = call.Launch(stream)
+	if err != nil {
+		return false, err
 	}
-	if err == nil && k.device.OnHost() {
+	if err := call.Launch(stream); err != nil {
+		return false, err
+	}
+	if k.device.OnHost() {
 		return false, stream.Wait(context.Background())
 	}
-	return call.Reports(), err
+	return call.Reports() && !stream.Capturing(), nil
 }
 
 func (k *Kernel) call(words []byte) (*device.Call, error) {

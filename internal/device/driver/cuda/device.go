@@ -58,8 +58,8 @@ func (c *Context) Alloc(size int64) (address uint64, err error) {
 	return address, err
 }
 
-// Free waits for the device, and frees what Alloc gave.
-func (c *Context) Free(address uint64) error { return c.afterAllWork(cuMemFree, uintptr(address)) }
+// Free frees what Alloc gave. The driver first waits for the work of all streams.
+func (c *Context) Free(address uint64) error { return c.call(cuMemFree, uintptr(address)) }
 
 // Pin locks whole pages of the host's memory, and returns the address at which the device sees them.
 func (c *Context) Pin(pages []byte) (address uint64, err error) {
@@ -74,8 +74,8 @@ func (c *Context) Pin(pages []byte) (address uint64, err error) {
 	return address, nil
 }
 
-// Unpin waits for the device, and undoes Pin.
+// Unpin undoes Pin, and waits as Free does.
 func (c *Context) Unpin(pages []byte) error {
 	defer runtime.KeepAlive(pages)
-	return c.afterAllWork(cuMemHostUnregister, uintptr(unsafe.Pointer(&pages[0])))
+	return c.call(cuMemHostUnregister, uintptr(unsafe.Pointer(&pages[0])))
 }

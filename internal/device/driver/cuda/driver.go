@@ -8,6 +8,9 @@
 // its goroutine to the thread, pushes the device's primary context, and pops it again: other libraries in the
 // process share that context's memory and streams, and find their own context as they left it.
 //
+// While another library captures a stream, the driver by default refuses to allocate, free or wait on any thread, and
+// spoils the capture. So every call also puts its thread in the relaxed capture mode meanwhile.
+//
 // Symbols are bound by their versioned names, since the plain ones keep 32-bit sizes for old programs.
 // Nothing here checks lifetimes. AMD's HIP has the same API under other names: see [Bind].
 package cuda
@@ -63,6 +66,8 @@ const (
 	cuStreamWaitEvent
 	cuStreamBeginCapture
 	cuStreamEndCapture
+	cuStreamIsCapturing
+	cuThreadExchangeStreamCaptureMode
 	cuEventCreate
 	cuEventDestroy
 	cuEventRecord
@@ -77,52 +82,54 @@ const (
 )
 
 var symbols = [numFunctions]string{
-	cuInit:                    "cuInit",
-	cuDriverGetVersion:        "cuDriverGetVersion",
-	cuGetErrorName:            "cuGetErrorName",
-	cuGetErrorString:          "cuGetErrorString",
-	cuDeviceGetCount:          "cuDeviceGetCount",
-	cuDeviceGet:               "cuDeviceGet",
-	cuDeviceGetName:           "cuDeviceGetName",
-	cuDeviceGetAttribute:      "cuDeviceGetAttribute",
-	cuDeviceTotalMem:          "cuDeviceTotalMem_v2",
-	cuDevicePrimaryCtxRetain:  "cuDevicePrimaryCtxRetain",
-	cuDevicePrimaryCtxRelease: "cuDevicePrimaryCtxRelease_v2",
-	cuCtxPushCurrent:          "cuCtxPushCurrent_v2",
-	cuCtxPopCurrent:           "cuCtxPopCurrent_v2",
-	cuCtxSynchronize:          "cuCtxSynchronize",
-	cuMemAlloc:                "cuMemAlloc_v2",
-	cuMemFree:                 "cuMemFree_v2",
-	cuMemHostRegister:         "cuMemHostRegister_v2",
-	cuMemHostUnregister:       "cuMemHostUnregister",
-	cuMemHostGetDevicePointer: "cuMemHostGetDevicePointer_v2",
-	cuMemsetD8Async:           "cuMemsetD8Async",
-	cuMemcpyAsync:             "cuMemcpyAsync",
-	cuMemcpyHtoDAsync:         "cuMemcpyHtoDAsync_v2",
-	cuMemcpyDtoHAsync:         "cuMemcpyDtoHAsync_v2",
-	cuModuleLoadDataEx:        "cuModuleLoadDataEx",
-	cuModuleUnload:            "cuModuleUnload",
-	cuModuleGetFunction:       "cuModuleGetFunction",
-	cuFuncGetAttribute:        "cuFuncGetAttribute",
-	cuFuncSetAttribute:        "cuFuncSetAttribute",
-	cuLaunchKernel:            "cuLaunchKernel",
-	cuTensorMapEncodeTiled:    "cuTensorMapEncodeTiled",
-	cuStreamCreate:            "cuStreamCreate",
-	cuStreamDestroy:           "cuStreamDestroy_v2",
-	cuStreamSynchronize:       "cuStreamSynchronize",
-	cuStreamWaitEvent:         "cuStreamWaitEvent",
-	cuStreamBeginCapture:      "cuStreamBeginCapture_v2",
-	cuStreamEndCapture:        "cuStreamEndCapture",
-	cuEventCreate:             "cuEventCreate",
-	cuEventDestroy:            "cuEventDestroy_v2",
-	cuEventRecord:             "cuEventRecord",
-	cuEventQuery:              "cuEventQuery",
-	cuEventSynchronize:        "cuEventSynchronize",
-	cuEventElapsedTime:        "cuEventElapsedTime",
-	cuGraphInstantiate:        "cuGraphInstantiateWithFlags",
-	cuGraphDestroy:            "cuGraphDestroy",
-	cuGraphExecDestroy:        "cuGraphExecDestroy",
-	cuGraphLaunch:             "cuGraphLaunch",
+	cuInit:                            "cuInit",
+	cuDriverGetVersion:                "cuDriverGetVersion",
+	cuGetErrorName:                    "cuGetErrorName",
+	cuGetErrorString:                  "cuGetErrorString",
+	cuDeviceGetCount:                  "cuDeviceGetCount",
+	cuDeviceGet:                       "cuDeviceGet",
+	cuDeviceGetName:                   "cuDeviceGetName",
+	cuDeviceGetAttribute:              "cuDeviceGetAttribute",
+	cuDeviceTotalMem:                  "cuDeviceTotalMem_v2",
+	cuDevicePrimaryCtxRetain:          "cuDevicePrimaryCtxRetain",
+	cuDevicePrimaryCtxRelease:         "cuDevicePrimaryCtxRelease_v2",
+	cuCtxPushCurrent:                  "cuCtxPushCurrent_v2",
+	cuCtxPopCurrent:                   "cuCtxPopCurrent_v2",
+	cuCtxSynchronize:                  "cuCtxSynchronize",
+	cuMemAlloc:                        "cuMemAlloc_v2",
+	cuMemFree:                         "cuMemFree_v2",
+	cuMemHostRegister:                 "cuMemHostRegister_v2",
+	cuMemHostUnregister:               "cuMemHostUnregister",
+	cuMemHostGetDevicePointer:         "cuMemHostGetDevicePointer_v2",
+	cuMemsetD8Async:                   "cuMemsetD8Async",
+	cuMemcpyAsync:                     "cuMemcpyAsync",
+	cuMemcpyHtoDAsync:                 "cuMemcpyHtoDAsync_v2",
+	cuMemcpyDtoHAsync:                 "cuMemcpyDtoHAsync_v2",
+	cuModuleLoadDataEx:                "cuModuleLoadDataEx",
+	cuModuleUnload:                    "cuModuleUnload",
+	cuModuleGetFunction:               "cuModuleGetFunction",
+	cuFuncGetAttribute:                "cuFuncGetAttribute",
+	cuFuncSetAttribute:                "cuFuncSetAttribute",
+	cuLaunchKernel:                    "cuLaunchKernel",
+	cuTensorMapEncodeTiled:            "cuTensorMapEncodeTiled",
+	cuStreamCreate:                    "cuStreamCreate",
+	cuStreamDestroy:                   "cuStreamDestroy_v2",
+	cuStreamSynchronize:               "cuStreamSynchronize",
+	cuStreamWaitEvent:                 "cuStreamWaitEvent",
+	cuStreamBeginCapture:              "cuStreamBeginCapture_v2",
+	cuStreamEndCapture:                "cuStreamEndCapture",
+	cuStreamIsCapturing:               "cuStreamIsCapturing",
+	cuThreadExchangeStreamCaptureMode: "cuThreadExchangeStreamCaptureMode",
+	cuEventCreate:                     "cuEventCreate",
+	cuEventDestroy:                    "cuEventDestroy_v2",
+	cuEventRecord:                     "cuEventRecord",
+	cuEventQuery:                      "cuEventQuery",
+	cuEventSynchronize:                "cuEventSynchronize",
+	cuEventElapsedTime:                "cuEventElapsedTime",
+	cuGraphInstantiate:                "cuGraphInstantiateWithFlags",
+	cuGraphDestroy:                    "cuGraphDestroy",
+	cuGraphExecDestroy:                "cuGraphExecDestroy",
+	cuGraphLaunch:                     "cuGraphLaunch",
 }
 
 // Driver is the loaded library.
@@ -188,8 +195,9 @@ type Status int32
 
 // The statuses that callers tell apart.
 const (
-	OutOfMemory Status = 2
-	notReady    Status = 600
+	OutOfMemory        Status = 2
+	notReady           Status = 600
+	capturedImplicitly Status = 906
 )
 
 // Error is a call that failed.
@@ -266,13 +274,34 @@ func (c *Context) status(f function, args []uintptr) Status {
 		return status
 	}
 	defer c.driver.status(cuCtxPopCurrent, c.pop[:])
+	if f == cuLaunchKernel {
+		return c.driver.status(f, args) // which no mode forbids
+	}
+	exchange := modeExchanges.Get().(*modeExchange)
+	defer modeExchanges.Put(exchange)
+	exchange.mode = relaxedCapture
+	c.driver.status(cuThreadExchangeStreamCaptureMode, exchange.args[:])
+	defer c.driver.status(cuThreadExchangeStreamCaptureMode, exchange.args[:])
 	return c.driver.status(f, args)
 }
 
-// afterAllWork frees something that work on any stream may still use.
-func (c *Context) afterAllWork(free function, handle uintptr) error {
+const relaxedCapture = 2 // a CUstreamCaptureMode
+
+// modeExchange is the argument of cuThreadExchangeStreamCaptureMode, which would otherwise be allocated at each call.
+type modeExchange struct {
+	mode int32
+	args [1]uintptr
+}
+
+var modeExchanges = sync.Pool{New: func() any {
+	e := &modeExchange{}
+	e.args[0] = uintptr(unsafe.Pointer(&e.mode))
+	return e
+}}
+
+// Synchronize waits for all streams. It spoils any other library's capture, so nothing may call it unasked.
+func (c *Context) Synchronize() error {
 	c.driver.capturing.RLock()
 	defer c.driver.capturing.RUnlock()
-	_ = c.status(cuCtxSynchronize, nil) // a kernel's fault stays with the context, and the next wait reports it
-	return c.call(free, handle)
+	return c.call(cuCtxSynchronize)
 }

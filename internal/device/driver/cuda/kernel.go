@@ -76,8 +76,8 @@ func (k *Kernel) find(name string) error {
 	return err
 }
 
-// Unload waits for the device, and frees the kernel.
-func (k *Kernel) Unload() error { return k.context.afterAllWork(cuModuleUnload, k.module) }
+// Unload frees the kernel, and waits as [Context.Free] does.
+func (k *Kernel) Unload() error { return k.context.call(cuModuleUnload, k.module) }
 
 // Launch is a kernel with its grid and its parameters.
 type Launch struct {

@@ -16,10 +16,13 @@ type Stream struct {
 	implied bool // the stream is enough to tell the driver the context of a launch
 
 	// Room for the call under way, so that it allocates nothing.
-	mu     sync.Mutex
-	args   [11]uintptr
-	params []unsafe.Pointer
-	last   []uint64
+	mu      sync.Mutex
+	args    [11]uintptr
+	params  []unsafe.Pointer
+	last    []uint64
+	capture int32
+
+	checkpoint uintptr // a CUevent, made on first use
 }
 
 // NewStream returns a stream that does not wait for the legacy default stream.
@@ -33,7 +36,37 @@ func (c *Context) NewStream() (*Stream, error) {
 func (c *Context) WrapStream(handle uintptr) *Stream { return &Stream{context: c, Handle: handle} }
 
 // Destroy frees the stream once its work is done.
-func (s *Stream) Destroy() error { return s.context.call(cuStreamDestroy, s.Handle) }
+func (s *Stream) Destroy() error {
+	return cmp.Or(s.Forget(), s.context.call(cuStreamDestroy, s.Handle))
+}
+
+// Forget frees what s has added to a stream that someone else made.
+func (s *Stream) Forget() error {
+	if s.checkpoint == 0 {
+		return nil
+	}
+	return s.context.call(cuEventDestroy, s.checkpoint)
+}
+
+// Capturing reports whether work on s goes into a graph, or would spoil another stream's. It allocates nothing.
+func (s *Stream) Capturing() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.capture, s.args[0], s.args[1] = 0, s.Handle, uintptr(unsafe.Pointer(&s.capture))
+	return s.context.status(cuStreamIsCapturing, s.args[:2]) == capturedImplicitly || s.capture != 0
+}
+
+// Checkpoint reports whether the device has passed the last checkpoint, and if so sets a new one.
+func (s *Stream) Checkpoint() bool {
+	const untimed = 2
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.checkpoint == 0 && s.callLocked(cuEventCreate, uintptr(unsafe.Pointer(&s.checkpoint)), untimed) != nil {
+		return false
+	}
+	s.args[0] = s.checkpoint
+	return s.context.status(cuEventQuery, s.args[:1]) == 0 && s.callLocked(cuEventRecord, s.checkpoint, s.Handle) == nil
+}
 
 // Wait returns when the work queued so far is done, or ctx ends.
 func (s *Stream) Wait(ctx context.Context) error {
@@ -84,7 +117,8 @@ func (s *Stream) callLocked(f function, args ...uintptr) error {
 	driver, kept := s.context.driver, s.args[:copy(s.args[:], args)]
 	if f == cuLaunchKernel && s.implied {
 		// A launch that is refused has done nothing. If the driver wants the context current, that costs two calls more.
-		if s.implied = driver.status(f, kept) == 0; s.implied {
+		s.implied = driver.status(f, kept) == 0
+		if s.implied {
 			return nil
 		}
 	}
@@ -160,8 +194,8 @@ func (c *Context) Capture(record func(*Stream) error) (g *Graph, err error) {
 	c.driver.capturing.Lock()
 	defer c.driver.capturing.Unlock()
 
-	const relaxed = 2 // other threads may allocate meanwhile, and the capture may end on any thread
-	if err := c.call(cuStreamBeginCapture, s.Handle, relaxed); err != nil {
+	// Other threads may allocate meanwhile, and the capture may end on any thread.
+	if err := c.call(cuStreamBeginCapture, s.Handle, relaxedCapture); err != nil {
 		return nil, err
 	}
 	var template uintptr

@@ -54,8 +54,8 @@ func (c *Context) Alloc(size int64) (address, allocation uint64, err error) {
 	return uint64(start+alignment-1) / alignment * alignment, uint64(start), nil
 }
 
-// Settle waits for the work of all queues.
-func (c *Context) Settle() (err error) {
+// Finish waits for the work of all queues.
+func (c *Context) Finish() (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for q := range c.queues {
@@ -64,9 +64,9 @@ func (c *Context) Settle() (err error) {
 	return err
 }
 
-// Free settles, and frees an allocation.
+// Free waits for all queues, and frees an allocation.
 func (c *Context) Free(allocation uint64) error {
-	err := c.Settle()
+	err := c.Finish()
 	c.api.do("clSVMFree", c.context, uintptr(allocation))
 	return err
 }
@@ -207,13 +207,22 @@ func (q *Queue) Wait(ctx context.Context) error {
 	return cmp.Or(e.Wait(ctx), e.Release())
 }
 
-// Wait returns once the device has passed e. A wait that may be cancelled has to poll.
-func (e *Event) Wait(ctx context.Context) error {
+// Passed reports whether the device has passed e.
+func (e *Event) Passed() (bool, error) {
 	const state = 0x11D3
 	status := new(int32)
+	err := e.api.try("clGetEventInfo", e.handle, state, 4, uintptr(unsafe.Pointer(status)), 0)
+	if err != nil || *status > 0 {
+		return false, err
+	}
+	return true, check("a queued command", *status)
+}
+
+// Wait returns once the device has passed e. A wait that may be cancelled has to poll.
+func (e *Event) Wait(ctx context.Context) error {
 	for pause := time.Microsecond; ctx.Done() != nil; pause = min(2*pause, time.Millisecond) {
-		if err := e.api.try("clGetEventInfo", e.handle, state, 4, uintptr(unsafe.Pointer(status)), 0); err != nil || *status <= 0 {
-			return cmp.Or(err, check("a queued command", *status))
+		if passed, err := e.Passed(); passed || err != nil {
+			return err
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

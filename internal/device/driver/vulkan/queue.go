@@ -156,6 +156,14 @@ func (q *Queue) flush() (uint64, error) {
 	return q.submitted, q.failure
 }
 
+// Progress returns the number of a batch that is known to be done, and that of the latest.
+func (q *Queue) Progress() (done, latest uint64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	latest = q.submitted + uint64(min(q.commands, 1))
+	return max(latest, batches) - batches, latest // its command buffer has been taken over
+}
+
 // Finish waits for the commands so far.
 func (q *Queue) Finish(ctx context.Context) error {
 	last, err := q.flush()

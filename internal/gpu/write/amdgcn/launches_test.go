@@ -12,6 +12,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/device/backend/host"
 	"github.com/tilego/tilego/internal/device/driver/hsaco"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
@@ -40,10 +41,10 @@ func TestLaunchesBuild(t *testing.T) {
 		for n := i % spread; n < len(files); n += spread {
 			t.Run(name+"/"+files[n], func(t *testing.T) {
 				var lowered *thread.Kernel
-				dev := must(device.Simulate(gpu, func(_ context.Context, k *thread.Kernel, _ *target.Target, _ [3]int, _ []uint64, _ memory.Map) error {
+				dev := must(device.New(host.Simulator(gpu, func(_ context.Context, k *thread.Kernel, _ *target.Target, _ [3]int, _ []uint64, _ memory.Map) error {
 					lowered = k
 					return nil
-				}))
+				})))
 				defer func() { _ = dev.Close() }()
 				must(replay.Run(t.Context(), must(launch.Open(filepath.Join(root, files[n]))), dev, false, device.Options{}))
 				build(t, hsaco.FindTools, lowered, gpu)

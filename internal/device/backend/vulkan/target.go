@@ -1,16 +1,16 @@
-package device
+package vulkan
 
 import (
 	"math/bits"
 	"slices"
 
-	"github.com/tilego/tilego/internal/device/driver/vulkan"
+	driver "github.com/tilego/tilego/internal/device/driver/vulkan"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// vulkanTarget describes a card as its driver does.
-func vulkanTarget(card vulkan.Card) *target.Target {
+// targetOf describes a card as its driver does.
+func targetOf(card driver.Card) *target.Target {
 	t, has := target.Vulkan(), card.Has
 	t.WarpSize, t.MaxThreads, t.SharedBytes = card.SubgroupSize, min(card.MaxThreads, t.MaxThreads), card.SharedBytes
 	t.SharedPerCore, t.SlowCompiler = 2*card.SharedBytes, card.Software
@@ -23,14 +23,14 @@ func vulkanTarget(card vulkan.Card) *target.Target {
 		return kinds
 	}
 	t.SPIRV = &target.SPIRV{
-		ParamBytes: card.PushBytes, Float64: has[vulkan.Float64], Atomics64: has[vulkan.Atomics64],
-		Global8: has[vulkan.Storage8], Global16: has[vulkan.Storage16],
-		SharedViews:  has[vulkan.SharedViews] && has[vulkan.SharedViews8] && has[vulkan.SharedViews16],
-		OrdersZeros:  card.Vendor == vulkan.NVIDIA, // Vulkan does not demand it, and only these have been tested
+		ParamBytes: card.PushBytes, Float64: has[driver.Float64], Atomics64: has[driver.Atomics64],
+		Global8: has[driver.Storage8], Global16: has[driver.Storage16],
+		SharedViews:  has[driver.SharedViews] && has[driver.SharedViews8] && has[driver.SharedViews16],
+		OrdersZeros:  card.Vendor == driver.NVIDIA, // Vulkan does not demand it, and only these have been tested
 		KeepSpecials: floats(card.KeepSpecials), KeepSubnormals: floats(card.KeepSubnormals), RoundToEven: floats(card.RoundToEven),
 	}
 	switch {
-	case has[vulkan.FMA32] && (has[vulkan.FMA64] || !has[vulkan.Float64]):
+	case has[driver.FMA32] && (has[driver.FMA64] || !has[driver.Float64]):
 		t.SPIRV.FMA = target.FMAByPromise
 	case card.Software:
 		t.SPIRV.FMA = target.FMASplit
@@ -38,13 +38,13 @@ func vulkanTarget(card vulkan.Card) *target.Target {
 	// Where its vectors are wider than the processor's, lavapipe gets ties wrong.
 	t.Arithmetic.NoRounding = card.Software
 	// A conversion that may truncate, or lose subnormals, is better done on the bits.
-	if !has[vulkan.Float16] || !card.RoundToEven[0] || !card.KeepSubnormals[0] {
+	if !has[driver.Float16] || !card.RoundToEven[0] || !card.KeepSubnormals[0] {
 		t.Arithmetic.Converted = nil
 	}
-	if has[vulkan.AtomicAdd32] {
+	if has[driver.AtomicAdd32] {
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F32)
 	}
-	if has[vulkan.AtomicAdd64] {
+	if has[driver.AtomicAdd64] {
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.F64)
 	}
 	t.Cooperative = cooperativeProducts(card)
@@ -52,17 +52,17 @@ func vulkanTarget(card vulkan.Card) *target.Target {
 }
 
 // cooperativeProducts returns the card's products that a dot can use, the largest first.
-func cooperativeProducts(card vulkan.Card) (products []target.Product) {
-	forms := map[[2]vulkan.Component]struct {
+func cooperativeProducts(card driver.Card) (products []target.Product) {
+	forms := map[[2]driver.Component]struct {
 		operand, sum ir.Kind
 		usable       bool
 	}{
-		{vulkan.F16, vulkan.F32}:  {ir.F16, ir.F32, card.Has[vulkan.Float16]},
-		{vulkan.BF16, vulkan.F32}: {ir.BF16, ir.F32, card.Has[vulkan.BFloat16] && card.Has[vulkan.BFloat16Dot]},
-		{vulkan.I8, vulkan.I32}:   {ir.I8, ir.I32, card.Has[vulkan.Int8]},
+		{driver.F16, driver.F32}:  {ir.F16, ir.F32, card.Has[driver.Float16]},
+		{driver.BF16, driver.F32}: {ir.BF16, ir.F32, card.Has[driver.BFloat16] && card.Has[driver.BFloat16Dot]},
+		{driver.I8, driver.I32}:   {ir.I8, ir.I32, card.Has[driver.Int8]},
 	}
 	for _, m := range card.Matrices {
-		form := forms[[2]vulkan.Component{m.A, m.C}]
+		form := forms[[2]driver.Component{m.A, m.C}]
 		p := target.Product{M: int(m.M), N: int(m.N), K: int(m.K), A: form.operand, B: form.operand, C: form.sum}
 		regular := bits.OnesCount(uint(p.M*p.N*p.K)) == 1 && min(p.M, p.N, p.K) >= 4 && p.M*p.N >= card.SubgroupSize
 		// Lavapipe also offers its products to subgroups wider than their rows, and then crashes on them.

@@ -1,0 +1,185 @@
+// Package cuda is the back end of NVIDIA's cards, and of AMD's, whose HIP repeats CUDA's API.
+package cuda
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/backend"
+	driver "github.com/tilego/tilego/internal/device/driver/cuda"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/ptx"
+)
+
+// List lists NVIDIA's cards.
+func List() []backend.Info {
+	library, err := driver.Load()
+	if err != nil {
+		return []backend.Info{{Name: "cuda", Missing: err}}
+	}
+	infos := make([]backend.Info, library.Devices)
+	for ordinal := range infos {
+		infos[ordinal], _ = describe(library, ordinal)
+	}
+	return infos
+}
+
+func describe(library *driver.Driver, ordinal int) (backend.Info, *target.Target) {
+	info := backend.Info{Name: backend.Numbered("cuda", ordinal)}
+	properties, err := library.Properties(ordinal)
+	if err != nil {
+		info.Missing = err
+		return info, nil
+	}
+	info.Model, info.Target, info.Units = properties.Name, fmt.Sprintf("sm_%d%d", properties.Major, properties.Minor), properties.Multiprocessors
+	t, err := compile.GPUTarget(info.Target)
+	if err != nil {
+		info.Missing = err
+		return info, nil
+	}
+	t.SharedBytes, t.SharedPerCore = properties.SharedBytes, t.SharedPerCore-t.SharedBytes+properties.SharedBytes
+	return info.Of(t), t
+}
+
+// Open takes the number of one of NVIDIA's cards.
+func Open(suffix string) (backend.Backend, backend.Info, error) {
+	library, err := driver.Load()
+	if err != nil {
+		return nil, backend.Info{}, err
+	}
+	ordinal, err := backend.Ordinal(suffix, library.Devices, "NVIDIA cards")
+	if err != nil {
+		return nil, backend.Info{}, err
+	}
+	info, t := describe(library, ordinal)
+	return openCard(library, ordinal, info, &card{GPUCompiler: backend.GPUCompiler{Target: t, Writer: ptx.Write}})
+}
+
+// openCard finishes b.
+func openCard(library *driver.Driver, ordinal int, info backend.Info, b *card) (_ backend.Backend, _ backend.Info, err error) {
+	if info.Missing != nil {
+		return nil, info, info.Missing
+	}
+	b.Finish = b.finish
+	if b.context, err = library.Open(ordinal); err != nil {
+		return nil, info, translate(err)
+	}
+	if b.transfers, err = b.context.NewStream(); err != nil {
+		return nil, info, errors.Join(err, b.context.Close())
+	}
+	return b, info, nil
+}
+
+// translate gives a full card the cause that all devices share.
+func translate(err error) error {
+	if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Status == driver.OutOfMemory {
+		return backend.ErrOutOfMemory
+	}
+	return err
+}
+
+// card is a GPU behind CUDA or HIP.
+type card struct {
+	backend.GPUCompiler
+	context   *driver.Context
+	transfers *driver.Stream // for what acts at once, whatever the other streams are doing
+
+	staticShared bool  // the writer's code declares its shared memory, so a launch asks for none
+	maxThreads   int64 // along a grid's axis 0, or 0 if there is no limit
+}
+
+func (b *card) Alloc(size int64) (backend.Block, error) {
+	room := max(size, 1)
+	address, err := b.context.Alloc(room)
+	if err != nil {
+		return backend.Block{}, translate(err)
+	}
+	free := func() error { return b.context.Free(address) }
+	if err := b.transfers.Zero(address, room); err != nil {
+		return backend.Block{}, cmp.Or(err, free())
+	}
+	return backend.Block{Address: address, Size: size, Free: free}, nil
+}
+
+func (b *card) Pinned(size int64) (backend.Block, error) {
+	pages, err := backend.WholePages(size)
+	if err != nil {
+		return backend.Block{}, err
+	}
+	address, err := b.context.Pin(pages)
+	if err != nil {
+		return backend.Block{}, translate(err)
+	}
+	return backend.Block{Address: address, Size: size, Host: pages[:size], Free: func() error { return b.context.Unpin(pages) }}, nil
+}
+
+func (b *card) Read(dst []byte, src backend.Block) error {
+	if src.Host != nil {
+		copy(dst, src.Host)
+		return nil
+	}
+	return b.transfers.Read(dst, src.Address)
+}
+
+func (b *card) Write(dst backend.Block, src []byte) error {
+	if dst.Host != nil {
+		copy(dst.Host, src)
+		return nil
+	}
+	return b.transfers.Write(dst.Address, src)
+}
+
+func (b *card) Close() error { return cmp.Or(b.transfers.Destroy(), b.context.Close()) }
+
+func (b *card) finish(k *thread.Kernel, text []byte) (backend.Module, error) {
+	dynamic := k.SharedBytes
+	if b.staticShared {
+		dynamic = 0
+	}
+	code, err := b.context.Load(text, k.Symbol(), dynamic)
+	return &module{b, k, code}, translate(err)
+}
+
+type module struct {
+	card   *card
+	kernel *thread.Kernel
+	code   *driver.Kernel
+}
+
+func (m *module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
+	k, blocks := m.kernel, inv.Grid
+	blocks[0] *= max(k.Cluster, 1)
+	if blocks[0] > math.MaxInt32 {
+		return nil, fmt.Errorf("grid %v: the programs of this kernel take %d cores each, and there can be at most 2³¹−1", inv.Grid, k.Cluster)
+	}
+	threads := k.Warps * m.card.Target.WarpSize
+	if most := m.card.maxThreads / int64(threads); most > 0 && int64(inv.Grid[0]) > most {
+		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs of %d threads along axis 0", inv.Grid, most, threads)
+	}
+	maps := make([]*driver.TensorMap, len(k.TensorMaps))
+	for i, recipe := range k.TensorMaps {
+		tensor, err := recipe.Resolve(k.Func, inv.Args)
+		if err != nil {
+			return nil, err
+		}
+		maps[i], err = m.card.context.EncodeTensorMap(driver.Array{
+			Address: tensor.Address, ElementBytes: recipe.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides,
+			Box: recipe.Box, SwizzleBytes: recipe.Swizzle,
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return m.code.Prepare(blocks, threads, inv.Args, maps)
+}
+
+func (m *module) Close() error { return m.code.Unload() }
+
+func (m *module) String() string {
+	return fmt.Sprintf("%d warps, %d registers, %d bytes spilled, %d bytes shared, %d tensor maps",
+		m.kernel.Warps, m.code.Registers, m.code.LocalBytes, m.kernel.SharedBytes, len(m.kernel.TensorMaps))
+}

@@ -1,0 +1,73 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/cpu"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/device/backend"
+)
+
+// ListCPU calls the best instruction set plain "cpu".
+func ListCPU() []backend.Info {
+	sets := cpu.Supported()
+	if len(sets) == 0 {
+		return []backend.Info{{Name: "cpu", Model: "the interpreter, since this processor has none of AVX2 with FMA, AVX-512 and NEON", Units: 1, HostMemory: true}}
+	}
+	var infos []backend.Info
+	for _, isa := range sets {
+		infos = append(infos, describeCPU(isa))
+	}
+	infos[0].Name = "cpu"
+	return infos
+}
+
+func describeCPU(isa *vec.ISA) backend.Info {
+	cores := runtime.GOMAXPROCS(0)
+	return backend.Info{Name: "cpu:" + isa.Name, Model: fmt.Sprintf("%d-core CPU", cores), Target: compile.CPUTarget(isa), Units: cores, HostMemory: true}
+}
+
+// OpenCPU takes the name of an instruction set, or none for the best.
+func OpenCPU(set string) (backend.Backend, backend.Info, error) {
+	sets := cpu.Supported()
+	switch {
+	case set == "" && len(sets) == 0:
+		return loader(interpret), ListCPU()[0], nil
+	case set == "":
+		return native(sets[0]), ListCPU()[0], nil
+	}
+	names := []string{"cpu"}
+	for _, isa := range sets {
+		if isa.Name == set {
+			return native(isa), describeCPU(isa), nil
+		}
+		names = append(names, "cpu:"+isa.Name)
+	}
+	return nil, backend.Info{}, fmt.Errorf("this processor runs only %s", strings.Join(names, ", "))
+}
+
+func native(isa *vec.ISA) loader {
+	return func(u *compile.Unit) (backend.Module, error) {
+		if err := u.Optimize(); err != nil {
+			return nil, err
+		}
+		k, err := u.Native(isa)
+		return nativeModule{k}, err
+	}
+}
+
+type nativeModule struct{ kernel *cpu.Kernel }
+
+func (m nativeModule) Prepare(inv *backend.Invocation) (backend.Launch, error) {
+	t := &task{args: inv.Args, run: func(ctx context.Context, args []uint64) error { return m.kernel.Run(ctx, inv.Grid, args) }}
+	if inv.Grid == [3]int{1, 1, 1} {
+		t.start = m.kernel.Start
+	}
+	return t, nil
+}
+
+func (m nativeModule) Close() error { return m.kernel.Close() }

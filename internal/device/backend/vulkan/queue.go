@@ -1,0 +1,71 @@
+package vulkan
+
+import (
+	"context"
+	"time"
+
+	"github.com/tilego/tilego/internal/device/backend"
+	driver "github.com/tilego/tilego/internal/device/driver/vulkan"
+	"github.com/tilego/tilego/internal/gpu/write/spirv"
+)
+
+// queue is the device's one queue, which all streams share: their work never overlaps.
+type queue struct {
+	*driver.Device
+	checkpoint uint64
+}
+
+// NewQueue implements [backend.Backend].
+func (b *Backend) NewQueue() (backend.Queue, error) { return &queue{Device: b.device}, nil }
+
+func (q *queue) Checkpoint() bool {
+	done, latest := q.Compute.Progress()
+	if done < q.checkpoint {
+		return false
+	}
+	q.checkpoint = latest
+	return true
+}
+
+func (q *queue) Launch(work backend.Launch, entry backend.Log) error {
+	l := work.(*launch)
+	args, log := entry.Split(l.args)
+	most := q.MaxGroups
+	for z := 0; z < l.grid[2]; z += most[2] {
+		for y := 0; y < l.grid[1]; y += most[1] {
+			for x := 0; x < l.grid[0]; x += most[0] {
+				var groups [3]int
+				var place [spirv.PushWords]uint64
+				for axis, first := range [3]int{x, y, z} {
+					groups[axis], place[axis] = min(l.grid[axis]-first, most[axis]), uint64(l.grid[axis])<<32|uint64(first)
+				}
+				if err := q.Compute.Dispatch(l.pipeline, groups, place[:], args, log); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (q *queue) Copy(dst, src backend.Block) error {
+	return q.Compute.Copy(dst.Address, src.Address, src.Size)
+}
+
+func (q *queue) Record() (backend.Marker, error) {
+	stamp, err := q.Compute.Stamp()
+	return marker{stamp}, err
+}
+
+func (*queue) Await(backend.Marker) error       { return nil }
+func (q *queue) Wait(ctx context.Context) error { return q.Compute.Finish(ctx) }
+func (*queue) Close() error                     { return nil }
+
+type marker struct{ stamp *driver.Stamp }
+
+func (m marker) Wait(ctx context.Context) error { return m.stamp.Wait(ctx) }
+func (m marker) Close() error                   { return m.stamp.Destroy() }
+
+func (m marker) Since(earlier backend.Marker) (time.Duration, error) {
+	return m.stamp.Since(earlier.(marker).stamp)
+}

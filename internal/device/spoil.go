@@ -1,0 +1,102 @@
+package device
+
+import (
+	"slices"
+	"weak"
+
+	"github.com/tilego/tilego/internal/compile"
+)
+
+// contents says which bytes of a buffer hold no result. It is apart from the buffer, so that the record of queued work
+// keeps no memory from being freed.
+type contents struct {
+	spoils []spoil
+
+	// Shared memory is also the program's or another library's, which may change it unseen, and may wrap it twice.
+	shared bool
+	buffer weak.Pointer[Buffer] // if shared
+}
+
+// spoil is a range of addresses that failed work may have written.
+type spoil struct {
+	compile.Span
+	failure
+}
+
+// touch is a range of addresses that a piece of work uses.
+type touch struct {
+	compile.Span
+	compile.Access
+	contents *contents
+	fills    bool // it surely sets every byte
+}
+
+func overlap(a, b compile.Span) bool { return max(a.Start, b.Start) < min(a.End, b.End) }
+
+func (t touch) meets(other touch) bool {
+	return overlap(t.Span, other.Span) && (t.contents == other.contents || t.contents.shared && other.contents.shared)
+}
+
+func (t touch) mayBeSpoiled() bool { return len(t.contents.spoils) > 0 || t.contents.shared }
+
+// aliases visits c, and the spoiled contents of other open buffers that may be the same memory.
+func (d *Device) aliases(c *contents, visit func(*contents)) {
+	visit(c)
+	if !c.shared || len(d.spoiledShared) == 0 {
+		return
+	}
+	d.spoiledShared = slices.DeleteFunc(d.spoiledShared, func(other *contents) bool {
+		b := other.buffer.Value()
+		return len(other.spoils) == 0 || b == nil || b.life.closed()
+	})
+	for _, other := range d.spoiledShared {
+		if other != c {
+			visit(other)
+		}
+	}
+}
+
+// spoiled returns the first failure that has spoiled any of t. Once a failure is known, shared memory is its owner's to mend, and
+// is trusted again by work that is queued later.
+func (d *Device) spoiled(t touch, queuedAt uint64) (first failure) {
+	d.aliases(t.contents, func(c *contents) {
+		for _, s := range c.spoils {
+			if first.err == nil && overlap(s.Span, t.Span) && !(c.shared && s.receipt.knownBy(queuedAt)) {
+				first = s.failure
+			}
+		}
+	})
+	return first
+}
+
+func (d *Device) spoil(t touch, f failure) {
+	c := t.contents
+	if slices.ContainsFunc(c.spoils, func(s spoil) bool { return s.Span == t.Span && s.receipt.at == 0 }) {
+		return // the earlier failure is still news
+	}
+	c.spoils = slices.DeleteFunc(c.spoils, func(s spoil) bool { return t.Start <= s.Start && s.End <= t.End && s.receipt.at != 0 })
+	c.spoils = append(c.spoils, spoil{t.Span, f})
+	if c.shared && !slices.Contains(d.spoiledShared, c) {
+		d.spoiledShared = append(d.spoiledShared, c)
+	}
+}
+
+// overwrite mends what work that succeeded has written. A launch may leave some of its output as it was, so it only mends
+// where it is a second try: where it was queued in knowledge of the failure.
+func (d *Device) overwrite(t touch, queuedAt uint64) {
+	d.aliases(t.contents, func(c *contents) {
+		var left []spoil
+		for _, s := range c.spoils {
+			if !overlap(s.Span, t.Span) || !t.fills && !s.receipt.knownBy(queuedAt) {
+				left = append(left, s)
+				continue
+			}
+			for _, rest := range []compile.Span{{Start: s.Start, End: t.Start}, {Start: t.End, End: s.End}} {
+				if rest.Start < rest.End {
+					left = append(left, spoil{rest, s.failure})
+				}
+			}
+		}
+		c.spoils = left
+	})
+}

@@ -1,0 +1,107 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/goroutine"
+)
+
+// Read waits for s and for all other work on v, and copies v's elements to dst in row-major order. If failed work has spoiled
+// any of them, it still copies, and returns that failure.
+func (s *Stream) Read(ctx context.Context, v View, dst []byte) error {
+	if err := s.WaitFor(ctx, v); err != nil {
+		return err
+	}
+	if err := v.Read(dst); err != nil {
+		return err
+	}
+	d := s.device
+	d.retiring.Lock()
+	defer d.retiring.Unlock()
+	f := d.spoiled(v.touch(compile.Access{Reads: true}), 0)
+	if f.err != nil {
+		d.acknowledge(f.receipt)
+	}
+	return cmp.Or(f.err, s.backlog.notices.deliver(d, goroutine.Self(), func(n notice) bool {
+		return n.receipt == f.receipt || n.untraced && f.err == nil
+	}))
+}
+
+// Write waits as Read does, and sets v's elements from src in row-major order.
+func (s *Stream) Write(ctx context.Context, v View, src []byte) error {
+	if err := s.WaitFor(ctx, v); err != nil {
+		return err
+	}
+	d := s.device
+	d.retiring.Lock()
+	err := s.backlog.notices.deliver(d, goroutine.Self(), func(n notice) bool { return n.untraced })
+	d.retiring.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := v.Write(src); err != nil {
+		return err
+	}
+	written := v.touch(compile.Access{Writes: true})
+	written.fills = v.inMemoryOrder().IsRowMajor()
+	d.retiring.Lock()
+	defer d.retiring.Unlock()
+	d.overwrite(written, d.clock.Load())
+	return nil
+}
+
+// WaitFor waits for s, and for the work that any other stream has queued on the views. It leaves failures where they are.
+func (s *Stream) WaitFor(ctx context.Context, views ...View) error {
+	if err := s.runsWork(); err != nil {
+		return err
+	}
+	defer runtime.KeepAlive(s)
+	for _, v := range views {
+		if err := s.owns("the tensor", v.Buffer.device); err != nil {
+			return err
+		}
+	}
+	if err := s.backlog.wait(ctx); err != nil {
+		return err
+	}
+	for _, v := range views {
+		if err := s.device.waitForUsers(ctx, v, s.backlog); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Device) waitForUsers(ctx context.Context, v View, but *backlog) error {
+	t, exposed := v.touch(compile.Access{}), v.Buffer.exposed.Load()
+	for _, b := range d.backlogs() {
+		if b == but {
+			continue
+		}
+		count := b.lastUse(t, exposed)
+		if count == 0 {
+			continue
+		}
+		if err := b.reach(ctx, count); err != nil {
+			return err
+		}
+		if b.dropped.Load() {
+			b.drop()
+		}
+	}
+	return nil
+}
+
+// touch returns the addresses among which v's elements lie.
+func (v View) touch(access compile.Access) touch {
+	start, end := v.extent()
+	return v.Buffer.touch(start, end-start, access)
+}
+
+func (b *Buffer) touch(offset, size int64, access compile.Access) touch {
+	start := b.address + uint64(offset)
+	return touch{Span: compile.Span{Start: start, End: start + uint64(size)}, Access: access, contents: b.contents}
+}
