@@ -1,10 +1,12 @@
 package tune
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,16 +18,22 @@ const (
 	magic     = "tilego tuning "
 	version   = "1"
 	separator = " | "
+	bom       = "\uFEFF"
 )
 
-// The places for comments that are not above an entry. Neither can be an entry's key.
-const top, bottom = "top", "bottom"
-
-// File is the choices of many searches. Its zero value is empty, and it is safe for use by many goroutines.
+// File is the choices of many searches, and the text that they came from. Its zero value is empty, and it is safe for use by
+// many goroutines.
 type File struct {
-	mu       sync.Mutex
-	entries  map[string]entry  // by key
-	comments map[string]string // by the key of the entry below them, or top or bottom
+	mu      sync.Mutex
+	entries map[string]entry // by key
+	lines   []line           // as their author wrote them
+}
+
+// line is a line of a file's text.
+type line struct {
+	text   string // with its line ending
+	header bool
+	entry  *entry // nil for a comment, a blank line or the header
 }
 
 // Bind returns the call of the candidate that f has chosen. If that is none of them, it searches and remembers.
@@ -74,67 +82,146 @@ func (f *File) find(s Search) (found Candidate, known bool) {
 func (f *File) Remember(s Search, winner Config) {
 	entries, _ := s.entries()
 	e := entries[slices.IndexFunc(s.Candidates, func(c Candidate) bool { return maps.Equal(c.Config, winner) })]
-	f.add(map[string]entry{e.key(): e}, nil)
-}
-
-func (f *File) add(entries map[string]entry, comments map[string]string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.entries == nil {
-		f.entries, f.comments = map[string]entry{}, map[string]string{}
-	}
-	maps.Copy(f.entries, entries)
-	maps.Copy(f.comments, comments)
+	f.set(e)
 }
 
-// Text returns the file, with its entries sorted so that it changes only where a choice does.
+func (f *File) set(e entry) {
+	if f.entries == nil {
+		f.entries = map[string]entry{}
+	}
+	f.entries[e.key()] = e
+}
+
+// Text returns the file. All that was parsed is as it was written, but for choices that have changed. New entries follow,
+// sorted so that the order of the searches does not show.
 func (f *File) Text() []byte {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	text := []byte(f.comments[top] + magic + version + "\n")
-	for _, key := range slices.Sorted(maps.Keys(f.entries)) {
-		text = fmt.Appendln(text, f.comments[key]+strings.TrimSpace(key+separator+f.entries[key].tuned.String()))
+	lines, added, started := make([]string, len(f.lines)), maps.Clone(f.entries), false
+	for i, l := range slices.Backward(f.lines) { // of two lines with one key, the later counts
+		lines[i], started = l.text, started || l.header
+		if l.entry == nil {
+			continue
+		}
+		if now, counts := added[l.entry.key()]; counts && !maps.Equal(now.tuned, l.entry.tuned) {
+			lines[i] = withChoice(l.text, now.tuned)
+		}
+		delete(added, l.entry.key())
 	}
-	return append(text, f.comments[bottom]...)
+	var more []string
+	if !started {
+		more = append(more, magic+version)
+	}
+	for _, key := range slices.Sorted(maps.Keys(added)) {
+		more = append(more, strings.TrimSpace(key+separator+added[key].tuned.String()))
+	}
+	return []byte(appendLines(strings.Join(lines, ""), more))
+}
+
+// withChoice returns an entry's line with another choice, and the same spaces around that.
+func withChoice(text string, choice Config) string {
+	start := strings.LastIndex(text, "|") + 1
+	old := strings.TrimSpace(text[start:])
+	return text[:start] + strings.Replace(text[start:], old, choice.String(), 1)
+}
+
+var (
+	lineEnding = regexp.MustCompile(`\r\n?|\n`)
+	wholeLine  = regexp.MustCompile(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
+)
+
+// appendLines adds lines that end as the first of text does.
+func appendLines(text string, lines []string) string {
+	if len(lines) == 0 {
+		return text
+	}
+	ending := cmp.Or(lineEnding.FindString(text), "\n")
+	if text != "" && text != bom && strings.TrimRight(text, "\r\n") == text {
+		text += ending
+	}
+	return text + strings.Join(lines, ending) + ending
 }
 
 // Parse adds the choices in text, or none of them if it has a mistake. A text with only blanks and comments has none.
+// The first text gives f its layout, and later ones add their choices and new comments to that.
 func (f *File) Parse(text []byte) error {
-	entries, comments, started := map[string]entry{}, map[string]string{}, false
-	pending := ""
-	placeComments := func(place string) {
-		if pending != "" {
-			comments[place], pending = comments[place]+pending, ""
+	lines, err := parseLines(string(text))
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range lines {
+		if l.entry != nil {
+			f.set(*l.entry)
 		}
 	}
-	for i, written := range strings.Split(string(bytes.TrimPrefix(text, []byte("\ufeff"))), "\n") {
-		var err error
-		switch line := strings.Join(strings.Fields(written), " "); {
-		case line == "":
-		case line[0] == '#':
-			pending += strings.TrimSpace(written) + "\n"
-			if !started {
-				placeComments(top)
-			}
+	if len(f.lines) > 0 {
+		lines, err = parseLines(merge(f.lines, lines))
+	}
+	if err == nil {
+		f.lines = lines
+	}
+	return err
+}
+
+// merge returns the text of old, followed by the header, entries and comments of more that it lacks.
+func merge(old, more []line) string {
+	var text strings.Builder
+	known := map[string]bool{"": true}
+	for _, l := range old {
+		text.WriteString(l.text)
+		known[l.identity()] = true
+	}
+	var added []string
+	for _, l := range more {
+		if !known[l.identity()] {
+			added = append(added, strings.TrimSpace(strings.TrimPrefix(l.text, bom)))
+		}
+	}
+	return appendLines(text.String(), added)
+}
+
+// identity is the same for two lines of which a file needs only one.
+func (l line) identity() string {
+	if l.entry != nil {
+		return l.entry.key()
+	}
+	return squeeze(l.text)
+}
+
+// squeeze leaves only single spaces between a line's words.
+func squeeze(text string) string {
+	return strings.Join(strings.Fields(strings.TrimPrefix(text, bom)), " ")
+}
+
+func parseLines(text string) (lines []line, err error) {
+	if strings.Contains(text, "\x00") {
+		return nil, errors.New("the tuning file is not UTF-8 text; if it is in UTF-16, save it again")
+	}
+	started := false
+	for i, written := range wholeLine.FindAllString(text, -1) {
+		l := line{text: written}
+		switch words := squeeze(written); {
+		case words == "" || words[0] == '#':
 		case started:
-			var e entry
-			e, err = parseEntry(line)
-			entries[e.key()] = e
-			placeComments(e.key())
-		case line == magic+version:
-			started = true
-		case strings.HasPrefix(line, magic):
-			err = fmt.Errorf("the file has version %s, and this tilego reads version %s", line[len(magic):], version)
+			l.entry = new(entry)
+			*l.entry, err = parseEntry(words)
+		case words == magic+version:
+			l.header, started = true, true
+		case strings.HasPrefix(words, magic):
+			err = fmt.Errorf("the file has version %s, and this tilego reads version %s", words[len(magic):], version)
 		default:
 			err = fmt.Errorf("want the header %q", magic+version)
 		}
 		if err != nil {
-			return fmt.Errorf("tuning file, line %d: %w", i+1, err)
+			return nil, fmt.Errorf("tuning file, line %d: %w", i+1, err)
 		}
+		lines = append(lines, l)
 	}
-	placeComments(bottom)
-	f.add(entries, comments)
-	return nil
+	return lines, nil
 }
 
 func parseEntry(line string) (e entry, err error) {
