@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"strings"
 
@@ -97,7 +98,7 @@ func (v values) spec(k front.Kernel) (compile.Spec, error) {
 		return compile.Spec{}, err
 	}
 	defer host.Close()
-	args, err := v.arguments(host, k)
+	args, err := v.arguments(context.Background(), host, k)
 	if err != nil {
 		return compile.Spec{}, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -63,10 +64,11 @@ func (f *launchFlags) add(cmd *cobra.Command) {
 }
 
 // arguments returns an argument on d for each of k's parameters.
-func (v values) arguments(d *device.Device, k front.Kernel) (args []device.Arg, err error) {
+func (v values) arguments(ctx context.Context, d *device.Device, k front.Kernel) (args []device.Arg, err error) {
 	args = make([]device.Arg, len(k.Params()))
 	if v.recorded != nil {
-		if args, err = replay.Upload(v.recorded, d); err != nil {
+		args, err = replay.Upload(v.recorded, d)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,9 +76,10 @@ func (v values) arguments(d *device.Device, k front.Kernel) (args []device.Arg, 
 		return nil, err
 	}
 	for i, p := range k.Params() {
-		switch text, given := v.params[p.Name]; {
+		switch _, given := v.params[p.Name]; {
 		case given:
-			if args[i], err = parseArg(d, text); err != nil {
+			args[i], err = v.parseArg(ctx, d, p.Name)
+			if err != nil {
 				return nil, compile.ArgError(k, i, err)
 			}
 		case v.recorded == nil:

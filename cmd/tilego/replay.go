@@ -18,6 +18,7 @@ import (
 	"github.com/tilego/tilego/internal/format/safetensors"
 	"github.com/tilego/tilego/internal/opt/report"
 	"github.com/tilego/tilego/internal/tool/replay"
+	"github.com/tilego/tilego/tensorfile"
 )
 
 type replayFlags struct {
@@ -110,9 +111,17 @@ func (f *replayFlags) replay(ctx context.Context, d *device.Device, path string)
 		return err
 	}
 	if f.out != "" {
-		err = safetensors.WriteFile(f.outPath(path), buffers)
+		err = writeBuffers(ctx, f.outPath(path), buffers)
 	}
 	return errors.Join(file.Judge(buffers), err)
+}
+
+func writeBuffers(ctx context.Context, path string, buffers []safetensors.Tensor) error {
+	arrays := make([]tensorfile.Array, len(buffers))
+	for i, b := range buffers {
+		arrays[i] = arrayOf(b.Name, b.Elem, b.Data, convertInts[int](b.Shape))
+	}
+	return tensorfile.Create(ctx, path, nil, arrays...)
 }
 
 // rehearse finds a launch that would reach outside its buffers, and so into this process's memory. Its other failures

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
-	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,9 +10,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/format/arrayfile"
 	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/ir"
 )
 
 type runFlags struct {
@@ -32,7 +26,7 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run FILE --grid X[,Y[,Z]] NAME=VALUE...",
 		Short: "Launch a kernel once",
-		Long: "Launch a kernel once. A value is a number, true, false, FILE.npy, FILE.safetensors:KEY, or TYPE[SHAPE] for zeros.\n" +
+		Long: "Launch a kernel once. A value is a number, true, false, TYPE[SHAPE] for zeros,\n" + placeUsage + ".\n" +
 			"Without --save, the arrays that changed are shown.",
 		Example: "  tilego run kernels/softmax.go --kernel Softmax --grid 4 in=x.npy 'out=float32[4,781]' width=781 --save out=y.npy",
 		Args:    cobra.MinimumNArgs(1),
@@ -61,8 +55,9 @@ func (f *runFlags) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
+	defer d.Close() // it stops a kernel that is still running, and writes out what that has printed
 	d.SetOutput(cmd.OutOrStdout())
-	args, err := v.arguments(d, k)
+	args, err := v.arguments(cmd.Context(), d, k)
 	if err != nil {
 		return err
 	}
@@ -70,7 +65,7 @@ func (f *runFlags) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	finish, err := f.planOutput(cmd.OutOrStdout(), k, args)
+	finish, err := f.planOutput(cmd, k, v, args)
 	if err != nil {
 		return err
 	}
@@ -88,7 +83,8 @@ func (f *runFlags) parseTrace(out io.Writer) (*device.Trace, error) {
 	if f.trace == "" {
 		return nil, nil
 	}
-	if f.device = cmp.Or(f.device, "interp"); f.device != "interp" {
+	f.device = cmp.Or(f.device, "interp")
+	if f.device != "interp" {
 		return nil, usagef("--trace needs device interp")
 	}
 	trace := &device.Trace{Out: out}
@@ -103,80 +99,10 @@ func (f *runFlags) parseTrace(out io.Writer) (*device.Trace, error) {
 }
 
 // planOutput checks, before the launch, what is to become of the arrays, and returns the function that does it.
-func (f *runFlags) planOutput(out io.Writer, k front.Kernel, args []device.Arg) (func() error, error) {
-	type step struct {
-		view device.View
-		take func(arrayfile.Array) error
+func (f *runFlags) planOutput(cmd *cobra.Command, k front.Kernel, v values, args []device.Arg) (func() error, error) {
+	if len(f.saves) == 0 {
+		return watchChanges(cmd.OutOrStdout(), k, args)
 	}
-	var steps []step
-	for _, save := range f.saves {
-		name, file, _ := strings.Cut(save, "=")
-		i := slices.Index(paramNames(k), name)
-		place, ok := arrayfile.ParsePlace(file)
-		if i < 0 || args[i].Buffer == nil || !ok {
-			return nil, usagef("--save %s: want an array's name, and FILE.npy or FILE.safetensors[:KEY]", save)
-		}
-		if err := place.Takes(args[i].Elem); err != nil {
-			return nil, usagef("--save %s: %w", save, err)
-		}
-		place.Key = cmp.Or(place.Key, name)
-		steps = append(steps, step{args[i].View, place.Write})
-	}
-	for i, arg := range args {
-		if arg.Buffer == nil || len(f.saves) > 0 {
-			continue
-		}
-		before, err := arrayfile.Download(arg.View)
-		if err != nil {
-			return nil, err
-		}
-		steps = append(steps, step{arg.View, func(after arrayfile.Array) (err error) {
-			if !bytes.Equal(before.Data, after.Data) {
-				_, err = fmt.Fprintf(out, "%s = %s\n", k.Params()[i].Name, summary(after))
-			}
-			return err
-		}})
-	}
-	return func() error {
-		for _, s := range steps {
-			array, err := arrayfile.Download(s.view)
-			if err == nil {
-				err = s.take(array)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
-}
-
-// summary shows an array's first elements.
-func summary(a arrayfile.Array) string {
-	const most = 16
-	words := []string{compile.ElemName(a.Elem) + fmt.Sprint(a.Shape)}
-	for element := range slices.Chunk(a.Data, a.Elem.Kind.Bytes()) {
-		if len(words) > most {
-			words = append(words, "…")
-			break
-		}
-		var word [8]byte
-		copy(word[:], element)
-		words = append(words, fmt.Sprint(number(a.Elem, binary.LittleEndian.Uint64(word[:]))))
-	}
-	return strings.Join(words, " ")
-}
-
-func number(elem front.Elem, bits uint64) any {
-	switch {
-	case elem.Kind == ir.I1:
-		return bits != 0
-	case elem.Kind == ir.F64:
-		return compile.Number(elem, bits)
-	case elem.Kind.IsFloat():
-		return float32(compile.Number(elem, bits))
-	case elem.Unsigned:
-		return bits
-	}
-	return elem.Kind.Signed(bits)
+	saves, err := parseSaves(f.saves, k, v, args)
+	return func() error { return saveAll(cmd.Context(), saves) }, err
 }

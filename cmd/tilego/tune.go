@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -13,7 +15,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/tune"
-	"github.com/tilego/tilego/internal/format/arrayfile"
+	"github.com/tilego/tilego/internal/format/atomicfile"
 	"github.com/tilego/tilego/internal/front"
 )
 
@@ -45,16 +47,17 @@ func (f *tuneFlags) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	file, err := readTuning(f.output)
-	if err != nil {
+	if err := checkTuning(f.output); err != nil {
 		return err
 	}
 	d, err := device.Open(f.device)
 	if err != nil {
 		return err
 	}
+	defer d.Close()
 	search := tune.Search{Stream: d.Stream(), Kernel: device.NewKernel(k), Options: device.Options{Types: v.types}, Progress: showProgress}
-	if search.Candidates, err = f.candidates(d, k, v); err != nil {
+	search.Candidates, err = f.candidates(cmd.Context(), d, k, v)
+	if err != nil {
 		return err
 	}
 	trials, best, err := search.Run(cmd.Context())
@@ -70,29 +73,43 @@ func (f *tuneFlags) run(cmd *cobra.Command, words []string) error {
 		}
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "best: %v\n", best.Config)
-	if file.Remember(search, best.Config); f.output != "" {
-		err = arrayfile.Replace(f.output, file.Text())
+	if f.output != "" {
+		err = addTuning(cmd.Context(), f.output, search, best.Config)
 	}
 	return cmp.Or(err, d.Close())
 }
 
-func readTuning(path string) (*tune.File, error) {
+// checkTuning finds a file that cannot be added to before the search does its work.
+func checkTuning(path string) error {
 	// Reading a terminal or a pipe would wait for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, usagef("-o %s: want a regular file, since tune reads it and adds to it", path)
+		return usagef("-o %s: want a regular file, since tune reads it and adds to it", path)
 	}
-	file := &tune.File{}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return file, nil
+		return nil
 	}
-	if err := cmp.Or(err, file.Parse(text)); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err := cmp.Or(err, new(tune.File).Parse(text)); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return file, nil
+	return nil
 }
 
-func (f *tuneFlags) candidates(d *device.Device, k front.Kernel, v values) ([]tune.Candidate, error) {
+// addTuning reads the file anew, since others may have added to it during the search.
+func addTuning(ctx context.Context, path string, search tune.Search, winner tune.Config) error {
+	return atomicfile.Update(ctx, path, func(w io.Writer, old *io.SectionReader) error {
+		var file tune.File
+		text, err := io.ReadAll(old)
+		if err := cmp.Or(err, file.Parse(text)); err != nil {
+			return err
+		}
+		file.Remember(search, winner)
+		_, err = w.Write(file.Text())
+		return err
+	})
+}
+
+func (f *tuneFlags) candidates(ctx context.Context, d *device.Device, k front.Kernel, v values) ([]tune.Candidate, error) {
 	var lists []string
 	for _, p := range k.Params() {
 		if value := v.params[p.Name]; (p.Class == front.Const || p.Class == front.Scalar) && strings.Contains(value, ",") {
@@ -111,7 +128,7 @@ func (f *tuneFlags) candidates(d *device.Device, k front.Kernel, v values) ([]tu
 	if err != nil {
 		return nil, usageError{err}
 	}
-	args, err := v.arguments(d, k)
+	args, err := v.arguments(ctx, d, k)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +140,8 @@ func (f *tuneFlags) candidates(d *device.Device, k front.Kernel, v values) ([]tu
 				c.Args[place] = integer(value)
 			}
 		}
-		if c.Grid, err = v.grid(f.grid, k, c.Args); err != nil {
+		c.Grid, err = v.grid(f.grid, k, c.Args)
+		if err != nil {
 			return nil, err
 		}
 		candidates[i] = c

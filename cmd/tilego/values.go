@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"regexp"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/format/arrayfile"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
@@ -20,12 +20,13 @@ import (
 type values struct {
 	params map[string]string
 	types  map[string]front.Elem
+	shapes map[string][]int // of the arrays that have been read from files
 
 	recorded *launch.File // supplies what the words leave out, if the kernel came from one
 }
 
 func parseValues(k front.Kernel, words []string) (values, error) {
-	v := values{params: map[string]string{}, types: map[string]front.Elem{}}
+	v := values{params: map[string]string{}, types: map[string]front.Elem{}, shapes: map[string][]int{}}
 	names, seen := paramNames(k), map[string]bool{}
 	for _, word := range words {
 		name, value, ok := strings.Cut(word, "=")
@@ -74,22 +75,20 @@ func integer(n int) device.Arg { return device.Scalar(front.Elem{Kind: ir.I64}, 
 
 var zerosSyntax = regexp.MustCompile(`^(\w+)\[([\d, ]+)\]$`)
 
-// parseArg reads a number, an array's file, or a type and a shape, which stand for zeros.
-func parseArg(d *device.Device, text string) (device.Arg, error) {
+// parseArg reads a parameter's value: a number, an array's file, or a type and a shape, which stand for zeros.
+func (v values) parseArg(ctx context.Context, d *device.Device, name string) (device.Arg, error) {
+	text := v.params[name]
 	if number, ok := parseNumber(text); ok {
 		return number, nil
 	}
-	if place, ok := arrayfile.ParsePlace(text); ok {
-		array, err := place.Read()
-		if err != nil {
-			return device.Arg{}, err
-		}
-		v, err := array.Upload(d)
-		return v.Arg(), err
+	if place, ok := parsePlace(text); ok {
+		view, shape, err := place.upload(ctx, d)
+		v.shapes[name] = shape
+		return view.Arg(), err
 	}
 	parts := zerosSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		return device.Arg{}, usagef("%q is no number, true, false, FILE.npy, FILE.safetensors:KEY or TYPE[SHAPE]", text)
+		return device.Arg{}, usagef("%q is no number, true, false, TYPE[SHAPE], %s", text, placeUsage)
 	}
 	elem, err := compile.ParseElem(parts[1])
 	if err != nil {
@@ -103,8 +102,8 @@ func parseArg(d *device.Device, text string) (device.Arg, error) {
 		}
 		shape = append(shape, size)
 	}
-	v, err := d.NewView(elem, shape)
-	return v.Arg(), err
+	view, err := d.NewView(elem, shape)
+	return view.Arg(), err
 }
 
 // parseGrid works out a [compile.GridFormula] for one launch.

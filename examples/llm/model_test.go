@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/tilegotest"
 )
@@ -101,7 +99,7 @@ func TestTiny(t *testing.T) {
 }
 
 func TestFloat32Weights(t *testing.T) {
-	agrees(t, load(t, tilegotest.Open(t, ""), seeded(t, "tiny", safetensors.F32)), readReference(t, "tiny"))
+	agrees(t, load(t, tilegotest.Open(t, ""), seeded(t, "tiny", "float32")), readReference(t, "tiny"))
 }
 
 func TestFullSize(t *testing.T) {
@@ -165,7 +163,7 @@ func TestOddTokenizers(t *testing.T) {
 		{`"content":"<|endoftext|>"`, `"content":""`},
 		{`"Z":60,`, ``},
 	} {
-		folder := seeded(t, "tiny", safetensors.BF16)
+		folder := seeded(t, "tiny", "BF16")
 		replace(t, filepath.Join(folder, "tokenizer.json"), test.old, test.new)
 		words, err := readTokenizer(folder, config{})
 		check(t, err)
@@ -197,10 +195,10 @@ func TestBadFolders(t *testing.T) {
 		{"tokenizer.json", `"BPE"`, `"Unigram"`, "only byte-level BPE"},
 		{"tokenizer.json", `"vocab":`, `"vocab":{},"other":`, "the vocabulary is empty"},
 		{"tokenizer.json", `"H":42,`, ``, `no token for the prompt's byte 0x48, at "Hello"`},
-		{"model.safetensors", `{`, `version https://git-lfs`, "is no safetensors file"},
+		{"model.safetensors", `{`, `version https://git-lfs`, "the safetensors header is damaged"},
 		{"model.safetensors", "\x80?", ``, "cut short"},
 	} {
-		folder := seeded(t, "tiny", safetensors.BF16)
+		folder := seeded(t, "tiny", "BF16")
 		if path := filepath.Join(folder, test.file); test.old == "" {
 			check(t, os.Remove(path))
 		} else {
@@ -214,13 +212,13 @@ func TestBadFolders(t *testing.T) {
 }
 
 func TestMacOSAttributes(t *testing.T) {
-	folder := seeded(t, "tiny", safetensors.BF16)
+	folder := seeded(t, "tiny", "BF16")
 	check(t, os.WriteFile(filepath.Join(folder, "._model.safetensors"), []byte("\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X"), 0o666))
 	load(t, tilegotest.Open(t, ""), folder)
 }
 
 func TestHugeCount(t *testing.T) {
-	m := load(t, tilegotest.Open(t, ""), seeded(t, "tiny", safetensors.BF16))
+	m := load(t, tilegotest.Open(t, ""), seeded(t, "tiny", "BF16"))
 	m.Context = math.MaxInt
 	for _, more := range []int{math.MaxInt >> 17, math.MaxInt - 1, math.MaxInt} {
 		if _, err := m.newText([]int32{3}, more, sampling{}); err == nil {
@@ -232,7 +230,7 @@ func TestHugeCount(t *testing.T) {
 func timed(b *testing.B, prompt, more int, each func(*text)) {
 	folder := *smol
 	if folder == "" {
-		folder = seeded(b, "full", safetensors.BF16)
+		folder = seeded(b, "full", "BF16")
 	}
 	text, err := load(b, tilegotest.Open(b, *device), folder).newText(make([]int32, prompt), more, sampling{})
 	check(b, err)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"encoding/binary"
 	"flag"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
+	"github.com/tilego/tilego/tensorfile"
 )
 
 var keep = flag.String("keep", "", "leave the seeded models in this `folder`, for reference.py")
@@ -26,7 +25,7 @@ func check(t testing.TB, err error) {
 // kept is seeded in BF16, and also leaves a copy in the folder of -keep, over that of an earlier run.
 func kept(t testing.TB, name string) string {
 	t.Helper()
-	folder := seeded(t, name, safetensors.BF16)
+	folder := seeded(t, name, "BF16")
 	if *keep == "" {
 		return folder
 	}
@@ -42,33 +41,32 @@ func kept(t testing.TB, name string) string {
 }
 
 // seeded returns a copy of a folder of testdata, with weights that are the same on every machine.
-func seeded(t testing.TB, name string, dtype safetensors.DType) string {
+func seeded(t testing.TB, name, dtype string) string {
 	t.Helper()
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, os.DirFS(filepath.Join("testdata", name))))
 	c, err := readConfig(folder)
 	check(t, err)
 
-	source, arrays := rand.NewPCG(1, 2), map[string]safetensors.TensorView{}
+	source, arrays := rand.NewPCG(1, 2), []tensorfile.Array{}
 	add := func(name string, shape ...int) {
-		sizes, count := make([]uint64, len(shape)), 1
-		for i, n := range shape {
-			sizes[i], count = uint64(n), count*n
+		count := 1
+		for _, n := range shape {
+			count *= n
 		}
 		centre, scale := float32(1), float32(0.25) // a gain
 		if len(shape) == 2 {
 			centre, scale = 0, float32(3/math.Sqrt(float64(shape[1])))
 		}
-		data := make([]byte, 0, count*int(dtype.Size()))
+		var data []byte
 		for range count {
 			upper := uint16(math.Float32bits(centre+float32(scale*float32(int8(source.Uint64()))/128)) >> 16)
-			if dtype == safetensors.F32 {
+			if dtype == "float32" {
 				data = append(data, 0, 0)
 			}
 			data = binary.LittleEndian.AppendUint16(data, upper)
 		}
-		arrays[name+".weight"], err = safetensors.NewTensorView(dtype, sizes, data)
-		check(t, err)
+		arrays = append(arrays, tensorfile.FromBytes(name+".weight", dtype, data, shape...))
 	}
 	add("model.embed_tokens", c.Vocabulary, c.Width)
 	add("model.norm", c.Width)
@@ -87,11 +85,6 @@ func seeded(t testing.TB, name string, dtype safetensors.DType) string {
 		add(in+"mlp.up_proj", c.Inner, c.Width)
 		add(in+"mlp.down_proj", c.Width, c.Inner)
 	}
-	file, err := os.Create(filepath.Join(folder, "model.safetensors"))
-	check(t, err)
-	defer file.Close()
-	out := bufio.NewWriter(file)
-	check(t, safetensors.SerializeToWriter(arrays, map[string]string{"format": "pt"}, out))
-	check(t, out.Flush())
+	check(t, tensorfile.Create(t.Context(), filepath.Join(folder, "model.safetensors"), map[string]string{"format": "pt"}, arrays...))
 	return folder
 }
