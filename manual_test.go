@@ -73,11 +73,11 @@ func TestServerPageQuotesItsExample(t *testing.T) {
 	}
 }
 
-func TestManualIndexHasEveryPage(t *testing.T) {
-	index := readPage("docs/README.md")
+func TestREADMEListsEveryPage(t *testing.T) {
+	index := readPage("README.md")
 	for _, page := range must(filepath.Glob("docs/*.md")) {
-		if name := filepath.Base(page); name != "README.md" && !strings.Contains(index, "]("+name+")") {
-			t.Errorf("the index lacks %s", name)
+		if !strings.Contains(index, "]("+filepath.ToSlash(page)+")") {
+			t.Errorf("the README lacks %s", page)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-"""A pytest plug-in for running Triton's own tests on tilego: docs/triton-plugin.md gives the command."""
+"""A pytest plug-in for running Triton's own tests on tilego: docs/verification.md gives the command."""
 
 import contextlib
 import zlib

@@ -1,7 +1,7 @@
 // Package launch reads, writes and judges launch files.
 //
 // A launch file is a zip of one launch of a Triton kernel: its IR, its arguments, and its buffers before and after.
-// docs/launch-files.md gives the format. Since the recorded results come from another compiler, the files are an
+// docs/triton-ir.md gives the format. Since the recorded results come from another compiler, the files are an
 // oracle for every back end; they are also how a Triton kernel travels to a Go program, and how a bug is reported.
 //
 // Read checks all that needs no kernel, so others can trust a File. Package source parses its kernel, and package replay runs it.
