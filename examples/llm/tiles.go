@@ -1,10 +1,6 @@
 package main
 
-import (
-	"strings"
-
-	"github.com/tilego/tilego"
-)
+import "github.com/tilego/tilego"
 
 // tile is the sizes of a program's piece of a product [m, k]·[k, n].
 type tile struct{ m, n, k int }
@@ -15,7 +11,7 @@ func cdiv(n, d int) int { return (n + d - 1) / d }
 func evenly(n, limit int) int { return 16 * cdiv(cdiv(n, cdiv(n, limit)), 16) }
 
 // A core wants large tiles, which stay in its cache. A GPU wants many programs, whose tiles fit in registers.
-func onCores(dev *tilego.Device) bool { return strings.HasPrefix(dev.Info().Name, "cpu") }
+func onCores(dev *tilego.Device) bool { return dev.Info().WarpSize == 0 }
 
 func productTile(dev *tilego.Device, rows, cols, depth int) tile {
 	switch {

@@ -1,12 +1,16 @@
 package ops_test
 
 import (
+	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/kernels/ops"
 	"github.com/tilego/tilego/tilegotest"
 )
@@ -127,5 +131,26 @@ func TestOverlapsAreNamed(t *testing.T) {
 		if err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+// Asking a tensor for its Address would keep it until its device is closed.
+func TestOperandsAreLeftToTheGarbageCollector(t *testing.T) {
+	dev := tilegotest.Open(t, "cpu")
+	s, err := dev.NewStream()
+	if err != nil {
+		t.Fatal(err)
+	}
+	x, err := tilego.Zeros[float32](dev, 100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	memory := weak.Make((*device.Tensor)(x).View().Buffer)
+	if err := errors.Join(ops.Add(s, x, x, x), s.Close()); err != nil {
+		t.Fatal(err)
+	}
+	runtime.GC()
+	if memory.Value() != nil {
+		t.Error("the tensor outlives its last use")
 	}
 }

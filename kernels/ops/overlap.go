@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/device"
 )
 
 // layout says where a tensor's elements are.
@@ -14,7 +15,8 @@ type layout struct {
 }
 
 func layoutOf[T tilego.Element](t *tilego.Tensor[T]) layout {
-	return layout{int64(t.Address()), int64(bytesOf[T]()), t.Shape(), t.Strides()}
+	view := (*device.Tensor)(t).View() // t.Address would keep the memory from the garbage collector
+	return layout{int64(view.Buffer.Address()) + view.Offset, int64(bytesOf[T]()), t.Shape(), t.Strides()}
 }
 
 // overlaps reports whether a and b have a byte in common. Comparing their ends would not do: the left and the right

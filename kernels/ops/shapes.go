@@ -2,7 +2,6 @@ package ops
 
 import (
 	"math/bits"
-	"strings"
 
 	"github.com/tilego/tilego"
 )
@@ -10,10 +9,7 @@ import (
 // maxMinorAxis is the most programs that every GPU takes along the second axis of a grid.
 const maxMinorAxis = 65535
 
-func onGPU[T tilego.Element](t *tilego.Tensor[T]) bool {
-	name := t.Device().Info().Name
-	return name != "interp" && !strings.HasPrefix(name, "cpu")
-}
+func onGPU[T tilego.Element](t *tilego.Tensor[T]) bool { return t.Device().Info().WarpSize > 0 }
 
 // choose returns the size that suits t's device.
 func choose[T tilego.Element](t *tilego.Tensor[T], cpu, gpu int) int {

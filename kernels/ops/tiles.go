@@ -2,7 +2,6 @@ package ops
 
 import (
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/tilego/tilego"
@@ -24,7 +23,7 @@ func productTiles[T tilego.Element](a *tilego.Tensor[T], n sizes) (t tiles) {
 	case !onGPU(a):
 		t = tiles{m: 128, n: 128, k: 256}
 	case hasProducer(info) && bytes == 2:
-		t = hopperProduct(info.Units, n['m'], n['n'])
+		t = producerTiles(info.Units, n['m'], n['n'])
 	case hasRoom(info) && bytes <= 2 && min(n['m'], n['n']) >= 128 && cdiv(n['m'], 128)*cdiv(n['n'], 128) >= info.Units:
 		t = tiles{m: 128, n: 128, k: 128 / bytes, options: tilego.Options{Warps: 8}}
 	default:
@@ -34,8 +33,8 @@ func productTiles[T tilego.Element](a *tilego.Tensor[T], n sizes) (t tiles) {
 	return t
 }
 
-// hopperProduct takes the largest tile that keeps more than half of the units busy.
-func hopperProduct(units, m, n int) tiles {
+// producerTiles takes the largest tile that keeps more than half of the units busy.
+func producerTiles(units, m, n int) tiles {
 	count := func(rows, cols int) int { return cdiv(m, rows) * cdiv(n, cols) }
 	for _, cols := range []int{256, 128} {
 		if m > 64 && n > cols/2 && count(128, cols) > units/2 {
@@ -54,14 +53,14 @@ func hopperProduct(units, m, n int) tiles {
 
 func attentionTiles[T tilego.Element](q, k, v *tilego.Tensor[T], n sizes) tiles {
 	info, t := q.Device().Info(), tiles{m: 64, n: 64, k: cdiv(max(n['d'], 1), 16) * 16}
-	hopper := hasProducer(info) && bytesOf[T]() == 2
+	producer := hasProducer(info) && bytesOf[T]() == 2
 	switch {
-	case hopper && t.k <= 64: // small heads gain most from several programs on a unit
+	case producer && t.k <= 64: // small heads gain most from several programs on a unit
 		t.options = tilego.Options{Warps: 4, Stages: 2}
 		if n['n'] >= 2048 {
 			t.n = 128
 		}
-	case hopper && t.k <= 256 && n['m'] > 64 && cdiv(n['m'], 128)*n['h'] > info.Units/2 && hasAlignedRows(q, k, v):
+	case producer && t.k <= 256 && n['m'] > 64 && cdiv(n['m'], 128)*n['h'] > info.Units/2 && hasAlignedRows(q, k, v):
 		t.m, t.n, t.options = 128, 128*128/tile(t.k, 256), tilego.Options{Warps: 8, Stages: 2}
 	case onGPU(q):
 		room := 8 << 10 // for one tile of q, k or v
@@ -79,15 +78,15 @@ func attentionTiles[T tilego.Element](q, k, v *tilego.Tensor[T], n sizes) tiles 
 func hasAlignedRows[T tilego.Element](stacks ...*tilego.Tensor[T]) bool {
 	const alignment = 16
 	return !slices.ContainsFunc(stacks, func(t *tilego.Tensor[T]) bool {
-		strides := t.Strides()
-		return t.Address()%alignment != 0 || (strides[0]|strides[1])*bytesOf[T]()%alignment != 0 || strides[2] != 1
+		l := layoutOf(t)
+		return l.address%alignment != 0 || (l.strides[0]|l.strides[1])*bytesOf[T]()%alignment != 0 || l.strides[2] != 1
 	})
 }
 
-// hasRoom reports whether a program may have about 100 KiB of shared memory.
-func hasRoom(info tilego.DeviceInfo) bool { return strings.HasPrefix(info.Target, "sm_") }
+// hasRoom reports whether a program has the shared memory for large tiles.
+func hasRoom(info tilego.DeviceInfo) bool { return info.SharedBytes >= 96<<10 }
 
-// hasProducer reports whether a warp can load a program's next tiles while the others store, into 200 KiB of shared memory.
-func hasProducer(info tilego.DeviceInfo) bool { return info.Target == "sm_90" }
+// hasProducer reports whether a producer warp can load a program's next tiles while the others store, and has room for them.
+func hasProducer(info tilego.DeviceInfo) bool { return info.BulkCopy && info.SharedBytes >= 200<<10 }
 
 func bytesOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
