@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +24,18 @@ const (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	context.AfterFunc(ctx, stop) // a second interrupt ends a program that cannot be stopped
+	context.AfterFunc(ctx, func() {
+		stop() // so that a second interrupt ends the process at once
+		time.Sleep(gracePeriod)
+		fmt.Fprintln(os.Stderr, "tilego: interrupted")
+		os.Exit(failure)
+	})
 	os.Exit(execute(ctx))
 }
+
+// gracePeriod is how long an interrupted command has to close its device and remove partial files. Only the end of the
+// process stops a compilation, or a kernel on a GPU.
+const gracePeriod = 2 * time.Second
 
 func execute(ctx context.Context) int {
 	started := false
@@ -46,6 +56,9 @@ func execute(ctx context.Context) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(os.Stderr, describe(err, "tilego: "))
 	if _, usage := errors.AsType[usageError](err); usage || !started || errors.Is(err, device.ErrUnknown) || errors.Is(err, bench.ErrUsage) {

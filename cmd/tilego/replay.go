@@ -54,6 +54,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	defer d.Close()
 	d.SetOutput(cmd.OutOrStdout())
 	if err := f.prepareOut(paths); err != nil {
 		return err

@@ -56,6 +56,9 @@ func (f *runFlags) run(cmd *cobra.Command, words []string) error {
 		return err
 	}
 	defer d.Close() // it stops a kernel that is still running, and writes out what that has printed
+	if trace != nil && d.Info().Target != "" {
+		return usagef("--trace needs a device that interprets kernels, such as interp")
+	}
 	d.SetOutput(cmd.OutOrStdout())
 	args, err := v.arguments(cmd.Context(), d, k)
 	if err != nil {
@@ -84,9 +87,6 @@ func (f *runFlags) parseTrace(out io.Writer) (*device.Trace, error) {
 		return nil, nil
 	}
 	f.device = cmp.Or(f.device, "interp")
-	if f.device != "interp" {
-		return nil, usagef("--trace needs device interp")
-	}
 	trace := &device.Trace{Out: out}
 	for axis, field := range strings.Split(f.trace, ",") {
 		id, err := strconv.Atoi(field)
