@@ -10,6 +10,7 @@ import (
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front/gosrc"
 	"github.com/tilego/tilego/internal/front/source"
+	"github.com/tilego/tilego/internal/tool/gen"
 )
 
 func checkCommand() *cobra.Command {
@@ -42,5 +43,11 @@ func check(path string) (mistakes []error) {
 	if err := compile.Guard(path, "the checker", func() error { return gosrc.Check(kernels) }); err != nil {
 		mistakes = append(mistakes, err)
 	}
-	return mistakes
+	if len(mistakes) > 0 {
+		return mistakes
+	}
+	if err := gen.CheckCopies(path); err != nil {
+		return []error{err}
+	}
+	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"go/build"
 	"go/format"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,6 +108,29 @@ func Generate(dir, tuning string) ([]byte, error) {
 		return nil, err
 	}
 	return format.Source(text.Bytes())
+}
+
+// CheckCopies fails if the output in dir has an old copy of another package's file, which its launchers cannot notice.
+func CheckCopies(dir string) error {
+	path := filepath.Join(dir, FileName)
+	output, _ := os.ReadFile(path) // most folders have none
+	if !bytes.Contains(output, []byte("Imported: map")) {
+		return nil
+	}
+	pkg, err := readPackage(dir)
+	if err != nil {
+		return err
+	}
+	bundle, err := loadKernels(dir, pkg)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(bundle.Imported)) {
+		if !strings.Contains(strings.ReplaceAll(string(output), "\r", ""), literal(bundle.Imported[name])) {
+			return fmt.Errorf("%s has an old copy of %s; run go generate", path, name)
+		}
+	}
+	return nil
 }
 
 // readPackage lists the Go files that every platform builds, so that the output is the same on all of them.
