@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,23 +17,44 @@ import (
 )
 
 type compileFlags struct {
-	kernel, target, emit, output string
-	options                      compile.Options
+	kernel, target, device, grid, output string
+	options                              compile.Options
 }
+
+const compileValues = "Values set constants and type parameters, and tensors count as aligned, row-major and apart, with rows of a multiple of 16 elements.\n" +
+	"With a launch file, or a value for every parameter as for 'tilego run', the code is that of this launch."
 
 func compileCommand() *cobra.Command {
 	var f compileFlags
+	var form, pass string
 	cmd := &cobra.Command{
-		Use:   "compile FILE --target T [NAME=VALUE...] -o OUT",
-		Short: "Compile a kernel for a target, with no device",
-		Long: "Compile a kernel from a .go file, a .ttir file or a launch file. Values set constants and type parameters.\n" +
-			"Unless a launch file says otherwise, tensors count as aligned, row-major and apart, with rows of a multiple of 16 elements.",
+		Use:     "compile FILE --target T [NAME=VALUE...] -o OUT",
+		Short:   "Compile a kernel for a target, with no device",
+		Long:    "Compile a kernel from a .go file, a .ttir file or a launch file.\n" + compileValues,
 		Example: "  tilego compile kernels/softmax.go --kernel Softmax --target sm_90 T=F16 width=4096 -o softmax.ptx",
 		Args:    cobra.MinimumNArgs(1),
-		RunE:    f.run,
+		RunE: func(cmd *cobra.Command, words []string) error {
+			switch err := emit.Form(form).Check(); {
+			case err != nil:
+				return usageError{err}
+			case cmd.Flags().Changed("dump-after") && cmd.Flags().Changed("emit"):
+				return usagef("give --emit or --dump-after, not both")
+			}
+			j, err := f.prepare(cmd.Context(), words)
+			switch {
+			case err != nil:
+				return err
+			case cmd.Flags().Changed("dump-after"):
+				return f.dump(cmd, j, pass)
+			}
+			return f.compile(cmd, j, emit.Form(form))
+		},
 	}
 	f.add(cmd)
-	cmd.Flags().StringVar(&f.emit, "emit", string(emit.Binary), "the `FORM` to write: ir, thread, asm or bin")
+	flags := cmd.Flags()
+	flags.StringVarP(&f.output, "output", "o", "-", "the `FILE` to write, or - for standard output")
+	flags.StringVar(&form, "emit", string(emit.Binary), "the `FORM` to write: ir, thread, asm or bin")
+	flags.StringVar(&pass, "dump-after", "", "write the IR after `PASS`, or after all; another name lists the passes")
 	return cmd
 }
 
@@ -38,39 +62,90 @@ func (f *compileFlags) add(cmd *cobra.Command) {
 	addCompileFlags(cmd, &f.options)
 	flags := cmd.Flags()
 	flags.StringVar(&f.kernel, "kernel", "", kernelUsage)
-	flags.StringVar(&f.target, "target", "", "the target `T`: "+strings.Join(emit.Targets(), ", "))
-	flags.StringVarP(&f.output, "output", "o", "-", "the `FILE` to write, or - for standard output")
-	_ = cmd.MarkFlagRequired("target")
+	flags.StringVar(&f.target, "target", "", "the target `T`: "+strings.Join(emit.Targets(), ", ")+", or a device's name")
+	flags.StringVar(&f.device, "device", "", "compile as the device `NAME` does, in place of --target")
+	flags.StringVar(&f.grid, "grid", "", "the grid `X[,Y[,Z]]` of a launch whose arrays are given (default: one program)")
 }
 
-func (f *compileFlags) run(cmd *cobra.Command, words []string) error {
-	unit, err := f.build(words)
+// job is one compilation.
+type job struct {
+	target  emit.Target
+	kernel  front.Kernel
+	spec    compile.Spec
+	options compile.Options
+	values  []uint64 // of the IR's parameters, if the launch is known
+}
+
+func (f *compileFlags) prepare(ctx context.Context, words []string) (j job, err error) {
+	j.target, err = f.findTarget()
+	if err != nil {
+		return j, err
+	}
+	if isSameFile(words[0], f.output) {
+		return j, usagef("-o %s would overwrite the kernel's source", f.output)
+	}
+	k, v, err := loadKernel(f.kernel, words)
+	if err != nil {
+		return j, err
+	}
+	j.kernel, j.options = k, v.options(f.options)
+	if !v.describeLaunch(k) {
+		if f.grid != "" {
+			return j, usagef("--grid needs a value for every parameter")
+		}
+		j.spec.Binding, err = v.binding(k)
+		return j, err
+	}
+	l, err := v.specialise(ctx, k, f.grid)
+	if err != nil {
+		return j, err
+	}
+	j.spec, j.values = l.Spec(), l.Values
+	return j, nil
+}
+
+// findTarget takes a name that a target and a device share, such as vulkan, as the target's, unless it follows --device.
+func (f *compileFlags) findTarget() (emit.Target, error) {
+	if (f.target == "") == (f.device == "") {
+		return emit.Target{}, usagef("give either --target or --device")
+	}
+	t, unknown := emit.Named(f.target)
+	if unknown == nil {
+		return t, nil
+	}
+	d, err := device.Open(cmp.Or(f.device, f.target))
+	switch {
+	case errors.Is(err, device.ErrUnknown) && f.target != "":
+		return t, usageError{unknown}
+	case err != nil:
+		return t, err
+	}
+	defer d.Close()
+	return emit.Of(d)
+}
+
+func (f *compileFlags) compile(cmd *cobra.Command, j job, form emit.Form) error {
+	unit, err := compile.Build(j.kernel, j.spec, j.options)
 	if err != nil {
 		return err
 	}
-	code, err := emit.Write(unit, f.target, emit.Form(f.emit))
+	code, err := j.target.Write(unit, form)
 	if err != nil {
 		return err
 	}
 	return f.write(cmd, code)
 }
 
-func (f *compileFlags) build(words []string) (*compile.Unit, error) {
-	if err := emit.Check(f.target, emit.Form(f.emit)); err != nil {
-		return nil, usageError{err}
+// dump writes what the pass left even if a later one fails, since that is when it is most wanted.
+func (f *compileFlags) dump(cmd *cobra.Command, j job, pass string) error {
+	text, passes, err := j.target.Dump(j.kernel, j.spec, j.options, pass)
+	switch {
+	case text != nil:
+		return errors.Join(f.write(cmd, text), err)
+	case err != nil:
+		return err
 	}
-	if isSameFile(words[0], f.output) {
-		return nil, usagef("-o %s would overwrite the kernel's source", f.output)
-	}
-	k, v, err := loadKernel(f.kernel, words)
-	if err != nil {
-		return nil, err
-	}
-	spec, err := v.spec(k)
-	if err != nil {
-		return nil, err
-	}
-	return compile.Build(k, spec, v.options(f.options))
+	return usagef("--dump-after %s: this kernel's passes for %s are %s", pass, j.target.Name, strings.Join(passes, ", "))
 }
 
 func isSameFile(a, b string) bool {
@@ -87,24 +162,33 @@ func (f *compileFlags) write(cmd *cobra.Command, content []byte) error {
 	return os.WriteFile(f.output, content, 0o666)
 }
 
-// spec returns all that is known of the launches of k.
-func (v values) spec(k front.Kernel) (compile.Spec, error) {
-	if v.recorded == nil {
-		binding, err := v.binding(k)
-		return compile.Spec{Binding: binding}, err
-	}
+// describeLaunch reports whether the values are those of a launch, and not only constants and types.
+func (v values) describeLaunch(k front.Kernel) bool {
+	return v.recorded != nil || slices.ContainsFunc(k.Params(), func(p front.Param) bool {
+		_, given := v.params[p.Name]
+		return given && p.Class != front.Const
+	})
+}
+
+// specialise returns what the compiler would learn from the launch.
+func (v values) specialise(ctx context.Context, k front.Kernel, gridFlag string) (compile.Launch, error) {
 	host, err := device.Open("interp")
 	if err != nil {
-		return compile.Spec{}, err
+		return compile.Launch{}, err
 	}
 	defer host.Close()
-	args, err := v.arguments(context.Background(), host, k)
+	args, err := v.arguments(ctx, host, k)
 	if err != nil {
-		return compile.Spec{}, err
+		return compile.Launch{}, err
 	}
-	grid, _ := v.grid("", k, args)
-	l, err := compile.Specialise(k, grid, device.Describe(args), nil)
-	return l.Spec(), err
+	if v.recorded == nil {
+		gridFlag = cmp.Or(gridFlag, "1")
+	}
+	grid, err := v.grid(gridFlag, k, args)
+	if err != nil {
+		return compile.Launch{}, err
+	}
+	return compile.Specialise(k, grid, device.Describe(args), v.types)
 }
 
 // binding returns the constants and types among the values.

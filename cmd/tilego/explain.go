@@ -3,43 +3,58 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilego/tilego/internal/tool/emit"
+	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/tool/explain"
 )
 
 func explainCommand() *cobra.Command {
-	f := compileFlags{emit: string(emit.Assembly)}
+	var f compileFlags
 	cmd := &cobra.Command{
-		Use:   "explain FILE --target T [NAME=VALUE...] -o OUT.html",
-		Short: "Show how a kernel is compiled, as a web page",
-		Long: "Write one HTML page with a kernel's source, its IR and its code side by side, the layout of each tile, and\n" +
-			"the shared memory and pipelining chosen. The arguments are those of 'tilego compile'.",
+		Use:   "explain FILE --target T [NAME=VALUE...] [-o OUT.html]",
+		Short: "Say how a kernel is compiled, and why not to faster code",
+		Long: "Print how each line of a kernel is done, why faster ways were refused, and where registers will spill. The page of -o\n" +
+			"also has the source, the IR and the code side by side, the layout of each tile, and the shared memory.\n" + compileValues,
 		Example: "  tilego explain kernels/softmax.go --kernel Softmax --target sm_90 T=F16 width=4096 -o softmax.html",
 		Args:    cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, words []string) error {
-			unit, err := f.build(words)
-			if err != nil {
-				return err
-			}
-			stages, err := emit.Explain(unit, f.target)
-			if err != nil {
-				return err
-			}
-			var page bytes.Buffer
-			if err := explain.Write(&page, unit.Name(), f.target, stages, readSource); err != nil {
-				return err
-			}
-			return f.write(cmd, page.Bytes())
-		},
+		RunE:    f.explain,
 	}
 	f.add(cmd)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write a web page to `FILE`, or with - to standard output in place of the text")
 	return cmd
+}
+
+func (f *compileFlags) explain(cmd *cobra.Command, words []string) error {
+	j, err := f.prepare(cmd.Context(), words)
+	if err != nil {
+		return err
+	}
+	unit, err := compile.Build(j.kernel, j.spec, j.options)
+	if err != nil {
+		return err
+	}
+	stages, err := j.target.Explain(unit, j.values...)
+	if err != nil {
+		return err
+	}
+	report := explain.New(unit.Name(), j.target.Name, stages)
+	if f.output != "-" {
+		_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
+	}
+	if err != nil || f.output == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := report.WritePage(&page, readSource); err != nil {
+		return err
+	}
+	return f.write(cmd, page.Bytes())
 }
 
 // readSource reads only what can be a kernel's source, since Triton IR may name any file as its origin.

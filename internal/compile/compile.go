@@ -61,7 +61,7 @@ type Unit struct {
 	Accesses Accesses
 	Checked  []int         // the kernel's parameters whose start and size follow the front end's parameters
 	Report   *report.Table // set by Optimize if the kernel prints or asserts, for which it takes more parameters
-	Watch    ir.Watcher    // sees the IR after each pass, from Optimize on
+	Watch    ir.Watcher    // sees the IR after each pass
 
 	// WatchPlan, if set, sees a back end's plan. That is the stage called "plan", which changes no IR.
 	WatchPlan func(plan fmt.Stringer)
@@ -72,10 +72,15 @@ type Unit struct {
 
 // Build returns k's tile IR for one Spec.
 func Build(k front.Kernel, spec Spec, options Options) (*Unit, error) {
+	return BuildWatched(k, spec, options, nil)
+}
+
+// BuildWatched is Build for a unit whose Watch sees the first stages too.
+func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) (*Unit, error) {
 	if err := options.Check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)
 	}
-	u := &Unit{Options: options, name: k.Name()}
+	u := &Unit{Options: options, Watch: watch, name: k.Name()}
 	err := u.stage("the front end", func() (err error) {
 		u.Func, err = k.Build(spec.Binding)
 		return err

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/gpu/target"
@@ -24,29 +25,26 @@ type Explanation struct {
 // Note says how a line of a kernel is done and why no faster way was taken, in its author's terms.
 type Note = diag.Note
 
-// Explain compiles u for a target, and keeps every stage. A GPU needs the writer of its assembly.
+// Explain compiles u for an instruction set or else a GPU, and keeps every stage. A GPU needs the writer of its assembly.
 // Given the Values of a [Launch], the notes quote sizes and strides.
-func (u *Unit) Explain(name string, assembly Writer, values ...uint64) (e *Explanation, err error) {
-	e = &Explanation{Written: u.Func.Clone()}
+func (u *Unit) Explain(isa *vec.ISA, gpu *target.Target, assembly Writer, values ...uint64) (e *Explanation, err error) {
+	e = &Explanation{Written: u.Func.Clone(), GPU: gpu}
 	if err := u.Optimize(); err != nil {
 		return nil, err
 	}
 	e.Tile = ir.Listing(u.Func)
 
-	if isa := CPUSet(name); isa != nil {
+	if isa != nil {
 		text, err := u.Listing(isa)
 		e.Target = diag.Lines(string(text), nil)
 		return e, err
-	}
-	if e.GPU, err = GPUTarget(name); err != nil {
-		return nil, err
 	}
 	e.Choices.Arguments, u.choices = values, &e.Choices
 	if e.Kernel, err = u.lower(e.GPU); err != nil {
 		return nil, err
 	}
 	e.Notes, e.Thread = e.Choices.Notes, ir.Listing(e.Kernel.Func)
-	e.Target, err = generate(u, "the writer for "+name, func() ([]diag.Line, error) {
+	e.Target, err = generate(u, "the writer for "+gpu.Name, func() ([]diag.Line, error) {
 		if e.GPU.PTX != (target.PTX{}) {
 			return ptx.Listing(e.Kernel, e.GPU)
 		}

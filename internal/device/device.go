@@ -33,6 +33,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/device/goroutine"
+	"github.com/tilego/tilego/internal/gpu/target"
 )
 
 // Device is an open device.
@@ -66,6 +67,14 @@ func New(b backend.Backend, info Info) (*Device, error) {
 
 // Info describes the device.
 func (d *Device) Info() Info { return d.info }
+
+// GPU returns a card's target with all that its driver reports, or nil for a device that is no card.
+func (d *Device) GPU() *target.Target {
+	if card, ok := d.backend.(interface{ GPU() *target.Target }); ok {
+		return card.GPU()
+	}
+	return nil
+}
 
 // Stream returns the default stream.
 func (d *Device) Stream() *Stream { return d.stream }

@@ -47,6 +47,9 @@ type GPUCompiler struct {
 	Finish func(k *thread.Kernel, code []byte) (Module, error) // gives the driver what Writer made
 }
 
+// GPU returns the target.
+func (c *GPUCompiler) GPU() *target.Target { return c.Target }
+
 // Load compiles a unit.
 func (c *GPUCompiler) Load(u *compile.Unit) (Module, error) {
 	k, err := u.Lower(c.Target)

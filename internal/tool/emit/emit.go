@@ -1,4 +1,4 @@
-// Package emit writes a kernel out for a target that is given by name, with no device.
+// Package emit writes a kernel out for a target, which needs no device.
 //
 // It is the only package that knows every writer. Devices import just their own, so a user's program does not link those
 // that it could never run.
@@ -12,7 +12,9 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/driver/hsaco"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/write/amdgcn"
 	"github.com/tilego/tilego/internal/gpu/write/ptx"
 	"github.com/tilego/tilego/internal/gpu/write/spirv"
@@ -43,28 +45,62 @@ var writers = map[string]map[Form]compile.Writer{
 // Targets returns the names of some targets of each family.
 func Targets() []string { return slices.Concat(compile.GPUTargets(), compile.CPUTargets()) }
 
-// Check reports whether Write knows a target and a form.
-func Check(target string, form Form) error {
-	switch {
-	case !slices.Contains([]Form{TileIR, ThreadIR, Assembly, Binary}, form):
-		return fmt.Errorf("unknown form %q; the forms are ir, thread, asm and bin", form)
-	case compile.CPUSet(target) != nil:
-		return nil
-	case compile.GPUFamily(target) == "":
-		return fmt.Errorf("unknown target %q; the targets are %s and their kin", target, strings.Join(Targets(), ", "))
+// Check reports whether f is one of the forms.
+func (f Form) Check() error {
+	if !slices.Contains([]Form{TileIR, ThreadIR, Assembly, Binary}, f) {
+		return fmt.Errorf("unknown form %q; the forms are ir, thread, asm and bin", f)
 	}
-	_, err := compile.GPUTarget(target)
-	return err
+	return nil
 }
 
-// Write optimises u and writes it out for a target.
-func Write(u *compile.Unit, target string, form Form) ([]byte, error) {
-	if err := Check(target, form); err != nil {
+// Target is a GPU or an instruction set.
+type Target struct {
+	Name string
+	gpu  *target.Target
+	isa  *vec.ISA
+}
+
+// Named returns the target with a name.
+func Named(name string) (t Target, err error) {
+	t = Target{Name: name, isa: compile.CPUSet(name)}
+	switch {
+	case t.isa != nil:
+	case compile.GPUFamily(name) == "":
+		err = fmt.Errorf("unknown target %q; the targets are %s and their kin", name, strings.Join(Targets(), ", "))
+	default:
+		t.gpu, err = compile.GPUTarget(name)
+	}
+	return t, err
+}
+
+// Of returns the target that a device compiles for.
+func Of(d *device.Device) (Target, error) {
+	switch info := d.Info(); {
+	case info.Target == "":
+		return Target{}, fmt.Errorf("device %s interprets kernels, and has no target", info.Name)
+	case d.GPU() != nil:
+		return Target{Name: info.Target, gpu: d.GPU()}, nil
+	default:
+		return Named(info.Target)
+	}
+}
+
+// Write is [Target.Write] for the target with a name.
+func Write(u *compile.Unit, name string, form Form) ([]byte, error) {
+	t, err := Named(name)
+	if err != nil {
 		return nil, err
 	}
-	isa := compile.CPUSet(target)
-	if isa == nil && form != TileIR {
-		return writeGPU(u, target, form)
+	return t.Write(u, form)
+}
+
+// Write optimises u and writes it out.
+func (t Target) Write(u *compile.Unit, form Form) ([]byte, error) {
+	if err := form.Check(); err != nil {
+		return nil, err
+	}
+	if t.gpu != nil && form != TileIR {
+		return t.writeGPU(u, form)
 	}
 	if err := u.Optimize(); err != nil {
 		return nil, err
@@ -72,30 +108,34 @@ func Write(u *compile.Unit, target string, form Form) ([]byte, error) {
 	if form == TileIR {
 		return []byte(ir.Print(u.Func)), nil
 	}
-	return writeCPU(u, isa, form)
+	return writeCPU(u, t.isa, form)
 }
 
-// Explain is Write with every stage kept. The values are those of [compile.Unit.Explain].
-func Explain(u *compile.Unit, target string, values ...uint64) (*compile.Explanation, error) {
-	if err := Check(target, Assembly); err != nil {
-		return nil, err
-	}
-	return u.Explain(target, writers[compile.GPUFamily(target)][Assembly], values...)
-}
-
-func writeGPU(u *compile.Unit, name string, form Form) ([]byte, error) {
-	t, err := compile.GPUTarget(name)
+// Explain is [Target.Explain] for the target with a name.
+func Explain(u *compile.Unit, name string, values ...uint64) (*compile.Explanation, error) {
+	t, err := Named(name)
 	if err != nil {
 		return nil, err
 	}
-	k, err := u.Lower(t)
+	return t.Explain(u, values...)
+}
+
+// Explain is Write with every stage kept. The values are those of [compile.Unit.Explain].
+func (t Target) Explain(u *compile.Unit, values ...uint64) (*compile.Explanation, error) {
+	return u.Explain(t.isa, t.gpu, t.writer(Assembly), values...)
+}
+
+func (t Target) writer(form Form) compile.Writer { return writers[compile.GPUFamily(t.Name)][form] }
+
+func (t Target) writeGPU(u *compile.Unit, form Form) ([]byte, error) {
+	k, err := u.Lower(t.gpu)
 	switch {
 	case err != nil:
 		return nil, err
 	case form == ThreadIR:
 		return []byte(k.Header() + ir.Print(k.Func)), nil
 	}
-	return u.Write(writers[compile.GPUFamily(name)][form], k, t)
+	return u.Write(t.writer(form), k, t.gpu)
 }
 
 func writeCPU(u *compile.Unit, isa *vec.ISA, form Form) ([]byte, error) {

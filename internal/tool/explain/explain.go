@@ -1,161 +1,61 @@
-// Package explain shows how a kernel was compiled, as one HTML page that needs nothing else.
-//
-// Every line of the page that comes from a source line carries a number for that line, and the page's script marks
-// those with the same number. The script also draws the pictures of layouts, from their bits.
+// Package explain shows how a kernel was compiled, as text, or as one HTML page that needs nothing else.
 package explain
 
 import (
-	_ "embed"
+	"cmp"
 	"fmt"
-	"html/template"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/diag"
-	"github.com/tilego/tilego/internal/gpu/layout"
-	"github.com/tilego/tilego/internal/gpu/lower"
-	"github.com/tilego/tilego/internal/ir"
 )
 
-var (
-	//go:embed page.html
-	pageText string
-	//go:embed page.js
-	script string
-)
-
-type page struct {
-	Kernel, Target string
-	Script         template.JS
-	Summary        string
-	Panes          []pane
-	Tiles          []tile
-	Buffers        []buffer
-	Rings          []lower.Ring
-
-	files []string
+// Report is the account of one compilation.
+type Report struct {
+	kernel, target string
+	stages         *compile.Explanation
+	notes          []compile.Note // by file and line
 }
 
-type pane struct {
-	Title string
-	Lines []line
-}
-
-type line struct {
-	Text, Note   string
-	Number, Link int
-}
-
-type tile struct {
-	Name, Type, Place string
-	Link              int
-	Shape             []int
-	layout.Layout
-}
-
-type buffer struct {
-	lower.Buffer
-	Link        int
-	Left, Width float64 // in per cent of the shared memory
-}
-
-// Write writes the page for a kernel. read gives a source file, or an error for one that is not to be shown.
-func Write(w io.Writer, kernel, target string, e *compile.Explanation, read func(file string) ([]byte, error)) error {
-	p := &page{Kernel: kernel, Target: target, Script: template.JS(script), Rings: e.Choices.Rings}
-	p.addSource(e.Written, read)
-	p.addPane("Tile IR, optimised", e.Tile)
-	p.addPane("Thread IR", e.Thread)
-	p.addPane("Code for "+target, e.Target)
-	if k := e.Kernel; k != nil {
-		p.Summary = fmt.Sprintf("%d warps of %d threads, and %d of %d bytes of shared memory", k.Warps, e.GPU.WarpSize, k.SharedBytes, e.GPU.SharedBytes)
-		for _, b := range e.Choices.Buffers {
-			share := 100 / float64(k.SharedBytes)
-			p.Buffers = append(p.Buffers, buffer{b, p.link(b.Pos), share * float64(b.Offset), share * float64(b.Bytes)})
-		}
+// New returns the report on a kernel. To the compiler's notes it adds one on registers that will spill.
+func New(kernel, target string, stages *compile.Explanation) *Report {
+	notes := slices.Clone(stages.Notes)
+	if stages.Kernel != nil {
+		notes = append(notes, spillNotes(stages.Kernel, stages.GPU)...)
 	}
-	for _, placed := range e.Choices.Tiles {
-		if placed.Value.Def.Pos.Line > 0 {
-			p.addTile(placed)
-		}
-	}
-	slices.SortStableFunc(p.Tiles, func(a, b tile) int { return a.Link - b.Link })
-	return template.Must(template.New("page").Parse(pageText)).Execute(w, p)
-}
-
-// link returns a number for a source line, or 0 for none.
-func (p *page) link(pos diag.Pos) int {
-	const linesPerFile = 1 << 20
-	if pos.Line == 0 {
-		return 0
-	}
-	if !slices.Contains(p.files, pos.File) {
-		p.files = append(p.files, pos.File)
-	}
-	return slices.Index(p.files, pos.File)*linesPerFile + int(pos.Line)
-}
-
-// addSource shows the lines of each file from the first that is compiled to the last, with the tiles that they name.
-func (p *page) addSource(f *ir.Func, read func(string) ([]byte, error)) {
-	used, shapes := map[string][]int{}, map[int][]string{}
-	for op := range f.All() {
-		if op.Pos.Line == 0 {
-			continue
-		}
-		used[op.Pos.File] = append(used[op.Pos.File], int(op.Pos.Line))
-		at := p.link(op.Pos)
-		for _, v := range op.Results {
-			if note := v.Name + " " + v.Type.String(); v.Name != "" && v.Type.IsTile() && v.Type.Elem != ir.View && !slices.Contains(shapes[at], note) {
-				shapes[at] = append(shapes[at], note)
-			}
-		}
-	}
-	source := pane{Title: "Source"}
-	for _, file := range p.files {
-		text, err := read(file)
-		if err != nil {
-			source.Lines = append(source.Lines, line{Note: err.Error()})
-			continue
-		}
-		source.Lines = append(source.Lines, line{Note: file})
-		for i, l := range diag.Lines(strings.TrimPrefix(string(text), "\uFEFF"), nil) {
-			if number := i + 1; number >= slices.Min(used[file])-1 && number <= slices.Max(used[file])+1 {
-				at := p.link(diag.Pos{File: file, Line: int32(number)})
-				source.Lines = append(source.Lines, line{l.Text, strings.Join(shapes[at], ", "), number, at})
-			}
-		}
-	}
-	p.Panes = append(p.Panes, source)
-}
-
-func (p *page) addPane(title string, listing []diag.Line) {
-	lines := make([]line, len(listing))
-	for i, l := range listing {
-		lines[i] = line{Text: l.Text, Link: p.link(l.Pos)}
-	}
-	if len(lines) > 0 {
-		p.Panes = append(p.Panes, pane{title, lines})
-	}
-}
-
-// addTile keeps one tile of each shape and layout for each source line, and prefers one with a name.
-func (p *page) addTile(placed lower.Placement) {
-	v := placed.Value
-	t := tile{Name: v.Name, Type: v.Type.String(), Place: fmt.Sprint("line ", v.Def.Pos.Line), Link: p.link(v.Def.Pos), Layout: placed.Layout}
-	for axis := range v.Type.Shape.Rank() {
-		t.Shape = append(t.Shape, v.Type.Shape.Dim(axis))
-	}
-	same := slices.IndexFunc(p.Tiles, func(old tile) bool {
-		return old.Link == t.Link && slices.Equal(old.Shape, t.Shape) && old.Equal(t.Layout)
+	slices.SortStableFunc(notes, func(a, b compile.Note) int {
+		return cmp.Or(strings.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line))
 	})
-	switch {
-	case same >= 0 && v.Name != "":
-		p.Tiles[same] = t
-	case same < 0:
-		if t.Name == "" {
-			t.Name = "(" + v.Def.Code.String() + ")"
-		}
-		p.Tiles = append(p.Tiles, t)
+	return &Report{kernel, target, stages, notes}
+}
+
+// summary says what a program takes of a GPU.
+func (r *Report) summary() string {
+	k, gpu := r.stages.Kernel, r.stages.GPU
+	if k == nil {
+		return ""
 	}
+	return fmt.Sprintf("%d warps of %d threads, and %d of %d bytes of shared memory", k.Warps, gpu.WarpSize, k.SharedBytes, gpu.SharedBytes)
+}
+
+// Text returns a heading, and then the notes of each file, a line each:
+//
+//	Product for sm_90: 4 warps of 32 threads, and 24576 of 232448 bytes of shared memory
+//	product.go:
+//	line 12: loaded through registers, since rows of 4095 f16 do not start at multiples of 16 bytes
+func (r *Report) Text() string {
+	lines := []string{strings.TrimSuffix(fmt.Sprintf("%s for %s: %s", r.kernel, r.target, r.summary()), ": ")}
+	file := ""
+	for _, note := range r.notes {
+		if note.Pos.File != file {
+			file = note.Pos.File
+			lines = append(lines, file+":")
+		}
+		if note.Pos.Line == 0 {
+			lines = append(lines, note.Text)
+		} else {
+			lines = append(lines, fmt.Sprintf("line %d: %s", note.Pos.Line, note.Text))
+		}
+	}
+	return strings.Join(slices.Compact(lines), "\n") + "\n"
 }

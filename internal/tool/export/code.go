@@ -36,7 +36,7 @@ func CheckTargets(targets []string) error {
 func platformOf(targets []string) (platform, error) {
 	var all platform
 	for i, target := range targets {
-		if err := emit.Check(target, emit.Binary); err != nil {
+		if _, err := emit.Named(target); err != nil {
 			return all, err
 		}
 		p := platform{"cuda", "TILEGO_CUDA", "", compilePTX}
