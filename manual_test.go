@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"text/template"
 
 	"github.com/tilego/tilego/internal/testing/testenv"
 )
@@ -24,7 +25,21 @@ func goBlocks(path string) (blocks []string) {
 	return blocks
 }
 
-// TestManualRuns makes a module of the tutorial's files, and of a test that holds the README's launches.
+// fragments returns a test file that runs the manual's fragments of host code.
+func fragments(t *testing.T) string {
+	embedding := regexp.MustCompile(`//go:embed .*\n.*\n`) // the tutorial has one
+	file := must(template.New("fragments.tmpl").Funcs(template.FuncMap{
+		"fragment": func(page string, i int) string { return embedding.ReplaceAllString(goBlocks(page)[i], "") },
+		"abs":      filepath.Abs,
+	}).ParseFiles("testdata/fragments.tmpl"))
+	var text strings.Builder
+	if err := file.Execute(&text, nil); err != nil {
+		t.Fatal(err)
+	}
+	return text.String()
+}
+
+// TestManualRuns makes a module of the tutorial's files and the other pages' fragments.
 func TestManualRuns(t *testing.T) {
 	t.Parallel()
 	goTool, dir, readme := testenv.Tool(t, "go"), t.TempDir(), goBlocks("README.md")
@@ -32,15 +47,9 @@ func TestManualRuns(t *testing.T) {
 		t.Error("the README's kernel is not the quickstart's")
 	}
 	contents := map[string]string{
-		"go.mod":  "module tutorial\ngo 1.26.0\n",
-		"go.work": fmt.Sprintf("go 1.26.0\nuse .\nuse %q\n", must(os.Getwd())),
-		"readme_test.go": `package main; import ("testing"; "github.com/tilego/tilego"; "github.com/tilego/tilego/kernels/ops")
-			func TestREADME(t *testing.T) {
-				const m, k, n = 1, 2, 4
-				ctx, inputs, weights, result := t.Context(), make([]float32, m*k), make([]float32, k*n), make([]float32, m*n)
-				` + readme[0] + readme[2] + `
-				if result[n-1] != 1.0/n { t.Error(result) }
-			}`,
+		"go.mod":            "module tutorial\ngo 1.26.0\n",
+		"go.work":           fmt.Sprintf("go 1.26.0\nuse .\nuse %q\n", must(os.Getwd())),
+		"fragments_test.go": fragments(t),
 	}
 	for _, block := range goBlocks("docs/tutorial.md") {
 		name, _, _ := strings.Cut(strings.TrimPrefix(block, "// "), "\n")
