@@ -23,7 +23,7 @@ type Tuning struct {
 // Bind is [Kernel.Bind] with the fastest of configs. launch gives the grid and the arguments for a Config.
 //
 // Unless t has the answer, Bind compiles all the candidates in parallel, skips those that the device refuses, and times
-// the others on s. The tensors hold the same values before each trial and afterwards; nothing else may use them meanwhile.
+// the others once s is done. Trials write to copies of the tensors, so these never change.
 func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Config, launch func(Config) (Grid, []any)) (*Call, error) {
 	if s == nil {
 		return nil, device.ErrNoStream

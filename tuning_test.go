@@ -2,6 +2,7 @@ package tilego_test
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"testing"
 
@@ -106,4 +107,30 @@ func TestTuningKeepsTypesApart(t *testing.T) {
 	if trials != 4 {
 		t.Errorf("got %d trials, want 2 for each type", trials)
 	}
+}
+
+func TestTuningLeavesTensorsWhole(t *testing.T) {
+	everywhere(t, func(r rig) {
+		matrix := must(tilego.FromSlice(r.dev, count(6), 3, 2))
+		columns := must(matrix.Permute(1, 0))
+		tuned, other := must(columns.At(0)), must(columns.At(1))
+		tune := func(ctx context.Context, progress func(), steps ...int) error {
+			tuning := tilego.Tuning{Progress: func(int, int) { progress() }}
+			configs := []tilego.Config{{"step": steps[0]}, {"step": steps[1]}}
+			return second(tuning.Bind(ctx, r.s, r.kernel("Bump"), configs, func(c tilego.Config) (tilego.Grid, []any) {
+				return tilego.Grid{3}, []any{tuned, c["step"]}
+			}))
+		}
+		r.fails(tune(r.Context(), func() {}, 1, 13), "unlucky")
+		holds(r, matrix, count(6)...)
+
+		ctx, cancel := context.WithCancel(r.Context())
+		r.fails(tune(ctx, cancel, 1, 2), "canceled")
+		holds(r, matrix, count(6)...)
+
+		// What others write meanwhile stays, even between the tuned tensor's elements.
+		r.ok(tune(r.Context(), func() { r.ok(other.Write(r.Context(), r.s, []int32{7, 8, 9})) }, 1, 2))
+		holds(r, matrix, 0, 7, 2, 8, 4, 9)
+		r.ok(r.s.Wait(r.Context()))
+	})
 }

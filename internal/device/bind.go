@@ -65,7 +65,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	defer d.leave()
 
 	c := &Call{device: d}
-	c.work.uses, c.reached = make(uses, 0, len(args)+1), make([]extent, 0, len(args))
+	c.work.uses, c.reached = make(uses, 0, len(args)+1), make([]Extent, 0, len(args))
 	for i, arg := range args {
 		if arg.Buffer == nil {
 			continue
@@ -98,11 +98,11 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	for i, p := range k.Params() {
 		if b := args[i].Buffer; b != nil {
 			reach := described[i].Reach(p.Class)
-			c.reached = append(c.reached, extent{p.Name, b, int64(reach.Start - b.address), int64(reach.End - reach.Start), c.variant.accesses.Params[i]})
+			c.reached = append(c.reached, Extent{p.Name, b, int64(reach.Start - b.address), int64(reach.End - reach.Start), c.variant.accesses.Params[i]})
 		}
 	}
 	for _, b := range options.Reach {
-		c.reached = append(c.reached, extent{"a buffer", b, 0, b.size, compile.Access{Reads: true, Writes: true}})
+		c.reached = append(c.reached, Extent{"a buffer", b, 0, b.size, compile.Access{Reads: true, Writes: true}})
 	}
 	if err := c.prepare(grid, c.variant.extend(l.Values, k.Params(), described), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)

@@ -27,7 +27,10 @@ type Buffer struct {
 	exposed  atomic.Bool
 }
 
-// Alloc returns size bytes of zeros, which start on a 256-byte boundary.
+// Alignment divides the address of every buffer from [Device.Alloc].
+const Alignment = 256
+
+// Alloc returns size bytes of zeros.
 func (d *Device) Alloc(size int64) (*Buffer, error) { return d.allocWith(d.backend.Alloc, size, false) }
 
 // AllocPinned is Alloc in the host's memory, from and to which a stream can copy while the host goes on.

@@ -13,16 +13,24 @@ import (
 type Call struct {
 	device  *Device
 	variant *variant
-	reached []extent // which also keeps the buffers from being collected
+	reached []Extent // which also keeps the buffers from being collected
 	work    work     // with no run if the grid is empty
 }
 
-// extent is a run of a buffer's bytes.
-type extent struct {
+// Extent is a run of a buffer's bytes that a call may touch.
+type Extent struct {
 	name         string
-	buffer       *Buffer
-	offset, size int64
-	access       compile.Access
+	Buffer       *Buffer
+	Offset, Size int64
+	compile.Access
+}
+
+// View returns the bytes.
+func (e Extent) View() View { return View{e.Buffer, Byte, e.Offset, []int64{e.Size}, []int64{1}} }
+
+// Holds reports whether a buffer's byte is one of them.
+func (e Extent) Holds(b *Buffer, offset int64) bool {
+	return b == e.Buffer && e.Offset <= offset && offset < e.Offset+e.Size
 }
 
 // prepare finishes a call whose uses are acquired. The values are the arguments of its code, up to the log's.
@@ -44,8 +52,8 @@ func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
 	s := step{touches: make([]touch, len(c.reached)), report: v.report, indirect: v.accesses.Indirect}
 	inv.Memory = make(memory.Map, len(c.reached))
 	for i, e := range c.reached {
-		s.touches[i] = e.buffer.touch(e.offset, e.size, e.access)
-		inv.Memory[i] = memory.Buffer{Name: e.name, Data: e.buffer.block.Part(e.offset, e.size).Host}
+		s.touches[i] = e.Buffer.touch(e.Offset, e.Size, e.Access)
+		inv.Memory[i] = memory.Buffer{Name: e.name, Data: e.Buffer.block.Part(e.Offset, e.Size).Host}
 	}
 	launch, err := v.module.Prepare(inv)
 	c.work.effects = effectsOf(s)
@@ -58,21 +66,12 @@ func (c *Call) upload(data []byte) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.reached = append(c.reached, extent{buffer: b})
+	c.reached = append(c.reached, Extent{Buffer: b})
 	return b.address, b.Write(0, data)
 }
 
-// Memory returns the bytes that c may touch through its arguments, and those of them that it may write.
-func (c *Call) Memory() (all, written []View) {
-	for _, e := range c.reached {
-		v := View{e.buffer, Byte, e.offset, []int64{e.size}, []int64{1}}
-		all = append(all, v)
-		if e.access.Writes {
-			written = append(written, v)
-		}
-	}
-	return all, written
-}
+// Extents returns the bytes that c may touch through its arguments.
+func (c *Call) Extents() []Extent { return c.reached }
 
 // Resources says what the call's code takes of a GPU, and is empty on other devices.
 func (c *Call) Resources() string {

@@ -62,3 +62,34 @@ func Spin(x tl.Tensor[float32], step tl.Const) {
 	x.Store(sum, 1)
 	x.Store(x.Load(0)+1, 0)
 }
+
+// Double fails for a number that is not positive, after as many idle steps as delay says.
+func Double(out, in tl.Tensor[int32], delay int32) {
+	value := in.Load(0)
+	noise := uint32(value)
+	for range delay {
+		noise = noise*1664525 + 1013904223
+	}
+	out.Store(int32(noise), 1)
+	tl.Assert(value > 0, "%d is not positive", value)
+	out.Store(2*value, 0)
+}
+
+// Forever ends only if the flag is set.
+func Forever(out, flag tl.Tensor[int32]) {
+	for tl.AtomicOr(flag.Elem(0), 0) == 0 {
+	}
+	out.Store(1, 0)
+}
+
+// Follow copies the number whose address the table holds.
+func Follow(out tl.Tensor[int32], table tl.Tensor[uint64]) {
+	out.Store(tl.PtrAt[int32](table.Load(0)).Load(), 0)
+}
+
+// Bump adds one to each element of x, and fails if step is 13.
+func Bump(x tl.Tensor[int32], step tl.Const) {
+	value := x.Load(tl.ProgramID(0))
+	x.Store(value+1, tl.ProgramID(0))
+	tl.Assert(step != 13 || value < 0, "unlucky")
+}

@@ -7,8 +7,8 @@
 // candidate and varies nothing else.
 //
 // A search compiles its candidates in parallel, since that is most of its cost, and then times them one at a time with
-// the device's events. A kernel may change its arguments, and its speed may depend on them, so every trial starts from
-// a copy of what it may write, and the search ends by putting that back, whatever has failed.
+// the device's events. A kernel may change its arguments, and its speed may depend on them, so every trial runs on
+// a fresh copy of what it may write. The caller's tensors are only read.
 package tune
 
 import (
@@ -86,15 +86,15 @@ func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error)
 	if ctx.Err() != nil {
 		return nil, best, context.Cause(ctx)
 	}
-	saved, err := save(ctx, s.Stream, trials)
+	scratch, err := newScratch(ctx, s.Stream, trials)
 	if err != nil {
 		return nil, best, err
 	}
-	defer func() { err = cmp.Or(err, saved.close()) }()
+	defer func() { err = cmp.Or(err, scratch.close()) }()
 	for i := range trials {
 		t := &trials[i]
 		if t.Refused == nil {
-			if t.Time, err = saved.time(ctx, t.Call); err != nil {
+			if t.Time, err = s.try(ctx, scratch, s.Candidates[i]); err != nil {
 				return nil, best, fmt.Errorf("%s with %v: %w", s.Kernel.Name(), t.Config, err)
 			}
 			if best.Call == nil || t.Time < best.Time {
@@ -109,6 +109,14 @@ func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error)
 		return trials, best, fmt.Errorf("no candidate can be launched; with %v: %w", trials[0].Config, trials[0].Refused)
 	}
 	return trials, best, nil
+}
+
+func (s Search) try(ctx context.Context, scratch *scratch, c Candidate) (time.Duration, error) {
+	call, err := s.bind(scratch.redirect(c))
+	if err != nil {
+		return 0, err
+	}
+	return scratch.time(ctx, call)
 }
 
 // InParallel calls do for each number below count, on all cores.
