@@ -18,7 +18,7 @@ func TestExitHandlersSurviveLoad(t *testing.T) {
 	if os.Getenv(inChild) != "" {
 		loadAndExit(t)
 	}
-	if _, err := Load(); errors.Is(err, ErrNoRuntime) {
+	if _, err := loadOnce(); errors.Is(err, ErrNoRuntime) {
 		testenv.Missing(t, "%v", err)
 	}
 	for range 30 {
@@ -40,6 +40,6 @@ func loadAndExit(t *testing.T) {
 			runtime.ReadMemStats(new(runtime.MemStats)) // stops the world, which moves goroutines between threads
 		}
 	}()
-	_, _ = Load()
+	_, _ = loadOnce()
 	purego.SyscallN(exit, 0)
 }

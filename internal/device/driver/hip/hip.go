@@ -69,7 +69,7 @@ var symbols = map[string]string{
 // The reasons for which Load most often fails.
 var (
 	ErrNoRuntime = errors.New("no ROCm")
-	ErrNoCard    = errors.New("ROCm is installed, but finds no AMD GPU")
+	ErrNoCard    = errors.New("no AMD GPU was found")
 )
 
 // Runtime is the loaded library.
@@ -79,7 +79,16 @@ type Runtime struct {
 }
 
 // Load loads and starts the runtime, once for the process.
-func Load() (*Runtime, error) { return loadOnce() }
+func Load() (*Runtime, error) {
+	// Without a kernel driver there is no card, and the runtime is best left unloaded: it may bring a shared LLVM, beside which
+	// Mesa's Vulkan drivers crash.
+	_, native := os.Stat("/dev/kfd")
+	_, underWindows := os.Stat("/dev/dxg")
+	if runtime.GOOS == "linux" && native != nil && underWindows != nil {
+		return nil, ErrNoCard
+	}
+	return loadOnce()
+}
 
 var loadOnce = sync.OnceValues(func() (*Runtime, error) {
 	// ROCm 6.3 crashes in C's exit on a thread that has called it but did not load it.

@@ -8,9 +8,9 @@ import (
 	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
-// Load looks up every function before it starts the runtime, so even with no card this checks their names.
+// Loading looks up every function before it starts the runtime, so even with no card this checks their names.
 func TestLoadFindsACardOrSaysThatThereIsNone(t *testing.T) {
-	r, err := Load()
+	r, err := loadOnce()
 	switch {
 	case errors.Is(err, ErrNoRuntime):
 		testenv.Missing(t, "%v", err)
