@@ -18,6 +18,7 @@ type DeviceInfo struct {
 
 	Software   bool // a GPU's API run on the host's processor, which is never the default
 	HostMemory bool // kernels compute in the host's memory, so that [Wrap] works
+	IdleSlows  bool // the driver may lower the clock of a card that is mostly idle, so that sparse launches run slower
 
 	// What a GPU, real or simulated, offers one program. All are zero on other devices.
 	WarpSize    int  // threads in a warp

@@ -28,6 +28,7 @@ type Info struct {
 
 	Software    bool
 	HostMemory  bool
+	IdleSlows   bool
 	WarpSize    int
 	SharedBytes int
 	AsyncCopy   bool

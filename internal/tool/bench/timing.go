@@ -58,10 +58,10 @@ func (r *rig) byClock(call *device.Call, e effort) time.Duration {
 
 // byEvents times launches on the device, each after a flush of the cache. The pause lets the card cool.
 func (r *rig) byEvents(call, flush *device.Call, e effort) time.Duration {
-	if r.device.Info().Target != "vulkan" {
+	if !r.device.Info().IdleSlows {
 		time.Sleep(e.pause)
 	} else {
-		// NVIDIA's Vulkan driver lowers the clock of a card that is mostly idle, so this one is kept busy instead.
+		// A pause would lower this card's clock, so it is kept busy instead.
 		for start := time.Now(); time.Since(start) < e.pause && r.err == nil; r.wait() {
 			for range 20 {
 				r.run(flush)
