@@ -58,7 +58,7 @@ func (e *Event) Close() error { return (*device.Event)(e).Close() }
 // Its grids, numbers and addresses are fixed: what changes from one launch to the next belongs in a tensor.
 type Graph device.Graph
 
-// Launch queues the graph's work on s. A graph runs on one stream at a time.
+// Launch queues the graph's work on s.
 func (g *Graph) Launch(s *Stream) error { return (*device.Graph)(g).Launch(s.inner()) }
 
 // Close frees the graph.

@@ -122,8 +122,8 @@ func (t *Tensor[T]) String() string {
 //
 // If they are the result of work that failed or was abandoned, or were computed from such a result, Read copies what is
 // there and returns that failure. So does every later Read, until t has been overwritten: by Write, by CopyFrom, or by a
-// launch that does not also read it and was queued once the failure was known. A failure on s that cannot be traced to
-// a tensor is returned once, as by [Stream.Wait].
+// launch that does not also read it and was queued once the failure was known. Work with no output, such as a check
+// or an awaited event, counts as a condition of what the same goroutine queues next, and Read returns its failure once.
 func (t *Tensor[T]) Read(ctx context.Context, s *Stream, dst []T) error {
 	return waitError(s.inner().Read(ctx, t.view(), bytesOf(dst)))
 }

@@ -28,8 +28,17 @@ type notice struct {
 	failure
 	launcher goroutine.ID // who queued the work
 	heard    bool         // by another goroutine
-	untraced bool         // it spoiled no tensor that we know of, so any Read or Write returns it
+	scope    scope
 }
+
+// scope says which reads must hear of a failure.
+type scope int
+
+const (
+	ownOutputs scope = iota // those of the tensors that it has spoiled
+	laterWork               // it had no outputs, like a check or an event: its launcher's, and those of what that went on to write
+	anyExposed              // it wrote through addresses: also those of any tensor whose address is known
+)
 
 // notices are the failures of a stream. Each goes to the next wait, and stays for the goroutine that queued the work, so that
 // goroutines which share a stream cannot take each other's.
@@ -49,7 +58,7 @@ func (ns *notices) add(n notice) failure {
 	for i := range ns.list {
 		old := &ns.list[i]
 		merges := old.receipt == n.receipt || n.receipt == nil && old.receipt.at == 0 && len(ns.list) >= manyNotices
-		if merges && old.launcher == n.launcher && old.untraced == n.untraced {
+		if merges && old.launcher == n.launcher && old.scope == n.scope {
 			if old.heard {
 				old.err, old.heard = n.err, false
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/opt/report"
@@ -17,9 +18,12 @@ var errCapturing = errors.New("a graph holds only launches and copies: its strea
 type Graph struct {
 	device *Device
 	uses   uses
-	kept   []any   // keeps the collector from closing what it uses
-	works  []*work // one, where the back end has graphs of its own
+	kept   []any // keeps the collector from closing what it uses
+	works  []*work
+	joined *work // all of them as one, where the back end has graphs of its own
 	life   *resource
+
+	home atomic.Pointer[backlog] // the stream that uses the failure records of joined
 }
 
 // Capture returns the work that record queues on the stream that it is given. None of it runs.
@@ -88,7 +92,7 @@ func (g *Graph) join(c backend.Capturer) (free func() error, err error) {
 		}
 		return q.Copy(backend.Block{Address: log.Args[0], Size: size}, records)
 	}
-	g.works = []*work{joined}
+	g.joined = joined
 	return func() error { return cmp.Or(destroy(), buffer.Close()) }, nil
 }
 
@@ -107,12 +111,22 @@ func (g *Graph) Launch(s *Stream) error {
 		return err
 	}
 	defer g.uses.release()
+	if g.joined != nil && (g.joined.records == 0 || g.claim(s.backlog)) {
+		return s.submit(g.joined, g)
+	}
 	for _, w := range g.works {
 		if err := s.submit(w, g); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// claim gives the graph's failure records to b, unless another stream that is still open has them: its launches would clear
+// those of b.
+func (g *Graph) claim(b *backlog) bool {
+	home := g.home.Load()
+	return home == b || (home == nil || home.life.closed()) && g.home.CompareAndSwap(home, b)
 }
 
 // Close frees the graph, once the launches of it that are queued are done.

@@ -5,12 +5,17 @@ import (
 	"weak"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/goroutine"
 )
 
 // contents says which bytes of a buffer hold no result. It is apart from the buffer, so that the record of queued work
 // keeps no memory from being freed.
 type contents struct {
 	spoils []spoil
+
+	// Who last wrote it, and where. A failure of theirs that spoiled no tensor may have been a condition of that work.
+	writer  goroutine.ID
+	written *backlog
 
 	// Shared memory is also the program's or another library's, which may change it unseen, and may wrap it twice.
 	shared bool

@@ -25,9 +25,20 @@ func (s *Stream) Read(ctx context.Context, v View, dst []byte) error {
 	if f.err != nil {
 		d.acknowledge(f.receipt)
 	}
-	return cmp.Or(f.err, s.backlog.notices.deliver(d, goroutine.Self(), func(n notice) bool {
-		return n.receipt == f.receipt || n.untraced && f.err == nil
-	}))
+	reader, c, exposed := goroutine.Self(), v.Buffer.contents, v.Buffer.exposed.Load()
+	concerns := func(n notice) bool {
+		if f.err != nil || n.scope == ownOutputs {
+			return n.receipt == f.receipt
+		}
+		return n.launcher == reader || n.launcher == c.writer || n.scope == anyExposed && (exposed || c.shared)
+	}
+	err := cmp.Or(f.err, s.backlog.notices.deliver(d, reader, concerns))
+	for _, b := range d.backlogs() {
+		if err == nil && (b == c.written || exposed) {
+			err = b.notices.deliver(d, reader, concerns)
+		}
+	}
+	return err
 }
 
 // Write waits as Read does, and sets v's elements from src in row-major order.
@@ -37,7 +48,8 @@ func (s *Stream) Write(ctx context.Context, v View, src []byte) error {
 	}
 	d := s.device
 	d.retiring.Lock()
-	err := s.backlog.notices.deliver(d, goroutine.Self(), func(n notice) bool { return n.untraced })
+	writer := goroutine.Self()
+	err := s.backlog.notices.deliver(d, writer, func(n notice) bool { return n.scope != ownOutputs && n.launcher == writer })
 	d.retiring.Unlock()
 	if err != nil {
 		return err

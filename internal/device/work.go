@@ -68,7 +68,7 @@ func (b *backlog) retire(count uint64) {
 	}
 	b.forget(count)
 	if err := b.log.print(count); err != nil {
-		b.notices.add(notice{failure: failure{err: err}, untraced: true, launcher: goroutine.Self()})
+		b.notices.add(notice{failure: failure{err: err}, scope: laterWork, launcher: goroutine.Self()})
 	}
 }
 
@@ -117,14 +117,23 @@ func (b *backlog) conclude(e *entry, f failure, s step) {
 		if f.receipt != nil && f.receipt.knownBy(e.queuedAt) {
 			f.receipt = nil // it is news that this work failed too
 		}
-		traced := !s.indirect && slices.ContainsFunc(s.touches, func(t touch) bool { return t.Writes })
-		f = b.notices.add(notice{failure: f, launcher: e.launcher, untraced: !traced})
+		n := notice{failure: f, launcher: e.launcher}
+		switch {
+		case s.indirect:
+			n.scope = anyExposed
+		case !slices.ContainsFunc(s.touches, func(t touch) bool { return t.Writes }):
+			n.scope = laterWork
+		}
+		f = b.notices.add(n)
 	}
 	for _, t := range s.touches {
-		switch {
-		case t.Writes && f.err != nil:
+		if !t.Writes {
+			continue
+		}
+		t.contents.writer, t.contents.written = e.launcher, b
+		if f.err != nil {
 			b.device.spoil(t, f)
-		case t.Writes && t.mayBeSpoiled():
+		} else if t.mayBeSpoiled() {
 			b.device.overwrite(t, e.queuedAt)
 		}
 	}
