@@ -56,7 +56,7 @@ func (d *Device) Info() DeviceInfo { return DeviceInfo(d.inner().Info()) }
 func (d *Device) SetOutput(w io.Writer) { d.inner().SetOutput(cmp.Or(w, io.Discard)) }
 
 // Close closes all streams as [Stream.Close] does, returns their failures, and frees all that was made on the device.
-func (d *Device) Close() error { return waitError(d.inner().Close()) }
+func (d *Device) Close() error { return publicError(d.inner().Close()) }
 
 // Stream returns the default stream.
 func (d *Device) Stream() *Stream { return (*Stream)(d.inner().Stream()) }

@@ -14,7 +14,7 @@ var (
 	ErrOutOfMemory = device.ErrOutOfMemory // the device is full
 )
 
-// AssertionError is a failed tl.Assert, or a fault that checked mode found. The device stays usable.
+// AssertionError is a failed tl.Assert, or a run-time error such as an access outside its argument. The device stays usable.
 type AssertionError struct {
 	File         string
 	Line, Column int
@@ -27,12 +27,12 @@ func (e *AssertionError) Error() string {
 	return (&report.Failure{Pos: pos, Program: e.Program, Message: e.Message}).Error()
 }
 
-// waitError gives a wait's failures their public type.
-func waitError(err error) error {
+// publicError gives failures their public type.
+func publicError(err error) error {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var errs []error
 		for _, one := range joined.Unwrap() {
-			errs = append(errs, waitError(one))
+			errs = append(errs, publicError(one))
 		}
 		return errors.Join(errs...)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/tilego/tilego/internal/front"
 )
 
-// Kernel is a kernel that can be launched on any device. It keeps the code that it has compiled, one variant for each
-// combination of device, options, types, constants, alignment and overlap.
+// Kernel is a kernel that can be launched on any device. It compiles a variant for each combination of device,
+// options, types, constants, alignment and overlap, and keeps the 1024 that were used last. A [Call] or a [Graph] keeps its own.
 type Kernel struct {
 	kernel  *device.Kernel
 	options Options
@@ -23,9 +23,14 @@ type Options struct {
 	Warps  int // that run one program on a GPU: a power of two, or 0 to leave it to the compiler
 	Stages int // how many trips of a loop have their loads under way on a GPU, or 0 likewise
 
-	// Checked makes an [AssertionError] of an access outside its argument, an integer division by zero, and a
-	// gather's index out of range. It costs time.
+	// By default an access outside its argument, a false hint, and a scalar's division by zero or index out of range
+	// are each an [AssertionError]. Checked also reports those two in tiles and a misaligned address, and holds Triton
+	// IR to the same rules. It costs time.
 	Checked bool
+
+	// Unchecked leaves only the kernel's own assertions, unless Checked is set. A stray access may then corrupt or end
+	// the process, as in C. It gains nothing where the launch's arguments prove the accesses right, as they mostly do.
+	Unchecked bool
 
 	// Types gives the type parameters that no argument settles, each by a value of its type: {"T": float32(0)}.
 	Types map[string]any
@@ -40,7 +45,7 @@ type Options struct {
 
 func (k *Kernel) deviceOptions() (device.Options, error) {
 	o := k.options
-	inner := device.Options{Options: compile.Options{Warps: o.Warps, Stages: o.Stages, Checked: o.Checked}, Races: !o.AllowRaces}
+	inner := device.Options{Options: compile.Options{Warps: o.Warps, Stages: o.Stages, Checked: o.Checked, Unchecked: o.Unchecked}, Races: !o.AllowRaces}
 	if o.Trace != nil {
 		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}
 	}
@@ -70,6 +75,8 @@ type Grid []int
 //
 // There is an argument for each parameter: a *[Tensor] for a tensor or a pointer, and otherwise a bool or any Go number
 // that fits. Tensors settle the type parameters.
+//
+// An assertion that depends only on the arguments and the grid is checked here, and its failure is an [AssertionError].
 func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if s == nil {
 		return device.ErrNoStream
@@ -83,7 +90,7 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if err != nil {
 		return err
 	}
-	return k.kernel.Launch(s.inner(), l.grid, l.args, options)
+	return publicError(k.kernel.Launch(s.inner(), l.grid, l.args, options))
 }
 
 // Bind checks and compiles a launch ahead of time, for the device of its tensors.
@@ -101,7 +108,7 @@ func (k *Kernel) Bind(grid Grid, args ...any) (*Call, error) {
 		return nil, fmt.Errorf("%s: with no tensor among the arguments there is no device to bind for; use Launch", k.Name())
 	}
 	call, err := k.kernel.Bind(l.args[first].Buffer.Device(), l.grid, l.args, options)
-	return (*Call)(call), err
+	return (*Call)(call), publicError(err)
 }
 
 type launch struct {

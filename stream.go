@@ -25,12 +25,12 @@ func (s *Stream) Handle() uintptr { return s.inner().Handle() }
 // never miss their own.
 //
 // If ctx ends first, Wait returns its cause, and the work goes on. To abandon work, close its stream.
-func (s *Stream) Wait(ctx context.Context) error { return waitError(s.inner().Wait(ctx)) }
+func (s *Stream) Wait(ctx context.Context) error { return publicError(s.inner().Wait(ctx)) }
 
 // Close frees the stream, and returns what a Wait would. A GPU finishes the stream's work first. Other devices get a
 // quarter of a second; then running programs are stopped, and all that is left fails with [ErrClosed].
 // The default stream is closed with its device.
-func (s *Stream) Close() error { return waitError(s.inner().Close()) }
+func (s *Stream) Close() error { return publicError(s.inner().Close()) }
 
 // Record returns the event that comes after the work queued so far.
 func (s *Stream) Record() (*Event, error) {
@@ -48,7 +48,7 @@ type Event device.Event
 // Since waits for both events, and returns the time that the device took from start to e, or a failure before either.
 func (e *Event) Since(ctx context.Context, start *Event) (time.Duration, error) {
 	elapsed, err := (*device.Event)(e).Since(ctx, (*device.Event)(start))
-	return elapsed, waitError(err)
+	return elapsed, publicError(err)
 }
 
 // Close frees the event.

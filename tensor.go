@@ -125,12 +125,12 @@ func (t *Tensor[T]) String() string {
 // launch that does not also read it and was queued once the failure was known. Work with no output, such as a check
 // or an awaited event, counts as a condition of what the same goroutine queues next, and Read returns its failure once.
 func (t *Tensor[T]) Read(ctx context.Context, s *Stream, dst []T) error {
-	return waitError(s.inner().Read(ctx, t.view(), bytesOf(dst)))
+	return publicError(s.inner().Read(ctx, t.view(), bytesOf(dst)))
 }
 
 // Write waits as Read does, and then sets the elements from src in row-major order.
 func (t *Tensor[T]) Write(ctx context.Context, s *Stream, src []T) error {
-	return waitError(s.inner().Write(ctx, t.view(), bytesOf(src)))
+	return publicError(s.inner().Write(ctx, t.view(), bytesOf(src)))
 }
 
 // CopyFrom queues a copy of src to t. They have one shape, are row-major without gaps, and do not overlap.

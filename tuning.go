@@ -43,7 +43,7 @@ func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Confi
 	}
 	search := tune.Search{Stream: s.inner(), Kernel: k.kernel, Options: options, Candidates: candidates, Progress: t.Progress}
 	call, err := t.file.Bind(ctx, search)
-	return (*Call)(call), waitError(err)
+	return (*Call)(call), publicError(err)
 }
 
 // MarshalText returns the tuning file.

@@ -17,6 +17,7 @@ const anywhere = ^Groups(0)
 
 // Memory analyses f's pointers.
 func Memory(f *ir.Func) *Aliases {
+	f.MustBeWhole()
 	a := &Aliases{origins: make([]Groups, f.NumValues()), loops: map[*ir.Op]Groups{}}
 	for _, param := range f.Body.Params {
 		a.origins[param.ID] = anywhere

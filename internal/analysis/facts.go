@@ -94,6 +94,7 @@ func unitOf(t ir.Type) uint8 {
 
 // Analyze finds the facts of f's values, starting from their hints.
 func Analyze(f *ir.Func) *Facts {
+	f.MustBeWhole()
 	facts := &Facts{values: make([]fact, f.NumValues())}
 	for _, param := range f.Body.Params {
 		facts.set(param, facts.blank(param.Type))

@@ -122,8 +122,8 @@ func checkArg(p front.Param, want front.Elem, arg *Arg) (err error) {
 	return err
 }
 
-// Convert returns the bits of a number in another type. A float is rounded; an integer must fit, if signless then
-// with either sign.
+// Convert returns the bits of a number in another type. A float is rounded, but not from finite to infinite; an integer
+// must fit, if signless then with either sign.
 func Convert(from front.Elem, bits uint64, to front.Elem, signless bool) (uint64, error) {
 	negative := !from.Unsigned && from.Kind.Signed(bits) < 0
 	switch {
@@ -132,7 +132,7 @@ func Convert(from front.Elem, bits uint64, to front.Elem, signless bool) (uint64
 	case from.Kind == ir.I1 || to.Kind == ir.I1 || from.Kind.IsFloat() && to.Kind.IsInt():
 		return 0, fmt.Errorf("got %s, want %s", ElemName(from), ElemName(to))
 	case to.Kind.IsFloat():
-		return scalar.FromFloat(to.Kind, Number(from, bits)), nil
+		return round(Number(from, bits), to)
 	case negative:
 		n := from.Kind.Signed(bits)
 		if to.Unsigned && !signless || to.Kind.Signed(uint64(n)) != n {
@@ -146,6 +146,17 @@ func Convert(from front.Elem, bits uint64, to front.Elem, signless bool) (uint64
 	}
 	if bits > largest {
 		return 0, fmt.Errorf("%d does not fit in %s", bits, ElemName(to))
+	}
+	return bits, nil
+}
+
+// round refuses a number that is too large for a float, and an infinity if that has none.
+func round(x float64, to front.Elem) (uint64, error) {
+	bits := scalar.FromFloat(to.Kind, x)
+	// The 8-bit floats saturate. Halving moves a number within range, and leaves its rounding as it was.
+	size, half := math.Abs(scalar.ToFloat(to.Kind, bits)), math.Abs(scalar.ToFloat(to.Kind, scalar.FromFloat(to.Kind, x/2)))
+	if math.IsInf(x, 0) != math.IsInf(size, 0) || size > 1 && 2*half > size {
+		return 0, fmt.Errorf("%.6g does not fit in %s", x, ElemName(to))
 	}
 	return bits, nil
 }

@@ -9,8 +9,8 @@
 // become constants and ir.Hints, so passes need not know of launches. They are coarse on purpose: a program whose
 // shapes change all the time still compiles each kernel only a few times. Launch.Key names them for a cache.
 //
-// The parameters of the IR stay as the front end made them, even those that became constants. Checked mode appends
-// two for each pointer, and a kernel that prints or asserts gets those of report.Instrument at the very end.
+// The parameters of the IR stay as the front end made them, even those that became constants. Two are appended for
+// each pointer whose accesses are checked as the kernel runs, and then those of report.Instrument.
 //
 // A broken invariant anywhere in the compiler is a panic, which ends here as an error that names the stage and kernel.
 package compile
@@ -31,7 +31,8 @@ import (
 // Options steer the compiler. Warps and Stages never change what a kernel means, and zero leaves them to the target.
 type Options struct {
 	Warps, Stages int
-	Checked       bool // accesses, divisions and gathers are checked as the kernel runs
+	Checked       bool // checked mode, with the rules of safety.Strict
+	Unchecked     bool // only the kernel's own assertions are checked, unless Checked is set
 	ZeroDivisors  bool // with Checked, a division by zero is let through
 	Verify        bool // the IR is verified after every pass
 }
@@ -59,7 +60,9 @@ type Unit struct {
 	Options  Options
 	Limits   Limits
 	Accesses Accesses
-	Checked  []int         // the kernel's parameters whose start and size follow the front end's parameters
+	Guard    *LaunchGuard
+	Holds    []bool        // which of the guard's claims the code relies on
+	Checked  []int         // the kernel's parameters whose buffers' start and end follow the front end's parameters
 	Report   *report.Table // set by Optimize if the kernel prints or asserts, for which it takes more parameters
 	Watch    ir.Watcher    // sees the IR after each pass
 
@@ -88,7 +91,7 @@ func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) 
 	if err != nil {
 		return nil, err
 	}
-	return u, u.stage("specialisation", func() error {
+	return u, u.stage("specialise", func() error {
 		from := Origins(k, u.Func)
 		if spec.Facts == nil {
 			spec.Facts = typicalFacts(k, u.Func, from)
@@ -97,17 +100,17 @@ func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) 
 		if len(spec.Facts) > len(from) {
 			passComputed(u.Func)
 		}
-		applyFacts(u.Func, spec.Facts)
+		if l := spec.launch; l != nil {
+			if err := u.Limits.Check(k, l.Values); err != nil {
+				return err
+			}
+		}
+		constants := applyFacts(u.Func, spec.Facts)
 		u.Accesses = accessesOf(u.Func, from, len(k.Params()))
 		if spec.SmallGrid {
 			opt.BoundGrid(u.Func, SmallGrid())
 		}
-		if options.Checked {
-			for _, pointer := range report.Check(u.Func, !options.ZeroDivisors) {
-				u.Checked = append(u.Checked, from[pointer].Param)
-			}
-		}
-		return nil
+		return u.addChecks(k, spec, from, constants)
 	})
 }
 
@@ -116,15 +119,16 @@ func (u *Unit) Name() string { return u.name }
 
 // Optimize readies u for a back end: it runs the passes, and turns prints and asserts into writes to a log.
 func (u *Unit) Optimize() error {
-	err := u.stage("the optimiser", func() error {
+	err := u.stage("optimize", func() error {
 		opt.Optimize(u.Func, u.afterPass)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return u.stage("print and assert", func() error {
-		if u.Report = report.Instrument(u.Func); u.Report != nil {
+	return u.stage("report", func() error {
+		u.Report = report.Instrument(u.Func)
+		if u.Report != nil {
 			opt.Clean(u.Func)
 		}
 		return nil

@@ -100,17 +100,19 @@ func typicalFacts(k front.Kernel, f *ir.Func, origins []Origin) []Fact {
 
 // applyFacts hints f's parameters, and replaces those that have only one value by constants. The list of parameters
 // stays as it was. A fact overrules a divisor in the source, which in Triton IR describes some earlier launch.
-func applyFacts(f *ir.Func, facts []Fact) {
+func applyFacts(f *ir.Func, facts []Fact) (constants ir.Mapping) {
+	constants = ir.Mapping{}
 	for i, fact := range facts {
 		param, bounds := f.Body.Params[i], fact.Class.Range()
 		switch {
 		case fact == Fact{}:
 		case bounds != nil && bounds.Min == bounds.Max:
-			opt.Specialize(f, param, uint64(bounds.Min))
+			constants[param] = opt.Specialize(f, param, uint64(bounds.Min))
 		default:
 			param.Hint = refine(param.Hint, fact)
 		}
 	}
+	return constants
 }
 
 func refine(old *ir.Hint, fact Fact) *ir.Hint {

@@ -25,6 +25,9 @@ type Spec struct {
 	Binding   front.Binding
 	Facts     []Fact // one for each parameter of the IR, then any for a front.Computing; if nil, those of a typical launch are assumed
 	SmallGrid bool   // the grid is within [SmallGrid]
+	Setting
+
+	launch *Launch // that settles which checks are needed; if nil, the Setting does
 }
 
 // Fact is what a launch promises of one parameter of the IR.
@@ -60,13 +63,14 @@ func (c Class) Range() *ir.Range { return classRanges[c] }
 
 // Launch is a checked list of arguments.
 type Launch struct {
-	Key    string   // equal for launches of one kernel just if their Specs are
+	Key    string   // equal for launches of one kernel just if their bindings and facts are
 	Values []uint64 // one for each parameter of the IR
 
 	params    []front.Param
 	args      []Arg
 	types     map[string]front.Elem
 	facts     []Fact
+	grid      [3]int
 	smallGrid bool
 }
 
@@ -85,7 +89,7 @@ func (l *Launch) Spec() Spec {
 			b.Consts[p.Name] = int32(l.args[i].Bits)
 		}
 	}
-	return Spec{b, l.facts, l.smallGrid}
+	return Spec{Binding: b, Facts: l.facts, SmallGrid: l.smallGrid, launch: l}
 }
 
 // Specialise checks args against k's parameters, and finds what is worth knowing of them when compiling.
@@ -95,7 +99,7 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 		return Launch{}, err
 	}
 	params := k.Params()
-	l := Launch{Values: make([]uint64, 0, 4*len(args)), params: params, args: args, types: types, facts: make([]Fact, 0, 4*len(args))}
+	l := Launch{Values: make([]uint64, 0, 4*len(args)), params: params, args: args, types: types, grid: grid, facts: make([]Fact, 0, 4*len(args))}
 	add := func(value uint64, fact Fact) { l.Values, l.facts = append(l.Values, value), append(l.facts, fact) }
 
 	bound := SmallGrid()

@@ -86,7 +86,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	if err != nil {
 		return nil, err
 	}
-	if c.variant, err = k.compiled(d, l, options.Options); err != nil {
+	if c.variant, err = k.compiled(d, &l, options.Options); err != nil {
 		return nil, err
 	}
 	c.work.uses = append(c.work.uses, use{c.variant.life, k.closedError})
@@ -114,7 +114,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 func (v *variant) extend(values []uint64, params []front.Param, args []compile.Arg) []uint64 {
 	for _, i := range v.checked {
 		reach := args[i].Reach(params[i].Class)
-		values = append(values, reach.Start, reach.End-reach.Start)
+		values = append(values, reach.Start, reach.End)
 	}
 	return values
 }

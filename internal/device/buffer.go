@@ -95,12 +95,12 @@ func (d *Device) newBuffer(block backend.Block) *Buffer {
 		return buffer
 	}
 	due := hold(buffer.size)
-	buffer.life = adopt(d.life, buffer, func() error {
+	buffer.life = adopt(buffer, func() error {
 		freed := *held
 		*held = backend.Block{}
 		hold(-freed.Size)
 		return freed.Free()
-	})
+	}, d.life)
 	if due {
 		collect()
 	}

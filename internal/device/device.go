@@ -56,8 +56,7 @@ type Device struct {
 
 // New returns the device of an open back end.
 func New(b backend.Backend, info Info) (*Device, error) {
-	d := &Device{info: info, backend: b, life: &registry{live: map[*resource]struct{}{}}, output: &output{w: os.Stdout}}
-	d.life.free = b.Close
+	d := &Device{info: info, backend: b, life: newRegistry(b.Close), output: &output{w: os.Stdout}}
 	var err error
 	if d.stream, err = d.NewStream(); err != nil {
 		return nil, errors.Join(err, b.Close())

@@ -38,7 +38,7 @@ func (s *Stream) Record() (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.life = adopt(s.device.life, e, e.marker.Close)
+	e.life = adopt(e, e.marker.Close, s.device.life)
 	return e, nil
 }
 

@@ -50,7 +50,7 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 			return nil, err
 		}
 	}
-	g.life = adopt(d.life, g, free)
+	g.life = adopt(g, free, d.life)
 	g.uses = append(uses{{g.life, func() error { return fmt.Errorf("the graph is %w", ErrClosed) }}}, r.uses...)
 	return g, nil
 }

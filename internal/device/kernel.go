@@ -1,10 +1,8 @@
 package device
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"sync"
+	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
@@ -12,25 +10,26 @@ import (
 	"github.com/tilego/tilego/internal/opt/report"
 )
 
+// maxVariants is how many variants a kernel keeps. One that it drops lives on while a call or a graph holds it.
+const maxVariants = 1024
+
 // Kernel is a kernel with the code that has been compiled from it, for any device.
 type Kernel struct {
 	front.Kernel
 
-	mu       sync.Mutex
-	variants map[variantKey]*variant // nil once closed
+	guards   cache[variantKey, compile.LaunchGuard] // by keys with no verdict
+	variants cache[variantKey, variant]
+	code     *registry // of all variants that are alive, dropped or not
 }
 
 type variantKey struct {
-	device  *registry
-	spec    string
-	options compile.Options
+	device        *registry
+	spec, verdict string
+	options       compile.Options
 }
 
-// variant is a kernel compiled for one device and one Spec.
+// variant is a kernel compiled for one device, one Spec, and one verdict of its guard.
 type variant struct {
-	once     sync.Once
-	err      error
-	limits   compile.Limits
 	checked  []int         // as in compile.Unit
 	report   *report.Table // nil if the code writes no log
 	accesses compile.Accesses
@@ -40,69 +39,65 @@ type variant struct {
 
 // NewKernel returns k with nothing compiled yet.
 func NewKernel(k front.Kernel) *Kernel {
-	return &Kernel{Kernel: k, variants: map[variantKey]*variant{}}
+	return &Kernel{Kernel: k, code: newRegistry(func() error { return nil })}
 }
 
 // Close frees the kernel's code, once the launches that are queued are done.
 func (k *Kernel) Close() error {
-	k.mu.Lock()
-	variants := k.variants
-	k.variants = nil
-	k.mu.Unlock()
-	var err error
-	for _, v := range variants {
-		v.once.Do(func() { v.err = k.closedError() })
-		if v.err == nil {
-			err = cmp.Or(err, v.life.close())
-		}
-	}
-	return err
+	defer k.guards.clear()
+	defer k.variants.clear()
+	return k.code.closeAll()
 }
 
 func (k *Kernel) closedError() error { return fmt.Errorf("kernel %s is %w", k.Name(), ErrClosed) }
 
-// compiled returns the code for a launch. Of many goroutines that ask for the same, one compiles it.
-func (k *Kernel) compiled(d *Device, l compile.Launch, options compile.Options) (*variant, error) {
-	key := variantKey{d.life, l.Key, options}
-	k.mu.Lock()
-	v := k.variants[key]
-	if v == nil && k.variants != nil {
-		maps.DeleteFunc(k.variants, func(key variantKey, _ *variant) bool { return key.device.closed() })
-		v = &variant{}
-		k.variants[key] = v
-	}
-	k.mu.Unlock()
-	if v == nil {
+// compiled checks a launch's preconditions, and returns its code.
+func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options) (*variant, error) {
+	if !k.code.acquire() {
 		return nil, k.closedError()
 	}
-	v.once.Do(func() {
-		_, v.err = afterCollecting(func() (*variant, error) { return v, v.compile(d, k.Kernel, l, options) })
-	})
-	if v.err != nil {
-		// The cause may pass, as when the device was full.
-		k.mu.Lock()
-		if k.variants[key] == v {
-			delete(k.variants, key)
-		}
-		k.mu.Unlock()
-		return nil, v.err
+	defer k.code.release()
+	build := func() (*compile.Unit, error) {
+		spec := l.Spec()
+		spec.Host = d.info.Software || strings.HasPrefix(d.info.Name, "cpu")
+		return compile.Build(k.Kernel, spec, options)
 	}
-	return v, v.limits.Check(k, l.Values)
+
+	var fresh *compile.Unit // spares the first launch a second run of the front end
+	key := variantKey{device: d.life, spec: l.Key, options: options}
+	guard, err := k.guards.get(key, func() (_ *compile.LaunchGuard, err error) {
+		if fresh, err = build(); err != nil {
+			return nil, err
+		}
+		return fresh.Guard, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if key.verdict, err = guard.Verdict(l); err != nil {
+		return nil, err
+	}
+	return k.variants.get(key, func() (*variant, error) {
+		return afterCollecting(func() (_ *variant, err error) {
+			unit := fresh
+			fresh = nil // loading uses it up
+			if unit == nil {
+				unit, err = build()
+			}
+			if err != nil {
+				return nil, err
+			}
+			return k.load(d, unit)
+		})
+	})
 }
 
-func (v *variant) compile(d *Device, k front.Kernel, l compile.Launch, options compile.Options) error {
-	unit, err := compile.Build(k, l.Spec(), options)
-	if err != nil {
-		return err
-	}
-	if err := unit.Limits.Check(k, l.Values); err != nil {
-		return err
-	}
+func (k *Kernel) load(d *Device, unit *compile.Unit) (*variant, error) {
 	m, err := d.backend.Load(unit)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	v.limits, v.checked, v.report, v.accesses = unit.Limits, unit.Checked, unit.Report, unit.Accesses
-	v.module, v.life = m, adopt(d.life, v, m.Close)
-	return nil
+	v := &variant{checked: unit.Checked, report: unit.Report, accesses: unit.Accesses, module: m}
+	v.life = adopt(v, m.Close, d.life, k.code)
+	return v, nil
 }

@@ -77,33 +77,43 @@ func (u uses) release() {
 	}
 }
 
-// registry is a device as a resource. Each resource made on the device uses it, so the back end is closed last.
+// registry is a device or a kernel as a resource. Each resource made on a device uses it, so the back end is closed last.
 type registry struct {
 	resource
 	mu   sync.Mutex
 	live map[*resource]struct{}
 }
 
-// adopt returns a resource that is closed with the device, or when owner is garbage. The caller has acquired g, and
-// free must not refer to owner.
-func adopt[T any](g *registry, owner *T, free func() error) *resource {
+func newRegistry(free func() error) *registry {
+	return &registry{resource: resource{free: free}, live: map[*resource]struct{}{}}
+}
+
+// adopt returns a resource that is closed with any of the registries, or when owner is garbage. The caller has acquired
+// those, and free must not refer to owner.
+func adopt[T any](owner *T, free func() error, registries ...*registry) *resource {
 	r := &resource{}
 	r.free = sync.OnceValue(func() error {
 		defer disown(r)
-		g.mu.Lock()
-		delete(g.live, r)
-		g.mu.Unlock()
-		defer g.release()
+		for _, g := range registries {
+			g.mu.Lock()
+			delete(g.live, r)
+			g.mu.Unlock()
+			defer g.release()
+		}
 		return free()
 	})
-	g.state.Add(2)
+	// The use keeps r from being freed before all have it.
+	r.acquire()
+	defer r.release()
 	closeWhenGarbage(r, owner)
-
-	g.mu.Lock()
-	g.live[r] = struct{}{}
-	g.mu.Unlock()
-	if g.closed() {
-		_ = r.close() // closeAll may have missed it
+	for _, g := range registries {
+		g.state.Add(2)
+		g.mu.Lock()
+		g.live[r] = struct{}{}
+		g.mu.Unlock()
+		if g.closed() {
+			_ = r.close() // closeAll may have missed it
+		}
 	}
 	return r
 }

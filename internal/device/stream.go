@@ -45,7 +45,7 @@ func (d *Device) newStream(newQueue func() (backend.Queue, error), foreign bool)
 		return nil, err
 	}
 	b := &backlog{device: d, queue: q, foreign: foreign}
-	b.life = adopt(d.life, b, q.Close)
+	b.life = adopt(b, q.Close, d.life)
 	b.shared, _ = q.(backend.SharedQueue)
 	if host, ok := q.(backend.HostQueue); ok {
 		b.host = host

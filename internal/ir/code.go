@@ -96,7 +96,7 @@ const (
 
 	OpBarrier // (): the program's accesses before it are seen by those after it; flags Implied, Lanewise and SharedOnly
 	OpPrint   // (x…) Text: one line an element, through a format with Go's verbs; the operands have one shape
-	OpAssert  // (ok, x…) Text: where an element of ok is false, reports the format with x there, and ends the program
+	OpAssert  // (ok, x…) Text: where an element of ok is false, reports the format with x there, and ends the program; flag Continues
 	OpExit    // (): ends the program
 	OpAsm     // (x…) Asm: inline PTX over elements; may have several results
 
@@ -128,9 +128,10 @@ const (
 	Implied                      // a barrier that orders only this program's own accesses that may overlap
 	Lanewise                     // an implied barrier between accesses in which an element meets only itself
 	SharedOnly                   // a barrier of the thread IR that need not order global memory
+	Continues                    // an assertion after whose failure the program may go on
 )
 
-var flagNames = [...]string{"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly"}
+var flagNames = [...]string{"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues"}
 
 // Has reports whether any of the given flags is set.
 func (op *Op) Has(flags Flags) bool { return op.Flags&flags != 0 }

@@ -115,7 +115,7 @@ var ops = [NumCodes]opInfo{
 
 	OpBarrier: {name: "barrier", flags: Implied | Lanewise | SharedOnly, effects: Writes},
 	OpPrint:   {name: "print", variadic: true, attr: Text(""), effects: Writes, check: oneShape},
-	OpAssert:  {name: "assert", args: 1, variadic: true, attr: Text(""), effects: Writes, check: checkAssert},
+	OpAssert:  {name: "assert", args: 1, variadic: true, attr: Text(""), flags: Continues, effects: Writes, check: checkAssert},
 	OpExit:    {name: "exit", effects: Writes},
 	OpAsm:     {name: "asm", variadic: true, results: anyNumber, attr: Asm{}, effects: Reads | Writes, check: checkAsm},
 

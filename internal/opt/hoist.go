@@ -49,7 +49,7 @@ func (h *hoister) block(owner *ir.Op, block *ir.Block) {
 
 func mayEnd(block *ir.Block) bool {
 	for op := range block.All() {
-		if op.Code == ir.OpExit || op.Code == ir.OpAssert {
+		if op.Code == ir.OpExit || op.Code == ir.OpAssert && !op.Has(ir.Continues) {
 			return true
 		}
 	}

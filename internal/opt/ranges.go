@@ -76,7 +76,7 @@ func foldShortLoop(r *ir.Rewriter, loop *ir.Op, facts *analysis.Facts) {
 		r.Replace(loop, loop.Init()...)
 	case length.Min > 0 && length.Max <= step.Min:
 		body, t := loop.Blocks[0], loop.Args[0].Type
-		replaceUses(body, ir.Mapping{body.Params[0]: loop.Args[0]})
+		body.ReplaceUses(ir.Mapping{body.Params[0]: loop.Args[0]})
 		loop.Args[0], loop.Args[1], loop.Args[2] = r.Int(t, 0), r.Int(t, 1), r.Int(t, 1)
 	}
 }
@@ -84,7 +84,8 @@ func foldShortLoop(r *ir.Rewriter, loop *ir.Op, facts *analysis.Facts) {
 func markInside(op *ir.Op, facts *analysis.Facts) {
 	access := op.ViewAccess()
 	for axis, offset := range access.Offsets {
-		if at := facts.Range(offset).Plus(analysis.Interval{Min: 0, Max: analysis.ExtentOf(access, axis) - 1}); at.Min >= 0 && at.Max < facts.Range(access.Sizes[axis]).Min {
+		at := facts.Range(offset).Plus(analysis.Interval{Min: 0, Max: analysis.ExtentOf(access, axis) - 1})
+		if at.Min >= 0 && at.Max < facts.Range(access.Sizes[axis]).Min {
 			access.Inside |= 1 << axis
 			op.Attr = access.Inside
 		}

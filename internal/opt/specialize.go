@@ -2,12 +2,14 @@ package opt
 
 import "github.com/tilego/tilego/internal/ir"
 
-// Specialize makes f compute as if its scalar parameter param always had the given bits. The parameter stays, unused,
-// so that a launch passes the same arguments.
-func Specialize(f *ir.Func, param *ir.Value, bits uint64) {
+// Specialize makes f compute as if its scalar parameter param always had the given bits, and returns that constant.
+// The parameter stays, unused, so that a launch passes the same arguments.
+func Specialize(f *ir.Func, param *ir.Value, bits uint64) *ir.Value {
 	b := ir.Builder{Func: f, Block: &ir.Block{}}
-	replaceUses(f.Body, ir.Mapping{param: b.Const(param.Type, bits)})
+	constant := b.Const(param.Type, bits)
+	f.Body.ReplaceUses(ir.Mapping{param: constant})
 	f.Body.Ops = append(b.Block.Ops, f.Body.Ops...)
+	return constant
 }
 
 // BoundGrid promises that f is launched with at most limit programs along each axis. Without a bound,
@@ -25,20 +27,4 @@ func BoundGrid(f *ir.Func, limit [3]int) {
 			op.Result().Hint = counts[op.Axis()]
 		}
 	}
-}
-
-// replaceUses makes the ops in block, and its yields, use what m gives.
-func replaceUses(block *ir.Block, m ir.Mapping) {
-	substitute := func(values []*ir.Value) {
-		for i, v := range values {
-			values[i] = m.Of(v)
-		}
-	}
-	for _, op := range block.Ops {
-		substitute(op.Args)
-		for _, inner := range op.Blocks {
-			replaceUses(inner, m)
-		}
-	}
-	substitute(block.Yields)
 }

@@ -107,7 +107,7 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 	for i, c := range s.settled {
 		known[copies.Of(c.mask)] = values[i]
 	}
-	replaceUses(first.Blocks[0], known)
+	first.Blocks[0].ReplaceUses(known)
 	first.Args[1] = end
 
 	if step > 1 {

@@ -22,11 +22,13 @@ var word = ir.Scalar(ir.I64)
 // prints gets two more: the pointer to the print buffer, and an i32 tag that its records will carry. If there is nothing to
 // rewrite, Instrument returns nil. Its accesses need no barriers, so it is best run after the optimiser.
 func Instrument(f *ir.Func) *Table {
-	t := &Table{}
+	t, asserts, spins := &Table{}, false, []*ir.Op(nil)
 	for op := range f.All() {
 		if op.Code == ir.OpPrint || op.Code == ir.OpAssert {
 			t.sites = append(t.sites, siteOf(op))
-			t.prints = t.prints || op.Code == ir.OpPrint
+			t.prints, asserts = t.prints || op.Code == ir.OpPrint, asserts || op.Code == ir.OpAssert
+		} else if Spins(op) {
+			spins = append(spins, op)
 		}
 	}
 	if len(t.sites) == 0 {
@@ -51,6 +53,11 @@ func Instrument(f *ir.Func) *Table {
 		}
 		r.Replace(op)
 	})
+	if asserts {
+		for _, loop := range spins {
+			watch(f, loop, failure)
+		}
+	}
 	return t
 }
 
@@ -104,7 +111,9 @@ func (w writer) assert(op *ir.Op) {
 			w.storeFirstFailed(w.after(record, recordStart), ok, shown(op))
 			return nil
 		}, nil)
-		w.Do(ir.OpExit, nil)
+		if !op.Has(ir.Continues) {
+			w.Do(ir.OpExit, nil)
+		}
 		return nil
 	}, nil)
 }

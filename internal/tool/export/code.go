@@ -24,7 +24,7 @@ type platform struct {
 	compile func(u *compile.Unit, target string) (definitions, fields string, err error)
 }
 
-// self stands for the name of a variant until that is known to be new. No C string holds this byte unescaped.
+// self stands for the name of a definition until that is known to be new. No C string holds this byte unescaped.
 const self = "\x00"
 
 // CheckTargets reports whether one export can have these targets.
@@ -57,7 +57,7 @@ func platformOf(targets []string) (platform, error) {
 	return all, nil
 }
 
-// codes is the variants of an export, as C. Variants that come out the same are one.
+// codes is the variants of an export and their guards, as C. Those that come out the same are one.
 type codes struct {
 	text  []byte
 	names map[string]string
@@ -79,14 +79,21 @@ func (e *exporter) code(u *compile.Unit, target string) (*hostir.Value, error) {
 	}
 	text := fmt.Sprintf("%sstatic tilego_code %s = {\n    .kernel = %s, .target = %s, .params = %d,\n    %s};\n\n",
 		definitions, self, hostir.Quote(e.Kernel.Name()), hostir.Quote(target), params, fields)
+	return hostir.Literal(hostir.Code, "&"+e.define("code", text)), nil
+}
+
+// define adds some C to the export unless that has it, and returns the name for self in it.
+func (e *exporter) define(kind, text string) string {
 	name, known := e.codes.names[text]
-	if !known {
-		if name = fmt.Sprintf("tilego_code%d_%s", len(e.codes.names), e.symbol); e.codes.names == nil {
-			e.codes.names = map[string]string{}
-		}
-		e.codes.names[text], e.codes.text = name, append(e.codes.text, strings.ReplaceAll(text, self, name)...)
+	if known {
+		return name
 	}
-	return hostir.Literal(hostir.Code, "&"+name), nil
+	if e.codes.names == nil {
+		e.codes.names = map[string]string{}
+	}
+	name = fmt.Sprintf("tilego_%s%d_%s", kind, len(e.codes.names), e.symbol)
+	e.codes.names[text], e.codes.text = name, append(e.codes.text, strings.ReplaceAll(text, self, name)...)
+	return name
 }
 
 // compileNative puts machine code in the program's own text, so that nothing need be mapped as it runs.

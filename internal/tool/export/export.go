@@ -144,7 +144,7 @@ func (e *exporter) header(packed *hostir.Func) []byte {
 	text := fmt.Appendf(nil, generated+"#ifndef TILEGO_HAS_%s\n#define TILEGO_HAS_%[1]s\n\n#include \"tilego.h\"\n\n", e.symbol)
 	text = append(text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"...)
 	text = append(text, "// Strides count elements, and null ones mean row-major order. A pointer's count is that of the elements which the\n"+
-		"// kernel may reach through it, or negative if that is not known.\n"...)
+		"// kernel may reach through it, or negative to leave its accesses unchecked.\n"...)
 	for _, f := range e.typed {
 		text = fmt.Appendf(text, "%s;\n\n", f.Prototype())
 	}

@@ -3,6 +3,7 @@
 package export_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"flag"
 	"fmt"
@@ -135,6 +136,39 @@ func TestSameChecksAsGo(t *testing.T) {
 					t.Errorf("%v into %s stores %#x and says %q; want %#x and %q", x, compile.ElemName(elem), stored, got, args[1].Bits, want)
 				}
 			}
+		}
+	}
+}
+
+func TestPreconditionsAndBounds(t *testing.T) {
+	r := export.Request{Kernel: load("testdata/kernels.go", "Ramp"), Targets: hostTargets[len(hostTargets)-1:], Bindings: []front.Binding{{}}}
+	l, cell, i32 := open(t, r), memory.Buffer{Data: make([]byte, 1<<20)}, front.Elem{Kind: ir.I32}
+	for _, c := range []struct {
+		size, grid, n, where int
+		scale                float64
+		written              int
+		want                 string
+	}{
+		{12, 2, 12, 0, 1, 12, ""},
+		{13, 2, 13, 0, 1, 13, ""},
+		{12, 1, 12, 0, 1, 0, "kernels.go:23:2: the grid is too small"},
+		{12, 2, 12, 0, -1, 0, "a bad scale or count"},
+		{12, 2, 11, 0, 1, 0, "a bad scale or count"},
+		{12, 2, 16, 0, 1, 12, "kernels.go:26:"},
+		{13, 2, 16, 0, 1, 13, "kernels.go:26:"},
+		{12, 2, 12, 12, 1, 12, "kernels.go:27:"},
+	} {
+		clear(cell.Data[:256])
+		cell.Data[128] = byte(c.where)
+		got := l.call("Ramp", []compile.Arg{
+			{Elem: i32, Bits: cell.Address(), InMemory: true, Sizes: []int64{int64(c.size)}, Strides: []int64{1}},
+			{Elem: i32, Bits: cell.Address() + 128, InMemory: true, Sizes: []int64{4}, Strides: []int64{1}},
+			{Elem: i32, Bits: uint64(c.n)},
+			{Elem: front.Elem{Kind: ir.F64}, Bits: math.Float64bits(c.scale)},
+		}, [3]int{c.grid, 1, 1})
+		written := 128 - bytes.Count(cell.Data[:128], []byte{0})
+		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) || written != c.written {
+			t.Errorf("%+v writes %d elements, and says %q", c, written, got)
 		}
 	}
 }

@@ -7,8 +7,6 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
-	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt/report"
 	h "github.com/tilego/tilego/internal/tool/export/hostir"
 )
 
@@ -49,7 +47,7 @@ func (e *exporter) typedFunction(name string, bindings []front.Binding) (*typedF
 		}
 	}
 	t.declare()
-	t.checkMemory()
+	t.checkArguments()
 	t.f.Check(t.f.Call(e.platform.name+"_open", h.TextOf(e.Kernel.Name()), t.context))
 	for _, in := range instances {
 		if err := t.whenConstantsMatch(in); err != nil {
@@ -100,8 +98,8 @@ func (t *typedFunction) bytesOf(param int) *h.Value {
 	return h.IntOf(elemOf(t.params[param], t.first.Binding).Kind.Bytes())
 }
 
-// checkMemory emits the checks that C's types leave to be done, and works out the grid.
-func (t *typedFunction) checkMemory() {
+// checkArguments emits the checks that C's types leave to be done, and works out the grid.
+func (t *typedFunction) checkArguments() {
 	f := t.f
 	for i, p := range t.params {
 		a, what := t.args[i], h.TextOf(t.what(p))
@@ -112,6 +110,8 @@ func (t *typedFunction) checkMemory() {
 			f.Check(f.Call("check_shape", what, a.value, h.IntOf(t.first.ranks[i]), a.shape))
 		} else if a.count != nil {
 			f.Check(f.Call("check_pointer", what, a.value, a.count))
+		} else if elem := a.value.Type.Elem; elem.Kind.IsFloat() && elem.Kind.Bits() < 32 {
+			f.Check(f.Call("check_real", what, a.value, h.ElemOf(elem)))
 		}
 	}
 	for axis := range t.grid {
@@ -171,109 +171,4 @@ func (t *typedFunction) refuseConstants() {
 		t.f.Return(t.f.Call("wrong_constant", h.TextOf(t.what(t.params[i])), t.f.Op(h.Integer, t.args[i].value), h.TextOf(remedy)))
 	}
 	refuse(0)
-}
-
-// launch emits the choice among an instance's variants, and the launch of each.
-func (t *typedFunction) launch(in *instance) error {
-	f := t.f
-	values, words, addresses := t.flatten(in)
-	pack, apart := f.Op(h.MakePack, addresses...), t.apart(in)
-	for i, target := range t.Targets {
-		for j, a := range t.assumptions() {
-			spec := t.spec(in, a)
-			unit, err := compile.Build(t.Kernel, spec, t.Options)
-			if err != nil {
-				return err
-			}
-			for _, l := range unit.Limits {
-				if i+j == 0 {
-					what := h.TextOf(fmt.Sprintf("%s: %v", t.what(t.params[l.Param]), l.Origin))
-					f.Check(f.Call("check_range", what, f.Op(h.Integer, values[l.Index]), h.IntOf(l.Bounds.Min), h.IntOf(l.Bounds.Max)))
-				}
-			}
-			code, err := t.code(unit, target)
-			if err != nil {
-				return err
-			}
-			conditions := append(t.conditions(spec, values, words), f.Call(t.platform.name+"_runs", t.context, code))
-			if a.level >= separate {
-				conditions = append(conditions, apart...)
-			}
-			f.If(conditions, func() { t.run(code, pack, unit.Report != nil) })
-		}
-	}
-	f.Return(f.Call("wrong_target", h.TextOf(t.Kernel.Name()), h.TextOf(strings.Join(t.Targets, " or "))))
-	return nil
-}
-
-// flatten returns for each parameter of the IR its value, its bits, and the address of those.
-func (t *typedFunction) flatten(in *instance) (values, words, addresses []*h.Value) {
-	for _, o := range in.origins {
-		a := t.args[o.Param]
-		value := a.value
-		switch o.Role {
-		case compile.AsSize:
-			value = t.f.Op(h.Size, a.shape, h.IntOf(o.Axis))
-		case compile.AsStride:
-			value = t.f.Call("stride", h.IntOf(o.Rank), a.shape, a.strides, h.IntOf(o.Axis))
-		}
-		word := t.f.Op(h.Bits, value)
-		values, words, addresses = append(values, value), append(words, word), append(addresses, t.f.Op(h.AddressOf, word))
-	}
-	return values, words, addresses
-}
-
-// conditions returns what must hold for a variant's facts to, but for those about overlap.
-func (t *typedFunction) conditions(spec compile.Spec, values, words []*h.Value) (all []*h.Value) {
-	within := func(v *h.Value, r ir.Range) {
-		all = append(all, t.f.Call("within", t.f.Op(h.Integer, v), h.IntOf(r.Min), h.IntOf(r.Max)))
-	}
-	for i, fact := range spec.Facts {
-		if r := fact.Class.Range(); r != nil {
-			within(values[i], *r)
-		}
-		if v := values[i]; fact.Divisor > 1 && (v.Type.Kind != h.Pointer || fact.Divisor > int64(v.Type.Elem.Kind.Bytes())) {
-			all = append(all, t.f.Call("divides", h.IntOf(fact.Divisor), words[i]))
-		}
-	}
-	for axis, bound := range compile.SmallGrid() {
-		if spec.SmallGrid {
-			within(t.grid[axis], ir.Range{Max: int64(bound)})
-		}
-	}
-	return all
-}
-
-// apart returns a condition for each pair of arguments of which one is written.
-func (t *typedFunction) apart(in *instance) (all []*h.Value) {
-	spans := make([]*h.Value, len(t.params))
-	for i, a := range t.args {
-		switch t.params[i].Class {
-		case front.Tensor:
-			spans[i] = t.f.Call("reach", a.value, t.bytesOf(i), h.IntOf(in.ranks[i]), a.shape, a.strides)
-		case front.Pointer:
-			spans[i] = t.f.Call("reach_count", a.value, t.bytesOf(i), a.count)
-		default:
-			continue
-		}
-		for j, other := range spans[:i] {
-			if other != nil && (in.written[i] || in.written[j]) {
-				all = append(all, t.f.Call("apart", other, spans[i]))
-			}
-		}
-	}
-	return all
-}
-
-func (t *typedFunction) run(code, pack *h.Value, asserts bool) {
-	f, log := t.f, h.Literal(h.Address, "NULL")
-	if asserts {
-		log = f.Op(h.Scratch, h.IntOf(report.FailureSize))
-	}
-	status := f.Call(t.platform.name+"_launch", t.context, code, t.grid[0], t.grid[1], t.grid[2], pack, log)
-	if asserts {
-		f.Check(status)
-		status = f.Call("check_log", code, log)
-	}
-	f.Return(status)
 }

@@ -66,8 +66,10 @@ func (d *Device) argument(p front.Param, words []int64) (device.Arg, error) {
 	switch {
 	case p.Class == front.Scalar && p.Elem.Kind.IsFloat():
 		return device.Scalar(front.Elem{Kind: ir.F64}, uint64(words[0])), nil
+	case p.Class == front.Scalar && p.Elem.Kind == ir.I1:
+		return device.Bool(words[0] != 0), nil
 	case p.Class == front.Scalar:
-		return device.Scalar(p.Elem, uint64(words[0])), nil
+		return device.Scalar(front.Elem{Kind: ir.I64}, uint64(words[0])), nil
 	}
 	address, start, size := words[0], words[1], words[2]
 	if address == 0 {

@@ -4,6 +4,7 @@
 #endif
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -83,7 +84,7 @@ int tilego_check_fits(const char *what, tilego_value v, tilego_dtype type, bool 
     const char *got = v.tag == TILEGO_TAG_BOOL ? "bool" : v.tag == TILEGO_TAG_FLOAT ? "float64" : "int64";
     return tilego_fail(TILEGO_WRONG_TYPE, "%s: got %s, want %s", what, got, elem_name(type).text);
   }
-  if (!is_integer(type)) return 0;
+  if (!is_integer(type)) return type.code == TILEGO_BOOL ? 0 : tilego_check_real(what, tilego_real(v), type);
   int64_t n = v.as.integer, above_sign = n >> (type.bits - 1);
   bool as_signed = above_sign == 0 || above_sign == -1, as_unsigned = above_sign == 0 || above_sign == 1;
   if (signless ? as_signed || as_unsigned : type.code == TILEGO_INT ? as_signed : as_unsigned) return 0;
@@ -147,6 +148,11 @@ int tilego_check_grid(const char *kernel, int64_t x, int64_t y, int64_t z) {
                      kernel, x, y, z, INT32_MAX);
 }
 
+int tilego_check_guard(const char *kernel, tilego_guard *guard, void **args) {
+  const char *message = guard(args);
+  return message ? tilego_fail(TILEGO_FAILED, "%s: %s", kernel, message) : 0;
+}
+
 int tilego_check_log(const tilego_code *code, const void *log) {
   const uint64_t *failure = (const uint64_t *)log; // the assertion's number from 1, and the program
   if (!failure[0]) return 0;
@@ -174,7 +180,8 @@ tilego_span tilego_reach(const void *data, int64_t bytes, int64_t rank, const in
 }
 
 tilego_span tilego_reach_count(const void *data, int64_t bytes, int64_t count) {
-  return count < 0 ? (tilego_span){0, UINTPTR_MAX} : tilego_reach(data, bytes, 1, &count, NULL);
+  // Kernels compare addresses as signed numbers, and are faster with an end that is aligned.
+  return count < 0 ? (tilego_span){0, INTPTR_MAX & -16} : tilego_reach(data, bytes, 1, &count, NULL);
 }
 
 int64_t tilego_count(const tilego_tensor *t) {
@@ -183,23 +190,38 @@ int64_t tilego_count(const tilego_tensor *t) {
   return span.start == 0 ? (int64_t)span.end : -1;
 }
 
-// Rounds to the nearest, and ties to even. The 8-bit floats saturate.
-uint64_t tilego_float_bits(double x, tilego_dtype type) {
+// Rounds to the nearest, and ties to even. It reports whether the type has room for the result.
+static bool round_to(tilego_dtype type, double x, uint64_t *bits) {
   uint64_t wide;
   memcpy(&wide, &x, sizeof wide);
-  if (type.bits == 64) return wide;
+  *bits = wide;
+  if (type.bits == 64) return true;
   int mantissa = type.code == TILEGO_F8E4M3 ? 3 : type.code == TILEGO_F8E5M2 ? 2 : type.code == TILEGO_BFLOAT ? 7 : type.bits == 16 ? 10 : 23;
   uint64_t sign = wide >> 63 << (type.bits - 1), ones = (UINT64_C(1) << (type.bits - 1)) - 1, infinity = ones >> mantissa << mantissa;
-  if (x != x) return sign | ones;
-  uint64_t overflow = type.code == TILEGO_F8E4M3 ? ones - 1 : type.code == TILEGO_F8E5M2 ? infinity - 1 : infinity;
+  *bits = sign | (isnan(x) ? ones : isinf(x) ? infinity : 0);
+  if (!isfinite(x)) return isnan(x) || type.bits > 8;
 
   int exponent = (int)(wide >> 52 & 0x7ff) - 1023 + (int)(ones >> (mantissa + 1));
   int dropped = 52 - mantissa + (exponent < 1 ? 1 - exponent : 0);
-  if (dropped > 63) return sign;
+  if (dropped > 63) return true;
   uint64_t digits = (wide & ((UINT64_C(1) << 52) - 1)) | UINT64_C(1) << 52;
   digits += (UINT64_C(1) << (dropped - 1)) - 1 + (digits >> dropped & 1);
   uint64_t magnitude = ((uint64_t)(exponent < 1 ? 0 : exponent - 1) << mantissa) + (digits >> dropped);
-  return sign | (magnitude < overflow ? magnitude : overflow);
+  *bits = sign | magnitude;
+  return magnitude < (type.code == TILEGO_F8E4M3 ? ones : infinity);
+}
+
+int tilego_check_real(const char *what, double x, tilego_dtype type) {
+  uint64_t bits;
+  if (round_to(type, x, &bits)) return 0;
+  if (isinf(x)) return tilego_fail(TILEGO_WRONG_VALUE, "%s: %cInf does not fit in %s", what, x < 0 ? '-' : '+', elem_name(type).text);
+  return tilego_fail(TILEGO_WRONG_VALUE, "%s: %g does not fit in %s", what, x, elem_name(type).text);
+}
+
+uint64_t tilego_float_bits(double x, tilego_dtype type) {
+  uint64_t bits;
+  round_to(type, x, &bits);
+  return bits;
 }
 
 // Finds a function of tvm-ffi in the process, so that the library need not be linked with it.

@@ -55,6 +55,10 @@ typedef struct {
   uintptr_t start, end;
 } tilego_span;
 
+// Takes the addresses of words: the arguments, the grid, and the start and end of each buffer. Returns the message of the
+// first assertion about them that fails, or null.
+typedef const char *tilego_guard(void **args);
+
 // In all that follows, what is the start of a message, such as "Softmax: argument in", and remedy is its end.
 
 int tilego_fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -62,6 +66,7 @@ int tilego_fail(int status, const char *format, ...) __attribute__((format(print
 int tilego_check_count(const char *kernel, const tilego_value *args, int64_t count, int64_t want, const char *names);
 int tilego_check_number(const char *what, tilego_value v, const char *remedy);
 int tilego_check_fits(const char *what, tilego_value v, tilego_dtype type, bool signless);
+int tilego_check_real(const char *what, double x, tilego_dtype type);
 int tilego_check_tensor(const char *what, tilego_value v, const char *remedy);
 int tilego_check_device(const char *what, const tilego_tensor *t, int64_t type, const tilego_context *context);
 int tilego_check_elem(const char *what, const tilego_tensor *t, tilego_dtype type, bool signless, const char *remedy);
@@ -71,6 +76,7 @@ int tilego_check_shape(const char *what, const void *data, int64_t rank, const i
 int tilego_check_pointer(const char *what, const void *data, int64_t count);
 int tilego_check_range(const char *what, int64_t n, int64_t min, int64_t max);
 int tilego_check_grid(const char *kernel, int64_t x, int64_t y, int64_t z);
+int tilego_check_guard(const char *kernel, tilego_guard *guard, void **args);
 int tilego_check_log(const tilego_code *code, const void *log);
 int tilego_wrong_elem(const char *what, const tilego_tensor *t, const char *remedy);
 int tilego_wrong_constant(const char *what, int64_t n, const char *remedy);
@@ -112,6 +118,26 @@ static inline bool tilego_within(int64_t n, int64_t min, int64_t max) { return m
 static inline bool tilego_divides(int64_t power_of_two, uint64_t n) { return (n & (uint64_t)(power_of_two - 1)) == 0; }
 
 static inline bool tilego_apart(tilego_span a, tilego_span b) { return a.end <= b.start || b.end <= a.start; }
+
+static inline uint64_t tilego_start(tilego_span span) { return span.start; }
+
+static inline uint64_t tilego_end(tilego_span span) { return span.end; }
+
+static inline bool tilego_passes(tilego_guard *guard, void **args) { return !guard(args); }
+
+// These read the low bits of a word.
+static inline uint64_t tilego_wrap(uint64_t word, int bits) { return word << (64 - bits) >> (64 - bits); }
+
+static inline int64_t tilego_signed(uint64_t word, int bits) { return (int64_t)(word << (64 - bits)) >> (64 - bits); }
+
+static inline double tilego_float_of(uint64_t word, int bits) {
+  union {
+    uint64_t word;
+    float narrow;
+    double wide;
+  } as = {word};
+  return bits == 32 ? as.narrow : as.wide;
+}
 
 // Returns product·⌈n/d⌉. What no grid can be stays so: it is negative or too large.
 static inline int64_t tilego_times_quotient(int64_t product, int64_t n, int64_t d) {

@@ -42,6 +42,7 @@ const (
 	Address              // of anything, or null
 	Pack                 // a list of addresses
 	Code                 // a compiled variant of a kernel
+	Guard                // a function of a pack, which says what is wrong with it
 	Packed               // a function of a context and packed arguments
 	numKinds
 )
@@ -116,6 +117,7 @@ var builtins = map[string][]Kind{
 	"check_count":    {Status, Text, Args, Int, Int, Text},
 	"check_number":   {Status, Text, Tagged, Text},
 	"check_fits":     {Status, Text, Tagged, ElemType, Bool},
+	"check_real":     {Status, Text, Number, ElemType},
 	"check_tensor":   {Status, Text, Tagged, Text},
 	"check_device":   {Status, Text, Tensor, Int, Context},
 	"check_elem":     {Status, Text, Tensor, ElemType, Bool, Text},
@@ -125,6 +127,7 @@ var builtins = map[string][]Kind{
 	"check_pointer":  {Status, Text, Pointer, Int},
 	"check_range":    {Status, Text, Int, Int, Int},
 	"check_grid":     {Status, Text, Int, Int, Int},
+	"check_guard":    {Status, Text, Guard, Pack},
 	"check_log":      {Status, Code, Address},
 	"wrong_elem":     {Status, Text, Tensor, Text},
 	"wrong_constant": {Status, Text, Int, Text},
@@ -137,12 +140,15 @@ var builtins = map[string][]Kind{
 	"cuda_runs":      {Bool, Context, Code},
 	"cuda_launch":    {Status, Context, Code, Int, Int, Int, Pack, Address},
 	"has_elem":       {Bool, Tensor, ElemType, Bool},
+	"passes":         {Bool, Guard, Pack},
 	"within":         {Bool, Int, Int, Int},
 	"divides":        {Bool, Int, Word},
 	"apart":          {Bool, Span, Span},
 	"count":          {Int, Tensor},
 	"stride":         {Int, Int, Dims, Dims, Int},
 	"times_quotient": {Int, Int, Int, Int},
+	"start":          {Word, Span},
+	"end":            {Word, Span},
 	"reach":          {Span, Pointer, Int, Int, Dims, Dims},
 	"reach_count":    {Span, Pointer, Int, Int},
 }

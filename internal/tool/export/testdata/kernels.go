@@ -17,3 +17,12 @@ func Größe(register tl.Ptr[int32], _, _ int32, errno uint8, tilego_check tl.Te
 func Fill[T tl.Element](out tl.Tensor[T], value T) {
 	out.Tiles(1).Store(value, 0)
 }
+
+// Ramp writes n elements, and then the one that the first of where names.
+func Ramp(out tl.Ptr[int32], where tl.Tensor[int32], n int32, scale float32) {
+	tl.Assert(int64(tl.NumPrograms(0))*8 >= int64(n), "the grid is too small")
+	tl.Assert(scale > 0 && uint8(n)>>1%7 != 5, "a bad scale or count")
+	i := tl.ProgramID(0)*8 + tl.Arange(8)
+	out.Add(i).Mask(i < n).Store(i + 1)
+	out.Add(where.Load(0)).Mask(tl.ProgramID(0) == 0).Store(1)
+}

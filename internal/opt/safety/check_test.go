@@ -1,17 +1,18 @@
-package report_test
+package safety_test
 
 import (
-	"fmt"
 	"regexp"
 	"testing"
 
 	"github.com/tilego/tilego/internal/interp"
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt/report"
+	"github.com/tilego/tilego/internal/opt/safety"
 )
 
 // kernel has two arguments, in neighbouring buffers of 8 i32s. The pointer y is at the third element of its buffer.
+var i32 = ir.Scalar(ir.I32)
+
 type kernel struct {
 	*ir.Builder
 	x, y *ir.Value
@@ -82,15 +83,17 @@ func TestCheck(t *testing.T) {
 	for _, c := range checkCases {
 		f := ir.NewFunc(c.name)
 		c.body(kernel{ir.NewBuilder(f), f.AddParam("x", ir.PointerTo(ir.I32)), f.AddParam("y", ir.PointerTo(ir.I32))})
-		if pointers := report.Check(f, true); fmt.Sprint(pointers) != "[0 1]" {
-			t.Fatalf("%s: the pointers are %v", c.name, pointers)
-		}
+		pointers := safety.Prepare(f, safety.Config{Rules: safety.Strict}).Apply(nil)
 		if err := ir.Verify(f); err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}
 		both := memory.Buffer{Data: make([]byte, 64)}
 		start := both.Address()
-		err := interp.Run(t.Context(), f, [3]int{1, 1, 1}, []uint64{start, start + 40, start, 32, start + 32, 32}, memory.Map{both}, interp.Options{})
+		args := []uint64{start, start + 40}
+		for _, i := range pointers {
+			args = append(args, start+32*uint64(i), start+32*uint64(i+1))
+		}
+		err := interp.Run(t.Context(), f, [3]int{1, 1, 1}, args, memory.Map{both}, interp.Options{})
 		if (err == nil) != (c.want == "") || err != nil && !regexp.MustCompile(c.want).MatchString(err.Error()) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
@@ -102,9 +105,9 @@ func TestCheckFindsABadAccessAfterADivisionThatItLetsThrough(t *testing.T) {
 	k := kernel{ir.NewBuilder(f), f.AddParam("x", ir.PointerTo(ir.I32)), nil}
 	k.Arith(ir.OpSRem, k.count(0), k.count(-2))
 	k.storeView(9, 6)
-	report.Check(f, false)
+	safety.Prepare(f, safety.Config{Rules: safety.Strict, ZeroDivisors: true}).Apply(nil)
 	x := memory.Buffer{Data: make([]byte, 32)}
-	err := interp.Run(t.Context(), f, [3]int{1, 1, 1}, []uint64{x.Address(), x.Address(), 32}, memory.Map{x}, interp.Options{})
+	err := interp.Run(t.Context(), f, [3]int{1, 1, 1}, []uint64{x.Address(), x.Address(), x.Address() + 32}, memory.Map{x}, interp.Options{})
 	if err == nil || !regexp.MustCompile(`store to x\[8\]`).MatchString(err.Error()) {
 		t.Errorf("got %v", err)
 	}

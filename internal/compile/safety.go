@@ -1,0 +1,123 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt/safety"
+)
+
+// Setting is what the checks of a kernel depend on, besides its launch.
+type Setting struct {
+	Host bool // it runs in the host's memory, where not even Triton IR may leave its arguments
+
+	// For a Spec that is of no launch: whether to keep the checks that a launch could prove, and whether buffers start
+	// and end at multiples of 16 bytes.
+	Unproved, Ragged bool
+
+	Computes func(*ir.Op) bool // as in safety.Config
+}
+
+func (u *Unit) rules(k front.Kernel, s Setting) (_ safety.Rules, lenient bool) {
+	_, lenient = k.(front.Lenient)
+	switch {
+	case u.Options.Checked:
+		return safety.Strict, lenient
+	case u.Options.Unchecked || lenient && !s.Host:
+		return safety.Unchecked, lenient
+	case lenient:
+		return safety.Confined, lenient
+	}
+	return safety.Default, lenient
+}
+
+// addChecks gives u its guard, and the checks that this cannot rule out. The facts of spec have made some parameters constants.
+func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.Mapping) error {
+	config := safety.Config{ZeroDivisors: u.Options.ZeroDivisors, Computes: spec.Computes}
+	config.Rules, config.Lenient = u.rules(k, spec.Setting)
+	values := constants.All(u.Func.Body.Params)
+	for i, o := range from {
+		if o.Role == AsSize && o.Axis == 0 {
+			config.Tensors = append(config.Tensors, safety.Tensor{Base: values[i-1], Sizes: values[i:][:o.Rank], Strides: values[i+o.Rank:][:o.Rank]})
+		}
+	}
+	plan := safety.Prepare(u.Func, config)
+	u.Guard = &LaunchGuard{plan.Guard, from, u.Limits, k}
+	u.Holds = u.Guard.assume(spec.Unproved)
+	aligned := func(int) bool { return !spec.Ragged }
+	if l := spec.launch; l != nil {
+		var err error
+		if u.Holds, err = u.Guard.run(l); err != nil {
+			return err
+		}
+		// A verdict speaks only of the buffers in claims.
+		aligned = func(param int) bool { return len(u.Holds) > 0 && l.hasAlignedEnds(param) }
+	}
+	first := len(u.Func.Body.Params)
+	for i, pointer := range plan.Apply(u.Holds) {
+		u.Checked = append(u.Checked, from[pointer].Param)
+		if aligned(from[pointer].Param) && !u.Options.Checked {
+			hint := &ir.Hint{Divisibility: []int64{vectorBytes}}
+			u.Func.Body.Params[first+2*i].Hint, u.Func.Body.Params[first+2*i+1].Hint = hint, hint
+		}
+	}
+	return nil
+}
+
+// LaunchGuard is what must be computed before each launch of a unit. Units with one Launch.Key and the same options
+// have the same.
+type LaunchGuard struct {
+	*safety.Guard
+	from   []Origin
+	limits Limits
+	kernel front.Kernel
+}
+
+// assume returns which claims a usual launch proves. The author's assertions stay.
+func (g *LaunchGuard) assume(unproved bool) []bool {
+	holds := make([]bool, len(g.Claims))
+	for i, claim := range g.Claims {
+		holds[i] = g.Func.Body.Yields[i].IsTrue() || !unproved && !claim.Asserted && g.Provable(i)
+	}
+	return holds
+}
+
+func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
+	args := append(make([]uint64, 0, 64), l.Values...)
+	args = append(args, uint64(l.grid[0]), uint64(l.grid[1]), uint64(l.grid[2]))
+	for i, p := range l.params {
+		if l.args[i].InMemory {
+			reach := l.args[i].Reach(p.Class)
+			args = append(args, reach.Start, reach.End)
+		}
+	}
+	holds, err = g.Run(args)
+	if err == nil && slices.Contains(l.grid[:], 0) {
+		holds = g.assume(false) // any code will do, so take what is likely to be needed anyway
+	}
+	return holds, err
+}
+
+// Verdict refuses a launch that is outside the kernel's limits, or that fails one of its assertions, which is a
+// *report.Failure. Otherwise it returns a name that is equal for launches with one Key just if they need the same checks.
+func (g *LaunchGuard) Verdict(l *Launch) (string, error) {
+	if err := g.limits.Check(g.kernel, l.Values); err != nil || g.Idle() {
+		return "", err
+	}
+	holds, err := g.run(l)
+	verdict := make([]byte, 0, 32)
+	for i, proved := range holds {
+		verdict = append(verdict, flag(proved))
+		for _, pointer := range g.Claims[i].Pointers {
+			verdict = append(verdict, flag(proved || l.hasAlignedEnds(g.from[pointer].Param)))
+		}
+	}
+	return string(verdict), err
+}
+
+// hasAlignedEnds reports whether no aligned vector lies partly inside what the kernel may reach through an argument.
+func (l *Launch) hasAlignedEnds(param int) bool {
+	reach := l.args[param].Reach(l.params[param].Class)
+	return (reach.Start|reach.End)%vectorBytes == 0
+}

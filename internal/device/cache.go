@@ -1,0 +1,64 @@
+package device
+
+import (
+	"container/list"
+	"sync"
+	"sync/atomic"
+)
+
+// cache keeps the maxVariants values that were asked for last. The zero cache is empty.
+type cache[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]*list.Element
+	order   list.List // of *cached, the latest in front
+}
+
+type cached[K comparable, V any] struct {
+	key    K
+	making sync.Mutex
+	value  atomic.Pointer[V]
+}
+
+// get returns a key's value, and makes it if there is none. Goroutines that ask for the same key take turns until one
+// has succeeded: an error may be due to one caller's arguments, or pass, as when a device was full.
+func (c *cache[K, V]) get(key K, create func() (*V, error)) (*V, error) {
+	e := c.entry(key)
+	if v := e.value.Load(); v != nil {
+		return v, nil
+	}
+	e.making.Lock()
+	defer e.making.Unlock()
+	if v := e.value.Load(); v != nil {
+		return v, nil
+	}
+	v, err := create()
+	if err == nil {
+		e.value.Store(v)
+	}
+	return v, err
+}
+
+func (c *cache[K, V]) entry(key K) *cached[K, V] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if found := c.entries[key]; found != nil {
+		c.order.MoveToFront(found)
+		return found.Value.(*cached[K, V])
+	}
+	if c.entries == nil {
+		c.entries = map[K]*list.Element{}
+	}
+	if len(c.entries) == maxVariants {
+		delete(c.entries, c.order.Remove(c.order.Back()).(*cached[K, V]).key)
+	}
+	e := &cached[K, V]{key: key}
+	c.entries[key] = c.order.PushFront(e)
+	return e
+}
+
+func (c *cache[K, V]) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries = nil
+	c.order.Init()
+}

@@ -1,0 +1,4 @@
+package ttir
+
+// Lenient implements [front.Lenient].
+func (*kernel) Lenient() {}

@@ -1,0 +1,81 @@
+package safety
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
+	"github.com/tilego/tilego/internal/opt"
+	"github.com/tilego/tilego/internal/opt/report"
+)
+
+// Guard is what the host computes before a launch. It is safe for use by many goroutines.
+type Guard struct {
+	// Func has only assertions and elementwise ops on scalars, and yields whether each claim holds. It takes the
+	// kernel's parameters, the three sizes of the grid, and for each pointer the addresses at which its buffer starts and ends.
+	Func   *ir.Func
+	Claims []Claim
+
+	constants []uint64 // by value ID
+	steps     []step
+	asserts   []*ir.Op
+}
+
+// Claim is a reason to leave out some checks.
+type Claim struct {
+	Pointers []int // the parameters whose buffers the checks would need
+	Asserted bool  // the checks are assertions by the kernel's author
+}
+
+type step struct {
+	meaning         scalar.Fn
+	result, x, y, z int32 // value IDs
+}
+
+func newGuard(f *ir.Func, claims []Claim) *Guard {
+	opt.Clean(f)
+	g := &Guard{Func: f.Clone(), Claims: claims}
+	g.constants = make([]uint64, g.Func.NumValues())
+	for _, op := range g.Func.Body.Ops {
+		switch last := len(op.Args) - 1; op.Code {
+		case ir.OpConst:
+			g.constants[op.Result().ID], _ = op.Result().Const()
+		case ir.OpAssert:
+			g.asserts = append(g.asserts, op)
+		default:
+			g.steps = append(g.steps, step{scalar.Func(op), int32(op.Result().ID), int32(op.Args[0].ID), int32(op.Args[min(1, last)].ID), int32(op.Args[last].ID)})
+		}
+	}
+	return g
+}
+
+// Provable reports whether some launch might prove a claim. None does if it depends on what is in memory.
+func (g *Guard) Provable(claim int) bool { return !isFalse(g.Func.Body.Yields[claim]) }
+
+// Idle reports whether there is nothing to run.
+func (g *Guard) Idle() bool { return len(g.asserts) == 0 && len(g.Claims) == 0 }
+
+// Run returns which claims hold of a launch, or the first of its assertions that fails as a *report.Failure.
+func (g *Guard) Run(args []uint64) (holds []bool, err error) {
+	var room [512]uint64 // spares most launches an allocation
+	values := append(room[:0], g.constants...)
+	for i, param := range g.Func.Body.Params {
+		values[param.ID] = args[i]
+	}
+	for _, s := range g.steps {
+		values[s.result] = s.meaning(values[s.x], values[s.y], values[s.z])
+	}
+	if i := slices.IndexFunc(g.asserts, func(op *ir.Op) bool { return values[op.Args[0].ID] == 0 }); i >= 0 {
+		op := g.asserts[i]
+		shown := make([]uint64, len(op.Args)-1)
+		for i, v := range op.Args[1:] {
+			shown[i] = values[v.ID]
+		}
+		return nil, &report.Failure{Pos: op.Pos, Message: report.Format(op, shown)}
+	}
+	holds = make([]bool, len(g.Claims))
+	for i, v := range g.Func.Body.Yields {
+		holds[i] = values[v.ID] != 0
+	}
+	return holds, nil
+}

@@ -1,0 +1,183 @@
+package safety
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
+)
+
+// launchScope writes the guard's function. It has a copy of each scalar that follows from the launch alone.
+type launchScope struct {
+	calculator
+	computes func(*ir.Op) bool
+	copies   map[*ir.Value]copied
+	grid     [3]*ir.Value
+	buffers  map[*ir.Value]buffer // by pointer parameter of the kernel
+}
+
+type copied struct {
+	value *ir.Value
+	// sure is whether every device gets the same. It may round a float or divide by zero in its own way.
+	sure     *ir.Value
+	fromGrid bool
+}
+
+func newLaunchScope(f *ir.Func, computes func(*ir.Op) bool) *launchScope {
+	g := ir.NewFunc(f.Name)
+	s := &launchScope{calculator: newCalculator(g, g.Body), computes: computes, copies: map[*ir.Value]copied{}, buffers: map[*ir.Value]buffer{}}
+	for _, param := range f.Body.Params {
+		s.copies[param] = copied{value: g.AddParam(param.Name, param.Type), sure: s.yes()}
+	}
+	for axis := range s.grid {
+		s.grid[axis] = g.AddParam("grid", ir.Scalar(ir.I32))
+	}
+	for _, param := range f.Body.Params {
+		if param.Type.Elem == ir.Ptr {
+			s.buffers[param] = addBuffer(g, param)
+		}
+	}
+	return s
+}
+
+func (s *launchScope) calc() calculator                { return s.calculator }
+func (s *launchScope) extremes(*ir.Value) (span, bool) { return span{}, false }
+func (s *launchScope) runsInside(*ir.Op) bool          { return false }
+
+func (s *launchScope) value(v *ir.Value) (_, sure *ir.Value) {
+	return s.copies[v].value, s.copies[v].sure
+}
+
+func (s *launchScope) programs(id *ir.Op) span {
+	count := s.widen(s.grid[id.Axis()], analysis.Interval{Min: 1, Max: analysis.RangeOfKind(ir.I32).Max})
+	return span{s.literal(0), s.sub(count, s.literal(1))}
+}
+
+// hoist copies what follows from the launch, and moves out the assertions that do. If the launch decides whether
+// programs enter the block then reached says so, and else it has no value. It returns the same for the block's end.
+func (s *launchScope) hoist(block *ir.Block, reached copied) copied {
+	block.Ops = slices.DeleteFunc(block.Ops, func(op *ir.Op) bool {
+		switch op.Code {
+		case ir.OpAssert:
+			return s.precondition(op, reached)
+		case ir.OpExit:
+			reached = copied{value: s.no()}
+		case ir.OpIf:
+			reached = s.hoistFromIf(op, reached)
+		case ir.OpFor, ir.OpWhile:
+			reached = s.hoistFromLoop(op, reached)
+		default:
+			s.copy(op)
+		}
+		return false
+	})
+	return reached
+}
+
+// both returns the conjunction of two conditions, if the launch decides both.
+func (s *launchScope) both(x, y copied, want bool) copied {
+	if x.value == nil || y.value == nil {
+		return copied{}
+	}
+	return copied{value: s.and(x.value, s.equals(y.value, want)), fromGrid: x.fromGrid || y.fromGrid}
+}
+
+func (s *launchScope) hoistFromIf(op *ir.Op, reached copied) copied {
+	cond := s.copies[op.Args[0]]
+	then, otherwise := s.hoist(op.Blocks[0], s.both(reached, cond, true)), s.hoist(op.Blocks[1], s.both(reached, cond, false))
+	for i, result := range op.Results {
+		s.copy(&ir.Op{Code: ir.OpSelect, Args: []*ir.Value{op.Args[0], op.Blocks[0].Yields[i], op.Blocks[1].Yields[i]}, Results: []*ir.Value{result}})
+	}
+	switch {
+	case !op.ContainsCode(ir.OpExit):
+		return reached
+	case cond.value == nil || then.value == nil || otherwise.value == nil:
+		return copied{}
+	}
+	return copied{value: s.or(then.value, otherwise.value), fromGrid: then.fromGrid || otherwise.fromGrid}
+}
+
+func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
+	if op.Code == ir.OpWhile {
+		s.hoist(op.Blocks[0], reached)
+		s.hoist(op.Blocks[1], copied{})
+	} else {
+		from, to, step := s.copies[op.From()], s.copies[op.To()], s.copies[op.Step()]
+		var runs copied
+		if from.value != nil && to.value != nil && step.value != nil {
+			runs.value = s.and(s.Cmp(ir.Lt, from.value, to.value), s.Cmp(ir.Gt, step.value, s.Int(step.value.Type, 0)))
+			runs.fromGrid = from.fromGrid || to.fromGrid || step.fromGrid
+		}
+		s.hoist(op.Body(), s.both(reached, runs, true))
+	}
+	if op.ContainsCode(ir.OpExit) {
+		return copied{}
+	}
+	return reached
+}
+
+// operands returns the copies of values that are scalars, or tiles of one scalar, if the launch gives them all.
+func (s *launchScope) operands(values []*ir.Value) (copies []*ir.Value, all copied, ok bool) {
+	if slices.ContainsFunc(values, func(v *ir.Value) bool { return s.copies[v].value == nil }) {
+		return nil, all, false
+	}
+	all.sure = s.yes()
+	for _, v := range values {
+		c := s.copies[v]
+		copies, all.sure, all.fromGrid = append(copies, c.value), s.and(all.sure, c.sure), all.fromGrid || c.fromGrid
+	}
+	return copies, all, true
+}
+
+func (s *launchScope) copy(op *ir.Op) {
+	switch op.Code {
+	case ir.OpConst:
+		s.copies[op.Result()] = copied{value: s.op(ir.OpConst, op.Result().Type, op.Attr), sure: s.yes()}
+		return
+	case ir.OpNumPrograms:
+		s.copies[op.Result()] = copied{s.grid[op.Axis()], s.yes(), true}
+		return
+	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute:
+		if c, ok := s.copies[op.Args[0]]; ok {
+			s.copies[op.Result()] = c
+		}
+		return
+	}
+	if !op.Code.IsElementwise() {
+		return
+	}
+	args, result, ok := s.operands(op.Args)
+	if !ok || scalar.Func(op) == nil || s.computes != nil && !s.computes(op) {
+		return
+	}
+	t := op.Result().Type.Element()
+	result.value = s.Emit(&ir.Op{Code: op.Code, Flags: op.Flags, Attr: op.Attr, Args: args}, t)[0]
+	switch divisor, _ := args[len(args)-1].Const(); {
+	case t.Elem.IsFloat(), isPromise(op) && op.Result().Type.IsTile():
+		result.sure = s.no()
+	case isDivision(op) && divisor == 0:
+		result.sure = s.and(result.sure, s.Cmp(ir.Ne, args[1], s.Int(t, 0)))
+	}
+	s.copies[op.Result()] = result
+}
+
+// precondition moves an assertion to the guard if it can, and reports whether it did.
+//
+// An empty grid has no program to fail. It answers only to the author's assertions about the grid, since it is the
+// commonest way to skip a tail.
+func (s *launchScope) precondition(op *ir.Op, reached copied) bool {
+	args, _, ok := s.operands(op.Args)
+	if !ok || reached.value == nil {
+		return false
+	}
+	applies := reached.value
+	if op.Has(ir.Continues) || !s.copies[op.Args[0]].fromGrid && !reached.fromGrid {
+		for _, size := range s.grid {
+			applies = s.and(applies, s.op(ir.OpCmp, truth, ir.Gt, size, s.op(ir.OpConst, size.Type, ir.Bits(0))))
+		}
+	}
+	args[0], s.Pos = s.or(s.equals(applies, false), args[0]), op.Pos
+	s.Do(ir.OpAssert, op.Attr, args...)
+	return true
+}

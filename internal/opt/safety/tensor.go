@@ -1,0 +1,77 @@
+package safety
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Tensor is the values that stand for a tensor parameter in the kernel.
+type Tensor struct {
+	Base           *ir.Value
+	Sizes, Strides []*ir.Value
+}
+
+// axis is an axis of an access: the sizes that its index is known to be below, and its stride.
+type axis struct {
+	sizes  []*ir.Value
+	stride *ir.Value
+}
+
+// isTensor reports whether base is a tensor parameter with these axes, in any order.
+func (k *kernel) isTensor(base *ir.Value, axes []axis) bool {
+	i := slices.IndexFunc(k.Tensors, func(t Tensor) bool { return t.Base == base })
+	if i < 0 || len(k.Tensors[i].Sizes) != len(axes) {
+		return false
+	}
+	for own, size := range k.Tensors[i].Sizes {
+		at := slices.IndexFunc(axes, func(a axis) bool { return a.stride == k.Tensors[i].Strides[own] && slices.Contains(a.sizes, size) })
+		if at < 0 {
+			return false
+		}
+		axes = slices.Delete(axes, at, at+1)
+	}
+	return true
+}
+
+// viewStaysInTensor reports whether a view's own bounds are those of a tensor parameter, and so need no proof.
+func (k *kernel) viewStaysInTensor(a ir.ViewAccess) bool {
+	axes := make([]axis, len(a.Sizes))
+	for i := range axes {
+		axes[i] = axis{a.Sizes[i : i+1], a.Strides[i]}
+	}
+	return a.Inside == 0 && k.isTensor(a.Base, axes)
+}
+
+// staysInTensor is the same for pointers of the form base + Σ index·stride, with 0 ≤ index < size in the mask.
+func (k *kernel) staysInTensor(pointer, mask *ir.Value) bool {
+	conditions := k.conjuncts(condition{anyElement(mask, 1), true})
+	var axes []axis
+	p := anyElement(pointer, 1).source()
+	for ; p.v.Is(ir.OpAddPtr) && p.v.Type.Pointee == pointer.Type.Pointee; p = p.arg(0).source() {
+		offset := p.arg(1).source()
+		if !offset.v.Is(ir.OpMul) || offset.v.Type.Elem != ir.I64 {
+			return false
+		}
+		index, a, natural := offset.arg(0).source(), axis{stride: offset.arg(1).source().v}, false
+		for _, c := range conditions {
+			x, pred, y, ok := c.comparison()
+			switch {
+			case ok && pred == ir.Lt && x.source() == index:
+				a.sizes = append(a.sizes, y.source().v)
+			case ok && pred == ir.Le && y.source() == index:
+				natural = natural || isZero(x.v)
+			}
+		}
+		if !natural {
+			return false
+		}
+		axes = append(axes, a)
+	}
+	return p.v.Type.Pointee == pointer.Type.Pointee && k.isTensor(p.v, axes)
+}
+
+func isZero(v *ir.Value) bool {
+	n, known := v.ConstInt()
+	return known && n == 0
+}

@@ -1,0 +1,136 @@
+// Package safety has kernels that stray. A comment marks the line at which each does.
+package safety
+
+import "github.com/tilego/tilego/tl"
+
+// Each of these writes only to p[0:40] if by is 0, and leaves p if it is large, or negative. The tensor table holds by too,
+// where no launch can see it.
+
+func Store(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	p.Add(tl.ProgramID(0)*20 + tl.Arange(20) + by).Store(1) // Store
+}
+
+func Load(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	i := tl.ProgramID(0)*20 + tl.Arange(20)
+	p.Add(i).Store(p.Add(i + by).Load()) // Load
+}
+
+func Scalar(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	p.Add(tl.ProgramID(0)*39 + table.Load(0)).Store(1) // Scalar
+}
+
+func Scatter(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	i := tl.ProgramID(0)*20 + tl.Arange(20)
+	p.Add(i + table.Load(i%2)).Store(1) // Scatter
+}
+
+func Far(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	p.Add64(int64(tl.ProgramID(0)*20+tl.Arange(20)) + int64(by)<<29).Store(1) // Far
+}
+
+func Atomic(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	tl.AtomicAdd(p.Add(tl.Arange(40)+by), 1) // Atomic
+}
+
+func Swap(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	tl.AtomicCAS(p.Add(tl.ProgramID(0)*39+by), 7, 1) // Swap
+}
+
+func Walk(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	q := p.Add(tl.ProgramID(0)*20 + tl.Arange(4))
+	for range 5 {
+		q.Store(1) // Walk
+		q = q.Add(4 + 2*by)
+	}
+}
+
+func Described(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	tl.TensorOf(p.Add(by), []int64{5, 8}, []int64{8, 1}).Tiles(4, 8).Store(1, tl.ProgramID(0), 0) // Described
+}
+
+func Either(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	q := table.Base()
+	if table.Load(1) == by {
+		q = p
+	}
+	q.Add(tl.ProgramID(0)*20 + tl.Arange(20) + by).Store(1) // Either
+}
+
+func Base(p, table tl.Tensor[int32], by int32) {
+	p.Base().Add(tl.ProgramID(0)*20 + tl.Arange(20) + by).Store(1) // Base
+}
+
+func Row(p, table tl.Tensor[int32], by int32) {
+	p.Elem(tl.ProgramID(0)*20 + tl.Arange(20)).Add(by).Store(1) // Row
+}
+
+func Within(p, table tl.Tensor[int32], by int32) {
+	p.Store(1, tl.Within(tl.ProgramID(0)*39+table.Load(0), 0, 39)) // Within
+}
+
+func WithinTile(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	i := tl.ProgramID(0)*20 + tl.Arange(20)
+	p.Add(tl.Within(i+table.Load(i%2), 0, 39)).Store(1) // WithinTile
+}
+
+func Multiple(p, table tl.Tensor[int32], by int32) {
+	start := tl.MultipleOf(tl.ProgramID(0)*32+table.Load(0), 8) // Multiple
+	p.Store(1, start+tl.Arange(8))
+}
+
+func Contiguous(p, table tl.Tensor[int32], by int32) {
+	i := tl.Arange(8)
+	p.Store(1, tl.Contiguous(tl.ProgramID(0)*32+i+i*table.Load(0), 8)) // Contiguous
+}
+
+func Repeated(p, table tl.Tensor[int32], by int32) {
+	i := tl.Arange(8)
+	p.Store(1, tl.ProgramID(0)*32+i+tl.Repeated(i*table.Load(0), 8)) // Repeated
+}
+
+func Divide(p, table tl.Tensor[int32], by int32) {
+	p.Store(7/tl.Where(table.Load(0) == 0, int32(1), 0), tl.ProgramID(0)) // Divide
+}
+
+func Remainder(p, table tl.Tensor[int32], by int32) {
+	p.Store(int32(7%tl.Where(by == 0, uint64(1), 0)), tl.ProgramID(0)) // Remainder
+}
+
+func Item(p, table tl.Tensor[int32], by int32) {
+	p.Store(tl.Item(tl.Arange(8), tl.ProgramID(0)*7+table.Load(0)), tl.ProgramID(0)) // Item
+}
+
+func Search(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	q := p
+	for q.Load() != 7+by { // Search
+		q = q.Add(1)
+	}
+}
+
+// Padding divides by zero and gathers out of range in some elements of tiles.
+func Padding(out, in tl.Tensor[int32]) {
+	x := in.Tiles(4).Load(0)
+	out.Tiles(4).Store(7/x, 0)
+	out.Tiles(4).Store(7%x, 1)
+	out.Tiles(4).Store(tl.Gather(tl.Arange(4)+100, x, 0), 2)
+}
+
+// Rows has preconditions. The one under an if applies only where that does.
+func Rows(x tl.Tensor[int32], scale float32, wide bool, width tl.Const) {
+	tl.Assert(int64(tl.NumPrograms(0))*int64(width) >= x.Dim64(0), "%d programs are too few", tl.NumPrograms(0))
+	tl.Assert(scale > 0, "scale is %v", scale)
+	if wide {
+		tl.Assert(x.Dim(0) >= width, "%d elements are not wide", x.Dim(0))
+	}
+	x.Tiles(width).Store(1, tl.ProgramID(0))
+}
+
+// Stuck fails while it holds a lock.
+func Stuck(lock tl.Ptr[int32], count tl.Tensor[int32]) {
+	for tl.AtomicCAS(lock, 0, 1, tl.Acquire) != 0 {
+	}
+	n := count.Load(0)
+	tl.Assert(n < 2, "the count is %d", n)
+	count.Store(n+1, 0)
+	tl.AtomicSwap(lock, 0, tl.Release)
+}
