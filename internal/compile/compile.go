@@ -71,6 +71,7 @@ type Unit struct {
 
 	name    string
 	choices *lower.Choices // set by Explain
+	notes   *[]Note        // likewise, for a CPU
 }
 
 // Build returns k's tile IR for one Spec.

@@ -33,15 +33,19 @@ func CPUSet(target string) *vec.ISA {
 
 // Generate returns a unit that has been optimised as code for any instruction set.
 func (u *Unit) Generate(isa *vec.ISA) (*cpu.Code, error) {
-	return generate(u, "the CPU back end", func() (*cpu.Code, error) { return cpu.Generate(u.Func, isa) })
+	return generate(u, "the CPU back end", func() (*cpu.Code, error) { return cpu.Generate(u.Func, isa, u.cpuOptions()) })
 }
 
 // Native returns a unit that has been optimised as code that this processor can run.
 func (u *Unit) Native(isa *vec.ISA) (*cpu.Kernel, error) {
-	return generate(u, "the CPU back end", func() (*cpu.Kernel, error) { return cpu.Compile(u.Func, isa) })
+	return generate(u, "the CPU back end", func() (*cpu.Kernel, error) { return cpu.Compile(u.Func, isa, u.cpuOptions()) })
 }
 
 // Listing returns the vector IR of a unit that has been optimised.
 func (u *Unit) Listing(isa *vec.ISA) ([]byte, error) {
-	return generate(u, "the CPU back end", func() ([]byte, error) { return cpu.Listing(u.Func, isa) })
+	return generate(u, "the CPU back end", func() ([]byte, error) { return cpu.Listing(u.Func, isa, u.cpuOptions()) })
+}
+
+func (u *Unit) cpuOptions() cpu.Options {
+	return cpu.Options{Watch: u.afterPass, WatchPlan: u.WatchPlan, Notes: u.notes}
 }

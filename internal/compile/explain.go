@@ -14,12 +14,12 @@ import (
 type Explanation struct {
 	Written              *ir.Func // before the optimiser
 	Tile, Thread, Target []diag.Line
+	Notes                []Note // in the order of the source
 
 	// For a GPU only.
 	GPU     *target.Target
 	Kernel  *thread.Kernel
 	Choices lower.Choices
-	Notes   []Note // in the order of the source
 }
 
 // Note says how a line of a kernel is done and why no faster way was taken, in its author's terms.
@@ -35,6 +35,7 @@ func (u *Unit) Explain(isa *vec.ISA, gpu *target.Target, assembly Writer, values
 	e.Tile = ir.Listing(u.Func)
 
 	if isa != nil {
+		u.notes = &e.Notes
 		text, err := u.Listing(isa)
 		e.Target = diag.Lines(string(text), nil)
 		return e, err

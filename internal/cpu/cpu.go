@@ -17,6 +17,9 @@ import (
 // Supported returns the instruction sets that this processor runs, best first.
 func Supported() []*vec.ISA { return native.Host() }
 
+// Options say who sees the stages of a compilation.
+type Options = lower.Options
+
 // Kernel is a kernel in executable memory. Many goroutines may run it at once.
 type Kernel struct {
 	code    *native.Code
@@ -24,12 +27,12 @@ type Kernel struct {
 }
 
 // Compile compiles f, which has been optimised and which it leaves as it is, for one of the [Supported] sets.
-func Compile(f *ir.Func, isa *vec.ISA) (*Kernel, error) {
-	program, err := lower.Lower(f, isa)
+func Compile(f *ir.Func, isa *vec.ISA, o Options) (*Kernel, error) {
+	program, err := lower.Lower(f, isa, o)
 	if err != nil {
 		return nil, err
 	}
-	code, err := native.Compile(program.Func, isa)
+	code, err := native.Compile(program.Func, isa, o.Watch)
 	if err != nil {
 		return nil, err
 	}
@@ -59,12 +62,12 @@ type Code struct {
 }
 
 // Generate is like Compile for a set that this processor need not have.
-func Generate(f *ir.Func, isa *vec.ISA) (*Code, error) {
-	program, err := lower.Lower(f, isa)
+func Generate(f *ir.Func, isa *vec.ISA, o Options) (*Code, error) {
+	program, err := lower.Lower(f, isa, o)
 	if err != nil {
 		return nil, err
 	}
-	code, err := native.Assemble(program.Func, isa)
+	code, err := native.Assemble(program.Func, isa, o.Watch)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +75,8 @@ func Generate(f *ir.Func, isa *vec.ISA) (*Code, error) {
 }
 
 // Listing returns the vector IR from which [Generate] makes its code.
-func Listing(f *ir.Func, isa *vec.ISA) ([]byte, error) {
-	program, err := lower.Lower(f, isa)
+func Listing(f *ir.Func, isa *vec.ISA, o Options) ([]byte, error) {
+	program, err := lower.Lower(f, isa, o)
 	if err != nil {
 		return nil, err
 	}

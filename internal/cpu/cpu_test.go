@@ -37,7 +37,7 @@ func TestEveryLoopCanBeStopped(t *testing.T) {
 		for _, isa := range Supported() {
 			f := ir.NewFunc("endless")
 			emit(ir.NewBuilder(f), f.AddParam("p", ir.PointerTo(ir.I32)))
-			k, err := Compile(f, isa)
+			k, err := Compile(f, isa, Options{})
 			if err != nil {
 				t.Fatal(err)
 			}

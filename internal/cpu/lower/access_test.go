@@ -187,7 +187,7 @@ func TestErrors(t *testing.T) {
 	} {
 		k := newKernel(t, 0)
 		build(k)
-		if _, err := lower.Lower(k.Func, vec.AVX2()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := lower.Lower(k.Func, vec.AVX2(), lower.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

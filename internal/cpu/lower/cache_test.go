@@ -46,7 +46,7 @@ func TestLargeCopies(t *testing.T) {
 			got, want := k.buffers[1].Data, make([]byte, 4*tile*programs)
 			clear(got)
 			copy(want[4*shift:], k.buffers[0].Data[:4*n])
-			compiled, err := cpu.Compile(k.optimized(), isa)
+			compiled, err := cpu.Compile(k.optimized(), isa, cpu.Options{})
 			if err == nil {
 				err = compiled.Run(t.Context(), [3]int{programs, 1, 1}, k.args)
 			}

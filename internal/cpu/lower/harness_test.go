@@ -20,6 +20,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
 	"github.com/tilego/tilego/internal/opt"
+	"github.com/tilego/tilego/internal/testing/filetest"
 )
 
 // kernel builds a test's IR together with its launch. Its numbers are small and whole, so sums are exact in any order
@@ -151,10 +152,7 @@ func (k *kernel) optimized() *ir.Func {
 
 func (k *kernel) lowered(isa *vec.ISA) *lower.Program {
 	k.t.Helper()
-	program, err := lower.Lower(k.optimized(), isa)
-	if err == nil {
-		err = ir.Verify(program.Func)
-	}
+	program, err := lower.Lower(k.optimized(), isa, lower.Options{Watch: filetest.Verifier(k.t)})
 	if err != nil {
 		k.t.Fatal(err)
 	}
@@ -180,8 +178,7 @@ func (k *kernel) check() {
 		for i, b := range k.buffers {
 			copy(b.Data, before[i])
 		}
-		k.lowered(isa)
-		compiled, err := cpu.Compile(f, isa)
+		compiled, err := cpu.Compile(f, isa, cpu.Options{Watch: filetest.Verifier(k.t)})
 		if err != nil {
 			k.t.Fatal(err)
 		}

@@ -1,28 +1,33 @@
-// Package lower turns tile IR into vector IR.
+// Package lower turns tile IR into vector IR. It is only the list of passes, which come in three phases:
 //
-// A tile becomes a loop over vectors, and ops of one shape share their loops. The softmax of a row is three of them:
+//	prepare   rewrites the tile IR, until it has only the forms that the planner knows
+//	plan      decides what shares a loop, how each access is done and where each tile lies, as data that prints
+//	emit      follows the plan in one sweep
 //
-//	x := load(row); top := max(x)      keeps x in scratch memory
-//	e := exp(x - top); sum := sum(e)   writes e over x, and prefetches the next program's row
-//	store(row, e/sum)
-//
-// Pointers, indices and masks take no memory. Each line of a tile starts with scalar code that finds how far its masks
-// hold and its addresses follow their slopes, and that far it runs with neither masks nor gathers.
-//
-// Accesses are ordered only by the barriers in the tile IR. Prefetches and streaming stores change no result.
+// Each asks a [vec.ISA] what it can do, so one lowering serves every instruction set.
 package lower
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
-	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/cpu/emit"
+	"github.com/tilego/tilego/internal/cpu/plan"
+	"github.com/tilego/tilego/internal/cpu/prepare"
 	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/legal"
+	"github.com/tilego/tilego/internal/opt"
 )
 
-// MaxScratch is the most memory, in bytes, that the tiles of one program may take at once.
-const MaxScratch = 256 << 20
+// Options say who looks on. They never change the code.
+type Options struct {
+	Watch     ir.Watcher              // sees the IR after each pass
+	WatchPlan func(plan fmt.Stringer) // if set, sees the plan
+	Notes     *[]diag.Note            // if set, gets how each line is done and why, in the order of the source
+}
 
 // Program is one program of a kernel, in vector IR.
 type Program struct {
@@ -30,64 +35,54 @@ type Program struct {
 	Scratch int // the bytes of scratch memory that it needs
 }
 
-// lowering is the state of one function's translation.
-type lowering struct {
-	*builder
-	facts *facts
-	plan  *plan
-	step  *step    // being emitted
-	loops []*ir.Op // of the kernel, around that step
-
-	streamable map[*ir.Op]bool
-	fetched    map[*ir.Op]bool // the accesses that are some step's errand
-
-	scalars []*ir.Value // by value ID: what stands for each value of one element
-	buffers []*buffer   // by value ID: where each stored tile is
-	arena   arena
-	scratch *ir.Value
-}
-
-// Lower translates f, which it leaves as it is.
-func Lower(f *ir.Func, isa *vec.ISA) (*Program, error) {
-	f = f.Clone()
-	if err := prepare(f, isa); err != nil {
+// Lower translates f, which has been optimised and which it leaves as it is.
+func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
+	if err := prepare.Check(f); err != nil {
 		return nil, err
 	}
-	out, known := ir.NewFunc(f.Name), learnAll(f, isa.Lanes, analysis.Analyze(f))
-	l := &lowering{
-		builder: newBuilder(out, isa), facts: known, plan: placeValues(f, known), streamable: streamable(f), fetched: map[*ir.Op]bool{},
-		scalars: make([]*ir.Value, f.NumValues()), buffers: make([]*buffer, f.NumValues()),
+	f = f.Clone()
+	var notes []diag.Note
+	var err error
+	ir.RunPasses(f, []ir.Pass{
+		{Name: "views", Run: prepare.ExpandViews},
+		{Name: "offsets", Run: func(f *ir.Func) { legal.CarryOffsets(f, nil) }},
+		{Name: "flatten", Run: prepare.FlattenExchanges},
+		{Name: "orient", Run: func(f *ir.Func) { prepare.OrientAccesses(f, isa) }},
+		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f) }},
+		{Name: "legalize", Run: func(f *ir.Func) { err = prepare.Legalize(f, isa) }},
+		{Name: "clean", Run: opt.Clean},
+		{Name: "scans", Run: prepare.SimplifyScans},
+		{Name: "pack", Run: func(f *ir.Func) { prepare.PackOperands(f, isa) }},
+	}, o.Watch)
+	if err != nil {
+		return nil, err
 	}
-	for _, param := range f.Body.Params {
-		l.scalars[param.ID] = out.AddParam(param.Name, ir.Scalar(heldAs(param.Type.Elem)))
+
+	p, err := plan.Make(f, isa)
+	if err != nil {
+		return nil, err
 	}
-	l.scratch = l.Scratch()
-	l.sequence(l.plan.schedule(f.Body), nil)
-	if l.arena.peak > MaxScratch {
-		return nil, fmt.Errorf("the tiles of %s need %d MiB of memory at once, and a program on the CPU may have %d: use smaller tiles",
-			f.Name, roundUp(l.arena.peak, 1<<20)>>20, MaxScratch>>20)
+	if o.WatchPlan != nil {
+		o.WatchPlan(p)
 	}
-	removeUnused(out.Body, make([]bool, out.NumValues()))
-	return &Program{out, l.arena.peak}, nil
+	if o.Notes != nil {
+		*o.Notes = inSourceOrder(append(notes, p.Notes()...))
+	}
+
+	out := emit.Emit(p)
+	o.Watch.After("emit", out)
+	return &Program{out, p.Scratch}, nil
 }
 
-// removeUnused drops the addresses and conditions that were worked out and then not wanted.
-func removeUnused(block *ir.Block, used []bool) {
-	mark := func(values []*ir.Value) {
-		for _, v := range values {
-			used[v.ID] = true
+// inSourceOrder sorts notes, and drops the repeats that come of a line that is compiled more than once.
+func inSourceOrder(notes []diag.Note) (sorted []diag.Note) {
+	for _, note := range notes {
+		if !slices.Contains(sorted, note) {
+			sorted = append(sorted, note)
 		}
 	}
-	mark(block.Yields)
-	for i, op := range slices.Backward(block.Ops) {
-		if len(op.Blocks) == 0 && op.Effects()&ir.Writes == 0 && !used[op.Result().ID] {
-			block.Ops[i] = nil
-			continue
-		}
-		mark(op.Args)
-		for _, inner := range op.Blocks {
-			removeUnused(inner, used)
-		}
-	}
-	block.Ops = slices.DeleteFunc(block.Ops, func(op *ir.Op) bool { return op == nil })
+	slices.SortStableFunc(sorted, func(a, b diag.Note) int {
+		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Col, b.Pos.Col))
+	})
+	return sorted
 }

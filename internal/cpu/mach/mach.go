@@ -3,9 +3,9 @@
 // [Compile] takes a function of the vector IR through these steps, each linear in its length:
 //
 //	structure   parameters become loads, every loop a do-while, and accesses that the target lacks go lane by lane
-//	legalize    package legal expands the arithmetic that the target declines
+//	expand      package legal expands the arithmetic that the target declines
 //	simplify    what is left of masks, pointers, divisions and conversions becomes ops that are one instruction or a few
-//	split       a vector of a 64-bit kind becomes two values, so that every value fits a register
+//	halves      a vector of a 64-bit kind becomes two values, so that every value fits a register
 //	select      the target turns ops into instructions on virtual registers, and the unused ones are dropped
 //	allocate    virtual registers become real ones, and the structured control flow becomes branches
 //	encode      the target writes the bytes
@@ -63,14 +63,18 @@ type Target interface {
 	Encode(f *Func) (Code, error)
 }
 
-// Compile turns f, which it consumes, into machine code.
-func Compile(f *ir.Func, isa *vec.ISA, target Target) (Code, error) {
-	structure(f, isa, target)
-	if err := legal.Legalize(f, target.Native); err != nil {
+// Compile turns f, which it consumes, into machine code. watch sees the steps that leave vector IR.
+func Compile(f *ir.Func, isa *vec.ISA, target Target, watch ir.Watcher) (Code, error) {
+	var err error
+	ir.RunPasses(f, []ir.Pass{
+		{Name: "structure", Run: func(f *ir.Func) { structure(f, isa, target) }},
+		{Name: "expand", Run: func(f *ir.Func) { err = legal.Legalize(f, target.Native) }},
+		{Name: "simplify", Run: func(f *ir.Func) { simplify(f, isa, target) }},
+		{Name: "halves", Run: func(f *ir.Func) { split(f, isa) }},
+	}, watch)
+	if err != nil {
 		return Code{}, err
 	}
-	simplify(f, isa, target)
-	split(f, isa)
 	selected := selectInstructions(f, isa, target)
 	removeUnused(selected)
 	allocate(selected, target.Registers())

@@ -16,6 +16,7 @@ import (
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
+	"github.com/tilego/tilego/internal/testing/filetest"
 )
 
 var (
@@ -109,12 +110,12 @@ func (k *kernel) compile(t testing.TB) (*native.Code, []uint64) {
 		t.Fatal(err)
 	}
 	if *listing != "" {
-		assembled, err := native.Assemble(k.Func.Clone(), k.ISA)
+		assembled, err := native.Assemble(k.Func.Clone(), k.ISA, nil)
 		if err := errors.Join(err, os.WriteFile(*listing, assembled.Text[:assembled.Data], 0o666)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	code, err := native.Compile(k.Func, k.ISA)
+	code, err := native.Compile(k.Func, k.ISA, filetest.Verifier(t))
 	if err != nil {
 		t.Fatal(err)
 	}

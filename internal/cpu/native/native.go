@@ -46,11 +46,11 @@ func Host() (sets []*vec.ISA) {
 }
 
 // Assemble returns the machine code of f, which it consumes, for any instruction set.
-func Assemble(f *ir.Func, isa *vec.ISA) (mach.Code, error) {
+func Assemble(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (mach.Code, error) {
 	if isa.Arch == vec.ARM64 {
-		return mach.Compile(f, isa, arm64.Target(isa))
+		return mach.Compile(f, isa, arm64.Target(isa), watch)
 	}
-	return mach.Compile(f, isa, amd64.Target(isa))
+	return mach.Compile(f, isa, amd64.Target(isa), watch)
 }
 
 // Code is a function that is ready to run. Its memory is freed by Close, or else when it becomes unreachable.
@@ -62,8 +62,8 @@ type Code struct {
 }
 
 // Compile assembles f, which it consumes, and loads it.
-func Compile(f *ir.Func, isa *vec.ISA) (*Code, error) {
-	assembled, err := Assemble(f, isa)
+func Compile(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (*Code, error) {
+	assembled, err := Assemble(f, isa, watch)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func compile(t testing.TB, emit func(p program)) *native.Code {
 	}
 	b := vec.NewBuilder(ir.NewBuilder(ir.NewFunc("test")), sets[0])
 	emit(program{b, b.Func.AddParam("counters", i64)})
-	code, err := native.Compile(b.Func, sets[0])
+	code, err := native.Compile(b.Func, sets[0], nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -42,6 +42,15 @@ func (file File) Func(t *testing.T) *ir.Func {
 	return f
 }
 
+// Verifier returns the watcher that fails a test at the first pass which leaves bad IR.
+func Verifier(t testing.TB) ir.Watcher {
+	return func(pass string, f *ir.Func) {
+		if err := ir.Verify(f); err != nil {
+			t.Fatalf("after %s: %v\n%v", pass, err, f)
+		}
+	}
+}
+
 // Run makes a subtest of each file that matches pattern, and compares what output returns with its section "want".
 func Run(t *testing.T, pattern string, output func(*testing.T, File) string) {
 	paths, err := filepath.Glob(pattern)

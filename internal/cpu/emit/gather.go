@@ -1,0 +1,60 @@
+package emit
+
+import (
+	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// gather returns elements of a gather from a tile. An index outside the tile gives its last element.
+func gather(e *evaluator, op *ir.Op, at *index) vectors {
+	x, kind := op.Args[0], op.Result().Type.Elem
+	if affine.IsSingle(x) {
+		return e.eval(x, at)
+	}
+	from, row, axis := e.plan.Of(x).Buffer, e.source(op, at), affine.SqueezedAxis(x.Type.Shape, op.Axis())
+	if axis < 0 {
+		return e.scratch.read(from, kind, row)
+	}
+	bytes := func(i *ir.Value) *ir.Value {
+		i = e.with(ir.OpUMin, e.Resize(ir.OpSExt, i, ir.I32), x.Type.Shape.Dim(op.Axis())-1)
+		return e.with(ir.OpMul, i, from.Strides[axis])
+	}
+	start, picks := e.scratch.address(from, row.coords), e.eval(op.Args[1], at)
+	if picks.isUniform() && row.chunk == nil {
+		start.Index = bytes(picks[0])
+		return vectors{e.scratch.fromStored(e.loadInvariant(from.Kind, start), kind)}
+	}
+	return at.chunk.each(func(u int) *ir.Value {
+		address, offsets := start, e.Splat(bytes(picks.at(u)))
+		if row.chunk == nil && from.Strides[axis] == from.Kind.Bytes() {
+			return e.scratch.fromStored(gatherInRow(e, from.Kind, start, offsets, x.Type.Shape.Dim(op.Axis())), kind)
+		}
+		if row.chunk != nil {
+			stride := from.Strides[row.direction.Axis] * row.direction.By
+			address, offsets = e.offset(start, at.chunk.vector(u), stride), e.add(offsets, e.steps(0, stride))
+		}
+		address.Index = offsets
+		return e.scratch.fromStored(e.Gather(from.Kind, address, at.chunk.live), kind)
+	})
+}
+
+// gatherInRow gathers from a row of n elements in scratch memory. Where all lanes pick from one of its vectors, as in a
+// sorting network, that is a shuffle.
+func gatherInRow(e *evaluator, k ir.Kind, row vec.Address, offsets *ir.Value, n int) *ir.Value {
+	size := e.ISA.Lanes * k.Bytes()
+	from := func(start *ir.Value) *ir.Value {
+		at := row
+		at.Index = start
+		return e.Permute(e.Load(e.Vector(k), at, nil), e.with(ir.OpUDiv, e.with(ir.OpAnd, offsets, size-1), k.Bytes()))
+	}
+	if n <= e.ISA.Lanes {
+		return from(nil)
+	}
+	starts := e.with(ir.OpAnd, offsets, -size)
+	first := e.Extract(starts, 0)
+	return e.either(e.All(e.Cmp(ir.Eq, starts, e.Splat(first))), func() *ir.Value { return from(first) }, func() *ir.Value {
+		row.Index = offsets
+		return e.Gather(k, row, nil)
+	})
+}

@@ -1,0 +1,111 @@
+package emit
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/cpu/plan"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// nest emits the loops that the ops of a step share. Reductions and scans along the rows carry their running values round
+// the innermost loops. Those along another axis keep them in their results.
+type nest struct {
+	*evaluator
+	ahead []region // prefetched over the whole nest
+}
+
+func emitNest(e *evaluator) {
+	s := e.step
+	n, last := nest{e, regionsAhead(e)}, len(s.Sizes)-1
+	if last == 0 {
+		n.row([]coord{{}})
+		return
+	}
+	e.overAll(s.Sizes[:last-1], func(outer []coord) {
+		e.repeat(s.Sizes[last-1], 1, func(i coord) { n.row(append(slices.Clone(outer), i, coord{})) })
+		for i, t := range s.Trees {
+			if t != nil {
+				tree{combiner{e, s.Ops[i]}, t}.finish(outer)
+			}
+		}
+	})
+}
+
+// row emits the row that starts at the given coordinates, and the ends of its reductions.
+func (n nest) row(start []coord) {
+	s, last := n.step, len(start)-1
+	var carried []*ir.Value
+	for _, op := range s.Ops {
+		if plan.RunsAlongRows(op) {
+			carried = append(carried, combiner{n.evaluator, op}.initial()...)
+		}
+	}
+	carried = walkRow(n.evaluator, s.Loop, start, carried, n.chunk)
+	for i, op := range s.Ops {
+		if !plan.RunsAlongRows(op) {
+			continue
+		}
+		c, running := combiner{n.evaluator, op}, carried[:len(op.Args)]
+		if s.Trees[i] != nil {
+			tree{c, s.Trees[i]}.put(start[last-1], running)
+		} else if op.Code == ir.OpReduce {
+			for j, total := range c.reduceLanes(running, min(s.Loop.Size, n.ISA.Lanes)) {
+				n.keep(op.Results[j], &index{coords: start[:last]}, vectors{total})
+			}
+		}
+		carried = carried[len(op.Args):]
+	}
+}
+
+// chunk emits every op of the nest on one chunk.
+func (n nest) chunk(at *index, carried []*ir.Value) (next []*ir.Value) {
+	ops := n.step.Ops
+	n.prefetch(at)
+	if r := at.chunk.run; r != nil {
+		// First, so that selects on the same masks fold wherever they stand.
+		for _, op := range ops {
+			if op.Code == ir.OpLoad || op.Code == ir.OpStore {
+				r.assume(op.Mask(), at)
+			}
+		}
+	}
+	for _, op := range ops {
+		switch c := (combiner{n.evaluator, op}); {
+		case op.Code == ir.OpStore:
+			store(n.evaluator, op, at)
+		case plan.RunsAcrossRows(op):
+			c.across(at)
+		case op.Code == ir.OpReduce:
+			next = append(next, c.reduceAlong(at, carried[len(next):][:len(op.Args)])...)
+		case op.Code == ir.OpScan:
+			next = append(next, c.scanAlong(at, carried[len(next):][:len(op.Args)])...)
+		default:
+			n.eval(op.Result(), at)
+		}
+	}
+	// A result may lie where an operand did, so all reads come first.
+	for _, op := range ops {
+		for _, v := range op.Results {
+			if b := n.plan.Of(v).Buffer; b != nil && op.Code != ir.OpReduce {
+				n.scratch.write(b, at, n.eval(v, at))
+			}
+		}
+	}
+	return next
+}
+
+// prefetch asks for a chunk's share of the regions, if it is a whole iteration of the main loop.
+func (n nest) prefetch(at *index) {
+	s := n.step
+	last, length := len(s.Sizes)-1, s.Loop.Unroll*n.ISA.Lanes
+	if len(n.ahead) == 0 || at.chunk.count != s.Loop.Unroll {
+		return
+	}
+	part, parts := coord{v: n.quotient(n.number(at.chunk.absolute), length)}, max(s.Sizes[last]/length, 1)
+	for axis, size := range slices.Backward(s.Sizes[:last]) {
+		part, parts = n.advance(part, at.coords[axis], parts), parts*size
+	}
+	for _, r := range n.ahead {
+		r.prefetch(n.builder, n.number(part), parts)
+	}
+}

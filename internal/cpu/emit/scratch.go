@@ -1,0 +1,79 @@
+package emit
+
+import (
+	"github.com/tilego/tilego/internal/cpu/plan"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// scratch reads and writes the buffers of the plan.
+type scratch struct {
+	*builder
+	base *ir.Value
+}
+
+func (s scratch) start(span plan.Span) vec.Address {
+	return vec.Address{Base: s.base, Disp: span.Start}
+}
+
+// address returns that of the element of b at the given coordinates.
+func (s scratch) address(b *plan.Buffer, coords []coord) vec.Address {
+	at := s.start(b.Span)
+	for axis, c := range coords {
+		at = s.offset(at, c, b.Strides[axis])
+	}
+	return at
+}
+
+// read returns elements of a buffer that holds kind k.
+func (s scratch) read(b *plan.Buffer, k ir.Kind, at *index) vectors {
+	start := s.address(b, at.coords)
+	if at.chunk == nil {
+		return vectors{s.fromStored(s.loadInvariant(b.Kind, start), k)}
+	}
+	stride := b.Strides[at.direction.Axis] * at.direction.By
+	method := plan.LoadMethod(stride, b.Kind)
+	var mask *ir.Value
+	if method != plan.Contiguous && method != plan.Reversed {
+		mask = at.chunk.live // without gaps, the lanes past a row's end stay within the margin of scratch memory
+	}
+	return at.chunk.each(func(u int) *ir.Value {
+		return s.fromStored(loadStrided(s.builder, method, b.Kind, s.vectorAt(start, at.chunk, u, stride), stride, mask), k)
+	})
+}
+
+// write sets elements of a buffer.
+func (s scratch) write(b *plan.Buffer, at *index, x vectors) {
+	start := s.address(b, at.coords)
+	if at.chunk == nil {
+		s.Store(start, s.toStored(x[0]), nil)
+		return
+	}
+	stride, mask := b.Strides[at.direction.Axis]*at.direction.By, at.chunk.live
+	if b.Padded {
+		mask = nil
+	}
+	method := plan.StoreMethod(stride, b.Kind, s.ISA)
+	for u := range at.chunk.count {
+		storeStrided(s.builder, method, s.vectorAt(start, at.chunk, u, stride), stride, s.toStored(s.Splat(x.at(u))), mask)
+	}
+}
+
+// copy copies between buffers of one layout, as far as the shorter goes.
+func (s scratch) copy(to, from *plan.Buffer) {
+	s.repeat(min(to.Bytes(), from.Bytes()), s.ISA.Bytes(), func(i coord) {
+		s.Store(indexed(s.start(to.Span), i, 1), s.Load(s.Vector(ir.I32), indexed(s.start(from.Span), i, 1), nil), nil)
+	})
+}
+
+// toStored turns a mask into bytes, and fromStored turns them back.
+func (s scratch) toStored(x *ir.Value) *ir.Value {
+	return s.Convert(ir.OpZExt, x, plan.StoredAs(x.Type.Elem))
+}
+
+func (s scratch) fromStored(x *ir.Value, k ir.Kind) *ir.Value {
+	if k == ir.I1 {
+		return s.Cmp(ir.Ne, x, s.Int(x.Type, 0))
+	}
+	return x
+}

@@ -1,0 +1,80 @@
+package emit
+
+import (
+	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/plan"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// strips gives the addresses of a tile's rows, a few at a time, as a [plan.Rows] says.
+type strips struct {
+	*evaluator
+	rows *plan.Rows
+}
+
+// from returns the addresses of count rows, of which the first starts at the given coordinates. If clamp is set some
+// may be past the tile's end, and then repeat its last row.
+func (s strips) from(start []coord, count int, clamp bool) []vec.Address {
+	row := func(i coord) []coord {
+		c := s.advance(start[s.rows.Axis], i, 1)
+		if clamp {
+			c = coord{v: s.with(ir.OpSMin, s.number(c), affine.Squeeze(s.rows.Value.Type.Shape)[s.rows.Axis]-1)}
+		}
+		return withCoord(start, s.rows.Axis, c)
+	}
+	addresses := make([]vec.Address, count)
+	switch {
+	case s.rows.Source == plan.Stored:
+		for i := range addresses {
+			addresses[i] = s.scratch.address(s.plan.Of(s.rows.Value).Buffer, row(coord{n: i}))
+		}
+	case s.rows.Source == plan.Computed:
+		s.repeat(count, 1, func(i coord) { s.computeRow(row(i), i) })
+		for i := range addresses {
+			addresses[i] = s.slot(coord{n: i})
+		}
+	case count == 1:
+		addresses[0].Base = s.findRow(row(coord{}), coord{})
+	default:
+		table := s.scratch.start(s.rows.Table)
+		s.repeat(count, 1, func(i coord) { s.Store(indexed(table, i, 8), s.findRow(row(i), i), nil) })
+		for i := range addresses {
+			addresses[i].Base = s.Load(ir.Scalar(ir.I64), table.Plus(8*i), nil)
+		}
+	}
+	return addresses
+}
+
+func (s strips) slot(i coord) vec.Address {
+	return s.offset(s.scratch.start(s.rows.Strip), i, s.rows.Pitch)
+}
+
+// computeRow puts the row that starts at the given coordinates in slot i of the strip, and returns its address.
+func (s strips) computeRow(start []coord, i coord) *ir.Value {
+	slot := s.slot(i)
+	walkRow(s.evaluator, s.rows.Loop, start, nil, func(at *index, _ []*ir.Value) []*ir.Value {
+		x := s.eval(s.rows.Value, at)
+		for u := range at.chunk.count {
+			s.Store(indexed(slot, at.chunk.absolute.plus(u*s.ISA.Lanes), s.rows.Kind.Bytes()), s.scratch.toStored(s.Splat(x.at(u))), nil)
+		}
+		return nil
+	})
+	return s.number(coord{slot.Base, slot.Disp})
+}
+
+// findRow returns the address of a loaded row: its own if all of it is there, side by side.
+func (s strips) findRow(start []coord, i coord) *ir.Value {
+	load, at := s.rows.Value.Def, alongRow(start, &chunk{})
+	compute := func() *ir.Value { return s.computeRow(start, i) }
+	if s.plan.Access(load).Method != plan.Contiguous {
+		return compute()
+	}
+	whole := &run{evaluator: s.evaluator}
+	unbounded := whole.assume(load.Mask(), at)
+	if len(unbounded) > 0 {
+		return compute()
+	}
+	whole.guard(load.Args[0], at)
+	return s.either(whole.covers(s.rows.Loop.Size), func() *ir.Value { return s.scalar(load.Args[0], at) }, compute)
+}

@@ -1,0 +1,61 @@
+package matmul
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Pack is the intrinsic that copies a right operand into panels. Its result keeps the operand's type, but only a
+// [Microkernel] can read it.
+type Pack struct{ Packing }
+
+func (p Pack) String() string {
+	if p.Transposed {
+		return fmt.Sprintf("pack transposed, %d wide", p.Width())
+	}
+	return fmt.Sprintf("pack, %d wide", p.Width())
+}
+
+// Effects says that packing has none.
+func (Pack) Effects() ir.Effects { return 0 }
+
+// Check applies the type rule.
+func (p Pack) Check(op *ir.Op) error {
+	if len(op.Args) != 1 || len(op.Results) != 1 || op.Result().Type != op.Args[0].Type ||
+		!holds(op.Args[0], p.Instruction.Operand, p.Batch*p.K*p.N) || p.K%p.Instruction.Group() != 0 {
+		return fmt.Errorf("%v cannot turn %v into %v", p, ir.TypesOf(op.Args), ir.TypesOf(op.Results))
+	}
+	return nil
+}
+
+// Microkernel is the intrinsic that stands for a dot once its right operand is packed. It has the dot's arguments.
+type Microkernel struct{ Packing }
+
+func (k Microkernel) String() string { return "microkernel, " + k.Packing.String() }
+
+// Effects says that a product has none.
+func (Microkernel) Effects() ir.Effects { return 0 }
+
+// Check applies the type rule.
+func (k Microkernel) Check(op *ir.Op) error {
+	switch {
+	case len(op.Args) != 3 || len(op.Results) != 1 || op.Result().Type != op.Args[2].Type ||
+		!holds(op.Args[0], k.Instruction.Operand, k.Batch*k.M*k.K) || !holds(op.Args[2], k.Instruction.Sum, k.Batch*k.M*k.N):
+		return fmt.Errorf("%v cannot turn %v into %v", k, ir.TypesOf(op.Args), ir.TypesOf(op.Results))
+	case op.Args[1].Def == nil || op.Args[1].Def.Attr != Pack(k):
+		return errors.New("the right operand is not packed for this microkernel")
+	}
+	return nil
+}
+
+// IsMicrokernel reports whether op is a [Microkernel].
+func IsMicrokernel(op *ir.Op) bool {
+	_, ok := op.Attr.(Microkernel)
+	return ok
+}
+
+func holds(v *ir.Value, kind ir.Kind, elements int) bool {
+	return v.Type.Elem == kind && v.Type.Shape.Size() == elements
+}

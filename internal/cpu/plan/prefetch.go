@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// A block takes turns at moving tiles and at computing on them, and the processor's own prefetchers work only during the
+// first. So the steps that compute most prefetch the tiles that the others will move next, a few cache lines at a time.
+
+// Bounds on prefetching, in bytes.
+const (
+	MaxIntoL1     = 8 << 10   // a larger tile is prefetched into the L2 cache
+	maxPrefetched = 128 << 10 // by all the steps of a block
+
+	// LookaheadBytes is how far ahead a large load prefetches for itself if no step does, since the processor's own
+	// prefetcher stops at the end of each page.
+	LookaheadBytes = 3 << 10
+)
+
+// Prefetch is a load or a store whose memory a step asks for ahead of time. Package emit leaves it out if the address
+// turns out to be the same each time, and so cached, or to depend on data that is not there yet.
+type Prefetch struct {
+	Access *ir.Op
+	Next   bool // the access comes before the step, so it is the next iteration's or program's memory that is wanted
+}
+
+func choosePrefetches(p *Plan) {
+	p.Body.walk(func(b *Block) {
+		assigned := assignPrefetches(p, b.Steps)
+		for _, s := range b.Steps {
+			switch s.Kind {
+			case Nest:
+				for _, op := range s.work.accesses {
+					a := p.Access(op)
+					a.Lookahead = op.Code == ir.OpLoad && a.Method == Contiguous && bytesOf(op) > MaxIntoL1 && !assigned[op]
+				}
+			case Dot:
+				s.NextStrip = stripLoads(p, s)
+			}
+		}
+	})
+}
+
+// assignPrefetches deals the accesses of a block out to the steps that can best hide them, and returns those it has dealt.
+func assignPrefetches(p *Plan, steps []*Step) map[*ir.Op]bool {
+	assigned := map[*ir.Op]bool{}
+	busiest, room := computeBound(steps), maxPrefetched
+	for i, s := range steps {
+		for _, access := range s.work.accesses {
+			size := bytesOf(access)
+			if len(busiest) == 0 || size > room || size <= CacheLine {
+				continue
+			}
+			by := busiest[len(assigned)%len(busiest)]
+			if by == i && s.Kind == Nest {
+				continue
+			}
+			room, assigned[access] = room-size, true
+			if hasDenseRows(p, access) {
+				steps[by].Prefetches = append(steps[by].Prefetches, Prefetch{access, i <= by})
+			}
+		}
+	}
+	return assigned
+}
+
+// computeBound returns the indices of the steps that are dots. With none, it returns the nest with the most work of those
+// that access no memory, or else of those that only store.
+func computeBound(steps []*Step) (found []int) {
+	for i, s := range steps {
+		if s.Kind == Dot {
+			found = append(found, i)
+		}
+	}
+	for _, allowed := range [][]ir.Code{nil, {ir.OpStore}} {
+		if len(found) > 0 {
+			break
+		}
+		most := 0
+		for i, s := range steps {
+			if s.Kind != Nest || slices.ContainsFunc(s.work.accesses, func(op *ir.Op) bool { return !slices.Contains(allowed, op.Code) }) {
+				continue
+			}
+			if work := s.work.ops * loopsOver(s.Ops[0]).Type.Shape.Size(); work > most {
+				found, most = []int{i}, work
+			}
+		}
+	}
+	return found
+}
+
+// stripLoads returns the loads from which a dot's left operand comes row for row, but for those that it prefetches whole.
+func stripLoads(p *Plan, dot *Step) (loads []*ir.Op) {
+	left := withoutReshapes(p, dot.Ops[0].Args[0])
+	for _, load := range workloadOf(p, nil, left).accesses {
+		whole := slices.ContainsFunc(dot.Prefetches, func(other Prefetch) bool { return other.Access == load })
+		if load.Result().Type.Shape == left.Type.Shape && hasDenseRows(p, load) && !whole {
+			loads = append(loads, load)
+		}
+	}
+	return loads
+}
+
+// hasDenseRows reports whether an access covers one row or a matrix of them, each with no gaps.
+func hasDenseRows(p *Plan, access *ir.Op) bool {
+	pointers := access.Args[0]
+	d := affine.AlongRows(pointers)
+	return d.Axis <= 1 && p.Facts.Slope(pointers, d).Is(pointers.Type.Pointee.Bytes())
+}
+
+func bytesOf(access *ir.Op) int {
+	t := access.Args[0].Type
+	return t.Shape.Size() * t.Pointee.Bytes()
+}

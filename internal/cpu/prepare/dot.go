@@ -1,0 +1,105 @@
+package prepare
+
+import (
+	"fmt"
+
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// A dot with up to maxVectors rows or columns multiplies them one by one, if its depth is at least minDepth.
+const (
+	maxVectors = 4
+	minDepth   = 64
+)
+
+// SimplifyDots leaves only dots of matrices in f32, f64 or i8, and returns a note on each one that it changes.
+//
+// A product with a vector has nothing to reuse, so it becomes a reduction, which fuses with the load of the matrix and reads
+// it once. A few vectors share that load, which is less work than to transpose the matrix or to fill only a few lanes.
+func SimplifyDots(f *ir.Func) (notes []diag.Note) {
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code != ir.OpDot {
+			return
+		}
+		if how := simplifyDot(r, op); how != "" {
+			notes = append(notes, diag.Note{Pos: op.Pos, Text: how})
+		}
+	})
+	return notes
+}
+
+// simplifyDot rewrites one dot, and says how if it is no longer the same product.
+func simplifyDot(r *ir.Rewriter, op *ir.Op) (how string) {
+	a, b, acc := op.Args[0], op.Args[1], op.Args[2]
+	rank, kind, widen := acc.Type.Shape.Rank(), acc.Type.Elem, ir.OpFConvert
+	switch kind {
+	case ir.F16:
+		kind = ir.F32
+	case ir.I32:
+		widen = ir.OpSExt
+	}
+	m, k, n := a.Type.Shape.Dim(rank-2), a.Type.Shape.Dim(rank-1), b.Type.Shape.Dim(rank-1)
+	acc = r.Convert(widen, acc, kind)
+	if m > 1 && k > 1 && n > 1 && kind == ir.I32 {
+		return ""
+	}
+	a, b = converted(&r.Builder, widen, a, kind), converted(&r.Builder, widen, b, kind)
+	var sum *ir.Value
+	switch {
+	case k == 1:
+		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, a, b, acc.Type.Shape))
+		how = "multiplied element by element, since its depth is 1"
+	case m == 1, m <= maxVectors && k >= minDepth && unpermuted(b, transposing(b)) != nil:
+		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, b, rank-2, a, acc.Type.Shape))
+		how = fmt.Sprintf("multiplied a row at a time with no packing, since it has only %d", m)
+	case n == 1, n <= maxVectors && k >= minDepth:
+		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, a, rank-1, b, acc.Type.Shape))
+		how = fmt.Sprintf("multiplied a column at a time with no packing, since it has only %d", n)
+	default:
+		sum = r.Dot(a, b, acc, 0)
+		if from := op.Args[0].Type.Elem; from != kind {
+			how = fmt.Sprintf("widened to %v before it is multiplied, since no instruction here multiplies %v", kind, from)
+		}
+	}
+	r.Replace(op, r.Convert(ir.OpFConvert, sum, op.Result().Type.Elem))
+	return how
+}
+
+// transposing returns the order that swaps the last two axes of x.
+func transposing(x *ir.Value) []int {
+	rank := x.Type.Shape.Rank()
+	return swapping(rank, rank-2, rank-1)
+}
+
+// converted converts a matrix, under its transposition if it has one, where that fuses with its load.
+func converted(b *ir.Builder, code ir.Code, x *ir.Value, to ir.Kind) *ir.Value {
+	if source := unpermuted(x, transposing(x)); source != nil && x.Type.Elem != to {
+		return b.Permute(b.Convert(code, source, to), transposing(x)...)
+	}
+	return b.Convert(code, x, to)
+}
+
+func product(b *ir.Builder, x, y *ir.Value, shape ir.Shape) *ir.Value {
+	var flags ir.Flags
+	if x.Type.Elem.IsFloat() {
+		flags = ir.Fusable
+	}
+	return b.Flagged(ir.OpMul, flags, b.Broadcast(x, shape), b.Broadcast(y, shape))
+}
+
+// applyToEach is TimesVector for each of the vectors that follow each other along the same axis of another matrix.
+func applyToEach(b *ir.Builder, matrix *ir.Value, axis int, vectors *ir.Value, result ir.Shape) *ir.Value {
+	order, across := transposing(vectors), axis
+	if result.Dim(axis) == 1 {
+		return b.Reshape(b.TimesVector(matrix, axis, vectors), result)
+	}
+	if axis == result.Rank()-1 {
+		vectors, across = permuted(b, vectors, order), order[axis]
+	}
+	sums := make([]*ir.Value, result.Dim(axis))
+	for i := range sums {
+		sums[i] = b.Reshape(b.TimesVector(matrix, axis, b.Slice(vectors, across, i, i+1)), result.WithDim(axis, 1))
+	}
+	return b.Concat(axis, sums...)
+}

@@ -1,0 +1,80 @@
+package prepare
+
+import (
+	"github.com/tilego/tilego/internal/cpu/matmul"
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// PackOperands turns each dot into a microkernel, and packs its right operand outside the loops in which that stays the same:
+//
+//	for { dot(a, b, acc) }  =>  packed = pack(b); for { microkernel(a, packed, acc) }
+func PackOperands(f *ir.Func, isa *vec.ISA) {
+	depths := make([]int, f.NumValues()) // by value ID: the index in blocks of the one that defines it
+	var blocks []*ir.Block               // those around the op, outermost first
+	var loops []bool                     // whether each of them repeats
+	var visit func(block *ir.Block, loop bool)
+	visit = func(block *ir.Block, loop bool) {
+		old := block.Ops
+		block.Ops = make([]*ir.Op, 0, len(old))
+		blocks, loops = append(blocks, block), append(loops, loop)
+		for _, v := range block.Params {
+			depths[v.ID] = len(blocks) - 1
+		}
+		for _, op := range old {
+			for _, inner := range op.Blocks {
+				visit(inner, op.Code != ir.OpIf)
+			}
+			for _, v := range op.Results {
+				depths[v.ID] = len(blocks) - 1
+			}
+			if op.Code == ir.OpDot {
+				home := len(blocks) - 1
+				for depth := home; depth > depths[op.Args[1].ID]; depth-- {
+					if loops[depth] {
+						home = depth - 1
+					}
+				}
+				packOperand(&ir.Builder{Func: f, Block: block, Pos: op.Pos}, &ir.Builder{Func: f, Block: blocks[home], Pos: op.Pos}, op, isa)
+			}
+			block.Ops = append(block.Ops, op)
+		}
+		blocks, loops = blocks[:len(blocks)-1], loops[:len(loops)-1]
+	}
+	visit(f.Body, false)
+}
+
+// packOperand rewrites one dot. near stands before it, and far where its right operand is to be packed.
+func packOperand(near, far *ir.Builder, op *ir.Op, isa *vec.ISA) {
+	a, b, acc := op.Args[0], op.Args[1], op.Args[2]
+	shape := acc.Type.Shape
+	last := shape.Rank() - 1
+	in, _ := matmul.Choose(acc.Type.Elem, isa)
+	p := matmul.Packing{M: shape.Dim(last - 1), N: shape.Dim(last), Instruction: in, Lanes: isa.Lanes}
+	p.Batch, p.Block = shape.Size()/(p.M*p.N), matmul.ChooseBlock(p.M, p.N, in, isa)
+	depthAxis := last - 1
+	if source := unpermuted(b, transposing(b)); source != nil {
+		b, depthAxis, p.Transposed = source, last, true
+	}
+	if in.UnsignedRight {
+		// Each element of b gains 128 to become unsigned, so each sum gains 128 times a row of a, which is taken off first.
+		excess := near.Reduce(ir.OpAdd, near.Convert(ir.OpSExt, a, ir.I32), last)
+		excess = near.Arith(ir.OpShl, excess, near.Int(excess.Type, 7))
+		acc = near.Arith(ir.OpSub, acc, near.Broadcast(excess, shape))
+		b = far.Arith(ir.OpXor, b, far.Int(b.Type, 128))
+	}
+	a, b = near.Convert(ir.OpSExt, a, in.Operand), far.Convert(ir.OpSExt, b, in.Operand)
+	a, b = padded(near, a, last, in.Group()), padded(far, b, depthAxis, in.Group())
+	p.K = a.Type.Shape.Dim(last)
+	op.Code, op.Flags, op.Attr = ir.OpIntrinsic, 0, matmul.Microkernel{Packing: p}
+	op.Args = []*ir.Value{a, far.Value(ir.OpIntrinsic, b.Type, matmul.Pack{Packing: p}, b), acc}
+}
+
+// padded adds zeros to make an axis of x a multiple of unit.
+func padded(b *ir.Builder, x *ir.Value, axis, unit int) *ir.Value {
+	size := x.Type.Shape.Dim(axis)
+	if size%unit == 0 {
+		return x
+	}
+	return b.Concat(axis, x, b.Const(x.Type.WithShape(x.Type.Shape.WithDim(axis, unit-size%unit)), 0))
+}
