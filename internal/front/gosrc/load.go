@@ -26,6 +26,8 @@ import (
 // path that ends in the folder's; a package at the root is imported by a path that ends in its name. The
 // package in vendor/PATH is imported by PATH, and supplies only helpers.
 //
+// Build constraints and file names select the files as they did for the running program.
+//
 // If some kernels have mistakes, Load returns the others along with an [*Errors].
 func Load(systems ...fs.FS) ([]front.Kernel, error) {
 	l, err := readSystems(systems)
@@ -36,17 +38,21 @@ func Load(systems ...fs.FS) ([]front.Kernel, error) {
 }
 
 // LoadPaths is Load for files and folders on disk. Kernels may use the rest of their package and what it imports.
+// The files in folders are those that `go build` would select.
 func LoadPaths(paths ...string) ([]front.Kernel, error) {
-	l, err := readPaths(paths)
+	l, err := readPaths(paths, goCommand())
 	if err != nil {
 		return nil, err
 	}
 	return l.kernels()
 }
 
-func readPaths(paths []string) (*loader, error) {
-	l := newLoader()
+// readPaths reads files and folders, and the rest of their packages. As for the go command, a file that is named
+// counts whatever its constraints; but if the build leaves it out, it may clash with its folder and so stands alone.
+func readPaths(paths []string, selects selector) (*loader, error) {
+	l := newLoader(selects)
 	l.locate = l.locateOnDisk
+	alone := map[string]bool{} // by folder
 	for _, name := range paths {
 		root := filepath.Clean(strings.TrimSuffix(name, "..."))
 		err := filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
@@ -59,17 +65,27 @@ func readPaths(paths []string) (*loader, error) {
 				return nil
 			}
 			text, err := os.ReadFile(name)
-			if err == nil {
-				l.add(0, name, text, true)
+			if err != nil {
+				return err
 			}
-			return err
+			if name != root {
+				l.addSelected(0, name, text, true)
+				return nil
+			}
+			l.add(0, name, text, true)
+			if selected, _ := selects(strings.Replace(name, "_test.go", ".go", 1), text); !selected {
+				alone[filepath.Dir(name)] = true
+			}
+			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	for _, pkg := range slices.Clone(l.packages) {
-		l.readFolder(pkg.dir)
+		if !alone[pkg.dir] {
+			l.readFolder(pkg.dir)
+		}
 	}
 	return l, nil
 }
@@ -77,6 +93,7 @@ func readPaths(paths []string) (*loader, error) {
 // loader gathers source files into packages.
 type loader struct {
 	*program
+	selects  selector
 	packages []*sourcePackage
 	errors   []*diag.Error
 	reached  []ast.Node                                                  // the declarations that the kernels use
@@ -97,10 +114,10 @@ type sourceFile struct {
 	listed bool // asked for, and not only read for its helpers
 }
 
-func newLoader() *loader { return &loader{program: newProgram()} }
+func newLoader(selects selector) *loader { return &loader{program: newProgram(), selects: selects} }
 
 func readSystems(systems []fs.FS) (*loader, error) {
-	l := newLoader()
+	l := newLoader(thisProgram())
 	l.locate = l.locateLoaded
 	for i, system := range systems {
 		err := fs.WalkDir(system, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -109,7 +126,7 @@ func readSystems(systems []fs.FS) (*loader, error) {
 			}
 			text, err := fs.ReadFile(system, name)
 			if err == nil {
-				l.add(i, name, text, !strings.HasPrefix(name, vendor))
+				l.addSelected(i, name, text, !strings.HasPrefix(name, vendor))
 			}
 			return err
 		})
@@ -123,6 +140,16 @@ func readSystems(systems []fs.FS) (*loader, error) {
 func hidden(name string) bool { return strings.IndexAny(filepath.Base(name), "._") == 0 }
 
 func isGoFile(name string) bool { return strings.HasSuffix(name, ".go") && !hidden(name) }
+
+// addSelected is add for a file that the build may leave out.
+func (l *loader) addSelected(system int, name string, text []byte, listed bool) {
+	selected, err := l.selects(name, text)
+	if selected {
+		l.add(system, name, text, listed)
+	} else if err != nil && listed {
+		l.errors = append(l.errors, diag.Errorf(diag.Pos{File: name}, "%v", err))
+	}
+}
 
 // add parses a file into its package. Syntax errors count only in a listed file.
 func (l *loader) add(system int, name string, text []byte, listed bool) {
@@ -154,11 +181,11 @@ func (l *loader) add(system int, name string, text []byte, listed bool) {
 }
 
 func (l *loader) parse(name string, text []byte) (file *ast.File, mistakes []*diag.Error) {
-	if bytes.HasPrefix(text, []byte{0xFF, 0xFE}) || bytes.HasPrefix(text, []byte{0xFE, 0xFF}) {
+	if isUTF16(text) {
 		return nil, []*diag.Error{diag.Errorf(diag.Pos{File: name}, "the file is in UTF-16, but Go source must be UTF-8")}
 	}
 	base := l.fset.Base()
-	file, err := parser.ParseFile(l.fset, name, text, parser.SkipObjectResolution)
+	file, err := parser.ParseFile(l.fset, name, text, parser.SkipObjectResolution|parser.ParseComments)
 	var list scanner.ErrorList
 	errors.As(err, &list)
 	for _, e := range list {
@@ -173,7 +200,7 @@ func (l *loader) readFolder(dir string) {
 	for _, entry := range entries {
 		if name := filepath.Join(dir, entry.Name()); isGoFile(name) {
 			if text, err := os.ReadFile(name); err == nil {
-				l.add(0, name, text, false)
+				l.addSelected(0, name, text, false)
 			}
 		}
 	}
@@ -247,4 +274,8 @@ func (f *sourceFile) importNamed(name string) (importPath string, ok bool) {
 		}
 	}
 	return "", false
+}
+
+func isUTF16(text []byte) bool {
+	return bytes.HasPrefix(text, []byte{0xFF, 0xFE}) || bytes.HasPrefix(text, []byte{0xFE, 0xFF})
 }

@@ -198,6 +198,9 @@ func specNames(spec ast.Spec) []*ast.Ident {
 func (l *loader) check(roots []*ast.FuncDecl) *subset {
 	s := newSubset(l.program)
 	for _, pkg := range l.packages {
+		l.findRedeclared(pkg, s)
+	}
+	for _, pkg := range l.packages {
 		l.checkPackage(pkg, s)
 	}
 	for _, root := range roots {
@@ -329,4 +332,35 @@ func (fn *function) title() string {
 		return "tl." + fn.name
 	}
 	return fn.name
+}
+
+// findRedeclared reports the names that a package declares twice. The type checker would blame only the second
+// declaration, which no kernel uses. A clash with a file that was not asked for counts only if a kernel uses the name.
+func (l *loader) findRedeclared(pkg *sourcePackage, s *subset) {
+	type origin struct {
+		name *ast.Ident
+		file *sourceFile
+	}
+	seen := map[string]origin{}
+	for _, file := range pkg.files {
+		for _, decl := range file.Decls {
+			names, owner := declaredNames(decl), ""
+			if fn, ok := decl.(*ast.FuncDecl); ok && fn.Recv != nil && len(names) > 0 {
+				names, owner = []*ast.Ident{fn.Name}, names[0].Name+"."
+			}
+			for _, name := range names {
+				full := owner + name.Name
+				first, taken := seen[full]
+				if !taken || name.Name == "_" || full == "init" {
+					seen[full] = origin{name, file}
+					continue
+				}
+				err := diag.Errorf(l.position(name.Pos()), "%s is declared twice", full).Note(l.position(first.name.Pos()), "here is the first declaration")
+				s.typeErrors = append(s.typeErrors, typeError{first.name.Pos(), err}, typeError{name.Pos(), err})
+				if file.listed && first.file.listed && len(pkg.wanted) > 0 {
+					l.errors = append(l.errors, err)
+				}
+			}
+		}
+	}
 }
