@@ -53,7 +53,7 @@ linters:
         linters: [errcheck]
       - path: ^tl/ # a conversion keeps a product from fusing
         linters: [unconvert]
-      - path: ^internal/front/gosrc/plain_test.go # tests each form of loop
+      - path: ^internal/front/gosrc/(plain|corners|headers)_test.go # they test each form of loop
         linters: [intrange]
       - path: (^examples/|example_test.go)
         text: exitAfterDefer

@@ -9,34 +9,59 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/gosrc"
 	"github.com/tilego/tilego/internal/interp"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 )
 
 //go:embed plain_test.go
 var plainSource []byte
 
+//go:embed corners_test.go
+var cornerSource []byte
+
+// The interpreter runs each function as the front end wrote it, and again once it is optimised.
 func TestAgreesWithGo(t *testing.T) {
-	library, err := gosrc.LoadLibrary(fstest.MapFS{"plain.go": {Data: plainSource}})
+	library, err := gosrc.LoadLibrary(fstest.MapFS{"plain.go": {Data: plainSource}, "corners.go": {Data: cornerSource}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	inputs := []int32{-7, -1, 0, 1, 2, 3, 4, 6, 9}
-	for _, name := range slices.Sorted(maps.Keys(plainGo)) {
-		t.Run(name, func(t *testing.T) {
-			f := verified(t)(library.Build(name))
-			for _, a := range inputs {
-				for _, b := range inputs {
-					got, err := interp.Call(t.Context(), f, [][]uint64{{uint64(uint32(a))}, {uint64(uint32(b))}}, nil, interp.Options{})
-					if want := plainGo[name](a, b); err != nil || int32(got[0][0]) != want {
-						t.Fatalf("(%d, %d) gives %v, %v, but Go gives %d", a, b, got, err, want)
+	for _, functions := range []map[string]func(a, b int32) int32{plainGo, corners} {
+		for _, name := range slices.Sorted(maps.Keys(functions)) {
+			t.Run(name, func(t *testing.T) {
+				for stage, f := range stagesOf(t, library, name) {
+					for _, a := range inputs {
+						for _, b := range inputs {
+							if got, want := call(t, f, a, b), functions[name](a, b); got != want {
+								t.Fatalf("%s, (%d, %d) gives %d, but Go gives %d", stage, a, b, got, want)
+							}
+						}
 					}
 				}
-			}
-		})
+			})
+		}
 	}
+}
+
+func stagesOf(t *testing.T, library *gosrc.Library, name string) map[string]*ir.Func {
+	t.Helper()
+	written := verified(t)(library.Build(name))
+	optimised := written.Clone()
+	opt.Optimize(optimised, nil)
+	return map[string]*ir.Func{"as written": written, "optimised": verified(t)(optimised, nil)}
+}
+
+func call(t *testing.T, f *ir.Func, a, b int32) int32 {
+	t.Helper()
+	got, err := interp.Call(t.Context(), f, [][]uint64{{uint64(uint32(a))}, {uint64(uint32(b))}}, nil, interp.Options{})
+	if err != nil {
+		t.Fatalf("(%d, %d): %v", a, b, err)
+	}
+	return int32(got[0][0])
 }
 
 func verified(t testing.TB) func(*ir.Func, error) *ir.Func {
@@ -72,10 +97,12 @@ func TestLoopForms(t *testing.T) {
 	for loop, want := range map[string][2]int{ // fors and whiles
 		"for i := range n { sum += i }":                                          {1, 0},
 		"for i := range n { if i > sum { break }; sum += i }":                    {1, 0},
-		"for i := tl.ProgramID(0); i < n; i += tl.NumPrograms(0) { sum += i }":   {1, 0},
-		"for i := n - 1; i >= 0; i-- { sum += i }":                               {1, 0},
+		"for i := int32(0); i < 100; i += 8 { sum += i }":                        {1, 0},
+		"for i := int32(0); i < n; i += 8 { sum += i }":                          {1, 1},
+		"for i := int32(0); i < n; i += 8 / n { sum += i }":                      {0, 1},
 		"for i := int32(0); i < x.Load(0); i++ { sum += i }":                     {1, 0},
 		"for i := int32(0); i < x.Load(0); i++ { x.Store(0, i) }":                {0, 1},
+		"for i := int32(0); i < x.Elem(0).Volatile().Load(); i++ { sum += i }":   {0, 1},
 		"for sum < n { sum += 2 }":                                               {0, 1},
 		"for i := range int32(4) { sum += i }":                                   {1, 0},
 		"for i := range tl.Unroll(4) { sum += i }":                               {0, 0},
@@ -85,6 +112,27 @@ func TestLoopForms(t *testing.T) {
 		f := verified(t)(loadOne(t, "func K(x tl.Tensor[int32], n int32) { sum := n; "+loop+"; x.Store(sum, 0) }").Build(front.Binding{}))
 		if got := [2]int{len(opsOf(f, ir.OpFor)), len(opsOf(f, ir.OpWhile))}; got != want {
 			t.Errorf("%s has %v fors and whiles, want %v", loop, got, want)
+		}
+	}
+}
+
+// What a launch knows of its arguments rules out wrapping, so these cost no more than a plain counted loop.
+func TestOrdinaryLoopsStayPlain(t *testing.T) {
+	for _, header := range []string{
+		"i := tl.ProgramID(0); i < n; i += tl.NumPrograms(0)", "i := tl.ProgramID(0) * 256; i < x.Dim(0); i += tl.NumPrograms(0) * 256",
+		"i := int32(0); i < n; i += 64", "i := sum; i < n; i += n", "i := int32(1); i <= n; i++", "i := n - 1; i >= 0; i--", "i := n; i > n/2; i -= 4",
+	} {
+		k := loadOne(t, "func K(x tl.Tensor[int32], n int32) { sum := x.Load(0); for "+header+" { sum += x.Load(i) }; x.Store(sum, 0) }")
+		small := compile.Fact{Divisor: 1, Class: compile.Small}
+		unit, err := compile.Build(k, compile.Spec{Facts: []compile.Fact{{}, small, small, small}, SmallGrid: true}, compile.Options{Verify: true})
+		if err == nil {
+			err = unit.Optimize()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(opsOf(unit.Func, ir.OpWhile)) > 0 {
+			t.Errorf("for %s keeps its while:\n%v", header, ir.Print(unit.Func))
 		}
 	}
 }

@@ -19,10 +19,11 @@ type closure struct {
 
 // frame is one inlined call.
 type frame struct {
-	fn      *function
-	types   *typeBinding
-	results []*variable
-	targets []target // what a jump can leave, outermost first
+	fn       *function
+	types    *typeBinding
+	results  []*variable
+	targets  []target  // what a jump can leave, outermost first
+	operands []operand // what the current statement has read, in no order with the calls to come
 
 	caller *frame
 	site   diag.Pos
@@ -90,9 +91,11 @@ func (c *compiler) methodValue(e *ast.SelectorExpr, selection *types.Selection) 
 	f.receiver = c.load(receiver)
 	switch t := fn.signature.Recv().Type(); {
 	case f.receiver.form == addressForm && pointee(t) == t:
-		f.receiver = c.load(c.follow(f.receiver))
+		f.receiver = c.operand(c.indirect(receiver))
 	case f.receiver.form != addressForm && pointee(t) != t:
 		f.receiver = addressOf(c.indirect(receiver))
+	default:
+		f.receiver = c.operand(receiver)
 	}
 	return value{form: functionForm, static: f}
 }
@@ -105,13 +108,20 @@ func (c *compiler) call(e *ast.CallExpr) value {
 	if builtin, ok := info.Uses[nameIn(e.Fun)].(*types.Builtin); ok {
 		return c.builtin(builtin.Name(), e)
 	}
+	earlier := len(c.frame.operands)
 	callee, args := c.expr(e.Fun), c.arguments(e)
+	c.frame.operands = c.frame.operands[:earlier] // a call comes after its own operands
 	c.atCall(e)
 	f := c.closure(callee)
 	if fixed := f.fn.signature.Params().Len() - 1; f.fn.signature.Variadic() && !e.Ellipsis.IsValid() {
-		args = append(args[:fixed:fixed], value{form: listForm, parts: args[fixed:]})
+		var rest value // nil, if there are no more arguments
+		if len(args) > fixed {
+			rest = value{form: listForm, parts: args[fixed:]}
+		}
+		args = append(args[:fixed:fixed], rest)
 	}
 	result := c.invoke(f, args, e)
+	c.checkOrder()
 	if f.fn.library && !c.frame.fn.library {
 		c.checkDefaultType(e, f.fn, result)
 	}

@@ -23,7 +23,7 @@ func (c *compiler) exprs(list []ast.Expr, count int) []value {
 }
 
 func (c *compiler) expr(e ast.Expr) value {
-	if typed := c.frame.fn.info.Types[e]; typed.Value != nil && !c.roundsOnTheWay(e) {
+	if typed := c.frame.fn.info.Types[e]; typed.Value != nil && !c.roundsOnTheWay(c.frame.fn.info, e) {
 		return c.literal(typed.Value, c.resolve(typed.Type))
 	}
 	switch e := e.(type) {
@@ -45,12 +45,11 @@ func (c *compiler) expr(e ast.Expr) value {
 		if c.frame.fn.info.Types[e.Index].IsType() {
 			return c.expr(e.X)
 		}
-		sequence := c.sequence(e.X)
-		return c.elementOf(sequence, c.index(e.Index, len(sequence.parts)))
+		return c.operand(c.elementPlace(e))
 	case *ast.SliceExpr:
 		return c.sliceExpr(e)
 	case *ast.StarExpr:
-		return c.load(c.place(e))
+		return c.operand(c.place(e))
 	case *ast.CompositeLit:
 		return c.composite(e)
 	case *ast.FuncLit:
@@ -61,29 +60,27 @@ func (c *compiler) expr(e ast.Expr) value {
 	return value{}
 }
 
-// roundsOnTheWay reports whether a constant is computed from narrow floats, which Go has folded as if they were float32.
-func (c *compiler) roundsOnTheWay(e ast.Expr) bool {
-	info := c.frame.fn.info
-	if _, isLiteral := e.(*ast.BasicLit); isLiteral || nameIn(e) != nil || isUntypedConstant(info, e) {
-		return false
+// narrowConstant evaluates a constant that is computed from narrow floats, as if its definition stood in its place.
+func (c *compiler) narrowConstant(name *types.Const, t *typ) value {
+	pos := c.Pos
+	v := c.expr(c.rounded[name])
+	c.Pos = pos
+	if v.form != numberForm || v.elem() == t.elem {
+		return v
 	}
-	for node := range ast.Preorder(e) {
-		if part, ok := node.(ast.Expr); ok && info.Types[part].Value != nil {
-			if elem, _ := c.elemOf(info.Types[part].Type); elem.Kind.IsNarrowFloat() {
-				return true
-			}
-		}
-	}
-	return false
+	return numberOf(c.convert(v, t.elem.Kind, t.elem.Unsigned), t.elem.Unsigned) // the constant is untyped
 }
 
 func (c *compiler) ident(id *ast.Ident) value {
 	switch obj := c.frame.fn.info.Uses[id].(type) {
 	case *types.Var:
-		return c.read(c.lookup(obj))
+		return c.operand(place{variable: c.lookup(obj)})
 	case *types.Func:
 		return c.functionValue(id, obj)
 	case *types.Const:
+		if c.rounded[obj] != nil {
+			return c.narrowConstant(obj, c.typeOf(id))
+		}
 		return c.literal(obj.Val(), c.typeOf(id))
 	}
 	return value{}
@@ -100,7 +97,7 @@ func (c *compiler) selector(e *ast.SelectorExpr) value {
 		c.at(e.Pos())
 		c.fail(advise(c.errorf("a kernel cannot use a method expression"), "wrap the call in a function literal"))
 	}
-	return c.load(c.place(e))
+	return c.operand(c.place(e))
 }
 
 func (c *compiler) composite(e *ast.CompositeLit) value {
@@ -160,7 +157,7 @@ func fieldIndex(t *types.Struct, name string) (index int) {
 func (c *compiler) conversion(e *ast.CallExpr) value {
 	to := c.typeOf(e.Fun)
 	if constant := c.frame.fn.info.Types[e.Args[0]].Value; constant != nil && to.form == numberForm &&
-		isUntypedConstant(c.frame.fn.info, e.Args[0]) {
+		isUntypedConstant(c.frame.fn.info, e.Args[0]) && !c.roundsOnTheWay(c.frame.fn.info, e.Args[0]) {
 		return c.literal(constant, to)
 	}
 	x := c.expr(e.Args[0])

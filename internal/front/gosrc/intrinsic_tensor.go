@@ -159,7 +159,7 @@ func (c *call) sliceTensor() value {
 func (c *call) permuteTensor() value {
 	order := c.intsArg(0)
 	t := c.tensor(len(order), true, count(len(order), "axis", "axes"))
-	c.checkOrder(order, t.rank())
+	c.checkPermutation(order, t.rank())
 	sizes, strides := slices.Clone(t.sizes[len(t.fixed):]), slices.Clone(t.strides[len(t.fixed):])
 	for axis, source := range order {
 		t.sizes[len(t.fixed)+axis], t.strides[len(t.fixed)+axis] = sizes[source], strides[source]

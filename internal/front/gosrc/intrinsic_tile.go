@@ -86,7 +86,7 @@ func (c *call) squeeze() value {
 	return c.reshapeTo(x, slices.Delete(shape.Dims(), axis, axis+1))
 }
 
-func (c *call) checkOrder(order []int, rank int) {
+func (c *call) checkPermutation(order []int, rank int) {
 	for axis := range max(rank, len(order)) {
 		if len(order) != rank || !slices.Contains(order, axis) {
 			c.failf("%s needs each of the %s once, but the order is %v", c.name, count(rank, "axis", "axes"), order)
@@ -103,7 +103,7 @@ func (c *call) permuteBy(x value, order []int) value {
 
 func (c *call) permute() value {
 	x, shape := c.tileArg(0)
-	c.checkOrder(c.intsArg(1), shape.Rank())
+	c.checkPermutation(c.intsArg(1), shape.Rank())
 	return c.permuteBy(x, c.intsArg(1))
 }
 

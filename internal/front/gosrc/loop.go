@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
@@ -92,9 +93,11 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 			more := known && (int64(i) < n || n < 0 && count.unsigned)
 			if more {
 				c.trip(label, s.Body, func() {
-					c.bind(s.Key, count.with(c.constant(count.ir.Type, uint64(i))))
-					if s.Value != nil {
-						c.bind(s.Value, c.elementOf(sequence, i))
+					index := count.with(c.constant(count.ir.Type, uint64(i)))
+					if s.Value == nil {
+						c.assignAll([]ast.Expr{s.Key}, func() []value { return []value{index} })
+					} else {
+						c.assignAll([]ast.Expr{s.Key, s.Value}, func() []value { return []value{index, c.elementOf(sequence, i)} })
 					}
 				})
 			}
@@ -103,7 +106,10 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 		return known
 	}
 	if len(sequence.parts) > 0 || c.asksToUnroll(s.X) {
-		unroll()
+		if !unroll() {
+			c.at(s.X.Pos())
+			c.failUnknown(c.errorf("this loop cannot be unrolled, since its count is not known when compiling"), count)
+		}
 		return
 	}
 	c.rollOrUnroll(func() {
@@ -112,8 +118,14 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 		if count.unsigned && kind == ir.I32 {
 			wide = ir.Scalar(ir.I64)
 		}
-		c.countedLoop(c.constant(wide, 0), c.convert(count, wide.Elem, false), c.constant(wide, 1), func(i *ir.Value) {
-			c.trip(label, s.Body, func() { c.bind(s.Key, count.with(c.Resize(ir.OpSExt, i, kind))) })
+		from, to := c.constant(wide, 0), c.convert(count, wide.Elem, false)
+		if count.unsigned && kind == ir.I64 { // the counter is signed, and no program lives to make 2⁶³ iterations
+			to = c.Arith(ir.OpUMin, to, c.Int(wide, math.MaxInt64))
+		}
+		c.countedLoop(from, to, c.constant(wide, 1), func(i *ir.Value) {
+			c.trip(label, s.Body, func() {
+				c.assignAll([]ast.Expr{s.Key}, func() []value { return []value{count.with(c.Resize(ir.OpSExt, i, kind))} })
+			})
 		})
 	}, unroll)
 }
@@ -166,7 +178,8 @@ func (c *compiler) loopCondition(s *ast.ForStmt) value {
 func (c *compiler) unrollFor(s *ast.ForStmt, label string, outer *variable) (known bool) {
 	known = true
 	c.unroll(func(int) bool {
-		cond := c.loopCondition(s)
+		var cond value
+		c.afterBreak(nil, func() { cond = c.loopCondition(s) })
 		if !cond.is(true) {
 			known = cond.is(false)
 			return false
@@ -177,7 +190,8 @@ func (c *compiler) unrollFor(s *ast.ForStmt, label string, outer *variable) (kno
 			return false
 		}
 		c.renew(outer)
-		c.post(s)
+		counter, _, _ := c.stepOf(s)
+		c.afterBreak(counter, func() { c.stmt(s.Post) })
 		return true
 	})
 	return known
@@ -192,14 +206,23 @@ func (c *compiler) renew(outer *variable) {
 	}
 }
 
-// post runs the third clause of an unrolled loop. After a run-time break the loop's own variables no longer matter,
-// so a clause that only steps them needs no guard, and they stay known.
-func (c *compiler) post(s *ast.ForStmt) {
-	if counter, _, _ := c.stepOf(s); counter != nil {
-		c.stmt(s.Post)
-	} else {
-		c.ifAlive(func() { c.stmt(s.Post) })
+// afterBreak runs a clause of an unrolled loop unless a jump has ended the loop. After a run-time break the loop's
+// counter no longer matters, so a clause that does nothing but step it needs no guard, and the counter stays known.
+func (c *compiler) afterBreak(counter *variable, clause func()) {
+	if _, known := c.alive().value.known(); known {
+		c.ifAlive(clause)
+		return
 	}
+	start := c.checkpoint()
+	trial := c.arm(clause)
+	changesOthers := slices.ContainsFunc(trial.changes, func(changed change) bool { return changed.variable != counter })
+	if changesOthers || !isHarmless(trial.block) {
+		c.rollBack(start)
+		c.ifAlive(clause)
+		return
+	}
+	c.Block.Ops = append(c.Block.Ops, trial.block.Ops...)
+	c.apply(trial.changes)
 }
 
 // stepOf matches a third clause that updates a variable of the first with an operator.
@@ -218,63 +241,6 @@ func (c *compiler) stepOf(s *ast.ForStmt) (counter *variable, op token.Token, st
 		return c.lookup(obj), op, step
 	}
 	return nil, 0, nil
-}
-
-// countedFor emits `for i := a; i < b; i += s` and its mirror images as an OpFor. It reports false, and must be undone,
-// if the loop has another form, or its body turns out to change i, b or s.
-func (c *compiler) countedFor(s *ast.ForStmt, label string) bool {
-	counter, op, stepExpr := c.stepOf(s)
-	cond, _ := s.Cond.(*ast.BinaryExpr)
-	if counter == nil || cond == nil {
-		return false
-	}
-	compared, _ := cond.X.(*ast.Ident)
-	up, down := op == token.ADD && (cond.Op == token.LSS || cond.Op == token.LEQ), op == token.SUB && (cond.Op == token.GTR || cond.Op == token.GEQ)
-	first := counter.value
-	if !up && !down || c.frame.fn.info.Uses[compared] != counter.obj || first.form != numberForm || first.unsigned ||
-		first.ir.Type != ir.Scalar(ir.I32) && first.ir.Type != ir.Scalar(ir.I64) {
-		return false
-	}
-
-	limit, step := first, c.one(first)
-	var reads []*variable
-	bounds := c.arm(func() {
-		outer := c.reads
-		c.reads = &reads
-		if limit = c.expr(cond.Y); stepExpr != nil {
-			step = c.expr(stepExpr)
-		}
-		if c.reads = outer; outer != nil {
-			*outer = append(*outer, reads...)
-		}
-	})
-	effects := effectsOf(bounds.block.Ops)
-	if n, known := step.known(); known && n <= 0 || len(bounds.changes) > 0 || effects&ir.Writes != 0 ||
-		slices.Contains(reads, counter) || !limit.ir.Type.IsScalar() || !step.ir.Type.IsScalar() {
-		return false
-	}
-	c.Block.Ops = append(c.Block.Ops, bounds.block.Ops...)
-
-	mirror := func(v *ir.Value) *ir.Value {
-		if down {
-			return c.Arith(ir.OpNeg, v)
-		}
-		return v
-	}
-	from, to, moved := mirror(first.ir), mirror(limit.ir), false
-	if cond.Op == token.LEQ || cond.Op == token.GEQ {
-		to = c.Arith(ir.OpAdd, to, c.one(first).ir)
-	}
-	start := len(c.Block.Ops)
-	state := c.countedLoop(from, to, step.ir, func(i *ir.Value) {
-		var own *variable
-		c.trip(label, s.Body, func() { own = c.declare(counter.obj, first.with(mirror(i))) })
-		moved = moved || own != nil && own.assigned
-	})
-	if effects != 0 && effectsOf(c.Block.Ops[start:])&ir.Writes != 0 {
-		return false
-	}
-	return !moved && !slices.ContainsFunc(state, func(entry change) bool { return slices.Contains(reads, entry.variable) })
 }
 
 func (c *compiler) whileLoop(s *ast.ForStmt, label string) {
@@ -304,4 +270,16 @@ func effectsOf(ops []*ir.Op) (effects ir.Effects) {
 		effects |= op.Effects()
 	}
 	return effects
+}
+
+// isHarmless reports whether a block may run where the source would skip it: it has no effect, cannot fail, and ends.
+func isHarmless(block *ir.Block) bool { return effectsOf(block.Ops) == 0 && !mayFail(block) }
+
+func mayFail(block *ir.Block) bool {
+	for op := range block.All() {
+		if op.Code == ir.OpWhile || op.Code == ir.OpGather || mayDivideByZero(op) {
+			return true
+		}
+	}
+	return false
 }

@@ -37,11 +37,10 @@ func bySign[T any](isUnsigned bool, signed, unsigned T) T {
 }
 
 func (c *compiler) binary(e *ast.BinaryExpr) value {
-	x := c.expr(e.X)
 	if e.Op == token.LAND || e.Op == token.LOR {
-		return c.logical(e, x)
+		return c.logical(e)
 	}
-	y := c.expr(e.Y)
+	x, y := c.expr(e.X), c.expr(e.Y)
 	c.at(e.OpPos)
 	return c.operate(e.Op, x, y)
 }
@@ -131,7 +130,10 @@ func (c *compiler) combine(op token.Token, x, y value) value {
 }
 
 // logical evaluates && or ||. After a scalar it skips the right side as Go does, where that can be told.
-func (c *compiler) logical(e *ast.BinaryExpr, x value) value {
+func (c *compiler) logical(e *ast.BinaryExpr) value {
+	earlier := len(c.frame.operands)
+	x := c.expr(e.X)
+	c.frame.operands = c.frame.operands[:earlier] // the left side is read before the right
 	decisive := e.Op == token.LOR
 	if x.is(decisive) {
 		return x
@@ -142,19 +144,13 @@ func (c *compiler) logical(e *ast.BinaryExpr, x value) value {
 	c.at(e.OpPos)
 	rawLoads, result := c.rawLoads, c.newVariable(e.Op.String(), c.boolean(decisive))
 	right := c.arm(func() { c.set(result, c.expr(e.Y)) })
-	var effects ir.Effects
-	mayFail := false
-	for op := range right.block.All() {
-		effects |= op.Effects()
-		mayFail = mayFail || op.Code == ir.OpWhile || op.Code == ir.OpGather || mayDivideByZero(op)
-	}
 	assigns, isTile := len(right.changes) > 1, x.shape().Rank() > 0
 	switch {
-	case isTile && (c.rawLoads > rawLoads || effects&ir.Writes != 0 || assigns):
+	case isTile && (c.rawLoads > rawLoads || effectsOf(right.block.Ops)&ir.Writes != 0 || assigns):
 		c.at(e.Y.Pos())
 		c.fail(advise(c.errorf("%s on a tile of shape %v is elementwise, so it does not guard what its right side accesses or changes", e.Op, x.shape()),
 			"do that in a statement of its own, and guard the pointer with Mask"))
-	case isTile || effects == 0 && !mayFail && !assigns:
+	case isTile || isHarmless(right.block) && !assigns:
 		c.Block.Ops = append(c.Block.Ops, right.block.Ops...)
 		return c.combine(e.Op, x, right.changes[0].value)
 	case decisive:

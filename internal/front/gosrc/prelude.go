@@ -32,11 +32,12 @@ type unit struct {
 func newUnit() unit {
 	return unit{
 		info: &types.Info{
-			Types:      map[ast.Expr]types.TypeAndValue{},
-			Defs:       map[*ast.Ident]types.Object{},
-			Uses:       map[*ast.Ident]types.Object{},
-			Instances:  map[*ast.Ident]types.Instance{},
-			Selections: map[*ast.SelectorExpr]*types.Selection{},
+			Types:        map[ast.Expr]types.TypeAndValue{},
+			Defs:         map[*ast.Ident]types.Object{},
+			Uses:         map[*ast.Ident]types.Object{},
+			Instances:    map[*ast.Ident]types.Instance{},
+			FileVersions: map[*ast.File]string{},
+			Selections:   map[*ast.SelectorExpr]*types.Selection{},
 		},
 		functions: map[*types.Func]*function{},
 	}
@@ -76,9 +77,24 @@ func mathConstants() *types.Package {
 	add := func(name string, kind types.BasicKind, v constant.Value) {
 		pkg.Scope().Insert(types.NewConst(token.NoPos, pkg, name, types.Typ[kind], v))
 	}
+	// Arithmetic on constants is exact, so these need all the digits that package math gives them.
+	for name, digits := range map[string]string{
+		"E":       "2.71828182845904523536028747135266249775724709369995957496696763",
+		"Pi":      "3.14159265358979323846264338327950288419716939937510582097494459",
+		"Phi":     "1.61803398874989484820458683436563811772030917980576286213544862",
+		"Sqrt2":   "1.41421356237309504880168872420969807856967187537694807317667974",
+		"SqrtE":   "1.64872127070012814684865078781416357165377610071014801157507931",
+		"SqrtPi":  "1.77245385090551602729816748334114518279754945612238712821380779",
+		"SqrtPhi": "1.27201964951406896425242246173749149171560804184009624861664038",
+		"Ln2":     "0.693147180559945309417232121458176568075500134360255254120680009",
+		"Ln10":    "2.30258509299404568401799145468436420760110148862877297603332790",
+	} {
+		add(name, types.UntypedFloat, constant.MakeFromLiteral(digits, token.FLOAT, 0))
+	}
+	for inverse, name := range map[string]string{"Log2E": "Ln2", "Log10E": "Ln10"} {
+		add(inverse, types.UntypedFloat, constant.BinaryOp(constant.MakeFloat64(1), token.QUO, pkg.Scope().Lookup(name).(*types.Const).Val()))
+	}
 	for name, x := range map[string]float64{
-		"E": math.E, "Pi": math.Pi, "Phi": math.Phi, "Sqrt2": math.Sqrt2, "SqrtE": math.SqrtE, "SqrtPi": math.SqrtPi,
-		"SqrtPhi": math.SqrtPhi, "Ln2": math.Ln2, "Log2E": math.Log2E, "Ln10": math.Ln10, "Log10E": math.Log10E,
 		"MaxFloat32": math.MaxFloat32, "SmallestNonzeroFloat32": math.SmallestNonzeroFloat32,
 		"MaxFloat64": math.MaxFloat64, "SmallestNonzeroFloat64": math.SmallestNonzeroFloat64,
 	} {

@@ -20,12 +20,13 @@ type program struct {
 	fset    *token.FileSet
 	sources map[string][]byte
 	defined map[*types.TypeName]types.Type // what each of the user's types is declared as
+	rounded map[*types.Const]ast.Expr      // the definitions of the constants that are computed from narrow floats
 }
 
 func newProgram() *program {
 	p := &program{
 		unit: newUnit(), prelude: loadPrelude(), fset: token.NewFileSet(),
-		sources: map[string][]byte{}, defined: map[*types.TypeName]types.Type{},
+		sources: map[string][]byte{}, defined: map[*types.TypeName]types.Type{}, rounded: map[*types.Const]ast.Expr{},
 	}
 	p.fset.AddExistingFiles(p.prelude.files...)
 	return p
@@ -221,6 +222,7 @@ func (l *loader) checkPackage(pkg *sourcePackage, s *subset) {
 			group, ok := decl.(*ast.GenDecl)
 			return !pkg.wanted[decl] && (!ok || group.Tok != token.IMPORT)
 		})
+		spellOutConstants(file.File)
 		files = append(files, file.File)
 	}
 	config := types.Config{

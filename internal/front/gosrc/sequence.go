@@ -8,14 +8,19 @@ type window struct{}
 // sequence evaluates an array or a slice. A pointer to an array gives a window on it.
 func (c *compiler) sequence(e ast.Expr) value {
 	v := c.expr(e)
-	if v.form == addressForm {
+	if t := c.typeOf(e).source; t != nil && pointee(t) != t {
+		c.at(e.Pos())
 		return c.windowOn(c.follow(v))
 	}
+	c.checkSequence(v, e)
+	return v
+}
+
+func (c *compiler) checkSequence(v value, e ast.Expr) {
 	if v.form != recordForm && v.form != listForm && v.form != nilForm {
 		c.at(e.Pos())
 		c.failf("a kernel can take apart only arrays and slices, and %s is neither", c.text(e, "this"))
 	}
-	return v
 }
 
 func (c *compiler) windowOn(array place) value {
@@ -56,6 +61,10 @@ func (c *compiler) snapshotAt(v value, depth int) value {
 func (c *compiler) elementPlace(e *ast.IndexExpr) place {
 	whole := c.indirect(c.place(e.X))
 	sequence := c.load(whole)
+	c.checkSequence(sequence, e.X)
+	if sequence.form == listForm {
+		c.operand(whole)
+	}
 	i := c.index(e.Index, len(sequence.parts))
 	switch {
 	case sequence.form == recordForm:
@@ -91,15 +100,22 @@ func (c *compiler) sliceExpr(e *ast.SliceExpr) value {
 	switch v.form {
 	case recordForm, addressForm:
 		v = c.windowOn(c.indirect(whole))
+	case listForm:
+		c.operand(whole)
 	case stringForm:
 		c.at(e.Pos())
 		c.failf("a kernel cannot slice a string")
 	}
-	if e.High != nil {
-		v.parts = v.parts[:c.index(e.High, len(v.parts)+1)]
-	}
+	low, high := 0, len(v.parts)
 	if e.Low != nil {
-		v.parts = v.parts[c.index(e.Low, len(v.parts)+1):]
+		low = c.index(e.Low, len(v.parts)+1)
 	}
+	if e.High != nil {
+		high = c.index(e.High, len(v.parts)+1)
+	}
+	if low > high || e.Max != nil && c.index(e.Max, maxParts+1) < high {
+		c.failf("the bounds of this slice are out of order")
+	}
+	v.parts = v.parts[low:high]
 	return v
 }

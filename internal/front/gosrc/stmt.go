@@ -116,6 +116,7 @@ func (c *compiler) stmt(s ast.Stmt) {
 func (c *compiler) labelled(s ast.Stmt, label string) {
 	c.at(s.Pos())
 	c.step()
+	c.frame.operands = nil
 	switch s := s.(type) {
 	case *ast.ExprStmt:
 		c.expr(s.X)
@@ -172,6 +173,7 @@ func (c *compiler) returnStmt(s *ast.ReturnStmt) {
 func (c *compiler) condition(statement string, e ast.Expr, evaluate func() value) value {
 	var cond value
 	ok := c.try(func() {
+		c.frame.operands = nil
 		cond = evaluate()
 		if c.at(e.Pos()); cond.shape().Rank() > 0 {
 			err := c.errorf("%s needs a scalar, but %s has shape %v", statement, c.text(e, "its condition"), cond.shape())
@@ -203,6 +205,7 @@ func (c *compiler) switchStmt(s *ast.SwitchStmt, label string) {
 	c.stmt(s.Init)
 	tag := c.boolean(true)
 	if s.Tag != nil {
+		c.frame.operands = nil
 		tag = c.expr(s.Tag)
 	}
 	clauses := s.Body.List

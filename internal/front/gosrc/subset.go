@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"go/version"
 	"slices"
 	"strings"
 
@@ -81,6 +82,7 @@ func (s *subset) visit(decl ast.Node) bool {
 	s.states[decl] = visiting
 	w := &walker{subset: s}
 	ast.Inspect(decl, w.inspect)
+	w.findRounded(decl)
 	if fn, ok := decl.(*ast.FuncDecl); ok && fn.Body == nil {
 		w.refuse(fn.Name, "%s has no body to compile", fn.Name.Name)
 	}
@@ -124,6 +126,11 @@ func (w *walker) inspect(node ast.Node) bool {
 		return false
 	}
 	switch node := node.(type) {
+	case *ast.ForStmt, *ast.RangeStmt:
+		if w.sharesLoopVariables(node) {
+			advise(w.refuse(node, "a kernel cannot use a loop of Go before 1.22, whose iterations share their variables"),
+				"raise the version in the file's //go:build line")
+		}
 	case *ast.TypeSpec:
 		if name, ok := w.info.Defs[node.Name].(*types.TypeName); ok {
 			w.defined[name] = w.info.TypeOf(node.Type)
@@ -143,6 +150,7 @@ func advise(err *diag.Error, format string, args ...any) *diag.Error {
 const (
 	noGoroutines = "the programs of a grid already run in parallel, and meet through atomics"
 	noAllocation = "make a tile with tl.Zeros, join tiles with tl.Concat, or pass a tensor from the host"
+	noInterfaces = "use a type parameter"
 	noMaps       = "use a tensor, an array or a switch"
 )
 
@@ -164,6 +172,18 @@ func (w *walker) unusable(node ast.Node) (what, instead string) {
 			if _, isFunction := t.Underlying().(*types.Signature); isFunction {
 				return "range over a function", "pass it the body as a function literal"
 			}
+		}
+	case *ast.BinaryExpr:
+		if w.comparesInterfaces(node.X, node.Y) {
+			return "comparisons of interfaces", noInterfaces
+		}
+	case *ast.SwitchStmt:
+		if node.Tag != nil && w.comparesInterfaces(node.Tag) {
+			return "a switch on an interface", noInterfaces
+		}
+	case *ast.CaseClause:
+		if w.comparesInterfaces(node.List...) {
+			return "comparisons of interfaces", noInterfaces
 		}
 	case *ast.BranchStmt:
 		if node.Tok == token.GOTO {
@@ -342,4 +362,45 @@ func isUntypedConstant(info *types.Info, e ast.Expr) bool {
 	}
 	basic, ok := named.Type().(*types.Basic)
 	return ok && basic.Info()&types.IsUntyped != 0
+}
+
+// findRounded notes the constants in decl that are computed from narrow floats. Those that it uses have been visited.
+func (w *walker) findRounded(decl ast.Node) {
+	for node := range ast.Preorder(decl) {
+		switch node := node.(type) {
+		case *ast.ValueSpec:
+			for i, e := range node.Values[:min(len(node.Values), len(node.Names))] {
+				if name, ok := w.info.Defs[node.Names[i]].(*types.Const); ok && w.roundsOnTheWay(w.info, e) {
+					w.rounded[name] = e
+				}
+			}
+		case *ast.ArrayType:
+			if node.Len != nil && w.roundsOnTheWay(w.info, node.Len) {
+				advise(w.refuse(node.Len, "the length of an array cannot come from a narrow float, which Go does not round"), "compute it with integers")
+			}
+		}
+	}
+}
+
+// comparesInterfaces reports whether one of the operands is an interface, whose dynamic type a kernel does not keep.
+func (w *walker) comparesInterfaces(operands ...ast.Expr) bool {
+	return slices.ContainsFunc(operands, func(e ast.Expr) bool {
+		t := w.info.TypeOf(e)
+		_, isParam := types.Unalias(t).(*types.TypeParam)
+		return t != nil && !isParam && types.IsInterface(t)
+	})
+}
+
+// sharesLoopVariables reports whether a loop is in a file that asks for an old Go, and might capture its variables.
+func (w *walker) sharesLoopVariables(loop ast.Node) bool {
+	for file := range w.info.FileVersions {
+		if within(loop.Pos(), file) && file.GoVersion != "" && version.Compare(file.GoVersion, "go1.22") < 0 {
+			return slices.ContainsFunc(slices.Collect(ast.Preorder(loop)), func(node ast.Node) bool {
+				_, isClosure := node.(*ast.FuncLit)
+				unary, _ := node.(*ast.UnaryExpr)
+				return isClosure || unary != nil && unary.Op == token.AND
+			})
+		}
+	}
+	return false
 }

@@ -3,7 +3,6 @@ package gosrc
 import (
 	"go/constant"
 	"go/types"
-	"math"
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
@@ -70,7 +69,7 @@ func (p *program) libraryType(t types.Type) string {
 func (p *program) declaredAs(t types.Type) types.Type {
 	for {
 		named, ok := types.Unalias(t).(*types.Named)
-		if !ok || named.TypeArgs().Len() > 0 || p.defined[named.Obj()] == nil {
+		if !ok || p.defined[named.Obj()] == nil {
 			return t
 		}
 		t = p.defined[named.Obj()]
@@ -205,12 +204,8 @@ func (c *compiler) literal(v constant.Value, t *typ) value {
 		return c.boolean(constant.BoolVal(v))
 	case t.form != numberForm:
 		c.failf("a kernel cannot turn the number %v into a %s", v, typeString(t.source))
-	case elem.Kind == ir.F32:
-		x, _ := constant.Float32Val(constant.ToFloat(v))
-		bits = uint64(math.Float32bits(x))
 	case elem.Kind.IsFloat():
-		x, _ := constant.Float64Val(constant.ToFloat(v))
-		bits = scalar.FromFloat(elem.Kind, x)
+		bits = scalar.FromFloat(elem.Kind, roundConstant(v, elem.Kind))
 	case constant.Sign(v) < 0:
 		n, _ := constant.Int64Val(constant.ToInt(v))
 		bits = uint64(n)

@@ -169,7 +169,7 @@ func (c *compiler) field(p place, path []int) place {
 // indirect returns what p points at if it holds a Go pointer, and else p.
 func (c *compiler) indirect(p place) place {
 	if v := c.load(p); v.form == addressForm || v.form == nilForm {
-		return c.follow(v)
+		return c.follow(c.operand(p))
 	}
 	return p
 }
@@ -253,17 +253,23 @@ func (c *compiler) assign(s *ast.AssignStmt) {
 		c.update(s.Lhs[0], s.Tok+token.ADD-token.ADD_ASSIGN, s.TokPos, func(value) value { return c.expr(s.Rhs[0]) })
 		return
 	}
-	places := make([]place, len(s.Lhs))
-	for i, e := range s.Lhs {
-		if _, simple := ast.Unparen(e).(*ast.Ident); !simple {
+	c.assignAll(s.Lhs, func() []value { return c.exprs(s.Rhs, len(s.Lhs)) })
+}
+
+// assignAll evaluates the indices and pointers on the left, then the right, and only then assigns, from left to right.
+func (c *compiler) assignAll(left []ast.Expr, right func() []value) {
+	c.frame.operands = nil
+	places := make([]place, len(left))
+	for i, e := range left {
+		if _, simple := ast.Unparen(e).(*ast.Ident); !simple && e != nil {
 			places[i] = c.place(e)
 		}
 	}
-	for i, v := range c.exprs(s.Rhs, len(s.Lhs)) {
+	for i, v := range right() {
 		if places[i].variable != nil {
-			c.store(places[i], s.Lhs[i], v)
+			c.store(places[i], left[i], v)
 		} else {
-			c.bind(s.Lhs[i], v)
+			c.bind(left[i], v)
 		}
 	}
 }
