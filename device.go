@@ -17,6 +17,7 @@ type DeviceInfo struct {
 	Missing error  // why the device cannot be opened, or nil
 
 	Software   bool // a GPU's API run on the host's processor, which is never the default
+	Native     bool // kernels run on the host's processor, in this process: the CPU, and Software devices
 	HostMemory bool // kernels compute in the host's memory, so that [Wrap] works
 	IdleSlows  bool // the driver may lower the clock of a card that is mostly idle, so that sparse launches run slower
 

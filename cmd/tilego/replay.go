@@ -102,7 +102,7 @@ func (f *replayFlags) replay(ctx context.Context, d *device.Device, path string)
 	if err != nil {
 		return err
 	}
-	if info := d.Info(); !f.options.Checked && (info.Software || strings.HasPrefix(info.Name, "cpu")) {
+	if d.Info().Native && !f.options.Checked && !f.options.Unchecked {
 		if err := f.rehearse(ctx, file); err != nil {
 			return err
 		}
@@ -125,8 +125,8 @@ func writeBuffers(ctx context.Context, path string, buffers []safetensors.Tensor
 	return tensorfile.Create(ctx, path, nil, arrays...)
 }
 
-// rehearse finds a launch that would reach outside its buffers, and so into this process's memory. Its other failures
-// are left to the real run. Triton's kernels may divide by zero in lanes that they mask.
+// rehearse finds a launch that would reach into this process's memory, as one can by an address made from an integer. Its
+// other failures are left to the real run. Triton's kernels may divide by zero in lanes that they mask.
 func (f *replayFlags) rehearse(ctx context.Context, file *launch.File) error {
 	d, err := device.Open("cpu")
 	if err != nil {

@@ -2,7 +2,6 @@ package device
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
@@ -59,7 +58,7 @@ func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options)
 	defer k.code.release()
 	build := func() (*compile.Unit, error) {
 		spec := l.Spec()
-		spec.Host = d.info.Software || strings.HasPrefix(d.info.Name, "cpu")
+		spec.Host = d.info.Native
 		return compile.Build(k.Kernel, spec, options)
 	}
 

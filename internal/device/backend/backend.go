@@ -27,6 +27,7 @@ type Info struct {
 	Missing error
 
 	Software    bool
+	Native      bool
 	HostMemory  bool
 	IdleSlows   bool
 	WarpSize    int

@@ -16,7 +16,8 @@ import (
 func ListCPU() []backend.Info {
 	sets := cpu.Supported()
 	if len(sets) == 0 {
-		return []backend.Info{{Name: "cpu", Model: "the interpreter, since this processor has none of AVX2 with FMA, AVX-512 and NEON", Units: 1, HostMemory: true}}
+		const model = "the interpreter, since this processor has none of AVX2 with FMA, AVX-512 and NEON"
+		return []backend.Info{{Name: "cpu", Model: model, Units: 1, Native: true, HostMemory: true}}
 	}
 	var infos []backend.Info
 	for _, isa := range sets {
@@ -28,7 +29,7 @@ func ListCPU() []backend.Info {
 
 func describeCPU(isa *vec.ISA) backend.Info {
 	cores := runtime.GOMAXPROCS(0)
-	return backend.Info{Name: "cpu:" + isa.Name, Model: fmt.Sprintf("%d-core CPU", cores), Target: compile.CPUTarget(isa), Units: cores, HostMemory: true}
+	return backend.Info{Name: "cpu:" + isa.Name, Model: fmt.Sprintf("%d-core CPU", cores), Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true}
 }
 
 // OpenCPU takes the name of an instruction set, or none for the best.

@@ -37,6 +37,7 @@ func List() (infos []backend.Info) {
 
 func describe(card driver.Card, ordinal int) backend.Info {
 	info := backend.Info{Name: backend.Numbered("opencl", ordinal), Model: card.Name, Target: "opencl", Units: card.Cores, Software: card.Software}
+	info.Native = card.Software
 	info.Missing = card.Missing
 	if card.Missing == nil {
 		info = info.Of(targetOf(card))

@@ -40,7 +40,7 @@ func List() (infos []backend.Info) {
 func describe(card driver.Card, ordinal int) backend.Info {
 	info := backend.Info{Name: backend.Numbered("vulkan", ordinal), Model: card.Name, Target: "vulkan", Missing: card.Missing, Software: card.Software}
 	info.Units = cmp.Or(card.Cores, assumedUnits)
-	info.IdleSlows = !card.Software
+	info.Native, info.IdleSlows = card.Software, !card.Software
 	if card.Software {
 		info.Units = runtime.NumCPU()
 	}
