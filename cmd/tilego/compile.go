@@ -64,7 +64,7 @@ func (f *compileFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.kernel, "kernel", "", kernelUsage)
 	flags.StringVar(&f.target, "target", "", "the target `T`: "+strings.Join(emit.Targets(), ", ")+", or a device's name")
 	flags.StringVar(&f.device, "device", "", "compile as the device `NAME` does, in place of --target")
-	flags.StringVar(&f.grid, "grid", "", "the grid `X[,Y[,Z]]` of a launch whose arrays are given (default: one program)")
+	flags.StringVar(&f.grid, "grid", "", "the grid `X[,Y[,Z]]` of a launch whose arrays are given, to check it as a launch is")
 }
 
 // job is one compilation.
@@ -89,19 +89,16 @@ func (f *compileFlags) prepare(ctx context.Context, words []string) (j job, err 
 		return j, err
 	}
 	j.kernel, j.options = k, v.options(f.options)
-	if !v.describeLaunch(k) {
-		if f.grid != "" {
-			return j, usagef("--grid needs a value for every parameter")
-		}
+	switch {
+	case v.describeLaunch(k):
+		j.spec, j.values, err = v.specialise(ctx, k, f.grid)
+	case f.grid != "":
+		err = usagef("--grid needs a value for every parameter")
+	default:
 		j.spec.Binding, err = v.binding(k)
-		return j, err
 	}
-	l, err := v.specialise(ctx, k, f.grid)
-	if err != nil {
-		return j, err
-	}
-	j.spec, j.values = l.Spec(), l.Values
-	return j, nil
+	j.spec.Host = j.target.Native
+	return j, err
 }
 
 // findTarget takes a name that a target and a device share, such as vulkan, as the target's, unless it follows --device.
@@ -170,25 +167,33 @@ func (v values) describeLaunch(k front.Kernel) bool {
 	})
 }
 
-// specialise returns what the compiler would learn from the launch.
-func (v values) specialise(ctx context.Context, k front.Kernel, gridFlag string) (compile.Launch, error) {
+// specialise returns what the compiler would learn from the launch, and the values of the IR's parameters.
+func (v values) specialise(ctx context.Context, k front.Kernel, gridFlag string) (spec compile.Spec, _ []uint64, err error) {
 	host, err := device.Open("interp")
 	if err != nil {
-		return compile.Launch{}, err
+		return spec, nil, err
 	}
 	defer host.Close()
 	args, err := v.arguments(ctx, host, k)
 	if err != nil {
-		return compile.Launch{}, err
+		return spec, nil, err
 	}
-	if v.recorded == nil {
-		gridFlag = cmp.Or(gridFlag, "1")
+	grid, hasGrid := [3]int{1, 1, 1}, gridFlag != "" || v.recorded != nil
+	if hasGrid {
+		grid, err = v.grid(gridFlag, k, args)
 	}
-	grid, err := v.grid(gridFlag, k, args)
 	if err != nil {
-		return compile.Launch{}, err
+		return spec, nil, err
 	}
-	return compile.Specialise(k, grid, device.Describe(args), v.types)
+	l, err := compile.Specialise(k, grid, device.Describe(args), v.types)
+	if err != nil {
+		return spec, nil, err
+	}
+	spec = l.Spec()
+	if !hasGrid { // a made-up one would fail the kernel's assertions, or prove its accesses
+		spec = compile.Spec{Binding: spec.Binding, Facts: spec.Facts, SmallGrid: true}
+	}
+	return spec, l.Values, nil
 }
 
 // binding returns the constants and types among the values.

@@ -92,9 +92,13 @@ func (v values) arguments(ctx context.Context, d *device.Device, k front.Kernel)
 func addCompileFlags(cmd *cobra.Command, options *compile.Options) {
 	cmd.Flags().IntVar(&options.Warps, "warps", 0, "the warps that run one program on a GPU (default: the compiler's choice)")
 	cmd.Flags().IntVar(&options.Stages, "stages", 0, "the depth of a loop's pipeline on a GPU (default: the compiler's choice)")
-	cmd.Flags().BoolVar(&options.Checked, "checked", false, "check every access, integer division and gather as the kernel runs")
+	cmd.Flags().BoolVar(&options.Checked, "checked", false, "also report what has a defined result by default, such as a tile's division by zero")
+	cmd.Flags().BoolVar(&options.Unchecked, "unchecked", false, "check only the kernel's own assertions, so that a bad access can corrupt memory")
 	cmd.Flags().BoolVar(&options.Verify, "verify", false, "verify the IR after every stage of the compiler")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if options.Checked && options.Unchecked {
+			return usagef("give --checked or --unchecked, not both")
+		}
 		if err := options.Check(); err != nil {
 			return usageError{err}
 		}

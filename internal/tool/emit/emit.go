@@ -55,9 +55,10 @@ func (f Form) Check() error {
 
 // Target is a GPU or an instruction set.
 type Target struct {
-	Name string
-	gpu  *target.Target
-	isa  *vec.ISA
+	Name   string
+	Native bool // as for a device
+	gpu    *target.Target
+	isa    *vec.ISA
 }
 
 // Named returns the target with a name.
@@ -65,6 +66,7 @@ func Named(name string) (t Target, err error) {
 	t = Target{Name: name, isa: compile.CPUSet(name)}
 	switch {
 	case t.isa != nil:
+		t.Native = true
 	case compile.GPUFamily(name) == "":
 		err = fmt.Errorf("unknown target %q; the targets are %s and their kin", name, strings.Join(Targets(), ", "))
 	default:
@@ -79,7 +81,7 @@ func Of(d *device.Device) (Target, error) {
 	case info.Target == "":
 		return Target{}, fmt.Errorf("device %s interprets kernels, and has no target", info.Name)
 	case d.GPU() != nil:
-		return Target{Name: info.Target, gpu: d.GPU()}, nil
+		return Target{Name: info.Target, Native: info.Native, gpu: d.GPU()}, nil
 	default:
 		return Named(info.Target)
 	}
