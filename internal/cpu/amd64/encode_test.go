@@ -175,7 +175,8 @@ func TestEncodings(t *testing.T) {
 			if !f.sizes.evex && f.op&maskOp == 0 {
 				e.width = 32
 			}
-			if e.plain(s.in); e.Bytes[0] == 0xc4 {
+			e.plain(s.in)
+			if e.Bytes[0] == 0xc4 {
 				want = "{vex3} " + want // or LLVM swaps operands to get the shorter prefix
 			}
 			cases = append(cases, asmtest.Case{Code: e.Bytes, Want: want})
@@ -205,7 +206,8 @@ func (s *sample) bytes(kind string) int {
 func (s *sample) fill(text string) string {
 	switch text {
 	case "%i":
-		if s.in.Imm = 2 + s.rng.Int64N(6); s.op&imm8 == 0 {
+		s.in.Imm = 2 + s.rng.Int64N(6)
+		if s.op&imm8 == 0 {
 			s.in.Imm = pick[int64](s.rng, -128, 127, 128, -129, 1<<31-1, -1<<31)
 		}
 		if s.in.Size == 4 && s.in.Imm < -128 {
@@ -228,7 +230,8 @@ func (s *sample) fill(text string) string {
 	}
 	s.assign(roles, mach.Memory)
 	suffix := ""
-	if s.in.Mem.Broadcast = element != "" && s.high && s.rng.IntN(2) == 0; s.in.Mem.Broadcast {
+	s.in.Mem.Broadcast = element != "" && s.high && s.rng.IntN(2) == 0
+	if s.in.Mem.Broadcast {
 		suffix, memory = fmt.Sprintf("{1to%d}", s.bytes(memory)/s.bytes(element)), element
 	}
 	word := map[int]string{1: "byte", 2: "word", 4: "dword", 8: "qword", 16: "xmmword", 32: "ymmword", 64: "zmmword"}[s.bytes(memory)]

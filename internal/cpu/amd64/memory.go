@@ -33,12 +33,14 @@ func (s selector) access(what vec.Intrinsic, op *ir.Op) mach.Reg {
 	case vec.Store:
 		s.store(in, op.Args[3], op.Args[2], what.Streaming)
 	case vec.Prefetch:
-		if in.Op = prefetcht0; what.Far {
+		in.Op = prefetcht0
+		if what.Far {
 			in.Op = prefetcht1
 		}
 		s.Do(in.With(mach.Memory))
 	case vec.Atomic:
-		if in.Op, in.Size, in.Tied = xadd, uint8(op.Result().Type.Elem.Bytes()), 1; what.Update == ir.Exchange {
+		in.Op, in.Size, in.Tied = xadd, uint8(op.Result().Type.Elem.Bytes()), 1
+		if what.Update == ir.Exchange {
 			in.Op = xchg
 		}
 		return s.general(in.With(s.Reg(op.Args[2])))

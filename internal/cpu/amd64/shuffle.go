@@ -84,10 +84,12 @@ func (s selector) shuffle(words mach.Words, x, y mach.Reg) mach.Reg {
 	if words.Are(x == y, func(i int) int { return i }) {
 		return x
 	}
-	if r := s.shuffleByImmediate(words, x, y); r != mach.None {
+	r := s.shuffleByImmediate(words, x, y)
+	if r != mach.None {
 		return r
 	}
-	if r := s.shuffleByImmediate(words.Swapped(), y, x); r != mach.None {
+	r = s.shuffleByImmediate(words.Swapped(), y, x)
+	if r != mach.None {
 		return r
 	}
 	indices := s.Table(4, func(i int) uint64 { return uint64(words[i]) })

@@ -57,7 +57,8 @@ func (s selector) dot(op vec.Op, args []*ir.Value) mach.Reg {
 	if !s.ISA.DotQuads {
 		return s.binary(vpaddd, in.Size, s.Reg(acc), s.binary(vpmaddwd, in.Size, s.Reg(x), s.Reg(y)))
 	}
-	if in.Op = vpdpwssd; x.Is(ir.OpBroadcast) {
+	in.Op = vpdpwssd
+	if x.Is(ir.OpBroadcast) {
 		x, y = y, x
 	}
 	return s.vector(s.operands(in, acc, x, y))
@@ -75,13 +76,15 @@ func (s selector) floatOp(op *ir.Op) mach.Reg {
 	in := mach.Inst{Size: s.size(t)}
 	switch op.Code {
 	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpDiv:
-		if in.Op = forFloats(floatOps[op.Code], t.Elem); t.IsScalar() {
+		in.Op = forFloats(floatOps[op.Code], t.Elem)
+		if t.IsScalar() {
 			in.Op = forScalar(floatOps[op.Code], t.Elem)
 		}
 		in.Folds = foldsOf(in.Op)
 		return s.vector(s.operands(in, op.Args...))
 	case ir.OpSqrt:
-		if in.Op = forFloats(vsqrtps, t.Elem); t.IsScalar() {
+		in.Op = forFloats(vsqrtps, t.Elem)
+		if t.IsScalar() {
 			in.Op = forScalar(vsqrtps&^layoutMask, t.Elem)
 			in.Args[1] = x
 		}

@@ -70,7 +70,8 @@ type selector struct{ *mach.Selector }
 func (target) Test(s *mach.Selector, cond *ir.Value) mach.Cond { return selector{s}.test(cond) }
 
 func (target) Select(ms *mach.Selector, op *ir.Op) {
-	if result := (selector{ms}).op(op); result != mach.None {
+	result := (selector{ms}).op(op)
+	if result != mach.None {
 		ms.Set(op.Result(), result)
 	} else if len(op.Results) > 0 {
 		mach.Unsupported(op)

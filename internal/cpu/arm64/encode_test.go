@@ -148,7 +148,8 @@ func TestAddressingModes(t *testing.T) {
 	} {
 		access := func(want string, index mach.Reg, scale, disp int32) {
 			in := mach.Inst{Op: f.op, Size: uint8(f.size), Mem: mach.Mem{Place: mach.Address, Scale: uint8(scale), Disp: disp}}
-			if in.Args[mach.Base], in.Args[mach.Index] = x(25), index; f.op != prfm+2 {
+			in.Args[mach.Base], in.Args[mach.Index] = x(25), index
+			if f.op != prfm+2 {
 				in.Dst = x(7)
 			}
 			cases = append(cases, encoded(want, func(e *encoder) { e.plain(in) }))

@@ -170,7 +170,8 @@ func (a access) irregular(u int, mask *ir.Value) []*ir.Value {
 func (a access) addresses(u int) vec.Address {
 	pointers := a.op.Args[0]
 	if sum := pointers.Def; pointers.Is(ir.OpAddPtr) && a.plan.Of(pointers).Inline && sum.Args[1].Type.Elem != ir.I1 {
-		if base := a.eval(sum.Args[0], a.at); base.isUniform() {
+		base := a.eval(sum.Args[0], a.at)
+		if base.isUniform() {
 			return vec.Address{Base: base[0], Index: a.Splat(a.eval(sum.Args[1], a.at).at(u)), Scale: pointers.Type.Pointee.Bytes()}
 		}
 	}

@@ -77,7 +77,8 @@ func (b *builder) place(op *ir.Op) []*ir.Value {
 		b.define(op.Results, len(b.scopes)-1)
 		return nil
 	}
-	if folded := fold(b, op); folded != nil {
+	folded := fold(b, op)
+	if folded != nil {
 		return []*ir.Value{folded}
 	}
 	t, constant := op.Result().Type, isConstant(op)

@@ -118,7 +118,8 @@ func TestOrderOfAccesses(t *testing.T) {
 func count(block *ir.Block, intrinsic vec.Op) (all, masked int) {
 	for op := range block.All() {
 		if vec.Of(op).Op == intrinsic {
-			if all++; !op.Args[2].IsTrue() {
+			all++
+			if !op.Args[2].IsTrue() {
 				masked++
 			}
 		}

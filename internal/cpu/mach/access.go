@@ -104,7 +104,8 @@ func (b expander) allLanes(a laneAccess) []*ir.Value {
 	loaded := b.Const(a.t, 0)
 	for lane := range b.ISA.Lanes {
 		at := a.at
-		if at.Index = b.Extract(at.Index, lane); a.stored != nil {
+		at.Index = b.Extract(at.Index, lane)
+		if a.stored != nil {
 			b.Store(at, b.Extract(a.stored, lane), nil)
 		} else {
 			loaded = b.Insert(loaded, b.Load(a.t.Element(), at, nil), lane)

@@ -93,7 +93,8 @@ func (a *allocator) chooseFollowers() {
 // wanted returns the real register that r would best have, or None.
 func (a *allocator) wanted(r Reg) Reg {
 	for range 6 {
-		if r = a.state[r].follow; r == None || a.state[r].born != None {
+		r = a.state[r].follow
+		if r == None || a.state[r].born != None {
 			break
 		}
 	}
@@ -123,7 +124,8 @@ func (a *allocator) restore(h *holding) {
 func (a *allocator) define(r, in Reg) {
 	a.state[r].born, a.state[r].bornAt, a.state[r].valued = in, int32(len(a.out)), true
 	if in != None {
-		if a.put(r, in); a.nextUse(r) == never {
+		a.put(r, in)
+		if a.nextUse(r) == never {
 			a.holds[in] = None
 		}
 	}
@@ -278,7 +280,8 @@ func (a *allocator) placeOperands(in *Inst, locked *locks) (fetched uint8) {
 		if r <= None {
 			continue
 		}
-		if in.Args[i] = a.regOf(r); in.Args[i] != None {
+		in.Args[i] = a.regOf(r)
+		if in.Args[i] != None {
 			continue
 		}
 		if in.Folds>>i&1 != 0 && in.Mem.Place == Nowhere {
@@ -312,7 +315,8 @@ func (a *allocator) tie(in *Inst, dies, fetched uint8, locked *locks) {
 			best, bestScore = i, score
 		}
 	}
-	if in.Dst = in.Args[best]; bestScore == 0 {
+	in.Dst = in.Args[best]
+	if bestScore == 0 {
 		in.Dst = a.take(dst, locked)
 		a.move(in.Dst, in.Args[best])
 		in.Args[best] = in.Dst

@@ -133,7 +133,8 @@ func (a *allocator) place(values, sources []Reg, before *holding) []Reg {
 	}
 	for i, r := range values {
 		if places[i] == None {
-			if places[i] = a.free(r, &locks{}); places[i] != None {
+			places[i] = a.free(r, &locks{})
+			if places[i] != None {
 				a.put(r, places[i])
 			}
 		}

@@ -28,7 +28,7 @@ type span struct {
 
 type outsideUse struct {
 	reg    Reg
-	weight int  // roughly how often it is used in one trip
+	weight int  // roughly how often it is used in one iteration
 	loaded bool // some use cannot take it from memory
 }
 

@@ -46,7 +46,8 @@ func (b expander) fuse(sum *ir.Op, uses []int) *ir.Value {
 // again simplifies a value that a rule has just emitted.
 func (b expander) again(v *ir.Value) *ir.Value {
 	if v.Def != nil && len(b.Block.Ops) > 0 && v.Def == b.Block.Ops[len(b.Block.Ops)-1] {
-		if simpler := b.simpler(v.Def); simpler != nil {
+		simpler := b.simpler(v.Def)
+		if simpler != nil {
 			return simpler
 		}
 	}
@@ -113,7 +114,8 @@ func (b expander) maskMove(op *ir.Op) *ir.Value {
 	}
 	args := make([]*ir.Value, len(op.Args))
 	for i, arg := range op.Args {
-		if args[i] = arg; arg.Type.Elem == ir.I1 {
+		args[i] = arg
+		if arg.Type.Elem == ir.I1 {
 			args[i] = b.again(b.Convert(ir.OpZExt, arg, ir.I32))
 		}
 	}

@@ -61,8 +61,8 @@ func pollOuterLoops(block *ir.Block) (hasLoop bool) {
 		for _, inner := range op.Blocks {
 			nests = pollOuterLoops(inner) || nests
 		}
-		isLoop := op.Code == ir.OpFor || op.Code == ir.OpWhile
-		if hasLoop = hasLoop || nests || isLoop; isLoop && nests {
+		hasLoop = hasLoop || nests || op.IsLoop()
+		if op.IsLoop() && nests {
 			startWithPoll(op.Blocks[0])
 		}
 	}
@@ -95,7 +95,8 @@ func readCall(f *ir.Func, isa *vec.ISA) (launch launchValues) {
 	var step func(axis int)
 	step = func(axis int) {
 		next := b.Arith(ir.OpAdd, launch.id[axis], b.i32(1))
-		if b.Store(word(CallID+axis), next, nil); axis < 2 {
+		b.Store(word(CallID+axis), next, nil)
+		if axis < 2 {
 			b.If(b.Cmp(ir.Eq, next, b.Load(i32, word(CallGrid+axis), nil)), func() []*ir.Value {
 				b.Store(word(CallID+axis), b.i32(0), nil)
 				step(axis + 1)
@@ -140,7 +141,7 @@ func (b expander) countedLoop(op *ir.Op) []*ir.Value {
 	loop := func() []*ir.Value {
 		pred, stop := b.loopEnd(from, to, step)
 		b.within(body, func() {
-			next := b.Arith(ir.OpAdd, body.Params[0], step)
+			next := b.Arith(ir.OpAdd, op.Counter(), step)
 			body.Yields = append([]*ir.Value{b.Cmp(pred, next, stop), next}, body.Yields...)
 		})
 		return b.repeat(append([]*ir.Value{from}, init...), body)[1:]
@@ -165,7 +166,7 @@ func (b expander) countedLoop(op *ir.Op) []*ir.Value {
 	return b.If(runs, loop, func() []*ir.Value { return init })
 }
 
-// loopEnd returns how to compare the next counter of a loop that has a trip. Where that counter may wrap, the loop
+// loopEnd returns how to compare the next counter of a loop that runs at all. Where that counter may wrap, the loop
 // stops at the very value that it wraps to.
 func (b expander) loopEnd(from, to, step *ir.Value) (ir.Pred, *ir.Value) {
 	t := step.Type

@@ -197,7 +197,8 @@ func TestLoopCounterNeverWraps(t *testing.T) {
 					b := ir.NewBuilder(ir.NewFunc("count"))
 					var args [3]*ir.Value
 					for i := range args {
-						if args[i] = b.Func.AddParam("", counter); known>>i&1 != 0 {
+						args[i] = b.Func.AddParam("", counter)
+						if known>>i&1 != 0 {
 							args[i] = b.Int(counter, bounds[i])
 						}
 					}

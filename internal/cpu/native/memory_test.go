@@ -176,7 +176,8 @@ func TestAtomicsLoseNoUpdate(t *testing.T) {
 				return kind.Wrap(n)
 			}
 			k.each(each, 1, func(*ir.Value) { k.Atomic(ir.Add, k.element(total, nil), k.Const(ir.Scalar(kind), number(1))) })
-			if k.run(t, programs); total.at(0) != number(programs*each) {
+			k.run(t, programs)
+			if total.at(0) != number(programs*each) {
 				t.Errorf("the %v total is %#x, want %#x", kind, total.at(0), number(programs*each))
 			}
 		}

@@ -22,7 +22,8 @@ func SimplifyDots(f *ir.Func) (notes []diag.Note) {
 		if op.Code != ir.OpDot {
 			return
 		}
-		if how := simplifyDot(r, op); how != "" {
+		how := simplifyDot(r, op)
+		if how != "" {
 			notes = append(notes, diag.Note{Pos: op.Pos, Text: how})
 		}
 	})

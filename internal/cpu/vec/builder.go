@@ -87,7 +87,8 @@ func (b *Builder) Access(in Intrinsic, t ir.Type, at Address, rest ...*ir.Value)
 	case index.Type.Elem < ir.I32:
 		index = b.Convert(ir.OpSExt, index, ir.I32)
 	}
-	if in.Scale, in.Disp = uint8(scale), int32(at.Disp); at.Disp < -maxDisp || at.Disp > maxDisp {
+	in.Scale, in.Disp = uint8(scale), int32(at.Disp)
+	if at.Disp < -maxDisp || at.Disp > maxDisp {
 		base, in.Disp = b.Arith(ir.OpAdd, b.Convert(ir.OpBitcast, base, ir.I64), b.Int(i64, int64(at.Disp))), 0
 	}
 	op := &ir.Op{Code: ir.OpIntrinsic, Attr: in, Args: append([]*ir.Value{base, index}, rest...)}

@@ -50,7 +50,8 @@ func run(t *testing.T, input string, flags []string) (lines []string) {
 	for line := range strings.Lines(string(out)) {
 		line, _, _ = strings.Cut(line, "# ")
 		line, _, _ = strings.Cut(strings.Replace(line, "{vex3}", "", 1), "//")
-		if line = strings.Join(strings.Fields(line), " "); line != "" && line[0] != '.' {
+		line = strings.Join(strings.Fields(line), " ")
+		if line != "" && line[0] != '.' {
 			lines = append(lines, line)
 		}
 	}
