@@ -83,14 +83,14 @@ func (t target) accesses(op *ir.Op) bool {
 	return true
 }
 
-// selector picks the instructions of one op.
+// selector emits instructions. The rules that pick them for each op are functions, in a file for each family.
 type selector struct {
 	*mach.Selector
 	avx512 bool
 }
 
 func (t target) Test(s *mach.Selector, cond *ir.Value) mach.Cond {
-	return selector{s, t.avx512}.test(cond)
+	return setFlags(selector{s, t.avx512}, cond)
 }
 
 func (t target) Select(ms *mach.Selector, op *ir.Op) {
@@ -98,21 +98,21 @@ func (t target) Select(ms *mach.Selector, op *ir.Op) {
 	var result mach.Reg
 	switch op.Code {
 	case ir.OpIntrinsic:
-		result = s.intrinsic(op)
+		result = intrinsic(s, op)
 	case ir.OpSExt, ir.OpZExt, ir.OpNarrow, ir.OpFConvert, ir.OpSToF, ir.OpBitcast:
-		result = s.convert(op)
+		result = convert(s, op)
 	case ir.OpBroadcast:
-		result = s.broadcast(op.Args[0])
+		result = broadcast(s, op.Args[0])
 	case ir.OpSlice:
-		result = s.half(op)
+		result = half(s, op)
 	case ir.OpConcat:
-		result = s.join(op)
+		result = join(s, op)
 	case ir.OpCmp:
-		result = s.compare(op)
+		result = compareOp(s, op)
 	case ir.OpSelect:
-		result = s.choose(op)
+		result = choose(s, op)
 	default:
-		result = s.arithmetic(op)
+		result = arithmetic(s, op)
 	}
 	if len(op.Results) > 0 {
 		if result == mach.None {
@@ -122,16 +122,16 @@ func (t target) Select(ms *mach.Selector, op *ir.Op) {
 	}
 }
 
-func (s selector) arithmetic(op *ir.Op) mach.Reg {
+func arithmetic(s selector, op *ir.Op) mach.Reg {
 	switch t := op.Result().Type; {
 	case t.Elem.IsFloat():
-		return s.floatOp(op)
+		return floatOp(s, op)
 	case t.IsScalar():
-		return s.scalarOp(op)
+		return scalarOp(s, op)
 	case t.Elem == ir.I1:
-		return s.maskOp(op)
+		return maskLogic(s, op)
 	}
-	return s.intOp(op)
+	return intOp(s, op)
 }
 
 // width returns the bytes of a whole vector register.
@@ -185,4 +185,21 @@ func (s selector) operands(in mach.Inst, sources ...*ir.Value) mach.Inst {
 		}
 	}
 	return in
+}
+
+// at gives in the address of an access.
+func (s selector) at(in mach.Inst, access *ir.Op) mach.Inst {
+	at := s.Address(access)
+	in.Mem, in.Args[mach.Base] = mach.Mem{Place: mach.Address, Scale: uint8(at.Scale), Disp: int32(at.Disp)}, s.Reg(at.Base)
+	if at.Index != nil {
+		in.Args[mach.Index] = s.Reg(at.Index)
+	}
+	return in
+}
+
+func (s selector) mask(in mach.Inst) mach.Reg {
+	if s.avx512 {
+		return s.Emit(mach.Mask, in)
+	}
+	return s.vector(in)
 }

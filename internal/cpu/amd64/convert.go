@@ -15,7 +15,7 @@ var extensionsFrom = [...]struct{ signed, unsigned, signedLanes, unsignedLanes o
 	ir.I32: {movsxd, mov, vpmovsxdq, vpmovzxdq},
 }
 
-func (s selector) convert(op *ir.Op) mach.Reg {
+func convert(s selector, op *ir.Op) mach.Reg {
 	x, to := op.Args[0], op.Result().Type
 	switch op.Code {
 	case ir.OpNarrow:
@@ -25,11 +25,11 @@ func (s selector) convert(op *ir.Op) mach.Reg {
 		case s.ClassOf(x.Type) == s.ClassOf(to):
 			return s.Reg(x)
 		case s.ClassOf(to) == mach.Vector:
-			return s.toVector(s.Reg(x), to.Elem)
+			return toVector(s, s.Reg(x), to.Elem)
 		}
-		return s.toGeneral(s.Reg(x), to.Elem)
+		return toGeneral(s, s.Reg(x), to.Elem)
 	case ir.OpFConvert:
-		return s.convertFloat(x, to)
+		return convertFloat(s, x, to)
 	case ir.OpSToF:
 		if to.IsScalar() {
 			form := ifWide(to.Elem, vcvtsi2sd, vcvtsi2ss) | ifWide(x.Type.Elem, w1, 0)
@@ -37,18 +37,18 @@ func (s selector) convert(op *ir.Op) mach.Reg {
 		}
 		return s.withImm(ifWide(x.Type.Elem, ifWide(to.Elem, vcvtqq2pd, vcvtqq2ps), ifWide(to.Elem, vcvtdq2pd, vcvtdq2ps)), 0, s.Reg(x))
 	}
-	return s.extend(op.Code == ir.OpSExt, x, to)
+	return extend(s, op.Code == ir.OpSExt, x, to)
 }
 
-func (s selector) toVector(x mach.Reg, k ir.Kind) mach.Reg {
+func toVector(s selector, x mach.Reg, k ir.Kind) mach.Reg {
 	return s.vector(mach.Inst{Op: vmovdToVec | ifWide(k, w1, 0), Size: 16}.With(x))
 }
 
-func (s selector) toGeneral(x mach.Reg, k ir.Kind) mach.Reg {
+func toGeneral(s selector, x mach.Reg, k ir.Kind) mach.Reg {
 	return s.general(mach.Inst{Op: vmovdFromVec | ifWide(k, w1, 0), Size: 16}.With(x))
 }
 
-func (s selector) extend(isSigned bool, x *ir.Value, to ir.Type) mach.Reg {
+func extend(s selector, isSigned bool, x *ir.Value, to ir.Type) mach.Reg {
 	from := x.Type.Elem
 	if from == ir.I1 {
 		return s.Reg(x)
@@ -80,7 +80,7 @@ func (s selector) extend(isSigned bool, x *ir.Value, to ir.Type) mach.Reg {
 	return s.binary(vpand, s.width(), s.Reg(x), s.Splat(4, from.Wrap(math.MaxUint64)))
 }
 
-func (s selector) convertFloat(x *ir.Value, to ir.Type) mach.Reg {
+func convertFloat(s selector, x *ir.Value, to ir.Type) mach.Reg {
 	in := mach.Inst{Size: s.size(to)}
 	switch from := x.Type.Elem; {
 	case from == ir.F64:
@@ -88,29 +88,29 @@ func (s selector) convertFloat(x *ir.Value, to ir.Type) mach.Reg {
 	case to.Elem == ir.F64:
 		in.Op = vcvtps2pd
 	case to.Elem == ir.F16 && to.IsScalar():
-		return s.toGeneral(s.toHalves(x), ir.I32)
+		return toGeneral(s, toHalves(s, x), ir.I32)
 	case to.Elem == ir.F16:
-		return s.withImm(vpmovzxwd, 0, s.toHalves(x))
+		return s.withImm(vpmovzxwd, 0, toHalves(s, x))
 	default:
 		in.Op = vcvtph2ps
 		if to.IsScalar() {
-			return s.vector(in.With(s.toVector(s.Reg(x), ir.I32)))
+			return s.vector(in.With(toVector(s, s.Reg(x), ir.I32)))
 		}
 		if load := s.FoldedLoad(x); load != nil {
 			return s.vector(s.at(in, load).With(mach.Memory))
 		}
-		return s.vector(in.With(s.compact(s.Reg(x), 2)))
+		return s.vector(in.With(compact(s, s.Reg(x), 2)))
 	}
 	return s.vector(in.With(s.Reg(x)))
 }
 
 // toHalves rounds f32 to the nearest f16, side by side at the start of a register.
-func (s selector) toHalves(x *ir.Value) mach.Reg {
+func toHalves(s selector, x *ir.Value) mach.Reg {
 	return s.vector(mach.Inst{Op: vcvtps2ph, Size: s.size(x.Type)}.With(s.Reg(x)))
 }
 
 // compact puts the low one or two bytes of each lane side by side at the start of a register.
-func (s selector) compact(x mach.Reg, bytes int) mach.Reg {
+func compact(s selector, x mach.Reg, bytes int) mach.Reg {
 	if s.avx512 {
 		return s.withImm([...]opcode{1: vpmovdb, 2: vpmovdw}[bytes], 0, x)
 	}
@@ -118,10 +118,10 @@ func (s selector) compact(x mach.Reg, bytes int) mach.Reg {
 	if bytes == 2 {
 		return s.withImm(vpermpd, 0b1000, inHalves)
 	}
-	return s.permute(inHalves, s.Table(4, func(word int) uint64 { return uint64(word % 2 * 4) }))
+	return permute(s, inHalves, s.Table(4, func(word int) uint64 { return uint64(word % 2 * 4) }))
 }
 
-func (s selector) truncate(op *ir.Op) mach.Reg {
+func truncate(s selector, op *ir.Op) mach.Reg {
 	x, to := op.Args[0], op.Result().Type
 	if to.IsScalar() {
 		form := ifWide(x.Type.Elem, vcvttsd2si, vcvttss2si) | ifWide(to.Elem, w1, 0)
@@ -131,34 +131,35 @@ func (s selector) truncate(op *ir.Op) mach.Reg {
 	return s.withImm(form, 0, s.Reg(x))
 }
 
-func (s selector) intrinsic(op *ir.Op) mach.Reg {
+func intrinsic(s selector, op *ir.Op) mach.Reg {
 	switch in := vec.Of(op); in.Op {
 	case vec.Call:
 		return s.general(mach.Inst{Op: mov, Size: 8, Mem: mach.InFrame(mach.FrameCall)}.With(mach.Memory))
 	case vec.Spare:
 		return s.general(mach.Inst{Op: lea, Size: 8, Mem: mach.InFrame(mach.FrameSpare)}.With(mach.Memory))
 	case vec.TruncateAny:
-		return s.truncate(op)
+		return truncate(s, op)
 	case vec.MulWords:
 		return s.binary(vpmuludq, s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.DotPairs, vec.DotQuads:
-		return s.dot(in.Op, op.Args)
+		return dot(s, in.Op, op.Args)
 	case vec.Scale:
 		return s.binary(vscalefps|ifWide(op.Result().Type.Elem, w1, 0), s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.MaskBits:
-		return s.maskBits(s.Reg(op.Args[0]), s.width())
+		return maskBits(s, s.Reg(op.Args[0]), s.width())
 	case vec.Shuffle:
-		return s.shuffle(s.ShuffleOf(op))
+		words, x, y := s.ShuffleOf(op)
+		return shuffle(s, words, x, y)
 	case vec.Permute:
-		return s.permute(s.Reg(op.Args[0]), s.Reg(op.Args[1]))
+		return permute(s, s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.Pack:
-		return s.pack(s.Reg(op.Args[0]), s.Reg(op.Args[1]))
+		return pack(s, s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.Extract:
-		return s.extract(op.Args[0], int(in.Lane))
+		return extract(s, op.Args[0], int(in.Lane))
 	case vec.Insert:
 		words := mach.LaneBytes(op.Args[1].Type.Elem) / 4
-		return s.blendWords(s.Reg(op.Args[0]), s.broadcast(op.Args[1]), func(word int) bool { return word/words == int(in.Lane) })
+		return blendWords(s, s.Reg(op.Args[0]), broadcast(s, op.Args[1]), func(word int) bool { return word/words == int(in.Lane) })
 	default:
-		return s.access(in, op)
+		return memoryOp(s, in, op)
 	}
 }

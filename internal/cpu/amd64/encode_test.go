@@ -130,7 +130,7 @@ var forms = []form{
 	{addImm, ints, "add %Rdx, %i"}, {orImm, ints, "or %Rdx, %i"}, {andImm, ints, "and %Rdx, %i"}, {subImm, ints, "sub %Rx/R, %i"},
 	{xorImm, ints, "xor %Rdx, %i"}, {cmpImm, ints, "cmp %Rx/R, %i"}, {imulImm, ints, "imul %Rd, %Rx, %i"},
 	{shlImm, ints, "shl %Rdx, %i"}, {shrImm, ints, "shr %Rdx, %i"}, {sarImm, ints, "sar %Rdx, %i"},
-	{neg, ints, "neg %Rx"}, {mul, ints, "mul %Rx"}, {div, ints, "div %Rx"}, {idiv, ints, "idiv %Rx"},
+	{mul, ints, "mul %Rx"}, {div, ints, "div %Rx"}, {idiv, ints, "idiv %Rx"},
 	{pop, int32s, "pop %Mx/Q"}, {jumpTo, int32s, "jmp %Mx/Q"},
 	{prefetcht0, int32s, "prefetcht0 %Mx/B"}, {prefetcht1, int32s, "prefetcht1 %Mx/B"},
 	{shlx, int32s, "shlx %Rd, %Rx, %Ry"}, {shrx | w1, int64s, "shrx %Rd, %Rx, %Ry"}, {sarx, int32s, "sarx %Rd, %Rx, %Ry"},
@@ -140,7 +140,7 @@ var forms = []form{
 	{movStore, allInts, "mov %M/R, %Rx"}, {xchg, allInts, "xchg %M/R, %Rx"},
 	{xadd, allInts, "lock; xadd %M/R, %Rx"}, {cmpxchg, allInts, "lock; cmpxchg %M/R, %Rx"},
 	{mulHigh, ints, "mov rax, %Qx; mul %Ry; mov %Qd, rdx"}, {swapIf, allInts, "mov rax, %Qx; lock; cmpxchg %M/R, %Ry; mov %Qd, rax"},
-	{mfence, int32s, "mfence"}, {sfence, int32s, "sfence"},
+	{sfence, int32s, "sfence"},
 }
 
 // derivedForms returns the forms for each kind of float, and for each condition.

@@ -17,20 +17,13 @@ var (
 
 const unordered = 0x03
 
-func (s selector) mask(in mach.Inst) mach.Reg {
-	if s.avx512 {
-		return s.Emit(mach.Mask, in)
-	}
-	return s.vector(in)
-}
-
-func (s selector) compare(op *ir.Op) mach.Reg {
+func compareOp(s selector, op *ir.Op) mach.Reg {
 	pred, t, x, y := op.Attr.(ir.Pred), op.Args[0].Type, s.Reg(op.Args[0]), s.Reg(op.Args[1])
 	switch {
 	case t.IsScalar():
-		return s.general(mach.Inst{Op: setIf, Cond: s.test(op.Result())})
+		return s.general(mach.Inst{Op: setIf, Cond: setFlags(s, op.Result())})
 	case t.Elem.IsFloat():
-		return s.compareFloats(floatPreds[pred], t, x, y)
+		return compareFloats(s, floatPreds[pred], t, x, y)
 	case s.avx512:
 		form := vpcmpd
 		if pred >= ir.ULt {
@@ -39,7 +32,7 @@ func (s selector) compare(op *ir.Op) mach.Reg {
 		return s.mask(mach.Inst{Op: form | ifWide(t.Elem, w1, 0), Size: 64, Imm: intPreds[pred], Folds: 0b10}.With(x, y))
 	}
 	if pred >= ir.ULt {
-		x, y = s.binary(vpxor, 32, x, s.signBits(t)), s.binary(vpxor, 32, y, s.signBits(t))
+		x, y = s.binary(vpxor, 32, x, signBits(s, t)), s.binary(vpxor, 32, y, signBits(s, t))
 		pred -= ir.ULt - ir.Lt
 	}
 	form := ifWide(t.Elem, vpcmpgtq, vpcmpgtd)
@@ -56,11 +49,11 @@ func (s selector) compare(op *ir.Op) mach.Reg {
 	return result
 }
 
-func (s selector) compareFloats(pred int64, t ir.Type, x, y mach.Reg) mach.Reg {
+func compareFloats(s selector, pred int64, t ir.Type, x, y mach.Reg) mach.Reg {
 	return s.mask(mach.Inst{Op: forFloats(vcmpps, t.Elem), Size: s.size(t), Imm: pred, Folds: 0b10}.With(x, y))
 }
 
-func (s selector) maskOp(op *ir.Op) mach.Reg {
+func maskLogic(s selector, op *ir.Op) mach.Reg {
 	x, y := op.Args[0], op.Args[1]
 	var onVectors, onMasks opcode
 	switch op.Code {
@@ -86,44 +79,44 @@ func (s selector) maskOp(op *ir.Op) mach.Reg {
 }
 
 // maskBits returns a bit for each 32-bit lane of a mask of the given size.
-func (s selector) maskBits(mask mach.Reg, size uint8) mach.Reg {
+func maskBits(s selector, mask mach.Reg, size uint8) mach.Reg {
 	if s.avx512 {
 		return s.general(mach.Inst{Op: kmovwToInt, Size: 16}.With(mask))
 	}
 	return s.general(mach.Inst{Op: vmovmskps, Size: size}.With(mask))
 }
 
-func (s selector) choose(op *ir.Op) mach.Reg {
+func choose(s selector, op *ir.Op) mach.Reg {
 	t, cond, x, y := op.Result().Type, op.Args[0], op.Args[1], op.Args[2]
 	if plain, ok := mach.Complemented(cond); ok {
 		cond, x, y = plain, y, x
 	}
 	if s.ClassOf(t) == mach.General {
-		in := mach.Inst{Op: cmov, Size: intSize(x), Cond: s.test(cond), Tied: 0b01, Folds: 0b10}
+		in := mach.Inst{Op: cmov, Size: intSize(x), Cond: setFlags(s, cond), Tied: 0b01, Folds: 0b10}
 		return s.general(in.With(s.Reg(y), s.Reg(x)))
 	}
-	if pick := s.pickOf(cond, x, y); pick != 0 {
+	if pick := pickOf(s, cond, x, y); pick != 0 {
 		if t.IsScalar() {
-			return s.packed(pick, t, s.Reg(x), s.Reg(y))
+			return packed(s, pick, t, s.Reg(x), s.Reg(y))
 		}
 		return s.vector(s.operands(mach.Inst{Op: forFloats(pick, t.Elem), Size: s.width(), Folds: 0b10}, x, y))
 	}
 	mask := s.Reg(cond)
 	switch {
 	case t.IsScalar():
-		mask = s.scalarMask(cond, t)
+		mask = scalarMask(s, cond, t)
 	case s.avx512 && mach.IsZero(y):
 		return s.vector(mach.Inst{Op: forFloats(vmovaps, t.Elem), Size: 64, Args: [6]mach.Reg{s.Reg(x), mach.MaskArg: mask}})
 	case !s.avx512 && mach.IsZero(y):
-		return s.packed(vandps, t, mask, s.Reg(x))
+		return packed(s, vandps, t, mask, s.Reg(x))
 	case !s.avx512 && mach.IsZero(x):
-		return s.packed(vandnps, t, mask, s.Reg(y))
+		return packed(s, vandnps, t, mask, s.Reg(y))
 	}
-	return s.blend(t, mask, s.Reg(x), s.Reg(y))
+	return blend(s, t, mask, s.Reg(x), s.Reg(y))
 }
 
 // pickOf returns vminps or vmaxps if that is what choosing between the floats x and y by cond comes to, or else 0.
-func (s selector) pickOf(cond, x, y *ir.Value) opcode {
+func pickOf(s selector, cond, x, y *ir.Value) opcode {
 	if !cond.Is(ir.OpCmp) || x.Type.Elem != ir.F32 && x.Type.Elem != ir.F64 || cond.Def.Args[0].Type != x.Type {
 		return 0
 	}
@@ -138,19 +131,19 @@ func (s selector) pickOf(cond, x, y *ir.Value) opcode {
 }
 
 // scalarMask returns the mask with which to blend scalars of type t.
-func (s selector) scalarMask(cond *ir.Value, t ir.Type) mach.Reg {
+func scalarMask(s selector, cond *ir.Value, t ir.Type) mach.Reg {
 	if cond.Is(ir.OpCmp) && cond.Def.Args[0].Type == t {
-		return s.compareFloats(floatPreds[cond.Def.Attr.(ir.Pred)], t, s.Reg(cond.Def.Args[0]), s.Reg(cond.Def.Args[1]))
+		return compareFloats(s, floatPreds[cond.Def.Attr.(ir.Pred)], t, s.Reg(cond.Def.Args[0]), s.Reg(cond.Def.Args[1]))
 	}
 	if s.avx512 {
 		return s.mask(mach.Inst{Op: kmovwFromInt, Size: 16}.With(s.Reg(cond)))
 	}
 	sign := s.general(mach.Inst{Op: shlImm, Size: 8, Imm: int64(t.Elem.Bits() - 1), Tied: 1}.With(s.Reg(cond)))
-	return s.toVector(sign, t.Elem)
+	return toVector(s, sign, t.Elem)
 }
 
 // blend returns x where mask holds, and y elsewhere.
-func (s selector) blend(t ir.Type, mask, x, y mach.Reg) mach.Reg {
+func blend(s selector, t ir.Type, mask, x, y mach.Reg) mach.Reg {
 	in := mach.Inst{Size: s.size(t), Folds: 0b10}
 	if s.avx512 {
 		in.Op, in.Args[mach.MaskArg] = vblendmps|ifWide(t.Elem, w1, 0), mask
@@ -161,9 +154,9 @@ func (s selector) blend(t ir.Type, mask, x, y mach.Reg) mach.Reg {
 }
 
 // blendWords returns x with the chosen 32-bit words of y.
-func (s selector) blendWords(x, y mach.Reg, fromY func(word int) bool) mach.Reg {
+func blendWords(s selector, x, y mach.Reg, fromY func(word int) bool) mach.Reg {
 	if s.avx512 {
-		return s.blend(ir.Tile(ir.I32, 16), s.MaskOf(16, fromY), y, x)
+		return blend(s, ir.Tile(ir.I32, 16), s.MaskOf(16, fromY), y, x)
 	}
 	chosen := 0
 	for word := range 8 {

@@ -6,32 +6,18 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// at gives in the address of an access.
-func (s selector) at(in mach.Inst, access *ir.Op) mach.Inst {
-	at := s.Address(access)
-	in.Mem, in.Args[mach.Base] = mach.Mem{Place: mach.Address, Scale: uint8(at.Scale), Disp: int32(at.Disp)}, s.Reg(at.Base)
-	if at.Index != nil {
-		in.Args[mach.Index] = s.Reg(at.Index)
-	}
-	return in
-}
-
-func (s selector) access(what vec.Intrinsic, op *ir.Op) mach.Reg {
-	if what.Op == vec.Fence {
-		s.Do(mach.Inst{Op: mfence})
-		return mach.None
-	}
+func memoryOp(s selector, what vec.Intrinsic, op *ir.Op) mach.Reg {
 	in := s.at(mach.Inst{}, op)
 	if what.Effects()&ir.Writes != 0 {
 		in.Traits = mach.Effect
 	}
 	switch what.Op {
 	case vec.Load:
-		return s.load(in, op.Result().Type, op.Args[2])
+		return loadOp(s, in, op.Result().Type, op.Args[2])
 	case vec.Gather:
-		return s.gather(in, op)
+		return gatherOp(s, in, op)
 	case vec.Store:
-		s.store(in, op.Args[3], op.Args[2], what.Streaming)
+		store(s, in, op.Args[3], op.Args[2], what.Streaming)
 	case vec.Prefetch:
 		in.Op = prefetcht0
 		if what.Far {
@@ -51,7 +37,7 @@ func (s selector) access(what vec.Intrinsic, op *ir.Op) mach.Reg {
 	return mach.None
 }
 
-func (s selector) load(in mach.Inst, t ir.Type, mask *ir.Value) mach.Reg {
+func loadOp(s selector, in mach.Inst, t ir.Type, mask *ir.Value) mach.Reg {
 	in, bytes := in.With(mach.Memory), t.Elem.Bytes()
 	in.Size = s.size(t)
 	switch {
@@ -71,7 +57,7 @@ func (s selector) load(in mach.Inst, t ir.Type, mask *ir.Value) mach.Reg {
 	return s.vector(in)
 }
 
-func (s selector) store(in mach.Inst, x, mask *ir.Value, streams bool) {
+func store(s selector, in mach.Inst, x, mask *ir.Value, streams bool) {
 	t, bytes, value := x.Type, x.Type.Elem.Bytes(), s.Reg(x)
 	in.Op, in.Size = forFloats(vmovups, t.Elem), s.size(t)
 	if !mask.IsTrue() && s.avx512 {
@@ -87,7 +73,7 @@ func (s selector) store(in mach.Inst, x, mask *ir.Value, streams bool) {
 	case bytes < 4 && s.avx512:
 		in.Op = [...]opcode{1: vpmovdb, 2: vpmovdw}[bytes]
 	case bytes < 4:
-		in.Op, in.Size, value = [...]opcode{1: forScalar(vmovups, ir.F64), 2: vmovups}[bytes], 16, s.compact(value, bytes)
+		in.Op, in.Size, value = [...]opcode{1: forScalar(vmovups, ir.F64), 2: vmovups}[bytes], 16, compact(s, value, bytes)
 	case !mask.IsTrue() && !s.avx512:
 		in.Op, in.Args[1] = vmaskmovStore+opcode(bytes/8), s.Reg(mask)
 	case streams && mask.IsTrue():
@@ -96,10 +82,10 @@ func (s selector) store(in mach.Inst, x, mask *ir.Value, streams bool) {
 	s.Do(in.With(value))
 }
 
-func (s selector) gather(in mach.Inst, op *ir.Op) mach.Reg {
+func gatherOp(s selector, in mach.Inst, op *ir.Op) mach.Reg {
 	index, kind, mask := op.Args[1].Type.Elem, op.Result().Type.Elem, s.Reg(op.Args[2])
 	if !s.avx512 && index.Bits() > kind.Bits() {
-		mask = s.pack(mask, mask)
+		mask = pack(s, mask, mask)
 	}
 	in.Op = ifWide(index, vgatherqps, vgatherdps) | ifWide(kind, w1, 0)
 	in.Size, in.Traits = s.width(), in.Traits|mach.Early

@@ -32,7 +32,7 @@ var scalarOps = [ir.NumCodes]struct{ onRegister, onImmediate opcode }{
 	ir.OpAShr: {sarx, sarImm},
 }
 
-func (s selector) scalarOp(op *ir.Op) mach.Reg {
+func scalarOp(s selector, op *ir.Op) mach.Reg {
 	in := mach.Inst{Size: intSize(op.Result())}
 	if op.Code == ir.OpPopCount {
 		in.Op = popcnt
@@ -42,7 +42,7 @@ func (s selector) scalarOp(op *ir.Op) mach.Reg {
 	forms := scalarOps[op.Code]
 	switch n, isImmediate := immediate(y); {
 	case forms.onRegister == 0:
-		return s.longOp(op, in.With(s.Reg(x), s.Reg(y)))
+		return longOp(s, op, in.With(s.Reg(x), s.Reg(y)))
 	case isImmediate && op.Code == ir.OpAdd:
 		in.Op, in.Mem, in.Args[mach.Base] = lea, mach.Mem{Place: mach.Address, Disp: int32(n)}, s.Reg(x)
 		return s.general(in.With(mach.Memory))
@@ -59,7 +59,7 @@ func (s selector) scalarOp(op *ir.Op) mach.Reg {
 }
 
 // longOp selects the ops that go through rax and rdx.
-func (s selector) longOp(op *ir.Op, in mach.Inst) mach.Reg {
+func longOp(s selector, op *ir.Op, in mach.Inst) mach.Reg {
 	in.Op, in.Clobbers = divide, raxAndRdx
 	switch op.Code {
 	case ir.OpUMulHi:
@@ -82,10 +82,10 @@ var intConds = [...]mach.Cond{
 	ir.ULt: ifBelow, ir.ULe: ifBelowOrEqual, ir.UGt: ifAbove, ir.UGe: ifAboveOrEqual,
 }
 
-// test sets the flags by a scalar i1. It repeats a comparison, which is cheaper than keeping its result.
-func (s selector) test(cond *ir.Value) mach.Cond {
+// setFlags sets the flags by a scalar i1. It repeats a comparison, which is cheaper than keeping its result.
+func setFlags(s selector, cond *ir.Value) mach.Cond {
 	if x, ok := mach.Complemented(cond); ok && x.Is(ir.OpCmp) {
-		return s.test(x) ^ 1
+		return setFlags(s, x) ^ 1
 	}
 	in := mach.Inst{Op: test, Size: 4, Traits: mach.SetsFlags}
 	if !cond.Is(ir.OpCmp) {
@@ -94,7 +94,7 @@ func (s selector) test(cond *ir.Value) mach.Cond {
 	}
 	pred, x, y := cond.Def.Attr.(ir.Pred), cond.Def.Args[0], cond.Def.Args[1]
 	if x.Type.Elem.IsFloat() {
-		return s.testFloats(pred, x, y)
+		return testFloats(s, pred, x, y)
 	}
 	if _, isImmediate := immediate(x); isImmediate {
 		pred, x, y = pred.Swapped(), y, x
@@ -110,9 +110,9 @@ func (s selector) test(cond *ir.Value) mach.Cond {
 }
 
 // testFloats uses only the conditions that an unordered pair fails.
-func (s selector) testFloats(pred ir.Pred, x, y *ir.Value) mach.Cond {
+func testFloats(s selector, pred ir.Pred, x, y *ir.Value) mach.Cond {
 	if pred == ir.Eq || pred == ir.Ne {
-		bits := s.maskBits(s.compareFloats(floatPreds[pred], x.Type, s.Reg(x), s.Reg(y)), 16)
+		bits := maskBits(s, compareFloats(s, floatPreds[pred], x.Type, s.Reg(x), s.Reg(y)), 16)
 		low := s.general(mach.Inst{Op: andImm, Size: 4, Imm: 1, Tied: 1}.With(bits))
 		s.Do(mach.Inst{Op: test, Size: 4, Traits: mach.SetsFlags}.With(low, low))
 		return ifNotEqual

@@ -7,20 +7,20 @@ import (
 
 // This file selects what moves values between lanes. A block is 128 bits, or four words.
 
-func (s selector) broadcast(x *ir.Value) mach.Reg {
+func broadcast(s selector, x *ir.Value) mach.Reg {
 	kind := x.Type.Elem
 	in := mach.Inst{Op: ifWide(kind, vbroadcastsd, vbroadcastss), Size: s.width()}
 	if load := s.FoldedLoad(x); load != nil && kind.Bits() >= 32 {
 		return s.vector(s.at(in, load).With(mach.Memory))
 	}
 	if s.ClassOf(x.Type) == mach.General {
-		return s.vector(in.With(s.toVector(s.Reg(x), kind)))
+		return s.vector(in.With(toVector(s, s.Reg(x), kind)))
 	}
 	in.Folds = 1
 	return s.vector(in.With(s.Reg(x)))
 }
 
-func (s selector) extract(x *ir.Value, lane int) mach.Reg {
+func extract(s selector, x *ir.Value, lane int) mach.Reg {
 	kind, result := x.Type.Elem, s.Reg(x)
 	word := lane * mach.LaneBytes(kind) / 4
 	if word >= 4 {
@@ -30,13 +30,13 @@ func (s selector) extract(x *ir.Value, lane int) mach.Reg {
 		result = s.vector(mach.Inst{Op: vpermilps, Size: 16, Imm: int64(word%4 | (word+1)%4<<2)}.With(result))
 	}
 	if s.ClassOf(x.Type.Element()) == mach.General {
-		return s.toGeneral(result, kind)
+		return toGeneral(s, result, kind)
 	}
 	return result
 }
 
 // half returns half the lanes of a mask or of a vector of 32-bit lanes.
-func (s selector) half(op *ir.Op) mach.Reg {
+func half(s selector, op *ir.Op) mach.Reg {
 	x, isMask, isHigh := s.Reg(op.Args[0]), op.Result().Type.Elem == ir.I1, op.Attr.(ir.Cut).Start > 0
 	switch {
 	case isHigh && isMask && s.avx512:
@@ -53,13 +53,13 @@ func (s selector) half(op *ir.Op) mach.Reg {
 }
 
 // join is the inverse of half.
-func (s selector) join(op *ir.Op) mach.Reg {
+func join(s selector, op *ir.Op) mach.Reg {
 	low, high, isMask := s.Reg(op.Args[0]), s.Reg(op.Args[1]), op.Result().Type.Elem == ir.I1
 	switch {
 	case isMask && s.avx512:
 		return s.mask(mach.Inst{Op: kunpckbw, Size: 32}.With(high, low))
 	case isMask:
-		return s.pack(low, high)
+		return pack(s, low, high)
 	case s.avx512:
 		return s.withImm(vinsertf32x8, 1, low, high)
 	}
@@ -67,28 +67,28 @@ func (s selector) join(op *ir.Op) mach.Reg {
 }
 
 // pack returns the even words of x and then of y.
-func (s selector) pack(x, y mach.Reg) mach.Reg {
+func pack(s selector, x, y mach.Reg) mach.Reg {
 	words := make(mach.Words, s.ISA.Lanes)
 	for i := range words {
 		words[i] = 2 * i
 	}
-	return s.shuffle(words, x, y)
+	return shuffle(s, words, x, y)
 }
 
-func (s selector) permute(x, indices mach.Reg) mach.Reg {
+func permute(s selector, x, indices mach.Reg) mach.Reg {
 	return s.binary(vpermps, s.width(), indices, x)
 }
 
-func (s selector) shuffle(words mach.Words, x, y mach.Reg) mach.Reg {
+func shuffle(s selector, words mach.Words, x, y mach.Reg) mach.Reg {
 	n := len(words)
 	if words.Are(x == y, func(i int) int { return i }) {
 		return x
 	}
-	r := s.shuffleByImmediate(words, x, y)
+	r := shuffleByImmediate(s, words, x, y)
 	if r != mach.None {
 		return r
 	}
-	r = s.shuffleByImmediate(words.Swapped(), y, x)
+	r = shuffleByImmediate(s, words.Swapped(), y, x)
 	if r != mach.None {
 		return r
 	}
@@ -104,21 +104,21 @@ func (s selector) shuffle(words mach.Words, x, y mach.Reg) mach.Reg {
 	}
 	switch {
 	case x == y:
-		return s.permute(x, indices)
+		return permute(s, x, indices)
 	case s.avx512 && (!stays(0) || !stays(1)):
 		return s.vector(mach.Inst{Op: vpermt2ps, Size: 64, Tied: 0b001, Folds: 0b100}.With(x, indices, y))
 	}
 	if !stays(0) {
-		x = s.permute(x, indices)
+		x = permute(s, x, indices)
 	}
 	if !stays(1) {
-		y = s.permute(y, indices)
+		y = permute(s, y, indices)
 	}
-	return s.blendWords(x, y, fromY)
+	return blendWords(s, x, y, fromY)
 }
 
 // shuffleByImmediate tries the instructions that need no vector of indices.
-func (s selector) shuffleByImmediate(words mach.Words, x, y mach.Reg) mach.Reg {
+func shuffleByImmediate(s selector, words mach.Words, x, y mach.Reg) mach.Reg {
 	n := len(words)
 	are := func(source func(i int) int) bool { return words.Are(x == y, source) }
 	emit := func(op opcode, imm int) mach.Reg {

@@ -221,7 +221,6 @@ const (
 	shlImm     = 0xc1 | intUnary | imm8 | 4*digit
 	shrImm     = 0xc1 | intUnary | imm8 | 5*digit
 	sarImm     = 0xc1 | intUnary | imm8 | 7*digit
-	neg        = 0xf7 | intUnary | 3*digit
 	mul        = 0xf7 | intUnary | 4*digit
 	div        = 0xf7 | intUnary | 6*digit
 	idiv       = 0xf7 | intUnary | 7*digit
@@ -245,7 +244,6 @@ const (
 	xadd       = 0xc1 | map0F | intStore | locked
 	cmpxchg    = 0xb1 | map0F | intStore | locked
 	setcc      = 0x90 | map0F | intUnary | byteReg // add the condition
-	mfence     = 0xf0 | fixedBytes
 	sfence     = 0xf8 | fixedBytes
 )
 

@@ -27,7 +27,7 @@ var intOps = [ir.NumCodes]struct{ narrow, wide, narrowImm, wideImm opcode }{
 	ir.OpAShr: {vpsravd, vpsravd | w1, vpsrad, vpsraq},
 }
 
-func (s selector) intOp(op *ir.Op) mach.Reg {
+func intOp(s selector, op *ir.Op) mach.Reg {
 	kind, forms := op.Result().Type.Elem, intOps[op.Code]
 	switch op.Code {
 	case ir.OpAbs:
@@ -36,7 +36,7 @@ func (s selector) intOp(op *ir.Op) mach.Reg {
 		x, y := s.Reg(op.Args[0]), s.Reg(op.Args[1])
 		even := s.withImm(vpsrlq, 32, s.binary(vpmuludq, s.width(), x, y))
 		odd := s.binary(vpmuludq, s.width(), s.withImm(vpsrlq, 32, x), s.withImm(vpsrlq, 32, y))
-		return s.blendWords(even, odd, func(word int) bool { return word%2 == 1 })
+		return blendWords(s, even, odd, func(word int) bool { return word%2 == 1 })
 	}
 	form := ifWide(kind, forms.wide, forms.narrow)
 	if form == 0 {
@@ -48,7 +48,7 @@ func (s selector) intOp(op *ir.Op) mach.Reg {
 	return s.vector(s.operands(mach.Inst{Op: form, Size: s.width(), Folds: foldsOf(form)}, op.Args...))
 }
 
-func (s selector) dot(op vec.Op, args []*ir.Value) mach.Reg {
+func dot(s selector, op vec.Op, args []*ir.Value) mach.Reg {
 	in := mach.Inst{Op: vpdpbusd, Size: s.width(), Tied: 0b001, Folds: 0b100}
 	if op == vec.DotQuads {
 		return s.vector(s.operands(in, args...))
@@ -71,7 +71,7 @@ var (
 	roundings = [ir.NumCodes]int64{ir.OpRoundEven: 8, ir.OpFloor: 9, ir.OpCeil: 10, ir.OpTrunc: 11}
 )
 
-func (s selector) floatOp(op *ir.Op) mach.Reg {
+func floatOp(s selector, op *ir.Op) mach.Reg {
 	t, x := op.Result().Type, s.Reg(op.Args[0])
 	in := mach.Inst{Size: s.size(t)}
 	switch op.Code {
@@ -90,30 +90,30 @@ func (s selector) floatOp(op *ir.Op) mach.Reg {
 		}
 		return s.vector(in.With(x))
 	case ir.OpFMA:
-		return s.multiplyAdd(op)
+		return fmaOp(s, op)
 	case ir.OpNeg:
-		return s.packed(vxorps, t, x, s.signBits(t))
+		return packed(s, vxorps, t, x, signBits(s, t))
 	case ir.OpAbs:
-		return s.packed(vandps, t, x, s.Splat(t.Elem.Bytes(), t.Elem.Wrap(math.MaxUint64)>>1))
+		return packed(s, vandps, t, x, s.Splat(t.Elem.Bytes(), t.Elem.Wrap(math.MaxUint64)>>1))
 	case ir.OpRoundEven, ir.OpFloor, ir.OpCeil, ir.OpTrunc:
 		in.Op, in.Imm = ifWide(t.Elem, vroundpd, vroundps), roundings[op.Code]
 		return s.vector(in.With(x))
 	case ir.OpMin, ir.OpMax, ir.OpMinNum, ir.OpMaxNum:
-		return s.extreme(op)
+		return extreme(s, op)
 	}
 	return mach.None
 }
 
 // packed emits an instruction for packed floats, which serves scalars too.
-func (s selector) packed(op opcode, t ir.Type, x, y mach.Reg) mach.Reg {
+func packed(s selector, op opcode, t ir.Type, x, y mach.Reg) mach.Reg {
 	return s.binary(forFloats(op, t.Elem), s.size(t), x, y)
 }
 
-func (s selector) signBits(t ir.Type) mach.Reg {
+func signBits(s selector, t ir.Type) mach.Reg {
 	return s.Splat(t.Elem.Bytes(), 1<<(t.Elem.Bits()-1))
 }
 
-func (s selector) multiplyAdd(op *ir.Op) mach.Reg {
+func fmaOp(s selector, op *ir.Op) mach.Reg {
 	t := op.Result().Type
 	x, negatesX := mach.Negated(op.Args[0])
 	y, negatesY := mach.Negated(op.Args[1])
@@ -126,7 +126,7 @@ func (s selector) multiplyAdd(op *ir.Op) mach.Reg {
 }
 
 // extreme selects the four minima and maxima. vminps and vmaxps give their second operand for a NaN and for a tie.
-func (s selector) extreme(op *ir.Op) mach.Reg {
+func extreme(s selector, op *ir.Op) mach.Reg {
 	t := op.Result().Type
 	isMax, keepsNaN := op.Code == ir.OpMax || op.Code == ir.OpMaxNum, op.Code == ir.OpMin || op.Code == ir.OpMax
 	pick, winningZero := vminps, uint64(1)<<(t.Elem.Bits()-1)
@@ -138,43 +138,43 @@ func (s selector) extreme(op *ir.Op) mach.Reg {
 	if bits, isConst := second.Const(); isConst && !math.IsNaN(scalar.ToFloat(t.Elem, bits)) {
 		switch isZero := scalar.ToFloat(t.Elem, bits) == 0; {
 		case keepsNaN && (!isZero || bits != winningZero):
-			return s.packed(pick, t, y, x)
+			return packed(s, pick, t, y, x)
 		case keepsNaN && isMax:
-			return s.packed(vaddps, t, s.packed(pick, t, y, x), y) // −0 + 0 is +0
+			return packed(s, vaddps, t, packed(s, pick, t, y, x), y) // −0 + 0 is +0
 		case !keepsNaN && (!isZero || bits == winningZero):
-			return s.packed(pick, t, x, y)
+			return packed(s, pick, t, x, y)
 		}
 	}
 	switch {
 	case keepsNaN && !isMax: // or keeps both a NaN and a sign
-		return s.packed(vorps, t, s.packed(pick, t, x, y), s.packed(pick, t, y, x))
+		return packed(s, vorps, t, packed(s, pick, t, x, y), packed(s, pick, t, y, x))
 	case keepsNaN && s.avx512:
 		nan := s.Splat(t.Elem.Bytes(), math.MaxUint64)
-		return s.blend(t, s.compareFloats(unordered, t, x, y), nan, s.rangeOf(t, isMax, x, y))
+		return blend(s, t, compareFloats(s, unordered, t, x, y), nan, rangeOf(s, t, isMax, x, y))
 	case keepsNaN:
-		both := s.packed(vandps, t, s.packed(pick, t, x, y), s.packed(pick, t, y, x))
-		return s.packed(vorps, t, both, s.compareFloats(unordered, t, x, y))
+		both := packed(s, vandps, t, packed(s, pick, t, x, y), packed(s, pick, t, y, x))
+		return packed(s, vorps, t, both, compareFloats(s, unordered, t, x, y))
 	case s.avx512:
-		return s.rangeOf(t, isMax, s.quiet(first), s.quiet(second))
+		return rangeOf(s, t, isMax, quiet(s, first), quiet(s, second))
 	}
-	y = s.blend(t, s.compareFloats(unordered, t, y, y), x, y)
+	y = blend(s, t, compareFloats(s, unordered, t, y, y), x, y)
 	if isMax {
-		return s.packed(vandps, t, s.packed(pick, t, x, y), s.packed(vorps, t, x, s.compareFloats(floatPreds[ir.Ne], t, x, y)))
+		return packed(s, vandps, t, packed(s, pick, t, x, y), packed(s, vorps, t, x, compareFloats(s, floatPreds[ir.Ne], t, x, y)))
 	}
-	return s.packed(vorps, t, s.packed(pick, t, x, y), s.packed(vandps, t, x, s.compareFloats(floatPreds[ir.Eq], t, x, y)))
+	return packed(s, vorps, t, packed(s, pick, t, x, y), packed(s, vandps, t, x, compareFloats(s, floatPreds[ir.Eq], t, x, y)))
 }
 
 // rangeOf emits vrangeps, which orders the zeros and passes over a quiet NaN.
-func (s selector) rangeOf(t ir.Type, isMax bool, x, y mach.Reg) mach.Reg {
+func rangeOf(s selector, t ir.Type, isMax bool, x, y mach.Reg) mach.Reg {
 	const signOfResult = 4
 	in := mach.Inst{Op: vrangeps | ifWide(t.Elem, w1, 0), Size: s.size(t), Imm: signOfResult | int64(bit(isMax)), Folds: 0b11}
 	return s.vector(in.With(x, y))
 }
 
 // quiet returns v with no signalling NaN.
-func (s selector) quiet(v *ir.Value) mach.Reg {
+func quiet(s selector, v *ir.Value) mach.Reg {
 	if mach.IsQuiet(v) {
 		return s.Reg(v)
 	}
-	return s.packed(vaddps, v.Type, s.Reg(v), s.signBits(v.Type))
+	return packed(s, vaddps, v.Type, s.Reg(v), signBits(s, v.Type))
 }

@@ -8,6 +8,8 @@
 package arm64
 
 import (
+	"math/bits"
+
 	"github.com/tilego/tilego/internal/cpu/mach"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -64,13 +66,13 @@ func accesses(op *ir.Op) bool {
 	return false
 }
 
-// selector picks the instructions of one op.
+// selector emits instructions. The rules that pick them for each op are functions, in a file for each family.
 type selector struct{ *mach.Selector }
 
-func (target) Test(s *mach.Selector, cond *ir.Value) mach.Cond { return selector{s}.test(cond) }
+func (target) Test(s *mach.Selector, cond *ir.Value) mach.Cond { return test(selector{s}, cond) }
 
 func (target) Select(ms *mach.Selector, op *ir.Op) {
-	result := (selector{ms}).op(op)
+	result := selectOp(selector{ms}, op)
 	if result != mach.None {
 		ms.Set(op.Result(), result)
 	} else if len(op.Results) > 0 {
@@ -78,52 +80,52 @@ func (target) Select(ms *mach.Selector, op *ir.Op) {
 	}
 }
 
-func (s selector) op(op *ir.Op) mach.Reg {
+func selectOp(s selector, op *ir.Op) mach.Reg {
 	switch op.Code {
 	case ir.OpIntrinsic:
-		return s.intrinsic(op)
+		return intrinsic(s, op)
 	case ir.OpNarrow:
 		return s.Reg(op.Args[0])
 	case ir.OpBitcast:
-		return s.bitcast(op.Args[0], op.Result().Type)
+		return bitcast(s, op.Args[0], op.Result().Type)
 	case ir.OpSExt, ir.OpZExt:
-		return s.extend(op.Code == ir.OpSExt, op.Args[0])
+		return extend(s, op.Code == ir.OpSExt, op.Args[0])
 	case ir.OpFConvert:
-		return s.convertFloat(op.Args[0], op.Result().Type.Elem)
+		return convertFloat(s, op.Args[0], op.Result().Type.Elem)
 	case ir.OpSToF, ir.OpUToF:
-		return s.toFloat(op.Code == ir.OpSToF, op.Args[0], op.Result().Type.Elem)
+		return toFloat(s, op.Code == ir.OpSToF, op.Args[0], op.Result().Type.Elem)
 	case ir.OpFToS, ir.OpFToU:
-		return s.toInt(op.Code == ir.OpFToS, op.Args[0], op.Result().Type.Elem)
+		return toInt(s, op.Code == ir.OpFToS, op.Args[0], op.Result().Type.Elem)
 	case ir.OpBroadcast:
-		return s.broadcast(op.Args[0])
+		return broadcast(s, op.Args[0])
 	case ir.OpSlice:
-		return s.half(op)
+		return half(s, op)
 	case ir.OpConcat:
-		return s.join(op)
+		return join(s, op)
 	case ir.OpCmp:
-		return s.compare(op)
+		return compare(s, op)
 	case ir.OpSelect:
-		return s.choose(op)
+		return choose(s, op)
 	}
 	switch t := op.Result().Type; {
 	case t.Elem.IsFloat():
-		return s.floatOp(op)
+		return floatOp(s, op)
 	case t.IsScalar():
-		return s.scalarOp(op)
+		return scalarOp(s, op)
 	}
-	return s.intOp(op)
+	return intOp(s, op)
 }
 
-func (s selector) intrinsic(op *ir.Op) mach.Reg {
+func intrinsic(s selector, op *ir.Op) mach.Reg {
 	switch in := vec.Of(op); in.Op {
 	case vec.Call:
 		return s.Emit(mach.General, mach.Inst{Op: ldrx, Size: 8, Mem: mach.InFrame(mach.FrameCall)})
 	case vec.Spare:
 		return s.general(wideInts | addImm | mach.FrameSpare<<10 | opcode(sp.Number())<<5)
 	case vec.TruncateAny: // only ever of f64, whose one result out of range, 2³¹, wraps to what is wanted
-		return s.narrow(vxtn, s.vector(vfcvtzs|wideLanes, s.Reg(op.Args[0])), ir.I32)
+		return narrowLanes(s, vxtn, s.vector(vfcvtzs|wideLanes, s.Reg(op.Args[0])), ir.I32)
 	case vec.MulWords:
-		return s.vector(vumull, s.narrow(vxtn, s.Reg(op.Args[0]), ir.I32), s.narrow(vxtn, s.Reg(op.Args[1]), ir.I32))
+		return s.vector(vumull, narrowLanes(s, vxtn, s.Reg(op.Args[0]), ir.I32), narrowLanes(s, vxtn, s.Reg(op.Args[1]), ir.I32))
 	case vec.DotPairs:
 		x, y := s.Reg(op.Args[1]), s.Reg(op.Args[2])
 		return s.vector(vadd, s.Reg(op.Args[0]), s.vector(vaddp, s.vector(vsmull, x, y), s.vector(vsmull2, x, y)))
@@ -131,18 +133,19 @@ func (s selector) intrinsic(op *ir.Op) mach.Reg {
 		bits := s.vector(vand, s.Reg(op.Args[0]), s.Table(4, func(lane int) uint64 { return 1 << lane }))
 		return s.general(fmovOut, s.vector(vaddv, bits))
 	case vec.Shuffle:
-		return s.shuffle(s.ShuffleOf(op))
+		words, x, y := s.ShuffleOf(op)
+		return shuffle(s, words, x, y)
 	case vec.Permute:
 		firstBytes := s.vector(vmul, s.Reg(op.Args[1]), s.Splat(4, 0x04040404))
 		return s.vector(vtbl, s.Reg(op.Args[0]), s.vector(vadd, firstBytes, s.Splat(4, 0x03020100)))
 	case vec.Pack:
 		return s.vector(vuzp1, s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.Extract:
-		return s.extract(op.Args[0], int(in.Lane))
+		return extract(s, op.Args[0], int(in.Lane))
 	case vec.Insert:
-		return s.insert(op.Args[0], op.Args[1], int(in.Lane))
+		return insert(s, op.Args[0], op.Args[1], int(in.Lane))
 	default:
-		return s.access(in, op)
+		return memoryOp(s, in, op)
 	}
 }
 
@@ -167,4 +170,27 @@ func either[T any](first bool, x, y T) T {
 		return x
 	}
 	return y
+}
+
+// at gives in the address of an access. An instruction takes an index or a displacement, and only its own size as a
+// scale; otherwise the index is added first, once for all the accesses of a block that share it.
+func (s selector) at(in mach.Inst, access *ir.Op) mach.Inst {
+	at := s.Address(access)
+	in.Mem, in.Args[mach.Base] = mach.Mem{Place: mach.Address, Disp: int32(at.Disp)}, s.Reg(at.Base)
+	switch {
+	case at.Index == nil:
+	case at.Disp == 0 && (at.Scale == 1 || at.Scale == int(in.Size)) && in.Op&layoutMask == transfer:
+		in.Mem.Scale, in.Args[mach.Index] = uint8(at.Scale), s.Reg(at.Index)
+	default:
+		sum := mach.Inst{Op: wideInts | add | opcode(bits.TrailingZeros(uint(at.Scale)))<<10}
+		in.Args[mach.Base] = s.Once(mach.General, sum.With(s.Reg(at.Base), s.Reg(at.Index)))
+	}
+	// A far displacement is split, so that the accesses within one page share an addition.
+	if pages := int64(at.Disp >> 12); !isNear(in.Mem.Disp, int32(in.Size)) && pages != 0 {
+		if form := forSign(addImm, subImm, ir.I64, pages); form != 0 {
+			in.Args[mach.Base] = s.Once(mach.General, mach.Inst{Op: form | inPages}.With(in.Args[mach.Base]))
+			in.Mem.Disp &= 1<<12 - 1
+		}
+	}
+	return in
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (s selector) bitcast(x *ir.Value, to ir.Type) mach.Reg {
+func bitcast(s selector, x *ir.Value, to ir.Type) mach.Reg {
 	switch class := s.ClassOf(to); {
 	case class == s.ClassOf(x.Type):
 		return s.Reg(x)
@@ -19,17 +19,17 @@ func (s selector) bitcast(x *ir.Value, to ir.Type) mach.Reg {
 }
 
 // widen doubles the size of the lanes of the given bits in the low half of x.
-func (s selector) widen(isSigned bool, x mach.Reg, bits int) mach.Reg {
+func widen(s selector, isSigned bool, x mach.Reg, bits int) mach.Reg {
 	return s.vector(either[opcode](isSigned, vsxtl, vuxtl)|opcode(bits)<<16, x)
 }
 
-// narrow halves the size of the lanes of x, to that of a kind, and leaves them in the low half.
-func (s selector) narrow(op opcode, x mach.Reg, to ir.Kind) mach.Reg {
+// narrowLanes halves the size of the lanes of x, to that of a kind, and leaves them in the low half.
+func narrowLanes(s selector, op opcode, x mach.Reg, to ir.Kind) mach.Reg {
 	return s.vector(op|opcode(bits.TrailingZeros(uint(to.Bytes())))<<22, x)
 }
 
 // extend widens a scalar to 64 bits, and the lanes of a vector to the next size that a register holds.
-func (s selector) extend(isSigned bool, x *ir.Value) mach.Reg {
+func extend(s selector, isSigned bool, x *ir.Value) mach.Reg {
 	from := x.Type.Elem
 	switch load := s.FoldedLoad(s.ThroughBitcast(x)); {
 	case from == ir.I1:
@@ -37,9 +37,9 @@ func (s selector) extend(isSigned bool, x *ir.Value) mach.Reg {
 	case x.Type.IsScalar():
 		return s.general(bitfield(either[opcode](isSigned, sbfm, ubfm), ir.I64, 0, from.Bits()-1), s.Reg(x))
 	case from == ir.I32:
-		return s.widen(isSigned, s.Reg(x), 32)
+		return widen(s, isSigned, s.Reg(x), 32)
 	case load != nil:
-		return s.loadLanes(load, isSigned)
+		return loadLanes(s, load, isSigned)
 	case isSigned:
 		spare := 32 - from.Bits()
 		return s.vector(shiftedRight(vsshr, ir.I32, spare), s.vector(shiftedLeft(vshl, ir.I32, spare), s.Reg(x)))
@@ -47,7 +47,7 @@ func (s selector) extend(isSigned bool, x *ir.Value) mach.Reg {
 	return s.vector(vand, s.Reg(x), s.Splat(4, from.Wrap(math.MaxUint64)))
 }
 
-func (s selector) convertFloat(x *ir.Value, to ir.Kind) mach.Reg {
+func convertFloat(s selector, x *ir.Value, to ir.Kind) mach.Reg {
 	switch from, isScalar := x.Type.Elem, x.Type.IsScalar(); {
 	case from == ir.F64:
 		return s.vector(either[opcode](isScalar, fcvtDToS, vfcvtn|wideLanes), s.Reg(x))
@@ -56,28 +56,28 @@ func (s selector) convertFloat(x *ir.Value, to ir.Kind) mach.Reg {
 	case to == ir.F16 && isScalar:
 		return s.general(fmovOut, s.vector(fcvtSToH, s.Reg(x)))
 	case to == ir.F16:
-		return s.widen(false, s.vector(vfcvtn, s.Reg(x)), 16)
+		return widen(s, false, s.vector(vfcvtn, s.Reg(x)), 16)
 	case isScalar:
 		return s.vector(fcvtHToS, s.vector(fmovIn, s.Reg(x)))
 	}
 	if load := s.FoldedLoad(x); load != nil {
-		return s.vector(vfcvtl, s.loadAs(mach.Vector, load))
+		return s.vector(vfcvtl, loadAs(s, mach.Vector, load))
 	}
-	return s.vector(vfcvtl, s.narrow(vxtn, s.Reg(x), ir.I16))
+	return s.vector(vfcvtl, narrowLanes(s, vxtn, s.Reg(x), ir.I16))
 }
 
-func (s selector) toFloat(isSigned bool, x *ir.Value, to ir.Kind) mach.Reg {
+func toFloat(s selector, isSigned bool, x *ir.Value, to ir.Kind) mach.Reg {
 	from, n := x.Type.Elem, s.Reg(x)
 	if x.Type.IsScalar() {
 		return s.vector(forInts(forLanes(either[opcode](isSigned, scvtf, ucvtf), to), from), n)
 	}
 	if from.Bits() < to.Bits() {
-		n = s.widen(isSigned, n, 32)
+		n = widen(s, isSigned, n, 32)
 	}
 	return s.vector(forLanes(either[opcode](isSigned, vscvtf, vucvtf), to), n)
 }
 
-func (s selector) toInt(isSigned bool, x *ir.Value, to ir.Kind) mach.Reg {
+func toInt(s selector, isSigned bool, x *ir.Value, to ir.Kind) mach.Reg {
 	from, form := x.Type.Elem, either[opcode](isSigned, vfcvtzs, vfcvtzu)
 	switch {
 	case x.Type.IsScalar():
@@ -85,7 +85,7 @@ func (s selector) toInt(isSigned bool, x *ir.Value, to ir.Kind) mach.Reg {
 	case from.Bits() < to.Bits():
 		return s.vector(form|wideLanes, s.vector(vfcvtl|wideLanes, s.Reg(x)))
 	case from.Bits() > to.Bits():
-		return s.narrow(either[opcode](isSigned, vsqxtn, vuqxtn), s.vector(form|wideLanes, s.Reg(x)), to)
+		return narrowLanes(s, either[opcode](isSigned, vsqxtn, vuqxtn), s.vector(form|wideLanes, s.Reg(x)), to)
 	}
 	return s.vector(forLanes(form, to), s.Reg(x))
 }

@@ -12,7 +12,7 @@ var scalarOps = [ir.NumCodes]opcode{
 	ir.OpShl: lsl, ir.OpLShr: lsr, ir.OpAShr: asr, ir.OpSDiv: sdiv, ir.OpUDiv: udiv, ir.OpSRem: sdiv, ir.OpURem: udiv,
 }
 
-func (s selector) scalarOp(op *ir.Op) mach.Reg {
+func scalarOp(s selector, op *ir.Op) mach.Reg {
 	kind, form := op.Result().Type.Elem, scalarOps[op.Code]
 	if op.Code == ir.OpClz {
 		return s.general(forInts(form, kind), s.Reg(op.Args[0]))
@@ -73,10 +73,10 @@ var (
 )
 
 // test sets the flags by a scalar i1. It repeats a comparison, which is cheaper than keeping its result.
-func (s selector) test(cond *ir.Value) mach.Cond {
+func test(s selector, cond *ir.Value) mach.Cond {
 	setFlags := func(op opcode, sources ...mach.Reg) { s.Do(mach.Inst{Op: op, Traits: mach.SetsFlags}.With(sources...)) }
 	if x, ok := mach.Complemented(cond); ok && x.Is(ir.OpCmp) {
-		return s.test(x) ^ 1
+		return test(s, x) ^ 1
 	}
 	if !cond.Is(ir.OpCmp) {
 		setFlags(cmpImm, s.Reg(cond))
@@ -97,6 +97,6 @@ func (s selector) test(cond *ir.Value) mach.Cond {
 }
 
 // underCondition returns the form of op that acts on whether cond holds, for which it sets the flags.
-func (s selector) underCondition(op opcode, cond *ir.Value) opcode {
-	return op | opcode(s.test(cond))<<12
+func underCondition(s selector, op opcode, cond *ir.Value) opcode {
+	return op | opcode(test(s, cond))<<12
 }

@@ -7,18 +7,18 @@ import (
 
 // This file selects what moves values between lanes.
 
-func (s selector) broadcast(x *ir.Value) mach.Reg {
+func broadcast(s selector, x *ir.Value) mach.Reg {
 	kind := x.Type.Elem
 	if s.ClassOf(x.Type) == mach.Vector {
 		return s.vector(atLane(vdup, kind, 0), s.Reg(x))
 	}
 	if load := s.FoldedLoad(x); load != nil && kind.Bits() >= 32 {
-		return s.vector(atLane(vdup, kind, 0), s.loadAs(mach.Vector, load))
+		return s.vector(atLane(vdup, kind, 0), loadAs(s, mach.Vector, load))
 	}
 	return s.vector(atLane(vdupInt, kind, 0), s.Reg(x))
 }
 
-func (s selector) extract(x *ir.Value, lane int) mach.Reg {
+func extract(s selector, x *ir.Value, lane int) mach.Reg {
 	switch kind := x.Type.Elem; {
 	case s.ClassOf(x.Type.Element()) == mach.General:
 		return s.general(atLane(either[opcode](kind.Bits() == 64, umovx, umovw), kind, lane), s.Reg(x))
@@ -28,13 +28,13 @@ func (s selector) extract(x *ir.Value, lane int) mach.Reg {
 	return s.Reg(x)
 }
 
-func (s selector) insert(x, scalar *ir.Value, lane int) mach.Reg {
+func insert(s selector, x, scalar *ir.Value, lane int) mach.Reg {
 	form := either(s.ClassOf(scalar.Type) == mach.General, vinsInt, vins)
 	return s.vector(atLane(form, x.Type.Elem, lane), s.Reg(x), s.Reg(scalar))
 }
 
 // half returns half the lanes of a mask or of a vector of 32-bit lanes.
-func (s selector) half(op *ir.Op) mach.Reg {
+func half(s selector, op *ir.Op) mach.Reg {
 	x, isHigh := s.Reg(op.Args[0]), op.Attr.(ir.Cut).Start > 0
 	switch {
 	case op.Result().Type.Elem == ir.I1:
@@ -46,7 +46,7 @@ func (s selector) half(op *ir.Op) mach.Reg {
 }
 
 // join is the inverse of half.
-func (s selector) join(op *ir.Op) mach.Reg {
+func join(s selector, op *ir.Op) mach.Reg {
 	return s.vector(either[opcode](op.Result().Type.Elem == ir.I1, vuzp1, vzip1|wideLanes), s.Regs(op.Args)...)
 }
 
@@ -68,7 +68,7 @@ var shuffles = []struct {
 	{vext | 12<<11, [4]int{3, 4, 5, 6}},
 }
 
-func (s selector) shuffle(words mach.Words, x, y mach.Reg) mach.Reg {
+func shuffle(s selector, words mach.Words, x, y mach.Reg) mach.Reg {
 	same := x == y
 	switch {
 	case words.Are(same, func(i int) int { return i }):
@@ -88,12 +88,12 @@ func (s selector) shuffle(words mach.Words, x, y mach.Reg) mach.Reg {
 		}
 	}
 	if same {
-		return s.lookUp(words, x)
+		return lookUp(s, words, x)
 	}
-	return s.vector(vorr, s.lookUp(words, x), s.lookUp(swapped, y))
+	return s.vector(vorr, lookUp(s, words, x), lookUp(s, swapped, y))
 }
 
 // lookUp returns the words that come from x, and zero for the others.
-func (s selector) lookUp(words mach.Words, x mach.Reg) mach.Reg {
+func lookUp(s selector, words mach.Words, x mach.Reg) mach.Reg {
 	return s.vector(vtbl, x, s.Table(1, func(i int) uint64 { return uint64(4*words[i/4] + i%4) }))
 }

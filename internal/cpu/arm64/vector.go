@@ -21,11 +21,11 @@ var (
 	}
 )
 
-func (s selector) intOp(op *ir.Op) mach.Reg {
+func intOp(s selector, op *ir.Op) mach.Reg {
 	args := s.Regs(op.Args)
 	switch op.Code {
 	case ir.OpShl, ir.OpLShr, ir.OpAShr:
-		return s.shift(op.Code, args[0], op.Args[1])
+		return shift(s, op.Code, args[0], op.Args[1])
 	case ir.OpUMulHi:
 		return s.vector(vuzp2, s.vector(vumull, args...), s.vector(vumull2, args...))
 	case ir.OpAnd, ir.OpOr, ir.OpXor:
@@ -41,7 +41,7 @@ func (s selector) intOp(op *ir.Op) mach.Reg {
 }
 
 // shift clamps a variable count first, since the processor reads only its low byte, and as signed.
-func (s selector) shift(code ir.Code, x mach.Reg, count *ir.Value) mach.Reg {
+func shift(s selector, code ir.Code, x mach.Reg, count *ir.Value) mach.Reg {
 	kind := count.Type.Elem
 	if n, isConst := count.Const(); isConst {
 		switch n := int(min(n, uint64(kind.Bits()))); {
@@ -61,9 +61,9 @@ func (s selector) shift(code ir.Code, x mach.Reg, count *ir.Value) mach.Reg {
 	return s.vector(forLanes(either[opcode](code == ir.OpAShr, vsshl, vushl), kind), x, n)
 }
 
-func (s selector) floatOp(op *ir.Op) mach.Reg {
+func floatOp(s selector, op *ir.Op) mach.Reg {
 	if op.Code == ir.OpFMA {
-		return s.multiplyAdd(op)
+		return multiplyAdd(s, op)
 	}
 	t, forms, args := op.Result().Type, floatOps[op.Code], s.Regs(op.Args)
 	if forms.scalar == 0 {
@@ -80,7 +80,7 @@ func (s selector) floatOp(op *ir.Op) mach.Reg {
 	return s.vector(form, args...)
 }
 
-func (s selector) multiplyAdd(op *ir.Op) mach.Reg {
+func multiplyAdd(s selector, op *ir.Op) mach.Reg {
 	t := op.Result().Type
 	x, negatesX := mach.Negated(op.Args[0])
 	y, negatesY := mach.Negated(op.Args[1])
@@ -111,10 +111,10 @@ var (
 	floatComparisons = [...]opcode{ir.Eq: vfcmeq, ir.Ne: vfcmeq, ir.Gt: vfcmgt, ir.Ge: vfcmge}
 )
 
-func (s selector) compare(op *ir.Op) mach.Reg {
+func compare(s selector, op *ir.Op) mach.Reg {
 	pred, t, x, y := op.Attr.(ir.Pred), op.Args[0].Type, s.Reg(op.Args[0]), s.Reg(op.Args[1])
 	if t.IsScalar() {
-		return s.general(s.underCondition(csetNot, op.Result()) ^ 1<<12)
+		return s.general(underCondition(s, csetNot, op.Result()) ^ 1<<12)
 	}
 	if intComparisons[pred] == 0 {
 		pred, x, y = pred.Swapped(), y, x
@@ -130,16 +130,16 @@ func (s selector) compare(op *ir.Op) mach.Reg {
 	return mask
 }
 
-func (s selector) choose(op *ir.Op) mach.Reg {
+func choose(s selector, op *ir.Op) mach.Reg {
 	t, cond, x, y := op.Result().Type, op.Args[0], op.Args[1], op.Args[2]
 	if plain, ok := mach.Complemented(cond); ok {
 		cond, x, y = plain, y, x
 	}
 	switch {
 	case s.ClassOf(t) == mach.General:
-		return s.general(s.underCondition(forInts(csel, t.Elem), cond), s.Reg(x), s.Reg(y))
+		return s.general(underCondition(s, forInts(csel, t.Elem), cond), s.Reg(x), s.Reg(y))
 	case t.IsScalar():
-		return s.vector(s.underCondition(forLanes(fcsel, t.Elem), cond), s.Reg(x), s.Reg(y))
+		return s.vector(underCondition(s, forLanes(fcsel, t.Elem), cond), s.Reg(x), s.Reg(y))
 	case mach.IsZero(y):
 		return s.vector(vand, s.Reg(x), s.Reg(cond))
 	case mach.IsZero(x):

@@ -151,11 +151,11 @@ func TestIntegerDots(t *testing.T) {
 			for i, from := range []source{inRegister, []source{loaded, broadcast}[round%2], []source{loaded, broadcast}[round/2%2]} {
 				args[i], elements[i] = from(e.kernel, in[i], e.Shape, nil)
 			}
-			dot := e.DotPairs
+			dot := vec.DotPairs
 			if part == ir.I8 {
-				dot = e.DotQuads
+				dot = vec.DotQuads
 			}
-			e.expect(dot(args[0], args[1], args[2]), func(lane int) uint64 {
+			e.expect(e.Intrinsic(dot, args[0].Type, args[:]...), func(lane int) uint64 {
 				sum := elements[0](lane)
 				for shift := 0; shift < 32; shift += part.Bits() {
 					x := part.Wrap(elements[1](lane) >> shift)

@@ -113,7 +113,6 @@ func TestStreamingStore(t *testing.T) {
 		to := zeros(ir.I8, len(values.bytes)+e.ISA.Bytes())
 		to = array{kind, to.bytes[-to.address()%uint64(e.ISA.Bytes()):][:len(values.bytes)]}
 		e.Stream(e.element(to, nil), e.read(values, e.Shape, nil))
-		e.Fence()
 		e.expectMemory(to, values, "streaming")
 	})
 }

@@ -154,9 +154,6 @@ func (b *Builder) CAS(at Address, expected, x *ir.Value) *ir.Value {
 	return b.Access(Intrinsic{Op: CAS}, x.Type, at, expected, x)
 }
 
-// Fence orders the accesses before it with those after it, as other processors see them.
-func (b *Builder) Fence() { b.Do(ir.OpIntrinsic, Intrinsic{Op: Fence}) }
-
 // Poll lets the Go scheduler in. A loop that may run long needs one, unless it holds another loop.
 func (b *Builder) Poll() { b.Do(ir.OpIntrinsic, Intrinsic{Op: Poll}) }
 
@@ -232,17 +229,6 @@ func (b *Builder) Any(mask *ir.Value) *ir.Value {
 // All returns whether every lane of mask holds.
 func (b *Builder) All(mask *ir.Value) *ir.Value {
 	return b.Cmp(ir.Eq, b.MaskBits(mask), b.Int(ir.Scalar(ir.I32), 1<<b.ISA.Lanes-1))
-}
-
-// DotPairs adds to each i32 lane of acc the products of the two signed i16 in that lane of x and y.
-func (b *Builder) DotPairs(acc, x, y *ir.Value) *ir.Value {
-	return b.Intrinsic(DotPairs, acc.Type, acc, x, y)
-}
-
-// DotQuads adds to each i32 lane of acc the products of the four unsigned bytes in that lane of x with the four signed
-// ones in y. It needs [ISA.DotQuads].
-func (b *Builder) DotQuads(acc, x, y *ir.Value) *ir.Value {
-	return b.Intrinsic(DotQuads, acc.Type, acc, x, y)
 }
 
 // Scale returns x·2ⁿ, with subnormals and overflow, for vectors of floats of which n is whole. It needs [ISA.Scales].

@@ -20,10 +20,9 @@ type ISA struct {
 	Registers int // vector registers
 	Masks     int // mask registers; with none, a mask takes a vector register
 
-	MaskedAccess   bool // a masked access of 32- or 64-bit elements costs about as much as a plain one
-	FoldsBroadcast bool // a broadcast load with one use needs no register
-	DotQuads       bool // has [Builder.DotQuads]
-	Scales         bool // has [Builder.Scale]
+	MaskedAccess bool // a masked access of 32- or 64-bit elements costs about as much as a plain one
+	DotQuads     bool // has the intrinsic [DotQuads]
+	Scales       bool // has [Builder.Scale]
 }
 
 // AVX2 is x86-64 with AVX2, FMA, F16C and BMI2.
@@ -33,7 +32,7 @@ func AVX2() *ISA {
 
 // AVX512 is x86-64 with AVX-512 F, BW, DQ and VL. Set DotQuads where the processor has VNNI.
 func AVX512() *ISA {
-	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, MaskedAccess: true, FoldsBroadcast: true, Scales: true}
+	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, MaskedAccess: true, Scales: true}
 }
 
 // NEON is the vector unit of every arm64 processor.

@@ -41,7 +41,6 @@ const (
 	Prefetch // (base, index): never faults
 	Atomic   // (base, index, x) Update: a scalar; gives the old value, and orders all accesses
 	CAS      // (base, index, expected, x): likewise
-	Fence    // ()
 	Poll     // (): pauses the program if the Go scheduler is waiting for it
 
 	Scratch // (): the address of this worker's scratch memory, a multiple of 64
@@ -83,7 +82,6 @@ var ops = [numOps]struct {
 	Prefetch:    {"prefetch", 2, 0, true, ir.Writes},
 	Atomic:      {"atomic", 3, 1, true, ir.Reads | ir.Writes},
 	CAS:         {"cas", 4, 1, true, ir.Reads | ir.Writes},
-	Fence:       {name: "fence", effects: ir.Writes},
 	Poll:        {name: "poll", effects: ir.Writes},
 	Scratch:     {name: "scratch", results: 1},
 	Table:       {name: "table", results: 1},
