@@ -14,6 +14,15 @@ func (op *Op) IsLoad() bool { return op.Code == OpLoad || op.Code == OpViewLoad 
 // IsViewAccess reports whether op is a viewload or a viewstore.
 func (op *Op) IsViewAccess() bool { return op.Code == OpViewLoad || op.Code == OpViewStore }
 
+// MayDivideByZero reports whether op is a division or a remainder of integers, by anything but a constant other than 0.
+func (op *Op) MayDivideByZero() bool {
+	if op.Code < OpSDiv || op.Code > OpURem {
+		return false
+	}
+	divisor, known := op.Args[1].Const()
+	return !known || divisor == 0
+}
+
 // Mask returns the mask of an access through pointers.
 func (op *Op) Mask() *Value {
 	if op.Code == OpLoad {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/lanes"
 )
 
 // scalarRegion lowers a region over scalars into a block that belongs to no op, for a [lanes] to copy from.
@@ -42,7 +43,7 @@ func (l *lowerer) combine(op instance, code ir.Code, flags ir.Flags) (results []
 	}
 	apply := func(x, y []*ir.Value) []*ir.Value { return l.onLanes(combiner, slices.Concat(x, y)) }
 	for inner := range combiner.All() {
-		if becomesElementwise(inner.Code) {
+		if lanes.BecomesElementwise(inner.Code) {
 			continue
 		}
 		if code == ir.OpReduce {
@@ -132,4 +133,9 @@ func (l *lowerer) mapElementwise(op instance) []*ir.Value {
 		results = append(results, l.Reshape(l.interleave(group), shape))
 	}
 	return results
+}
+
+// onLanes emits block for each element of args, which have one shape and may be scalars.
+func (l *lowerer) onLanes(block *ir.Block, args []*ir.Value) []*ir.Value {
+	return lanes.Run(l.Builder, block, args, args[0].Type.Shape, l.fail)
 }

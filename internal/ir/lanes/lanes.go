@@ -1,4 +1,9 @@
-package ttir
+// Package lanes copies code over scalars so that it runs once for each element of a shape, all at once. That is how
+// front ends compile a function of single elements, such as the combiner of a reduction.
+//
+// Both sides of a branch run, and selects pick between them. A loop runs until no element is still in it. Accesses,
+// assertions and divisions do no harm on the elements that would not have reached them.
+package lanes
 
 import (
 	"slices"
@@ -6,21 +11,21 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// lanes copies code over scalars so that it runs once for each element of a shape, all at once.
-// Both sides of a branch run and selects pick between them; a loop runs until no element is still in it.
+// Run emits block for each element of args, which have the given shape, and returns what it yields in that shape.
+// fail gets what the block does that cannot be done so, and must not return.
+func Run(b *ir.Builder, block *ir.Block, args []*ir.Value, shape ir.Shape, fail func(format string, args ...any)) []*ir.Value {
+	pos := b.Pos
+	results := lanes{Builder: b, fail: fail, shape: shape, copies: ir.Mapping{}}.run(block, args)
+	b.Pos = pos
+	return results
+}
+
 type lanes struct {
-	*lowerer
+	*ir.Builder
+	fail   func(format string, args ...any)
 	shape  ir.Shape
 	copies ir.Mapping
 	active *ir.Value // the elements that reach this code, or nil for all
-}
-
-// onLanes emits block for each element of args, which have one shape and may be scalars.
-func (l *lowerer) onLanes(block *ir.Block, args []*ir.Value) []*ir.Value {
-	pos := l.Pos
-	results := lanes{l, args[0].Type.Shape, ir.Mapping{}, nil}.run(block, args)
-	l.Pos = pos
-	return results
 }
 
 func (l lanes) where(active *ir.Value) lanes {
@@ -53,8 +58,8 @@ func (l lanes) widenedType(t ir.Type) ir.Type {
 	return t.WithShape(l.shape)
 }
 
-// becomesElementwise reports whether lanes copies an op as elementwise ops only.
-func becomesElementwise(code ir.Code) bool {
+// BecomesElementwise reports whether [Run] copies an op as elementwise ops only.
+func BecomesElementwise(code ir.Code) bool {
 	return code.IsElementwise() || code == ir.OpConst || code == ir.OpIf || code == ir.OpBroadcast || code == ir.OpReshape
 }
 
@@ -102,10 +107,10 @@ func (l lanes) predicate(op *ir.Op, args []*ir.Value) {
 		args[len(args)-1] = l.and(args[len(args)-1])
 	case ir.OpAssert:
 		args[0] = l.Arith(ir.OpOr, args[0], l.Not(l.active))
-	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem: // checked mode reports a division by zero
-		args[1] = l.Select(l.active, args[1], l.Int(args[1].Type, 1))
 	default:
-		if op.Effects() != 0 {
+		if op.MayDivideByZero() {
+			args[1] = l.Select(l.active, args[1], l.Int(args[1].Type, 1))
+		} else if op.Effects() != 0 {
 			l.fail("its region cannot %v for only some of the elements", op.Code)
 		}
 	}
@@ -140,7 +145,10 @@ func (l lanes) countedLoop(op *ir.Op, args []*ir.Value) []*ir.Value {
 
 // testedLoop carries which elements go on, what each last passed out of the test, and the loop's own values.
 func (l lanes) testedLoop(op *ir.Op, args []*ir.Value) []*ir.Value {
-	passed := l.widened(l.zeros(ir.TypesOf(op.Results)))
+	var passed []*ir.Value
+	for _, result := range op.Results {
+		passed = append(passed, l.Const(l.widenedType(result.Type), 0))
+	}
 	test := func(state []*ir.Value) []*ir.Value {
 		active, before, carried := state[0], state[1:1+len(passed)], state[1+len(passed):]
 		yields := l.where(active).run(op.Blocks[0], carried)
