@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // Kernel is a parsed and checked kernel. It is safe for use by many goroutines.
@@ -30,11 +31,8 @@ const (
 	Tensor        // a tensor with its sizes and strides: a tl.Tensor, or a Triton tensor descriptor
 )
 
-// Elem is an element type as users see it, with a sign. In memory an I1 takes a byte.
-type Elem struct {
-	Kind     ir.Kind
-	Unsigned bool
-}
+// Elem is an element type as users see it, with a sign.
+type Elem = typed.Elem
 
 // Param is a parameter as the kernel's author wrote it.
 type Param struct {

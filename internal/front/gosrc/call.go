@@ -171,6 +171,9 @@ func (c *compiler) invoke(f *closure, args []value, syntax *ast.CallExpr) value 
 		}
 	}
 	if f.fn.intrinsic != nil {
+		outer := c.operation
+		c.operation = call.name
+		defer func() { c.operation = outer }()
 		return f.fn.intrinsic(call)
 	}
 	return c.inline(f, args)
@@ -225,7 +228,7 @@ func (c *compiler) inline(f *closure, args []value) value {
 func (c *compiler) checkDefaultType(e *ast.CallExpr, fn *function, result value) {
 	info, signature := c.frame.fn.info, fn.signature
 	_, inferred := ast.Unparen(e.Fun).(*ast.SelectorExpr)
-	if result.form != numberForm || result.shape().Rank() == 0 || result.ir.Type.Elem.Bits() != 64 || !inferred {
+	if result.form != numberForm || result.Shape().Rank() == 0 || result.IR.Type.Elem.Bits() != 64 || !inferred {
 		return
 	}
 	param, generic := signature.Results().At(0).Type().(*types.TypeParam)
@@ -245,7 +248,7 @@ func (c *compiler) checkDefaultType(e *ast.CallExpr, fn *function, result value)
 		return
 	}
 	better := "float32"
-	if result.ir.Type.Elem == ir.I64 {
+	if result.IR.Type.Elem == ir.I64 {
 		better = "int32"
 	}
 	c.atCall(e)

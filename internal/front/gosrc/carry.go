@@ -33,10 +33,10 @@ func (c *compiler) widen(state carried, changes []change) (wider carried, grew b
 		before, _ := valueAfter(v, wider)
 		before = c.zip(before, next.value, v.name(), func(x, y value) value {
 			shape := c.eitherShape(v, x, y)
-			if x.ir == y.ir || x.carried && x.shape() == shape {
+			if x.IR == y.IR || x.carried && x.Shape() == shape {
 				return x
 			}
-			x = x.with(c.Broadcast(x.ir, shape))
+			x = x.with(c.Broadcast(x.IR, shape))
 			x.carried, grew = true, true
 			return x
 		})
@@ -50,7 +50,7 @@ func (c *compiler) initial(state carried) (values []*ir.Value) {
 	for _, entry := range state {
 		c.eachLeaf(entry.value, func(leaf value) {
 			if leaf.carried {
-				values = append(values, leaf.ir)
+				values = append(values, leaf.IR)
 			}
 		})
 	}
@@ -91,8 +91,8 @@ func (c *compiler) loopBlock(state carried, own []ir.Type, build func(block *ir.
 
 func (c *compiler) yield(entry change, next value) {
 	c.zip(entry.value, next, entry.variable.name(), func(x, y value) value {
-		if x.carried && y.shape().BroadcastsTo(x.shape()) { // otherwise there will be another attempt
-			c.Block.Yields = append(c.Block.Yields, c.Broadcast(y.ir, x.shape()))
+		if x.carried && y.Shape().BroadcastsTo(x.Shape()) { // otherwise there will be another attempt
+			c.Block.Yields = append(c.Block.Yields, c.Broadcast(y.IR, x.Shape()))
 		}
 		return x
 	})

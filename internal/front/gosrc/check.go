@@ -8,6 +8,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // Check finds the mistakes in shapes that kernels have whatever they are launched with, and returns them as [*Errors].
@@ -125,9 +126,9 @@ func equalSizes(n int) (choices [][]int32) {
 }
 
 // typeChoices gives the type parameters each element type in turn, or the next one that they allow.
-func (k *kernel) typeChoices() (choices []map[string]front.Elem) {
+func (k *kernel) typeChoices() (choices []map[string]typed.Elem) {
 	for first := range elems {
-		choice := map[string]front.Elem{}
+		choice := map[string]typed.Elem{}
 		for param := range k.fn.signature.TypeParams().TypeParams() {
 			for _, elem := range slices.Concat(elems[first:], elems[:first]) {
 				if k.allows(param, elem.Elem) {
@@ -136,7 +137,7 @@ func (k *kernel) typeChoices() (choices []map[string]front.Elem) {
 				}
 			}
 		}
-		if !slices.ContainsFunc(choices, func(old map[string]front.Elem) bool { return maps.Equal(old, choice) }) {
+		if !slices.ContainsFunc(choices, func(old map[string]typed.Elem) bool { return maps.Equal(old, choice) }) {
 			choices = append(choices, choice)
 		}
 	}

@@ -1,6 +1,7 @@
 package gosrc
 
 import (
+	"errors"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -8,7 +9,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/ir/scalar"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // Limits that turn a runaway kernel into an error.
@@ -22,11 +23,11 @@ const (
 
 // compiler holds the state of one build.
 type compiler struct {
-	ir.Builder
+	*ir.Builder
+	typed *typed.Builder // emits through the same builder
 	*program
 	isKernel  bool
-	constants map[constantKey]*ir.Value
-	prologue  []*ir.Op // the constants, which so are visible everywhere and equal only if identical
+	operation string // the operator or the function under way, for messages
 
 	frame   *frame
 	scope   *variable // the innermost variable in scope
@@ -46,11 +47,6 @@ type compiler struct {
 	stopped  stop
 }
 
-type constantKey struct {
-	t    ir.Type
-	bits uint64
-}
-
 // stop is a panic that unwinds the compiler.
 type stop uint8
 
@@ -62,9 +58,8 @@ const (
 )
 
 func newCompiler(p *program, fn *function) *compiler {
-	c := &compiler{program: p, constants: map[constantKey]*ir.Value{}, frame: &frame{fn: fn}}
-	c.Builder = *ir.NewBuilder(ir.NewFunc(fn.name))
-	c.Simplify = c.simplify
+	c := &compiler{typed: typed.NewBuilder(fn.name), program: p, frame: &frame{fn: fn}}
+	c.Builder, c.typed.Fail, c.typed.Count = c.typed.IR, c.failShapes, c.step
 	return c
 }
 
@@ -88,10 +83,7 @@ func (c *compiler) result() (*ir.Func, error) {
 	if c.failures > 0 || c.stopped != 0 {
 		panic("gosrc: a statement was abandoned without an error")
 	}
-	uses := c.Func.UseCounts()
-	used := slices.DeleteFunc(c.prologue, func(op *ir.Op) bool { return uses[op.Result().ID] == 0 })
-	c.Func.Body.Ops = append(used, c.Func.Body.Ops...)
-	return c.Func, nil
+	return c.typed.Finish(), nil
 }
 
 // try runs part of the user's code, and reports whether it had no mistake of its own.
@@ -143,14 +135,14 @@ func (c *compiler) failf(format string, args ...any) { c.fail(c.errorf(format, a
 // failUnknown is fail for a value that had to be known when compiling. Unrolling a loop around it may help.
 func (c *compiler) failUnknown(err *diag.Error, v value) {
 	c.unknowns++
-	if v.form == numberForm && slices.Contains(c.Func.Body.Params, v.ir) && (v.ir.Type.Elem == ir.I32 || v.ir.Type.Elem == ir.I1) {
+	if v.form == numberForm && slices.Contains(c.Func.Body.Params, v.IR) && (v.IR.Type.Elem == ir.I32 || v.IR.Type.Elem == ir.I1) {
 		mark := "tl.Const"
-		if v.ir.Type.Elem == ir.I1 {
+		if v.IR.Type.Elem == ir.I1 {
 			mark = "tl.Flag"
 		}
-		c.fail(advise(err, "declare the kernel's parameter %s as %s", v.ir.Name, mark))
+		c.fail(advise(err, "declare the kernel's parameter %s as %s", v.IR.Name, mark))
 	}
-	if v.form == numberForm && (v.ir.Is(ir.OpFor) || v.ir.Is(ir.OpWhile)) {
+	if v.form == numberForm && (v.IR.Is(ir.OpFor) || v.IR.Is(ir.OpWhile)) {
 		c.fail(advise(err, "it comes from a loop that runs at run time: wrap that loop's bound in tl.Unroll"))
 	}
 	c.fail(advise(err, "only constants, tl.Const and tl.Flag parameters, and what is computed from them alone are known"))
@@ -184,70 +176,23 @@ func (c *compiler) rollBack(to checkpoint) {
 	c.failures, c.unknowns, c.refused = to.failures, to.unknowns, to.refused
 }
 
-// simplify sees every new op. It folds what is known when compiling.
-func (c *compiler) simplify(op *ir.Op) []*ir.Value {
-	c.step()
-	if op.Code == ir.OpConst {
-		return []*ir.Value{c.constant(op.Result().Type, uint64(op.Attr.(ir.Bits)))}
-	}
-	if len(op.Results) == 0 {
-		return nil
-	}
-	t := op.Result().Type
-	c.checkShape(t.Shape)
-	if !op.Code.IsElementwise() || op.Code == ir.OpMath || !t.IsScalar() {
-		return nil
-	}
-	var bits [3]uint64
-	for i, arg := range op.Args {
-		var known bool
-		if bits[i], known = arg.Const(); !known {
-			return nil
-		}
-	}
-	if divides(op.Code) && bits[1] == 0 {
-		return nil // for checked mode to report, if it is ever reached
-	}
-	return []*ir.Value{c.constant(t, scalar.Func(op)(bits[0], bits[1], bits[2]))}
-}
-
-func divides(code ir.Code) bool { return ir.OpSDiv <= code && code <= ir.OpURem }
-
-func mayDivideByZero(op *ir.Op) bool {
-	if !divides(op.Code) {
-		return false
-	}
-	divisor, known := op.Args[1].Const()
-	return !known || divisor == 0
-}
-
-func (c *compiler) checkShape(shape ir.Shape) {
-	if !shape.Valid() {
-		err := c.errorf("a tile of shape %v is too large: the limits are %d elements and %d axes", shape, ir.MaxElements, ir.MaxRank)
-		c.fail(advise(err, "loop over smaller tiles"))
-	}
-}
-
-func (c *compiler) constant(t ir.Type, bits uint64) *ir.Value {
-	key := constantKey{t, t.Elem.Wrap(bits)}
-	v := c.constants[key]
-	if v == nil {
-		v = c.Func.NewValue(t)
-		v.Def = &ir.Op{Code: ir.OpConst, Attr: ir.Bits(key.bits), Results: []*ir.Value{v}, Pos: c.Pos}
-		c.constants[key], c.prologue = v, append(c.prologue, v.Def)
-	}
-	return v
-}
-
+// integer returns a signed scalar.
 func (c *compiler) integer(kind ir.Kind, n int64) value {
-	return numberOf(c.constant(ir.Scalar(kind), uint64(n)), false)
+	return numberOf(c.typed.Int(typed.Elem{Kind: kind}, n))
 }
 
-func (c *compiler) boolean(holds bool) value {
-	if holds {
-		return c.integer(ir.I1, 1)
+func (c *compiler) boolean(holds bool) value { return numberOf(c.typed.Bool(holds)) }
+
+// failShapes reports what the typed builder refuses.
+func (c *compiler) failShapes(err error) {
+	switch shapes, ok := errors.AsType[*typed.ShapeError](err); {
+	case !ok:
+		c.fail(advise(c.errorf("%v", err), "loop over smaller tiles"))
+	case shapes.A.Rank() != shapes.B.Rank():
+		c.fail(advise(c.errorf("%s %v", c.operation, err), "ranks are never promoted: add an axis with tl.ExpandDims, or count with tl.Rows and tl.Cols"))
+	default:
+		c.fail(advise(c.errorf("%s %v", c.operation, err), "along each axis the sizes must be equal, or one of them 1"))
 	}
-	return c.integer(ir.I1, 0)
 }
 
 // text returns an expression for a message, or the fallback if it is long or inside tl.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // counted is the header of a loop `for i := first; i < limit; i += step`, or of one of its mirror images.
@@ -35,19 +36,19 @@ func (c *compiler) countedFor(s *ast.ForStmt, label string) bool {
 	compared, _ := cond.X.(*ast.Ident)
 	up, down := op == token.ADD && (cond.Op == token.LSS || cond.Op == token.LEQ), op == token.SUB && (cond.Op == token.GTR || cond.Op == token.GEQ)
 	first := counter.value
-	if !up && !down || c.frame.fn.info.Uses[compared] != counter.obj || first.form != numberForm || first.unsigned ||
-		first.ir.Type != ir.Scalar(ir.I32) && first.ir.Type != ir.Scalar(ir.I64) {
+	if !up && !down || c.frame.fn.info.Uses[compared] != counter.obj || first.form != numberForm || first.Unsigned ||
+		first.IR.Type != ir.Scalar(ir.I32) && first.IR.Type != ir.Scalar(ir.I64) {
 		return false
 	}
 
-	l := counted{compiler: c, first: first.ir, step: c.one(first).ir, down: down, inclusive: cond.Op == token.LEQ || cond.Op == token.GEQ}
+	l := counted{compiler: c, first: first.IR, step: c.one(first).IR, down: down, inclusive: cond.Op == token.LEQ || cond.Op == token.GEQ}
 	before := len(c.Block.Ops)
 	reads, ok := l.evaluateBounds(cond.Y, stepExpr)
 	if !ok || slices.Contains(reads, counter) {
 		return false
 	}
 	readsMemory, regular := effectsOf(c.Block.Ops[before:]) != 0, l.regular()
-	if isZero(regular) {
+	if typed.Of(regular).IsZero() {
 		return false
 	}
 
@@ -71,7 +72,7 @@ func (l *counted) evaluateBounds(limit, step ast.Expr) (reads []*variable, ok bo
 	evaluate := func(e ast.Expr, result **ir.Value) *ir.Block {
 		bound := l.arm(func() {
 			l.frame.operands = nil
-			*result = l.expr(e).ir
+			*result = l.expr(e).IR
 		})
 		ok = ok && len(bound.changes) == 0 && effectsOf(bound.block.Ops)&ir.Writes == 0 && (*result).Type.IsScalar()
 		l.Block.Ops = append(l.Block.Ops, bound.block.Ops...)
@@ -93,6 +94,10 @@ func (l *counted) evaluateBounds(limit, step ast.Expr) (reads []*variable, ok bo
 
 // greatest returns the greatest value of the counter's type.
 func (l *counted) greatest() int64 { return math.MaxInt64 >> (64 - l.first.Type.Elem.Bits()) }
+
+func (l *counted) and(x, y *ir.Value) *ir.Value {
+	return l.typed.Binary(typed.And, typed.Of(x), typed.Of(y)).IR
+}
 
 func (l *counted) number(n int64) *ir.Value { return l.Int(l.first.Type, n) }
 
@@ -165,7 +170,7 @@ func (l *counted) emit(regular *ir.Value, iteration func(counter func() *ir.Valu
 		loop.Body().ReplaceUses(ir.Mapping{scale: r.scale, shift: r.shift})
 		l.Block.Ops = append(l.Block.Ops, loop)
 	}
-	if l.alive().value.is(true) && !mayEndProgram(loop.Body()) {
+	if l.alive().value.Is(true) && !loop.ContainsCode(ir.OpExit) && !loop.ContainsCode(ir.OpAssert) {
 		place(l.countFirst(regular))
 	} else {
 		l.resume(state, l.restart(regular, loop, place))
@@ -175,15 +180,6 @@ func (l *counted) emit(regular *ir.Value, iteration func(counter func() *ir.Valu
 
 // run is the bounds of an OpFor, and how its counter gives Go's.
 type run struct{ from, to, step, scale, shift *ir.Value }
-
-func mayEndProgram(block *ir.Block) bool {
-	for op := range block.All() {
-		if op.Code == ir.OpExit || op.Code == ir.OpAssert {
-			return true
-		}
-	}
-	return false
-}
 
 // countFirst is for a loop that only its condition ends. If it is irregular, an empty copy of it counts its iterations:
 //
@@ -230,7 +226,7 @@ func (l *counted) restart(regular *ir.Value, loop *ir.Op, place func(run)) []*ir
 			from: l.Select(regular, l.mirror(l.first), zero), to: l.Select(regular, l.end(), l.Convert(ir.OpZExt, holds, at.Type.Elem)),
 			step: l.Arith(ir.OpSMax, l.step, l.number(1)), scale: l.number(1), shift: l.Select(regular, zero, l.mirror(at)),
 		})
-		again := l.and(l.and(l.Not(regular), holds), l.alive().value.ir)
+		again := l.and(l.and(l.Not(regular), holds), l.alive().value.IR)
 		return append([]*ir.Value{again, l.Arith(ir.OpAdd, at, l.mirror(l.step))}, loop.Results...)
 	}, func(passed []*ir.Value) []*ir.Value { return passed })[1:]
 }

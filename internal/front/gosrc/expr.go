@@ -6,6 +6,7 @@ import (
 	"go/types"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 func (c *compiler) typeOf(e ast.Expr) *typ { return c.resolve(c.frame.fn.info.TypeOf(e)) }
@@ -65,10 +66,10 @@ func (c *compiler) narrowConstant(name *types.Const, t *typ) value {
 	pos := c.Pos
 	v := c.expr(c.rounded[name])
 	c.Pos = pos
-	if v.form != numberForm || v.elem() == t.elem {
+	if v.form != numberForm || v.Elem() == t.elem {
 		return v
 	}
-	return numberOf(c.convert(v, t.elem.Kind, t.elem.Unsigned), t.elem.Unsigned) // the constant is untyped
+	return numberOf(c.typed.Convert(v.number, t.elem)) // the constant is untyped
 }
 
 func (c *compiler) ident(id *ast.Ident) value {
@@ -164,7 +165,7 @@ func (c *compiler) conversion(e *ast.CallExpr) value {
 	c.at(e.Pos())
 	switch {
 	case x.form == numberForm && to.form == numberForm:
-		return numberOf(c.convert(x, to.elem.Kind, to.elem.Unsigned), to.elem.Unsigned)
+		return numberOf(c.typed.Convert(x.number, to.elem))
 	case x.form == listForm && to.form == recordForm && len(x.parts) >= len(to.parts):
 		return recordOf(c.snapshot(x).parts[:len(to.parts)]...)
 	case x.form == to.form || types.IsInterface(to.source):
@@ -172,29 +173,6 @@ func (c *compiler) conversion(e *ast.CallExpr) value {
 		c.failf("a kernel cannot convert %s to %s", c.text(e.Args[0], "this"), typeString(to.source))
 	}
 	return x
-}
-
-func (c *compiler) convert(x value, to ir.Kind, unsigned bool) *ir.Value {
-	switch from := x.ir.Type.Elem; {
-	case from.IsInt() && to.IsInt():
-		return c.Resize(bySign(x.unsigned, ir.OpSExt, ir.OpZExt), x.ir, to)
-	case from.IsInt():
-		return c.Convert(bySign(x.unsigned, ir.OpSToF, ir.OpUToF), x.ir, to)
-	case to.IsInt():
-		return c.Convert(bySign(unsigned, ir.OpFToS, ir.OpFToU), x.ir, to)
-	}
-	keepRounding(x.ir)
-	return c.Convert(ir.OpFConvert, x.ir, to)
-}
-
-// keepRounding stops a product from fusing with a sum, as an explicit conversion does in Go.
-func keepRounding(v *ir.Value) {
-	for v.Is(ir.OpNeg) || v.Is(ir.OpBroadcast) || v.Is(ir.OpReshape) || v.Is(ir.OpPermute) {
-		v = v.Def.Args[0]
-	}
-	if v.Is(ir.OpMul) {
-		v.Def.Flags &^= ir.Fusable
-	}
 }
 
 func (c *compiler) builtin(name string, e *ast.CallExpr) value {
@@ -207,15 +185,13 @@ func (c *compiler) builtin(name string, e *ast.CallExpr) value {
 	if x.form != numberForm {
 		c.failf("in a kernel %s takes only numbers", name)
 	}
-	code := bySign(x.unsigned, ir.OpSMin, ir.OpUMin)
-	if x.ir.Type.Elem.IsFloat() {
-		code = ir.OpMin
-	}
+	op := typed.Min
 	if name == "max" {
-		code++ // each maximum follows its minimum
+		op = typed.Max
 	}
+	c.operation = name
 	for _, y := range args[1:] {
-		x = x.with(c.Arith(code, c.operands(name, x, y)...))
+		x = numberOf(c.typed.Binary(op, x.number, y.number))
 	}
 	return x
 }
@@ -228,9 +204,9 @@ func (c *compiler) unary(e *ast.UnaryExpr) value {
 	c.at(e.OpPos)
 	switch e.Op {
 	case token.SUB:
-		return x.with(c.Arith(ir.OpNeg, x.ir))
+		return numberOf(c.typed.Neg(x.number))
 	case token.NOT, token.XOR:
-		return x.with(c.Not(x.ir))
+		return numberOf(c.typed.Not(x.number))
 	}
 	return x
 }

@@ -3,9 +3,10 @@ package gosrc
 import (
 	"fmt"
 	"go/ast"
+	"math"
 
-	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // intrinsic compiles a call of a function of package tl that has no body of its own.
@@ -19,10 +20,10 @@ func intrinsics() map[string]intrinsic {
 		"isNarrowFloat":     func(c *call) value { return c.boolean(c.typeArg(0).Kind.IsNarrowFloat()) },
 		"Bitcast":           (*call).bitcast,
 		"ConvertTowardZero": (*call).convertTowardZero,
-		"MaxFinite":         (*call).maxFinite,
-		"MinFinite":         (*call).minFinite,
-		"Inf":               (*call).inf,
-		"NaN":               (*call).nan,
+		"MaxFinite":         func(c *call) value { return numberOf(c.typed.Greatest(c.typeArg(0))) },
+		"MinFinite":         func(c *call) value { return numberOf(c.typed.Least(c.typeArg(0))) },
+		"Inf":               float(math.Inf(1)),
+		"NaN":               float(math.NaN()),
 
 		"ProgramID":    gridQuery(ir.OpProgramID),
 		"NumPrograms":  gridQuery(ir.OpNumPrograms),
@@ -62,23 +63,23 @@ func intrinsics() map[string]intrinsic {
 
 		"PtrAt":         (*call).pointerAt,
 		"Ptr.Address":   (*call).address,
-		"Ptr.Add":       (*call).advance,
-		"Ptr.Add64":     (*call).advance,
-		"Ptr.Mask":      (*call).maskPointer,
-		"Ptr.Pad":       (*call).padPointer,
+		"Ptr.Add":       changePointer(typed.Pointer.Add),
+		"Ptr.Add64":     changePointer(typed.Pointer.Add),
+		"Ptr.Mask":      changePointer(typed.Pointer.Masked),
+		"Ptr.Pad":       changePointer(typed.Pointer.Padded),
 		"Ptr.Streaming": flagPointer(ir.Streaming),
 		"Ptr.Volatile":  flagPointer(ir.Volatile),
 		"Ptr.Load":      (*call).loadPointer,
 		"Ptr.Store":     (*call).storePointer,
 
-		"AtomicAdd":  atomic(ir.OpAtomic, ir.Add, ir.Add),
-		"AtomicMin":  atomic(ir.OpAtomic, ir.Min, ir.UMin),
-		"AtomicMax":  atomic(ir.OpAtomic, ir.Max, ir.UMax),
-		"AtomicAnd":  atomic(ir.OpAtomic, ir.And, ir.And),
-		"AtomicOr":   atomic(ir.OpAtomic, ir.Or, ir.Or),
-		"AtomicXor":  atomic(ir.OpAtomic, ir.Xor, ir.Xor),
-		"AtomicSwap": atomic(ir.OpAtomic, ir.Exchange, ir.Exchange),
-		"AtomicCAS":  atomic(ir.OpCAS, ir.Exchange, ir.Exchange),
+		"AtomicAdd":  atomic(ir.Add),
+		"AtomicMin":  atomic(ir.Min),
+		"AtomicMax":  atomic(ir.Max),
+		"AtomicAnd":  atomic(ir.And),
+		"AtomicOr":   atomic(ir.Or),
+		"AtomicXor":  atomic(ir.Xor),
+		"AtomicSwap": atomic(ir.Exchange),
+		"AtomicCAS":  (*call).compareAndSwap,
 
 		"Iota":        (*call).iota,
 		"indexAlong":  (*call).indexAlong,
@@ -96,7 +97,7 @@ func intrinsics() map[string]intrinsic {
 		"Item":        (*call).item,
 
 		"Where":        (*call).where,
-		"Abs":          (*call).abs,
+		"Abs":          func(c *call) value { return numberOf(c.typed.Abs(c.args[0].number)) },
 		"MulHigh":      elementwise(ir.OpUMulHi, 0),
 		"LeadingZeros": elementwise(ir.OpClz, 0),
 		"OnesCount":    elementwise(ir.OpPopCount, 0),
@@ -147,7 +148,7 @@ func (c *call) checkKnown(param int) {
 		list = c.snapshot(c.args[param]).parts
 	}
 	for i, arg := range list {
-		if _, known := arg.known(); !known {
+		if _, known := arg.Known(); !known {
 			name := c.callee.fn.signature.Params().At(param).Name()
 			c.failUnknown(c.errorf("argument %s of %s must be known when compiling, but %s is not",
 				name, c.name, c.argText(param+i, "this one")), arg)
@@ -164,7 +165,7 @@ func (c *call) argText(i int, fallback string) string {
 }
 
 // typeArg returns the type argument at a place in the declaration.
-func (c *call) typeArg(index int) front.Elem { return c.typeArgument(index).elem }
+func (c *call) typeArg(index int) typed.Elem { return c.typeArgument(index).elem }
 
 func (c *call) typeArgument(index int) *typ {
 	bound := c.callee.types
@@ -175,14 +176,14 @@ func (c *call) typeArgument(index int) *typ {
 }
 
 func (c *call) intArg(i int) int {
-	n, _ := c.args[i].known()
+	n, _ := c.args[i].Known()
 	return int(n)
 }
 
 func (c *call) intsArg(i int) []int {
 	list := make([]int, len(c.args[i].parts))
 	for j, part := range c.args[i].parts {
-		n, _ := part.known()
+		n, _ := part.Known()
 		list[j] = int(n)
 	}
 	return list
@@ -200,7 +201,7 @@ func (c *call) shapeFrom(dims []int) ir.Shape {
 		}
 	}
 	shape := ir.ShapeOf(dims...)
-	c.checkShape(shape)
+	c.typed.CheckSize(shape)
 	return shape
 }
 
@@ -244,27 +245,27 @@ func (c *call) data(v value) value {
 
 // tileArg returns an argument with all its numbers broadcast to one shape.
 func (c *call) tileArg(i int) (value, ir.Shape) {
-	shape := c.shapeOf(c.name, c.data(c.args[i]))
+	shape := c.shapeOf(c.data(c.args[i]))
 	return c.broadcast(c.args[i], shape), shape
 }
 
 // fit broadcasts an operand to a shape that it must not change.
-func (c *call) fit(x value, shape ir.Shape, format string) *ir.Value {
-	if !x.shape().BroadcastsTo(shape) {
-		err := c.errorf(format, x.shape(), shape)
+func (c *call) fit(x value, shape ir.Shape, format string) number {
+	if !x.Shape().BroadcastsTo(shape) {
+		err := c.errorf(format, x.Shape(), shape)
 		switch {
-		case x.shape().Rank() == 2 && shape == ir.ShapeOf(x.shape().Dim(1), x.shape().Dim(0)):
+		case x.Shape().Rank() == 2 && shape == ir.ShapeOf(x.Shape().Dim(1), x.Shape().Dim(0)):
 			advise(err, "swap its axes with tl.Trans")
-		case x.shape().Size() == 1:
+		case x.Shape().Size() == 1:
 			advise(err, "make it a scalar with tl.Item")
 		case shape.Rank() == 0:
 			advise(err, "reduce it to a scalar, or use a tile of indices")
-		case x.shape().Size() == shape.Size():
+		case x.Shape().Size() == shape.Size():
 			advise(err, "give it that shape with tl.Reshape(…, %s)", shape.List())
 		default:
 			advise(err, "it must be a scalar, or have the same rank and sizes that are equal or 1")
 		}
 		c.fail(err)
 	}
-	return c.Broadcast(x.ir, shape)
+	return c.typed.Broadcast(x.number, shape)
 }

@@ -8,18 +8,18 @@ import (
 func dot(fast bool) intrinsic {
 	return func(c *call) value {
 		a, b := c.args[0], c.args[1]
-		isFP8 := func(v value) bool { return v.ir.Type.Elem == ir.F8E4M3 || v.ir.Type.Elem == ir.F8E5M2 }
-		if a.elem() != b.elem() && (!isFP8(a) || !isFP8(b)) {
-			c.fail(advise(c.errorf("%s cannot multiply %s by %s", c.name, elemName(a.elem()), elemName(b.elem())),
+		isFP8 := func(v value) bool { return v.IR.Type.Elem == ir.F8E4M3 || v.IR.Type.Elem == ir.F8E5M2 }
+		if a.Elem() != b.Elem() && (!isFP8(a) || !isFP8(b)) {
+			c.fail(advise(c.errorf("%s cannot multiply %s by %s", c.name, elemName(a.Elem()), elemName(b.Elem())),
 				"convert one operand to the other's type: the narrower is the faster"))
 		}
 		var flags ir.Flags
 		if fast && isFP8(a) {
 			flags = ir.Approx
-		} else if fast && a.ir.Type.Elem == ir.F32 {
+		} else if fast && a.IR.Type.Elem == ir.F32 {
 			flags = ir.TF32
 		}
-		return numberOf(c.Dot(a.ir, b.ir, c.accumulator(c.args[2], a.shape(), b.shape()), flags), false)
+		return signed(c.Dot(a.IR, b.IR, c.accumulator(c.args[2], a.Shape(), b.Shape()), flags))
 	}
 }
 
@@ -37,17 +37,17 @@ func (c *call) accumulator(acc value, a, b ir.Shape) *ir.Value {
 	case a.Dim(rank-1) != b.Dim(rank-2):
 		c.fail(advise(err, "the inner sizes, %d and %d, must be equal", a.Dim(rank-1), b.Dim(rank-2)))
 	}
-	return c.fit(acc, a.WithDim(rank-1, b.Dim(rank-1)), c.name+" cannot add shape %v to a product of shape %v")
+	return c.fit(acc, a.WithDim(rank-1, b.Dim(rank-1)), c.name+" cannot add shape %v to a product of shape %v").IR
 }
 
 func (c *call) dotScaled() value {
 	a, aShape := c.scaled(0, 1)
 	b, bShape := c.scaled(2, 2)
-	result, err := front.DotScaled(&c.Builder, a, b, c.accumulator(c.args[4], aShape, bShape))
+	result, err := front.DotScaled(c.Builder, a, b, c.accumulator(c.args[4], aShape, bShape))
 	if err != nil {
 		c.failf("%s: %v", c.name, err)
 	}
-	return numberOf(result, false)
+	return signed(result)
 }
 
 // scaled returns an operand of a scaled dot and its shape once unpacked. Its summed axis is so many from the end.
@@ -55,7 +55,7 @@ func (c *call) scaled(arg, fromEnd int) (operand front.Scaled, shape ir.Shape) {
 	const unscaled = 127
 	formats := [...]front.Format{ir.I8: front.E2M1, ir.F8E4M3: front.E4M3, ir.F8E5M2: front.E5M2, ir.F16: front.F16, ir.BF16: front.BF16}
 	x, scales := c.args[arg], c.args[arg+1]
-	operand, shape = front.Scaled{Values: x.ir, Format: formats[x.ir.Type.Elem]}, x.shape()
+	operand, shape = front.Scaled{Values: x.IR, Format: formats[x.IR.Type.Elem]}, x.Shape()
 	rank := shape.Rank()
 	if rank < 2 {
 		return operand, shape // for accumulator to refuse
@@ -64,16 +64,16 @@ func (c *call) scaled(arg, fromEnd int) (operand front.Scaled, shape ir.Shape) {
 	if operand.Format == front.E2M1 {
 		shape = shape.WithDim(summed, 2*shape.Dim(summed))
 	}
-	if n, known := scales.known(); known && n == unscaled {
+	if n, known := scales.Known(); known && n == unscaled {
 		return operand, shape
 	}
 	runs := 1
-	if scales.shape().Rank() == rank {
-		runs = scales.shape().Dim(rank - 1)
+	if scales.Shape().Rank() == rank {
+		runs = scales.Shape().Dim(rank - 1)
 	}
 	if shape.Dim(summed)%runs != 0 {
 		c.failf("%s cannot share %d scales among %d elements", c.name, runs, shape.Dim(summed))
 	}
-	operand.Scales = c.fit(scales, shape.WithDim(rank-2, shape.Dim(outer)).WithDim(rank-1, runs), c.name+" cannot use scales of shape %v where it needs %v")
+	operand.Scales = c.fit(scales, shape.WithDim(rank-2, shape.Dim(outer)).WithDim(rank-1, runs), c.name+" cannot use scales of shape %v where it needs %v").IR
 	return operand, shape
 }

@@ -1,28 +1,17 @@
 package gosrc
 
 import (
-	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
-// pointer is a tl.Ptr. Its three parts have one shape, and fill has the type of the elements.
-type pointer struct {
-	address, mask *ir.Value
-	fill          value
-	flags         ir.Flags
+// pointerOf returns a tl.Ptr as a value.
+func pointerOf(p typed.Pointer) value {
+	return value{form: pointerForm, parts: []value{signed(p.Address), signed(p.Mask), numberOf(p.Fill)}, static: p.Flags}
 }
 
-func (c *compiler) newPointer(address *ir.Value, elem front.Elem) pointer {
-	shape := address.Type.Shape
-	return pointer{address: address, mask: c.Bool(shape, true), fill: c.broadcast(c.element(elem, 0), shape)}
-}
-
-func (p pointer) value() value {
-	return value{form: pointerForm, parts: []value{numberOf(p.address, false), numberOf(p.mask, false), p.fill}, static: p.flags}
-}
-
-func pointerIn(v value) pointer {
-	return pointer{v.parts[0].ir, v.parts[1].ir, v.parts[2], v.static.(ir.Flags)}
+func pointerIn(v value) typed.Pointer {
+	return typed.Pointer{Address: v.parts[0].IR, Mask: v.parts[1].IR, Fill: v.parts[2].number, Flags: v.static.(ir.Flags)}
 }
 
 // handle refuses the zero value of a Ptr, a Tensor or a Tiles.
@@ -33,91 +22,66 @@ func (c *call) handle(v value) value {
 	return v
 }
 
-// pointerWith returns a pointer broadcast along with other operands.
-func (c *call) pointerWith(v value, others ...value) pointer {
-	return pointerIn(c.broadcast(c.handle(v), c.unify(c.name, c.shapeOf(c.name, v), c.shapeOf(c.name, others...))))
+// pointer returns a tl.Ptr. Its parts may have come to differ in shape, where a branch chose between two.
+func (c *call) pointer(v value) typed.Pointer {
+	return pointerIn(c.broadcast(c.handle(v), c.shapeOf(v)))
 }
 
 func (c *call) pointerAt() value {
-	x, elem := c.args[0].ir, c.typeArg(0)
-	return c.newPointer(c.Value(ir.OpBitcast, ir.PointerTo(stored(elem.Kind)).WithShape(x.Type.Shape), nil, x), elem).value()
+	x, elem := c.args[0].IR, c.typeArg(0)
+	return pointerOf(typed.PointerTo(c.typed, c.Value(ir.OpBitcast, ir.PointerTo(elem.Stored()).WithShape(x.Type.Shape), nil, x), elem))
 }
 
 func (c *call) address() value {
-	return numberOf(c.bitsOf(c.pointerWith(c.callee.receiver).address), true)
+	return numberOf(c.typed.Bitcast(typed.Of(c.pointer(c.callee.receiver).Address), typed.Elem{Kind: ir.I64, Unsigned: true}))
 }
 
-func (c *call) advance() value {
-	p := c.pointerWith(c.callee.receiver, c.args[0])
-	p.address = c.Arith(ir.OpAddPtr, p.address, c.Broadcast(c.args[0].ir, p.address.Type.Shape))
-	return p.value()
-}
-
-func (c *call) maskPointer() value {
-	p := c.pointerWith(c.callee.receiver, c.args[0])
-	p.mask = c.and(p.mask, c.args[0].ir)
-	return p.value()
-}
-
-func (c *call) padPointer() value {
-	p := c.pointerWith(c.callee.receiver, c.args[0])
-	p.fill = c.broadcast(c.args[0], p.address.Type.Shape)
-	return p.value()
+// changePointer compiles a method that gives another pointer.
+func changePointer(change func(typed.Pointer, *typed.Builder, number) typed.Pointer) intrinsic {
+	return func(c *call) value { return pointerOf(change(c.pointer(c.callee.receiver), c.typed, c.args[0].number)) }
 }
 
 func flagPointer(flag ir.Flags) intrinsic {
 	return func(c *call) value {
-		p := c.pointerWith(c.callee.receiver)
-		p.flags |= flag
-		return p.value()
+		p := c.pointer(c.callee.receiver)
+		p.Flags |= flag
+		return pointerOf(p)
 	}
-}
-
-// toMemory and fromMemory convert between a bool and the byte that holds it.
-func (c *compiler) toMemory(x *ir.Value) *ir.Value {
-	return c.Convert(ir.OpZExt, x, stored(x.Type.Elem))
-}
-
-func (c *compiler) fromMemory(x *ir.Value, like value) value {
-	if like.ir.Type.Elem == ir.I1 {
-		x = c.Cmp(ir.Ne, x, c.Int(x.Type, 0))
-	}
-	return like.with(x)
 }
 
 func (c *call) loadPointer() value {
-	p := c.pointerWith(c.callee.receiver)
 	if !c.frame.fn.library {
 		c.rawLoads++
 	}
-	op := &ir.Op{Code: ir.OpLoad, Flags: p.flags, Args: []*ir.Value{p.address, p.mask, c.toMemory(p.fill.ir)}}
-	return c.fromMemory(c.Emit(op, p.address.Type.Loaded())[0], p.fill)
+	return numberOf(c.pointer(c.callee.receiver).Load(c.typed))
 }
 
-func (c *call) written(x value, p pointer) *ir.Value {
-	if x.shape().Size() == 1 {
-		x = x.with(c.Reshape(x.ir, ir.Shape{}))
+// written returns x in the shape of the elements that it is written to.
+func (c *call) written(x value, p typed.Pointer) number {
+	if x.Shape().Size() == 1 {
+		x = x.with(c.Reshape(x.IR, ir.Shape{}))
 	}
-	return c.toMemory(c.fit(x, p.address.Type.Shape, c.name+" cannot write shape %v to elements of shape %v"))
+	return c.fit(x, p.Shape(), c.name+" cannot write shape %v to elements of shape %v")
 }
 
 func (c *call) storePointer() value {
-	p := c.pointerWith(c.callee.receiver)
-	c.Emit(&ir.Op{Code: ir.OpStore, Flags: p.flags & ir.Streaming, Args: []*ir.Value{p.address, c.written(c.args[0], p), p.mask}})
+	p := c.pointer(c.callee.receiver)
+	p.Store(c.typed, c.written(c.args[0], p))
 	return value{}
 }
 
-func atomic(code ir.Code, signed, unsigned ir.Update) intrinsic {
+func atomic(update ir.Update) intrinsic {
 	return func(c *call) value {
-		p, last := c.pointerWith(c.args[0]), len(c.args)-1
-		args := []*ir.Value{p.address}
-		for _, x := range c.args[1:last] {
-			args = append(args, c.written(x, p))
-		}
-		attr := c.atomicOptions(last)
-		attr.Update = bySign(p.fill.unsigned, signed, unsigned)
-		return p.fill.with(c.Value(code, p.address.Type.Loaded(), attr, append(args, p.mask)...))
+		p := c.pointer(c.args[0])
+		x, how := c.written(c.args[1], p), c.atomicOptions(2)
+		how.Update = update
+		return numberOf(p.Atomic(c.typed, how, x))
 	}
+}
+
+func (c *call) compareAndSwap() value {
+	p := c.pointer(c.args[0])
+	return numberOf(p.CompareAndSwap(c.typed, c.atomicOptions(3), c.written(c.args[1], p), c.written(c.args[2], p)))
 }
 
 // atomicOptions reads tl's constants, which are the IR's orders and then its scopes.

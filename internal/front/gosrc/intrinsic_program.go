@@ -15,7 +15,7 @@ func gridQuery(code ir.Code) intrinsic {
 		if axis < 0 || axis > 2 {
 			c.fail(advise(c.errorf("the grid has no axis %d", axis), "%s; fold further ones into them with / and %%", axesOf(3)))
 		}
-		return numberOf(c.Value(code, ir.Scalar(ir.I32), ir.Axis(axis)), false)
+		return signed(c.Value(code, ir.Scalar(ir.I32), ir.Axis(axis)))
 	}
 }
 
@@ -26,20 +26,20 @@ func (c *call) barrier() value {
 
 func (c *call) printf() value {
 	text, shown := c.format(0)
-	c.Do(ir.OpPrint, text, c.operands(c.name, shown...)...)
+	c.Do(ir.OpPrint, text, c.typed.Operands(numbersIn(shown)...)...)
 	return value{}
 }
 
 func (c *call) assert() value {
 	text, shown := c.format(1)
-	if !c.args[0].is(true) {
-		c.Do(ir.OpAssert, text, c.operands(c.name, append([]value{c.args[0]}, shown...)...)...)
+	if !c.args[0].Is(true) {
+		c.Do(ir.OpAssert, text, c.typed.Operands(numbersIn(append(c.args[:1:1], shown...))...)...)
 	}
 	return value{}
 }
 
 func (c *call) staticAssert() value {
-	if c.args[0].is(true) {
+	if c.args[0].Is(true) {
 		return value{}
 	}
 	text, shown := c.format(1)
@@ -78,7 +78,7 @@ func (c *call) format(arg int) (text ir.Text, shown []value) {
 		if operand.form != numberForm {
 			c.fail(advise(c.errorf("%s cannot show %s", c.name, c.argText(arg+verbs, "an operand")), "show its numbers one by one"))
 		}
-		if shown = append(shown, operand); operand.unsigned && (verb[last] == 'd' || verb[last] == 'v') {
+		if shown = append(shown, operand); operand.Unsigned && (verb[last] == 'd' || verb[last] == 'v') {
 			return verb[:last] + "u"
 		}
 		return verb
@@ -95,9 +95,9 @@ func verbsFor(v value) string {
 		return "vsq"
 	case v.form != numberForm:
 		return "vd"
-	case v.ir.Type.Elem == ir.I1:
+	case v.IR.Type.Elem == ir.I1:
 		return "vt"
-	case v.ir.Type.Elem.IsFloat():
+	case v.IR.Type.Elem.IsFloat():
 		return "veEfFgGxX"
 	}
 	return "vdboxXc"
@@ -124,18 +124,18 @@ func (c *call) goValue(v value) (constant any, known bool) {
 			}
 		}
 		return list, true
-	case v.form != numberForm || !v.ir.Is(ir.OpConst):
+	case v.form != numberForm || !v.IR.Is(ir.OpConst):
 		return nil, false
 	}
-	bits, _ := v.ir.Const()
-	switch kind := v.ir.Type.Elem; {
+	bits, _ := v.IR.Const()
+	switch kind := v.IR.Type.Elem; {
 	case kind == ir.I1:
 		return bits == 1, true
 	case kind == ir.F64:
 		return scalar.ToFloat(kind, bits), true
 	case kind.IsFloat():
 		return float32(scalar.ToFloat(kind, bits)), true
-	case v.unsigned:
+	case v.Unsigned:
 		return bits, true
 	default:
 		return kind.Signed(bits), true
@@ -147,19 +147,19 @@ func (c *call) promise(add func(hint *ir.Hint, rank int)) value {
 	v := c.args[0]
 	target := &v
 	if v.form == pointerForm {
-		v = c.pointerWith(v).value()
+		v = pointerOf(c.pointer(v))
 		target = &v.parts[0]
-	} else if v.form != numberForm || !v.ir.Type.Elem.IsInt() {
+	} else if v.form != numberForm || !v.IR.Type.Elem.IsInt() {
 		c.failf("%s takes integers or a tl.Ptr", c.name)
 	}
 	var hint ir.Hint
-	if old := target.ir.Hint; old != nil {
+	if old := target.IR.Hint; old != nil {
 		hint = *old
 	}
-	add(&hint, max(target.shape().Rank(), 1))
-	if !target.ir.Is(ir.OpConst) {
-		target.ir = c.Arith(ir.OpBitcast, target.ir)
-		target.ir.Hint = &hint
+	add(&hint, max(target.Shape().Rank(), 1))
+	if !target.IR.Is(ir.OpConst) {
+		target.IR = c.Arith(ir.OpBitcast, target.IR)
+		target.IR.Hint = &hint
 	}
 	return v
 }
@@ -206,8 +206,8 @@ func inlinePTX(pure bool) intrinsic {
 			c.eachLeaf(c.data(operand), func(leaf value) { operands = append(operands, leaf) })
 		}
 		result := c.zero(c.typeArgument(0))
-		op := &ir.Op{Code: ir.OpAsm, Attr: attr, Args: c.operands(c.name, operands...)}
-		results := c.Emit(op, shaped(c.leaves(result), c.shapeOf(c.name, operands...))...)
+		op := &ir.Op{Code: ir.OpAsm, Attr: attr, Args: c.typed.Operands(numbersIn(operands)...)}
+		results := c.Emit(op, shaped(c.leaves(result), c.shapeOf(operands...))...)
 		return c.withLeaves(result, &results)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/lanes"
 )
 
 // elementFunction compiles a call of f on scalars, one copy of like for each of its parameters.
@@ -13,7 +14,7 @@ func (c *call) elementFunction(f value, like value) (block *ir.Block, result val
 	block, args := &ir.Block{}, make([]value, callee.fn.signature.Params().Len())
 	for i := range args {
 		args[i] = c.mapLeaves(like, func(leaf value) value {
-			block.Params = append(block.Params, c.Func.NewValue(leaf.ir.Type.Element()))
+			block.Params = append(block.Params, c.Func.NewValue(leaf.IR.Type.Element()))
 			return leaf.with(block.Params[len(block.Params)-1])
 		})
 	}
@@ -58,43 +59,6 @@ func (c *call) hoistGridQueries(block *ir.Block) {
 	})
 }
 
-// spread emits a block from elementFunction over args of one shape, with selects for its ifs.
-// The block is meant for the elements where all the guards hold.
-func (c *call) spread(block *ir.Block, args []*ir.Value, shape ir.Shape, m ir.Mapping, guards ...*ir.Value) []*ir.Value {
-	m.Set(block.Params, args)
-	widen := func(values []*ir.Value) []*ir.Value {
-		wide := m.All(values)
-		for i, v := range wide {
-			wide[i] = c.Broadcast(v, shape)
-		}
-		return wide
-	}
-	pos := c.Pos
-	for _, op := range block.Ops {
-		c.Pos = op.Pos
-		if op.Code != ir.OpIf {
-			copied := &ir.Op{Code: op.Code, Flags: op.Flags, Attr: op.Attr, Args: widen(op.Args)}
-			if mayDivideByZero(op) { // which checked mode would report for the other elements too
-				for _, guard := range guards {
-					copied.Args[1] = c.Select(guard, copied.Args[1], c.Int(copied.Args[1].Type, 1))
-				}
-			}
-			for i, result := range c.Emit(copied, shaped(op.Results, shape)...) {
-				m[op.Results[i]] = result
-			}
-			continue
-		}
-		holds := m.Of(op.Args[0])
-		then := c.spread(op.Blocks[0], nil, shape, m, append(guards, holds)...)
-		otherwise := c.spread(op.Blocks[1], nil, shape, m, append(guards, c.Not(holds))...)
-		for i, result := range op.Results {
-			m[result] = c.Select(holds, then[i], otherwise[i])
-		}
-	}
-	c.Pos = pos
-	return widen(block.Yields)
-}
-
 func shaped(values []*ir.Value, shape ir.Shape) []ir.Type {
 	types := ir.TypesOf(values)
 	for i := range types {
@@ -106,7 +70,7 @@ func shaped(values []*ir.Value, shape ir.Shape) []ir.Type {
 func (c *call) mapElements() value {
 	x, shape := c.tileArg(0)
 	block, result := c.elementFunction(c.args[1], x)
-	results := c.spread(block, c.leaves(x), shape, ir.Mapping{})
+	results := lanes.Run(c.Builder, block, c.leaves(x), shape, c.failf)
 	return c.withLeaves(result, &results)
 }
 
@@ -122,7 +86,7 @@ func (c *call) combineAlong(code ir.Code, flags ir.Flags, x value, axes ...int) 
 	tiles := c.leaves(x)
 	for _, axis := range axes {
 		tiles = c.Combine(code, flags, axis, tiles, func(a, b []*ir.Value) []*ir.Value {
-			return c.spread(block, slices.Concat(a, b), ir.Shape{}, ir.Mapping{})
+			return lanes.Run(c.Builder, block, slices.Concat(a, b), ir.Shape{}, c.failf)
 		})
 	}
 	return c.withLeaves(x, &tiles)
@@ -153,7 +117,7 @@ func scan(flags ir.Flags) intrinsic {
 }
 
 func (c *call) histogram() value {
-	bins, flat := c.shapeFrom([]int{c.intArg(1)}), ir.ShapeOf(c.args[0].shape().Size())
-	x := c.Reshape(c.convert(c.args[0], max(c.args[0].ir.Type.Elem, ir.I32), false), flat)
-	return numberOf(c.Value(ir.OpHistogram, ir.Type{Elem: ir.I32, Shape: bins}, nil, x, c.Bool(flat, true)), false)
+	bins, flat := c.shapeFrom([]int{c.intArg(1)}), ir.ShapeOf(c.args[0].Shape().Size())
+	x := c.Reshape(c.asIndex(c.args[0]), flat)
+	return signed(c.Value(ir.OpHistogram, ir.Type{Elem: ir.I32, Shape: bins}, nil, x, c.Bool(flat, true)))
 }

@@ -1,24 +1,24 @@
 package gosrc
 
 import (
-	"go/token"
 	"math"
 	"slices"
 	"strconv"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // tensor is a tl.Tensor. It keeps the axes that At has fixed, so that an access checks their bounds too.
 type tensor struct {
-	base           pointer
+	base           typed.Pointer
 	sizes, strides []*ir.Value // of all axes
 	fixed          []*ir.Value // the indices of the leading ones
 	origin         *tensorParam
 }
 
 func (t tensor) value() value {
-	return value{form: tensorForm, parts: []value{t.base.value(), listOf(t.sizes), listOf(t.strides), listOf(t.fixed)}, static: t.origin}
+	return value{form: tensorForm, parts: []value{pointerOf(t.base), listOf(t.sizes), listOf(t.strides), listOf(t.fixed)}, static: t.origin}
 }
 
 func tensorIn(v value) tensor {
@@ -36,15 +36,15 @@ func (c *compiler) axisParams(origin *tensorParam, suffix string) []*ir.Value {
 }
 
 func (c *call) tensorOf() value {
-	base, sizes, strides := c.pointerWith(c.args[0]), c.scalarsArg(1), c.scalarsArg(2)
+	base, sizes, strides := c.pointer(c.args[0]), c.scalarsArg(1), c.scalarsArg(2)
 	switch {
-	case !base.address.Type.IsScalar() || !base.mask.IsTrue():
+	case !base.Address.Type.IsScalar() || !base.Mask.IsTrue():
 		c.failf("%s needs a single pointer with no mask", c.name)
 	case len(sizes) != len(strides) || len(sizes) > ir.MaxRank:
 		c.failf("%s needs a stride for each size, and at most %d, but has %d and %d", c.name, ir.MaxRank, len(sizes), len(strides))
 	}
 	origin := &tensorParam{name: "the tensor", settled: true}
-	return tensor{base: c.newPointer(base.address, base.fill.elem()), sizes: c.args[1].numbers(), strides: c.args[2].numbers(), origin: origin}.value()
+	return tensor{base: typed.PointerTo(c.typed, base.Address, base.Fill.Elem()), sizes: c.args[1].numbers(), strides: c.args[2].numbers(), origin: origin}.value()
 }
 
 // tensor returns the receiver, which must have the given number of axes left, or at least so many.
@@ -85,7 +85,7 @@ func (c *call) tensorAxis() (tensor, int) {
 func (c *call) dim() value {
 	t, axis := c.tensorAxis()
 	c.requireAtMost(t.sizes[axis], math.MaxInt32)
-	return numberOf(c.Resize(ir.OpSExt, t.sizes[axis], ir.I32), false)
+	return signed(c.Resize(ir.OpSExt, t.sizes[axis], ir.I32))
 }
 
 // requireAtMost keeps a size from being truncated: by refusing the launch if it is a parameter, or else by an assertion.
@@ -114,23 +114,23 @@ func upperBound(v *ir.Value) int64 {
 
 func (c *call) dim64() value {
 	t, axis := c.tensorAxis()
-	return numberOf(t.sizes[axis], false)
+	return signed(t.sizes[axis])
 }
 
 func (c *call) stride() value {
 	t, axis := c.tensorAxis()
-	return numberOf(t.strides[axis], false)
+	return signed(t.strides[axis])
 }
 
 func (c *call) base() value {
 	t := c.tensor(0, false, "")
 	for axis, index := range t.fixed {
-		t.base.address = c.Arith(ir.OpAddPtr, t.base.address, c.Arith(ir.OpMul, index, t.strides[axis]))
+		t.base.Address = c.Arith(ir.OpAddPtr, t.base.Address, c.Arith(ir.OpMul, index, t.strides[axis]))
 	}
-	return t.base.value()
+	return pointerOf(t.base)
 }
 
-func (c *call) widen64(v value) *ir.Value { return c.Resize(ir.OpSExt, v.ir, ir.I64) }
+func (c *call) widen64(v value) *ir.Value { return c.Resize(ir.OpSExt, v.IR, ir.I64) }
 
 func (c *call) fixAxes() value {
 	index := c.scalarsArg(0)
@@ -145,13 +145,13 @@ func (c *call) sliceTensor() value {
 	t, axis := c.tensorAxis()
 	c.checkScalar(c.args[1], 1)
 	c.checkScalar(c.args[2], 2)
-	size, zero := t.sizes[axis], c.integer(ir.I64, 0).ir
-	start := c.Arith(ir.OpSMin, c.Arith(ir.OpSMax, c.args[1].ir, zero), size)
-	end := c.Arith(ir.OpSMax, c.Arith(ir.OpSMin, c.args[2].ir, size), start)
-	t.base.address = c.Arith(ir.OpAddPtr, t.base.address, c.Arith(ir.OpMul, start, t.strides[axis]))
+	size, zero := t.sizes[axis], c.integer(ir.I64, 0).IR
+	start := c.Arith(ir.OpSMin, c.Arith(ir.OpSMax, c.args[1].IR, zero), size)
+	end := c.Arith(ir.OpSMax, c.Arith(ir.OpSMin, c.args[2].IR, size), start)
+	t.base.Address = c.Arith(ir.OpAddPtr, t.base.Address, c.Arith(ir.OpMul, start, t.strides[axis]))
 	t.sizes[axis] = c.Arith(ir.OpSub, end, start)
 	if !t.sizes[axis].Is(ir.OpConst) {
-		t.sizes[axis].Hint = &ir.Hint{Range: &ir.Range{Max: max(min(upperBound(size), upperBound(c.args[2].ir)), 0)}}
+		t.sizes[axis].Hint = &ir.Hint{Range: &ir.Range{Max: max(min(upperBound(size), upperBound(c.args[2].IR)), 0)}}
 	}
 	return t.value()
 }
@@ -170,22 +170,8 @@ func (c *call) permuteTensor() value {
 func (c *call) tensorElem() value {
 	index := c.args[0].parts
 	t := c.tensor(len(index), true, count(len(index), "index", "indices"))
-	shape, all := c.shapeOf(c.name, index...), t.fixed
-	for _, at := range index {
-		all = append(all, c.widen64(at))
-	}
-	p := t.base
-	for axis, at := range all {
-		own := at.Type.Shape
-		offset := c.operands(c.name, numberOf(p.address, false), numberOf(c.Arith(ir.OpMul, at, c.Broadcast(t.strides[axis], own)), false))
-		p.address = c.Arith(ir.OpAddPtr, offset...)
-		p.mask = c.and(p.mask, c.and(c.Cmp(ir.Ge, at, c.Int(at.Type, 0)), c.Cmp(ir.Lt, at, c.Broadcast(t.sizes[axis], own))))
-	}
-	return c.broadcast(p.value(), shape)
-}
-
-func (c *compiler) and(x, y *ir.Value) *ir.Value {
-	return c.combine(token.LAND, numberOf(x, false), numberOf(y, false)).ir
+	c.shapeOf(index...) // so that a mistake is told in the shapes of the indices
+	return pointerOf(t.base.Element(c.typed, numbersIn(slices.Concat(listOf(t.fixed).parts, index)), t.sizes, t.strides))
 }
 
 // tiles is a tl.Tiles.
@@ -216,7 +202,7 @@ func (c *call) cutTiles() value {
 		c.fail(advise(c.errorf("%s needs a size for each axis", c.name), "a tensor's own Load and Store access single elements"))
 	}
 	t := c.tensor(shape.Rank(), true, count(shape.Rank(), "size", "sizes"))
-	return tiles{t, c.element(t.base.fill.elem(), 0), slices.Repeat([]*ir.Value{c.integer(ir.I64, 0).ir}, shape.Rank()), tiling{shape: shape}}.value()
+	return tiles{t, numberOf(c.typed.Bits(t.base.Fill.Elem(), 0)), slices.Repeat([]*ir.Value{c.integer(ir.I64, 0).IR}, shape.Rank()), tiling{shape: shape}}.value()
 }
 
 func (c *call) padTiles() value {
@@ -255,9 +241,9 @@ func (c *call) shiftTiles() value {
 
 func (c *call) sum(x, y *ir.Value) *ir.Value {
 	switch {
-	case isZero(x):
+	case typed.Of(x).IsZero():
 		return y
-	case isZero(y):
+	case typed.Of(y).IsZero():
 		return x
 	}
 	return c.Arith(ir.OpAdd, x, y)
@@ -269,7 +255,7 @@ func (c *call) countTiles() value {
 	size, each := t.tensor.sizes[len(t.tensor.fixed)+axis], int64(t.shape.Dim(axis))
 	c.requireAtMost(size, math.MaxInt32*each)
 	tiles := c.Arith(ir.OpSDiv, c.Arith(ir.OpAdd, size, c.Int(size.Type, each-1)), c.Int(size.Type, each))
-	return numberOf(c.Resize(ir.OpSExt, tiles, ir.I32), false)
+	return signed(c.Resize(ir.OpSExt, tiles, ir.I32))
 }
 
 // access returns the tile that a list of arguments indexes.
@@ -278,28 +264,22 @@ func (c *call) access(t tiles, arg int) ir.ViewAccess {
 	for axis, index := range c.perAxis(t, arg, "index", "indices") {
 		offsets = append(offsets, c.sum(c.Arith(ir.OpMul, index, c.Int(index.Type, int64(t.shape.Dim(axis)))), t.shift[axis]))
 	}
-	return ir.ViewAccess{Base: t.tensor.base.address, Sizes: t.tensor.sizes, Strides: t.tensor.strides, Offsets: offsets, Tile: t.shape}
-}
-
-func (c *call) viewOp(code ir.Code, t tiles, a ir.ViewAccess, operand *ir.Value) *ir.Op {
-	view := c.View(a.Base, a.Sizes, a.Strides, a.Tile)
-	return &ir.Op{Code: code, Flags: t.flags, Args: append([]*ir.Value{view, c.toMemory(operand)}, a.Offsets...)}
+	return ir.ViewAccess{Base: t.tensor.base.Address, Sizes: t.tensor.sizes, Strides: t.tensor.strides, Offsets: offsets, Tile: t.shape}
 }
 
 func (c *call) loadTile() value {
 	t := c.tiles()
-	op := c.viewOp(ir.OpViewLoad, t, c.access(t, 0), t.pad.ir)
-	return c.fromMemory(c.Emit(op, op.Args[0].Type.Loaded())[0], t.pad)
+	return numberOf(typed.LoadTile(c.typed, c.access(t, 0), t.flags, t.pad.number))
 }
 
 func (c *call) storeTile() value {
 	t := c.tiles()
-	c.Emit(c.viewOp(ir.OpViewStore, t, c.access(t, 1), c.fit(c.args[0], t.shape, c.name+" cannot write shape %v to a tile of shape %v")))
+	typed.StoreTile(c.typed, c.access(t, 1), t.flags, c.fit(c.args[0], t.shape, c.name+" cannot write shape %v to a tile of shape %v"))
 	return value{}
 }
 
 func (c *call) tileElems() value {
 	t := c.tiles()
 	address, mask := c.Pointers(c.access(t, 0))
-	return pointer{address, mask, c.broadcast(t.pad, t.shape), t.flags}.value()
+	return pointerOf(typed.Pointer{Address: address, Mask: mask, Fill: c.typed.Broadcast(t.pad.number, t.shape), Flags: t.flags})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 func (c *call) iota() value {
@@ -11,20 +12,20 @@ func (c *call) iota() value {
 	if shape.Rank() == 0 {
 		c.failf("%s needs a shape after its axis", c.name)
 	}
-	return numberOf(c.Iota(shape, c.checkAxis(c.intArg(0), shape)), false)
+	return signed(c.Iota(shape, c.checkAxis(c.intArg(0), shape)))
 }
 
 func (c *call) indexAlong() value {
-	shape := c.shapeOf(c.name, c.data(c.args[0]))
+	shape := c.shapeOf(c.data(c.args[0]))
 	axis := c.checkAxis(c.intArg(1), shape)
-	return numberOf(c.Iota(ones(shape.Rank()).WithDim(axis, shape.Dim(axis)), axis), false)
+	return signed(c.Iota(ones(shape.Rank()).WithDim(axis, shape.Dim(axis)), axis))
 }
 
 func ones(rank int) ir.Shape { return ir.ShapeOf(slices.Repeat([]int{1}, rank)...) }
 
 func (c *call) shape() value {
 	list := value{form: listForm}
-	for _, size := range c.shapeOf(c.name, c.data(c.args[0])).Dims() {
+	for _, size := range c.shapeOf(c.data(c.args[0])).Dims() {
 		list.parts = append(list.parts, c.integer(ir.I32, int64(size)))
 	}
 	return list
@@ -32,13 +33,13 @@ func (c *call) shape() value {
 
 // rearrange applies one op to each number in x.
 func (c *call) rearrange(x value, op func(*ir.Value) *ir.Value) value {
-	return c.mapLeaves(x, func(leaf value) value { return leaf.with(op(leaf.ir)) })
+	return c.mapLeaves(x, func(leaf value) value { return leaf.with(op(leaf.IR)) })
 }
 
 func (c *call) broadcastTile() value {
 	shape := c.shapeFrom(c.intsArg(1))
 	return c.mapLeaves(c.data(c.args[0]), func(leaf value) value {
-		return leaf.with(c.fit(leaf, shape, c.name+" cannot repeat shape %v to fill %v"))
+		return numberOf(c.fit(leaf, shape, c.name+" cannot repeat shape %v to fill %v"))
 	})
 }
 
@@ -135,10 +136,10 @@ func (c *call) concat() value {
 	if len(parts) == 0 {
 		c.failf("%s needs at least one tile", c.name)
 	}
-	first, leaves := c.shapeOf(c.name, c.data(parts[0])), make([][]*ir.Value, len(parts))
+	first, leaves := c.shapeOf(c.data(parts[0])), make([][]*ir.Value, len(parts))
 	for i, part := range parts {
 		c.zip(parts[0], c.data(part), c.name, func(x, _ value) value { return x })
-		shape := c.shapeOf(c.name, part)
+		shape := c.shapeOf(part)
 		if shape.Rank() == 0 {
 			c.fail(advise(c.errorf("%s needs tiles, but %s is a scalar", c.name, c.argText(1+i, "an operand")), "give it a shape with tl.Full"))
 		}
@@ -159,22 +160,27 @@ func (c *call) concat() value {
 func (c *call) gather() value {
 	x, shape := c.tileArg(0)
 	index, axis := c.args[1], c.checkAxis(c.intArg(2), shape)
-	picked := index.shape()
+	picked := index.Shape()
 	if picked.Rank() == 0 {
 		picked = ones(shape.Rank())
 	}
 	others, ok := ir.Shape{}, picked.Rank() == shape.Rank()
 	if ok {
-		others, ok = commonShape(shape.WithDim(axis, 1), picked.WithDim(axis, 1))
+		others, ok = typed.CommonShape(shape.WithDim(axis, 1), picked.WithDim(axis, 1))
 	}
 	if !ok {
 		c.fail(advise(c.errorf("%s cannot index axis %d of shape %v with shape %v", c.name, axis, shape, picked),
 			"the index needs the same rank, and on the other axes sizes that are equal or 1"))
 	}
-	indices := c.Broadcast(c.convert(index, max(index.ir.Type.Elem, ir.I32), false), others.WithDim(axis, picked.Dim(axis)))
+	indices := c.Broadcast(c.asIndex(index), others.WithDim(axis, picked.Dim(axis)))
 	return c.rearrange(x, func(v *ir.Value) *ir.Value {
 		return c.Gather(c.Broadcast(v, others.WithDim(axis, shape.Dim(axis))), indices, axis)
 	})
+}
+
+// asIndex widens an integer to at least 32 bits.
+func (c *call) asIndex(x value) *ir.Value {
+	return c.typed.Convert(x.number, typed.Elem{Kind: max(x.Elem().Kind, ir.I32)}).IR
 }
 
 func (c *call) item() value {
@@ -184,7 +190,7 @@ func (c *call) item() value {
 		c.failf("%s needs %s for shape %v, but has %d", c.name, count(shape.Rank(), "index", "indices"), shape, len(index))
 	}
 	for axis, at := range index {
-		n, known := at.known()
+		n, known := at.Known()
 		if known && (n < 0 || n >= int64(shape.Dim(axis))) {
 			c.failf("%s cannot take index %d from axis %d of shape %v", c.name, n, axis, shape)
 		}
@@ -192,7 +198,7 @@ func (c *call) item() value {
 			if known {
 				return c.Slice(v, axis, int(n), int(n)+1)
 			}
-			return c.Gather(v, c.Broadcast(at.ir, v.Type.Shape.WithDim(axis, 1)), axis)
+			return c.Gather(v, c.Broadcast(at.IR, v.Type.Shape.WithDim(axis, 1)), axis)
 		})
 	}
 	return c.reshapeTo(x, nil)
@@ -207,12 +213,12 @@ func (c *call) scalarsArg(i int) []value {
 }
 
 func (c *call) checkScalar(v value, arg int) {
-	if v.shape().Rank() == 0 {
+	if v.Shape().Rank() == 0 {
 		return
 	}
-	err := c.errorf("%s needs a scalar, but %s has shape %v", c.name, c.argText(arg, "an argument"), v.shape())
+	err := c.errorf("%s needs a scalar, but %s has shape %v", c.name, c.argText(arg, "an argument"), v.Shape())
 	switch {
-	case v.shape().Size() == 1:
+	case v.Shape().Size() == 1:
 		advise(err, "make it one with tl.Item")
 	case c.callee.fn.signature.Recv() != nil:
 		advise(err, "tiles of indices go to a tensor's own Load, Store and Elem, and tiles of padding to a Ptr's Pad")

@@ -8,6 +8,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // kernel implements front.Kernel.
@@ -116,7 +117,7 @@ func (k *kernel) compile(binding front.Binding) *compiler {
 	}
 }
 
-func (c *compiler) bindTypeParams(fn *function, elems map[string]front.Elem) (bound *typeBinding) {
+func (c *compiler) bindTypeParams(fn *function, elems map[string]typed.Elem) (bound *typeBinding) {
 	for param := range fn.signature.TypeParams().TypeParams() {
 		name := param.Obj().Name()
 		c.Pos = c.position(param.Obj().Pos())
@@ -148,11 +149,11 @@ func (c *compiler) kernelArg(param front.Param, binding front.Binding, origin *t
 		}
 		return c.integer(elem.Kind, int64(n))
 	case front.Scalar:
-		return numberOf(c.Func.AddParam(param.Name, ir.Scalar(elem.Kind)), elem.Unsigned)
+		return numberOf(c.typed.Param(param.Name, elem))
 	}
-	base := c.newPointer(c.Func.AddParam(param.Name, ir.PointerTo(stored(elem.Kind))), elem)
+	base := typed.PointerTo(c.typed, c.Func.AddParam(param.Name, ir.PointerTo(elem.Stored())), elem)
 	if param.Class == front.Pointer {
-		return base.value()
+		return pointerOf(base)
 	}
 	if origin.rank < 0 || origin.rank > ir.MaxRank {
 		c.failf("%s has %d axes, but a tensor has at most %d", param.Name, origin.rank, ir.MaxRank)

@@ -6,8 +6,8 @@ import (
 	"go/types"
 	"io/fs"
 
-	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // Library is a package of plain functions in the kernel language. It is safe for use by many goroutines.
@@ -34,12 +34,12 @@ func LoadLibrary(system fs.FS) (*Library, error) {
 }
 
 // Build returns new IR for a function of scalars, whose body yields its results. Spare type arguments are ignored.
-func (l *Library) Build(name string, typeArgs ...front.Elem) (*ir.Func, error) {
+func (l *Library) Build(name string, typeArgs ...typed.Elem) (*ir.Func, error) {
 	fn := l.functions[name]
 	if fn == nil {
 		return nil, fmt.Errorf("the library has no function %s", name)
 	}
-	elems := map[string]front.Elem{}
+	elems := map[string]typed.Elem{}
 	for i := range min(len(typeArgs), fn.signature.TypeParams().Len()) {
 		elems[fn.signature.TypeParams().At(i).Obj().Name()] = typeArgs[i]
 	}
@@ -50,7 +50,7 @@ func (l *Library) Build(name string, typeArgs ...front.Elem) (*ir.Func, error) {
 		var args []value
 		for param := range fn.signature.Params().Variables() {
 			args = append(args, c.mapLeaves(c.zero(c.resolve(param.Type())), func(leaf value) value {
-				return leaf.with(c.Func.AddParam(param.Name(), leaf.ir.Type))
+				return leaf.with(c.Func.AddParam(param.Name(), leaf.IR.Type))
 			}))
 		}
 		c.Func.Body.Yields = c.leaves(c.inline(callee, args))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // trip runs a loop's body once, unless a jump has ended the loop. start binds the loop's variables.
@@ -46,7 +47,7 @@ func (c *compiler) rollOrUnroll(roll func(), unroll func() bool) {
 // unroll runs trips one after the other, for as long as next reports that there are more.
 func (c *compiler) unroll(next func(trips int) bool) {
 	failures, pos := c.failures, c.Pos
-	for trips := 0; c.failures == failures && !c.alive().value.is(false) && next(trips); trips++ {
+	for trips := 0; c.failures == failures && !c.alive().value.Is(false) && next(trips); trips++ {
 		if c.Pos = pos; trips == maxTrips {
 			c.fail(advise(c.errorf("this loop must be unrolled, but makes more than %d trips", maxTrips),
 				"keep its counter out of sizes and array indices, so that it can run at run time"))
@@ -79,21 +80,21 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 	}
 	if c.at(s.X.Pos()); count.form != numberForm {
 		c.failf("a kernel cannot range over a string")
-	} else if count.shape().Rank() > 0 {
-		c.fail(advise(c.errorf("range needs a scalar, but %s has shape %v", c.text(s.X, "the count"), count.shape()),
+	} else if count.Shape().Rank() > 0 {
+		c.fail(advise(c.errorf("range needs a scalar, but %s has shape %v", c.text(s.X, "the count"), count.Shape()),
 			"loop up to tl.ReduceMax of it, and mask the elements that are done"))
 	}
 	c.at(s.Pos())
 	c.enter(loopTarget, label)
 	defer c.frame.leave()
 
-	n, known := count.known()
+	n, known := count.Known()
 	unroll := func() bool {
 		c.unroll(func(i int) bool {
-			more := known && (int64(i) < n || n < 0 && count.unsigned)
+			more := known && (int64(i) < n || n < 0 && count.Unsigned)
 			if more {
 				c.trip(label, s.Body, func() {
-					index := count.with(c.constant(count.ir.Type, uint64(i)))
+					index := count.with(c.Int(count.IR.Type, int64(i)))
 					if s.Value == nil {
 						c.assignAll([]ast.Expr{s.Key}, func() []value { return []value{index} })
 					} else {
@@ -113,16 +114,16 @@ func (c *compiler) rangeStmt(s *ast.RangeStmt, label string) {
 		return
 	}
 	c.rollOrUnroll(func() {
-		kind := count.ir.Type.Elem
+		kind := count.IR.Type.Elem
 		wide := ir.Scalar(max(kind, ir.I32))
-		if count.unsigned && kind == ir.I32 {
+		if count.Unsigned && kind == ir.I32 {
 			wide = ir.Scalar(ir.I64)
 		}
-		from, to := c.constant(wide, 0), c.convert(count, wide.Elem, false)
-		if count.unsigned && kind == ir.I64 { // the counter is signed, and no program lives to make 2⁶³ iterations
+		from, to := c.Int(wide, 0), c.typed.Convert(count.number, typed.Elem{Kind: wide.Elem}).IR
+		if count.Unsigned && kind == ir.I64 { // the counter is signed, and no program lives to make 2⁶³ iterations
 			to = c.Arith(ir.OpUMin, to, c.Int(wide, math.MaxInt64))
 		}
-		c.countedLoop(from, to, c.constant(wide, 1), func(i *ir.Value) {
+		c.countedLoop(from, to, c.Int(wide, 1), func(i *ir.Value) {
 			c.trip(label, s.Body, func() {
 				c.assignAll([]ast.Expr{s.Key}, func() []value { return []value{count.with(c.Resize(ir.OpSExt, i, kind))} })
 			})
@@ -180,12 +181,12 @@ func (c *compiler) unrollFor(s *ast.ForStmt, label string, outer *variable) (kno
 	c.unroll(func(int) bool {
 		var cond value
 		c.afterBreak(nil, func() { cond = c.loopCondition(s) })
-		if !cond.is(true) {
-			known = cond.is(false)
+		if !cond.Is(true) {
+			known = cond.Is(false)
 			return false
 		}
 		c.trip(label, s.Body, func() {})
-		if alive := c.alive().value; s.Cond == nil && !alive.is(true) && !alive.is(false) {
+		if alive := c.alive().value; s.Cond == nil && !alive.Is(true) && !alive.Is(false) {
 			known = false
 			return false
 		}
@@ -209,7 +210,7 @@ func (c *compiler) renew(outer *variable) {
 // afterBreak runs a clause of an unrolled loop unless a jump has ended the loop. After a run-time break the loop's
 // counter no longer matters, so a clause that does nothing but step it needs no guard, and the counter stays known.
 func (c *compiler) afterBreak(counter *variable, clause func()) {
-	if _, known := c.alive().value.known(); known {
+	if _, known := c.alive().value.Known(); known {
 		c.ifAlive(clause)
 		return
 	}
@@ -251,7 +252,7 @@ func (c *compiler) whileLoop(s *ast.ForStmt, label string) {
 		test, tested = c.loopBlock(state, nil, func(block *ir.Block) {
 			cond := c.newVariable("the condition", c.boolean(false))
 			c.ifAlive(func() { c.set(cond, c.loopCondition(s)) })
-			block.Yields, never = []*ir.Value{cond.value.ir}, cond.value.is(false)
+			block.Yields, never = []*ir.Value{cond.value.IR}, cond.value.Is(false)
 		})
 		body, changes = c.loopBlock(state, nil, func(*ir.Block) {
 			if !never {
@@ -277,7 +278,7 @@ func isHarmless(block *ir.Block) bool { return effectsOf(block.Ops) == 0 && !may
 
 func mayFail(block *ir.Block) bool {
 	for op := range block.All() {
-		if op.Code == ir.OpWhile || op.Code == ir.OpGather || mayDivideByZero(op) {
+		if op.Code == ir.OpWhile || op.Code == ir.OpGather || op.MayDivideByZero() {
 			return true
 		}
 	}

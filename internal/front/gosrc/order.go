@@ -30,7 +30,7 @@ func (c *compiler) checkOrder() {
 
 // identical reports whether two values are the same in every leaf.
 func (c *compiler) identical(a, b value) bool {
-	if a.form != b.form || a.ir != b.ir || a.static != b.static || len(a.parts) != len(b.parts) {
+	if a.form != b.form || a.IR != b.IR || a.static != b.static || len(a.parts) != len(b.parts) {
 		return false
 	}
 	return len(a.parts) == 0 || &a.parts[0] == &b.parts[0] || slices.EqualFunc(a.parts, b.parts, c.identical)

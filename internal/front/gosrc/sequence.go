@@ -81,10 +81,10 @@ func (c *compiler) elementPlace(e *ast.IndexExpr) place {
 func (c *compiler) index(e ast.Expr, limit int) int {
 	v := c.expr(e)
 	c.at(e.Pos())
-	n, ok := v.known()
+	n, ok := v.Known()
 	switch {
-	case v.shape().Rank() > 0:
-		c.fail(advise(c.errorf("an array cannot be indexed by a tile, and %s has shape %v", c.text(e, "the index"), v.shape()),
+	case v.Shape().Rank() > 0:
+		c.fail(advise(c.errorf("an array cannot be indexed by a tile, and %s has shape %v", c.text(e, "the index"), v.Shape()),
 			"look values up in a tile with tl.Gather, or in a tensor with Load"))
 	case !ok:
 		c.failUnknown(c.errorf("the index of an array must be known when compiling, but %s is not", c.text(e, "this one")), v)

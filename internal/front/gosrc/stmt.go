@@ -48,8 +48,8 @@ func (c *compiler) jump(label *ast.Ident, kinds ...targetKind) {
 // ifAlive runs part unless a jump has been taken.
 func (c *compiler) ifAlive(part func()) {
 	switch alive := c.alive().value; {
-	case c.exited || alive.is(false):
-	case alive.is(true):
+	case c.exited || alive.Is(false):
+	case alive.Is(true):
 		part()
 	default:
 		running := c.arm(func() {
@@ -63,7 +63,7 @@ func (c *compiler) ifAlive(part func()) {
 // revive records that no jump has been taken, in a block that runs only then.
 func (c *compiler) revive() {
 	for _, t := range c.frame.targets {
-		if !t.alive.value.is(true) {
+		if !t.alive.value.Is(true) {
 			c.set(t.alive, c.boolean(true))
 		}
 	}
@@ -87,7 +87,7 @@ func (c *compiler) proceed(r *rest) {
 	for ; r != nil; r = r.outer {
 		c.scope = r.scope
 		for i, s := range r.list {
-			if !c.alive().value.is(true) {
+			if !c.alive().value.Is(true) {
 				remaining := &rest{r.list[i:], c.scope, r.outer}
 				c.at(s.Pos())
 				c.ifAlive(func() { c.proceed(remaining) })
@@ -150,12 +150,7 @@ func (c *compiler) labelled(s ast.Stmt, label string) {
 }
 
 // one returns 1 in the type of x.
-func (c *compiler) one(x value) value {
-	if t := x.ir.Type.Element(); t.Elem.IsFloat() {
-		return x.with(c.Float(t, 1))
-	}
-	return x.with(c.constant(x.ir.Type.Element(), 1))
-}
+func (c *compiler) one(x value) value { return numberOf(c.typed.Int(x.Elem(), 1)) }
 
 func (c *compiler) returnStmt(s *ast.ReturnStmt) {
 	defer c.jump(nil, funcTarget)
@@ -175,13 +170,13 @@ func (c *compiler) condition(statement string, e ast.Expr, evaluate func() value
 	ok := c.try(func() {
 		c.frame.operands = nil
 		cond = evaluate()
-		if c.at(e.Pos()); cond.shape().Rank() > 0 {
-			err := c.errorf("%s needs a scalar, but %s has shape %v", statement, c.text(e, "its condition"), cond.shape())
+		if c.at(e.Pos()); cond.Shape().Rank() > 0 {
+			err := c.errorf("%s needs a scalar, but %s has shape %v", statement, c.text(e, "its condition"), cond.Shape())
 			c.fail(advise(err, "choose between elements with tl.Where, or reduce the tile with tl.Any or tl.All"))
 		}
 	})
 	if !ok {
-		return numberOf(c.Func.NewValue(ir.Scalar(ir.I1)), false)
+		return signed(c.Func.NewValue(ir.Scalar(ir.I1)))
 	}
 	return cond
 }
@@ -247,7 +242,7 @@ func (c *compiler) matches(s *ast.SwitchStmt, tag value, cases []ast.Expr) value
 		if s.Tag == nil {
 			return c.expr(cases[0])
 		}
-		return c.equal(tag, c.expr(cases[0]))
+		return c.operate(token.EQL, tag, c.expr(cases[0]))
 	})
 	if len(cases) == 1 {
 		return cond

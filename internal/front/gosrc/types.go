@@ -4,31 +4,30 @@ import (
 	"go/constant"
 	"go/types"
 
-	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/ir/scalar"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // elems lists the element types by their names in Go or in tl.
 var elems = []struct {
 	name string
-	front.Elem
+	typed.Elem
 }{
-	{"float32", front.Elem{Kind: ir.F32}},
-	{"F16", front.Elem{Kind: ir.F16}},
-	{"BF16", front.Elem{Kind: ir.BF16}},
-	{"float64", front.Elem{Kind: ir.F64}},
-	{"F8E4M3", front.Elem{Kind: ir.F8E4M3}},
-	{"F8E5M2", front.Elem{Kind: ir.F8E5M2}},
-	{"int32", front.Elem{Kind: ir.I32}},
-	{"int64", front.Elem{Kind: ir.I64}},
-	{"int16", front.Elem{Kind: ir.I16}},
-	{"int8", front.Elem{Kind: ir.I8}},
-	{"uint32", front.Elem{Kind: ir.I32, Unsigned: true}},
-	{"uint64", front.Elem{Kind: ir.I64, Unsigned: true}},
-	{"uint16", front.Elem{Kind: ir.I16, Unsigned: true}},
-	{"uint8", front.Elem{Kind: ir.I8, Unsigned: true}},
-	{"bool", front.Elem{Kind: ir.I1}},
+	{"float32", typed.Elem{Kind: ir.F32}},
+	{"F16", typed.Elem{Kind: ir.F16}},
+	{"BF16", typed.Elem{Kind: ir.BF16}},
+	{"float64", typed.Elem{Kind: ir.F64}},
+	{"F8E4M3", typed.Elem{Kind: ir.F8E4M3}},
+	{"F8E5M2", typed.Elem{Kind: ir.F8E5M2}},
+	{"int32", typed.Elem{Kind: ir.I32}},
+	{"int64", typed.Elem{Kind: ir.I64}},
+	{"int16", typed.Elem{Kind: ir.I16}},
+	{"int8", typed.Elem{Kind: ir.I8}},
+	{"uint32", typed.Elem{Kind: ir.I32, Unsigned: true}},
+	{"uint64", typed.Elem{Kind: ir.I64, Unsigned: true}},
+	{"uint16", typed.Elem{Kind: ir.I16, Unsigned: true}},
+	{"uint8", typed.Elem{Kind: ir.I8, Unsigned: true}},
+	{"bool", typed.Elem{Kind: ir.I1}},
 }
 
 var basicKinds = [...]ir.Kind{
@@ -41,7 +40,7 @@ var basicKinds = [...]ir.Kind{
 	types.UntypedNil: ir.Invalid,
 }
 
-func elemName(elem front.Elem) string {
+func elemName(elem typed.Elem) string {
 	for _, known := range elems {
 		if known.Elem == elem && elem.Kind.IsNarrowFloat() {
 			return "tl." + known.name
@@ -53,9 +52,6 @@ func elemName(elem front.Elem) string {
 }
 
 func typeString(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
-
-// stored returns the kind as which an element lies in memory.
-func stored(kind ir.Kind) ir.Kind { return max(kind, ir.I8) }
 
 // libraryType returns the name of a type of package tl, and "" for any other.
 func (p *program) libraryType(t types.Type) string {
@@ -76,10 +72,10 @@ func (p *program) declaredAs(t types.Type) types.Type {
 	}
 }
 
-func (p *program) elemOf(t types.Type) (front.Elem, bool) {
+func (p *program) elemOf(t types.Type) (typed.Elem, bool) {
 	basic, ok := t.Underlying().(*types.Basic)
 	if !ok {
-		return front.Elem{}, false
+		return typed.Elem{}, false
 	}
 	if name := p.libraryType(p.declaredAs(t)); name != "" {
 		for _, known := range elems {
@@ -89,11 +85,11 @@ func (p *program) elemOf(t types.Type) (front.Elem, bool) {
 		}
 	}
 	kind := basicKinds[basic.Kind()]
-	return front.Elem{Kind: kind, Unsigned: basic.Info()&types.IsUnsigned != 0}, kind != ir.Invalid
+	return typed.Elem{Kind: kind, Unsigned: basic.Info()&types.IsUnsigned != 0}, kind != ir.Invalid
 }
 
 // allows reports whether an element type satisfies a type parameter's constraint.
-func (p *program) allows(param *types.TypeParam, elem front.Elem) bool {
+func (p *program) allows(param *types.TypeParam, elem typed.Elem) bool {
 	for _, known := range elems {
 		if known.Elem == elem {
 			_, obj := p.prelude.tl.Scope().LookupParent(known.name, 0)
@@ -106,7 +102,7 @@ func (p *program) allows(param *types.TypeParam, elem front.Elem) bool {
 // typ is a Go type with the type parameters filled in, as far as it takes to make its zero value and find its methods.
 type typ struct {
 	form  form
-	elem  front.Elem // of a number
+	elem  typed.Elem // of a number
 	parts []*typ     // of a struct or an array
 	size  int        // its parts, all the way down
 
@@ -121,7 +117,7 @@ type typeBinding struct {
 	outer *typeBinding
 }
 
-func numberType(elem front.Elem) *typ { return &typ{form: numberForm, elem: elem, size: 1} }
+func numberType(elem typed.Elem) *typ { return &typ{form: numberForm, elem: elem, size: 1} }
 
 func (c *compiler) resolve(t types.Type) *typ { return c.resolveIn(t, c.frame.types) }
 
@@ -178,7 +174,7 @@ func pointee(t types.Type) types.Type {
 func (c *compiler) zero(t *typ) value {
 	switch t.form {
 	case numberForm:
-		zero := numberOf(c.constant(ir.Scalar(t.elem.Kind), 0), t.elem.Unsigned)
+		zero := numberOf(c.typed.Bits(t.elem, 0))
 		zero.open = true
 		return zero
 	case recordForm:
@@ -196,7 +192,7 @@ func (c *compiler) zero(t *typ) value {
 
 // literal returns a Go constant as a value of type t, which for an interface is the constant's default type.
 func (c *compiler) literal(v constant.Value, t *typ) value {
-	elem, bits := t.elem, uint64(0)
+	var bits uint64
 	switch {
 	case v.Kind() == constant.String:
 		return value{form: stringForm, static: constant.StringVal(v)}
@@ -204,13 +200,13 @@ func (c *compiler) literal(v constant.Value, t *typ) value {
 		return c.boolean(constant.BoolVal(v))
 	case t.form != numberForm:
 		c.failf("a kernel cannot turn the number %v into a %s", v, typeString(t.source))
-	case elem.Kind.IsFloat():
-		bits = scalar.FromFloat(elem.Kind, roundConstant(v, elem.Kind))
+	case t.elem.Kind.IsFloat():
+		return numberOf(c.typed.Float(t.elem.Kind, roundConstant(v, t.elem.Kind)))
 	case constant.Sign(v) < 0:
 		n, _ := constant.Int64Val(constant.ToInt(v))
 		bits = uint64(n)
 	default:
 		bits, _ = constant.Uint64Val(constant.ToInt(v))
 	}
-	return numberOf(c.constant(ir.Scalar(elem.Kind), bits), elem.Unsigned)
+	return numberOf(c.typed.Bits(t.elem, bits))
 }

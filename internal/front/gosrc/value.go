@@ -1,8 +1,8 @@
 package gosrc
 
 import (
-	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/typed"
 )
 
 // form says what kind of thing a value is.
@@ -24,18 +24,22 @@ const (
 
 // value is a Go value while compiling: a tree whose leaves are IR values. It never changes once built.
 type value struct {
-	form     form
-	unsigned bool
-	open     bool // a zero that takes the shape of what is first assigned to it
-	carried  bool // a leaf that a loop changes
-	ir       *ir.Value
-	parts    []value
-	static   any // what exists only when compiling; it compares with ==
+	form    form
+	open    bool // a zero that takes the shape of what is first assigned to it
+	carried bool // a leaf that a loop changes
+	number       // of a numberForm
+	parts   []value
+	static  any // what exists only when compiling; it compares with ==
 }
 
-func numberOf(v *ir.Value, unsigned bool) value {
-	return value{form: numberForm, ir: v, unsigned: unsigned}
-}
+// number is a scalar or a tile.
+type number = typed.Value
+
+// numberOf returns a number as a value.
+func numberOf(n number) value { return value{form: numberForm, number: n} }
+
+// signed returns a number whose integers, if it has any, are signed.
+func signed(v *ir.Value) value { return numberOf(typed.Of(v)) }
 
 func recordOf(parts ...value) value { return value{form: recordForm, parts: parts} }
 
@@ -43,7 +47,7 @@ func recordOf(parts ...value) value { return value{form: recordForm, parts: part
 func listOf(numbers []*ir.Value) value {
 	parts := make([]value, len(numbers))
 	for i, v := range numbers {
-		parts[i] = numberOf(v, false)
+		parts[i] = signed(v)
 	}
 	return value{form: listForm, parts: parts}
 }
@@ -52,34 +56,13 @@ func listOf(numbers []*ir.Value) value {
 func (v value) numbers() []*ir.Value {
 	numbers := make([]*ir.Value, len(v.parts))
 	for i, part := range v.parts {
-		numbers[i] = part.ir
+		numbers[i] = part.IR
 	}
 	return numbers
 }
 
 // with returns another number of the same sign.
-func (v value) with(other *ir.Value) value { return numberOf(other, v.unsigned) }
-
-func (v value) elem() front.Elem { return front.Elem{Kind: v.ir.Type.Elem, Unsigned: v.unsigned} }
-
-func (v value) shape() ir.Shape { return v.ir.Type.Shape }
-
-// known returns the value of an integer or a bool that is known when compiling.
-func (v value) known() (n int64, ok bool) {
-	if v.form != numberForm || !v.ir.Is(ir.OpConst) || !v.ir.Type.Elem.IsInt() {
-		return 0, false
-	}
-	if bits, _ := v.ir.Const(); v.unsigned || v.ir.Type.Elem == ir.I1 {
-		return int64(bits), true
-	}
-	return v.ir.ConstInt()
-}
-
-// is reports whether v is known to be the given bool.
-func (v value) is(holds bool) bool {
-	n, ok := v.known()
-	return ok && (n != 0) == holds
-}
+func (v value) with(other *ir.Value) value { return numberOf(v.With(other)) }
 
 // mapLeaves returns v with each number replaced.
 func (c *compiler) mapLeaves(v value, replace func(leaf value) value) value {
@@ -108,7 +91,7 @@ func (c *compiler) eachLeaf(v value, visit func(leaf value)) {
 }
 
 func (c *compiler) leaves(v value) (leaves []*ir.Value) {
-	c.eachLeaf(v, func(leaf value) { leaves = append(leaves, leaf.ir) })
+	c.eachLeaf(v, func(leaf value) { leaves = append(leaves, leaf.IR) })
 	return leaves
 }
 
@@ -148,7 +131,7 @@ func (c *compiler) zip(a, b value, what string, combine func(x, y value) value) 
 }
 
 func (c *compiler) zeroLike(v value) value {
-	return c.mapLeaves(v, func(leaf value) value { return leaf.with(c.constant(leaf.ir.Type.Element(), 0)) })
+	return c.mapLeaves(v, func(leaf value) value { return leaf.with(c.Const(leaf.IR.Type.Element(), 0)) })
 }
 
 // mismatch says how two values differ in what must be known when compiling.
@@ -160,7 +143,7 @@ func mismatch(a, b value) string {
 		}
 		return "tensors of different ranks"
 	case a.form == b.form && len(a.parts) == len(b.parts) && a.static == b.static &&
-		(form != numberForm || a.ir.Type.Element() == b.ir.Type.Element()):
+		(form != numberForm || a.IR.Type.Element() == b.IR.Type.Element()):
 		return ""
 	case form == listForm:
 		return "slices of different lengths"
@@ -178,56 +161,24 @@ func mismatch(a, b value) string {
 	return "values of different types"
 }
 
-// commonShape returns the shape to which both a and b broadcast.
-func commonShape(a, b ir.Shape) (common ir.Shape, ok bool) {
-	switch {
-	case a == b || b.Rank() == 0:
-		return a, true
-	case a.Rank() == 0:
-		return b, true
-	case a.Rank() != b.Rank():
-		return a, false
-	}
-	dims := a.Dims()
-	for axis := range dims {
-		dims[axis] = max(dims[axis], b.Dim(axis))
-	}
-	common = ir.ShapeOf(dims...)
-	return common, a.BroadcastsTo(common) && b.BroadcastsTo(common)
-}
-
-// shapeOf returns the common shape of all the numbers in the operands of something called what.
-func (c *compiler) shapeOf(what string, operands ...value) (shape ir.Shape) {
+// shapeOf returns the common shape of all the numbers in the operands.
+func (c *compiler) shapeOf(operands ...value) (shape ir.Shape) {
 	for _, operand := range operands {
-		c.eachLeaf(operand, func(leaf value) { shape = c.unify(what, shape, leaf.shape()) })
+		c.eachLeaf(operand, func(leaf value) { shape = c.typed.Unify(shape, leaf.Shape()) })
 	}
 	return shape
 }
 
-func (c *compiler) unify(what string, a, b ir.Shape) ir.Shape {
-	common, ok := commonShape(a, b)
-	switch {
-	case ok:
-		c.checkShape(common)
-	case a.Rank() != b.Rank():
-		c.fail(advise(c.errorf("%s cannot combine shapes %v and %v, whose ranks differ", what, a, b),
-			"ranks are never promoted: add an axis with tl.ExpandDims, or count with tl.Rows and tl.Cols"))
-	default:
-		c.fail(advise(c.errorf("%s cannot combine shapes %v and %v", what, a, b), "along each axis the sizes must be equal, or one of them 1"))
-	}
-	return common
-}
-
 // broadcast gives all the numbers in v one shape.
 func (c *compiler) broadcast(v value, shape ir.Shape) value {
-	return c.mapLeaves(v, func(leaf value) value { return leaf.with(c.Broadcast(leaf.ir, shape)) })
+	return c.mapLeaves(v, func(leaf value) value { return leaf.with(c.Broadcast(leaf.IR, shape)) })
 }
 
-// operands returns numbers broadcast to their common shape.
-func (c *compiler) operands(what string, numbers ...value) []*ir.Value {
-	shape, operands := c.shapeOf(what, numbers...), make([]*ir.Value, len(numbers))
-	for i, number := range numbers {
-		operands[i] = c.Broadcast(number.ir, shape)
+// numbersIn returns the numbers that values are.
+func numbersIn(values []value) []number {
+	numbers := make([]number, len(values))
+	for i, v := range values {
+		numbers[i] = v.number
 	}
-	return operands
+	return numbers
 }

@@ -51,8 +51,8 @@ func (c *compiler) declare(obj *types.Var, v value) *variable {
 
 // label names IR values after the first of the user's variables to hold them.
 func (c *compiler) label(holder *variable, v value) {
-	if v.form == numberForm && holder.obj != nil && holder.obj.Pkg() != c.prelude.tl && v.ir.Name == "" && !v.ir.Is(ir.OpConst) {
-		v.ir.Name = strings.TrimLeft(holder.obj.Name(), "_")
+	if v.form == numberForm && holder.obj != nil && holder.obj.Pkg() != c.prelude.tl && v.IR.Name == "" && !v.IR.Is(ir.OpConst) {
+		v.IR.Name = strings.TrimLeft(holder.obj.Name(), "_")
 	}
 }
 
@@ -211,10 +211,10 @@ func (c *compiler) conform(v, old value, holder *variable, e ast.Expr) value {
 	case v.form != old.form || old.open || len(v.parts) != len(old.parts):
 		return v
 	case v.form == numberForm:
-		if !v.shape().BroadcastsTo(old.shape()) {
-			c.failShape(v, old.shape(), holder, e)
+		if !v.Shape().BroadcastsTo(old.Shape()) {
+			c.failShape(v, old.Shape(), holder, e)
 		}
-		return v.with(c.Broadcast(v.ir, old.shape()))
+		return v.with(c.Broadcast(v.IR, old.Shape()))
 	case v.form == recordForm || v.form == pointerForm:
 		parts := make([]value, len(v.parts))
 		for i := range parts {
@@ -227,24 +227,19 @@ func (c *compiler) conform(v, old value, holder *variable, e ast.Expr) value {
 
 func (c *compiler) failShape(v value, want ir.Shape, holder *variable, e ast.Expr) {
 	c.at(e.Pos())
-	err := c.errorf("cannot assign shape %v to %s, which has shape %v", v.shape(), c.text(e, holder.name()), want)
-	switch grows := want.BroadcastsTo(v.shape()); {
+	err := c.errorf("cannot assign shape %v to %s, which has shape %v", v.Shape(), c.text(e, holder.name()), want)
+	switch grows := want.BroadcastsTo(v.Shape()); {
 	case holder.obj == nil || holder.obj.Kind() != types.LocalVar || !grows:
 		advise(err, "a variable keeps the shape it was declared with: declare a new one")
 	case holder.value.form != numberForm:
-		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Broadcast(…, %s)", v.shape().List())
-	case isZero(holder.value.ir) || want.Rank() == 0 && holder.value.ir.Def == nil:
-		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Zeros[%s](%s)", elemName(v.elem()), v.shape().List())
+		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Broadcast(…, %s)", v.Shape().List())
+	case holder.value.IsZero() || want.Rank() == 0 && holder.value.IR.Def == nil:
+		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Zeros[%s](%s)", elemName(v.Elem()), v.Shape().List())
 	default:
-		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Full(…, %s)", v.shape().List())
+		err.Note(c.position(holder.obj.Pos()), "declare it with tl.Full(…, %s)", v.Shape().List())
 	}
 	c.set(holder, value{form: poisonForm})
 	c.fail(err)
-}
-
-func isZero(v *ir.Value) bool {
-	bits, ok := v.Const()
-	return ok && bits == 0
 }
 
 // assign runs an assignment or a short declaration.
