@@ -2,8 +2,11 @@ package kernels
 
 import "github.com/tilego/tilego/tl"
 
-// Attention sets out = softmax(scale·q·kᵀ)·v. All four are [heads, n, d].
+// Attention sets out = softmax(scale·q·kᵀ)·v. out and q are [heads, m, size], and k and v are [heads, n, size], for a size
+// of at most d. If causal, query i sees only the keys up to i. Its grid is {⌈m/bm⌉, heads}.
 func Attention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], scale float32, d, bm, bn tl.Const, causal tl.Flag) {
+	assertAttention(out, q, k, v, d, bm)
+
 	i, head, n := tl.ProgramID(0), tl.ProgramID(1), k.Dim(1)
 	query := q.At(head).Tiles(bm, d).Load(i, 0)
 	keys, values := k.At(head).Tiles(bn, d), v.At(head).Tiles(bn, d)
@@ -30,8 +33,11 @@ func Attention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], scale fl
 const log2e = 1.4426950408889634
 
 // FlashAttention is Attention for a positive scale, and faster: it masks only the tiles that need it, and folds the
-// scale into a power of two. The grid of both is {⌈n/bm⌉, heads}.
+// scale into a power of two.
 func FlashAttention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], scale float32, d, bm, bn tl.Const, causal tl.Flag) {
+	assertAttention(out, q, k, v, d, bm)
+	tl.Assert(scale > 0, "scale is %g, want a positive number; Attention takes any", scale)
+
 	i, head, n := tl.ProgramID(0), tl.ProgramID(1), k.Dim(1)
 	whole, end := n/bn, tl.CDiv(n, bn)
 	if causal {
@@ -63,4 +69,14 @@ func FlashAttention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], sca
 		attend(j, true)
 	}
 	out.At(head).Tiles(bm, d).Store(T(acc*(1/sum)), i, 0)
+}
+
+func assertAttention[T tl.Float](out, q, k, v tl.Tensor[T], d, bm tl.Const) {
+	heads, m, n, size := q.Dim64(0), q.Dim64(1), k.Dim64(1), q.Dim64(2)
+	tl.Assert(size <= int64(d), "q has heads of %d elements, but d is %d", size, d)
+	assertShape("k", k, heads, n, size)
+	assertShape("v", v, heads, n, size)
+	assertShape("out", out, heads, m, size)
+	tl.Assert(n > 0 || min(heads, m, size) == 0, "there are no keys to attend to")
+	assertGrid(tileCount(q, 1, bm), heads)
 }

@@ -6,6 +6,15 @@ import "github.com/tilego/tilego/tl"
 // [outputs, inputs, rows, cols], and out is [n, outputs, outHeight, outWidth]. A program makes bo channels of bw pixels
 // of one row, from bi channels at a time. Its grid is {n·outHeight, ⌈outWidth/bw⌉, ⌈outputs/bo⌉}.
 func Conv2D[T tl.F16 | tl.BF16 | float32](out, in, weight tl.Tensor[T], padding int32, stride, bo, bi, bw tl.Const) {
+	tl.StaticAssert(stride > 0, "stride is %d, want a positive number", stride)
+	outSize := func(axis tl.Const) int64 {
+		places := in.Dim64(axis) + 2*int64(padding) - weight.Dim64(axis) + 1 // at which the weights fit, with a stride of 1
+		return tl.CDiv(max(places, 0), int64(stride))
+	}
+	assertShape("weight", weight, weight.Dim64(0), in.Dim64(1))
+	assertShape("out", out, in.Dim64(0), weight.Dim64(0), outSize(2), outSize(3))
+	assertGrid(out.Dim64(0)*out.Dim64(2), tileCount(out, 3, bw), tileCount(out, 1, bo))
+
 	image, y := tl.ProgramID(0)/out.Dim(2), tl.ProgramID(0)%out.Dim(2)
 	j, o := tl.ProgramID(1), tl.ProgramID(2)
 	lines, taps := in.At(image).Permute(1, 0, 2), weight.Permute(2, 3, 0, 1)

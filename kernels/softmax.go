@@ -2,8 +2,9 @@ package kernels
 
 import "github.com/tilego/tilego/tl"
 
-// Softmax normalises each row of in, which has at most width columns.
+// Softmax normalises each row of in, which has at most width columns. Its grid is {in.Dim(0)}.
 func Softmax[T tl.Float](out, in tl.Tensor[T], width tl.Const) {
+	assertWholeRows(out, in, 1, width)
 	row := tl.ProgramID(0)
 	x := float32(in.Tiles(1, width).Pad(-tl.Inf[T]()).Load(row, 0))
 	e := tl.Exp(x - tl.ReduceMax(x, 1))
@@ -12,6 +13,7 @@ func Softmax[T tl.Float](out, in tl.Tensor[T], width tl.Const) {
 
 // SoftmaxRows is Softmax with several rows a program, which suits short rows. Its grid is {⌈in.Dim(0)/rows⌉}.
 func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
+	assertWholeRows(out, in, rows, width)
 	i := tl.ProgramID(0)
 	x := float32(in.Tiles(rows, width).Pad(-tl.Inf[T]()).Load(i, 0))
 	e := tl.Exp(x - tl.ReduceMax(x, 1))
@@ -20,6 +22,9 @@ func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
 
 // SoftmaxLong is Softmax for rows of any length, which it reads twice, a block at a time. Its grid is {in.Dim(0)}.
 func SoftmaxLong[T tl.Float](out, in tl.Tensor[T], block tl.Const) {
+	assertShape("out", out, in.Dim64(0), in.Dim64(1))
+	assertGrid(in.Dim64(0))
+
 	row := tl.ProgramID(0)
 	tiles := in.At(row).Tiles(block).Pad(-tl.Inf[T]())
 	top, sum := tl.MinFinite[float32](), float32(0) // finite, so that a block of −∞ gives no NaN

@@ -4,7 +4,8 @@
 //
 // The kernels themselves, such as [Softmax], are compiled from their source and are not for calling. They take tensors of
 // any size and any strides. Each says what its grid is; its constants are tile sizes, which change its speed but not its
-// result. Package [github.com/tilego/tilego/kernels/ops] picks both for you.
+// result. A launch is refused if its shapes do not match, a row is wider than its tile, or its grid is too small.
+// Package [github.com/tilego/tilego/kernels/ops] picks both for you.
 package kernels
 
 import "io/fs"

@@ -9,6 +9,7 @@ import (
 	tilegolauncher "github.com/tilego/tilego/launcher"
 )
 
+//go:embed assert.go
 //go:embed attention.go
 //go:embed conv.go
 //go:embed crossentropy.go

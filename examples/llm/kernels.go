@@ -6,19 +6,50 @@ import "github.com/tilego/tilego/tl"
 // of the first is in a tensor, so that one captured graph serves every step. Weights keep the type that they have in the
 // file, and all arithmetic is in float32.
 
+// assertShape asserts that t has the given sizes. Like assertGrid it is checked by the launch, and costs a kernel nothing.
+func assertShape[T tl.Element](name string, t tl.Tensor[T], sizes ...int32) {
+	for axis, want := range sizes {
+		size := t.Dim(tl.Const(axis))
+		tl.Assert(size == want, "%s: the size along axis %d is %d, want %d", name, axis, size, want)
+	}
+}
+
+func assertGrid(x, y int32) {
+	tl.Assert(tl.NumPrograms(0) == x && tl.NumPrograms(1) == y && tl.NumPrograms(2) == 1, "the grid must be {%d, %d}", x, y)
+}
+
 // Embed looks up the tokens from position on. Its grid is {rows}.
 func Embed[W tl.Float](x tl.Tensor[float32], table tl.Tensor[W], tokens, position tl.Tensor[int32], width tl.Const) {
+	assertShape("x", x, x.Dim(0), width)
+	assertShape("table", table, table.Dim(0), width)
+	assertShape("position", position, 1)
+	assertGrid(x.Dim(0), 1)
+
 	row := tl.ProgramID(0)
-	token := tokens.Load(position.Load(0) + row)
+	at := position.Load(0) + row
+	token := tokens.Load(at)
+	tl.Assert(0 <= at && at < tokens.Dim(0), "position %d is outside the text", at)
+	tl.Assert(0 <= token && token < table.Dim(0), "token %d is outside the vocabulary", token)
 	x.Tiles(1, width).Store(float32(table.Tiles(1, width).Load(token, 0)), row, 0)
 }
 
 // Normalise divides each row by its root mean square, and multiplies it by gain, which is [1, width]. Its grid is {rows}.
 func Normalise[W tl.Float](out, in tl.Tensor[float32], gain tl.Tensor[W], epsilon float32, width tl.Const) {
+	assertShape("in", in, out.Dim(0), width)
+	assertShape("out", out, in.Dim(0), width)
+	assertShape("gain", gain, 1, width)
+	assertGrid(in.Dim(0), 1)
+
 	row := tl.ProgramID(0)
 	x := in.Tiles(1, width).Load(row, 0)
 	scale := tl.Rsqrt(tl.ReduceSum(x*x)/float32(width) + epsilon)
 	out.Tiles(1, width).Store(x*scale*float32(gain.Tiles(1, width).Load(0, 0)), row, 0)
+}
+
+func assertProduct[W tl.Float](out, x tl.Tensor[float32], w tl.Tensor[W], bm, bn tl.Const) {
+	assertShape("the weights", w, out.Dim(1), x.Dim(1))
+	assertShape("out", out, x.Dim(0), w.Dim(0))
+	assertGrid(tl.CDiv(out.Dim(1), bn), tl.CDiv(out.Dim(0), bm))
 }
 
 // product returns this program's tile of x·wᵀ.
@@ -32,6 +63,7 @@ func product[W tl.Float](x tl.Tensor[float32], w tl.Tensor[W], bm, bn, bk tl.Con
 
 // Linear sets out to x·wᵀ, or adds that to it. Its grid is {⌈columns/bn⌉, ⌈rows/bm⌉}.
 func Linear[W tl.Float](out, x tl.Tensor[float32], w tl.Tensor[W], add tl.Flag, bm, bn, bk tl.Const) {
+	assertProduct(out, x, w, bm, bn)
 	tiles, i, j := out.Tiles(bm, bn), tl.ProgramID(1), tl.ProgramID(0)
 	y := product(x, w, bm, bn, bk)
 	if add {
@@ -42,6 +74,8 @@ func Linear[W tl.Float](out, x tl.Tensor[float32], w tl.Tensor[W], add tl.Flag, 
 
 // Gated sets out to silu(x·gateᵀ) times x·upᵀ. Its grid is that of Linear.
 func Gated[W tl.Float](out, x tl.Tensor[float32], gate, up tl.Tensor[W], bm, bn, bk tl.Const) {
+	assertProduct(out, x, gate, bm, bn)
+	assertShape("up", up, gate.Dim(0), gate.Dim(1))
 	g, u := product(x, gate, bm, bn, bk), product(x, up, bm, bn, bk)
 	out.Tiles(bm, bn).Store(g*tl.Sigmoid(g)*u, tl.ProgramID(1), tl.ProgramID(0))
 }
@@ -49,8 +83,20 @@ func Gated[W tl.Float](out, x tl.Tensor[float32], gate, up tl.Tensor[W], bm, bn,
 // Rotate applies the rotary embedding to q in place, and appends k, also rotated, and v to the caches. q is
 // [rows, heads, d], k and v are [rows, groups, d], and the caches are [groups, context, d]. Its grid is {rows}.
 func Rotate(keys, values, q, k, v, frequencies tl.Tensor[float32], position tl.Tensor[int32], heads, groups, d tl.Const) {
+	tl.StaticAssert(d%2 == 0, "the embedding turns pairs, but d is %d", d)
+	rows, context := q.Dim(0), keys.Dim(1)
+	assertShape("q", q, rows, heads, d)
+	assertShape("k", k, rows, groups, d)
+	assertShape("v", v, rows, groups, d)
+	assertShape("keys", keys, groups, context, d)
+	assertShape("values", values, groups, context, d)
+	assertShape("frequencies", frequencies, 1, d/2)
+	assertShape("position", position, 1)
+	assertGrid(rows, 1)
+
 	row, half := tl.ProgramID(0), d/2
 	at := position.Load(0) + row
+	tl.Assert(0 <= at && at < context, "position %d is outside the cache", at)
 	angle := float32(at) * frequencies.Tiles(1, half).Load(0, 0)
 	sin, cos := tl.Sin(angle), tl.Cos(angle)
 	rotate := func(to, from tl.Tensor[float32], n tl.Const) {
@@ -66,8 +112,17 @@ func Rotate(keys, values, q, k, v, frequencies tl.Tensor[float32], position tl.T
 // Attend lets each row of q attend to the cache up to its own position. Neighbouring heads share a group of the cache.
 // out and q are [rows, heads, d]. Its grid is {heads, ⌈rows/bm⌉}.
 func Attend(out, q, keys, values tl.Tensor[float32], position tl.Tensor[int32], d, bm, bn tl.Const) {
+	rows, heads, groups, context := q.Dim(0), q.Dim(1), keys.Dim(0), keys.Dim(1)
+	tl.Assert(groups > 0 && heads%max(groups, 1) == 0, "%d heads cannot share %d groups", heads, groups)
+	assertShape("q", q, rows, heads, d)
+	assertShape("out", out, rows, heads, d)
+	assertShape("keys", keys, groups, context, d)
+	assertShape("values", values, groups, context, d)
+	assertShape("position", position, 1)
+	assertGrid(heads, tl.CDiv(rows, bm))
+
 	head, i := tl.ProgramID(0), tl.ProgramID(1)
-	group, first := head/(q.Dim(1)/keys.Dim(0)), position.Load(0)+i*bm
+	group, first := head/(heads/groups), position.Load(0)+i*bm
 	query := q.Permute(1, 0, 2).At(head).Tiles(bm, d).Load(i, 0) * tl.Rsqrt(float32(d))
 	inf := tl.Inf[float32]()
 
@@ -100,7 +155,14 @@ func greatest(logits tl.Tensor[float32], block tl.Const, score func(logit float3
 // Sample moves position on by rows, and puts a token there. At temperature 0 that is the likeliest. Otherwise it is
 // drawn from those at least minP times as likely, by adding Gumbel noise to their scores. Its grid is {1}.
 func Sample(tokens, position tl.Tensor[int32], logits tl.Tensor[float32], rows int32, temperature, minP float32, seed uint64, block tl.Const) {
+	tl.Assert(temperature >= 0, "the temperature is %g, want at least 0", temperature)
+	tl.Assert(0 <= minP && minP <= 1, "minP is %g, want from 0 to 1", minP)
+	assertShape("logits", logits, 1, max(logits.Dim(1), 1))
+	assertShape("position", position, 1)
+	assertGrid(1, 1)
+
 	at := position.Load(0) + rows
+	tl.Assert(0 <= at && at < tokens.Dim(0), "position %d is outside the text", at)
 	top, choice := greatest(logits, block, func(logit float32, _ int32) float32 { return logit })
 	if temperature > 0 {
 		_, choice = greatest(logits, block, func(logit float32, token int32) float32 {

@@ -41,7 +41,7 @@ type lowered struct {
 	buffers memory.Map
 }
 
-func (s sample) lower(t *testing.T, targetName string) lowered {
+func (s sample) lower(t *testing.T, targetName string, grid ...int) lowered {
 	t.Helper()
 	l := lowered{target: must(compile.GPUTarget(targetName))}
 	var args []compile.Arg
@@ -59,7 +59,7 @@ func (s sample) lower(t *testing.T, targetName string) lowered {
 		}
 	}
 	k := must(source.Find(must(source.Load(kernels.Source(), os.DirFS("testdata"))), s.kernel))
-	launch := must(compile.Specialise(k, [3]int{1, 1, 1}, args, nil))
+	launch := must(compile.Specialise(k, [3]int(slices.Concat(grid, []int{1, 1, 1})), args, nil))
 	unit := must(compile.Build(k, launch.Spec(), compile.Options{Warps: s.warps, Stages: s.stages, Verify: true}))
 	l.Kernel, l.values = must(unit.Lower(l.target)), launch.Values
 	return l

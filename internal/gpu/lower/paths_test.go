@@ -84,7 +84,7 @@ var intrinsics = map[string]thread.Code{
 func TestPathsAreTaken(t *testing.T) {
 	for _, path := range paths {
 		used := map[thread.Code]bool{}
-		for op := range path.lower(t, "sm_90").Func.All() {
+		for op := range path.lower(t, "sm_90", path.grid...).Func.All() {
 			used[thread.CodeOf(op)] = true
 		}
 		for _, name := range strings.Fields(path.uses) {

@@ -31,7 +31,7 @@ func is(code thread.Code) func(*ir.Op) bool {
 
 func TestAlignedRowsMoveInWholeVectors(t *testing.T) {
 	const threads, vector = 128, 16
-	for _, x := range []tensor{of(ir.F32, 2, 1024), of(ir.BF16, 2, 5120), of(ir.F16, 2, 3072)} {
+	for _, x := range []tensor{of(ir.F32, 1, 1024), of(ir.BF16, 1, 5120), of(ir.F16, 1, 3072)} {
 		width := int(x.sizes[1])
 		onNVIDIA(t, sample{"Softmax", 4, 0, []any{x, x, width}}, func(t *testing.T, l lowered) {
 			want := width * x.kind.Bytes() / threads / vector // none for padding
@@ -68,7 +68,7 @@ func TestProductsUseMatrixUnits(t *testing.T) {
 
 func TestADelayedProductRunsDuringOneReduction(t *testing.T) {
 	var order []string
-	for op := range attend("FlashAttention", 4, 64, 64, 64, false).lower(t, "sm_90").Func.All() {
+	for op := range attend("FlashAttention", 4, 64, 64, 64, false).lower(t, "sm_90", 7, 2).Func.All() {
 		switch in, _ := op.Attr.(thread.Intrinsic); {
 		case is(thread.GroupWait)(op):
 			order = append(order, fmt.Sprint("wait", in.Count))

@@ -125,12 +125,16 @@ func (r *rig) launchTime() time.Duration {
 // compileTime returns the median time from a kernel's source text to what the device loads, with nothing cached.
 // For NVIDIA that is PTX.
 func (r *rig) compileTime(file string, l launch, c tune.Config) time.Duration {
-	text, err := fs.ReadFile(kernels.Source(), file)
-	r.fail(err)
+	files := fstest.MapFS{}
+	for _, name := range []string{file, "assert.go"} { // the second has the helpers that all kernels share
+		text, err := fs.ReadFile(kernels.Source(), name)
+		r.fail(err)
+		files[name] = &fstest.MapFile{Data: text}
+	}
 	times := make([]time.Duration, 3)
 	for i := range times {
 		start := time.Now()
-		r.fail(compileFor(r.device.Info().Target, fstest.MapFS{file: {Data: text}}, l, optionsOf(c)))
+		r.fail(compileFor(r.device.Info().Target, files, l, optionsOf(c)))
 		times[i] = time.Since(start)
 	}
 	return tune.Median(times)
