@@ -9,8 +9,9 @@ func NumPrograms(axis Const) int32 { panic(notKernel) }
 // Swizzle maps id, from 0 up to rows·cols, to a tile of a grid of that size. It goes through bands of group rows, a
 // column at a time, so that programs that run together share their inputs in the cache.
 func Swizzle(id, rows, cols, group int32) (row, col int32) {
-	first := id / (group * cols) * group
-	height, inBand := min(rows-first, group), id%(group*cols)
+	band := max(group*cols, 1) // no divisor can be zero, which spares the kernel a check
+	first := id / band * group
+	height, inBand := max(min(rows-first, group), 1), id%band
 	return first + inBand%height, inBand / height
 }
 
