@@ -20,11 +20,12 @@ type AssertionError struct {
 	Line, Column int
 	Program      [3]int // the id of the program that failed first
 	Message      string
+	Kernel       string // set only if the launch was refused, so that no program ran
 }
 
 func (e *AssertionError) Error() string {
 	pos := diag.Pos{File: e.File, Line: int32(e.Line), Col: int32(e.Column)}
-	return (&report.Failure{Pos: pos, Program: e.Program, Message: e.Message}).Error()
+	return (&report.Failure{Kernel: e.Kernel, Pos: pos, Program: e.Program, Message: e.Message}).Error()
 }
 
 // publicError gives failures their public type.
@@ -37,7 +38,7 @@ func publicError(err error) error {
 		return errors.Join(errs...)
 	}
 	if f, ok := errors.AsType[*report.Failure](err); ok {
-		return &AssertionError{File: f.Pos.File, Line: int(f.Pos.Line), Column: int(f.Pos.Col), Program: f.Program, Message: f.Message}
+		return &AssertionError{File: f.Pos.File, Line: int(f.Pos.Line), Column: int(f.Pos.Col), Program: f.Program, Message: f.Message, Kernel: f.Kernel}
 	}
 	return err
 }

@@ -66,11 +66,13 @@ func TestPaddingGivesOneValue(t *testing.T) {
 	})
 }
 
-func TestUnchecked(t *testing.T) {
+func TestOnlyUncheckedKernelsLeaveAView(t *testing.T) {
 	r := on(t, "cpu").straying()
-	whole := r.ints(make([]int32, 41)...)
-	r.ok(r.run(r.kernel("Base").With(tilego.Options{Unchecked: true}), 2, must(whole.Slice(0, 0, 40)), whole, 1))
+	whole, table := r.ints(make([]int32, 41)...), r.ints(1)
+	view := must(whole.Slice(0, 0, 40))
+	r.ok(r.run(r.kernel("Store").With(tilego.Options{Unchecked: true}), 2, view, table, 1))
 	holds(r, must(whole.Slice(0, 40, 41)), 1)
+	r.fails(r.run(r.kernel("Store"), 2, view, table, 1), "store to p[40] is outside its buffer, p[0:40]")
 }
 
 func TestPreconditions(t *testing.T) {
@@ -81,7 +83,7 @@ func TestPreconditions(t *testing.T) {
 			refuses := func(want string, grid int, args ...any) {
 				r.Helper()
 				for _, err := range []error{rows.Launch(r.s, tilego.Grid{grid}, args...), second(rows.Bind(tilego.Grid{grid}, args...))} {
-					if got, ok := errors.AsType[*tilego.AssertionError](err); !ok || got.Message != want || got.Line == 0 {
+					if got, ok := errors.AsType[*tilego.AssertionError](err); !ok || got.Message != want || got.Line == 0 || got.Kernel != "Rows" {
 						r.Errorf("got %v, want %q", err, want)
 					}
 				}
@@ -90,6 +92,7 @@ func TestPreconditions(t *testing.T) {
 			r.ok(r.run(rows, 1, x, 1, false, 4))
 			refuses("scale is NaN", 1, x, math.NaN(), false, 4)
 			refuses("3 elements are not wide", 1, x, 1, true, 4)
+			refuses("scale is over 9", 2, x, 10, false, 4)
 			refuses("1 programs are too few", 1, x, 1, false, 2)
 			refuses("0 programs are too few", 0, x, 1, false, 4)
 			r.ok(r.run(rows, 0, r.ints(), 1, true, 4))

@@ -19,7 +19,6 @@ func (facts *Facts) transfer(op *ir.Op, t ir.Type) fact {
 		}
 		for axis := range out.axes {
 			a := elementwiseAxis(op, &args, axis)
-			a.same = max(a.same, facts.addressesSame(op, axis))
 			a.same, a.unit = max(a.same, facts.sameInAll(op.Args, axis)), unitOf(t)
 			out.axes[axis] = a
 		}
@@ -48,16 +47,6 @@ func (facts *Facts) transfer(op *ir.Op, t ir.Type) fact {
 		out.Interval = facts.otherRange(op, t.Elem)
 	}
 	return out
-}
-
-// addressesSame is comparisonSame for addresses that are compared as integers, whose runs go up by more than one.
-func (facts *Facts) addressesSame(op *ir.Op, axis int) uint8 {
-	if op.Attr != ir.Lt && op.Attr != ir.Ge || !op.Args[0].Is(ir.OpBitcast) || op.Args[0].Def.Args[0].Type.Elem != ir.Ptr {
-		return 0
-	}
-	p, limit := facts.of(op.Args[0].Def.Args[0]).axes[axis], facts.of(op.Args[1]).axes[axis]
-	align := min(p.align, limit.at(0))
-	return min(p.run, limit.same, align-min(align, p.unit))
 }
 
 func (facts *Facts) sameInAll(values []*ir.Value, axis int) uint8 {

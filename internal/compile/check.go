@@ -17,7 +17,7 @@ type Arg struct {
 	Bits uint64 // the number, or the address of the first element
 
 	InMemory       bool
-	Sizes, Strides []int64 // in elements; a Pointer parameter ignores them
+	Sizes, Strides []int64 // in elements; a Pointer parameter of Triton IR ignores them
 	Buffer         Span    // all the memory that the elements are part of
 }
 
@@ -38,7 +38,7 @@ func Extent(sizes, strides []int64) (first, last int64) {
 	return first, last
 }
 
-// Reach returns the memory that a kernel may touch through the argument, given for a parameter of that class.
+// Reach returns the memory that even an unchecked kernel may touch through the argument, given for a parameter of that class.
 func (a Arg) Reach(class front.Class) Span {
 	if class != front.Tensor {
 		return a.Buffer

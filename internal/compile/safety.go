@@ -12,10 +12,7 @@ import (
 type Setting struct {
 	Host bool // it runs in the host's memory, where not even Triton IR may leave its arguments
 
-	// For a Spec that is of no launch: whether to keep the checks that a launch could prove, and whether buffers start
-	// and end at multiples of 16 bytes.
-	Unproved, Ragged bool
-
+	Unproved bool              // for a Spec that is of no launch: it keeps the checks that a launch could prove
 	Computes func(*ir.Op) bool // as in safety.Config
 }
 
@@ -43,33 +40,33 @@ func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.
 		}
 	}
 	plan := safety.Prepare(u.Func, config)
-	u.Guard = &LaunchGuard{plan.Guard, from, u.Limits, k}
+	u.Guard = &LaunchGuard{plan.Guard, u.Limits, k}
 	u.Holds = u.Guard.assume(spec.Unproved)
-	aligned := func(int) bool { return !spec.Ragged }
 	if l := spec.launch; l != nil {
 		var err error
 		if u.Holds, err = u.Guard.run(l); err != nil {
 			return err
 		}
-		// A verdict speaks only of the buffers in claims.
-		aligned = func(param int) bool { return len(u.Holds) > 0 && l.hasAlignedEnds(param) }
 	}
-	first := len(u.Func.Body.Params)
-	for i, pointer := range plan.Apply(u.Holds) {
+	for _, pointer := range plan.Apply(u.Holds) {
 		u.Checked = append(u.Checked, from[pointer].Param)
-		if aligned(from[pointer].Param) && !u.Options.Checked {
-			hint := &ir.Hint{Divisibility: []int64{vectorBytes}}
-			u.Func.Body.Params[first+2*i].Hint, u.Func.Body.Params[first+2*i+1].Hint = hint, hint
-		}
 	}
 	return nil
+}
+
+// Bounds returns the memory to which checks hold the accesses through an argument. In Go that lies between the
+// argument's own ends, as for a slice. A pointer of Triton's may reach all that its argument is a view of.
+func (l *Launch) Bounds(param int) Span {
+	if l.lenient {
+		return l.args[param].Reach(l.params[param].Class)
+	}
+	return l.args[param].Reach(front.Tensor)
 }
 
 // LaunchGuard is what must be computed before each launch of a unit. Units with one Launch.Key and the same options
 // have the same.
 type LaunchGuard struct {
 	*safety.Guard
-	from   []Origin
 	limits Limits
 	kernel front.Kernel
 }
@@ -86,10 +83,10 @@ func (g *LaunchGuard) assume(unproved bool) []bool {
 func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
 	args := append(make([]uint64, 0, 64), l.Values...)
 	args = append(args, uint64(l.grid[0]), uint64(l.grid[1]), uint64(l.grid[2]))
-	for i, p := range l.params {
-		if l.args[i].InMemory {
-			reach := l.args[i].Reach(p.Class)
-			args = append(args, reach.Start, reach.End)
+	for i, arg := range l.args {
+		if arg.InMemory {
+			bounds := l.Bounds(i)
+			args = append(args, bounds.Start, bounds.End)
 		}
 	}
 	holds, err = g.Run(args)
@@ -107,17 +104,8 @@ func (g *LaunchGuard) Verdict(l *Launch) (string, error) {
 	}
 	holds, err := g.run(l)
 	verdict := make([]byte, 0, 32)
-	for i, proved := range holds {
+	for _, proved := range holds {
 		verdict = append(verdict, flag(proved))
-		for _, pointer := range g.Claims[i].Pointers {
-			verdict = append(verdict, flag(proved || l.hasAlignedEnds(g.from[pointer].Param)))
-		}
 	}
 	return string(verdict), err
-}
-
-// hasAlignedEnds reports whether no aligned vector lies partly inside what the kernel may reach through an argument.
-func (l *Launch) hasAlignedEnds(param int) bool {
-	reach := l.args[param].Reach(l.params[param].Class)
-	return (reach.Start|reach.End)%vectorBytes == 0
 }

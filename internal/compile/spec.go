@@ -72,6 +72,7 @@ type Launch struct {
 	facts     []Fact
 	grid      [3]int
 	smallGrid bool
+	lenient   bool
 }
 
 // Spec returns what the launch's code depends on. It is made on demand, since most launches find their code by Key.
@@ -102,6 +103,7 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 	l := Launch{Values: make([]uint64, 0, 4*len(args)), params: params, args: args, types: types, grid: grid, facts: make([]Fact, 0, 4*len(args))}
 	add := func(value uint64, fact Fact) { l.Values, l.facts = append(l.Values, value), append(l.facts, fact) }
 
+	_, l.lenient = k.(front.Lenient)
 	bound := SmallGrid()
 	l.smallGrid = grid[0] <= bound[0] && grid[1] <= bound[1] && grid[2] <= bound[2]
 	key := append(make([]byte, 0, 128), flag(l.smallGrid))

@@ -32,7 +32,7 @@ type Trace struct {
 }
 
 // Arg is an argument of a launch: a view, or a number of the view's Elem if that has no Buffer.
-// A Pointer parameter needs no sizes or strides, and a number is converted to its parameter's type.
+// A pointer of Triton IR needs no sizes or strides, and a number is converted to its parameter's type.
 type Arg struct {
 	View
 	Bits uint64
@@ -104,17 +104,18 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	for _, b := range options.Reach {
 		c.reached = append(c.reached, Extent{"a buffer", b, 0, b.size, compile.Access{Reads: true, Writes: true}})
 	}
-	if err := c.prepare(grid, c.variant.extend(l.Values, k.Params(), described), options); err != nil {
+	if err := c.prepare(grid, c.variant.arguments(&l), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)
 	}
 	return c, nil
 }
 
-// extend appends the arguments for the parameters that the compiler added.
-func (v *variant) extend(values []uint64, params []front.Param, args []compile.Arg) []uint64 {
+// arguments returns a launch's values, with those for the parameters that its checks added.
+func (v *variant) arguments(l *compile.Launch) []uint64 {
+	values := l.Values
 	for _, i := range v.checked {
-		reach := args[i].Reach(params[i].Class)
-		values = append(values, reach.Start, reach.End)
+		bounds := l.Bounds(i)
+		values = append(values, bounds.Start, bounds.End)
 	}
 	return values
 }

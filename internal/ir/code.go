@@ -56,7 +56,7 @@ const (
 	OpUToF     // (x)
 	OpFToS     // (x): towards zero, saturating; NaN gives 0
 	OpFToU     // (x): likewise
-	OpBitcast  // (x): to a type of the same width; pointers count as 64 bits
+	OpBitcast  // (x): to a type of the same width; pointers count as 64 bits; flag Likely
 	OpAddPtr   // (p, n): n signed integers, counted in pointees
 
 	OpConst       // () Bits: a scalar
@@ -129,9 +129,12 @@ const (
 	Lanewise                     // an implied barrier between accesses in which an element meets only itself
 	SharedOnly                   // a barrier of the thread IR that need not order global memory
 	Continues                    // an assertion after whose failure the program may go on
+	Likely                       // a truth value that fails only in a corner of the language
 )
 
-var flagNames = [...]string{"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues"}
+var flagNames = [...]string{
+	"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues", "likely",
+}
 
 // Has reports whether any of the given flags is set.
 func (op *Op) Has(flags Flags) bool { return op.Flags&flags != 0 }

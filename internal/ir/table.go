@@ -84,7 +84,7 @@ var ops = [NumCodes]opInfo{
 	OpUToF:     unary("utof", intToFloat),
 	OpFToS:     unary("ftos", floatToInt),
 	OpFToU:     unary("ftou", floatToInt),
-	OpBitcast:  unary("bitcast", keepsWidth),
+	OpBitcast:  {name: "bitcast", args: 1, results: 1, flags: Likely, check: keepsWidth},
 	OpAddPtr:   binaryOp("addptr", checkAddPtr),
 
 	OpConst:       {name: "const", results: 1, attr: Bits(0), check: checkConst},

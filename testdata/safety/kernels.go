@@ -122,6 +122,10 @@ func Rows(x tl.Tensor[int32], scale float32, wide bool, width tl.Const) {
 	if wide {
 		tl.Assert(x.Dim(0) >= width, "%d elements are not wide", x.Dim(0))
 	}
+	if tl.ProgramID(0)*width >= x.Dim(0) {
+		return
+	}
+	tl.Assert(scale <= 9, "scale is over 9")
 	x.Tiles(width).Store(1, tl.ProgramID(0))
 }
 

@@ -17,7 +17,7 @@ import (
 // decide that, the loop still becomes one OpFor, whose counter j gives i = j·scale + shift. If the loop turns out to be
 // regular, j is i. For the other case, see countFirst and restart.
 //
-// The ranges of a launch's arguments mostly show that a loop is regular, and then the optimiser leaves the plain OpFor.
+// A launch mostly proves that a loop is regular, and then the optimiser leaves the plain OpFor.
 type counted struct {
 	*compiler
 	first, limit, step *ir.Value
@@ -154,6 +154,7 @@ func (l *counted) emit(regular *ir.Value, iteration func(counter func() *ir.Valu
 			iteration(func() *ir.Value { return l.mirror(i) })
 		})
 	}
+	regular = l.Flagged(ir.OpBitcast, ir.Likely, regular)
 	outer, inner := l.Block, &ir.Block{}
 	later := l.Func.NewBlock(l.first.Type, l.first.Type).Params // stand for what depends on the body
 	scale, shift := later[0], later[1]

@@ -10,12 +10,16 @@ import (
 
 // Failure is a failed assertion.
 type Failure struct {
+	Kernel  string // set only if its launch was refused, so that no program ran
 	Pos     diag.Pos
 	Program [3]int
 	Message string
 }
 
 func (f *Failure) Error() string {
+	if f.Kernel != "" {
+		return f.Kernel + ": " + diag.Errorf(f.Pos, "%s", f.Message).Error()
+	}
 	return diag.Errorf(f.Pos, "program (%d, %d, %d): %s", f.Program[0], f.Program[1], f.Program[2], f.Message).Error()
 }
 

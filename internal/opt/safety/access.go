@@ -51,7 +51,6 @@ type checkWriter struct {
 	stops   bool // whether a failure ends the program
 
 	tagger    tagger
-	recasts   bool                 // whether some pointer changes its pointee's size, and so may not be aligned
 	shortcuts map[*check]*ir.Value // scalars that hold if a check cannot fail
 }
 
@@ -70,11 +69,6 @@ func (w *checkWriter) reports(c *check) bool { return w.Rules != Confined || !c.
 // prepare adds what checks need from elsewhere in the kernel.
 func (w *checkWriter) prepare() {
 	w.tagger = tagger{w.f, w.origins, map[*ir.Value]*ir.Value{}}
-	for op := range w.f.All() {
-		if op.Code == ir.OpBitcast && op.Args[0].Type.Elem == ir.Ptr && op.Result().Type.Elem == ir.Ptr {
-			w.recasts = w.recasts || op.Args[0].Type.Pointee.Bytes() != op.Result().Type.Pointee.Bytes()
-		}
-	}
 	if w.facts != nil {
 		w.addShortcuts()
 	}
@@ -83,42 +77,67 @@ func (w *checkWriter) prepare() {
 	}
 }
 
-// access checks an access, and turns off its elements that are outside.
+// access checks an access, and keeps it from straying.
 func (w *checkWriter) access(r *ir.Rewriter, c *check) {
 	w.Builder = &r.Builder
-	op, p, mask := c.op, c.pointer, c.mask
-	address := w.Convert(ir.OpBitcast, p, ir.I64)
-	inside := w.inside(address, p)
-	report := func() []*ir.Value {
-		w.report(c, address, w.Not(mask), inside)
-		return nil
-	}
 	if shortcut := w.shortcuts[c]; shortcut != nil {
-		w.If(shortcut, nil, report)
-	} else if w.reports(c) {
-		report()
+		w.allOrNothing(c, shortcut)
+		return
+	}
+	inside := w.inside(c.pointer)
+	if w.reports(c) {
+		w.report(c, inside)
 	}
 	if w.Rules == Strict {
 		return
 	}
-	narrowed := w.Arith(ir.OpAnd, mask, inside)
-	if !op.IsLoad() {
-		if op.Code == ir.OpViewStore {
-			op.Code, op.Attr, op.Args = ir.OpStore, nil, []*ir.Value{p, op.Args[1], nil}
-		}
-		op.Args[len(op.Args)-1] = narrowed
+	w.narrow(c, inside)
+	if w.reports(c) {
 		return
 	}
-	fill := w.Broadcast(op.Fill(), p.Type.Shape)
-	if bits, known := fill.Const(); w.Rules == Confined && (!known || bits != 0) {
-		fill = w.Select(mask, w.Const(fill.Type, 0), fill)
+	fill := c.op.Fill()
+	if bits, known := fill.Const(); !known || bits != 0 {
+		c.op.Args[2] = w.Select(c.mask, w.Const(fill.Type, 0), fill)
 	}
-	op.Code, op.Attr, op.Args = ir.OpLoad, nil, []*ir.Value{p, narrowed, fill}
 }
 
-// inside returns which of the addresses of the pointers p are in their buffers.
-func (w *checkWriter) inside(address, p *ir.Value) *ir.Value {
-	size := int64(p.Type.Pointee.Bytes())
+// narrow makes an access one through pointers, and turns off its elements but for those to keep.
+func (w *checkWriter) narrow(c *check, keep *ir.Value) {
+	op, shape := c.op, c.pointer.Type.Shape
+	mask := w.Arith(ir.OpAnd, c.mask, w.Broadcast(keep, shape))
+	switch {
+	case op.IsLoad():
+		op.Code, op.Attr, op.Args = ir.OpLoad, nil, []*ir.Value{c.pointer, mask, w.Broadcast(op.Fill(), shape)}
+	case op.Code == ir.OpViewStore:
+		op.Code, op.Attr, op.Args = ir.OpStore, nil, []*ir.Value{c.pointer, op.Args[1], mask}
+	default:
+		op.Args[len(op.Args)-1] = mask
+	}
+}
+
+// allOrNothing turns off a whole access if any element strays, and so keeps its vectors whole. It looks at the elements
+// only if the shortcut fails. The report has an if of its own, since a load can run ahead only of what has no effects.
+func (w *checkWriter) allOrNothing(c *check, shortcut *ir.Value) {
+	safe := w.If(shortcut, func() []*ir.Value { return []*ir.Value{w.Bool(ir.Shape{}, true)} }, func() []*ir.Value {
+		return []*ir.Value{w.ReduceAll(ir.OpAnd, w.Arith(ir.OpOr, w.Not(c.mask), w.inside(c.pointer)))}
+	})[0]
+	w.If(safe, nil, func() []*ir.Value {
+		w.report(c, w.inside(c.pointer))
+		return nil
+	})
+	if !c.op.IsViewAccess() || c.op.ViewAccess().Inside != 0 {
+		w.narrow(c, safe)
+		return
+	}
+	a := c.op.ViewAccess()
+	sizes := slices.Clone(a.Sizes)
+	sizes[0] = w.Select(safe, sizes[0], w.Int(long, 0))
+	c.op.Args[0] = w.View(a.Base, sizes, a.Strides, a.Tile)
+}
+
+// inside returns which of the pointers p are in their buffers.
+func (w *checkWriter) inside(p *ir.Value) *ir.Value {
+	address, size := w.Convert(ir.OpBitcast, p, ir.I64), int64(p.Type.Pointee.Bytes())
 	if origin := w.origins.only(p); origin != nil {
 		return w.inBuffer(address, size, w.buffers[origin])
 	}
@@ -144,18 +163,15 @@ func (w *checkWriter) inside(address, p *ir.Value) *ir.Value {
 	return ok
 }
 
-// inBuffer compares in the way that keeps a whole vector on one side, if the buffer's ends are aligned.
 func (w *checkWriter) inBuffer(address *ir.Value, size int64, b buffer) *ir.Value {
-	limit := w.Arith(ir.OpAnd, b.end, w.Int(long, -size))
-	if w.recasts || w.Rules == Strict {
-		limit = w.Arith(ir.OpSub, b.end, w.Int(long, size-1))
-	}
+	limit := w.Arith(ir.OpSub, b.end, w.Int(long, size-1))
 	shape := address.Type.Shape
 	return w.Arith(ir.OpAnd, w.Cmp(ir.Ge, address, w.Broadcast(b.start, shape)), w.Cmp(ir.Lt, address, w.Broadcast(limit, shape)))
 }
 
 // report asserts that each element is off or inside.
-func (w *checkWriter) report(c *check, address, off, inside *ir.Value) {
+func (w *checkWriter) report(c *check, inside *ir.Value) {
+	address, off := w.Convert(ir.OpBitcast, c.pointer, ir.I64), w.Not(c.mask)
 	action, ok, size := "atomic update of", w.Arith(ir.OpOr, off, inside), int64(c.pointer.Type.Pointee.Bytes())
 	if c.op.IsLoad() {
 		action = "load from"

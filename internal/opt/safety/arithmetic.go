@@ -31,11 +31,13 @@ func (k *kernel) checkArithmetic() {
 			return
 		}
 		divisor := op.Args[1]
+		nonzero := r.Cmp(ir.Ne, divisor, r.Int(divisor.Type, 0))
 		if !combiners[r.Block] && (divisor.Type.IsScalar() || k.Rules == Strict) {
-			expect(&r.Builder, r.Cmp(ir.Ne, divisor, r.Int(divisor.Type, 0)), "integer division by zero")
-		} else {
-			op.Args[1] = r.Arith(ir.OpUMax, divisor, r.Int(divisor.Type, 1))
+			expect(&r.Builder, nonzero, "integer division by zero")
+			return
 		}
+		op.Args[1] = r.Arith(ir.OpUMax, divisor, r.Int(divisor.Type, 1))
+		k.clamps[op.Args[1].Def] = nonzero
 	})
 }
 

@@ -115,10 +115,14 @@ func (k *kernel) conjuncts(c condition) (all []condition) {
 	return all
 }
 
-// unchanged is source, but also looks through what a loop carries without changing it.
+// unchanged is source, but also looks through what a loop carries without changing it, and what is taken for granted.
 func (k *kernel) unchanged(e element) element {
 	for {
 		e = e.source()
+		if other := k.same[e.v]; other != nil {
+			e = e.of(other)
+			continue
+		}
 		slot, carried := k.carried[e.v]
 		if !carried || slot.index < 0 || slot.loop.Next()[slot.index] != slot.loop.Carried()[slot.index] {
 			return e

@@ -23,8 +23,7 @@ type Guard struct {
 
 // Claim is a reason to leave out some checks.
 type Claim struct {
-	Pointers []int // the parameters whose buffers the checks would need
-	Asserted bool  // the checks are assertions by the kernel's author
+	Asserted bool // the checks are assertions by the kernel's author
 }
 
 type step struct {
@@ -71,7 +70,7 @@ func (g *Guard) Run(args []uint64) (holds []bool, err error) {
 		for i, v := range op.Args[1:] {
 			shown[i] = values[v.ID]
 		}
-		return nil, &report.Failure{Pos: op.Pos, Message: report.Format(op, shown)}
+		return nil, &report.Failure{Kernel: g.Func.Name, Pos: op.Pos, Message: report.Format(op, shown)}
 	}
 	holds = make([]bool, len(g.Claims))
 	for i, v := range g.Func.Body.Yields {

@@ -20,9 +20,17 @@ type launchScope struct {
 type copied struct {
 	value *ir.Value
 	// sure is whether every device gets the same. It may round a float or divide by zero in its own way.
-	sure     *ir.Value
-	fromGrid bool
+	sure *ir.Value
+	varies
 }
+
+// varies says what a copy depends on, besides the arguments.
+type varies uint8
+
+const (
+	byGrid    varies = 1 << iota
+	byProgram        // the copy is that of the first program
+)
 
 func newLaunchScope(f *ir.Func, computes func(*ir.Op) bool) *launchScope {
 	g := ir.NewFunc(f.Name)
@@ -46,6 +54,9 @@ func (s *launchScope) extremes(*ir.Value) (span, bool) { return span{}, false }
 func (s *launchScope) runsInside(*ir.Op) bool          { return false }
 
 func (s *launchScope) value(v *ir.Value) (_, sure *ir.Value) {
+	if s.copies[v].varies&byProgram != 0 {
+		return nil, nil
+	}
 	return s.copies[v].value, s.copies[v].sure
 }
 
@@ -80,7 +91,7 @@ func (s *launchScope) both(x, y copied, want bool) copied {
 	if x.value == nil || y.value == nil {
 		return copied{}
 	}
-	return copied{value: s.and(x.value, s.equals(y.value, want)), fromGrid: x.fromGrid || y.fromGrid}
+	return copied{value: s.and(x.value, s.equals(y.value, want)), varies: x.varies | y.varies}
 }
 
 func (s *launchScope) hoistFromIf(op *ir.Op, reached copied) copied {
@@ -95,7 +106,7 @@ func (s *launchScope) hoistFromIf(op *ir.Op, reached copied) copied {
 	case cond.value == nil || then.value == nil || otherwise.value == nil:
 		return copied{}
 	}
-	return copied{value: s.or(then.value, otherwise.value), fromGrid: then.fromGrid || otherwise.fromGrid}
+	return copied{value: s.or(then.value, otherwise.value), varies: then.varies | otherwise.varies}
 }
 
 func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
@@ -107,7 +118,7 @@ func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
 		var runs copied
 		if from.value != nil && to.value != nil && step.value != nil {
 			runs.value = s.and(s.Cmp(ir.Lt, from.value, to.value), s.Cmp(ir.Gt, step.value, s.Int(step.value.Type, 0)))
-			runs.fromGrid = from.fromGrid || to.fromGrid || step.fromGrid
+			runs.varies = from.varies | to.varies | step.varies
 		}
 		s.hoist(op.Body(), s.both(reached, runs, true))
 	}
@@ -125,7 +136,7 @@ func (s *launchScope) operands(values []*ir.Value) (copies []*ir.Value, all copi
 	all.sure = s.yes()
 	for _, v := range values {
 		c := s.copies[v]
-		copies, all.sure, all.fromGrid = append(copies, c.value), s.and(all.sure, c.sure), all.fromGrid || c.fromGrid
+		copies, all.sure, all.varies = append(copies, c.value), s.and(all.sure, c.sure), all.varies|c.varies
 	}
 	return copies, all, true
 }
@@ -136,7 +147,10 @@ func (s *launchScope) copy(op *ir.Op) {
 		s.copies[op.Result()] = copied{value: s.op(ir.OpConst, op.Result().Type, op.Attr), sure: s.yes()}
 		return
 	case ir.OpNumPrograms:
-		s.copies[op.Result()] = copied{s.grid[op.Axis()], s.yes(), true}
+		s.copies[op.Result()] = copied{s.grid[op.Axis()], s.yes(), byGrid}
+		return
+	case ir.OpProgramID:
+		s.copies[op.Result()] = copied{s.op(ir.OpConst, op.Result().Type, ir.Bits(0)), s.yes(), byProgram}
 		return
 	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute:
 		if c, ok := s.copies[op.Args[0]]; ok {
@@ -162,22 +176,23 @@ func (s *launchScope) copy(op *ir.Op) {
 	s.copies[op.Result()] = result
 }
 
-// precondition moves an assertion to the guard if it can, and reports whether it did.
+// precondition gives the guard an assertion that follows from the launch, and reports whether the kernel can do without.
+// If only some programs reach it, the guard speaks for the first, and the others are left to a proof.
 //
 // An empty grid has no program to fail. It answers only to the author's assertions about the grid, since it is the
 // commonest way to skip a tail.
 func (s *launchScope) precondition(op *ir.Op, reached copied) bool {
-	args, _, ok := s.operands(op.Args)
-	if !ok || reached.value == nil {
+	args, all, ok := s.operands(op.Args)
+	if !ok || all.varies&byProgram != 0 || reached.value == nil {
 		return false
 	}
 	applies := reached.value
-	if op.Has(ir.Continues) || !s.copies[op.Args[0]].fromGrid && !reached.fromGrid {
+	if op.Has(ir.Continues) || s.copies[op.Args[0]].varies|reached.varies != byGrid {
 		for _, size := range s.grid {
 			applies = s.and(applies, s.op(ir.OpCmp, truth, ir.Gt, size, s.op(ir.OpConst, size.Type, ir.Bits(0))))
 		}
 	}
 	args[0], s.Pos = s.or(s.equals(applies, false), args[0]), op.Pos
 	s.Do(ir.OpAssert, op.Attr, args...)
-	return true
+	return reached.varies&byProgram == 0
 }

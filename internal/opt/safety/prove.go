@@ -139,6 +139,7 @@ func (p *prover) assumeCounter(loop *ir.Op) {
 		return
 	}
 	last, multiple := p.exact(element{v: loop.To()}), p.facts.Divisor(loop.Counter())
+	p.unreached = p.or(p.unreached, p.proves(p.end(p.minus(last, p.exact(element{v: loop.From()})), true), p.literal(0)))
 	switch {
 	case len(last.terms) > 0:
 		last.offset = p.sub(last.offset, p.literal(min(multiple, p.facts.Divisor(loop.To()))))

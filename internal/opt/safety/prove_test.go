@@ -163,7 +163,9 @@ func TestProofsAndChecksAreExact(t *testing.T) {
 		// Tiles divide by zero in a defined way only after this.
 		defined := l.f.Clone()
 		guard := safety.Prepare(defined, safety.Config{Rules: safety.Default}).Guard
-		checked := l.f.Clone()
+		checked, trusting := l.f.Clone(), l.f.Clone()
+		safety.Prepare(trusting, safety.Config{Rules: safety.Default}).Apply(slices.Repeat([]bool{true}, len(guard.Claims)))
+		provable := !slices.ContainsFunc(slices.Collect(trusting.All()), func(op *ir.Op) bool { return op.Code == ir.OpAssert })
 		pointers := safety.Prepare(checked, safety.Config{Rules: safety.Default}).Apply(make([]bool, len(guard.Claims)))
 		if err := ir.Verify(checked); err != nil || len(pointers) != 1 {
 			t.Fatalf("seed %d: %v, with buffers for %v", seed, err, pointers)
@@ -176,7 +178,7 @@ func TestProofsAndChecksAreExact(t *testing.T) {
 			}
 			holds := func(start, end uint64) (all bool, err error) {
 				claims, err := guard.Run(slices.Concat(l.args, []uint64{uint64(l.grid[0]), 1, 1, start, end}))
-				return !slices.Contains(claims, false), err
+				return provable && !slices.Contains(claims, false), err
 			}
 			start, end, err := l.run(t, defined, room)
 			if _, refused := holds(first, last); refused != nil || errors.Is(err, context.Canceled) || err == nil && end == 0 {

@@ -50,7 +50,11 @@ type kernel struct {
 	origins origins
 	carried map[*ir.Value]slot
 	views   map[*ir.Op]*check
+	clamps  map[*ir.Op]*ir.Value // that keep divisors from zero, each with the condition under which it does nothing
 	checks  []*check
+
+	branches map[*ir.Value][]*ir.Op // by likely condition
+	same     ir.Mapping             // what values are, given the likely conditions that have been taken for granted
 }
 
 // slot is the place of a value among those that a counted loop carries and gives, or −1 for its counter.
@@ -59,10 +63,11 @@ type slot struct {
 	index int
 }
 
-// check is an access or an assertion that may fail.
+// check is an access or an assertion that may fail, a clamp that may be needed, or a likely condition.
 type check struct {
 	op            *ir.Op
 	pointer, mask *ir.Value   // of an access
+	ok            *ir.Value   // of the others
 	given         []condition // that hold where it is reached
 	loops         []*ir.Op    // the counted loops around it, outermost first
 	claim         int         // in the guard, or −1
@@ -72,12 +77,12 @@ func (c *check) subject() *ir.Value {
 	if c.pointer != nil {
 		return c.pointer
 	}
-	return c.op.Args[0]
+	return c.ok
 }
 
 // Prepare moves f's preconditions to a guard, and lets that prove what it can. The facts of the launch must be in f already.
 func Prepare(f *ir.Func, config Config) *Plan {
-	k := &kernel{Config: config, f: f, carried: map[*ir.Value]slot{}}
+	k := &kernel{Config: config, f: f, carried: map[*ir.Value]slot{}, clamps: map[*ir.Op]*ir.Value{}, same: ir.Mapping{}}
 	if k.Rules != Unchecked {
 		k.checkHints()
 	}
@@ -86,6 +91,7 @@ func Prepare(f *ir.Func, config Config) *Plan {
 	}
 	launch := newLaunchScope(f, k.Computes)
 	k.noteLoops()
+	k.findBranches()
 	if k.Rules != Unchecked {
 		k.spellOutViews()
 		k.origins = findOrigins(f)
@@ -119,10 +125,14 @@ func (k *kernel) collect(block *ir.Block, given []condition, loops []*ir.Op) {
 	for _, op := range block.Ops {
 		switch {
 		case op.Code == ir.OpAssert:
-			k.checks = append(k.checks, &check{op: op, given: given, loops: loops, claim: -1})
+			k.checks = append(k.checks, &check{op: op, ok: op.Args[0], given: given, loops: loops, claim: -1})
 			if !op.Has(ir.Continues) {
 				given = with(op.Args[0], true)
 			}
+		case k.clamps[op] != nil:
+			k.checks = append(k.checks, &check{op: op, ok: k.clamps[op], given: given, loops: loops, claim: -1})
+		case isLikely(op):
+			k.checks = append(k.checks, &check{op: op, ok: op.Args[0], given: given, loops: loops, claim: -1})
 		case op.Code.IsAccess() && k.Rules != Unchecked:
 			if c := k.accessCheck(op); c != nil {
 				c.given, c.loops, c.claim = given, loops, -1
@@ -158,7 +168,7 @@ func (k *kernel) prove(launch *launchScope) (claims []Claim) {
 		proof    *ir.Value
 		asserted bool
 	}
-	places := map[key]int{}
+	places, granted := map[key]int{}, launch.yes()
 	for _, c := range k.checks {
 		p := newProver(k, launch)
 		p.assume(c)
@@ -168,34 +178,36 @@ func (k *kernel) prove(launch *launchScope) (claims []Claim) {
 		} else if origin := k.origins.only(c.pointer); origin != nil {
 			proof = p.or(proof, p.inside(c, launch.buffers[origin]))
 		}
-		// Even a proof that always fails is a claim, so that the launch knows which buffers the code needs.
-		id := key{proof, c.pointer == nil && !c.op.Has(ir.Continues)}
+		if isFalse(proof) {
+			continue
+		}
+		proof = p.and(granted, proof)
+		if isLikely(c.op) {
+			granted = proof
+			k.takeForGranted(c.op.Result())
+		}
+		id := key{proof, c.op.Code == ir.OpAssert && !c.op.Has(ir.Continues)}
 		if _, seen := places[id]; !seen {
 			places[id], claims = len(claims), append(claims, Claim{Asserted: id.asserted})
 			launch.Block.Yields = append(launch.Block.Yields, proof)
 		}
 		c.claim = places[id]
-		for _, origin := range k.origins[c.pointer] {
-			if pointers := &claims[c.claim].Pointers; origin != nil && !slices.Contains(*pointers, k.place(origin)) {
-				*pointers = append(*pointers, k.place(origin))
-			}
-		}
 	}
 	return claims
 }
 
-func (k *kernel) place(param *ir.Value) int { return slices.Index(k.f.Body.Params, param) }
-
 // Apply leaves the kernel with the checks whose claims do not hold. For each pointer parameter that those need, it
 // appends two i64 parameters: the addresses at which its buffer starts and ends. It returns the places of those pointers.
 func (p *Plan) Apply(holds []bool) (pointers []int) {
-	w := &checkWriter{kernel: p.kernel, buffers: map[*ir.Value]buffer{}, open: map[*ir.Op]*check{}, stops: p.Rules == Strict || mayRunAway(p.f)}
+	w := &checkWriter{kernel: p.kernel, buffers: map[*ir.Value]buffer{}, open: map[*ir.Op]*check{}, stops: p.Rules == Strict || p.mayRunAway()}
 	proved := map[*ir.Op]bool{}
+	clear(p.same)
 	for _, c := range p.checks {
-		if c.claim >= 0 && holds[c.claim] {
-			proved[c.op] = true
-		} else {
+		proved[c.op] = c.claim >= 0 && holds[c.claim]
+		if !proved[c.op] {
 			w.open[c.op] = c
+		} else if isLikely(c.op) {
+			p.takeForGranted(c.op.Result())
 		}
 	}
 	if len(p.checks) == 0 {
@@ -212,6 +224,10 @@ func (p *Plan) Apply(holds []bool) (pointers []int) {
 		switch c := w.open[op]; {
 		case op.Code == ir.OpAssert && proved[op]:
 			r.Replace(op)
+		case isLikely(op) && proved[op]:
+			r.Replace(op, r.Bool(ir.Shape{}, true))
+		case isLikely(op), p.clamps[op] != nil && proved[op]:
+			r.Replace(op, op.Args[0])
 		case op.Code == ir.OpAssert && w.stops:
 			op.Flags &^= ir.Continues
 		case c != nil && c.pointer != nil:
@@ -223,10 +239,10 @@ func (p *Plan) Apply(holds []bool) (pointers []int) {
 
 // mayRunAway reports whether a program that goes on after a failure, with wrong values, might never end. Loops that
 // wait for other programs do not count, since they watch for failures.
-func mayRunAway(f *ir.Func) bool {
-	for op := range f.All() {
+func (k *kernel) mayRunAway() bool {
+	for op := range k.f.All() {
 		breaks := op.Code == ir.OpFor && slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return v.Type == truth })
-		if breaks || op.Code == ir.OpWhile && !report.Spins(op) {
+		if breaks || op.Code == ir.OpWhile && !report.Spins(op) && !k.isCorner(op) {
 			return true
 		}
 	}

@@ -147,7 +147,10 @@ func (p *Program) launchOn(ctx context.Context, dev *device.Device, buffers []*d
 		if arg := p.args[i]; arg.buffer < 0 {
 			args[i] = device.Scalar(param.Elem, arg.bits)
 		} else {
-			args[i].View = device.View{Buffer: buffers[arg.buffer], Elem: param.Elem, Offset: int64(arg.bits)}
+			// The two axes lead to the two ends of the buffer.
+			b, width := buffers[arg.buffer], int64(param.Elem.Kind.Bytes())
+			sizes := []int64{int64(arg.bits)/width + 1, (b.Size() - int64(arg.bits)) / width}
+			args[i].View = device.View{Buffer: b, Elem: param.Elem, Offset: int64(arg.bits), Sizes: sizes, Strides: []int64{-1, 1}}
 		}
 	}
 	var options device.Options

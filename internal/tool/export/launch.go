@@ -116,12 +116,7 @@ func (l *launcher) variant(target string, a assumption, spec compile.Spec) (need
 		conditions = append(conditions, l.apart...)
 	}
 	for _, param := range unit.Checked {
-		for _, word := range l.ends[param] {
-			words = append(words, word)
-			if !spec.Ragged {
-				conditions = append(conditions, f.Call("divides", h.IntOf(vectorBytes), word))
-			}
-		}
+		words = append(words, l.ends[param]...)
 	}
 	proofs := l.proofs(unit.Guard.Func, unit.Holds)
 	if proofs != nil {

@@ -180,8 +180,8 @@ tilego_span tilego_reach(const void *data, int64_t bytes, int64_t rank, const in
 }
 
 tilego_span tilego_reach_count(const void *data, int64_t bytes, int64_t count) {
-  // Kernels compare addresses as signed numbers, and are faster with an end that is aligned.
-  return count < 0 ? (tilego_span){0, INTPTR_MAX & -16} : tilego_reach(data, bytes, 1, &count, NULL);
+  // Kernels compare addresses as signed numbers.
+  return count < 0 ? (tilego_span){0, INTPTR_MAX} : tilego_reach(data, bytes, 1, &count, NULL);
 }
 
 int64_t tilego_count(const tilego_tensor *t) {
