@@ -47,8 +47,8 @@ linters:
     presets:
       - std-error-handling
     rules:
-      - path: ^(tl|kernels)/ # to Go, the functions of tl never return
-        text: SA4006
+      - path: ^(tl/|kernels/|examples/\w+/kernels?\.go) # to Go, the functions of tl never return
+        text: SA400[69]
       - source: ^\s*advise\( # returns the error that it is given
         linters: [errcheck]
       - path: ^tl/ # a conversion keeps a product from fusing

@@ -39,15 +39,15 @@ func (a layout) overlaps(b layout) bool {
 	return e.solvable()
 }
 
-// overlapsItself reports whether two indices of l give one address. Moving both by the same amount changes nothing, so
+// overlapsItself reports whether two indices of a give one address. Moving both by the same amount changes nothing, so
 // it is enough to compare, for the first axis on which they differ, the first slice along it with the others.
-func (l layout) overlapsItself() bool {
-	if slices.Contains(l.shape, 0) {
+func (a layout) overlapsItself() bool {
+	if slices.Contains(a.shape, 0) {
 		return false
 	}
-	for axis := range l.shape {
-		first := layout{0, 1, l.shape[axis+1:], l.strides[axis+1:]}
-		others := layout{int64(l.strides[axis]), 1, slices.Clone(l.shape[axis:]), l.strides[axis:]}
+	for axis := range a.shape {
+		first := layout{0, 1, a.shape[axis+1:], a.strides[axis+1:]}
+		others := layout{int64(a.strides[axis]), 1, slices.Clone(a.shape[axis:]), a.strides[axis:]}
 		others.shape[0]--
 		if first.overlaps(others) {
 			return true
