@@ -29,7 +29,8 @@ func ListCPU() []backend.Info {
 
 func describeCPU(isa *vec.ISA) backend.Info {
 	cores := runtime.GOMAXPROCS(0)
-	return backend.Info{Name: "cpu:" + isa.Name, Model: fmt.Sprintf("%d-core CPU", cores), Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true}
+	model := fmt.Sprintf("%d-core CPU", cores)
+	return backend.Info{Name: "cpu:" + isa.Name, Model: model, Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true}
 }
 
 // OpenCPU takes the name of an instruction set, or none for the best.
