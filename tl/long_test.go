@@ -18,7 +18,8 @@ func TestLongDivision(t *testing.T) {
 	random, x, y := rand.New(rand.NewPCG(1, 2)), make([]uint64, n), make([]uint64, n)
 	for i := range n {
 		y[i] = max(random.Uint64()>>random.IntN(64), 1)
-		if x[i] = random.Uint64() >> (random.IntN(64) * (i & 1)); i%3 == 0 {
+		x[i] = random.Uint64() >> (random.IntN(64) * (i & 1))
+		if i%3 == 0 {
 			x[i] -= x[i]%y[i] + random.Uint64N(2)
 		}
 	}

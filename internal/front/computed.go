@@ -39,7 +39,8 @@ func isPlain(v *ir.Value) bool {
 }
 
 func isFormula(f *ir.Func, v *ir.Value, budget *int) bool {
-	switch *budget--; {
+	*budget--
+	switch {
 	case *budget < 0 || !v.Type.IsScalar() || !v.Type.Elem.IsInt():
 		return false
 	case v.Def == nil:

@@ -180,7 +180,8 @@ func inputs(name string, k ir.Kind, n int) [][]float64 {
 		for i, letter := range []byte(signature.Args) {
 			list := edges[letter]
 			x := list[place%len(list)]
-			switch place /= len(list); {
+			place /= len(list)
+			switch {
 			case row < rows && i < 2:
 			case row < rows:
 				x = list[random.IntN(len(list))]
@@ -239,7 +240,8 @@ func TestAccuracy(t *testing.T) {
 					got = append(got, evaluate(t, f, rows(columns, start, tile)...)...)
 				}
 				most, at := worst(name, k, bounds[name], columns, got)
-				if t.Logf("%s %v: %.2f ULP at %v", name, k, most, at[:len(columns)]); most > bounds[name].ulps[k] {
+				t.Logf("%s %v: %.2f ULP at %v", name, k, most, at[:len(columns)])
+				if most > bounds[name].ulps[k] {
 					t.Errorf("%v: the manual promises %g ULP", k, bounds[name].ulps[k])
 				}
 			}

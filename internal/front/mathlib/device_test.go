@@ -131,7 +131,8 @@ func avoidSubnormals(name string, k ir.Kind, columns [][]float64) {
 		for i, column := range columns {
 			x[i] = column[row]
 		}
-		if x[3] = reference(x[0], x[1], x[2]); slices.ContainsFunc(x[:], func(v float64) bool { return v != 0 && math.Abs(v) < least }) {
+		x[3] = reference(x[0], x[1], x[2])
+		if slices.ContainsFunc(x[:], func(v float64) bool { return v != 0 && math.Abs(v) < least }) {
 			for _, column := range columns {
 				column[row] = 1
 			}

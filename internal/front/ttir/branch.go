@@ -3,6 +3,7 @@ package ttir
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -13,15 +14,15 @@ import (
 
 // edge is a branch that is yet to arrive.
 type edge struct {
-	target *block    // nil for the region's end
-	taken  *ir.Value // unused if the edge is the only one pending
+	target *syntax.Block // nil for the region's end
+	taken  *ir.Value     // unused if the edge is the only one pending
 	args   []*ir.Value
 }
 
 // edges are pending edges with different targets, of which exactly one is taken. With none, the program has ended.
 type edges []edge
 
-func (pending edges) index(target *block) int {
+func (pending edges) index(target *syntax.Block) int {
 	return slices.IndexFunc(pending, func(e edge) bool { return e.target == target })
 }
 
@@ -29,7 +30,7 @@ func (pending edges) without(i int) edges { return slices.Concat(pending[:i], pe
 
 // flow emits the target of first and every block that it dominates, and returns the edges that leave them.
 func (l *lowerer) flow(first edge, end ending) edges {
-	if first.target.loops {
+	if first.target.Loops {
 		return l.loop(first, end)
 	}
 	return l.forward(first, end)
@@ -38,18 +39,18 @@ func (l *lowerer) flow(first edge, end ending) edges {
 func (l *lowerer) forward(first edge, end ending) (pending edges) {
 	l.scoped(func() {
 		pending = edges{first}
-		for waiting := []*block{first.target}; len(waiting) > 0; {
+		for waiting := []*syntax.Block{first.target}; len(waiting) > 0; {
 			next := waiting[len(waiting)-1]
 			waiting = waiting[:len(waiting)-1]
 			switch i := pending.index(next); {
 			case i < 0:
 			case len(pending) > 1:
 				pending = l.guarded(pending[i], pending.without(i), waiting, end)
-			case next.loops && next != first.target:
+			case next.Loops && next != first.target:
 				pending = l.loop(pending[0], end)
 			default:
 				pending = l.exitEarly(l.straight(next, pending[0].args, end), end)
-				for _, b := range slices.Backward(next.dominated) {
+				for _, b := range slices.Backward(next.Dominated) {
 					waiting = append(waiting, b)
 				}
 			}
@@ -59,36 +60,36 @@ func (l *lowerer) forward(first edge, end ending) (pending edges) {
 }
 
 // straight emits the ops of one block, and returns the edges that its terminator starts.
-func (l *lowerer) straight(b *block, args []*ir.Value, end ending) edges {
-	for i, v := range l.assemble(paramTypes(b.params), args) {
-		l.bind(b.params[i].slot, v, b.pos)
+func (l *lowerer) straight(b *syntax.Block, args []*ir.Value, end ending) edges {
+	for i, v := range l.assemble(syntax.ParamTypes(b.Params), args) {
+		l.bind(b.Params[i].Slot, v, b.Pos)
 	}
-	for _, op := range b.ops {
-		if !op.info.ends {
+	for _, op := range b.Ops {
+		if !op.Form.Ends {
 			l.operation(op)
 		}
 	}
-	if b.terminator() == nil {
+	if b.Terminator() == nil {
 		if end.op != "scf.yield" || len(end.types) > 0 {
-			fail(b.pos, "this block does not end in %s", end.op)
+			syntax.Fail(b.Pos, "this block does not end in %s", end.op)
 		}
 		return edges{{}}
 	}
-	op := l.start(b.terminator())
+	op := l.start(b.Terminator())
 	to := func(i int, args []value) edge {
-		return edge{target: op.successors[i], args: l.flatten("passes", args, paramTypes(op.successors[i].params))}
+		return edge{target: op.Successors[i], args: l.flatten("passes", args, syntax.ParamTypes(op.Successors[i].Params))}
 	}
-	switch len(op.successors) {
+	switch len(op.Successors) {
 	case 0:
-		if op.name != end.op {
+		if op.Name != end.op {
 			l.fail("cannot end this block, which must end in %s", end.op)
 		}
 		return edges{{args: l.flatten("gives", op.args, end.types)}}
 	case 1:
 		return edges{to(0, op.args)}
 	}
-	cond := l.flatten("the condition is", op.args[:1], []*typ{l.truth})[0]
-	split := min(1+len(op.successors[0].params), len(op.args))
+	cond := l.flatten("the condition is", op.args[:1], []*syntax.Type{l.truth})[0]
+	split := min(1+len(op.Successors[0].Params), len(op.args))
 	yes, no := to(0, op.args[1:split]), to(1, op.args[split:])
 	if yes.target == no.target {
 		yes.args = l.either(cond, &ir.Block{Yields: yes.args}, &ir.Block{Yields: no.args})
@@ -104,7 +105,7 @@ func (l *lowerer) exitEarly(pending edges, end ending) edges {
 		return pending
 	}
 	i := slices.IndexFunc(pending, func(e edge) bool {
-		return e.target == nil || len(e.target.ops) == 1 && e.target.ops[0].name == end.op && len(e.target.ops[0].operands) == 0
+		return e.target == nil || len(e.target.Ops) == 1 && e.target.Ops[0].Name == end.op && len(e.target.Ops[0].Operands) == 0
 	})
 	if i < 0 {
 		return pending
@@ -137,7 +138,7 @@ func (l *lowerer) arm(body func() edges) (a arm) {
 }
 
 // guarded emits the target of e under its condition, and returns the edges that are pending afterwards.
-func (l *lowerer) guarded(e edge, others edges, waiting []*block, end ending) edges {
+func (l *lowerer) guarded(e edge, others edges, waiting []*syntax.Block, end ending) edges {
 	then := l.arm(func() edges { return l.flow(e, end) })
 	if len(then.out) == 0 {
 		l.either(e.taken, then.block, &ir.Block{})
@@ -145,7 +146,7 @@ func (l *lowerer) guarded(e edge, others edges, waiting []*block, end ending) ed
 		return others
 	}
 	otherwise := l.arm(func() edges {
-		if b := others[0].target; len(others) == 1 && b != nil && b.entrances == 1 && len(waiting) > 0 && waiting[len(waiting)-1] == b {
+		if b := others[0].target; len(others) == 1 && b != nil && b.Entrances == 1 && len(waiting) > 0 && waiting[len(waiting)-1] == b {
 			return l.flow(others[0], end)
 		}
 		return others

@@ -40,7 +40,8 @@ const fuel = 30
 
 func (g graph) run(x int32) int32 {
 	for b, left := 0, fuel; b < len(g); left-- {
-		if x = x*1664525 + int32(b) + 1013904223; x < 0 && left > 1 {
+		x = x*1664525 + int32(b) + 1013904223
+		if x < 0 && left > 1 {
 			b = g[b][0]
 		} else {
 			b = g[b][1]

@@ -8,27 +8,28 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (l *lowerer) constant(op instance) *ir.Value {
-	a, t := op.attrs.get("value"), op.result()
+func constant(l *lowerer, op instance) *ir.Value {
+	a, t := op.Attrs.Get("value"), op.Result()
 	switch {
-	case a.typ != nil && a.typ != op.types[0]:
-		l.fail("the value is %v, not %v", a.typ, op.types[0])
-	case t.Elem == ir.Ptr || t.IsTile() && a.kind != denseAttr:
-		l.fail("the value does not suit %v", op.types[0])
-	case a.kind != denseAttr:
-		return l.literal(a, t)
+	case a.Type != nil && a.Type != op.Types[0]:
+		l.fail("the value is %v, not %v", a.Type, op.Types[0])
+	case t.Elem == ir.Ptr || t.IsTile() && a.Kind != syntax.DenseAttr:
+		l.fail("the value does not suit %v", op.Types[0])
+	case a.Kind != syntax.DenseAttr:
+		return literal(l, a, t)
 	}
 	var elements []*ir.Value
-	switch content := a.items[0]; content.kind {
-	case listAttr:
-		elements = l.appendNested(nil, content, t, 0)
-	case stringAttr:
-		elements = l.hexElements(content.text, t)
+	switch content := a.Items[0]; content.Kind {
+	case syntax.ListAttr:
+		elements = appendNested(l, nil, content, t, 0)
+	case syntax.StringAttr:
+		elements = hexElements(l, content.Text, t)
 	default:
-		return l.literal(content, t)
+		return literal(l, content, t)
 	}
 	if len(elements) == 1 {
 		return l.Broadcast(elements[0], t.Shape)
@@ -40,20 +41,20 @@ func (l *lowerer) constant(op instance) *ir.Value {
 }
 
 // literal returns t filled with one number.
-func (l *lowerer) literal(a attr, t ir.Type) *ir.Value {
-	if a.kind == wordAttr && t.Elem == ir.I1 {
-		return l.Bool(t.Shape, a.isSet())
+func literal(l *lowerer, a syntax.Attr, t ir.Type) *ir.Value {
+	if a.Kind == syntax.WordAttr && t.Elem == ir.I1 {
+		return l.Bool(t.Shape, a.IsSet())
 	}
-	digits, isHex := strings.CutPrefix(a.text, "0x")
+	digits, isHex := strings.CutPrefix(a.Text, "0x")
 	switch {
-	case a.kind != numberAttr:
+	case a.Kind != syntax.NumberAttr:
 	case isHex:
 		if bits, err := strconv.ParseUint(digits, 16, t.Elem.Bits()); err == nil {
 			return l.Const(t, bits)
 		}
-	case l.op.types[0].isFNUZ():
+	case l.op.Types[0].IsFNUZ():
 		if x, err := strconv.ParseFloat(digits, 32); err == nil {
-			return l.toFNUZ(l.op.types[0].fnuz, l.Float(t.WithElem(ir.F32), x), false)
+			return toFNUZ(l, l.op.Types[0].FNUZ, l.Float(t.WithElem(ir.F32), x), false)
 		}
 	case t.Elem.IsFloat():
 		if x, err := strconv.ParseFloat(digits, 64); err == nil || errors.Is(err, strconv.ErrRange) {
@@ -67,25 +68,25 @@ func (l *lowerer) literal(a attr, t ir.Type) *ir.Value {
 			return l.Int(t, n)
 		}
 	}
-	l.fail("%.40q is no value of type %v", a.text, t.Elem)
+	l.fail("%.40q is no value of type %v", a.Text, t.Elem)
 	return nil
 }
 
-func (l *lowerer) appendNested(elements []*ir.Value, a attr, t ir.Type, axis int) []*ir.Value {
+func appendNested(l *lowerer, elements []*ir.Value, a syntax.Attr, t ir.Type, axis int) []*ir.Value {
 	if axis == t.Shape.Rank() {
-		return append(elements, l.literal(a, t.Element()))
+		return append(elements, literal(l, a, t.Element()))
 	}
-	if a.kind != listAttr || len(a.items) != t.Shape.Dim(axis) {
+	if a.Kind != syntax.ListAttr || len(a.Items) != t.Shape.Dim(axis) {
 		l.fail("the elements do not fill the shape %v", t.Shape)
 	}
-	for _, item := range a.items {
-		elements = l.appendNested(elements, item, t, axis+1)
+	for _, item := range a.Items {
+		elements = appendNested(l, elements, item, t, axis+1)
 	}
 	return elements
 }
 
 // hexElements reads the little-endian bytes in which MLIR prints a long constant. Truth values take a bit each.
-func (l *lowerer) hexElements(text string, t ir.Type) (elements []*ir.Value) {
+func hexElements(l *lowerer, text string, t ir.Type) (elements []*ir.Value) {
 	data, err := hex.DecodeString(strings.TrimPrefix(text, "0x"))
 	if t.Elem == ir.I1 && err == nil && len(data) == (t.Shape.Size()+7)/8 {
 		for i := range t.Shape.Size() {

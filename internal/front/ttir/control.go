@@ -5,47 +5,48 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // ending says how a region must end.
 type ending struct {
 	op    string
-	types []*typ
+	types []*syntax.Type
 }
 
 // region emits r with the given arguments, and returns the parts of what it yields.
-func (l *lowerer) region(r *region, args []*ir.Value, end ending) []*ir.Value {
-	op, pos, entry := l.op, l.Pos, r.blocks[0]
-	if got, want := ir.TypesOf(args), partTypes(paramTypes(entry.params)...); !slices.Equal(got, want) {
-		l.fail("its block takes %v, but is given %v", paramTypes(entry.params), got)
+func (l *lowerer) region(r *syntax.Region, args []*ir.Value, end ending) []*ir.Value {
+	op, pos, entry := l.op, l.Pos, r.Blocks[0]
+	if got, want := ir.TypesOf(args), syntax.PartTypes(syntax.ParamTypes(entry.Params)...); !slices.Equal(got, want) {
+		l.fail("its block takes %v, but is given %v", syntax.ParamTypes(entry.Params), got)
 	}
-	r.link()
+	r.Link()
 	out := l.flow(edge{target: entry, args: args}, end)
 	l.op, l.Pos = op, pos
 	if len(out) == 0 { // the program has ended, or loops for ever
-		return l.zeros(partTypes(end.types...))
+		return l.zeros(syntax.PartTypes(end.types...))
 	}
 	return out[0].args
 }
 
-func (l *lowerer) call(op instance) []*ir.Value {
+func call(l *lowerer, op instance) []*ir.Value {
 	callee := l.functions[op.string("callee")] // measure has made sure of it
-	if !slices.Equal(op.types, callee.results) {
-		l.fail("%.80s returns %v, not %v", callee.name, callee.results, op.types)
+	if !slices.Equal(op.Types, callee.Results) {
+		l.fail("%.80s returns %v, not %v", callee.Name, callee.Results, op.Types)
 	}
-	args := l.flatten("passes", op.args, paramTypes(callee.body.blocks[0].params))
+	args := l.flatten("passes", op.args, syntax.ParamTypes(callee.Body.Blocks[0].Params))
 	var caller diag.Pos
-	if l.Pos != op.pos {
+	if l.Pos != op.Pos {
 		caller = l.Pos
 	}
-	return l.inline(&frame{function: callee, caller: caller}, args)
+	return l.inline(&frame{Function: callee, caller: caller}, args)
 }
 
 func (l *lowerer) inline(f *frame, args []*ir.Value) []*ir.Value {
 	outer := l.frame
-	f.values, l.frame = make([]value, len(f.names)), f
-	results := l.region(f.body, args, ending{"tt.return", f.results})
+	f.values, l.frame = make([]value, len(f.Names)), f
+	results := l.region(f.Body, args, ending{"tt.return", f.Results})
 	l.frame = outer
 	return results
 }
@@ -64,45 +65,45 @@ func counterFor(kind ir.Kind, unsigned bool) counter {
 	return counter{kind, max(kind, ir.I32), ir.OpSExt, false}
 }
 
-func (l *lowerer) recount(c counter, x *ir.Value, to ir.Kind) *ir.Value {
+func recount(l *lowerer, c counter, x *ir.Value, to ir.Kind) *ir.Value {
 	if c.flipped {
 		return l.Arith(ir.OpXor, x, l.Int(x.Type, math.MinInt64))
 	}
 	return l.Resize(c.extend, x, to)
 }
 
-func (l *lowerer) forLoop(op instance) []*ir.Value {
+func forLoop(l *lowerer, op instance) []*ir.Value {
 	t := op.args[0].typ
-	bounds := l.flatten("the bounds are", op.args[:3], []*typ{t, t, t})
-	if !t.ir.Elem.IsInt() || !t.ir.IsScalar() {
+	bounds := l.flatten("the bounds are", op.args[:3], []*syntax.Type{t, t, t})
+	if !t.IR.Elem.IsInt() || !t.IR.IsScalar() {
 		l.fail("cannot count in %v", t)
 	}
-	c := counterFor(t.ir.Elem, op.isSet("unsignedCmp"))
-	args := []*ir.Value{l.recount(c, bounds[0], c.counted), l.recount(c, bounds[1], c.counted), l.Resize(c.extend, bounds[2], c.counted)}
-	args = append(args, l.flatten("starts with", op.args[3:], op.types)...)
+	c := counterFor(t.IR.Elem, op.isSet("unsignedCmp"))
+	args := []*ir.Value{recount(l, c, bounds[0], c.counted), recount(l, c, bounds[1], c.counted), l.Resize(c.extend, bounds[2], c.counted)}
+	args = append(args, l.flatten("starts with", op.args[3:], op.Types)...)
 	body := l.block(ir.TypesOf(args[2:]), func(params []*ir.Value) []*ir.Value {
-		params[0] = l.recount(c, params[0], c.kind)
-		return l.region(op.regions[0], params, ending{"scf.yield", op.types})
+		params[0] = recount(l, c, params[0], c.kind)
+		return l.region(op.Regions[0], params, ending{"scf.yield", op.Types})
 	})
-	return l.Emit(&ir.Op{Code: ir.OpFor, Args: args, Blocks: []*ir.Block{body}}, partTypes(op.types...)...)
+	return l.Emit(&ir.Op{Code: ir.OpFor, Args: args, Blocks: []*ir.Block{body}}, syntax.PartTypes(op.Types...)...)
 }
 
-func (l *lowerer) whileLoop(op instance) []*ir.Value {
-	carried := paramTypes(op.regions[0].blocks[0].params)
-	init, passed := l.flatten("starts with", op.args, carried), partTypes(op.types...)
+func whileLoop(l *lowerer, op instance) []*ir.Value {
+	carried := syntax.ParamTypes(op.Regions[0].Blocks[0].Params)
+	init, passed := l.flatten("starts with", op.args, carried), syntax.PartTypes(op.Types...)
 	test := l.block(ir.TypesOf(init), func(params []*ir.Value) []*ir.Value {
-		return l.region(op.regions[0], params, ending{"scf.condition", append([]*typ{l.truth}, op.types...)})
+		return l.region(op.Regions[0], params, ending{"scf.condition", append([]*syntax.Type{l.truth}, op.Types...)})
 	})
 	body := l.block(passed, func(params []*ir.Value) []*ir.Value {
-		return l.region(op.regions[1], params, ending{"scf.yield", carried})
+		return l.region(op.Regions[1], params, ending{"scf.yield", carried})
 	})
 	return l.Emit(&ir.Op{Code: ir.OpWhile, Args: init, Blocks: []*ir.Block{test, body}}, passed...)
 }
 
-func (l *lowerer) ifElse(op instance) []*ir.Value {
+func ifElse(l *lowerer, op instance) []*ir.Value {
 	var branches [2]*ir.Block
-	for i, r := range op.regions {
-		branches[i] = l.block(nil, func([]*ir.Value) []*ir.Value { return l.region(r, nil, ending{"scf.yield", op.types}) })
+	for i, r := range op.Regions {
+		branches[i] = l.block(nil, func([]*ir.Value) []*ir.Value { return l.region(r, nil, ending{"scf.yield", op.Types}) })
 	}
 	return l.either(l.plain(op.args[0]), branches[0], branches[1])
 }
@@ -125,25 +126,25 @@ func (l *lowerer) either(cond *ir.Value, then, otherwise *ir.Block) []*ir.Value 
 	return results
 }
 
-func (l *lowerer) choose(op instance) []*ir.Value {
-	cond, t := l.plain(op.args[0]), op.types[0]
-	parts := l.flatten("chooses between", op.args[1:], []*typ{t, t})
+func choose(l *lowerer, op instance) []*ir.Value {
+	cond, t := l.plain(op.args[0]), op.Types[0]
+	parts := l.flatten("chooses between", op.args[1:], []*syntax.Type{t, t})
 	x, y := parts[:len(parts)/2], parts[len(parts)/2:]
 	for i := range x {
-		if t.class == plain || x[i] != y[i] {
+		if t.Class == syntax.Plain || x[i] != y[i] {
 			x[i] = l.Select(cond, x[i], y[i])
 		}
 	}
 	return x
 }
 
-func (l *lowerer) poison(op instance) []*ir.Value { return l.zeros(partTypes(op.types...)) }
+func poison(l *lowerer, op instance) []*ir.Value { return l.zeros(syntax.PartTypes(op.Types...)) }
 
-func (l *lowerer) barrier(instance) { l.Do(ir.OpBarrier, nil) }
+func barrier(l *lowerer, _ instance) { l.Do(ir.OpBarrier, nil) }
 
 func grid(code ir.Code) valued {
-	axes := enum{cases: []string{"x", "y", "z"}}
+	axes := syntax.Enum{Cases: []string{"x", "y", "z"}}
 	return func(l *lowerer, op instance) *ir.Value {
-		return l.Value(code, op.result(), ir.Axis(slices.Index(axes.cases, op.choice("axis", axes))))
+		return l.Value(code, op.Result(), ir.Axis(slices.Index(axes.Cases, op.choice("axis", axes))))
 	}
 }

@@ -4,37 +4,38 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // Of these only tf32 gives up precision that a user could miss: the others imitate f32 with several passes.
-var precisions = enum{cases: []string{"tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"}, fallback: "ieee"}
+var precisions = syntax.Enum{Cases: []string{"tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"}, Fallback: "ieee"}
 
-func (l *lowerer) dot(op instance) *ir.Value {
+func dot(l *lowerer, op instance) *ir.Value {
 	var flags ir.Flags
-	switch kind, precision := op.args[0].typ.ir.Elem, op.choice("inputPrecision", precisions); {
+	switch kind, precision := op.args[0].typ.IR.Elem, op.choice("inputPrecision", precisions); {
 	case kind == ir.F32 && precision == "tf32":
 		flags = ir.TF32
 	case kind.IsFloat() && kind.Bits() == 8 && op.isSet("maxNumImpreciseAcc"):
 		flags = ir.Approx
 	}
-	return l.same(op, ir.OpDot, flags, nil)
+	return same(l, op, ir.OpDot, flags, nil)
 }
 
 // scaledFormats are in the order of front.Format.
-var scaledFormats = enum{cases: []string{"e4m3", "e5m2", "e2m3", "e3m2", "e2m1", "bf16", "fp16"}}
+var scaledFormats = syntax.Enum{Cases: []string{"e4m3", "e5m2", "e2m3", "e3m2", "e2m1", "bf16", "fp16"}}
 
-func (l *lowerer) scaledDot(op instance) *ir.Value {
+func scaledDot(l *lowerer, op instance) *ir.Value {
 	args, sizes := l.plains(op.args), op.integers("operandSegmentSizes")
 	if len(sizes) != 5 || sizes[3]&^1 != 0 || sizes[4]&^1 != 0 || 3+sizes[3]+sizes[4] != len(args) {
 		l.fail("the operand segments %v do not describe %d operands", sizes, len(args))
 	}
 	side := func(i int, format, packing string) front.Scaled {
-		kPacked := op.attrs.get(packing)
+		kPacked := op.Attrs.Get(packing)
 		s := front.Scaled{
 			Values:    args[i],
-			Format:    front.Format(slices.Index(scaledFormats.cases, op.choice(format, scaledFormats))),
-			PackOuter: kPacked.kind != absent && !kPacked.isSet(),
+			Format:    front.Format(slices.Index(scaledFormats.Cases, op.choice(format, scaledFormats))),
+			PackOuter: kPacked.Kind != syntax.Absent && !kPacked.IsSet(),
 		}
 		if sizes[3+i] == 1 {
 			s.Scales = args[3+i*sizes[3]]

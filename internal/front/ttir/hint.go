@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // amend changes a copy of v's hint. A hint holds wherever the value is used, so a promise that is made only on some
 // paths, or of a constant that others will share, is dropped.
-func (l *lowerer) amend(v *ir.Value, change func(*ir.Hint)) {
+func amend(l *lowerer, v *ir.Value, change func(*ir.Hint)) {
 	if _, constant := v.Const(); constant || v.ID < l.certainFrom {
 		return
 	}
@@ -22,14 +23,14 @@ func (l *lowerer) amend(v *ir.Value, change func(*ir.Hint)) {
 	v.Hint = &hint
 }
 
-// hint records what multiple_of, max_contiguous and max_constancy promise.
-func (l *lowerer) hint(v value, list attrs, pos diag.Pos) {
-	if len(list) == 0 || v.typ.class != plain || v.typ.ir.Elem.IsFloat() {
+// applyHints records what multiple_of, max_contiguous and max_constancy promise.
+func applyHints(l *lowerer, v value, list syntax.Attrs, pos diag.Pos) {
+	if len(list) == 0 || v.typ.Class != syntax.Plain || v.typ.IR.Elem.IsFloat() {
 		return
 	}
-	shape := v.typ.ir.Shape
+	shape := v.typ.IR.Shape
 	perAxis := func(name string, isLength bool) []int64 {
-		given, axes := list.get(name).integers(pos), max(shape.Rank(), 1)
+		given, axes := list.Get(name).Integers(pos), max(shape.Rank(), 1)
 		if len(given) == 1 {
 			given = slices.Repeat(given, axes)
 		}
@@ -48,37 +49,37 @@ func (l *lowerer) hint(v value, list attrs, pos diag.Pos) {
 		return numbers
 	}
 	if numbers := perAxis("tt.divisibility", false); numbers != nil {
-		l.amend(v.parts[0], func(h *ir.Hint) { h.Divisibility = numbers })
+		amend(l, v.parts[0], func(h *ir.Hint) { h.Divisibility = numbers })
 	}
 	if numbers := perAxis("tt.contiguity", true); numbers != nil {
-		l.amend(v.parts[0], func(h *ir.Hint) { h.Contiguity = numbers })
+		amend(l, v.parts[0], func(h *ir.Hint) { h.Contiguity = numbers })
 	}
 	if numbers := perAxis("tt.constancy", true); numbers != nil {
-		l.amend(v.parts[0], func(h *ir.Hint) { h.Constancy = numbers })
+		amend(l, v.parts[0], func(h *ir.Hint) { h.Constancy = numbers })
 	}
 }
 
-func (l *lowerer) assume(op instance) {
-	l.assumeTrue(l.flatten("the condition is", op.args, []*typ{l.truth})[0], maxConjunctions)
+func assume(l *lowerer, op instance) {
+	assumeTrue(l, l.flatten("the condition is", op.args, []*syntax.Type{l.truth})[0], maxConjunctions)
 }
 
 // maxConjunctions is how deep assumeTrue looks into "a and b".
 const maxConjunctions = 4
 
 // assumeTrue turns a signed comparison with a constant into a range.
-func (l *lowerer) assumeTrue(cond *ir.Value, depth int) {
+func assumeTrue(l *lowerer, cond *ir.Value, depth int) {
 	switch {
 	case cond.Is(ir.OpAnd) && depth > 0:
-		l.assumeTrue(cond.Def.Args[0], depth-1)
-		l.assumeTrue(cond.Def.Args[1], depth-1)
+		assumeTrue(l, cond.Def.Args[0], depth-1)
+		assumeTrue(l, cond.Def.Args[1], depth-1)
 	case cond.Is(ir.OpCmp):
 		x, y, pred := cond.Def.Args[0], cond.Def.Args[1], cond.Def.Attr.(ir.Pred)
-		l.bound(x, pred, y)
-		l.bound(y, pred.Swapped(), x)
+		bound(l, x, pred, y)
+		bound(l, y, pred.Swapped(), x)
 	}
 }
 
-func (l *lowerer) bound(x *ir.Value, pred ir.Pred, limit *ir.Value) {
+func bound(l *lowerer, x *ir.Value, pred ir.Pred, limit *ir.Value) {
 	n, known := limit.ConstInt()
 	if !known || n == math.MinInt64 || n == math.MaxInt64 {
 		return
@@ -103,6 +104,6 @@ func (l *lowerer) bound(x *ir.Value, pred ir.Pred, limit *ir.Value) {
 		return
 	}
 	if r.Min <= r.Max {
-		l.amend(x, func(h *ir.Hint) { h.Range = &r })
+		amend(l, x, func(h *ir.Hint) { h.Range = &r })
 	}
 }

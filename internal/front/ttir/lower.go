@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -15,8 +15,8 @@ type lowerer struct {
 	*ir.Builder
 	*module
 	frame *frame
-	op    *operation // the one under way, for messages
-	depth int        // of tile IR blocks
+	op    *syntax.Operation // the one under way, for messages
+	depth int               // of tile IR blocks
 
 	// Values with an ID from here on run whenever the current op does, so what it promises of them holds for good.
 	certainFrom int
@@ -24,32 +24,23 @@ type lowerer struct {
 
 // frame is one inlined call.
 type frame struct {
-	*function
+	*syntax.Function
 	values  []value // by slot; those with no type are not in scope
-	inScope []slot
+	inScope []syntax.Slot
 	caller  diag.Pos
 	kernel  bool
 }
 
 // value is a Triton value.
 type value struct {
-	typ   *typ
+	typ   *syntax.Type
 	parts []*ir.Value
 }
 
-// instance is an op with the values of its operands.
-type instance struct {
-	*operation
-	args []value
-}
-
-// result returns the type of an op's first result.
-func (op *operation) result() ir.Type { return op.types[0].ir }
-
 // fail reports a fault in the current op, at its place in the text and, if known, in Python.
 func (l *lowerer) fail(format string, args ...any) {
-	err := diag.Errorf(l.op.pos, "%s: %s", l.op.name, fmt.Sprintf(format, args...))
-	if l.Pos.Known() && l.Pos != l.op.pos {
+	err := diag.Errorf(l.op.Pos, "%s: %s", l.op.Name, fmt.Sprintf(format, args...))
+	if l.Pos.Known() && l.Pos != l.op.Pos {
 		err = err.Note(l.Pos, "it comes from this line")
 	}
 	panic(err)
@@ -57,7 +48,8 @@ func (l *lowerer) fail(format string, args ...any) {
 
 // check sees every op that is emitted. Triton's type rules are then the tile IR's, and are written once.
 func (l *lowerer) check(op *ir.Op) []*ir.Value {
-	if l.emitted += 1 + len(op.Args) + len(op.Results); l.emitted > MaxUnrolled {
+	l.emitted += 1 + len(op.Args) + len(op.Results)
+	if l.emitted > MaxUnrolled {
 		l.fail("the kernel grows past the limit of %d ops and operands", MaxUnrolled)
 	}
 	if err, ok := errors.AsType[*diag.Error](ir.Check(op)); ok {
@@ -66,16 +58,9 @@ func (l *lowerer) check(op *ir.Op) []*ir.Value {
 	return nil
 }
 
-func (name valueName) String() string {
-	if name.index == 0 {
-		return name.name
-	}
-	return name.name + "#" + strconv.Itoa(name.index)
-}
-
-func (l *lowerer) bind(s slot, v value, pos diag.Pos) {
+func (l *lowerer) bind(s syntax.Slot, v value, pos diag.Pos) {
 	if l.frame.values[s].typ != nil {
-		fail(pos, "%.40v is defined twice", l.frame.names[s])
+		syntax.Fail(pos, "%.40v is defined twice", l.frame.Names[s])
 	}
 	l.frame.values[s], l.frame.inScope = v, append(l.frame.inScope, s)
 }
@@ -91,46 +76,49 @@ func (l *lowerer) scoped(body func()) {
 }
 
 // start makes op the current one and looks up its operands.
-func (l *lowerer) start(op *operation) instance {
-	source, _ := op.loc.resolve(0)
-	if l.op, l.Pos = op, better(source, l.frame.caller); !l.Pos.Known() {
-		l.Pos = op.pos
+func (l *lowerer) start(op *syntax.Operation) instance {
+	source, _ := op.Loc.Resolve(0)
+	l.op, l.Pos = op, syntax.BetterPos(source, l.frame.caller)
+	if !l.Pos.Known() {
+		l.Pos = op.Pos
 	}
-	args := make([]value, len(op.operands))
-	for i, operand := range op.operands {
-		switch args[i] = l.frame.values[operand.slot]; {
+	args := make([]value, len(op.Operands))
+	for i, operand := range op.Operands {
+		args[i] = l.frame.values[operand.Slot]
+		switch {
 		case args[i].typ == nil:
-			l.fail("%.40v is not defined here", l.frame.names[operand.slot])
-		case operand.typ != nil && operand.typ != args[i].typ:
-			l.fail("%.40v is %v, not %v", l.frame.names[operand.slot], args[i].typ, operand.typ)
+			l.fail("%.40v is not defined here", l.frame.Names[operand.Slot])
+		case operand.Type != nil && operand.Type != args[i].typ:
+			l.fail("%.40v is %v, not %v", l.frame.Names[operand.Slot], args[i].typ, operand.Type)
 		}
 	}
 	return instance{op, args}
 }
 
-func (l *lowerer) operation(op *operation) {
+func (l *lowerer) operation(op *syntax.Operation) {
 	var parts []*ir.Value
-	if started := l.start(op); op.info.computes && started.hasFNUZ() {
-		parts = l.inF32(started)
+	started, info := l.start(op), l.dialect[op.Name]
+	if info.computes && started.hasFNUZ() {
+		parts = inF32(l, started)
 	} else {
-		parts = op.info.lower(l, started)
+		parts = info.lower(l, started)
 	}
-	for i, result := range l.assemble(op.types, parts) {
+	for i, result := range l.assemble(op.Types, parts) {
 		if i == 0 {
-			l.hint(result, op.attrs, op.pos)
+			applyHints(l, result, op.Attrs, op.Pos)
 		}
-		if len(op.results) > 0 {
-			l.bind(op.results[i], result, op.pos)
+		if len(op.Results) > 0 {
+			l.bind(op.Results[i], result, op.Pos)
 		}
 	}
 }
 
 // assemble groups parts into values of the given types.
-func (l *lowerer) assemble(types []*typ, parts []*ir.Value) []value {
+func (l *lowerer) assemble(types []*syntax.Type, parts []*ir.Value) []value {
 	values, rest := make([]value, len(types)), parts
 	var room [1]ir.Type
 	for i, t := range types {
-		want := t.appendParts(room[:0])
+		want := t.AppendParts(room[:0])
 		if len(rest) < len(want) || !slices.EqualFunc(rest[:len(want)], want, func(v *ir.Value, t ir.Type) bool { return v.Type == t }) {
 			l.fail("gives %v, not %v", ir.TypesOf(parts), types)
 		}
@@ -143,9 +131,9 @@ func (l *lowerer) assemble(types []*typ, parts []*ir.Value) []value {
 }
 
 // flatten returns the parts of values, which must have the given types.
-func (l *lowerer) flatten(role string, values []value, types []*typ) []*ir.Value {
+func (l *lowerer) flatten(role string, values []value, types []*syntax.Type) []*ir.Value {
 	var parts []*ir.Value
-	got := make([]*typ, len(values))
+	got := make([]*syntax.Type, len(values))
 	for i, v := range values {
 		parts, got[i] = append(parts, v.parts...), v.typ
 	}
@@ -157,7 +145,7 @@ func (l *lowerer) flatten(role string, values []value, types []*typ) []*ir.Value
 
 // plain returns the scalar or tile that v must be.
 func (l *lowerer) plain(v value) *ir.Value {
-	if v.typ.class != plain {
+	if v.typ.Class != syntax.Plain {
 		l.fail("cannot take %v", v.typ)
 	}
 	return v.parts[0]
@@ -182,8 +170,9 @@ func (l *lowerer) optional(op instance, i int) *ir.Value {
 // block is NewBlock for a block of Triton's ops, which leaves the current op as it was.
 func (l *lowerer) block(params []ir.Type, body ir.Body) *ir.Block {
 	op, certainFrom := l.op, l.certainFrom
-	if l.depth++; l.depth > MaxNesting {
-		l.fail("loops and branches are nested more than %d deep", MaxNesting)
+	l.depth++
+	if l.depth > syntax.MaxNesting {
+		l.fail("loops and branches are nested more than %d deep", syntax.MaxNesting)
 	}
 	l.certainFrom = l.Func.NumValues()
 	block := l.NewBlock(params, body)
@@ -198,14 +187,6 @@ func (l *lowerer) zeros(types []ir.Type) []*ir.Value {
 	}
 	return zeros
 }
-
-func (op instance) integer(name string) int   { return op.attrs.get(name).integer(op.pos) }
-func (op instance) string(name string) string { return op.attrs.get(name).string(op.pos) }
-func (op instance) isSet(name string) bool    { return op.attrs.get(name).isSet() }
-
-func (op instance) integers(name string) []int { return op.attrs.get(name).integers(op.pos) }
-
-func (op instance) choice(name string, e enum) string { return op.attrs.get(name).choice(op.pos, e) }
 
 // axis returns the op's attribute of that name, which must be an axis of x.
 func (l *lowerer) axis(op instance, x *ir.Value) int {

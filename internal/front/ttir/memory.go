@@ -3,15 +3,16 @@ package ttir
 import (
 	"strings"
 
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 var (
-	cacheModifiers = enum{1, strings.Fields("none ca cg wb cs wt cv"), "none"}
-	evictions      = enum{1, strings.Fields("evict_normal evict_first evict_last"), "evict_normal"}
-	atomicOps      = enum{first: 1, cases: strings.Fields("and or xor add fadd max min umax umin exch")}
-	semantics      = enum{first: 1, cases: strings.Fields("relaxed acquire release acq_rel")}
-	syncScopes     = enum{first: 1, cases: strings.Fields("gpu cta sys")}
+	cacheModifiers = syntax.Enum{First: 1, Cases: strings.Fields("none ca cg wb cs wt cv"), Fallback: "none"}
+	evictions      = syntax.Enum{First: 1, Cases: strings.Fields("evict_normal evict_first evict_last"), Fallback: "evict_normal"}
+	atomicOps      = syntax.Enum{First: 1, Cases: strings.Fields("and or xor add fadd max min umax umin exch")}
+	semantics      = syntax.Enum{First: 1, Cases: strings.Fields("relaxed acquire release acq_rel")}
+	syncScopes     = syntax.Enum{First: 1, Cases: strings.Fields("gpu cta sys")}
 
 	updates = map[string]ir.Update{
 		"and": ir.And, "or": ir.Or, "xor": ir.Xor, "add": ir.Add, "fadd": ir.Add,
@@ -33,29 +34,29 @@ func accessFlags(op instance) (flags ir.Flags) {
 }
 
 // toMemory turns the operand that is written through pointers into the form that it has in memory.
-func (l *lowerer) toMemory(pointers, v value) *ir.Value {
+func toMemory(l *lowerer, pointers, v value) *ir.Value {
 	x := l.plain(v)
-	if target := pointers.typ.target; target == nil || target.ir.Element() != x.Type.Element() {
+	if target := pointers.typ.Target; target == nil || target.IR.Element() != x.Type.Element() {
 		l.fail("%v does not go with %v", v.typ, pointers.typ)
 	}
 	if x.Type.Elem == ir.I1 {
 		return l.Convert(ir.OpZExt, x, ir.I8)
 	}
-	return l.Convert(ir.OpBitcast, x, stored(x.Type.Elem))
+	return l.Convert(ir.OpBitcast, x, syntax.Stored(x.Type.Elem))
 }
 
 // fromMemory undoes toMemory.
-func (l *lowerer) fromMemory(pointers value, x *ir.Value) *ir.Value {
-	t := pointers.typ.target.ir.WithShape(x.Type.Shape)
+func fromMemory(l *lowerer, pointers value, x *ir.Value) *ir.Value {
+	t := pointers.typ.Target.IR.WithShape(x.Type.Shape)
 	if t.Elem == ir.I1 {
 		return l.Cmp(ir.Ne, x, l.Int(x.Type, 0))
 	}
-	return l.retype(x, t)
+	return retype(l, x, t)
 }
 
-func (l *lowerer) load(op instance) *ir.Value {
-	if op.args[0].typ.class == blockPointer {
-		return l.blockLoad(op)
+func load(l *lowerer, op instance) *ir.Value {
+	if op.args[0].typ.Class == syntax.BlockPointer {
+		return blockLoad(l, op)
 	}
 	p := l.plain(op.args[0])
 	if p.Type.Elem != ir.Ptr {
@@ -63,19 +64,19 @@ func (l *lowerer) load(op instance) *ir.Value {
 	}
 	var fill *ir.Value
 	if len(op.args) == 3 {
-		fill = l.toMemory(op.args[0], op.args[2])
+		fill = toMemory(l, op.args[0], op.args[2])
 	}
 	loaded := l.Load(p, l.optional(op, 1), fill)
 	loaded.Def.Flags = accessFlags(op)
-	return l.fromMemory(op.args[0], loaded)
+	return fromMemory(l, op.args[0], loaded)
 }
 
-func (l *lowerer) store(op instance) {
-	if op.args[0].typ.class == blockPointer {
-		l.blockStore(op)
+func store(l *lowerer, op instance) {
+	if op.args[0].typ.Class == syntax.BlockPointer {
+		blockStore(l, op)
 		return
 	}
-	args := []*ir.Value{l.plain(op.args[0]), l.toMemory(op.args[0], op.args[1]), l.mask(op, 2)}
+	args := []*ir.Value{l.plain(op.args[0]), toMemory(l, op.args[0], op.args[1]), maskOf(l, op, 2)}
 	l.Emit(&ir.Op{Code: ir.OpStore, Flags: accessFlags(op) & ir.Streaming, Args: args})
 }
 
@@ -83,13 +84,13 @@ func ordering(op instance) ir.Atomic {
 	return ir.Atomic{Order: orders[op.choice("sem", semantics)], Scope: scopes[op.choice("scope", syncScopes)]}
 }
 
-func (l *lowerer) atomic(op instance) *ir.Value {
-	how, x := ordering(op), l.toMemory(op.args[0], op.args[1])
+func atomic(l *lowerer, op instance) *ir.Value {
+	how, x := ordering(op), toMemory(l, op.args[0], op.args[1])
 	how.Update = updates[op.choice("atomic_rmw_op", atomicOps)]
-	return l.fromMemory(op.args[0], l.Value(ir.OpAtomic, x.Type, how, l.plain(op.args[0]), x, l.mask(op, 2)))
+	return fromMemory(l, op.args[0], l.Value(ir.OpAtomic, x.Type, how, l.plain(op.args[0]), x, maskOf(l, op, 2)))
 }
 
-func (l *lowerer) compareAndSwap(op instance) *ir.Value {
-	expected, x := l.toMemory(op.args[0], op.args[1]), l.toMemory(op.args[0], op.args[2])
-	return l.fromMemory(op.args[0], l.Value(ir.OpCAS, x.Type, ordering(op), l.plain(op.args[0]), expected, x, l.mask(op, 3)))
+func compareAndSwap(l *lowerer, op instance) *ir.Value {
+	expected, x := toMemory(l, op.args[0], op.args[1]), toMemory(l, op.args[0], op.args[2])
+	return fromMemory(l, op.args[0], l.Value(ir.OpCAS, x.Type, ordering(op), l.plain(op.args[0]), expected, x, maskOf(l, op, 3)))
 }

@@ -10,25 +10,25 @@ import (
 
 func literalFormat(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
-func (l *lowerer) assert(op instance) {
+func assert(l *lowerer, op instance) {
 	l.Do(ir.OpAssert, ir.Text(literalFormat(op.string("message"))), l.plain(op.args[0]))
 }
 
-// print writes Triton's lines: "pid (0, 0, 0) idx ( 3, 12) x: 1.500000", one for each element of each operand.
-func (l *lowerer) print(op instance) {
+// printLine writes Triton's lines: "pid (0, 0, 0) idx ( 3, 12) x: 1.500000", one for each element of each operand.
+func printLine(l *lowerer, op instance) {
 	prefix, signed := literalFormat(op.string("prefix")), op.integers("isSigned")
 	if len(signed) < len(op.args) {
 		l.fail("isSigned has %d entries for %d operands", len(signed), len(op.args))
 	}
 	if len(op.args) == 0 {
-		l.Do(ir.OpPrint, ir.Text("pid (%d, %d, %d)"+prefix), l.programIDs(ir.Shape{})...)
+		l.Do(ir.OpPrint, ir.Text("pid (%d, %d, %d)"+prefix), programIDs(l, ir.Shape{})...)
 	}
 	for i, x := range l.plains(op.args) {
 		shape, label := x.Type.Shape, prefix
 		if len(op.args) > 1 {
 			label += fmt.Sprintf("(operand %d) ", i)
 		}
-		shown, indices := l.programIDs(shape), make([]string, shape.Rank())
+		shown, indices := programIDs(l, shape), make([]string, shape.Rank())
 		for axis, size := range shape.Dims() {
 			shown, indices[axis] = append(shown, l.Iota(shape, axis)), fmt.Sprintf("%%%dd", len(strconv.Itoa(size-1)))
 		}
@@ -47,7 +47,7 @@ func (l *lowerer) print(op instance) {
 	}
 }
 
-func (l *lowerer) programIDs(shape ir.Shape) (ids []*ir.Value) {
+func programIDs(l *lowerer, shape ir.Shape) (ids []*ir.Value) {
 	for axis := range ir.Axis(3) {
 		ids = append(ids, l.Broadcast(l.Value(ir.OpProgramID, ir.Scalar(ir.I32), axis), shape))
 	}

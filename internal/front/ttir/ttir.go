@@ -1,6 +1,6 @@
 // Package ttir reads Triton IR, as Triton 3.6 prints it before or after its own passes, into tile IR.
 //
-// The custom and the generic syntax parse to one tree. One table gives each op's syntax, counts and lowering. Lowering
+// Package syntax parses the text to a tree. One table here gives each op's syntax, counts and lowering. Lowering
 // puts every op that it emits through the tile IR's own type rules, so Triton's are not written a second time, and a
 // fault is reported at the Triton op that caused it. What the tile IR lacks is spelled out here:
 //
@@ -21,14 +21,13 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // Limits on a file, far above what Triton writes. Those on a tile are the tile IR's.
 const (
 	MaxSource   = 64 << 20 // bytes
-	MaxNesting  = 500      // of regions, types, attributes, and calls
-	MaxBlocks   = 10_000   // in one region
 	MaxUnrolled = 4 << 20  // ops and their operands and results, with every call inlined
 )
 
@@ -53,85 +52,33 @@ func Parse(name string, text []byte, options Options) (kernels []front.Kernel, e
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	switch head := text[:min(len(text), 4)]; {
 	case len(text) > MaxSource:
-		fail(start, "the file has %d bytes, and the limit is %d", len(text), MaxSource)
+		syntax.Fail(start, "the file has %d bytes, and the limit is %d", len(text), MaxSource)
 	case bytes.Contains(head, []byte{0}) || len(head) > 0 && !utf8.RuneStart(head[0]) || string(head) == "ML\xefR":
-		fail(start, "this is not UTF-8 text: tilego reads neither UTF-16 nor MLIR bytecode")
+		syntax.Fail(start, "this is not UTF-8 text: tilego reads neither UTF-16 nor MLIR bytecode")
 	}
 
-	p := parse(name, string(text))
-	m := &module{options: options, types: p.types, functions: map[string]*function{}, truth: p.types.intern(typ{ir: ir.Scalar(ir.I1)})}
-	for _, f := range p.functions {
-		if m.functions[f.name] != nil {
-			fail(f.pos, "the function %.80s is defined twice", f.name)
+	m := &module{options: options, dialect: dialect(), functions: map[string]*syntax.Function{}}
+	functions, types := syntax.Parse(name, string(text), m.formOf)
+	m.types, m.truth = types, types.Intern(syntax.Type{IR: ir.Scalar(ir.I1)})
+	for _, f := range functions {
+		if m.functions[f.Name] != nil {
+			syntax.Fail(f.Pos, "the function %.80s is defined twice", f.Name)
 		}
-		m.functions[f.name] = f
+		m.functions[f.Name] = f
 	}
 	total := 0
-	for _, f := range p.functions {
-		if !f.public {
+	for _, f := range functions {
+		if !f.Public {
 			continue
 		}
-		if total += m.measure(f, 0); total > MaxUnrolled {
-			fail(f.pos, "with its calls inlined, the file has more than %d ops and operands", MaxUnrolled)
+		total += m.measure(f, 0)
+		if total > MaxUnrolled {
+			syntax.Fail(f.Pos, "with its calls inlined, the file has more than %d ops and operands", MaxUnrolled)
 		}
 		kernels = append(kernels, m.lowerKernel(f))
 	}
 	if len(kernels) == 0 {
-		fail(start, "the file holds no kernel, which is a public tt.func")
+		syntax.Fail(start, "the file holds no kernel, which is a public tt.func")
 	}
 	return kernels, nil
-}
-
-// module is what the kernels of one file share.
-type module struct {
-	options   Options
-	functions map[string]*function
-	truth     *typ // i1
-	types     typeSet
-	emitted   int
-}
-
-// measure returns the size of f with its calls inlined, or just over MaxUnrolled if that is less.
-func (m *module) measure(f *function, depth int) int {
-	if f.size == 0 {
-		f.size = 1
-		size, deepest := m.measureRegion(f.body, depth)
-		f.size, f.depth = min(1+size, MaxUnrolled+1), 1+deepest
-	}
-	return f.size
-}
-
-// measureRegion also returns the length of the longest chain of calls from r.
-func (m *module) measureRegion(r *region, depth int) (size, deepest int) {
-	for _, b := range r.blocks {
-		size += len(b.params)
-		for _, op := range b.ops {
-			size += 1 + len(op.operands) + len(op.types) + len(op.attrs)
-			for _, inner := range op.regions {
-				innerSize, innerDepth := m.measureRegion(inner, depth+1)
-				size, deepest = size+innerSize, max(deepest, 1+innerDepth)
-			}
-			if op.name == "tt.call" {
-				callee := m.callee(op, depth)
-				size, deepest = size+callee.size, max(deepest, callee.depth)
-			}
-		}
-	}
-	return size, deepest
-}
-
-// callee finds and measures the function that op calls.
-func (m *module) callee(op *operation, depth int) *function {
-	name := op.attrs.get("callee").string(op.pos)
-	f := m.functions[name]
-	switch {
-	case f == nil:
-		fail(op.pos, "the function %.80s is not defined", name)
-	case f.size > 0 && f.depth == 0:
-		fail(op.pos, "the function %.80s calls itself, and so cannot be inlined", name)
-	case depth+f.depth > MaxNesting:
-		fail(op.pos, "calls are nested more than %d deep", MaxNesting)
-	}
-	m.measure(f, depth+1)
-	return f
 }

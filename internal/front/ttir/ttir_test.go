@@ -14,6 +14,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/ttir"
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -144,7 +145,7 @@ func nested(depth int) string {
 
 func TestLimits(t *testing.T) {
 	t.Parallel()
-	for _, text := range []string{chain(ttir.MaxNesting-10, 1), chain(10, 2), blocks(ttir.MaxBlocks - 1), nested(ttir.MaxNesting - 10)} {
+	for _, text := range []string{chain(syntax.MaxNesting-10, 1), chain(10, 2), blocks(syntax.MaxBlocks - 1), nested(syntax.MaxNesting - 10)} {
 		if _, err := build(t, text); err != nil {
 			t.Errorf("within the limits: %v", err)
 		}
@@ -157,9 +158,9 @@ func TestLimits(t *testing.T) {
 		{"!t = " + strings.Repeat("!tt.ptr<", many), "nested more than 500 deep"},
 		{"#a = " + strings.Repeat("[", many), "nested more than 500 deep"},
 		{"#l = loc(" + strings.Repeat("callsite(", many), "nested more than 500 deep"},
-		{chain(ttir.MaxNesting+10, 1), "calls are nested more than 500 deep"},
+		{chain(syntax.MaxNesting+10, 1), "calls are nested more than 500 deep"},
 		{chain(100, 2), "more than 4194304 ops"},
-		{blocks(ttir.MaxBlocks), "more than 10000 blocks"},
+		{blocks(syntax.MaxBlocks), "more than 10000 blocks"},
 		{"\xff\xfem\x00", "not UTF-8"},
 		{"ML\xefR\x0d", "MLIR bytecode"},
 		{"", "no kernel"},

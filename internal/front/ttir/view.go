@@ -5,16 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilego/tilego/internal/front/ttir/syntax"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // This file holds block pointers and tensor descriptors. Both are carried as their scalar parts, and become a view
 // only where memory is accessed.
 
-var paddings = enum{1, []string{"zero", "nan"}, "zero"}
+var paddings = syntax.Enum{First: 1, Cases: []string{"zero", "nan"}, Fallback: "zero"}
 
-// indices returns count integer scalars as i64.
-func (l *lowerer) indices(values []value, count int) []*ir.Value {
+// indicesOf returns count integer scalars as i64.
+func indicesOf(l *lowerer, values []value, count int) []*ir.Value {
 	if len(values) != count {
 		l.fail("has %d sizes, strides and offsets, want %d", len(values), count)
 	}
@@ -28,61 +29,61 @@ func (l *lowerer) indices(values []value, count int) []*ir.Value {
 	return indices
 }
 
-func (l *lowerer) wantClass(t *typ, want class) {
-	if t.class != want {
-		l.fail("needs a %s, not %v", map[class]string{blockPointer: "block pointer", descriptor: "tensor descriptor"}[want], t)
+func wantClass(l *lowerer, t *syntax.Type, want syntax.Class) {
+	if t.Class != want {
+		l.fail("needs a %s, not %v", map[syntax.Class]string{syntax.BlockPointer: "block pointer", syntax.Descriptor: "tensor descriptor"}[want], t)
 	}
 }
 
-// base returns the first operand as the base of a block pointer or a descriptor of type t.
-func (l *lowerer) base(op instance, t *typ) []*ir.Value {
+// baseOf returns the first operand as the base of a block pointer or a descriptor of type t.
+func baseOf(l *lowerer, op instance, t *syntax.Type) []*ir.Value {
 	base := l.plain(op.args[0])
-	if base.Type.Elem != ir.Ptr || base.Type.Pointee != t.ir.Pointee {
+	if base.Type.Elem != ir.Ptr || base.Type.Pointee != t.IR.Pointee {
 		l.fail("%v cannot be the base of %v", op.args[0].typ, t)
 	}
-	return []*ir.Value{l.retype(base, t.ir)}
+	return []*ir.Value{retype(l, base, t.IR)}
 }
 
-// padding returns the scalar that stands outside an array of type t.
-func (l *lowerer) padding(t *typ, nan bool) *ir.Value {
+// paddingOf returns the scalar that stands outside an array of type t.
+func paddingOf(l *lowerer, t *syntax.Type, nan bool) *ir.Value {
 	if !nan {
-		return l.Const(t.ir.Loaded(), 0)
+		return l.Const(t.IR.Loaded(), 0)
 	}
-	if !t.ir.Pointee.IsFloat() {
+	if !t.IR.Pointee.IsFloat() {
 		l.fail("cannot pad %v with NaN", t)
 	}
-	return l.Float(t.ir.Loaded(), math.NaN())
+	return l.Float(t.IR.Loaded(), math.NaN())
 }
 
 // access describes the tile of a block pointer or a descriptor at the given offsets.
 func access(v value, offsets []*ir.Value) ir.ViewAccess {
-	rank := v.typ.rank()
-	return ir.ViewAccess{Base: v.parts[0], Sizes: v.parts[1 : 1+rank], Strides: v.parts[1+rank : 1+2*rank], Offsets: offsets, Tile: v.typ.target.ir.Shape}
+	rank := v.typ.Rank()
+	return ir.ViewAccess{Base: v.parts[0], Sizes: v.parts[1 : 1+rank], Strides: v.parts[1+rank : 1+2*rank], Offsets: offsets, Tile: v.typ.Target.IR.Shape}
 }
 
-func (l *lowerer) viewLoad(op instance, a ir.ViewAccess, fill *ir.Value) *ir.Value {
+func viewLoad(l *lowerer, op instance, a ir.ViewAccess, fill *ir.Value) *ir.Value {
 	loaded := l.ViewLoad(l.View(a.Base, a.Sizes, a.Strides, a.Tile), fill, a.Offsets, a.Inside)
 	loaded.Def.Flags = accessFlags(op)
-	return l.fromMemory(op.args[0], loaded)
+	return fromMemory(l, op.args[0], loaded)
 }
 
-func (l *lowerer) viewStore(op instance, a ir.ViewAccess, x *ir.Value) {
+func viewStore(l *lowerer, op instance, a ir.ViewAccess, x *ir.Value) {
 	l.ViewStore(l.View(a.Base, a.Sizes, a.Strides, a.Tile), x, a.Offsets, a.Inside)
 	l.Block.Ops[len(l.Block.Ops)-1].Flags = accessFlags(op) & ir.Streaming
 }
 
-func (l *lowerer) makeBlockPointer(op instance) []*ir.Value {
-	t := op.types[0]
-	l.wantClass(t, blockPointer)
-	return append(l.base(op, t), l.indices(op.args[1:], 3*t.rank())...)
+func makeBlockPointer(l *lowerer, op instance) []*ir.Value {
+	t := op.Types[0]
+	wantClass(l, t, syntax.BlockPointer)
+	return append(baseOf(l, op, t), indicesOf(l, op.args[1:], 3*t.Rank())...)
 }
 
-func (l *lowerer) advance(op instance) []*ir.Value {
+func advance(l *lowerer, op instance) []*ir.Value {
 	p := op.args[0]
-	l.wantClass(p.typ, blockPointer)
+	wantClass(l, p.typ, syntax.BlockPointer)
 	parts := slices.Clone(p.parts)
-	offsets := parts[1+2*p.typ.rank():]
-	for axis, step := range l.indices(op.args[1:], len(offsets)) {
+	offsets := parts[1+2*p.typ.Rank():]
+	for axis, step := range indicesOf(l, op.args[1:], len(offsets)) {
 		if n, known := op.args[1+axis].parts[0].ConstInt(); !known || n != 0 {
 			offsets[axis] = l.Arith(ir.OpAdd, offsets[axis], step)
 		}
@@ -91,15 +92,15 @@ func (l *lowerer) advance(op instance) []*ir.Value {
 }
 
 // blockAccess describes a load or a store, with the given number of operands, through a block pointer.
-func (l *lowerer) blockAccess(op instance, operands int) ir.ViewAccess {
+func blockAccess(l *lowerer, op instance, operands int) ir.ViewAccess {
 	p := op.args[0]
 	if len(op.args) != operands {
 		l.fail("a block pointer takes no mask")
 	}
-	a := access(p, p.parts[1+2*p.typ.rank():])
-	a.Inside = 1<<p.typ.rank() - 1
+	a := access(p, p.parts[1+2*p.typ.Rank():])
+	a.Inside = 1<<p.typ.Rank() - 1
 	for _, axis := range op.integers("boundaryCheck") {
-		if axis < 0 || axis >= p.typ.rank() {
+		if axis < 0 || axis >= p.typ.Rank() {
 			l.fail("%v has no axis %d", p.typ, axis)
 		}
 		a.Inside &^= 1 << axis
@@ -107,25 +108,25 @@ func (l *lowerer) blockAccess(op instance, operands int) ir.ViewAccess {
 	return a
 }
 
-func (l *lowerer) blockLoad(op instance) *ir.Value {
-	return l.viewLoad(op, l.blockAccess(op, 1), l.padding(op.args[0].typ, op.choice("padding", paddings) == "nan"))
+func blockLoad(l *lowerer, op instance) *ir.Value {
+	return viewLoad(l, op, blockAccess(l, op, 1), paddingOf(l, op.args[0].typ, op.choice("padding", paddings) == "nan"))
 }
 
-func (l *lowerer) blockStore(op instance) {
-	l.viewStore(op, l.blockAccess(op, 2), l.toMemory(op.args[0], op.args[1]))
+func blockStore(l *lowerer, op instance) {
+	viewStore(l, op, blockAccess(l, op, 2), toMemory(l, op.args[0], op.args[1]))
 }
 
-func (l *lowerer) makeDescriptor(op instance) []*ir.Value {
-	t := op.types[0]
-	l.wantClass(t, descriptor)
-	parts := append(l.base(op, t), l.indices(op.args[1:], 2*t.rank())...)
-	return append(parts, l.padding(t, op.choice("padding", paddings) == "nan"))
+func makeDescriptor(l *lowerer, op instance) []*ir.Value {
+	t := op.Types[0]
+	wantClass(l, t, syntax.Descriptor)
+	parts := append(baseOf(l, op, t), indicesOf(l, op.args[1:], 2*t.Rank())...)
+	return append(parts, paddingOf(l, t, op.choice("padding", paddings) == "nan"))
 }
 
 // descriptorAccess describes a tile of the given shape, which may lack leading axes of size 1 of the descriptor's own.
-func (l *lowerer) descriptorAccess(d value, offsets []value, tile ir.Shape) ir.ViewAccess {
-	l.wantClass(d.typ, descriptor)
-	a := access(d, l.indices(offsets, d.typ.rank()))
+func descriptorAccess(l *lowerer, d value, offsets []value, tile ir.Shape) ir.ViewAccess {
+	wantClass(l, d.typ, syntax.Descriptor)
+	a := access(d, indicesOf(l, offsets, d.typ.Rank()))
 	if dropped := a.Tile.Rank() - tile.Rank(); dropped > 0 && tile.Rank() > 0 && tile.Size() == a.Tile.Size() &&
 		tile == ir.ShapeOf(a.Tile.Dims()[dropped:]...) {
 		a.Tile = tile
@@ -133,39 +134,39 @@ func (l *lowerer) descriptorAccess(d value, offsets []value, tile ir.Shape) ir.V
 	return a
 }
 
-func (l *lowerer) descriptorLoad(op instance) *ir.Value {
-	d, shape := op.args[0], op.result().Shape
-	return l.Reshape(l.viewLoad(op, l.descriptorAccess(d, op.args[1:], shape), d.parts[len(d.parts)-1]), shape)
+func descriptorLoad(l *lowerer, op instance) *ir.Value {
+	d, shape := op.args[0], op.Result().Shape
+	return l.Reshape(viewLoad(l, op, descriptorAccess(l, d, op.args[1:], shape), d.parts[len(d.parts)-1]), shape)
 }
 
-func (l *lowerer) descriptorWrite(op instance) (ir.ViewAccess, *ir.Value) {
-	a := l.descriptorAccess(op.args[0], op.args[2:], op.args[1].typ.ir.Shape)
-	return a, l.Reshape(l.toMemory(op.args[0], op.args[1]), a.Tile)
+func descriptorWrite(l *lowerer, op instance) (ir.ViewAccess, *ir.Value) {
+	a := descriptorAccess(l, op.args[0], op.args[2:], op.args[1].typ.IR.Shape)
+	return a, l.Reshape(toMemory(l, op.args[0], op.args[1]), a.Tile)
 }
 
-func (l *lowerer) descriptorStore(op instance) {
-	a, x := l.descriptorWrite(op)
-	l.viewStore(op, a, x)
+func descriptorStore(l *lowerer, op instance) {
+	a, x := descriptorWrite(l, op)
+	viewStore(l, op, a, x)
 }
 
-var reduceKinds = enum{first: 1, cases: strings.Fields("add min max inc dec and or xor")}
+var reduceKinds = syntax.Enum{First: 1, Cases: strings.Fields("add min max inc dec and or xor")}
 
-func (l *lowerer) descriptorReduce(op instance) {
-	a, x := l.descriptorWrite(op)
+func descriptorReduce(l *lowerer, op instance) {
+	a, x := descriptorWrite(l, op)
 	pointers, mask := l.Pointers(a)
 	kind := op.choice("kind", reduceKinds)
 	switch {
 	case kind == "inc" || kind == "dec":
-		l.countRound(kind == "inc", pointers, x, mask)
+		countRound(l, kind == "inc", pointers, x, mask)
 		return
-	case (kind == "min" || kind == "max") && op.args[0].typ.target.unsigned:
+	case (kind == "min" || kind == "max") && op.args[0].typ.Target.Unsigned:
 		kind = "u" + kind
 	}
 	l.Value(ir.OpAtomic, x.Type, ir.Atomic{Update: updates[kind]}, pointers, x, mask)
 }
 
 // countRound atomically counts up or down by one, wrapping between zero and limit.
-func (l *lowerer) countRound(up bool, pointers, limit, mask *ir.Value) {
+func countRound(l *lowerer, up bool, pointers, limit, mask *ir.Value) {
 	zero, one := l.Int(limit.Type, 0), l.Int(limit.Type, 1)
 	try := func(state []*ir.Value) []*ir.Value {
 		guess, pending := state[0], state[1]
@@ -183,17 +184,18 @@ func (l *lowerer) countRound(up bool, pointers, limit, mask *ir.Value) {
 }
 
 // rowPointers spells out the rows that a gather or a scatter picks from a descriptor.
-func (l *lowerer) rowPointers(op instance) (pointers, mask *ir.Value) {
+func rowPointers(l *lowerer, op instance) (pointers, mask *ir.Value) {
 	d, rows := op.args[0], l.plain(op.args[1])
-	if l.wantClass(d.typ, descriptor); d.typ.rank() != 2 || d.typ.target.ir.Shape.Dim(0) != 1 || rows.Type.Shape.Rank() != 1 {
+	wantClass(l, d.typ, syntax.Descriptor)
+	if d.typ.Rank() != 2 || d.typ.Target.IR.Shape.Dim(0) != 1 || rows.Type.Shape.Rank() != 1 {
 		l.fail("cannot pick the rows %v from %v", op.args[1].typ, d.typ)
 	}
 	zero := l.Int(ir.Scalar(ir.I64), 0)
-	a := access(d, append([]*ir.Value{zero}, l.indices(op.args[2:3], 1)...))
+	a := access(d, append([]*ir.Value{zero}, indicesOf(l, op.args[2:3], 1)...))
 	a.Inside = 1 // the first row stands for them all
 	pointers, mask = l.Pointers(a)
 
-	rows = l.withAxis(l.Convert(ir.OpSExt, rows, ir.I64), 1)
+	rows = withAxis(l, l.Convert(ir.OpSExt, rows, ir.I64), 1)
 	column, tile := rows.Type.Shape, a.Tile.WithDim(0, rows.Type.Shape.Dim(0))
 	starts := l.Arith(ir.OpMul, rows, l.Broadcast(a.Strides[0], column))
 	inside := l.Cmp(ir.ULt, rows, l.Broadcast(a.Sizes[0], column))
@@ -201,13 +203,13 @@ func (l *lowerer) rowPointers(op instance) (pointers, mask *ir.Value) {
 		l.Arith(ir.OpAnd, l.Broadcast(mask, tile), l.Broadcast(inside, tile))
 }
 
-func (l *lowerer) descriptorGather(op instance) *ir.Value {
-	pointers, mask := l.rowPointers(op)
+func descriptorGather(l *lowerer, op instance) *ir.Value {
+	pointers, mask := rowPointers(l, op)
 	d := op.args[0]
-	return l.fromMemory(d, l.Load(pointers, mask, l.Broadcast(d.parts[len(d.parts)-1], pointers.Type.Shape)))
+	return fromMemory(l, d, l.Load(pointers, mask, l.Broadcast(d.parts[len(d.parts)-1], pointers.Type.Shape)))
 }
 
-func (l *lowerer) descriptorScatter(op instance) {
-	pointers, mask := l.rowPointers(op)
-	l.Store(pointers, l.toMemory(op.args[0], op.args[3]), mask)
+func descriptorScatter(l *lowerer, op instance) {
+	pointers, mask := rowPointers(l, op)
+	l.Store(pointers, toMemory(l, op.args[0], op.args[3]), mask)
 }

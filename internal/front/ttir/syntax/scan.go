@@ -1,4 +1,4 @@
-package ttir
+package syntax
 
 import (
 	"encoding/hex"
@@ -18,8 +18,8 @@ type scanner struct {
 	depth           int
 }
 
-// fail abandons the parse or the lowering under way. Parse turns the panic back into an error.
-func fail(pos diag.Pos, format string, args ...any) {
+// Fail abandons the parse or the lowering under way. Parse turns the panic back into an error.
+func Fail(pos diag.Pos, format string, args ...any) {
 	panic(diag.Errorf(pos, format, args...))
 }
 
@@ -66,9 +66,12 @@ func (s *scanner) span(from int, class func(byte) bool) int {
 	return from
 }
 
-func isDigit(c byte) bool    { return '0' <= c && c <= '9' }
-func isLetter(c byte) bool   { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' }
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' }
+
 func isWordByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '.' || c == '$' }
+
 func isNameByte(c byte) bool { return isWordByte(c) || c == '-' }
 
 // accept moves past a punctuation mark or a whole word, if that comes next.
@@ -88,10 +91,10 @@ func (s *scanner) expect(token string) {
 
 func (s *scanner) expected(what string) {
 	if s.done() {
-		fail(s.pos(), "expected %s, found the end of the file", what)
+		Fail(s.pos(), "expected %s, found the end of the file", what)
 	}
 	_, first := utf8.DecodeRuneInString(s.text[s.at:])
-	fail(s.pos(), "expected %s, found %.40q", what, s.text[s.at:s.at+s.span(first, isWordByte)])
+	Fail(s.pos(), "expected %s, found %.40q", what, s.text[s.at:s.at+s.span(first, isWordByte)])
 }
 
 func (s *scanner) word(what string) string {
@@ -129,7 +132,7 @@ func (s *scanner) natural() int {
 	pos, digits := s.pos(), s.advance(s.span(0, isDigit))
 	n, err := strconv.ParseInt(digits, 10, 32)
 	if err != nil {
-		fail(pos, "%.40s is too large", digits)
+		Fail(pos, "%.40s is too large", digits)
 	}
 	return int(n)
 }
@@ -156,7 +159,7 @@ func (s *scanner) quoted() string {
 			return unescaped.String() + plain
 		}
 		if len(rest) < 3 || rest[0] == '\n' {
-			fail(s.pos(), "this string has no end")
+			Fail(s.pos(), "this string has no end")
 		}
 		unescaped.WriteString(plain)
 		if simple := strings.IndexByte(`"\nt`, rest[1]); simple >= 0 {
@@ -166,7 +169,7 @@ func (s *scanner) quoted() string {
 		}
 		code, err := hex.DecodeString(rest[1:3])
 		if err != nil {
-			fail(s.pos(), "this string holds the unknown escape %q", rest[:2])
+			Fail(s.pos(), "this string holds the unknown escape %q", rest[:2])
 		}
 		unescaped.Write(code)
 		start = end + 3
@@ -185,8 +188,9 @@ func (s *scanner) list(closing string, item func()) {
 
 // enter and leave go round every construct that can hold itself.
 func (s *scanner) enter() {
-	if s.depth++; s.depth > MaxNesting {
-		fail(s.pos(), "the text is nested more than %d deep", MaxNesting)
+	s.depth++
+	if s.depth > MaxNesting {
+		Fail(s.pos(), "the text is nested more than %d deep", MaxNesting)
 	}
 }
 

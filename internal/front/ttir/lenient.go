@@ -1,4 +1,0 @@
-package ttir
-
-// Lenient implements [front.Lenient].
-func (*kernel) Lenient() {}
