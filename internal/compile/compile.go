@@ -85,7 +85,7 @@ func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) 
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)
 	}
 	u := &Unit{Options: options, Watch: watch, name: k.Name()}
-	err := u.stage("the front end", func() (err error) {
+	err := u.stage("front", func() (err error) {
 		u.Func, err = k.Build(spec.Binding)
 		return err
 	})

@@ -113,8 +113,8 @@ func TestConvert(t *testing.T) {
 
 func TestFaultsNameStageAndKernel(t *testing.T) {
 	for want, body := range map[string]func(*ir.Builder){
-		"fake: internal error in the front end: oops": func(*ir.Builder) { panic("oops") },
-		"fake: internal error in the front end: bad IR after the front end": func(b *ir.Builder) {
+		"fake: internal error in front: oops": func(*ir.Builder) { panic("oops") },
+		"fake: internal error in front: bad IR after front": func(b *ir.Builder) {
 			b.Arith(ir.OpAdd, b.Int(ir.Scalar(ir.I32), 1), b.Int(ir.Scalar(ir.I64), 1))
 		},
 	} {
