@@ -1,6 +1,9 @@
 package ir
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // IsLoop reports whether op is a for or a while.
 func (op *Op) IsLoop() bool { return op.Code == OpFor || op.Code == OpWhile }
@@ -49,6 +52,32 @@ func (op *Op) Contains(wanted func(*Op) bool) bool {
 // ContainsCode reports whether any op inside op's blocks, at any depth, has the given code.
 func (op *Op) ContainsCode(code Code) bool {
 	return op.Contains(func(inner *Op) bool { return inner.Code == code })
+}
+
+// Flows visits, for a loop or an if, the values that stand for one another on different edges, such as a result and each
+// value that is yielded to it. Each comes with the first of its set.
+func (op *Op) Flows() iter.Seq2[*Value, *Value] {
+	var sets [][][]*Value
+	switch op.Code {
+	case OpFor:
+		sets = [][][]*Value{{op.Results, op.Init(), op.Carried(), op.Next()}}
+	case OpWhile:
+		test, body := op.Blocks[0], op.Blocks[1]
+		sets = [][][]*Value{{test.Params, op.Args, body.Yields}, {op.Results, body.Params, test.Yields[1:]}}
+	case OpIf:
+		sets = [][][]*Value{{op.Results, op.Blocks[0].Yields, op.Blocks[1].Yields}}
+	}
+	return func(visit func(first, other *Value) bool) {
+		for _, lists := range sets {
+			for _, list := range lists[1:] {
+				for i, v := range list {
+					if !visit(lists[0][i], v) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Inputs returns op's arguments, and then the values from outside that its blocks use. The caller must not change the list.

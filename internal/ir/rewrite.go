@@ -148,3 +148,13 @@ func (f *Func) Clone() *Func {
 	clone.Body = NewBuilder(clone).copyBlock(f.Body, make(Mapping, f.numValues))
 	return clone
 }
+
+// TakeBody moves all of f to a new function and returns that. It leaves f with copies of its parameters and no ops, for a
+// pass that builds it anew.
+func (f *Func) TakeBody() *Func {
+	old := *f
+	*f = *NewFunc(f.Name)
+	f.Body = f.NewBlock(TypesOf(old.Body.Params)...)
+	annotate(f.Body.Params, old.Body.Params)
+	return &old
+}

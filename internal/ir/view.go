@@ -25,6 +25,12 @@ func AccessOf(view *Value, offsets []*Value, inside Axes) ViewAccess {
 // Leading returns how many of the view's axes come before the tile's own.
 func (a ViewAccess) Leading() int { return len(a.Sizes) - a.Tile.Rank() }
 
+// HasUnitStride reports whether the elements along an axis of the tile are known to be neighbours in memory.
+func (a ViewAccess) HasUnitStride(axis int) bool {
+	n, ok := a.Strides[a.Leading()+axis].ConstInt()
+	return ok && n == 1
+}
+
 // View describes the strided array at base, to be accessed in tiles of the given shape.
 func (b *Builder) View(base *Value, sizes, strides []*Value, tile Shape) *Value {
 	t := base.Type.WithShape(tile)

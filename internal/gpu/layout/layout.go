@@ -27,6 +27,9 @@ type Machine struct{ Lanes, Warps int }
 // Log returns how many bits it takes to count n things.
 func Log(n int) int { return bits.Len(uint(n - 1)) }
 
+// RoundUp returns the least multiple of step that is not below n.
+func RoundUp(n, step int) int { return (n + step - 1) / step * step }
+
 // Span returns the bits from start up to end.
 func Span(start, end int) []int {
 	span := make([]int, 0, max(end-start, 0))
@@ -79,6 +82,19 @@ func (m Machine) Blocked(order []int, vector int) Layout {
 // Scalar returns the layout in which every thread holds the one element.
 func (m Machine) Scalar() Layout { return m.Blocked(nil, 0) }
 
+// Transposing returns the layout in which to copy a tile that is contiguous along one axis into one that is so along another.
+// Each thread takes blocks that are vectors both ways, and neighbouring lanes differ along both axes, which spreads them over the banks.
+func (m Machine) Transposing(shape Shape, fromAxis, toAxis int) Layout {
+	const side = 2
+	from, to := shape.Axis(fromAxis), shape.Axis(toAxis)
+	var order []int
+	for i := range max(len(from), len(to)) {
+		order = slices.Concat(order, to[min(i, len(to)):min(i+1, len(to))], from[min(i, len(from)):min(i+1, len(from))])
+	}
+	order = append(order, Without(Span(0, shape.Bits()), order)...)
+	return m.Blocked(order, min(2*side, max(len(order)-m.Lanes-m.Warps, 0)))
+}
+
 // Threads returns what the bits of a thread's number stand for.
 func (l Layout) Threads() []int { return slices.Concat(l.Lanes, l.Warps) }
 
@@ -116,8 +132,8 @@ func (l Layout) String() string {
 }
 
 // Map returns the layout of another tile, of n bits, in whose index bit i of this one's is to[i] or is missing.
-// Bits that only the other has go to threads that would hold copies if spread is set, and otherwise to registers.
-func (l Layout) Map(to []int, n int, spread bool) Layout {
+// Bits that only the other has go to registers.
+func (l Layout) Map(to []int, n int) Layout {
 	move := func(list []int) []int {
 		moved := slices.Clone(list)
 		for i, bit := range list {
@@ -127,16 +143,7 @@ func (l Layout) Map(to []int, n int, spread bool) Layout {
 		}
 		return moved
 	}
-	mapped, fresh := Layout{Without(move(l.Regs)), move(l.Lanes), move(l.Warps)}, Without(Span(0, n), to)
-	for _, list := range [][]int{mapped.Lanes, mapped.Warps} {
-		for i := range list {
-			if spread && list[i] == None && len(fresh) > 0 {
-				list[i], fresh = fresh[0], fresh[1:]
-			}
-		}
-	}
-	mapped.Regs = append(mapped.Regs, fresh...)
-	return mapped
+	return Layout{append(Without(move(l.Regs)), Without(Span(0, n), to)...), move(l.Lanes), move(l.Warps)}
 }
 
 // Invert turns round a map of bits onto n bits.

@@ -67,11 +67,11 @@ func checkOwners(t *testing.T, l Layout, n int) {
 func TestEachElementHasOneOwner(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	shape := func() Shape { return Shape{1 + random.IntN(40), 1 + random.IntN(40)} }
-	for trial := range 200 {
+	for range 200 {
 		from, to := shape(), shape()
 		l := randomLayout(random, from.Bits())
 		checkOwners(t, l, from.Bits())
-		checkOwners(t, l.Map(from.Into(to), to.Bits(), trial%2 == 0), to.Bits())
+		checkOwners(t, l.Map(from.Into(to), to.Bits()), to.Bits())
 	}
 }
 

@@ -60,7 +60,7 @@ func Dense(order []int, n, size int) Shared {
 	return s
 }
 
-// Panels is the arrangement that matrix units and bulk copies understand. The tile is cut along its contiguous axis into
+// Panels is the arrangement that matrix units and TMA understand. The tile is cut along its contiguous axis into
 // panels of at most a line, and within a panel the 16-byte chunks of each row are permuted by the number of its line.
 type Panels struct {
 	Shared
@@ -68,6 +68,9 @@ type Panels struct {
 	Width int // of a panel in bytes
 	Bytes int // of a panel
 }
+
+// PanelAlignment is the period of the widest swizzle, and so the alignment of a tile that lies in panels.
+const PanelAlignment = 1024
 
 // PanelsOf arranges a tile of elements of the given size.
 func PanelsOf(shape Shape, axis, size int) Panels {
@@ -80,6 +83,13 @@ func PanelsOf(shape Shape, axis, size int) Panels {
 		p.Shared[bit] ^= offset >> 3 & max(p.Width-chunkBytes, 0)
 	}
 	return p
+}
+
+// Order returns the bits of the index from the one that moves least in memory to the one that moves most, as if unswizzled.
+func (p Panels) Order() []int {
+	order := Span(0, len(p.Shared))
+	slices.SortFunc(order, func(a, b int) int { return Log(p.Shared[a]+1) - Log(p.Shared[b]+1) })
+	return order
 }
 
 // Folded returns the panels with their chunks permuted by every bit of a line's number, and not only by the lowest. So

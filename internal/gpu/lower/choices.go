@@ -1,10 +1,13 @@
 package lower
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
-	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/emit"
+	"github.com/tilego/tilego/internal/gpu/smem"
+	"github.com/tilego/tilego/internal/gpu/spill"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -12,54 +15,42 @@ import (
 type Choices struct {
 	Arguments []uint64 // set by the caller: the values of a launch, for notes to quote
 
-	Notes   []diag.Note
+	Notes   []diag.Note // why faster ways were refused, and where registers will spill, in the order of the source
 	Tiles   []Placement
 	Buffers []Buffer
 	Rings   []Ring
 }
 
-// Placement is a layout in which a tile is held. A tile that is converted has several.
-type Placement struct {
-	Value  *ir.Value
-	Layout layout.Layout
-}
+type (
+	// Placement is a layout in which a tile is held.
+	Placement = emit.Placement
+	// Buffer is a piece of shared memory.
+	Buffer = smem.Buffer
+)
 
-// Buffer is a piece of shared memory. Those that are never in use together may overlap.
-type Buffer struct {
-	Pos           diag.Pos
-	Offset, Bytes int
-}
-
-// Ring is the queue in shared memory through which a loop's loads run ahead.
+// Ring is a queue in shared memory through which loads run ahead.
 type Ring struct {
 	Stages, Bytes int
 	Tiles         []ir.Type // in each stage
-	Bulk          bool      // a producer warp fills it by bulk copies, rather than all threads by small ones
+	TMA           bool      // a producer warp fills it, rather than all threads
 }
 
-func (l *lowering) choices() (c Choices) {
-	var rings []*ring
-	for op := range l.source.All() {
-		if r := stepOf(op).ring; r != nil && !slices.Contains(rings, r) {
-			rings = append(rings, r)
+func (c *Choices) fill(l *lowering) {
+	c.Tiles, c.Buffers = l.emitted.Tiles, l.buffers
+	for _, r := range l.schedule.Rings {
+		ring := Ring{Stages: r.Slots, Bytes: r.Bytes(), TMA: r.TMA}
+		for _, t := range r.Tiles {
+			ring.Tiles = append(ring.Tiles, t.Type)
 		}
-		for _, v := range op.Results {
-			for _, held := range l.copies[v.ID] {
-				if v.Type.IsTile() {
-					c.Tiles = append(c.Tiles, Placement{v, held.Layout})
-				}
-			}
+		c.Rings = append(c.Rings, ring)
+	}
+	// Passes copy ops, so one line of the source may have been given the same note several times.
+	for _, note := range slices.Concat(l.notes, l.strategy.Notes, l.schedule.Notes, l.plan.Notes(), spill.Notes(l.emitted.Kernel, l.config.Target)) {
+		if !slices.Contains(c.Notes, note) {
+			c.Notes = append(c.Notes, note)
 		}
 	}
-	for _, b := range l.buffers {
-		c.Buffers = append(c.Buffers, Buffer{b.addr.Def.Pos, b.offset, b.bytes})
-	}
-	for _, r := range rings {
-		described := Ring{Stages: r.slots, Bytes: r.bytes(), Bulk: r.bulk}
-		for _, m := range r.members {
-			described.Tiles = append(described.Tiles, m.of)
-		}
-		c.Rings = append(c.Rings, described)
-	}
-	return c
+	slices.SortStableFunc(c.Notes, func(a, b diag.Note) int {
+		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Col, b.Pos.Col))
+	})
 }

@@ -3,6 +3,7 @@ package lower_test
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"testing"
 
 	"github.com/tilego/tilego/internal/compile"
@@ -48,7 +49,8 @@ func oddTargets() []*target.Target {
 func TestRandomKernelsOnOddTargets(t *testing.T) {
 	count, targets := *seeds, oddTargets()
 	if count == 0 {
-		if count = 40; testenv.Thorough() {
+		count = 40
+		if testenv.Thorough() {
 			count = 300
 		}
 	}
@@ -63,6 +65,13 @@ func TestRandomKernelsOnOddTargets(t *testing.T) {
 	}
 }
 
+// mustVerify panics rather than fails the test, so that the kernel can be shrunk.
+func mustVerify(pass string, f *ir.Func) {
+	if err := ir.Verify(f); err != nil {
+		panic(fmt.Errorf("bad IR after %s: %w", pass, err))
+	}
+}
+
 func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 	want, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
 		return interp.Run(t.Context(), f, grid, args, buffers, interp.Options{})
@@ -73,7 +82,7 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
 		return compile.Guard(f.Name, "the lowering", func() error {
 			opt.Optimize(f, nil)
-			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, Verify: true})
+			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, Watch: mustVerify})
 			if err != nil {
 				return err
 			}

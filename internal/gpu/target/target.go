@@ -32,7 +32,7 @@ type Target struct {
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
 	Elect         bool // an instruction that picks one lane
 	SlowCompiler  bool // the driver takes so long over long code that a dot should be a loop
-	MoveRegisters bool // warp groups can trade registers
+	MoveRegisters bool // warp groups can pass registers to each other, as with setmaxnreg
 
 	LinearCopy     []int // widths, in bytes, of copies to shared memory in which a warp's lanes write side by side
 	TransposedLoad bool  // 4×16 matrices of 16-bit elements from shared memory, a column to each lane
@@ -42,6 +42,15 @@ type Target struct {
 	GroupMatrices []Matrix  // asynchronous products of a warp group, at their least N: see [Matrix.Widened]
 
 	Arithmetic Arithmetic
+}
+
+// RegisterLimit returns how many registers each thread can have at most, in a program of the given warps that has a core to itself.
+func (t *Target) RegisterLimit(warps int) int {
+	most := t.MaxRegisters
+	if t.AMD.Family >= CDNA1 && t.AMD.Family <= CDNA4 || warps <= t.VISA.LargeFileWarps {
+		most *= 2 // with the accumulation registers, or the large register file
+	}
+	return min(most, t.RegistersPerCore/(warps*t.WarpSize))
 }
 
 // PTX is the header of a target's PTX modules.

@@ -46,7 +46,7 @@ func (file File) Func(t *testing.T) *ir.Func {
 func Verifier(t testing.TB) ir.Watcher {
 	return func(pass string, f *ir.Func) {
 		if err := ir.Verify(f); err != nil {
-			t.Fatalf("after %s: %v\n%v", pass, err, f)
+			t.Fatalf("after %s: %v\n%s", pass, err, ir.Print(f))
 		}
 	}
 }

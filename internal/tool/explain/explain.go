@@ -17,12 +17,9 @@ type Report struct {
 	notes          []compile.Note // by file and line
 }
 
-// New returns the report on a kernel. To the compiler's notes it adds one on registers that will spill.
+// New returns the report on a kernel.
 func New(kernel, target string, stages *compile.Explanation) *Report {
 	notes := slices.Clone(stages.Notes)
-	if stages.Kernel != nil {
-		notes = append(notes, spillNotes(stages.Kernel, stages.GPU)...)
-	}
 	slices.SortStableFunc(notes, func(a, b compile.Note) int {
 		return cmp.Or(strings.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line))
 	})

@@ -1,0 +1,25 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// NestGuards removes the exits of guards, so that a producer can take the same way as the consumers:
+//
+//	if c { x; exit }; rest   =>   if c { x } else { rest }
+func NestGuards(f *ir.Func) { nestGuards(f.Body) }
+
+func nestGuards(block *ir.Block) {
+	for place, op := range block.Ops {
+		if leaves, stays, ok := plan.Guard(op); ok {
+			leaves.Ops, stays.Ops = leaves.Ops[:len(leaves.Ops)-1], slices.Concat(stays.Ops, block.Ops[place+1:])
+			block.Ops = block.Ops[:place+1]
+			nestGuards(leaves)
+			nestGuards(stays)
+			return
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// anchor is an op's wish for the layout of some tiles.
+type anchor struct {
+	values []*ir.Value
+	rank   [3]int // the greatest goes first
+	choose func() layout.Layout
+}
+
+// assignLayouts lets dots choose first and then accesses, from the largest down. It sets the Acc of each dot.
+func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
+	l := classesOf(k.f, k.Machine)
+	wholeRows := reusesRows(k.f, l)
+	var anchors []anchor
+	for op := range k.f.All() {
+		if d := dots[op]; d != nil {
+			d.Acc = accumulatorLayout(k.Machine, op, d, wholeRows)
+			wishForDepth(k, l, op, d)
+			anchors = append(anchors, anchor{op.Results, [3]int{1, op.Result().Type.Shape.Size()}, func() layout.Layout { return d.Acc }})
+			anchors = append(anchors, blockAnchors(k, op, d)...)
+		}
+		if op.Code.IsAccess() && op.Args[0].Type.Shape.Rank() > 0 {
+			anchors = append(anchors, accessAnchor(k, l, op))
+		}
+		anchors = appendPlain(anchors, l, op.Results)
+		for _, block := range op.Blocks {
+			anchors = appendPlain(anchors, l, block.Params)
+		}
+	}
+	slices.SortStableFunc(anchors, func(a, b anchor) int { return slices.Compare(b.rank[:], a.rank[:]) })
+	for _, a := range anchors {
+		if slices.ContainsFunc(a.values, l.undecided) {
+			chosen := a.choose()
+			for _, v := range a.values {
+				l.decide(v, chosen)
+			}
+		}
+	}
+	return l
+}
+
+// appendPlain adds the last resort of tiles that nothing else decides.
+func appendPlain(anchors []anchor, l *layouts, values []*ir.Value) []anchor {
+	for _, v := range values {
+		if l.needsClass(v) {
+			anchors = append(anchors, anchor{[]*ir.Value{v}, [3]int{0, v.Type.Shape.Size()}, func() layout.Layout { return l.of(v) }})
+		}
+	}
+	return anchors
+}
+
+// accessAnchor wishes for a layout that one of the access's tiles has already, if that suits it, or else for a coalesced one.
+func accessAnchor(k *kernel, l *layouts, op *ir.Op) anchor {
+	p, values := patternOf(k, op), slices.Concat(op.Results, op.Args)
+	return anchor{values, [3]int{0, op.Args[0].Type.Shape.Size(), 1 + min(p.run, 1) + p.vector}, func() layout.Layout {
+		for _, v := range values {
+			if l.needsClass(v) && !l.undecided(v) && p.suits(l.of(v)) {
+				return l.of(v)
+			}
+		}
+		return p.coalescedWith(l.class(values[0]).deep, k.Machine)
+	}}
+}
+
+// reusesRows reports whether the rows of some dot's result are reduced or multiplied again, so that a warp should hold whole rows.
+func reusesRows(f *ir.Func, l *layouts) bool {
+	products := map[*node]bool{}
+	for op := range f.All() {
+		if op.Code == ir.OpDot {
+			products[l.class(op.Result())] = true
+		}
+	}
+	for op := range f.All() {
+		alongRows := op.Code == ir.OpReduce && op.Axis() == op.Args[0].Type.Shape.Rank()-1
+		if (op.Code == ir.OpDot || alongRows) && products[l.class(op.Args[0])] {
+			return true
+		}
+	}
+	return false
+}
+
+// wishForDepth marks the tiles that a dot will have to write to shared memory along its depth, or in padded lines.
+func wishForDepth(k *kernel, l *layouts, dot *ir.Op, d *Dot) {
+	if d.Way != Cooperative && (d.Way != WarpMMA || k.Target.MatrixLoad) {
+		return
+	}
+	for side, v := range dot.Args[:2] {
+		axis := v.Type.Shape.Rank() - 1 - side
+		for axes, ok := layout.Transposition(v.Def); ok && slices.Contains(axes, axis); axes, ok = layout.Transposition(v.Def) {
+			v, axis = v.Def.Args[0], slices.Index(axes, axis)
+		}
+		switch {
+		case !l.needsClass(v):
+		case d.Way == Cooperative:
+			l.class(v).deep = neighbouringLines(layout.ShapeOf(v))
+		case !readsAcross(k.Target, v):
+			bits := layout.ShapeOf(v).Axis(axis)
+			l.class(v).deep = bits[:min(len(bits), layout.Log(8/layout.ElementBytes(v.Type)))]
+		}
+	}
+}
+
+// neighbouringLines returns the bits that count four lines, whichever axis those lie along. With these in one thread,
+// the short lines that a warp writes at once are four apart, and the padding puts them in different banks.
+func neighbouringLines(shape layout.Shape) (bits []int) {
+	for axis := len(shape) - 2; axis < len(shape); axis++ {
+		along := shape.Axis(axis)
+		bits = append(bits, along[:min(len(along), 2)]...)
+	}
+	return bits
+}

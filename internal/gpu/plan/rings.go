@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/async"
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// producerStages is the default with a producer, for which stages cost nothing but shared memory.
+const producerStages = 6
+
+// Span is the ops of a block, by their places, during which the consumers read a slot of a ring.
+type Span struct {
+	Ring        *Ring
+	First, Last int
+
+	// WaitAgain asks for a second wait for the slot, before the last op. It always passes, but its branch keeps the assembler
+	// from moving the wait for a dot up past the arithmetic that is meant to hide it.
+	WaitAgain bool
+}
+
+// ringPlanner gives the loads of each dot a ring that a producer fills. Loads of the same shapes share a ring unless it is
+// busy, so that the producer can run on into the next loop.
+type ringPlanner struct {
+	k     *kernel
+	s     *Schedule
+	feeds map[*ir.Op]*ir.Op
+}
+
+func scheduleProducer(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, room int) {
+	reach := reachOf(k)
+	for load, refused := range producerRefusals(k, feeds, reach) {
+		s.Loads[load].try(TMA, refused)
+	}
+	s.Producer, s.Unknown, s.Spans = producerOf(k), reach.unknown, map[*ir.Block][]Span{}
+	p := ringPlanner{k, s, feeds}
+	p.assign(k.f.Body, nil, false)
+	p.deepen(room)
+	for loop := range k.f.All() {
+		if loop.Code == ir.OpFor && loop.Contains(p.usesTMA) {
+			s.Loops[loop] = &Loop{}
+			s.Loops[loop].Chained, s.Loops[loop].Unchained = chain(k, s, loop)
+		}
+	}
+}
+
+func (p ringPlanner) usesTMA(op *ir.Op) bool { return p.s.Loads[op] != nil && p.s.Loads[op].Way == TMA }
+
+// assign gives rings to the loads in a block and inside it, other than the rings that are busy around it.
+func (p ringPlanner) assign(block *ir.Block, busy []*Ring, inLoop bool) {
+	groups := p.groupsOf(block)
+	own, spans := make([]*Ring, len(groups)), make([]Span, len(groups))
+	for place, op := range block.Ops {
+		taken := slices.Clip(busy)
+		for n, group := range groups {
+			if group[0] == op {
+				own[n] = p.ringFor(group, slices.Concat(busy, own), inLoop)
+				spans[n] = spanOf(block, group, own[n])
+			}
+			if own[n] != nil && place <= spans[n].Last {
+				taken = append(taken, own[n])
+			}
+		}
+		for _, inner := range op.Blocks {
+			p.assign(inner, taken, inLoop || op.IsInnermostLoop())
+		}
+	}
+	slices.SortFunc(spans, func(a, b Span) int { return slices.Index(p.s.Rings, a.Ring) - slices.Index(p.s.Rings, b.Ring) })
+	p.s.Spans[block] = spans
+}
+
+// groupsOf sorts a block's loads by the dot that they feed. A tile that is also read elsewhere lives longer, and stays apart.
+func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
+	places := map[*ir.Op]int{}
+	for _, load := range block.Ops {
+		if !p.usesTMA(load) {
+			continue
+		}
+		key := p.feeds[load]
+		if p.k.uses[load.Result().ID] > 1 {
+			key = load
+		}
+		if _, ok := places[key]; !ok {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], load)
+	}
+	return groups
+}
+
+func (p ringPlanner) ringFor(loads []*ir.Op, busy []*Ring, inLoop bool) *Ring {
+	r := ringOf(p.k, loads)
+	r.TMA = true
+	for i, load := range loads {
+		r.Tiles[i].Multicast = multicasts(p.k, load)
+	}
+	alike := func(old *Ring) bool { return !slices.Contains(busy, old) && slices.Equal(old.Tiles, r.Tiles) }
+	if n := slices.IndexFunc(p.s.Rings, alike); n >= 0 {
+		r = p.s.Rings[n]
+	} else {
+		p.s.Rings = append(p.s.Rings, r)
+	}
+	if inLoop {
+		r.Slots = 2
+	}
+	for i, load := range loads {
+		p.s.Loads[load].Ring, p.s.Loads[load].Tile = r, i
+	}
+	return r
+}
+
+// deepen gives the rings of loops as many slots as there is room for, beside what a store may need.
+func (p ringPlanner) deepen(room int) {
+	k, rings := p.k, p.s.Rings
+	for _, r := range rings {
+		room -= r.Bytes()
+	}
+	half := room - k.Target.SharedBytes + k.Target.SharedPerCore/2
+	if k.Stages == 0 && 1<<k.Machine.Warps <= groupWarps && fitsTwice(k) && half >= maxScratch/2 {
+		room = min(room, half) // a second program on the core hides the start and the end of the first
+	}
+	for slots := 2; slots < cmp.Or(k.Stages, producerStages); slots++ {
+		for _, r := range rings {
+			if r.Slots == slots && r.SlotBytes <= room-maxScratch/2 {
+				r.Slots, room = slots+1, room-r.SlotBytes
+			}
+		}
+	}
+	for _, r := range rings {
+		p.s.RingBytes += r.Bytes()
+	}
+	p.s.Overflows = room < 0
+}
+
+// spanOf finds the ops that read the tiles of some loads. An asynchronous dot reads them until the wait for it.
+func spanOf(block *ir.Block, loads []*ir.Op, r *Ring) Span {
+	inRing := func(v *ir.Value) bool {
+		return slices.ContainsFunc(loads, func(load *ir.Op) bool { return readsFrom(v, load) })
+	}
+	span := Span{Ring: r, First: len(block.Ops)}
+	for place, op := range block.Ops {
+		waits := async.Is(op, async.DotWait) && op.Args[0].Is(ir.OpDot) && slices.ContainsFunc(op.Args[0].Def.Args, inRing)
+		onlyMoves := len(op.Results) == 1 && inRing(op.Result())
+		if waits || !onlyMoves && slices.ContainsFunc(op.Inputs(), inRing) {
+			span.First, span.Last = min(span.First, place), place
+		}
+	}
+	reduces := slices.ContainsFunc(block.Ops[span.First:span.Last+1], func(op *ir.Op) bool { return op.Code == ir.OpReduce })
+	span.WaitAgain = reduces && async.Is(block.Ops[span.Last], async.DotWait)
+	return span
+}
+
+// multicasts reports whether every core of a cluster loads the same tile, which can be cut into a part for each.
+func multicasts(k *kernel, load *ir.Op) bool {
+	seen := map[*ir.Value]bool{}
+	var varies func(*ir.Value) bool
+	varies = func(v *ir.Value) bool {
+		if seen[v] || v.Def == nil {
+			return false
+		}
+		seen[v] = true
+		return async.Is(v.Def, async.ClusterRank) || v.Def.Code.IsElementwise() && slices.ContainsFunc(v.Def.Args, varies)
+	}
+	p := patternOf(k, load)
+	return k.Cores > 1 && len(p.shape) == 2 && layout.PanelsOf(p.shape, p.axis, p.size).Bytes >= k.Cores*layout.PanelAlignment &&
+		!slices.ContainsFunc(load.ViewAccess().Offsets, varies)
+}

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/gpu/async"
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Schedule says which loads run ahead of their dots, and how.
+type Schedule struct {
+	Loads map[*ir.Op]*Load // those that feed dots
+	Loops map[*ir.Op]*Loop // those in which some of them run ahead
+	Rings []*Ring
+	Notes []diag.Note
+
+	RingBytes int // the most that the rings take at once
+	Scratch   int // the shared memory that is left for one conversion
+	Frugal    bool
+
+	// With warp specialisation only.
+	Producer  *Producer
+	Spans     map[*ir.Block][]Span // in the order of their rings
+	Unknown   map[*ir.Value]bool   // what the producer cannot work out, and does not need
+	Overflows bool                 // the shallowest rings do not fit, so the kernel must be planned again with no producer
+}
+
+// Load is the record of a load that feeds a dot.
+type Load struct {
+	Decision
+	Ring *Ring // or nil
+	Tile int   // its place among the ring's tiles
+}
+
+// Loop is the record of a pipelined loop.
+type Loop struct {
+	Ahead *Ahead // the part of the body that all threads run early; nil with a producer
+	Ring  *Ring  // which that part fills, or nil if it fills registers
+
+	Chained   *ir.Op // the wait for a dot that may run on into the next iteration, or nil
+	Unchained Reason // why the loop's one asynchronous dot may not
+}
+
+// Ring is a queue in shared memory. Each slot has room for one of each of its tiles.
+type Ring struct {
+	Tiles            []RingTile
+	Slots, SlotBytes int
+	TMA              bool
+}
+
+// RingTile is the place of a tile in each slot of a ring.
+type RingTile struct {
+	Type      ir.Type
+	Offset    int
+	Axis      int  // the contiguous one
+	Multicast bool // each core of a cluster copies a part of it to all
+}
+
+// Bytes returns the room that r takes.
+func (r *Ring) Bytes() int { return r.Slots * r.SlotBytes }
+
+func ringOf(k *kernel, loads []*ir.Op) *Ring {
+	r := &Ring{Slots: 1}
+	for _, load := range loads {
+		r.Tiles = append(r.Tiles, RingTile{Type: load.Result().Type, Offset: r.SlotBytes, Axis: patternOf(k, load).axis})
+		r.SlotBytes += layout.RoundUp(layout.Bytes(load.Result()), layout.PanelAlignment)
+	}
+	return r
+}
+
+// ScheduleLoops plans the loads and loops of f, which has had the rewrites that the strategy asks for.
+func ScheduleLoops(f *ir.Func, c Config, strategy *Strategy) *Schedule {
+	s := &Schedule{Loads: map[*ir.Op]*Load{}, Loops: map[*ir.Op]*Loop{}, Frugal: strategy.budget.Frugal}
+	if feeds := Feeders(f); len(feeds) > 0 {
+		for load := range feeds {
+			s.Loads[load] = &Load{Decision: Decision{Way: Registers}}
+		}
+		k := analyze(f, c)
+		if strategy.Specialized {
+			scheduleProducer(k, s, feeds, strategy.budget.Rings)
+		} else {
+			schedulePrefetches(k, s, strategy)
+		}
+		s.Notes = scheduleNotes(k, s)
+	}
+	if !s.Overflows {
+		s.Scratch = strategy.budget.scratchBeside(c.Target, s.RingBytes)
+	}
+	return s
+}
+
+func scheduleNotes(k *kernel, s *Schedule) (n notes) {
+	for op := range k.f.All() {
+		if load := s.Loads[op]; load != nil {
+			n = append(n, load.Notes(op)...)
+		}
+		loop := s.Loops[op]
+		if loop == nil {
+			continue
+		}
+		n.add(op, "each iteration waits for its wgmma to end", loop.Unchained)
+		for inner := range op.Body().All() {
+			if load := s.Loads[inner]; load != nil && load.Ring != nil && op.IsInnermostLoop() && load.Ring.Slots < k.Stages {
+				why := because("each takes %d bytes of shared memory", load.Ring.SlotBytes)
+				if load.Way == LinearCopy {
+					why = "a wait for this target's copies waits for them all"
+				}
+				n.add(op, fmt.Sprintf("%d stages instead of %d", load.Ring.Slots, k.Stages), why)
+			}
+		}
+	}
+	return n
+}
+
+// chain lets a loop's only dot run on into the next iteration, if it does nothing but add to what the loop carries,
+// and reads both operands straight from rings.
+func chain(k *kernel, s *Schedule, loop *ir.Op) (wait *ir.Op, refused Reason) {
+	var dots []*ir.Op
+	for op := range loop.Body().All() {
+		if op.Code == ir.OpDot {
+			dots = append(dots, op)
+		}
+	}
+	if len(dots) != 1 || !loop.IsInnermostLoop() || !IsAsyncDot(k.Config, dots[0]) {
+		return nil, ""
+	}
+	dot := dots[0]
+	place := slices.IndexFunc(loop.Next(), func(v *ir.Value) bool { return async.Is(v.Def, async.DotWait) && v.Def.Args[0].Def == dot })
+	if place < 0 || dot.Args[2] != loop.Carried()[place] || k.uses[dot.Args[2].ID] != 1 || k.uses[loop.Next()[place].ID] != 1 {
+		return nil, "the loop does more with the dot's sum than add to it"
+	}
+	for side, v := range dot.Args[:2] {
+		source := layout.Untransposed(v).Def
+		load := s.Loads[source]
+		if load == nil || load.Ring == nil || !slices.Contains(loop.Body().Ops, source) {
+			return nil, because("the dot's %s operand is not a tile that the loop loads ahead and leaves as it is", sides[side])
+		}
+		if !productOf(k.Config, dot).Transposes && layout.TransposedAxis(v, load.Ring.Tiles[load.Tile].Axis) != 1-side {
+			return nil, because("the dot's %s operand of %v is not contiguous along the axis that is summed", sides[side], v.Type.Elem)
+		}
+	}
+	return loop.Next()[place].Def, ""
+}
+
+var sides = [2]string{"left", "right"}

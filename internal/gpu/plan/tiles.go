@@ -1,0 +1,70 @@
+package plan
+
+import (
+	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/gpu/async"
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Plan is all that package emit needs to know of a pipelined kernel.
+type Plan struct {
+	Config
+	Accesses map[*ir.Op]*Access
+	Dots     map[*ir.Op]*Dot
+	Scratch  int  // the most bytes of shared memory that a conversion takes at once, a power of two
+	Frugal   bool // each dot gives up its shared memory when it ends
+
+	k       *kernel
+	layouts *layouts
+}
+
+// Tiles plans f, which has had the rewrites that the schedule asks for. Layouts come first, since an access can use only
+// the instructions that suit the layout of its tile.
+func Tiles(f *ir.Func, c Config, s *Schedule) *Plan {
+	k := analyze(new(*f), c) // which stays as it is when emit gives f another body
+	p := &Plan{Config: c, Accesses: map[*ir.Op]*Access{}, Dots: map[*ir.Op]*Dot{}, Scratch: s.Scratch, Frugal: s.Frugal, k: k}
+	for op := range f.All() {
+		if op.Code == ir.OpDot {
+			p.Dots[op] = productOf(c, op)
+		}
+	}
+	p.layouts = assignLayouts(k, p.Dots)
+	for op := range f.All() {
+		switch {
+		case op.Code.IsAccess():
+			p.Accesses[op] = accessOf(k, p.layouts, op, p.Scratch)
+		case op.Code == ir.OpDot:
+			feedDot(k, p.layouts, op, p.Dots[op], p.Frugal)
+		case async.Is(op, async.RingCopy):
+			if copied := ringCopyOf(k, op); copied != nil {
+				p.Accesses[op.Args[2].Def] = copied
+			}
+		case async.Is(op, async.DotWait) && op.Args[0].Is(ir.OpDot):
+			p.Dots[op.Args[0].Def].Awaited = true
+		}
+	}
+	return p
+}
+
+// Layout returns the layout in which a value is worked out, or in which to work on it if it has none of its own.
+func (p *Plan) Layout(v *ir.Value) layout.Layout { return p.layouts.of(v) }
+
+// OnDemand reports whether v is emitted wherever it is wanted, in that place's layout, rather than where it is defined.
+func (p *Plan) OnDemand(v *ir.Value) bool { return p.layouts.nodes[v.ID].onDemand }
+
+// Range returns the bounds of an integer, so that tests which it cannot fail are left out.
+func (p *Plan) Range(v *ir.Value) analysis.Interval { return p.k.facts.Range(v) }
+
+// Notes returns the refusals of accesses. Those of dots are told by package prepare, which still sees the kinds that the author wrote.
+func (p *Plan) Notes() []diag.Note {
+	var n notes
+	for op := range p.k.f.All() {
+		if a := p.Accesses[op]; a != nil {
+			n = append(n, a.Notes(op)...)
+			n.add(op, verb(op)+" "+width(op, a), a.Narrow)
+		}
+	}
+	return n
+}

@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/gpu/async"
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Limits of TMA. Sizes are kept well within the 32 bits of a coordinate, so that clamping one changes nothing.
+const (
+	tmaAlignment = 16
+	minPanel     = 128
+	maxBoxSize   = 256
+	maxTMAAxes   = 5
+	maxTMASize   = 1 << 30
+	maxTMAStride = 1 << 36
+
+	// FarCoordinate is so far from the origin that a tile there is outside every tensor.
+	FarCoordinate = maxTMASize + ir.MaxElements
+)
+
+// TensorMap is a view that a launch can describe to TMA.
+type TensorMap struct {
+	thread.TensorMap
+	Axes []int // of the view, for each of the map
+}
+
+// tensorMapOf describes the view of an access, which must be aligned and made of the kernel's parameters.
+func tensorMapOf(k *kernel, op *ir.Op) (m TensorMap, refused Reason) {
+	if !op.IsViewAccess() {
+		return m, throughPointers
+	}
+	a, p := op.ViewAccess(), patternOf(k, op)
+	inner, panels := a.Leading()+p.axis, layout.PanelsOf(p.shape, p.axis, p.size)
+	m.Base, m.Elem, m.Axes = k.paramIndex(a.Base), p.elem, []int{inner}
+	m.Box, m.Swizzle = []int{panels.Width / p.size}, panels.Swizzle()
+	switch {
+	case m.Base < 0:
+		return m, "the start of its tensor is worked out in the kernel, and is no argument"
+	case len(a.Sizes) > maxTMAAxes:
+		return m, because("its tensor has more than %d axes", maxTMAAxes)
+	case p.size<<p.run < tmaAlignment:
+		return m, p.shortRun()
+	case k.divisor(a.Base) < tmaAlignment:
+		return m, unalignedBase(k, a.Base)
+	}
+	for axis, stride := range slices.Backward(a.Strides) {
+		if axis == inner {
+			continue
+		}
+		if k.divisor(stride)*int64(p.size) < tmaAlignment {
+			return m, p.unalignedRows(k, stride, "start")
+		}
+		q, refused := quantityOf(k, stride, "stride", maxTMAStride)
+		if refused != "" {
+			return m, refused
+		}
+		box := 1
+		if axis >= a.Leading() {
+			box = 1 << layout.Log(p.shape[axis-a.Leading()])
+		}
+		m.Axes, m.Strides, m.Box = append(m.Axes, axis), append(m.Strides, q), append(m.Box, box)
+	}
+	for _, axis := range m.Axes {
+		q, refused := quantityOf(k, a.Sizes[axis], "size", maxTMASize)
+		if refused != "" {
+			return m, refused
+		}
+		m.Sizes = append(m.Sizes, q)
+	}
+	switch {
+	case slices.Max(m.Box) > maxBoxSize:
+		return m, because("its tile has more than %d rows", maxBoxSize)
+	case panels.Bytes < minPanel:
+		return m, because("its tile has fewer than %d bytes", minPanel)
+	}
+	return m, ""
+}
+
+func quantityOf(k *kernel, v *ir.Value, what string, most int64) (q thread.Quantity, refused Reason) {
+	n, constant := v.ConstInt()
+	switch bounds := k.facts.Range(v); {
+	case !constant && k.paramIndex(v) < 0:
+		return q, because("a %s of its tensor is worked out in the kernel, and is no argument", what)
+	case bounds.Min < 1 || bounds.Max > most:
+		return q, because("a %s of its tensor is not known to be from 1 to 2^%d", what, layout.Log(int(most)))
+	case constant:
+		return thread.Fixed(n), ""
+	}
+	return thread.FromParam(k.paramIndex(v)), ""
+}
+
+// tmaRefusal says why TMA cannot move the tile of an access.
+func tmaRefusal(k *kernel, op *ir.Op) Reason {
+	if _, refused := tensorMapOf(k, op); refused != "" {
+		return refused
+	}
+	a, p := op.ViewAccess(), patternOf(k, op)
+	if k.divisor(a.Offsets[a.Leading()+p.axis])*int64(p.size) < tmaAlignment {
+		return unalignedOffset(k)
+	}
+	return ""
+}
+
+// Boxes says how each warp stores its part of a matrix by TMA: it writes a box to shared memory, sends it, and goes on to the next.
+type Boxes struct {
+	Shape layout.Shape // of a box
+	Outer []int        // the bits of registers that tell a warp's boxes apart
+	Slots int          // how many boxes each warp has room for
+}
+
+// tmaStore plans a store by TMA from the given layout.
+func tmaStore(k *kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap, boxes Boxes, refused Reason) {
+	if refused := tmaStoreRefusal(k, op); refused != "" {
+		return m, boxes, refused
+	}
+	m, _ = tensorMapOf(k, op)
+	p := patternOf(k, op)
+	rows := p.shape.Axis(1 - p.axis)
+	if end := slices.IndexFunc(rows, func(bit int) bool { return slices.Contains(in.Warps, bit) }); end >= 0 {
+		rows = rows[:end]
+	}
+	m.Box[1], boxes.Shape = 1<<len(rows), make(layout.Shape, 2)
+	boxes.Shape[p.axis], boxes.Shape[1-p.axis] = m.Box[0], m.Box[1]
+	bits := boxes.Shape.Into(p.shape)
+	boxes.Outer = layout.Without(in.Regs, bits)
+	boxes.Slots = min(1<<len(boxes.Outer), scratch/m.BoxBytes()>>len(in.Warps))
+	switch {
+	case in.Copies() != 0 || len(rows) < 3 || len(layout.Without(in.Lanes, bits)) > 0 || len(layout.Without(in.Warps, bits)) < len(in.Warps):
+		return m, boxes, because("its warps do not each hold a block of at least 8 rows of %d elements", m.Box[0])
+	case boxes.Slots == 0:
+		return m, boxes, "shared memory has no room for a block of each warp"
+	}
+	return m, boxes, ""
+}
+
+// tmaStoreRefusal says why TMA cannot do a store, whatever its layout.
+func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
+	if refused := tmaRefusal(k, op); refused != "" {
+		return refused
+	}
+	a, p := op.ViewAccess(), patternOf(k, op)
+	if len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) {
+		return notAMatrix
+	}
+	if p.size<<p.vector < tmaAlignment {
+		return p.narrow
+	}
+	for axis, length := range p.shape {
+		// The hardware refuses to store from a negative corner, so such a tile must be wholly outside.
+		if offset := a.Offsets[a.Leading()+axis]; k.facts.Range(offset).Min < 0 && k.facts.Divisor(offset) < int64(length) {
+			return "its tile may lie across the start of the tensor"
+		}
+	}
+	if other := Observer(k.f, k.memory, op); other != nil {
+		return because("%s could tell when its writes land", Line(other))
+	}
+	return ""
+}
+
+// Observer returns an op of f that could tell when a store's writes land, or nil if there is none.
+func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
+	for op := range f.All() {
+		switch {
+		case op != store && op.Code.IsAccess() && memory.MayOverlap(op, store),
+			op.Code == ir.OpAtomic, op.Code == ir.OpCAS, op.Code == ir.OpAsm, op.Code == ir.OpExit,
+			op.Code == ir.OpBarrier && !op.Has(ir.Implied), async.Is(op, async.ClusterBarrier):
+			return op
+		}
+	}
+	return nil
+}

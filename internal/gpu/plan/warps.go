@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// Warps checks the number of warps that hold tiles. Given 0, it picks one that leaves each thread a fair share of the largest tile.
+func Warps(f *ir.Func, t *target.Target, warps int) (int, error) {
+	most := t.MaxThreads / t.WarpSize
+	if warps < 0 || warps > most || warps&(warps-1) != 0 {
+		return 0, fmt.Errorf("%d warps do not suit %s, which takes a power of two up to %d", warps, t.Name, most)
+	}
+	if warps > 0 && t.WarpSize >= 32 {
+		return warps, nil
+	}
+	share, largest := 32, 1
+	for op := range f.All() {
+		if op.Code == ir.OpDot {
+			share = tileRegisters(t) / 3
+		}
+		for _, v := range op.Results {
+			largest = max(largest, v.Type.Shape.Size())
+		}
+	}
+	threads := min(largest, 128)
+	if t.WarpSize < 32 {
+		// Kernels are tuned for warps of 32 threads with twice these registers, so a number that is given is only a start.
+		threads = max(cmp.Or(32*warps, threads), min(largest/(t.MaxRegisters/8), t.MaxThreads))
+	}
+	for threads < 512 && largest > threads*share && (share == 32 || threads < 256 || largest > 2*threads*share) {
+		threads *= 2
+	}
+	return min(1<<layout.Log(max(threads/t.WarpSize, 1)), most), nil
+}
+
+// tileRegisters returns how many of a thread's registers tiles can have around a dot. Where lanes hold copies of each
+// other's operands, fragments take twice the room.
+func tileRegisters(t *target.Target) int {
+	if len(t.Matrices) > 0 && slices.Contains(t.Matrices[0].FragA.Lanes, [2]int{}) {
+		return t.MaxRegisters * 3 / 5
+	}
+	return t.MaxRegisters
+}
+
+// AccumulatorRegisters returns the most registers, among all threads, that the dots of one innermost loop add to.
+func AccumulatorRegisters(f *ir.Func) (most int) {
+	for loop := range f.All() {
+		if !loop.IsInnermostLoop() {
+			continue
+		}
+		total := 0
+		for _, op := range loop.Blocks[len(loop.Blocks)-1].Ops {
+			if op.Code == ir.OpDot && !op.Args[2].Is(ir.OpDot) {
+				total += layout.Bytes(op.Result()) / 4
+			}
+		}
+		most = max(most, total)
+	}
+	return most
+}
+
+// Producer is the warps that warp specialisation adds to a kernel.
+type Producer struct {
+	Warps int
+
+	// If not zero, each thread starts with Start registers, and setmaxnreg moves them from the producer to the consumers.
+	Start, ProducerRegisters, ConsumerRegisters int
+}
+
+const (
+	groupWarps        = 4  // in a warp group
+	producerRegisters = 40 // that a producer thread keeps
+	smallAccumulators = 64 // registers of a thread, in each of two warp groups
+)
+
+// fitsTwice reports whether a core has the registers for two programs.
+func fitsTwice(k *kernel) bool {
+	return AccumulatorRegisters(k.f) <= smallAccumulators*2*groupWarps*k.Target.WarpSize
+}
+
+// producerOf returns one warp, or a whole warp group where the consumers need its registers, since only a group can give them up.
+func producerOf(k *kernel) *Producer {
+	consumers := 1 << k.Machine.Warps
+	if !k.Target.MoveRegisters || consumers <= groupWarps || fitsTwice(k) && consumers <= 2*groupWarps {
+		return &Producer{Warps: 1}
+	}
+	start := k.Target.RegistersPerCore / ((consumers + groupWarps) * k.Target.WarpSize) &^ 7
+	spare := (start - producerRegisters) * groupWarps
+	return &Producer{groupWarps, start, producerRegisters, (start + spare>>k.Machine.Warps) &^ 7}
+}
