@@ -20,7 +20,8 @@ linters:
     errcheck:
       exclude-functions: # these return the error that they are given or have recorded, for more notes
         - (*github.com/tilego/tilego/internal/diag.Error).Note
-        - (*github.com/tilego/tilego/internal/front/gosrc.walker).refuse
+        - github.com/tilego/tilego/internal/diag.Advise
+        - (*github.com/tilego/tilego/internal/front/gosrc/load.walker).refuse
     gocritic:
       disabled-checks: [appendAssign]
     staticcheck:
@@ -49,12 +50,10 @@ linters:
     rules:
       - path: ^(tl/|kernels/|examples/\w+/kernels?\.go) # to Go, the functions of tl never return
         text: SA400[69]
-      - source: ^\s*advise\( # returns the error that it is given
-        linters: [errcheck]
       - path: ^tl/ # a conversion keeps a product from fusing
         linters: [unconvert]
-      - path: ^internal/front/gosrc/(plain|corners|headers)_test.go # they test each form of loop
-        linters: [intrange]
+      - path: ^internal/front/gosrc/(plain|corners|headers)_test.go # they test each odd corner of Go
+        linters: [intrange, gocritic, ineffassign, staticcheck]
       - path: (^examples/|example_test.go)
         text: exitAfterDefer
 

@@ -43,6 +43,9 @@ func (e *Error) Note(pos Pos, format string, args ...any) *Error {
 	return e
 }
 
+// Advise adds a way out, as a note that has no place, and returns err.
+func Advise(err *Error, format string, args ...any) *Error { return err.Note(Pos{}, format, args...) }
+
 func (e *Error) Error() string {
 	var text strings.Builder
 	if e.Pos.Known() {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/gosrc/load"
+	"github.com/tilego/tilego/internal/front/gosrc/sym"
 	"github.com/tilego/tilego/internal/ir/typed"
 )
 
@@ -22,7 +24,7 @@ func Check(kernels []front.Kernel) error {
 	sources := map[string][]byte{}
 	for _, k := range kernels {
 		if k, ok := k.(*kernel); ok && !k.called {
-			maps.Copy(sources, k.sources)
+			maps.Copy(sources, k.Sources)
 			for _, flags := range settings(k.constants(true)) {
 				found, built := k.check(flags, differentSizes)
 				if !built {
@@ -32,7 +34,7 @@ func Check(kernels []front.Kernel) error {
 			}
 		}
 	}
-	return newErrors(mistakes, sources)
+	return load.NewErrors(mistakes, sources)
 }
 
 // constants returns the names of the kernel's flags, or of its other compile-time parameters.
@@ -63,17 +65,17 @@ func (k *kernel) check(flags map[string]int32, sizes func(n int) [][]int32) (com
 	for binding := range k.trials(flags, sizes) {
 		c := k.compile(binding)
 		switch {
-		case c.refused > 0:
+		case c.Refused > 0:
 			continue
 		case !built:
-			common, built = c.errors, true
+			common, built = c.Errors, true
 			k.noteBinding(common, binding)
 		default:
 			common = slices.DeleteFunc(common, func(old *diag.Error) bool {
-				return !slices.ContainsFunc(c.errors, func(err *diag.Error) bool { return err.Pos == old.Pos })
+				return !slices.ContainsFunc(c.Errors, func(err *diag.Error) bool { return err.Pos == old.Pos })
 			})
 		}
-		if len(common) == 0 || c.stopped == givenUp {
+		if len(common) == 0 || c.Stopped == sym.GivenUp {
 			break
 		}
 	}
@@ -127,11 +129,11 @@ func equalSizes(n int) (choices [][]int32) {
 
 // typeChoices gives the type parameters each element type in turn, or the next one that they allow.
 func (k *kernel) typeChoices() (choices []map[string]typed.Elem) {
-	for first := range elems {
+	for first := range load.Elems {
 		choice := map[string]typed.Elem{}
-		for param := range k.fn.signature.TypeParams().TypeParams() {
-			for _, elem := range slices.Concat(elems[first:], elems[:first]) {
-				if k.allows(param, elem.Elem) {
+		for param := range k.fn.Signature.TypeParams().TypeParams() {
+			for _, elem := range slices.Concat(load.Elems[first:], load.Elems[:first]) {
+				if k.Allows(param, elem.Elem) {
 					choice[param.Obj().Name()] = elem.Elem
 					break
 				}
@@ -155,7 +157,7 @@ func (k *kernel) noteBinding(mistakes []*diag.Error, binding front.Binding) {
 	}
 	for _, err := range mistakes {
 		if len(values) > 0 {
-			advise(err, "checked with %s", strings.Join(values, ", "))
+			diag.Advise(err, "checked with %s", strings.Join(values, ", "))
 		}
 	}
 }
