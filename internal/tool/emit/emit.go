@@ -113,15 +113,6 @@ func (t Target) Write(u *compile.Unit, form Form) ([]byte, error) {
 	return writeCPU(u, t.isa, form)
 }
 
-// Explain is [Target.Explain] for the target with a name.
-func Explain(u *compile.Unit, name string, values ...uint64) (*compile.Explanation, error) {
-	t, err := Named(name)
-	if err != nil {
-		return nil, err
-	}
-	return t.Explain(u, values...)
-}
-
 // Explain is Write with every stage kept. The values are those of [compile.Unit.Explain].
 func (t Target) Explain(u *compile.Unit, values ...uint64) (*compile.Explanation, error) {
 	return u.Explain(t.isa, t.gpu, t.writer(Assembly), values...)

@@ -19,7 +19,13 @@ type Report struct {
 
 // New returns the report on a kernel.
 func New(kernel, target string, stages *compile.Explanation) *Report {
-	notes := slices.Clone(stages.Notes)
+	var notes []compile.Note
+	for _, note := range stages.Notes {
+		note.Pos.Col = 0 // so that two accesses of a line with one fate get one note
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
 	slices.SortStableFunc(notes, func(a, b compile.Note) int {
 		return cmp.Or(strings.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line))
 	})
@@ -54,5 +60,8 @@ func (r *Report) Text() string {
 			lines = append(lines, fmt.Sprintf("line %d: %s", note.Pos.Line, note.Text))
 		}
 	}
-	return strings.Join(slices.Compact(lines), "\n") + "\n"
+	if len(r.notes) == 0 {
+		lines = append(lines, "no fast path was refused")
+	}
+	return strings.Join(lines, "\n") + "\n"
 }

@@ -140,7 +140,7 @@ func (p *page) addNote(note compile.Note) {
 		p.Remarks = append(p.Remarks, note.Text)
 	case i < 0:
 		p.Remarks = append(p.Remarks, fmt.Sprintf("%s:%d: %s", note.Pos.File, note.Pos.Line, note.Text))
-	case !slices.Contains(source[i].Remarks, note.Text):
+	default:
 		source[i].Remarks = append(source[i].Remarks, note.Text)
 	}
 }
