@@ -57,11 +57,31 @@ func TestRunTimeErrors(t *testing.T) {
 	})
 }
 
+// These have their checks in loops that load ahead.
+func TestChecksInPipelines(t *testing.T) {
+	const n = 128
+	everywhere(t, func(r rig) {
+		r.program = must(tilego.Load(pointerKernels))
+		a, c := must(tilego.FromSlice(r.dev, tilego.Convert[tilego.F16](slices.Repeat([]float32{1}, n*n)), n, n)), must(tilego.Zeros[tilego.F16](r.dev, n, n))
+		for name, rest := range map[string][]any{"Banded": {64, 64, 32, true}, "Product": {n, n, n, 64, 64, 32, true}} {
+			table := count(n)
+			slices.Reverse(table)
+			r.ok(c.Write(r.Context(), r.s, make([]tilego.F16, n*n)))
+			r.ok(r.run(r.kernel(name), 4, append([]any{c, a, a, r.ints(table...)}, rest...)...))
+			holds(r, c, tilego.Convert[tilego.F16](slices.Repeat([]float32{n}, n*n))...)
+
+			table[0], table[70] = 0, -1<<20
+			want := map[string]string{"Banded": "division by zero", "Product": "load from a[-134217728]"}[name]
+			r.fails(r.run(r.kernel(name).With(tilego.Options{AllowRaces: true}), 4, append([]any{c, a, a, r.ints(table...)}, rest...)...), want)
+		}
+	})
+}
+
 func TestPaddingGivesOneValue(t *testing.T) {
 	everywhere(t, func(r rig) {
-		out, in, padding := r.ints(make([]int32, 12)...), r.ints(2, -1, 1<<30), r.straying().kernel("Padding")
+		out, in, padding := r.ints(make([]int32, 16)...), r.ints(2, -1, 1<<30), r.straying().kernel("Padding")
 		r.ok(r.run(padding, 1, out, in))
-		holds(r, out, 3, -7, 0, 7, 1, 0, 7, 0, 102, 0, 0, 100)
+		holds(r, out, 3, -7, 0, 7, 1, 0, 7, 0, 102, 0, 0, 100, 1<<30, 0, 0, 2)
 		r.fails(r.run(padding.With(tilego.Options{Checked: true}), 1, out, in), "division by zero")
 	})
 }

@@ -30,7 +30,9 @@ func Barrier() { panic(notKernel) }
 func Printf(format string, args ...any) { panic(notKernel) }
 
 // Assert ends the program unless ok holds everywhere. The host gets an error with the source line, the program's id
-// and the message, formatted with the elements of args where ok failed.
+// and the message, formatted with the elements of args where ok failed. Programs that wait for a lock end too.
+//
+// An assertion about the arguments and the grid alone is checked by the launch, and costs the kernel nothing.
 func Assert(ok bool, format string, args ...any) { panic(notKernel) }
 
 // StaticAssert refuses to compile the kernel unless ok holds. Its arguments must be known when compiling.
@@ -38,7 +40,7 @@ func StaticAssert(ok Flag, format string, args ...any) { panic(notKernel) }
 
 // MultipleOf returns x, and promises that it is a multiple of n. For a tile, give an n for each axis: the promise is
 // about the first element of each run that [Contiguous] describes. Pointers count in bytes.
-// A false promise, here or in the other hints, gives wrong results.
+// A false promise, here or in the other hints, fails like an [Assert].
 func MultipleOf[T any](x T, n ...Const) T { panic(notKernel) }
 
 // Contiguous returns x, and promises that along each axis it consists of runs of n elements that count up by one.

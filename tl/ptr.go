@@ -3,10 +3,10 @@ package tl
 // Ptr is a pointer or a tile of pointers, with a mask that says which of them may be followed. Triton's
 // load(p + i, mask=i < n, other=1) is p.Add(i).Mask(i < n).Pad(1).Load().
 //
-// Only checked mode and the interpreter verify where a Ptr points.
+// An access outside the argument that a Ptr comes from touches nothing, and fails the launch with its line.
 type Ptr[T Element] struct{ _ [0]func(T) }
 
-// PtrAt returns a pointer to an address in the device's memory.
+// PtrAt returns a pointer to an address in the device's memory. Like package unsafe, it is not checked.
 func PtrAt[T Element](address uint64) Ptr[T] { panic(notKernel) }
 
 // Address returns the address that p holds.

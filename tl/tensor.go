@@ -16,7 +16,7 @@ func (t Tensor[T]) Dim64(axis Const) int64 { panic(notKernel) }
 // Stride returns the distance in elements between neighbours along an axis.
 func (t Tensor[T]) Stride(axis Const) int64 { panic(notKernel) }
 
-// Base returns a pointer to the first element. Accesses through it are not bounds-checked.
+// Base returns a pointer to the first element. It may reach what lies between the ends of the kernel's argument.
 func (t Tensor[T]) Base() Ptr[T] { panic(notKernel) }
 
 // At fixes the leading axes at the given scalar indices, and returns a tensor of the others.

@@ -49,11 +49,11 @@ func Slice[T any](x T, axis, start, end Const) T { panic(notKernel) }
 func Concat[T any](axis Const, parts ...T) T { panic(notKernel) }
 
 // Gather picks elements along an axis: for axis 1, the result at [i, j] is x[i, index[i, j]]. On the other axes, x and
-// index are broadcast to one size. An index outside x gives an unspecified value.
+// index are broadcast to one size. An index outside x gives zero, and checked mode reports it.
 func Gather[T any, I Integer](x T, index I, axis Const) T { panic(notKernel) }
 
 // Item returns one element of x as a scalar. It takes a scalar index for each axis, or none if x has one element.
-// An index outside x gives an unspecified value.
+// An index outside x fails like an [Assert].
 func Item[T any](x T, index ...int32) T { panic(notKernel) }
 
 // Join pairs the elements of x and y along a new last axis of size 2.

@@ -66,7 +66,8 @@ func TestProvedLaunchesRunUncheckedCode(t *testing.T) {
 		{pointerKernels, "Product", 64, []any{odd, odd, odd, table, 1000, 1000, 1000, 128, 128, 32, false}},
 		{pointerKernels, "Product", 1024, []any{square, square, square, table, 4096, 4096, 4096, 128, 128, 32, false}},
 		{"../../kernels", "MatMul", 132, []any{square, square, square, 128, 128, 64, false}},
-		{"../../kernels", "MatMul", 132, []any{odd, odd, odd, 128, 128, 64, false}},
+		{pointerKernels, "Banded", 132, []any{square, square, square, table, 128, 256, 64, false}},
+		{pointerKernels, "Banded", 132, []any{odd, odd, odd, table, 128, 128, 64, false}},
 	} {
 		got := ptxFor(t, c.folder, c.name, "sm_90", compile.Options{}, c.grid, c.args...)
 		if got != ptxFor(t, c.folder, c.name, "sm_90", compile.Options{Unchecked: true}, c.grid, c.args...) || strings.Contains(got, "atom") {
@@ -82,6 +83,7 @@ func TestChecksThatStayKeepVectorsAndPipelines(t *testing.T) {
 		marks []string
 	}{
 		"Softmax": {[]any{square, square, table, 4096, 4096, true}, []string{"ld.global.nc.v4", "st.global.v4"}},
+		"Banded": {[]any{square, square, square, table, 128, 128, 64, true}, []string{"cp.async.bulk.tensor.2d.shared", "cp.async.bulk.tensor.2d.global"}},
 		"Product": {[]any{square, square, square, table, 4096, 4096, 4096, 128, 128, 32, true}, []string{"cp.async.cg", "wgmma.mma", "st.global.v4"}},
 	} {
 		got := ptxFor(t, pointerKernels, name, "sm_90", compile.Options{}, 1024, c.args...)

@@ -113,6 +113,7 @@ func Padding(out, in tl.Tensor[int32]) {
 	out.Tiles(4).Store(7/x, 0)
 	out.Tiles(4).Store(7%x, 1)
 	out.Tiles(4).Store(tl.Gather(tl.Arange(4)+100, x, 0), 2)
+	out.Tiles(4).Store(tl.Gather(in.Base().Add(tl.Arange(4)), x, 0).Load(), 3)
 }
 
 // Rows has preconditions. The one under an if applies only where that does.

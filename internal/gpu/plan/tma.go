@@ -165,9 +165,10 @@ func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
 // Observer returns an op of f that could tell when a store's writes land, or nil if there is none.
 func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
 	for op := range f.All() {
+		atomic, _ := op.Attr.(ir.Atomic)
 		switch {
 		case op != store && op.Code.IsAccess() && memory.MayOverlap(op, store),
-			op.Code == ir.OpAtomic, op.Code == ir.OpCAS, op.Code == ir.OpAsm, op.Code == ir.OpExit,
+			atomic.Order != ir.Relaxed, op.Code == ir.OpAsm, op.Code == ir.OpExit,
 			op.Code == ir.OpBarrier && !op.Has(ir.Implied), async.Is(op, async.ClusterBarrier):
 			return op
 		}

@@ -96,7 +96,7 @@ func TestDevicesAgreeWithInterpreter(t *testing.T) {
 	}
 	endings := map[string]string{
 		"Show": "30 is too much", "Overrun": "x[402] is outside its buffer, x[0:401]", "Divide": "division by zero",
-		"Guarded": "-9\n <nil>", "Unguarded": "division by zero", "FarGather": "index 4294967296, but the axis has 4 elements",
+		"Guarded": "-9\n <nil>", "Unguarded": "division by zero", "FarGather": "is 4294967296, but the axis has 4 elements",
 	}
 	for _, k := range kernels {
 		want := outcome(t, "interp", k)

@@ -1,10 +1,7 @@
 package safety
 
 import (
-	"fmt"
-	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -81,23 +78,24 @@ func (w *checkWriter) prepare() {
 func (w *checkWriter) access(r *ir.Rewriter, c *check) {
 	w.Builder = &r.Builder
 	if shortcut := w.shortcuts[c]; shortcut != nil {
-		w.allOrNothing(c, shortcut)
+		// Turning off the whole access keeps its vectors whole.
+		w.keepIf(c, w.report(c, shortcut))
 		return
 	}
 	inside := w.inside(c.pointer)
-	if w.reports(c) {
-		w.report(c, inside)
+	if !w.reports(c) {
+		w.narrow(c, inside)
+		fill := c.op.Fill()
+		if bits, known := fill.Const(); !known || bits != 0 {
+			c.op.Args[2] = w.Select(c.mask, w.Const(fill.Type, 0), fill)
+		}
+		return
 	}
+	w.report(c, w.ReduceAll(ir.OpAnd, w.Arith(ir.OpOr, w.Not(c.mask), inside)))
 	if w.Rules == Strict {
-		return
-	}
-	w.narrow(c, inside)
-	if w.reports(c) {
-		return
-	}
-	fill := c.op.Fill()
-	if bits, known := fill.Const(); !known || bits != 0 {
-		c.op.Args[2] = w.Select(c.mask, w.Const(fill.Type, 0), fill)
+		w.checkAlignment(c)
+	} else {
+		w.narrow(c, inside)
 	}
 }
 
@@ -115,16 +113,8 @@ func (w *checkWriter) narrow(c *check, keep *ir.Value) {
 	}
 }
 
-// allOrNothing turns off a whole access if any element strays, and so keeps its vectors whole. It looks at the elements
-// only if the shortcut fails. The report has an if of its own, since a load can run ahead only of what has no effects.
-func (w *checkWriter) allOrNothing(c *check, shortcut *ir.Value) {
-	safe := w.If(shortcut, func() []*ir.Value { return []*ir.Value{w.Bool(ir.Shape{}, true)} }, func() []*ir.Value {
-		return []*ir.Value{w.ReduceAll(ir.OpAnd, w.Arith(ir.OpOr, w.Not(c.mask), w.inside(c.pointer)))}
-	})[0]
-	w.If(safe, nil, func() []*ir.Value {
-		w.report(c, w.inside(c.pointer))
-		return nil
-	})
+// keepIf turns off an access unless a scalar holds.
+func (w *checkWriter) keepIf(c *check, safe *ir.Value) {
 	if !c.op.IsViewAccess() || c.op.ViewAccess().Inside != 0 {
 		w.narrow(c, safe)
 		return
@@ -167,53 +157,4 @@ func (w *checkWriter) inBuffer(address *ir.Value, size int64, b buffer) *ir.Valu
 	limit := w.Arith(ir.OpSub, b.end, w.Int(long, size-1))
 	shape := address.Type.Shape
 	return w.Arith(ir.OpAnd, w.Cmp(ir.Ge, address, w.Broadcast(b.start, shape)), w.Cmp(ir.Lt, address, w.Broadcast(limit, shape)))
-}
-
-// report asserts that each element is off or inside.
-func (w *checkWriter) report(c *check, inside *ir.Value) {
-	address, off := w.Convert(ir.OpBitcast, c.pointer, ir.I64), w.Not(c.mask)
-	action, ok, size := "atomic update of", w.Arith(ir.OpOr, off, inside), int64(c.pointer.Type.Pointee.Bytes())
-	if c.op.IsLoad() {
-		action = "load from"
-	} else if c.op.Code == ir.OpStore || c.op.Code == ir.OpViewStore {
-		action = "store to"
-	}
-	origin := w.origins.only(c.pointer)
-	if origin == nil {
-		where := "outside its argument's buffer"
-		if slices.Contains(w.origins[c.pointer], nil) && w.Rules == Strict {
-			where = "in no argument's buffer"
-		}
-		w.assert(ok, action+" address %#x, which is "+where, address)
-		w.aligned(address, off, size, action+" address %#x", address)
-		return
-	}
-	name, b, base := strings.ReplaceAll(origin.Name, "%", "%%"), w.buffers[origin], w.Convert(ir.OpBitcast, origin, ir.I64)
-	offset := func(at *ir.Value) *ir.Value { return w.Arith(ir.OpSub, at, w.Broadcast(base, at.Type.Shape)) }
-	index := func(at *ir.Value) *ir.Value {
-		return w.Broadcast(w.Arith(ir.OpAShr, offset(at), w.Int(at.Type, int64(bits.TrailingZeros64(uint64(size))))), address.Type.Shape)
-	}
-	w.assert(ok, action+" "+name+"[%d] is outside its buffer, "+name+"[%d:%d]", index(address), index(b.start), index(b.end))
-	w.aligned(address, off, size, action+" byte %d of "+name, offset(address))
-}
-
-func (w *checkWriter) aligned(address, off *ir.Value, size int64, subject string, place *ir.Value) {
-	if size > 1 && w.Rules == Strict {
-		ok := w.Cmp(ir.Eq, w.Arith(ir.OpAnd, address, w.Int(address.Type, size-1)), w.Int(address.Type, 0))
-		w.assert(w.Arith(ir.OpOr, off, ok), fmt.Sprintf("%s is not aligned to %d bytes", subject, size), place)
-	}
-}
-
-func (w *checkWriter) assert(ok *ir.Value, format string, values ...*ir.Value) {
-	op := expect(w.Builder, ok, format, values...)
-	if w.stops {
-		op.Flags = 0
-	}
-}
-
-// expect emits an assertion after whose failure the program may safely go on.
-func expect(b *ir.Builder, ok *ir.Value, format string, values ...*ir.Value) *ir.Op {
-	op := &ir.Op{Code: ir.OpAssert, Flags: ir.Continues, Attr: ir.Text(format), Args: append([]*ir.Value{ok}, values...)}
-	b.Emit(op)
-	return op
 }

@@ -52,7 +52,7 @@ func (k *kernel) checkGather(r *ir.Rewriter, op *ir.Op) {
 	inRange := r.Cmp(ir.ULt, wide, r.Int(wide.Type, size))
 	switch {
 	case single || k.Rules == Strict:
-		expect(&r.Builder, inRange, fmt.Sprintf("gather at index %%d, but the axis has %d elements", size), wide)
+		expect(&r.Builder, inRange, fmt.Sprintf("the index is %%d, but the axis has %d elements", size), wide)
 	case x.Type.Elem == ir.Ptr:
 		// A null pointer would belong to no argument. Its mask is gathered too, and so turns it off.
 		op.Args[1] = r.Select(inRange, index, r.Int(index.Type, 0))

@@ -76,7 +76,7 @@ var checkCases = []struct {
 	{"division", func(k kernel) { k.Arith(ir.OpSRem, k.count(0), k.count(1)) }, ""},
 	{"division by zero", func(k kernel) { k.Arith(ir.OpSRem, k.count(0), k.count(-2)) }, `integer division by zero`},
 	{"gather", func(k kernel) { k.Gather(k.count(0), k.count(0), 0) }, ""},
-	{"gather outside", func(k kernel) { k.Gather(k.count(0), k.count(-1), 0) }, `gather at index -1, but the axis has 4 elements`},
+	{"gather outside", func(k kernel) { k.Gather(k.count(0), k.count(-1), 0) }, `the index is -1, but the axis has 4 elements`},
 }
 
 func TestCheck(t *testing.T) {

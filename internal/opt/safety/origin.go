@@ -64,6 +64,9 @@ func flow(op *ir.Op, visit func(from, to *ir.Value)) {
 		if result.Type.Elem != ir.Ptr {
 			continue
 		}
+		if bits, known := result.Const(); known && bits == 0 {
+			continue // null is inside nothing
+		}
 		if !passesPointers(op) {
 			visit(nil, result)
 			continue

@@ -172,16 +172,16 @@ func (k *kernel) prove(launch *launchScope) (claims []Claim) {
 	for _, c := range k.checks {
 		p := newProver(k, launch)
 		p.assume(c)
-		proof := p.unreached
+		proof := p.no()
 		if c.pointer == nil {
-			proof = p.or(proof, p.certain(condition{anyElement(c.subject(), 1), true}))
+			proof = p.certain(condition{anyElement(c.ok, 1), true})
 		} else if origin := k.origins.only(c.pointer); origin != nil {
-			proof = p.or(proof, p.inside(c, launch.buffers[origin]))
+			proof = p.inside(c, launch.buffers[origin])
 		}
-		if isFalse(proof) {
+		if isFalse(proof) && !p.unreached.IsTrue() {
 			continue
 		}
-		proof = p.and(granted, proof)
+		proof = p.and(granted, p.or(p.unreached, proof))
 		if isLikely(c.op) {
 			granted = proof
 			k.takeForGranted(c.op.Result())

@@ -1,0 +1,84 @@
+package safety
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// report asserts that no element of an access strays, and returns whether that is so. Unless a scalar says that none can,
+// it looks for the lowest address that does. All else is done on scalars, since even code that never runs takes registers.
+func (w *checkWriter) report(c *check, innocent *ir.Value) (safe *ir.Value) {
+	const none = math.MaxInt64
+	stray := w.If(innocent, func() []*ir.Value { return []*ir.Value{w.Int(long, none)} }, func() []*ir.Value {
+		address := w.Convert(ir.OpBitcast, c.pointer, ir.I64)
+		fine := w.Arith(ir.OpOr, w.Not(c.mask), w.inside(c.pointer))
+		address = w.Arith(ir.OpSMin, address, w.Int(address.Type, none-1))
+		return []*ir.Value{w.ReduceAll(ir.OpSMin, w.Select(fine, w.Int(address.Type, none), address))}
+	})[0]
+	safe = w.Cmp(ir.Eq, stray, w.Int(long, none))
+
+	origin := w.origins.only(c.pointer)
+	switch {
+	case origin != nil:
+		name, b, shift := nameOf(origin), w.buffers[origin], bits.TrailingZeros(uint(c.pointer.Type.Pointee.Bytes()))
+		index := func(address *ir.Value) *ir.Value {
+			return w.Arith(ir.OpAShr, w.offset(address, origin), w.Int(long, int64(shift)))
+		}
+		w.assert(safe, c.action()+" "+name+"[%d] is outside its buffer, "+name+"[%d:%d]", index(stray), index(b.start), index(b.end))
+	case w.Rules == Strict && slices.Contains(w.origins[c.pointer], nil):
+		w.assert(safe, c.action()+" address %#x, which is in no argument's buffer", stray)
+	default:
+		w.assert(safe, c.action()+" address %#x, which is outside its argument's buffer", stray)
+	}
+	return safe
+}
+
+func (w *checkWriter) checkAlignment(c *check) {
+	address, size := w.Convert(ir.OpBitcast, c.pointer, ir.I64), int64(c.pointer.Type.Pointee.Bytes())
+	if size == 1 {
+		return
+	}
+	subject, place := "address %#x", address
+	if origin := w.origins.only(c.pointer); origin != nil {
+		subject, place = "byte %d of "+nameOf(origin), w.offset(address, origin)
+	}
+	aligned := w.Cmp(ir.Eq, w.Arith(ir.OpAnd, address, w.Int(address.Type, size-1)), w.Int(address.Type, 0))
+	w.assert(w.Arith(ir.OpOr, w.Not(c.mask), aligned), fmt.Sprintf("%s %s is not aligned to %d bytes", c.action(), subject, size), place)
+}
+
+func (c *check) action() string {
+	switch {
+	case c.op.IsLoad():
+		return "load from"
+	case c.op.Code == ir.OpStore, c.op.Code == ir.OpViewStore:
+		return "store to"
+	}
+	return "atomic update of"
+}
+
+// nameOf returns a parameter's name as part of a format.
+func nameOf(param *ir.Value) string { return strings.ReplaceAll(param.Name, "%", "%%") }
+
+// offset returns by how many bytes addresses follow a parameter.
+func (w *checkWriter) offset(address, param *ir.Value) *ir.Value {
+	return w.Arith(ir.OpSub, address, w.Broadcast(w.Convert(ir.OpBitcast, param, ir.I64), address.Type.Shape))
+}
+
+func (w *checkWriter) assert(ok *ir.Value, format string, values ...*ir.Value) {
+	op := expect(w.Builder, ok, format, values...)
+	if w.stops {
+		op.Flags = 0
+	}
+}
+
+// expect emits an assertion after whose failure the program may safely go on.
+func expect(b *ir.Builder, ok *ir.Value, format string, values ...*ir.Value) *ir.Op {
+	op := &ir.Op{Code: ir.OpAssert, Flags: ir.Continues, Attr: ir.Text(format), Args: append([]*ir.Value{ok}, values...)}
+	b.Emit(op)
+	return op
+}
