@@ -5,7 +5,9 @@
 //
 //	// Add sets out = x + y.
 //	func Add[T tl.Number](out, x, y tl.Tensor[T], block tl.Const) {
-//		i := tl.ProgramID(0)
+//		i, n := tl.ProgramID(0), out.Dim(0)
+//		tl.Assert(x.Dim(0) == n && y.Dim(0) == n, "the lengths differ")
+//		tl.Assert(tl.NumPrograms(0) >= tl.CDiv(n, block), "the grid is too small")
 //		out.Tiles(block).Store(x.Tiles(block).Load(i)+y.Tiles(block).Load(i), i)
 //	}
 //
@@ -30,7 +32,7 @@ type Const = int32
 type Flag = bool
 
 // The narrow floats. Go sees them as float32, but in a kernel they have their own width, and arithmetic on them
-// rounds to it. They never describe host memory.
+// rounds to it, in constants too. They never describe host memory.
 type (
 	// F16 is the IEEE 754 float of 16 bits.
 	F16 float32
