@@ -40,6 +40,8 @@ func thisProgram() selector {
 			context.CgoEnabled = setting.Value == "1"
 		case "GOAMD64":
 			context.ToolTags = withLevel(context.ToolTags, setting.Value)
+		case "GOEXPERIMENT":
+			context.ToolTags = withExperiments(context.ToolTags, setting.Value)
 		}
 	}
 	return selectorOf(context, strings.HasSuffix(info.Path, ".test"))
@@ -51,6 +53,19 @@ func withLevel(tags []string, level string) []string {
 	for _, known := range []string{"v1", "v2", "v3", "v4"} {
 		if known <= level {
 			tags = append(tags, "amd64."+known)
+		}
+	}
+	return tags
+}
+
+// withExperiments returns tags with the experiments in a list, such as "simd,nogreenteagc", turned on or off.
+func withExperiments(tags []string, list string) []string {
+	tags = slices.Clone(tags)
+	for experiment := range strings.SplitSeq(list, ",") {
+		name, off := strings.CutPrefix(experiment, "no")
+		tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == "goexperiment."+name })
+		if !off {
+			tags = append(tags, "goexperiment."+name)
 		}
 	}
 	return tags
