@@ -4,7 +4,8 @@ package tl
 // load gives the padding and a store is dropped, and addresses are 64 bits wide.
 type Tensor[T Element] struct{ _ [0]func(T) }
 
-// TensorOf describes the memory at base as a tensor. Strides count in elements. Nothing checks that the memory is there.
+// TensorOf describes the memory at base as a tensor. Strides count in elements.
+// An access that is inside this tensor, but outside the argument that base comes from, fails as for a [Ptr].
 func TensorOf[T Element](base Ptr[T], sizes, strides []int64) Tensor[T] { panic(notKernel) }
 
 // Dim returns the size of an axis. A launch in which it does not fit is refused.

@@ -141,7 +141,7 @@ func (l *Counted) countFirst(regular *ir.Value) run {
 }
 
 // restart is for a loop that may be left long before its condition fails. If it is irregular, it makes one iteration
-// at a time, in a while whose results restart returns:
+// at a time, in a while whose results restart returns. Where that while stays, no producer warp can run ahead of it.
 //
 //	for at := first; ; at += step {
 //		for j := 0; j < 1 && at < limit; j++ { i := at + j; … }
