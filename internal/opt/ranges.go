@@ -6,7 +6,8 @@ import (
 )
 
 // useRanges folds what the ranges of integers decide: values that are constant, comparisons among them; clamps that never
-// bite; signed ops on numbers that are never negative; loops of at most one iteration; and the bounds checks of views.
+// bite; signed ops on numbers that are never negative; ops on i64 that fit in i32; loops of at most one iteration;
+// and the bounds checks of views.
 func useRanges(f *ir.Func, facts *analysis.Facts) {
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		switch {
@@ -17,6 +18,8 @@ func useRanges(f *ir.Func, facts *analysis.Facts) {
 		case op.Code.IsElementwise() && op.Result().Type.Elem.IsInt() || op.Code == ir.OpProgramID || op.Code == ir.OpNumPrograms:
 			if v := foldByRange(&r.Builder, op, facts); v != nil {
 				r.Replace(op, v)
+			} else if op.Code.IsElementwise() {
+				narrowToWords(&r.Builder, op, facts)
 			}
 		}
 	})
