@@ -9,6 +9,12 @@ import (
 func (l *legalizer) intToFloat(op *ir.Op) *ir.Value {
 	x, from, to := op.Args[0], op.Args[0].Type.Elem, op.Result().Type.Elem
 	switch {
+	case from == ir.I1:
+		t, truth := op.Result().Type, 1.0
+		if op.Code == ir.OpSToF {
+			truth = -1
+		}
+		return l.Select(x, l.Float(t, truth), l.Float(t, 0))
 	case to == ir.BF16 && from >= ir.I32:
 		return rounded(l.Builder, l.Convert(op.Code, l.fitSingle(op.Code, x), ir.F32), to)
 	case to.IsNarrowFloat(): // an integer that f32 rounds is beyond the range of the others

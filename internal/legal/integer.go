@@ -108,6 +108,9 @@ func (l *legalizer) quotient(x *ir.Value, divisor uint64, small bool) *ir.Value 
 	if divisor == 1<<shift {
 		return l.shr(x, shift)
 	}
+	if even := bits.TrailingZeros64(divisor); even > 0 && !small {
+		return l.quotient(l.shr(x, even), divisor>>even, true)
+	}
 	high, low := uint64(1)<<shift, uint64(0)
 	if x.Type.Elem == ir.I32 {
 		high, low = 0, high<<32

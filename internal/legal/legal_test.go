@@ -46,7 +46,7 @@ func promised(op *ir.Op, native func(*ir.Op) bool) bool {
 	case among(ir.OpFConvert):
 		return (from == ir.F32 || to == ir.F32) && (min(from, to) == ir.F32 && op.Flags == 0 || native(op))
 	case from.IsNarrowFloat(), to.IsNarrowFloat():
-		return false
+		return among(ir.OpAdd, ir.OpSub, ir.OpMul) && native(op)
 	case among(ir.OpSToF, ir.OpUToF, ir.OpFToS, ir.OpFToU):
 		return min(from, to) >= ir.I32 && (min(from, to) == ir.I32 && among(ir.OpSToF, ir.OpFToS) || native(op))
 	case from == ir.I1:

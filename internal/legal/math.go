@@ -2,6 +2,7 @@ package legal
 
 import (
 	"math"
+	"strings"
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front/mathlib"
@@ -23,7 +24,10 @@ func (l *legalizer) math(op *ir.Op) *ir.Value {
 			return v
 		}
 	}
-	v, err := mathlib.Inline(l.Builder, name, op.Args, l.combiners[l.Block])
+	v, err := mathlib.Inline(l.Builder, name, op.Args, mathlib.Setting{
+		Straight: l.combiners[l.Block],
+		SFU:      kind == ir.F32 && l.hasApprox("rcp", op.Args[strings.IndexByte(signature.Args, 'f')]),
+	})
 	if err != nil && l.err == nil {
 		l.err = diag.Errorf(op.Pos, "%v", err)
 	}
@@ -45,6 +49,8 @@ func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
 		// The square root of a subnormal is normal, so the instruction needs no help with it.
 		root := mathlib.Call(l.Builder, "exp2", ir.Approx, times(x, math.Log2E/2))
 		return l.mul(root, root)
+	case name == "tanh" && l.hasApprox("exp2", x) && l.hasApprox("rcp", x):
+		return l.tanh(x)
 	case !op.Has(ir.Approx):
 		return nil
 	case name == "exp10" && has("exp2"):
@@ -59,4 +65,23 @@ func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
 		return l.Flagged(ir.OpDiv, ir.Approx, call("sin", x), call("cos", x))
 	}
 	return nil
+}
+
+func (l *legalizer) hasApprox(name string, x *ir.Value) bool {
+	return l.has(ir.Op{Code: ir.OpMath, Flags: ir.Approx, Attr: ir.Text(name), Args: []*ir.Value{x}}, x.Type)
+}
+
+// tanh is 1 − 2/(e²ˣ + 1), but near zero, where that would cancel, a minimax polynomial fitted as those of package mathlib are.
+func (l *legalizer) tanh(x *ir.Value) *ir.Value {
+	constant := func(c float64) *ir.Value { return l.Float(x.Type, c) }
+	size, square := l.Arith(ir.OpAbs, x), l.mul(x, x)
+	power := mathlib.Call(l.Builder, "exp2", ir.Approx, l.mul(size, constant(2*math.Log2E)))
+	far := l.Arith(ir.OpFMA, mathlib.Call(l.Builder, "rcp", ir.Approx, l.add(power, constant(1))), constant(-2), constant(1))
+
+	tail := constant(-0.0058979667)
+	for _, c := range []float64{0.020798625, -0.053784717, 0.13331936, -0.333333} {
+		tail = l.Arith(ir.OpFMA, tail, square, constant(c))
+	}
+	near := l.Arith(ir.OpFMA, l.mul(tail, square), size, size)
+	return l.signed(l.Select(l.Cmp(ir.Lt, size, constant(0.6)), near, far), x)
 }

@@ -16,7 +16,7 @@ var functions = []struct {
 	Signature
 	names string
 }{
-	{Signature{"f", "f"}, "exp exp2 exp10 expm1 log log2 log10 log1p logb rsqrt cbrt rcbrt round " +
+	{Signature{"f", "f"}, "exp exp2 exp10 expm1 log log2 log10 log1p logb rcp rsqrt cbrt rcbrt round " +
 		"sin cos tan sinpi cospi asin acos atan sinh cosh tanh asinh acosh atanh " +
 		"erf erfc erfcx erfinv erfcinv normcdf normcdfinv lgamma tgamma j0 j1 y0 y1 i0 i1 sqrt_rz sqrt_rd sqrt_ru"},
 	{Signature{"ff", "f"}, "pow atan2 hypot rhypot fmod remainder nextafter copysign fdim " +

@@ -60,16 +60,24 @@ func fileName(name string, kind ir.Kind) string { return name + "." + kind.Strin
 // mostTrips bounds the loops that have a bound, so that they can be unrolled.
 var mostTrips = map[string]int{"fmod.f32.ir": 14, "fmod.f64.ir": 43}
 
-// Inline emits the named function for args, which have one shape and whose floats are f32 or f64. If straight is set, as
-// in a combiner, it emits only elementwise ops, which is an error for the functions that loop without a bound.
-func Inline(b *ir.Builder, name string, args []*ir.Value, straight bool) (*ir.Value, error) {
+// Setting says what the place of a call allows.
+type Setting struct {
+	Straight bool // only elementwise ops, as in a combiner, which is an error for the functions that loop without a bound
+
+	// A special function unit gives reciprocals and square roots to one ULP, in one instruction. The library asks for them with
+	// FastDiv, for a divisor whose reciprocal is normal or may count as zero, and FastSqrt. Without one, they are exact.
+	SFU bool
+}
+
+// Inline emits the named function for args, which have one shape and whose floats are f32 or f64.
+func Inline(b *ir.Builder, name string, args []*ir.Value, setting Setting) (*ir.Value, error) {
 	signature, _ := Lookup(name)
 	file := fileName(name, signature.Float(args))
 	f, err := bodies()[file]()
 	if err != nil {
 		return nil, err
 	}
-	in := inliner{Builder: b, shape: args[0].Type.Shape, straight: straight, trips: mostTrips[file], values: make([]*ir.Value, f.NumValues())}
+	in := inliner{Builder: b, shape: args[0].Type.Shape, Setting: setting, trips: mostTrips[file], values: make([]*ir.Value, f.NumValues())}
 	result := in.block(f.Body, args)[0]
 	if in.unbounded {
 		return nil, fmt.Errorf("%s loops, so the combiner of a reduction or a scan cannot call it", name)
@@ -81,8 +89,8 @@ func Inline(b *ir.Builder, name string, args []*ir.Value, straight bool) (*ir.Va
 // down a branch or round a loop that it does not take, as long as a select then drops what it got there.
 type inliner struct {
 	*ir.Builder
+	Setting
 	shape     ir.Shape
-	straight  bool
 	trips     int
 	values    []*ir.Value // by the ID in the library's function
 	unbounded bool
@@ -121,20 +129,27 @@ func (in *inliner) op(op *ir.Op, args []*ir.Value) []*ir.Value {
 		return []*ir.Value{in.Const(op.Result().Type.WithShape(in.shape), uint64(op.Attr.(ir.Bits)))}
 	case ir.OpMath:
 		// The library's bounds rest on its own functions, so a back end's instruction never stands in for these.
-		result, err := Inline(in.Builder, string(op.Attr.(ir.Text)), args, in.straight)
+		result, err := Inline(in.Builder, string(op.Attr.(ir.Text)), args, in.Setting)
 		if err != nil {
 			in.err, result = err, in.Const(op.Result().Type.WithShape(in.shape), 0)
 		}
 		return []*ir.Value{result}
 	}
-	return in.Emit(&ir.Op{Code: op.Code, Flags: op.Flags, Attr: op.Attr, Args: args}, op.Result().Type.WithShape(in.shape))
+	flags := op.Flags
+	switch {
+	case !in.SFU:
+		flags &^= ir.Approx
+	case op.Code == ir.OpDiv && op.Has(ir.Approx):
+		return []*ir.Value{in.Arith(ir.OpMul, args[0], Call(in.Builder, "rcp", ir.Approx, args[1]))}
+	}
+	return in.Emit(&ir.Op{Code: op.Code, Flags: flags, Attr: op.Attr, Args: args}, op.Result().Type.WithShape(in.shape))
 }
 
 // branch takes the else block to be the usual way, and enters the then block only if some element needs it.
 func (in *inliner) branch(op *ir.Op, cond *ir.Value) []*ir.Value {
 	usual := in.block(op.Blocks[1], nil)
 	mixed := func() []*ir.Value { return in.choose(cond, in.block(op.Blocks[0], nil), usual) }
-	if in.straight {
+	if in.Straight {
 		return mixed()
 	}
 	return in.If(in.ReduceAll(ir.OpOr, cond), mixed, func() []*ir.Value { return usual })
@@ -143,7 +158,7 @@ func (in *inliner) branch(op *ir.Op, cond *ir.Value) []*ir.Value {
 // loop runs until every element has left it. One that has keeps its carried values, and so fails the test again.
 func (in *inliner) loop(op *ir.Op, carried []*ir.Value) []*ir.Value {
 	test, body := op.Blocks[0], op.Blocks[1]
-	if in.straight {
+	if in.Straight {
 		in.unbounded = in.unbounded || in.trips == 0
 		for range in.trips {
 			tested := in.block(test, carried)

@@ -73,7 +73,7 @@ func (s symbols) addLibrary() {
 		signature, _ := Lookup(name)
 		symbol := name
 		switch {
-		case strings.Contains(name, "_"):
+		case strings.Contains(name, "_"), name == "rcp":
 			continue
 		case name == "i0", name == "i1":
 			symbol = "cyl_bessel_" + name
@@ -92,6 +92,9 @@ func (s symbols) addLibrary() {
 	for _, name := range []string{"sin", "cos", "tan", "exp", "exp10", "log", "log2", "log10"} {
 		s.add("fast_"+name+"f", "f", ir.F32, library(name, ir.Approx))
 	}
+	// Triton's libdevice is built to take the hardware's word for these.
+	s.add("exp2f", "f", ir.F32, library("exp2", ir.Approx))
+	s.add("rsqrtf", "f", ir.F32, library("rsqrt", ir.Approx))
 	s.add("fast_powf", "ff", ir.F32, library("pow", ir.Approx))
 }
 
@@ -105,6 +108,7 @@ func (s symbols) addBasic() {
 	s.pair("fminf", "fmin", "ff", basic(ir.OpMinNum, 0))
 	s.pair("fmaxf", "fmax", "ff", basic(ir.OpMaxNum, 0))
 	s.pair("fmaf", "fma", "fff", basic(ir.OpFMA, 0))
+	s.add("sqrtf", "f", ir.F32, basic(ir.OpSqrt, ir.Approx)) // as in Triton, where fsqrt_rn is the exact one
 	s.add("fast_fdividef", "ff", ir.F32, basic(ir.OpDiv, ir.Approx))
 	s.add("saturatef", "f", ir.F32, func(b *ir.Builder, x []*ir.Value) *ir.Value {
 		return b.Arith(ir.OpMinNum, b.Arith(ir.OpMaxNum, x[0], b.Const(x[0].Type, 0)), b.Float(x[0].Type, 1))

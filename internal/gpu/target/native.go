@@ -12,6 +12,7 @@ type Arithmetic struct {
 	NoRounding bool // floats are rounded to whole numbers by sums
 
 	Converted []ir.Kind // narrow floats that convert to and from f32
+	Computed  []ir.Kind // narrow floats with their own sum, difference and product
 
 	AtomicAdd       []ir.Kind // floats with an atomic sum
 	PairedAtomicAdd []ir.Kind // 16-bit floats with an atomic sum of two neighbours
@@ -43,6 +44,8 @@ func (t *Target) Native(op *ir.Op) bool {
 		return op.Result().Type.Elem == ir.I1 || isWide(op.Result())
 	case ir.OpFloor, ir.OpCeil, ir.OpTrunc, ir.OpRoundEven:
 		return !a.NoRounding && isWide(op.Result())
+	case ir.OpAdd, ir.OpSub, ir.OpMul:
+		return isWide(op.Result()) || slices.Contains(a.Computed, op.Result().Type.Elem)
 	case ir.OpCmp:
 		return isWide(op.Args[0])
 	}

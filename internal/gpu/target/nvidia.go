@@ -40,11 +40,12 @@ func nvidia(version int) *Target {
 		MatrixLoad:       true,
 		Arithmetic: Arithmetic{
 			Converted:  []ir.Kind{ir.F16, ir.BF16},
+			Computed:   []ir.Kind{ir.F16},
 			AtomicAdd:  []ir.Kind{ir.F16, ir.F32, ir.F64},
 			AtomicBits: 32,
 			CASBits:    16,
 			Math:       []string{"exp2", "rsqrt"},
-			ApproxMath: []string{"log2", "sin", "cos", "tanh"},
+			ApproxMath: []string{"log2", "sin", "cos", "tanh", "rcp"},
 		},
 	}
 	for _, k := range []ir.Kind{ir.F16, ir.BF16, ir.F32, ir.I8} {
@@ -62,6 +63,7 @@ func nvidia(version int) *Target {
 		// Drivers compile plain sm_90 for every later card.
 		t.PTX.Target = "sm_90"
 		t.MatrixStore, t.Elect = true, true
+		t.Arithmetic.Computed = append(t.Arithmetic.Computed, ir.BF16)
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.BF16)
 	}
 	if version == 90 {

@@ -23,6 +23,7 @@ var references = map[string]reference{
 	"pow":   ofTwo(pow),
 	"powi":  ofTwo(pow),
 
+	"rcp":    func(x, _, _ float64) float64 { return 1 / x },
 	"rsqrt":  func(x, _, _ float64) float64 { return 1 / math.Sqrt(x) },
 	"cbrt":   ofOne(math.Cbrt),
 	"rcbrt":  func(x, _, _ float64) float64 { return 1 / math.Cbrt(x) },

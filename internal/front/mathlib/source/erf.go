@@ -42,7 +42,7 @@ func inverseErf[T Float](x, rest T) T {
 	result := x * erfinvMiddle(w-3)
 	if w > 6 {
 		log := tl.Log(w)
-		size := tl.Sqrt(w) * tl.Where(w < 40, erfinvOuter(log-2.75), erfinvEnds(log-5))
+		size := tl.FastSqrt(w) * tl.Where(w < 40, erfinvOuter(log-2.75), erfinvEnds(log-5))
 		result = tl.Copysign(tl.Where(rest == 0, w, size), x)
 	}
 	return result

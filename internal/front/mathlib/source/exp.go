@@ -63,13 +63,13 @@ func Expm1[T Float](x T) T {
 func Sinh[T Float](x T) T {
 	a := tl.Abs(x)
 	half := timesExp(0.5, pair[T]{a, 0})
-	return tl.Copysign(tl.Where(a < 1, fma(a*a*a, sinhTail(a*a), a), half-0.25/half), x)
+	return tl.Copysign(tl.Where(a < 1, fma(a*a*a, sinhTail(a*a), a), half-tl.FastDiv(0.25, half)), x)
 }
 
 // Cosh returns the hyperbolic cosine.
 func Cosh[T Float](x T) T {
 	half := timesExp(0.5, pair[T]{tl.Abs(x), 0})
-	return half + 0.25/half
+	return half + tl.FastDiv(0.25, half)
 }
 
 // Tanh returns the hyperbolic tangent. With t = e^(−2|x|) − 1 it rounds to 1 smoothly and never passes it.

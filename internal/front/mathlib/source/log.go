@@ -43,14 +43,14 @@ func Log10[T Float](x T) T {
 func Log1p[T Float](x T) T {
 	sum := exactSum(x, 1)
 	e, f, tail := reduceLog(sum.hi)
-	return tl.Where(x == 0, x, logOr(sum.hi, fma(e, ln2, f+(tail+sum.lo/sum.hi))))
+	return tl.Where(x == 0, x, logOr(sum.hi, fma(e, ln2, f+(tail+tl.FastDiv(sum.lo, sum.hi)))))
 }
 
 // preciseLog returns the logarithm of a positive finite x, with enough extra bits to be the exponent of any finite power.
 func preciseLog[T Float](x T) pair[T] {
 	m, e := split(x, sqrtHalf)
 	below := exactSum(m, 1)
-	inverse := 1 / below.hi
+	inverse := tl.FastDiv(1, below.hi)
 	q := (m - 1) * inverse
 	s := pair[T]{q, fma(-q, below.lo, fma(-q, below.hi, m-1)) * inverse}
 	z, twoThirds := times(s, s), constant[T](2.0/3, 3.700743415417188e-17)

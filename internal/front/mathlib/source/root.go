@@ -2,6 +2,9 @@ package source
 
 import "github.com/tilego/tilego/tl"
 
+// Rcp returns 1/x.
+func Rcp[T Float](x T) T { return 1 / x }
+
 // Rsqrt returns 1/√x.
 func Rsqrt[T Float](x T) T { return 1 / tl.Sqrt(x) }
 

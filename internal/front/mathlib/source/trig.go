@@ -135,7 +135,7 @@ func arctangent[T Float](slope T, steep bool) T {
 // Atan returns the arctangent.
 func Atan[T Float](x T) T {
 	a := tl.Abs(x)
-	return tl.Copysign(arctangent(tl.Where(a > 1, 1/a, a), a > 1), x)
+	return tl.Copysign(arctangent(tl.Where(a > 1, tl.FastDiv(1, a), a), a > 1), x)
 }
 
 // Atan2 returns the angle of the point (x, y).

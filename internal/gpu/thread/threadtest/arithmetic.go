@@ -78,7 +78,7 @@ func forms() (ops []ir.Op) {
 	for pred := ir.Eq; pred <= ir.UGe; pred++ {
 		ops = append(ops, ir.Op{Code: ir.OpCmp, Attr: pred})
 	}
-	for _, name := range []ir.Text{"exp2", "rsqrt", "log2", "sin", "cos", "tanh"} {
+	for _, name := range []ir.Text{"exp2", "rsqrt", "log2", "sin", "cos", "tanh", "rcp"} {
 		ops = append(ops, ir.Op{Code: ir.OpMath, Attr: name}, ir.Op{Code: ir.OpMath, Attr: name, Flags: ir.Approx})
 	}
 	return ops

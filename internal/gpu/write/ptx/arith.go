@@ -64,6 +64,11 @@ func (w *writer) elementwise(op *ir.Op) {
 		w.addPointer(op)
 	case ir.OpSExt <= code && code <= ir.OpBitcast:
 		w.convert(op)
+	case k.IsNarrowFloat():
+		// ptxas pairs these where their operands are halves of the same words.
+		w.line("#.rn.# #, #, #", verbatim(code.String()), typeName(k), result, w.held(op.Args[0]), w.held(op.Args[1]))
+	case (code == ir.OpMul || code == ir.OpUMulHi) && w.wholeProducts[factorsOf(op)]:
+		w.halfOfProduct(op)
 	case k == ir.I1:
 		w.line("#.pred #, #, #", verbatim(code.String()), result, w.held(op.Args[0]), w.held(op.Args[1]))
 	case ir.OpShl <= code && code <= ir.OpAShr:
@@ -85,6 +90,37 @@ func (w *writer) elementwise(op *ir.Op) {
 			operands = append(operands, w.source(arg))
 		}
 		w.line(templates[len(op.Args)], operands...)
+	}
+}
+
+func factorsOf(op *ir.Op) [2]*ir.Value { return [2]*ir.Value(op.Args) }
+
+// wholeProducts returns the pairs of words of whose product f takes both halves, as random number generators do.
+func wholeProducts(f *ir.Func) map[[2]*ir.Value]bool {
+	whole := map[[2]*ir.Value]bool{}
+	for op := range f.All() {
+		if op.Code == ir.OpUMulHi && op.Result().Type.Elem == ir.I32 {
+			whole[factorsOf(op)] = false
+		}
+	}
+	for op := range f.All() {
+		if op.Code == ir.OpMul {
+			if _, ok := whole[factorsOf(op)]; ok {
+				whole[factorsOf(op)] = true
+			}
+		}
+	}
+	return whole
+}
+
+// halfOfProduct multiplies in full. ptxas merges that with the same for the other half, but never a mul.lo with a mul.hi.
+func (w *writer) halfOfProduct(op *ir.Op) {
+	product := w.temp(double)
+	w.line("mul.wide.u32 #, #, #", product, w.source(op.Args[0]), w.source(op.Args[1]))
+	if op.Code == ir.OpMul {
+		w.line("mov.b64 {#, _}, #", w.def(op.Result()), product)
+	} else {
+		w.line("mov.b64 {_, #}, #", w.def(op.Result()), product)
 	}
 }
 

@@ -88,6 +88,11 @@ func (w *writer) convertFloat(result, x operand, from, to ir.Kind, towardZero bo
 		w.line("cvt.#.# #, #", typeName(to), typeName(from), result, x)
 	case towardZero:
 		w.line("cvt.rz.#.# #, #", typeName(to), typeName(from), result, x)
+	case to == ir.BF16:
+		// The instruction for a pair runs four times as fast as that for one.
+		pair := w.temp(word)
+		w.convertPair(to, pair, x, x)
+		w.narrow(result, pair)
 	default:
 		w.line("cvt.rn.#.# #, #", typeName(to), typeName(from), result, x)
 	}
