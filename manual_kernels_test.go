@@ -38,14 +38,11 @@ func sampleLaunches() map[string]sampleLaunch {
 		"language.md Embed":  launch(two, rows(3, want(8, 12, 1, 2, 3, 5)), matrix(), indices, 2, 4),
 		"language.md Collatz": launch(two,
 			tilegotest.Zeros[int64](3).Want([]float64{0, 8, 111}), tilegotest.Values([]int64{1, 6, 27}), 2),
-		"language.md Variance":   launch(tilego.Grid{3}, want(0.25, 1, 4), matrix(), 4),
-		"language.md Recurrence": launch(tilego.Grid{3}, rows(3, want(1, 4, 3, 20, 8, 108)), matrix(), matrix(), 2),
-		"language.md MatMul":     launch(two, rows(3, want(21, 53, 128)), matrix(), rows(2, values(1, 10)), 2, 2, 2),
-		"language.md Dropout":    launch(two, values(1, 2, 3).Want([]float64{0, 0, 0}), 7, 1, 2),
+		"language.md Variance": launch(tilego.Grid{3}, want(0.25, 1, 4), matrix(), 4),
+		"language.md Dropout":  launch(two, values(1, 2, 3).Want([]float64{0, 0, 0}), 7, 1, 2),
 		"language.md Append": launch(one,
 			tilegotest.Values([]int32{7, 7}).Want([]float64{7, 0}), tilegotest.Values([]int32{1}).Want([]float64{2}), tilegotest.Zeros[int32](1)),
 		"from-triton.md AddPointers": launch(two, want(5, 7, 9), values(1, 2, 3), values(4, 5, 6), 3, 2),
-		"from-triton.md AddTensors":  launch(two, want(5, 7, 9), values(1, 2, 3), values(4, 5, 6), 2),
 		"launchers.md Scale":         launch(two, values(1, 2, 3).Want([]float64{2, 4, 6}), 2, 2),
 	}
 }

@@ -30,7 +30,6 @@ func fragments(t *testing.T) string {
 	embedding := regexp.MustCompile(`//go:embed .*\n.*\n`) // the tutorial has one
 	file := must(template.New("fragments.tmpl").Funcs(template.FuncMap{
 		"fragment": func(page string, i int) string { return embedding.ReplaceAllString(goBlocks(page)[i], "") },
-		"abs":      filepath.Abs,
 	}).ParseFiles("testdata/fragments.tmpl"))
 	var text strings.Builder
 	if err := file.Execute(&text, nil); err != nil {
