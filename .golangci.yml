@@ -53,7 +53,7 @@ linters:
       - path: ^tl/ # a conversion keeps a product from fusing
         linters: [unconvert]
       - path: ^internal/front/gosrc/(plain|corners|headers)_test.go # they test each odd corner of Go
-        linters: [intrange, gocritic, ineffassign, staticcheck]
+        linters: [intrange, gocritic, ineffassign, wastedassign, staticcheck]
       - path: (^examples/|example_test.go)
         text: exitAfterDefer
 

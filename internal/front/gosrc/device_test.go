@@ -2,6 +2,8 @@ package gosrc_test
 
 import (
 	_ "embed"
+	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -25,18 +27,22 @@ func kernelBeside(t *testing.T, helpers []byte, source string) *tilego.Kernel {
 }
 
 func TestCountedLoopsAgreeWithGo(t *testing.T) {
-	k := kernelBeside(t, headerSource, `func K[T int32 | int64](out tl.Tensor[int32], in tl.Tensor[T]) {
+	checkLoops[int32](t, math.MaxInt32)
+	checkLoops[int64](t, math.MaxInt64)
+}
+
+// checkLoops takes bounds and steps from near zero, the ends of the range, and its eighths. They come from memory, of
+// which nothing is known, and then as arguments, from which the launch proves what it can.
+func checkLoops[T int32 | int64](t *testing.T, greatest T) {
+	const cases = 600
+	loaded := kernelBeside(t, headerSource, `func K[T int32 | int64](out tl.Tensor[int32], in tl.Tensor[T]) {
 		i := tl.ProgramID(0)
 		out.Store(both(i%headers, in.Load(i, 0), in.Load(i, 1), in.Load(i, 2)), i)
 	}`)
-	checkLoops[int32](t, k, math.MaxInt32)
-	checkLoops[int64](t, k, math.MaxInt64)
-}
-
-// checkLoops takes bounds and steps from near zero, the ends of the range, and its eighths.
-func checkLoops[T int32 | int64](t *testing.T, k *tilego.Kernel, greatest T) {
-	const cases = 600
-	random := rand.New(rand.NewPCG(1, 2))
+	passed := kernelBeside(t, headerSource, fmt.Sprintf(`func K(out tl.Tensor[int32], header tl.Const, first, limit, step %T) {
+		out.Store(both(header, first, limit, step), 0)
+	}`, greatest))
+	random, cpu := rand.New(rand.NewPCG(1, 2)), []*tilego.Device{tilegotest.Open(t, "cpu")}
 	pick := func() T {
 		return []T{0, greatest, T(random.IntN(8)) * (greatest/4 + 1)}[random.IntN(3)] + T(random.IntN(7)-3)
 	}
@@ -45,8 +51,33 @@ func checkLoops[T int32 | int64](t *testing.T, k *tilego.Kernel, greatest T) {
 	for i := range int32(cases) {
 		first, limit, step := pick(), pick(), pick()
 		in, want = append(in, first, limit, step), append(want, float64(both(i%headers, first, limit, step)))
+		tilegotest.CheckOn(t, cpu, passed, tilego.Grid{1}, tilegotest.Zeros[int32](1).Want(want[i:]), i%headers, first, limit, step)
 	}
-	tilegotest.Check(t, k, tilego.Grid{cases}, tilegotest.Zeros[int32](cases).Want(want), tilegotest.Values(in, cases, 3))
+	tilegotest.Check(t, loaded, tilego.Grid{cases}, tilegotest.Zeros[int32](cases).Want(want), tilegotest.Values(in, cases, 3))
+}
+
+// wantError launches a kernel of a tensor and a number on every device, and expects a failure at a line of k.go.
+func wantError(t *testing.T, k *tilego.Kernel, n int32, line string) {
+	t.Helper()
+	for _, dev := range tilegotest.Devices(t) {
+		x, err := tilego.Zeros[int32](dev, 8)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = errors.Join(k.Launch(dev.Stream(), tilego.Grid{1}, x, n), dev.Stream().Wait(t.Context()))
+		if err == nil || !strings.Contains(err.Error(), "k.go:"+line+":") {
+			t.Errorf("on %v with %d: got %v, want an error at line %s", dev, n, err, line)
+		}
+	}
+}
+
+// The limit alone would put every access inside.
+func TestACounterThatWrapsStaysChecked(t *testing.T) {
+	for _, body := range []string{"", "if i < -9 { break }"} {
+		k := kernelBeside(t, headerSource, "func K(p tl.Ptr[int32], step int32) { for i := int32(2); i < 8; i += step { p.Add(i).Store(1); "+body+" } }")
+		wantError(t, k, -1<<30, "5")
+		wantError(t, k, math.MaxInt32, "5")
+	}
 }
 
 // No range says that these bounds leave room for a step.
@@ -99,4 +130,17 @@ func TestNarrowConstantsRoundAsVariablesDo(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAPointerThatWasNotSetIsAnError(t *testing.T) {
+	k := kernelBeside(t, headerSource, `func K(p tl.Ptr[int32], n int32) {
+		var q tl.Ptr[int32]
+		var empty tl.Tensor[int32]
+		if n > 5 {
+			q, empty = p, tl.TensorOf(p, []int64{1}, []int64{1})
+		}
+		q.Store(empty.Load(0) + 1)
+	}`)
+	tilegotest.Check(t, k, tilego.Grid{1}, tilegotest.Values([]int32{7}).Want([]float64{8}), 6)
+	wantError(t, k, 5, "11")
 }

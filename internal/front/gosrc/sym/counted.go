@@ -17,7 +17,7 @@ import (
 // A launch mostly proves that a loop is regular, and then the optimiser leaves the plain OpFor.
 type Counted struct {
 	*Machine
-	First, Limit, By *ir.Value // by is the step
+	First, Limit, By *ir.Value // By is the step
 	Down             bool      // the loop has > or >=, and -=
 	Inclusive        bool      // it has <= or >=
 }
@@ -84,6 +84,7 @@ func (l *Counted) Build(regular *ir.Value, iteration func(counter func() *ir.Val
 			iteration(func() *ir.Value { return l.mirror(i) })
 		})
 	}
+	// Package safety knows the shapes that follow: selects and an if on regular, or a while whose test starts with !regular.
 	regular = l.Flagged(ir.OpBitcast, ir.Likely, regular)
 	outer, inner := l.Block, &ir.Block{}
 	later := l.Func.NewBlock(l.First.Type, l.First.Type).Params // stand for what depends on the body

@@ -16,10 +16,10 @@ type Machine struct {
 
 // NewMachine starts the build of a function.
 func NewMachine(p *load.Program, fn *load.Function) *Machine {
-	c := &Machine{}
-	c.Typed, c.Program, c.Frame = typed.NewBuilder(fn.Name), p, &Frame{Fn: fn}
-	c.Builder, c.Typed.Fail, c.Typed.Count = c.Typed.IR, c.failShapes, c.Spend
-	return c
+	m := &Machine{}
+	m.Typed, m.Program, m.Frame = typed.NewBuilder(fn.Name), p, &Frame{Fn: fn}
+	m.Builder, m.Typed.Fail, m.Typed.Count = m.Typed.IR, m.failShapes, m.Spend
+	return m
 }
 
 // Result returns the IR, or the mistakes.
@@ -75,11 +75,11 @@ func (m *Machine) RollBack(to checkpoint) {
 // InBlock emits into a block that may or may not run. It undoes what build assigns to the variables from outside,
 // and returns that instead, oldest variable first. A block that ends the program changes nothing.
 func (m *Machine) InBlock(block *ir.Block, build func()) (changes []Change) {
-	outer, scope, pos, mark, born := m.Block, m.Scope, m.Pos, len(m.journal), m.declared
+	outer, scope, pos, mark, declared := m.Block, m.Scope, m.Pos, len(m.journal), m.declared
 	m.Block = block
 	build()
 	for _, old := range m.journal[mark:] {
-		if old.Variable.id <= born && !m.Exited {
+		if old.Variable.id <= declared && !m.Exited {
 			changes = append(changes, Change{old.Variable, old.Variable.Value})
 		}
 	}

@@ -85,7 +85,7 @@ func (r *reporter) Fail(err *diag.Error) {
 // Failf is Fail for a plain message.
 func (r *reporter) Failf(format string, args ...any) { r.Fail(r.Errorf(format, args...)) }
 
-// FailUnknown is fail for a value that had to be known when compiling. Unrolling a loop around it may help.
+// FailUnknown is Fail for a value that had to be known when compiling. Unrolling a loop around it may help.
 func (r *reporter) FailUnknown(err *diag.Error, v Value) {
 	r.Unknowns++
 	if v.Form == NumberForm && slices.Contains(r.Func.Body.Params, v.IR) && (v.IR.Type.Elem == ir.I32 || v.IR.Type.Elem == ir.I1) {

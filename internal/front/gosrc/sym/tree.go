@@ -1,6 +1,8 @@
 package sym
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/typed"
 )
@@ -87,8 +89,22 @@ func (e *emitter) Zip(a, b Value, what string, combine func(x, y Value) Value) V
 	return a
 }
 
+// zeroLike returns what a Ptr, a Tensor or a Tiles like v is before it is set. The tensor is empty. The pointer is null
+// and not masked off, so that an access through it is an error.
 func (e *emitter) zeroLike(v Value) Value {
-	return e.MapLeaves(v, func(leaf Value) Value { return leaf.With(e.Const(leaf.IR.Type.Element(), 0)) })
+	if v.Form == NumberForm {
+		return v.With(e.Const(v.IR.Type.Element(), 0))
+	}
+	v.Parts = slices.Clone(v.Parts)
+	for i, part := range v.Parts {
+		v.Parts[i] = e.zeroLike(part)
+	}
+	if v.Form == PointerForm {
+		p := PointerIn(v)
+		p.Mask = e.Boolean(true).IR
+		return PointerOf(p)
+	}
+	return v
 }
 
 // ShapeOf returns the common shape of all the numbers in the operands.
