@@ -21,7 +21,7 @@ type Kernel struct {
 // Options are the choices of a launch. The zero Options are the defaults.
 type Options struct {
 	Warps  int // that run one program on a GPU: a power of two, or 0 to leave it to the compiler
-	Stages int // how many trips of a loop have their loads under way on a GPU, or 0 likewise
+	Stages int // how many iterations of a loop have their loads under way on a GPU, or 0 likewise
 
 	// By default an access outside its argument, a false hint, and a scalar's division by zero or index out of range
 	// are each an [AssertionError]. Checked also reports those two in tiles and a misaligned address, and holds Triton
@@ -32,7 +32,7 @@ type Options struct {
 	// the process, as in C. It gains nothing where the launch's arguments prove the accesses right, as they mostly do.
 	Unchecked bool
 
-	// Types gives the type parameters that no argument settles, each by a value of its type: {"T": float32(0)}.
+	// Types gives the type parameters that no argument determines, each by a value of its type: {"T": float32(0)}.
 	Types map[string]any
 
 	// AllowRaces stops device "interp" from failing when two programs meet at an element without atomics.
@@ -74,7 +74,7 @@ type Grid []int
 // Launch queues one run of the kernel on s, and compiles it first if need be.
 //
 // There is an argument for each parameter: a *[Tensor] for a tensor or a pointer, and otherwise a bool or any Go number
-// that fits. Tensors settle the type parameters.
+// that fits. Tensors determine the type parameters.
 //
 // An assertion that depends only on the arguments and the grid is checked here, and its failure is an [AssertionError].
 func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
