@@ -57,8 +57,8 @@ func tmaLoad(e *emitter, load *ir.Op, m plan.TensorMap, to tile.Shared, mbarrier
 
 // tmaStores is what a kernel's stores by TMA leave to be done at its end.
 type tmaStores struct {
-	buffers  []*ir.Value // which are read long after a store, and so are never shared
-	barriers []*ir.Op    // those that order global memory, and so must wait for the stores
+	buffers []*ir.Value // which are read long after a store, and so are never shared
+	waiting []*ir.Op    // the exits, and the barriers that order global memory
 }
 
 // store lets each warp write its part of a matrix to shared memory, box by box, and send the boxes on their way.
@@ -102,18 +102,18 @@ func (s *tmaStores) store(e *emitter, op *ir.Op, a *plan.Access) {
 	}
 }
 
-// noteBarrier remembers the barrier that has just been emitted, since a store later in a loop comes before it too.
-func (s *tmaStores) noteBarrier(e *emitter) {
-	s.barriers = append(s.barriers, e.Block.Ops[len(e.Block.Ops)-1])
+// waitBeforeLast notes that the op just emitted must wait for the stores, which may yet come to light later in a loop.
+func (s *tmaStores) waitBeforeLast(e *emitter) {
+	s.waiting = append(s.waiting, e.Block.Ops[len(e.Block.Ops)-1])
 }
 
-// finish makes the kernel's barriers, and its end, wait for the stores.
+// finish makes those ops, and the kernel's end, wait for the stores.
 func (s *tmaStores) finish(e *emitter) {
 	if len(s.buffers) == 0 {
 		return
 	}
 	ir.Rewrite(e.Func, func(r *ir.Rewriter, op *ir.Op) {
-		if slices.Contains(s.barriers, op) {
+		if slices.Contains(s.waiting, op) {
 			(&thread.Builder{Builder: r.Builder}).BulkWait(0, false)
 		}
 	})

@@ -115,9 +115,10 @@ func operation(e *emitter, op *ir.Op) {
 	case ir.OpView: // its users read its arguments
 	case ir.OpBarrier:
 		e.SyncGlobal()
-		e.stores.noteBarrier(e)
+		e.stores.waitBeforeLast(e)
 	case ir.OpExit:
 		e.Do(ir.OpExit, nil)
+		e.stores.waitBeforeLast(e)
 	case ir.OpAsm:
 		asm(e, op)
 	case ir.OpIntrinsic:

@@ -1,6 +1,7 @@
 package lower_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -34,6 +35,12 @@ func attend(kernel string, warps int, d int64, bm, bn int, causal bool) sample {
 	x := of(ir.BF16, 2, 400, d)
 	return sample{kernel, warps, 0, []any{x, x, x, x, 0.125, int(d), bm, bn, causal}}
 }
+
+func routed(warps, bm, bn int) sample {
+	return sample{"Routed", warps, 0, []any{of(ir.F16, 272, 256), of(ir.F16, 272, 192), of(ir.F16, 64, 256), of(ir.I32, 1), of(ir.I32, 3), bm, bn, 64}}
+}
+
+var centred = sample{"Centred", 1, 0, []any{of(ir.F32, 3*16384), of(ir.F32, 16384), of(ir.I32, 1), of(ir.I32, 1), 16384}}
 
 func copyOf(kind ir.Kind, warps int, cols int64, rows, width int) sample {
 	return sample{"Copy", warps, 0, []any{of(kind, 19, cols), of(kind, 19, cols), rows, width}}
@@ -69,13 +76,16 @@ var paths = []struct {
 		tilego.Grid{2}, "LoadRemote"},
 	{sample{"Softmax", 1, 0, []any{of(ir.F16, 9, 781), of(ir.F16, 9, 781), 781}}, tilego.Grid{9}, "LoadShared SyncWarp"},
 	{sample{"SoftmaxRows", 2, 0, []any{of(ir.F16, 9, 781), of(ir.F16, 9, 781), 2, 1000}}, tilego.Grid{5}, "LoadShared SyncWarp"},
+	{routed(4, 64, 64), tilego.Grid{5}, "CAS GroupMMA TensorLoad TensorStore"},
+	{routed(8, 256, 256), tilego.Grid{2}, "CAS TensorMulticast TensorStore -LoadRemote"},
+	{centred, tilego.Grid{3}, "CAS Atomic LoadRemote"},
 	{copyOf(ir.F16, 4, 1029, 4, 512), tilego.Grid{6, 4}, "LoadShared SyncWarp"},
 	{copyOf(ir.F16, 4, 1027, 2, 1000), tilego.Grid{10, 2}, "LoadShared"},
 	{copyOf(ir.I8, 2, 2053, 1, 1024), tilego.Grid{19, 3}, "LoadShared"},
 }
 
 var intrinsics = map[string]thread.Code{
-	"GroupMMA": thread.GroupMMA, "MMA": thread.MMA, "LoadMatrix": thread.LoadMatrix, "StoreMatrix": thread.StoreMatrix,
+	"CAS": thread.CAS, "Atomic": thread.Atomic, "GroupMMA": thread.GroupMMA, "MMA": thread.MMA, "LoadMatrix": thread.LoadMatrix, "StoreMatrix": thread.StoreMatrix,
 	"TensorLoad": thread.TensorLoad, "TensorStore": thread.TensorStore, "TensorMulticast": thread.TensorMulticast,
 	"AsyncCopy": thread.AsyncCopy, "GrowRegisters": thread.GrowRegisters, "MbarrierRemote": thread.MbarrierRemote,
 	"ClusterRank": thread.ClusterRank, "LoadRemote": thread.LoadRemote, "LoadShared": thread.LoadShared, "SyncWarp": thread.SyncWarp,
@@ -145,5 +155,29 @@ func (x tensor) array(seed uint64) any {
 		return tilegotest.Zeros[int32](shape...)
 	default:
 		return normal.Within(1e-2) // FastDot keeps ten bits
+	}
+}
+
+// The first core of a cluster reports for all: by itself in a product, and otherwise after the cores have compared their parts.
+func TestAClusterReportsAnAccessOutsideItsArgument(t *testing.T) {
+	for _, d := range nvidiaDevices(t) {
+		half := func(shape ...int) any { return must(tilego.Zeros[tilego.F16](d, shape...)) }
+		single := func(n int) any { return must(tilego.Zeros[float32](d, n)) }
+		index := func(values ...int32) any { return must(tilego.FromSlice(d, values)) }
+		for name, launch := range map[string]struct {
+			warps int
+			args  []any
+		}{
+			"Routed":  {8, []any{half(256, 256), half(256, 192), half(64, 256), index(1), index(0, 0, 0), 256, 256, 64}},
+			"Centred": {1, []any{single(16384), single(30000), index(1), index(0), 16384}},
+		} {
+			k := tilegotest.Kernel(t, os.DirFS("testdata"), name).With(tilego.Options{Warps: launch.warps})
+			if err := k.Launch(d.Stream(), tilego.Grid{1}, launch.args...); err != nil {
+				t.Fatal(err)
+			}
+			if failure, ok := errors.AsType[*tilego.AssertionError](d.Stream().Wait(t.Context())); !ok || !strings.Contains(failure.Message, "outside") {
+				t.Errorf("%s on %s: the failure is %v", name, d.Info().Name, failure)
+			}
+		}
 	}
 }

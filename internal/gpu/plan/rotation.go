@@ -47,7 +47,7 @@ func rotationOf(k *kernel, loop, first, second *ir.Op) (*Rotation, Reason) {
 	r := &Rotation{First: first, Late: []*ir.Op{second}, Accumulator: slices.Index(loop.Next(), second.Result())}
 	registers := (layout.Bytes(first.Result()) + layout.Bytes(second.Result()) + layout.Bytes(left)) / 4 / k.Threads()
 	switch {
-	case loop.Effects()&ir.Writes != 0:
+	case slices.ContainsFunc(ops, alwaysWrites):
 		return nil, "the loop writes to memory"
 	case left.Def == nil || !left.Def.Code.IsElementwise():
 		return nil, "its left operand is no result of arithmetic"
@@ -72,5 +72,11 @@ func rotationOf(k *kernel, loop, first, second *ir.Op) (*Rotation, Reason) {
 	if view := r.Late[0].Args[0]; slices.Contains(ops, view.Def) {
 		return nil, notLoaded
 	}
+	if !k.memory.ReadOnly(r.Late[0]) {
+		return nil, "the kernel may write its right operand"
+	}
 	return r, ""
 }
+
+// alwaysWrites reports whether op writes other than under a condition, as the report of a failed check does.
+func alwaysWrites(op *ir.Op) bool { return op.Code != ir.OpIf && op.Effects()&ir.Writes != 0 }

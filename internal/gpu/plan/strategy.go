@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -30,10 +31,11 @@ func ChooseStrategy(f *ir.Func, c Config, b Budget) *Strategy {
 	}
 	k := analyze(f, c)
 	s.noTMA = producerRefusals(k, feeds, reachOf(k))
-	refused := cmp.Or(specializationRefusal(k, b), loopsRefusal(k, feeds, s.noTMA))
+	general := specializationRefusal(k, b)
+	refused := cmp.Or(general, loopsRefusal(k, feeds, s.noTMA))
 	if refused != "" {
 		for load := range feeds {
-			s.noTMA[load] = cmp.Or(s.noTMA[load], refused)
+			s.noTMA[load] = cmp.Or(general, s.noTMA[load], refused)
 		}
 		return s
 	}
@@ -87,6 +89,11 @@ func specializationRefusal(k *kernel, b Budget) Reason {
 		return noRoom
 	case 2*k.Threads() > k.Target.MaxThreads:
 		return because("%d warps leave no room for a producer warp", 1<<k.Machine.Warps)
+	}
+	for op := range k.f.All() {
+		if async.Is(op, async.ClusterAllGather) || async.Is(op, async.ClusterBarrier) {
+			return because("the cores of its cluster wait for each other at %s, and a producer warp would not come", Line(op))
+		}
 	}
 	if op := strayExit(k.f.Body.Ops); op != nil {
 		return because("the program may end at %s, where a producer warp could not follow it", Line(op))

@@ -162,13 +162,13 @@ func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
 	return ""
 }
 
-// Observer returns an op of f that could tell when a store's writes land, or nil if there is none.
+// Observer returns an op of f that could tell when a store's writes land, or nil if there is none. A relaxed atomic on other
+// memory cannot, so the report of a failed check is none.
 func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
 	for op := range f.All() {
 		atomic, _ := op.Attr.(ir.Atomic)
 		switch {
-		case op != store && op.Code.IsAccess() && memory.MayOverlap(op, store),
-			atomic.Order != ir.Relaxed, op.Code == ir.OpAsm, op.Code == ir.OpExit,
+		case op != store && op.Code.IsAccess() && memory.MayOverlap(op, store), atomic.Order != ir.Relaxed, op.Code == ir.OpAsm,
 			op.Code == ir.OpBarrier && !op.Has(ir.Implied), async.Is(op, async.ClusterBarrier):
 			return op
 		}

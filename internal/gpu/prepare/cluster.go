@@ -22,6 +22,7 @@ const (
 // Cluster shares a program whose tiles are too large for one core among the cores of a cluster, and returns how many.
 // Each core gets a part of one axis: the rows of the dots, or else the longest axis of the largest tile. Operands that all
 // of them need can then be loaded once for all, and reductions along the axis meet in each other's shared memory.
+// All other values are the same in every core, so all take the same way through loops and ifs.
 func Cluster(f *ir.Func, c plan.Config) (cores int, notes []diag.Note) {
 	seed, axis, cores := oversized(f, c)
 	cores = min(cores, c.Target.MaxCluster)
@@ -44,11 +45,19 @@ func Cluster(f *ir.Func, c plan.Config) (cores int, notes []diag.Note) {
 	for v, axis := range cut {
 		v.Type.Shape, v.Hint = v.Type.Shape.WithDim(axis, v.Type.Shape.Dim(axis)/cores), nil
 	}
+	solo, uses := soloOps(f, cut), f.UseCounts()
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
-		takePart(r, op, cut, cores)
-		if op.Code == ir.OpBarrier && !seed.Is(ir.OpDot) {
+		switch {
+		case solo[op]:
+		case isSoloIf(op, solo):
+			leaveToFirstCore(r, op, cores)
+		case isAtomic(op):
+			updateOnce(r, op, cut, cores, uses[op.Result().ID] > 0)
+		case op.Code == ir.OpBarrier && !seed.Is(ir.OpDot):
 			async.Op{Code: async.ClusterBarrier}.Do(&r.Builder)
 			r.Replace(op)
+		default:
+			takePart(r, op, cut, cores)
 		}
 	})
 	return cores, nil
@@ -94,16 +103,16 @@ func cutOf(f *ir.Func, seed *ir.Value, axis, cores int) (cut map[*ir.Value]int, 
 // is that of a store with itself, if its tiles lie on a grid: each place is then always written by the same core.
 func ordering(f *ir.Func, cut map[*ir.Value]int, hasDots bool) *ir.Op {
 	memory, facts := analysis.Memory(f), analysis.Analyze(f)
-	ordered := false
+	solo, ordered := soloOps(f, cut), false
 	for op := range f.All() {
 		ordered = ordered || op.Code == ir.OpBarrier
 	}
 	for op := range f.All() {
-		switch {
-		case op.Code == ir.OpAtomic, op.Code == ir.OpCAS, op.Code == ir.OpAsm, op.Code == ir.OpExit, op.Has(ir.Volatile):
+		switch atomic, _ := op.Attr.(ir.Atomic); {
+		case atomic.Order != ir.Relaxed, op.Code == ir.OpAsm, op.Has(ir.Volatile):
 			return op
-		case !hasDots:
-		case op.Code == ir.OpBarrier && !op.Has(ir.Implied), op.Code == ir.OpStore && ordered:
+		case !hasDots, solo[op]:
+		case op.Code == ir.OpBarrier && !op.Has(ir.Implied), ordered && (op.Code == ir.OpStore || isAtomic(op)):
 			return op
 		case op.Code == ir.OpViewStore && ordered:
 			a := op.ViewAccess()
@@ -117,12 +126,16 @@ func ordering(f *ir.Func, cut map[*ir.Value]int, hasDots bool) *ir.Op {
 	return nil
 }
 
+func rank(b *ir.Builder, cores int) *ir.Value {
+	v := async.Op{Code: async.ClusterRank}.Value(b, ir.Scalar(ir.I32))
+	v.Hint = &ir.Hint{Range: &ir.Range{Max: int64(cores - 1)}}
+	return v
+}
+
 // takePart makes an op, whose tiles have been cut already, work on the part of its own core.
 func takePart(r *ir.Rewriter, op *ir.Op, cut map[*ir.Value]int, cores int) {
 	start := func(v *ir.Value, k ir.Kind) *ir.Value {
-		part := async.Op{Code: async.ClusterRank}.Value(&r.Builder, ir.Scalar(ir.I32))
-		part.Hint = &ir.Hint{Range: &ir.Range{Max: int64(cores - 1)}}
-		return r.Arith(ir.OpMul, r.Convert(ir.OpSExt, part, k), r.Int(ir.Scalar(k), int64(v.Type.Shape.Dim(cut[v]))))
+		return r.Arith(ir.OpMul, r.Convert(ir.OpSExt, rank(&r.Builder, cores), k), r.Int(ir.Scalar(k), int64(v.Type.Shape.Dim(cut[v]))))
 	}
 	isCut := func(v *ir.Value, along int) bool {
 		axis, ok := cut[v]

@@ -89,3 +89,19 @@ func Copy[T tl.Element](out, in tl.Tensor[T], rows, width tl.Const) {
 func Accumulate[T tl.Float](sum, x tl.Tensor[T], block tl.Const) {
 	tl.AtomicAdd(sum.Tiles(block).Elems(0), x.Tiles(block).Load(0), tl.Relaxed)
 }
+
+// Routed sets c = a·b, where a table says which tiles of b to take. No launch can prove that it stays inside the table.
+func Routed(c, a, b tl.Tensor[tl.F16], start, table tl.Ptr[int32], bm, bn, bk tl.Const) {
+	i, first, acc := tl.ProgramID(0), start.Load(), tl.Zeros[float32](bm, bn)
+	for k := range tl.CDiv(a.Dim(1), bk) {
+		acc = tl.Dot(a.Tiles(bm, bk).Load(i, k), b.Tiles(bk, bn).Load(table.Add(first+k).Load(), 0), acc)
+	}
+	c.Tiles(bm, bn).Store(tl.F16(acc), i, 0)
+}
+
+// Centred takes the mean from the row that an index picks, and counts the programs.
+func Centred(out tl.Tensor[float32], rows tl.Ptr[float32], index, count tl.Ptr[int32], width tl.Const) {
+	x := rows.Add(index.Load()*width + tl.Arange(width)).Load()
+	ticket := tl.AtomicAdd(count, 1, tl.Relaxed)
+	out.Tiles(width).Store(x-tl.ReduceSum(x)/float32(width), ticket)
+}
