@@ -161,7 +161,7 @@ func (a Asm) String() string {
 	return fmt.Sprintf("%q, %q, %d, %t", a.Text, a.Constraints, a.Pack, a.Pure)
 }
 
-// Intrinsic is the Attr of an op that another package defines. Its String is what [Parse] hands back to that package.
+// Intrinsic is the Attr of an op that another package defines. Its String is what the parser hands back to that package.
 type Intrinsic interface {
 	Attr
 	Effects() Effects

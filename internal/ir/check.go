@@ -330,7 +330,7 @@ func checkFor(op *Op) error {
 	if counter != Scalar(I32) && counter != Scalar(I64) {
 		return fmt.Errorf("the counter is %v, want i32 or i64", counter)
 	}
-	return first(wantAll("a bound", op.Args[:3], counter), wantTypes("the body's parameters", body.Params, TypesOf(op.Args[2:])),
+	return first(wantAll("a bound", op.Bounds(), counter), wantTypes("the body's parameters", body.Params, TypesOf(op.Args[2:])),
 		wantTypes("the body's yields", body.Yields, carried), wantTypes("the results", op.Results, carried))
 }
 

@@ -101,7 +101,7 @@ const (
 	OpAsm     // (x…) Asm: inline PTX over elements; may have several results
 
 	// OpFor is (from, to, step, init…) with a block (i, carried…) → (carried…), run for from ≤ i < to, signed, and giving
-	// the carried values. The counter never wraps. A step that is not positive means no trips.
+	// the carried values. The counter never wraps. A step that is not positive means no iterations.
 	OpFor
 	// OpWhile is (init…) with the blocks (carried…) → (i1, passed…) and (passed…) → (carried…). It gives the values
 	// passed with the first false.
@@ -164,7 +164,8 @@ func (op *Op) Effects() Effects {
 	}
 	for _, block := range op.Blocks {
 		for _, inner := range block.Ops {
-			if effects |= inner.Effects(); effects == Reads|Writes {
+			effects |= inner.Effects()
+			if effects == Reads|Writes {
 				return effects
 			}
 		}

@@ -170,7 +170,8 @@ func (v *Value) Splat() *Value {
 
 // Const returns the bits of a constant scalar, or of a tile filled with one.
 func (v *Value) Const() (bits uint64, ok bool) {
-	if v = v.Splat(); v == nil || !v.Is(OpConst) {
+	v = v.Splat()
+	if v == nil || !v.Is(OpConst) {
 		return 0, false
 	}
 	return uint64(v.Def.Attr.(Bits)), true
@@ -180,6 +181,12 @@ func (v *Value) Const() (bits uint64, ok bool) {
 func (v *Value) ConstInt() (n int64, ok bool) {
 	bits, ok := v.Const()
 	return v.Type.Elem.Signed(bits), ok && v.Type.Elem.IsInt()
+}
+
+// IsZero reports whether v is a constant with no bit set.
+func (v *Value) IsZero() bool {
+	bits, ok := v.Const()
+	return ok && bits == 0
 }
 
 // IsTrue reports whether v is a mask known to hold everywhere.

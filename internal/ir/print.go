@@ -10,7 +10,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 )
 
-// Print returns f in the text form that [Parse] reads. An op is
+// Print returns f in the text form that package parse reads. An op is
 //
 //	results = name<attribute> flags operands : types (block parameters) { … yield values }
 //
@@ -43,8 +43,13 @@ type printer struct {
 	marks []diag.Mark
 }
 
-// secondBlock holds the word between the blocks of the ops that have two.
-var secondBlock = map[Code]string{OpIf: "else", OpWhile: "do"}
+// BlockWords returns the word that comes before each of an op's blocks in the text form. The first has none.
+func (c Code) BlockWords() []string {
+	return []string{"", map[Code]string{OpIf: "else", OpWhile: "do"}[c]}[:ops[c].blocks]
+}
+
+// ExampleAttr returns an Attr of the type that ops with this code have, or nil.
+func (c Code) ExampleAttr() Attr { return ops[c].attr }
 
 func (p *printer) block(b *Block, yield, indent string) {
 	p.WriteString(" {\n")
@@ -81,8 +86,8 @@ func (p *printer) op(op *Op, indent string) {
 		if i > 0 && op.Code == OpIf && len(block.Ops)+len(block.Yields) == 0 {
 			break
 		}
-		if i > 0 {
-			p.WriteString(" " + secondBlock[op.Code])
+		if words := op.Code.BlockWords(); 0 < i && i < len(words) {
+			p.WriteString(" " + words[i])
 		}
 		if len(block.Params) > 0 {
 			p.WriteString(" ")
@@ -117,7 +122,8 @@ func (p *printer) name(v *Value) string {
 	return p.names[v]
 }
 
-func isWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+// IsWordRune reports whether r can be part of a name in the text form.
+func IsWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // identifier returns name as one word that does not start with a digit.
 func identifier(name string) string {
@@ -125,7 +131,7 @@ func identifier(name string) string {
 		name = "_" + name
 	}
 	return strings.Map(func(r rune) rune {
-		if isWordRune(r) {
+		if IsWordRune(r) {
 			return r
 		}
 		return '_'
@@ -139,21 +145,22 @@ func typeAndHint(v *Value) string {
 	return v.Type.String() + " " + v.Hint.String()
 }
 
-// hintList is one of a Hint's lists under its key in the text form.
-type hintList struct {
-	key  string
-	list *[]int64
+// HintList is one of a Hint's lists under its key in the text form.
+type HintList struct {
+	Key  string
+	List *[]int64
 }
 
-func (h *Hint) lists() []hintList {
-	return []hintList{{"divisibility", &h.Divisibility}, {"contiguity", &h.Contiguity}, {"constancy", &h.Constancy}}
+// Lists returns the lists that the text form can show.
+func (h *Hint) Lists() []HintList {
+	return []HintList{{"divisibility", &h.Divisibility}, {"contiguity", &h.Contiguity}, {"constancy", &h.Constancy}}
 }
 
 func (h *Hint) String() string {
 	var parts []string
-	for _, l := range h.lists() {
-		if len(*l.list) > 0 {
-			parts = append(parts, l.key+"=["+joinInts(*l.list)+"]")
+	for _, l := range h.Lists() {
+		if len(*l.List) > 0 {
+			parts = append(parts, l.Key+"=["+joinInts(*l.List)+"]")
 		}
 	}
 	if h.Range != nil {

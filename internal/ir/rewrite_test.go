@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 )
 
 func nestedSum(t *testing.T) *ir.Func {
 	t.Helper()
-	f, err := ir.Parse("f", `func @f(%a: i32, %b: i32) {
+	f, err := parse.Func("f", `func @f(%a: i32, %b: i32) {
 		%sum = for %a, %b, %a, %a : i32 (%i: i32, %s: i32) {
 			%next = add %s, %a : i32
 			yield %next

@@ -67,7 +67,8 @@ func (s Shape) WithDim(axis, size int) Shape {
 func (s Shape) Valid() bool {
 	size := 1
 	for axis := range s.Rank() {
-		if size *= s.Dim(axis); size < 1 || size > MaxElements {
+		size *= s.Dim(axis)
+		if size < 1 || size > MaxElements {
 			return false
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 	"github.com/tilego/tilego/internal/testing/randprog"
 	"github.com/tilego/tilego/internal/testing/testenv"
 )
@@ -67,7 +68,7 @@ func TestTextAsWritten(t *testing.T) {
 		"windows":  "\ufeff" + strings.ReplaceAll(sampler, "\n", "\r\n"),
 		"comments": "// head\n\n" + strings.ReplaceAll(sampler, "\n", " // tail\n\n"),
 	} {
-		f, err := ir.Parse(name, text, thread.ParseIntrinsic)
+		f, err := parse.Func(name, text, thread.ParseIntrinsic)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -81,7 +82,7 @@ func TestTextAsWritten(t *testing.T) {
 func roundTrip(t *testing.T, f *ir.Func) {
 	t.Helper()
 	text := ir.Print(f)
-	back, err := ir.Parse("printed", text, thread.ParseIntrinsic)
+	back, err := parse.Func("printed", text, thread.ParseIntrinsic)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
@@ -154,7 +155,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add(sampler)
 	f.Fuzz(func(t *testing.T, text string) {
-		if parsed, err := ir.Parse("fuzz", text, thread.ParseIntrinsic); err == nil {
+		if parsed, err := parse.Func("fuzz", text, thread.ParseIntrinsic); err == nil {
 			roundTrip(t, parsed)
 		}
 	})

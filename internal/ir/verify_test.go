@@ -9,6 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 )
 
 // head gives the mistakes below their operands.
@@ -82,13 +83,14 @@ var mistakes = []struct{ body, want string }{
 
 func TestMistakes(t *testing.T) {
 	for _, m := range mistakes {
-		_, err := ir.Parse("f.ir", head+m.body+"\n}\n", thread.ParseIntrinsic)
+		_, err := parse.Func("f.ir", head+m.body+"\n}\n", thread.ParseIntrinsic)
 		mistake, ok := errors.AsType[*diag.Error](err)
 		if !ok {
 			t.Errorf("%.60s: got %v, want %s", m.body, err, m.want)
 			continue
 		}
-		if mistake.Pos.Line--; mistake.Error() != "f.ir:"+m.want {
+		mistake.Pos.Line--
+		if mistake.Error() != "f.ir:"+m.want {
 			t.Errorf("%.60s: got %v, want %s", m.body, mistake, m.want)
 		}
 	}
@@ -103,7 +105,7 @@ func TestBrokenByAPass(t *testing.T) {
 		"operand 1 is not defined": func(body *ir.Block) { body.Ops[1].Args[1] = ir.NewFunc("g").AddParam("i", ir.Scalar(ir.I32)) },
 		"has 1 blocks, want 0":     func(body *ir.Block) { body.Ops[0].Blocks = []*ir.Block{{}} },
 	} {
-		f, err := ir.Parse("f.ir", head+"%r = neg %i : i32\n%s = add %r, %i : i32\n}", nil)
+		f, err := parse.Func("f.ir", head+"%r = neg %i : i32\n%s = add %r, %i : i32\n}", nil)
 		if err != nil {
 			t.Fatal(err)
 		}

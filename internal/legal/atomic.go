@@ -47,14 +47,15 @@ func (l *legalizer) cas(op *ir.Op) *ir.Value {
 // retarget returns pointers to another kind at the same addresses.
 func (l *legalizer) retarget(p *ir.Value, pointee ir.Kind) *ir.Value {
 	t := p.Type
-	if t.Pointee = pointee; t == p.Type {
+	t.Pointee = pointee
+	if t == p.Type {
 		return p
 	}
 	return l.Value(ir.OpBitcast, t, nil, p)
 }
 
 // retry swaps until every enabled element has been changed, and returns what each held before. The first guess is zero
-// rather than a load, so that every access is atomic. Of the elements that share an address, each trip lets one through.
+// rather than a load, so that every access is atomic. Of the elements that share an address, each iteration lets one through.
 func (l *legalizer) retry(attr ir.Atomic, p, mask *ir.Value, update change) *ir.Value {
 	t := p.Type.Loaded()
 	return l.While([]*ir.Value{l.Const(t, 0), mask}, func(carried []*ir.Value) []*ir.Value {

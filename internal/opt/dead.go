@@ -79,7 +79,7 @@ func (l *liveness) noteSlots(op *ir.Op) {
 	note(op.Results, false)
 	switch op.Code {
 	case ir.OpFor:
-		note(op.Blocks[0].Params[1:], false)
+		note(op.Carried(), false)
 	case ir.OpWhile:
 		note(op.Blocks[0].Params, true)
 		note(op.Blocks[1].Params, false)
@@ -90,7 +90,7 @@ func (l *liveness) noteSlots(op *ir.Op) {
 func (l *liveness) markControl(op *ir.Op) {
 	switch op.Code {
 	case ir.OpFor:
-		l.mark(op.Args[:3]...)
+		l.mark(op.Bounds()...)
 	case ir.OpWhile:
 		l.mark(op.Blocks[0].Yields[0])
 	default:
@@ -116,7 +116,7 @@ func (l *liveness) markSources(v *ir.Value) {
 	case op.Code == ir.OpIf:
 		l.mark(op.Blocks[0].Yields[i], op.Blocks[1].Yields[i])
 	case op.Code == ir.OpFor:
-		l.mark(op.Args[3+i], op.Blocks[0].Yields[i], op.Blocks[0].Params[1+i], op.Results[i])
+		l.mark(op.Init()[i], op.Next()[i], op.Carried()[i], op.Results[i])
 	case s.carried:
 		l.mark(op.Args[i], op.Blocks[1].Yields[i])
 	default:

@@ -24,7 +24,7 @@ func shortenLoops(f *ir.Func, facts *analysis.Facts) {
 		last := len(body.Ops) - 1
 		body.Ops, body.Yields = append(body.Ops[:last], body.Ops[last].Blocks[0].Ops...), yields
 		body.Params[0].Hint = counterHint(body.Params[0], facts)
-		if uses[op.Results[flag].ID] > 0 || !op.Args[3+flag].IsTrue() || !endEarlier(&r.Builder, op, flag, facts) {
+		if uses[op.Results[flag].ID] > 0 || !op.Init()[flag].IsTrue() || !endEarlier(&r.Builder, op, flag, facts) {
 			r.Replace(op, toWhile(&r.Builder, op, flag)...)
 		}
 	})
@@ -89,7 +89,7 @@ func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *analysis.Facts) boo
 		// The iteration that breaks still runs.
 		end = b.Arith(ir.OpAdd, b.Arith(ir.OpSMax, end, widened(b, loop.Args[0])), b.Int(end.Type, step))
 	}
-	loop.Args[1], body.Yields[flag] = clampToLoop(b, end, loop), loop.Args[3+flag]
+	loop.Args[1], body.Yields[flag] = clampToLoop(b, end, loop), loop.Init()[flag]
 	return true
 }
 

@@ -21,7 +21,7 @@ func (s *simplifier) foldFor(op *ir.Op) []*ir.Value {
 		s.replace(body.Params, append([]*ir.Value{op.Args[0]}, init...))
 		return s.inline(body)
 	}
-	params := body.Params[1:]
+	params := op.Carried()
 	keep := func(i int) {
 		s.replacement[params[i].ID], s.replacement[op.Results[i].ID], body.Yields[i] = init[i], init[i], init[i]
 	}

@@ -6,10 +6,11 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 )
 
-func parse(line string) (*ir.Func, error) {
-	return ir.Parse("f.ir", `func @f(%n: i32, %x: f16[64, 64], %row: f32[1]) {
+func funcWith(line string) (*ir.Func, error) {
+	return parse.Func("f.ir", `func @f(%n: i32, %x: f16[64, 64], %row: f32[1]) {
 	%ring = intrinsic<ring.alloc slots=2 bytes=8192> : i32
 	%tma = intrinsic<ring.alloc tma slots=2 bytes=8192> : i32
 	`+line+"\n}\n", async.Parse)
@@ -25,7 +26,7 @@ func TestOpsPrintAsTheyParse(t *testing.T) {
 		"%y = intrinsic<cluster.allgather> %row : f32[4]",
 		"intrinsic<cluster.barrier>",
 	} {
-		f, err := parse(line)
+		f, err := funcWith(line)
 		if err != nil {
 			t.Errorf("%s: %v", line, err)
 		} else if text := ir.Print(f); !strings.Contains(text, "\t"+line+"\n") {
@@ -52,7 +53,7 @@ func TestBadOpsAreRefusedOnTheirLine(t *testing.T) {
 		"%y = intrinsic<dot.wait> %x : f32[64, 64]":                  "gives f32[64, 64] for f16[64, 64]",
 		"%y = intrinsic<cluster.allgather axis=1> %x : f16[64, 128]": "is not copies of",
 	} {
-		if _, err := parse(line); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "f.ir:4:") {
+		if _, err := funcWith(line); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "f.ir:4:") {
 			t.Errorf("%s: got %v, want %q on line 4", line, err, want)
 		}
 	}

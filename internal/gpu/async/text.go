@@ -50,7 +50,7 @@ func (a Op) String() string {
 	return text
 }
 
-// Parse reads what [Op.String] returns. It suits ir.Parse.
+// Parse reads what [Op.String] returns. It suits parse.Func.
 func Parse(text string) (ir.Intrinsic, error) {
 	name, rest, _ := strings.Cut(strings.TrimSpace(text), " ")
 	code := slices.IndexFunc(table[:], func(r row) bool { return r.name == name })

@@ -89,7 +89,6 @@ func groupDot(e *emitter, op *ir.Op, d *plan.Dot, acc tile.Distributed) tile.Dis
 		}
 	})
 	registers = slices.Clone(e.GroupFence(registers...))
-	bits, constant := op.Args[2].Const()
 	eachInstruction(func(fragment, inLeft, inRight int, first bool) {
 		var x []*ir.Value
 		if o.held != nil {
@@ -97,7 +96,7 @@ func groupDot(e *emitter, op *ir.Op, d *plan.Dot, acc tile.Distributed) tile.Dis
 		} else {
 			x = []*ir.Value{o.a.at(e, inLeft)}
 		}
-		sums, accumulates := registers[fragment*len(members):][:len(members)], e.Bool(ir.Shape{}, !first || !constant || bits != 0)
+		sums, accumulates := registers[fragment*len(members):][:len(members)], e.Bool(ir.Shape{}, !first || !op.Args[2].IsZero())
 		copy(sums, e.GroupMMA(d.Product, o.flags, accumulates, x, o.b.at(e, inRight), sums))
 	})
 	e.GroupCommit()

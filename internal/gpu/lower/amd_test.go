@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -27,7 +27,7 @@ func TestLinearCopiesNeedTheirWaitsAndBarriers(t *testing.T) {
 	if copies, loads := l.count(is(thread.LinearCopy)), l.count(is(thread.Load)); copies == 0 || loads > 0 {
 		t.Errorf("%d linear copies and %d loads", copies, loads)
 	}
-	if caught, _ := l.mutate(t, func(op *ir.Op) bool { return sim.IsBarrier(op) || sim.IsWait(op) }); caught < 2 {
+	if caught, _ := l.mutate(t, func(op *ir.Op) bool { return threadtest.IsBarrier(op) || threadtest.IsWait(op) }); caught < 2 {
 		t.Errorf("only %d dropped waits and barriers are missed", caught)
 	}
 }

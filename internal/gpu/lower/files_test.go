@@ -14,6 +14,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 	"github.com/tilego/tilego/internal/testing/filetest"
 )
 
@@ -69,7 +70,7 @@ func optionsOf(words []string) lower.Options {
 
 // reparse replaces f by what its text says, so that the simulator's results depend on nothing that is not printed.
 func reparse(t *testing.T, f *ir.Func) {
-	parsed, err := ir.Parse("pipelined", ir.Print(f), async.Parse)
+	parsed, err := parse.Func("pipelined", ir.Print(f), async.Parse)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -76,7 +76,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "schedule", Run: func(f *ir.Func) { l.schedule = plan.ScheduleLoops(f, l.config, l.strategy) }},
 	}
 	emitting = []ir.Pass{
-		{Name: "specialize", Run: when(specialized, func(f *ir.Func) { pipeline.Specialize(f, l.schedule) })},
+		{Name: "roles", Run: when(specialized, func(f *ir.Func) { pipeline.Specialize(f, l.schedule) })},
 		{Name: "prefetch", Run: when(prefetched, func(f *ir.Func) { pipeline.Prefetch(f, l.schedule) })},
 		{Name: "masks", Run: when(unmasked, pipeline.SkipMasks)},
 		{Name: "pipeline", Run: when(pipelined, opt.Clean)},

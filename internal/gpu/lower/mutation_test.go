@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/testing/testenv"
 )
@@ -18,7 +18,7 @@ func (l lowered) mutate(t *testing.T, drop func(*ir.Op) bool) (caught, survived 
 	if err := l.run(t, l.Kernel); err != nil {
 		t.Fatal(err)
 	}
-	for mutant, op := range sim.Mutants(l.Kernel, drop) {
+	for mutant, op := range threadtest.Mutants(l.Kernel, drop) {
 		switch err := l.run(t, mutant); {
 		case err == nil:
 			survived++
@@ -41,7 +41,7 @@ func TestEachDroppedBarrierIsCaught(t *testing.T) {
 		{"Histogram", 4, 0, []any{of(ir.I32, 64), of(ir.F32, 4096), -2.0, 2.0, 64, 1024}},
 	} {
 		onNVIDIA(t, s, func(t *testing.T, l lowered) {
-			if caught, survived := l.mutate(t, sim.IsBarrier); caught == 0 || survived > 0 {
+			if caught, survived := l.mutate(t, threadtest.IsBarrier); caught == 0 || survived > 0 {
 				t.Errorf("%d dropped barriers are caught and %d are not, want all", caught, survived)
 			}
 		})
@@ -49,12 +49,12 @@ func TestEachDroppedBarrierIsCaught(t *testing.T) {
 }
 
 // TestMutatedPipelines asks for one catch of each kind, since some barriers and waits serve only other launches, such as
-// those in which a loop has no trips.
+// those in which a loop has no iterations.
 func TestMutatedPipelines(t *testing.T) {
 	kinds := map[string]map[string]func(*ir.Op) bool{
-		"sm_80": {"barrier": sim.IsBarrier, "wait for copies": is(thread.AsyncWait)},
+		"sm_80": {"barrier": threadtest.IsBarrier, "wait for copies": is(thread.AsyncWait)},
 		"sm_90": {
-			"barrier": sim.IsBarrier, "wait at an mbarrier": is(thread.MbarrierWait),
+			"barrier": threadtest.IsBarrier, "wait at an mbarrier": is(thread.MbarrierWait),
 			"wait for products": is(thread.GroupWait), "wait for stores": is(thread.BulkWait),
 		},
 	}

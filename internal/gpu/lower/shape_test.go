@@ -8,10 +8,11 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego/internal/gpu/lower"
-	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 )
 
 // These tests look at which instructions a kernel gets, since a slow lowering gives right results too.
@@ -45,7 +46,7 @@ func TestAlignedRowsMoveInWholeVectors(t *testing.T) {
 func TestARowInOneWarpNeedsOnlyShuffles(t *testing.T) {
 	x := of(ir.F32, 4, 256)
 	onNVIDIA(t, sample{"SoftmaxRows", 4, 0, []any{x, x, 4, 256}}, func(t *testing.T, l lowered) {
-		if shuffles, barriers := l.count(is(thread.ShuffleXor)), l.count(sim.IsBarrier); shuffles != 2*5 || barriers+l.SharedBytes > 0 {
+		if shuffles, barriers := l.count(is(thread.ShuffleXor)), l.count(threadtest.IsBarrier); shuffles != 2*5 || barriers+l.SharedBytes > 0 {
 			t.Errorf("two reductions take %d shuffles, %d barriers and %d bytes of shared memory", shuffles, barriers, l.SharedBytes)
 		}
 	})
@@ -86,7 +87,7 @@ func TestADelayedProductRunsDuringOneReduction(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	gpu := must(target.Parse("sm_80"))
 	huge := func() *ir.Func {
-		return must(ir.Parse("f.ir", `func @f(%p: ptr<i32>, %n: i64) {
+		return must(parse.Func("f.ir", `func @f(%p: ptr<i32>, %n: i64) {
 			%v = view %p, %n, %n : view<i32>[1048576]
 			%x = iota<0> : i32[1048576]
 			viewstore %v, %x, %n
@@ -99,7 +100,7 @@ func TestRefusals(t *testing.T) {
 	if _, err := lower.Lower(huge(), gpu, lower.Options{Warps: 64}); err == nil || !strings.Contains(err.Error(), "up to 32") {
 		t.Errorf("64 warps give %v", err)
 	}
-	gather := must(ir.Parse("f.ir", `func @f(%p: ptr<i32>, %n: i64) {
+	gather := must(parse.Func("f.ir", `func @f(%p: ptr<i32>, %n: i64) {
 		%v = view %p, %n, %n : view<i32>[1048576]
 		%x = iota<0> : i32[1048576]
 		%y = gather<0> %x, %x : i32[1048576]

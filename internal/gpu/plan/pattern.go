@@ -204,7 +204,7 @@ func (p *pattern) suits(in layout.Layout) bool {
 
 // paddingRefusal says why a load cannot be done by hardware that gives zeros where it reads nothing.
 func paddingRefusal(load *ir.Op) Reason {
-	if bits, constant := load.Fill().Const(); !constant || bits != 0 {
+	if !load.Fill().IsZero() {
 		return "it is padded with something other than zero"
 	}
 	return ""

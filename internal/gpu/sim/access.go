@@ -43,7 +43,7 @@ type access struct {
 	size, bytes int // of an element, and of them all
 }
 
-func (c *compiler) access(op *ir.Op, in thread.Intrinsic, args, results []slot) step {
+func accessStep(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []slot) step {
 	a := &access{address: args[0], on: args[1], values: results, volatile: in.Has(thread.Volatile)}
 	rest, elements := c.slotsOf(thread.Rest(op)), op.Results
 	if len(results) == 0 {
@@ -60,7 +60,7 @@ func (c *compiler) access(op *ir.Op, in thread.Intrinsic, args, results []slot) 
 		return a.loadGlobal
 	case thread.Store:
 		return a.storeGlobal
-	case thread.LoadRemote, thread.StoreRemote:
+	case thread.LoadRemote:
 		a.rank, a.remote = args[2], true
 	}
 	c.accessesShared(a.bytes)
@@ -133,12 +133,12 @@ func (a *access) storeShared(w *warp) {
 	var data [16]byte
 	for lane := range e.lanes.all() {
 		a.give(w, lane, data[:])
-		w.write(a.owner(w, e, lane), e, lane, int(addresses[lane]), data[:a.bytes])
+		w.write(w.program, e, lane, int(addresses[lane]), data[:a.bytes])
 	}
 }
 
 // moveMatrices loads or stores an 8×8 matrix of 16-bit elements for each of words.
-func (w *warp) moveMatrices(address slot, words []slot, transposed, store bool) {
+func moveMatrices(w *warp, address slot, words []slot, transposed, store bool) {
 	w.converge()
 	var e *event
 	if store {
@@ -176,7 +176,7 @@ func (w *warp) moveMatrices(address slot, words []slot, transposed, store bool) 
 	}
 }
 
-func (w *warp) loadColumn(address slot, words []slot) {
+func loadColumn(w *warp, address slot, words []slot) {
 	w.converge()
 	e := w.newEvent(matrixRead, w.active)
 	var quads [64]uint64

@@ -6,7 +6,7 @@ import (
 )
 
 // blockAccess moves a fragment between a 2-D array and registers, an element of each lane at a time.
-func (c *compiler) blockAccess(op *ir.Op, in thread.Intrinsic, args, results []slot) step {
+func blockAccess(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []slot) step {
 	f, d, values, size, perValue := in.Fragment(c.target), loading, results, in.Product.A.Bytes(), 4/in.Product.A.Bytes()
 	if in.Code == thread.BlockStore {
 		d, values, size, perValue = storing, args[6:], op.Args[6].Type.Elem.Bytes(), 1
@@ -27,7 +27,8 @@ func (c *compiler) blockAccess(op *ir.Op, in thread.Intrinsic, args, results []s
 			var inside laneSet
 			for lane := range w.size {
 				row, col := f.At(lane, element)
-				if row, col = y+row, (x+col)*size; 0 <= row && row < height && 0 <= col && col < width {
+				row, col = y+row, (x+col)*size
+				if 0 <= row && row < height && 0 <= col && col < width {
 					inside, addresses[lane] = inside|1<<lane, base+uint64(row*pitch+col)
 				}
 			}

@@ -62,7 +62,7 @@ func compile(k *thread.Kernel, t *target.Target) (*code, error) {
 		}
 	})
 	c.block(f.Body)
-	c.emit((*warp).finish)
+	c.emit(finish)
 	return c.code, c.err
 }
 
@@ -126,7 +126,7 @@ func inFlight(f *ir.Func) []bool {
 				flow(op.Blocks[1].Yields, op.Results)
 			case op.Code == ir.OpFor:
 				flow(op.Init(), op.Carried(), op.Results)
-				flow(op.Blocks[0].Yields, op.Blocks[0].Params[1:], op.Results)
+				flow(op.Next(), op.Carried(), op.Results)
 			case op.Code == ir.OpWhile:
 				flow(op.Args, op.Blocks[0].Params)
 				flow(op.Blocks[1].Yields, op.Blocks[0].Params)
@@ -219,14 +219,14 @@ func (c *compiler) compileOp(op *ir.Op, results []slot, blockEnd *int) {
 	case ir.OpExit:
 		c.emit(func(w *warp) { w.alive, w.active, w.pc = w.alive&^w.active, 0, *blockEnd })
 	case ir.OpBarrier:
-		c.emit((*warp).arriveAtProgramBarrier)
-		c.emit((*warp).awaitProgramBarrier)
+		c.emit(arriveAtProgramBarrier)
+		c.emit(awaitProgramBarrier)
 	case ir.OpAsm:
 		c.fail("inline assembly runs only on an NVIDIA GPU")
 	case ir.OpIntrinsic:
-		c.emit(c.intrinsic(op, op.Attr.(thread.Intrinsic), args, results))
+		c.emit(intrinsicStep(c, op, op.Attr.(thread.Intrinsic), args, results))
 	default:
-		c.emit(c.elementwise(op, args, results[0]))
+		c.emit(elementwiseStep(c, op, args, results[0]))
 	}
 }
 

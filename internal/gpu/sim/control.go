@@ -4,8 +4,8 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// tripsPerTurn is how often a warp goes round loops before the others get a turn.
-const tripsPerTurn = 32
+// iterationsPerTurn is how often a warp goes round loops before the others get a turn.
+const iterationsPerTurn = 32
 
 // region compiles a loop or an if. Lanes that leave it early wait at its end for the others.
 func (c *compiler) region(op *ir.Op, args, results []slot, blockEnd *int) {
@@ -23,20 +23,22 @@ func (c *compiler) region(op *ir.Op, args, results []slot, blockEnd *int) {
 	c.emit(func(w *warp) {
 		last := len(w.saved) - 1
 		w.active, w.saved = w.saved[last]&w.alive, w.saved[:last]
-		w.continueWith(w.active, *blockEnd)
+		continueWith(w, w.active, *blockEnd)
 	})
 }
 
 // continueWith leaves only lanes active, and jumps if there are none.
-func (w *warp) continueWith(lanes laneSet, otherwise int) {
-	if w.active = lanes; lanes == 0 {
+func continueWith(w *warp, lanes laneSet, otherwise int) {
+	w.active = lanes
+	if lanes == 0 {
 		w.pc = otherwise
 	}
 }
 
-func (w *warp) loopBack(top int) {
+func loopBack(w *warp, top int) {
 	w.pc = top
-	if w.trips++; w.trips%tripsPerTurn == 0 {
+	w.iterations++
+	if w.iterations%iterationsPerTurn == 0 {
 		w.state = yielded
 	}
 }
@@ -58,12 +60,12 @@ func (c *compiler) alias(values []*ir.Value, slots []slot) {
 
 func (c *compiler) branch(op *ir.Op, cond slot, results []slot, end *int) {
 	var otherwise int
-	c.emit(func(w *warp) { w.continueWith(w.where(cond), otherwise) })
+	c.emit(func(w *warp) { continueWith(w, w.where(cond), otherwise) })
 	c.yielding(op.Blocks[0], results)
 	otherwise = len(c.steps)
 	c.emit(func(w *warp) {
 		w.active = w.saved[len(w.saved)-1]
-		w.continueWith(w.active&^w.where(cond), *end)
+		continueWith(w, w.active&^w.where(cond), *end)
 	})
 	c.yielding(op.Blocks[1], results)
 }
@@ -71,7 +73,7 @@ func (c *compiler) branch(op *ir.Op, cond slot, results []slot, end *int) {
 func (c *compiler) countedLoop(op *ir.Op, args, results []slot, end *int) {
 	body, k := op.Blocks[0], op.Args[0].Type.Elem
 	counter, from, to, stride := c.define(body.Params[:1])[0], args[0], args[1], args[2]
-	c.alias(body.Params[1:], results)
+	c.alias(op.Carried(), results)
 	c.emit(c.assign(results, op.Init()))
 	c.emit(func(w *warp) {
 		i, bound, by := w.at(counter), w.at(to), w.at(stride)
@@ -82,7 +84,7 @@ func (c *compiler) countedLoop(op *ir.Op, args, results []slot, end *int) {
 				going |= 1 << lane
 			}
 		}
-		w.continueWith(going&w.active, *end)
+		continueWith(w, going&w.active, *end)
 	})
 	top, ones := len(c.steps), k.Wrap(^uint64(0))
 	c.yielding(body, results)
@@ -95,7 +97,7 @@ func (c *compiler) countedLoop(op *ir.Op, args, results []slot, end *int) {
 			i[lane] = (i[lane] + by[lane]) & ones
 		}
 		if w.active != 0 {
-			w.loopBack(top)
+			loopBack(w, top)
 		}
 	})
 	c.free = append(c.free, counter)
@@ -112,18 +114,18 @@ func (c *compiler) whileLoop(op *ir.Op, results []slot, end *int) {
 		c.emit(c.assign(results, test.Yields[1:]))
 		c.emit(func(w *warp) { w.active = w.where(cond) })
 	})
-	c.emit(func(w *warp) { w.continueWith(w.active, *end) })
+	c.emit(func(w *warp) { continueWith(w, w.active, *end) })
 	c.yielding(body, carried)
 	c.emit(func(w *warp) {
 		if w.active != 0 {
-			w.loopBack(top)
+			loopBack(w, top)
 		}
 	})
 	c.free = append(c.free, carried...)
 }
 
 // finish ends a warp.
-func (w *warp) finish() {
+func finish(w *warp) {
 	w.state = finished
 	for e := range w.stores.unfinished() {
 		panic(w.fault(e.lanes.first(), "the program ends while a tensor store still reads its shared memory").

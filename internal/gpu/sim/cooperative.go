@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/sim/lanewise"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -13,12 +14,12 @@ type opaque struct {
 	elements []uint32
 }
 
-func (w *warp) newOpaque(handle slot, role int, elements []uint32) {
+func newOpaque(w *warp, handle slot, role int, elements []uint32) {
 	w.opaques = append(w.opaques, opaque{role, elements})
 	fill(w.at(handle), uint64(len(w.opaques)))
 }
 
-func (w *warp) opaque(handle slot, role int) []uint32 {
+func elementsOf(w *warp, handle slot, role int) []uint32 {
 	i := w.uniform(handle, w.active, "a cooperative matrix") - 1
 	if i >= uint64(len(w.opaques)) || w.opaques[i].role != role {
 		panic(w.fault(0, "an operand is no cooperative matrix of its role"))
@@ -26,27 +27,28 @@ func (w *warp) opaque(handle slot, role int) []uint32 {
 	return w.opaques[i].elements
 }
 
-func (c *compiler) cooperativeStep(in thread.Intrinsic, args, results []slot) step {
+func cooperativeStep(c *compiler, in thread.Intrinsic, args, results []slot) step {
 	m := in.Opaque()
 	c.accessesShared(m.Alignment())
 	return func(w *warp) {
-		switch w.converge(); in.Code {
+		w.converge()
+		switch in.Code {
 		case thread.CooperativeFill:
 			x := uint32(w.uniform(args[0], w.active, "the element of a matrix"))
-			w.newOpaque(results[0], thread.RoleC, slices.Repeat([]uint32{x}, m.Rows*m.Cols))
+			newOpaque(w, results[0], thread.RoleC, slices.Repeat([]uint32{x}, m.Rows*m.Cols))
 		case thread.CooperativeMMA:
-			w.newOpaque(results[0], thread.RoleC, w.multiplyOpaque(in, args))
+			newOpaque(w, results[0], thread.RoleC, multiplyOpaque(w, in, args))
 		case thread.CooperativeLoad:
 			elements, e := make([]uint32, m.Rows*m.Cols), w.newEvent(matrixRead, w.active)
-			w.eachPiece(in, args[0], func(addr, first, step int) {
+			eachPiece(w, in, args[0], func(addr, first, step int) {
 				for data := range slices.Chunk(w.read(w.program, e, wholeWarp, addr, m.Alignment()), m.Kind.Bytes()) {
 					elements[first], first = uint32(decode(data, len(data))), first+step
 				}
 			})
-			w.newOpaque(results[0], in.Role(), elements)
+			newOpaque(w, results[0], in.Role(), elements)
 		default:
-			elements, e, piece := w.opaque(args[1], thread.RoleC), w.newWrite(w.active), make([]byte, m.Alignment())
-			w.eachPiece(in, args[0], func(addr, first, step int) {
+			elements, e, piece := elementsOf(w, args[1], thread.RoleC), w.newWrite(w.active), make([]byte, m.Alignment())
+			eachPiece(w, in, args[0], func(addr, first, step int) {
 				for data := range slices.Chunk(piece, m.Kind.Bytes()) {
 					encode(data, len(data), uint64(elements[first]))
 					first += step
@@ -59,7 +61,7 @@ func (c *compiler) cooperativeStep(in thread.Intrinsic, args, results []slot) st
 
 // eachPiece visits the aligned pieces of a matrix in shared memory, with the place of a piece's first element and the
 // step to its next.
-func (w *warp) eachPiece(in thread.Intrinsic, address slot, visit func(addr, first, step int)) {
+func eachPiece(w *warp, in thread.Intrinsic, address slot, visit func(addr, first, step int)) {
 	m, start := in.Opaque(), int(w.uniform(address, w.active, "the address of a matrix"))
 	down, along := m.Cols, 1
 	if in.Has(thread.Transposed) {
@@ -72,23 +74,23 @@ func (w *warp) eachPiece(in thread.Intrinsic, address slot, visit func(addr, fir
 	}
 }
 
-func (w *warp) multiplyOpaque(in thread.Intrinsic, args []slot) []uint32 {
+func multiplyOpaque(w *warp, in thread.Intrinsic, args []slot) []uint32 {
 	p, s := in.Product, &w.cluster.scratch
 	l := &productLayout{Product: p}
 	s.prepare(l)
-	for i, x := range w.opaque(args[0], thread.RoleA) {
+	for i, x := range elementsOf(w, args[0], thread.RoleA) {
 		s.a[i] = operandValue(p.A, uint64(x))
 	}
-	for i, x := range w.opaque(args[1], thread.RoleB) {
+	for i, x := range elementsOf(w, args[1], thread.RoleB) {
 		s.b[i%p.N*p.K+i/p.N] = operandValue(p.B, uint64(x))
 	}
 	s.multiply(l)
-	sums := slices.Clone(w.opaque(args[2], thread.RoleC))
+	sums := slices.Clone(elementsOf(w, args[2], thread.RoleC))
 	for i, sum := range s.sums {
 		if p.C == ir.I32 {
 			sums[i] += uint32(int32(sum))
 		} else {
-			sums[i] = uint32(singleBits(float32(sum + float64(single(uint64(sums[i]))))))
+			sums[i] = uint32(lanewise.SingleBits(float32(sum + float64(lanewise.Single(uint64(sums[i]))))))
 		}
 	}
 	return sums

@@ -8,14 +8,14 @@ import (
 const chunk = 16
 
 // copyStep compiles the asynchronous copies and their waits.
-func (c *compiler) copyStep(in thread.Intrinsic, args []slot) step {
+func copyStep(c *compiler, in thread.Intrinsic, args []slot) step {
 	switch in.Code {
 	case thread.AsyncCopy:
 		c.accessesShared(in.Count)
-		return func(w *warp) { w.copyAsync(in.Count, args) }
+		return func(w *warp) { copyAsync(w, in.Count, args) }
 	case thread.LinearCopy:
 		c.accessesShared(in.Count)
-		return func(w *warp) { w.copyLinear(in.Count, args) }
+		return func(w *warp) { copyLinear(w, in.Count, args) }
 	case thread.AsyncCommit:
 		return func(w *warp) { w.copies.commit() }
 	case thread.AsyncWait:
@@ -29,12 +29,12 @@ func (c *compiler) copyStep(in thread.Intrinsic, args []slot) step {
 	}
 	return func(w *warp) {
 		for lane := range w.where(args[1]).all() {
-			w.copyTensor(in, lane, args)
+			copyTensor(w, in, lane, args)
 		}
 	}
 }
 
-func (w *warp) copyAsync(bytes int, args []slot) {
+func copyAsync(w *warp, bytes int, args []slot) {
 	to, from, sizes := w.at(args[0]), w.at(args[1]), w.at(args[2])
 	e := w.newEvent(asyncCopy, w.where(args[3]))
 	w.copies.start(e)
@@ -50,7 +50,7 @@ func (w *warp) copyAsync(bytes int, args []slot) {
 	}
 }
 
-func (w *warp) copyLinear(bytes int, args []slot) {
+func copyLinear(w *warp, bytes int, args []slot) {
 	w.converge()
 	start, e := w.uniform(args[0], w.active, "the address of a linear copy"), w.newEvent(asyncCopy, w.active)
 	w.copies.start(e)
@@ -71,7 +71,7 @@ type box struct {
 	corner []int64
 }
 
-func (w *warp) copyTensor(in thread.Intrinsic, lane int, args []slot) {
+func copyTensor(w *warp, in thread.Intrinsic, lane int, args []slot) {
 	c := w.cluster
 	b := box{TensorMap: c.kernel.TensorMaps[in.Map], tensor: c.tensors[in.Map], addr: int(w.at(args[0])[lane])}
 	for _, s := range args[len(args)-len(b.Box):] {
@@ -91,31 +91,31 @@ func (w *warp) copyTensor(in thread.Intrinsic, lane int, args []slot) {
 	case thread.TensorStore:
 		e := w.newEvent(tensorRead, 1<<lane)
 		w.stores.start(e)
-		w.eachChunk(b, lane, func(addr int, inside []byte) { copy(inside, w.read(w.program, e, lane, addr, chunk)) })
+		eachChunk(w, b, lane, func(addr int, inside []byte) { copy(inside, w.read(w.program, e, lane, addr, chunk)) })
 	case thread.TensorLoad:
-		w.loadBox(b, lane, uint64(w.program.rank), w.at(args[2])[lane])
+		loadBox(w, b, lane, uint64(w.program.rank), w.at(args[2])[lane])
 	default:
 		for rank := range laneSet(w.at(args[3])[lane]).all() {
-			w.loadBox(b, lane, uint64(rank), w.at(args[2])[lane])
+			loadBox(w, b, lane, uint64(rank), w.at(args[2])[lane])
 		}
 	}
 }
 
-func (w *warp) loadBox(b box, lane int, rank, mbar uint64) {
+func loadBox(w *warp, b box, lane int, rank, mbar uint64) {
 	e := w.newEvent(tensorLoad, 1<<lane)
 	p := w.neighbour(e, lane, rank)
-	m := w.mbarrierAt(p, lane, mbar)
-	e.herald = m.agent
-	w.eachChunk(b, lane, func(addr int, inside []byte) {
+	m := mbarrierAt(w, p, lane, mbar)
+	e.mbarrier = m.agent
+	eachChunk(w, b, lane, func(addr int, inside []byte) {
 		var data [chunk]byte
 		copy(data[:], inside)
 		w.write(p, e, lane, addr, data[:])
 	})
-	w.count(m, lane, 0, -b.BoxBytes())
+	countArrivals(w, m, lane, 0, -b.BoxBytes())
 }
 
 // eachChunk visits the box with the shared address of each chunk, and as much of the chunk as lies in the tensor.
-func (w *warp) eachChunk(b box, lane int, visit func(addr int, inside []byte)) {
+func eachChunk(w *warp, b box, lane int, visit func(addr int, inside []byte)) {
 	size := int64(b.Elem.Bytes())
 	rowBytes, start, end := b.Box[0]*int(size), b.corner[0]*size, int64(b.tensor.Sizes[0])*size
 	for row := range b.BoxBytes() / rowBytes {

@@ -143,7 +143,8 @@ func (w *warp) noteTraffic(d direction, lanes laneSet, addresses []uint64, size 
 			}
 		}
 		if count := &mine.counts[w.index%len(mine.counts)]; int(*count) < remembered {
-			if *count++; len(mine.visits) == 0 {
+			*count++
+			if len(mine.visits) == 0 {
 				mine.extent = reach
 			}
 			mine.extent = extent{min(mine.low, reach.low), max(mine.high, reach.high)}

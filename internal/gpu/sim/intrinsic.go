@@ -1,12 +1,13 @@
 package sim
 
 import (
+	"github.com/tilego/tilego/internal/gpu/sim/lanewise"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
-func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slot) step {
+func intrinsicStep(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []slot) step {
 	switch in.Code {
 	case thread.ThreadID:
 		return func(w *warp) {
@@ -23,8 +24,8 @@ func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slo
 	case thread.ConvertPair:
 		return convertPair(in.Kind, args, results[0])
 
-	case thread.Load, thread.Store, thread.LoadShared, thread.StoreShared, thread.LoadRemote, thread.StoreRemote:
-		return c.access(op, in, args, results)
+	case thread.Load, thread.Store, thread.LoadShared, thread.StoreShared, thread.LoadRemote:
+		return accessStep(c, op, in, args, results)
 	case thread.Atomic, thread.CAS:
 		c.communicates = true
 		return globalAtomic(in, op.Result().Type.Elem, args, results[0])
@@ -33,11 +34,11 @@ func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slo
 	case thread.AtomicShared:
 		c.accessesShared(4)
 		return func(w *warp) { w.addShared(args, results[0]) }
-	case thread.Fence, thread.FenceMbarrierInit, thread.PrefetchMap:
+	case thread.FenceMbarrierInit, thread.PrefetchMap:
 		return func(*warp) {}
 
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
-		return func(w *warp) { w.shuffle(in.Code, w.at(results[0]), w.at(args[0]), w.at(args[1])) }
+		return func(w *warp) { shuffle(w, in.Code, w.at(results[0]), w.at(args[0]), w.at(args[1])) }
 	case thread.Ballot:
 		return func(w *warp) {
 			w.converge()
@@ -56,26 +57,26 @@ func (c *compiler) intrinsic(op *ir.Op, in thread.Intrinsic, args, results []slo
 		}
 
 	case thread.MMA:
-		return c.warpProduct(in.Product, args, results)
+		return warpProduct(c, in.Product, args, results)
 	case thread.CooperativeLoad, thread.CooperativeStore, thread.CooperativeFill, thread.CooperativeMMA:
-		return c.cooperativeStep(in, args, results)
+		return cooperativeStep(c, in, args, results)
 
 	case thread.BlockLoad, thread.BlockStore:
-		return c.blockAccess(op, in, args, results)
+		return blockAccess(c, op, in, args, results)
 	case thread.LoadMatrix:
-		return func(w *warp) { w.moveMatrices(args[0], results, in.Has(thread.Transposed), false) }
+		return func(w *warp) { moveMatrices(w, args[0], results, in.Has(thread.Transposed), false) }
 	case thread.LoadColumn:
 		c.accessesShared(8)
-		return func(w *warp) { w.loadColumn(args[0], results) }
+		return func(w *warp) { loadColumn(w, args[0], results) }
 	case thread.StoreMatrix:
-		return func(w *warp) { w.moveMatrices(args[0], args[1:], in.Has(thread.Transposed), true) }
+		return func(w *warp) { moveMatrices(w, args[0], args[1:], in.Has(thread.Transposed), true) }
 	case thread.Descriptor, thread.GroupMMA, thread.GroupFence, thread.GroupCommit, thread.GroupWait:
-		return c.groupStep(op, in, args, results)
+		return groupStep(c, op, in, args, results)
 	case thread.LinearCopy, thread.AsyncCopy, thread.AsyncCommit, thread.AsyncWait, thread.FenceProxy,
 		thread.TensorLoad, thread.TensorMulticast, thread.TensorStore, thread.BulkCommit, thread.BulkWait:
-		return c.copyStep(in, args)
+		return copyStep(c, in, args)
 	}
-	return c.syncStep(in, args)
+	return syncStep(c, in, args)
 }
 
 func pack(k ir.Kind, parts []slot, whole slot) step {
@@ -84,7 +85,7 @@ func pack(k ir.Kind, parts []slot, whole slot) step {
 		copy(out, w.at(parts[0]))
 		for i := 1; i < len(parts); i++ {
 			shift := i * k.Bits()
-			each(out, out, w.at(parts[i]), func(low, part uint64) uint64 { return low | part<<(shift&63) })
+			lanewise.Each(out, out, w.at(parts[i]), func(low, part uint64) uint64 { return low | part<<(shift&63) })
 		}
 	}
 }
@@ -94,20 +95,20 @@ func unpack(k ir.Kind, whole slot, parts []slot) step {
 	return func(w *warp) {
 		for i, part := range parts {
 			shift := i * k.Bits()
-			each(w.at(part), w.at(whole), w.at(whole), func(x, _ uint64) uint64 { return x >> (shift & 63) & ones })
+			lanewise.Each(w.at(part), w.at(whole), w.at(whole), func(x, _ uint64) uint64 { return x >> (shift & 63) & ones })
 		}
 	}
 }
 
 func convertPair(k ir.Kind, args []slot, pair slot) step {
 	return func(w *warp) {
-		each(w.at(pair), w.at(args[0]), w.at(args[1]), func(low, high uint64) uint64 {
-			return scalar.FromFloat(k, float64(single(low))) | scalar.FromFloat(k, float64(single(high)))<<k.Bits()
+		lanewise.Each(w.at(pair), w.at(args[0]), w.at(args[1]), func(low, high uint64) uint64 {
+			return scalar.FromFloat(k, float64(lanewise.Single(low))) | scalar.FromFloat(k, float64(lanewise.Single(high)))<<k.Bits()
 		})
 	}
 }
 
-func (w *warp) shuffle(code thread.Code, out, x, n []uint64) {
+func shuffle(w *warp, code thread.Code, out, x, n []uint64) {
 	w.converge()
 	for lane := range out {
 		source := int(n[lane]) & (w.size - 1)
@@ -123,5 +124,26 @@ func (w *warp) shuffle(code thread.Code, out, x, n []uint64) {
 			source = lane
 		}
 		out[lane] = x[source]
+	}
+}
+
+// elementwiseStep compiles an op through package scalar, unless it is common enough to have a loop of its own.
+func elementwiseStep(c *compiler, op *ir.Op, args []slot, result slot) step {
+	x, y, z := args[0], args[min(1, len(args)-1)], args[len(args)-1]
+	if op.Code == ir.OpSelect {
+		return func(w *warp) { lanewise.Select(w.at(result), w.at(x), w.at(y), w.at(z)) }
+	}
+	if loop := lanewise.Of(op); loop != nil {
+		return func(w *warp) { loop(w.at(result), w.at(x), w.at(y)) }
+	}
+	f := scalar.Func(op)
+	if f == nil {
+		c.fail("no such function")
+	}
+	return func(w *warp) {
+		out, xs, ys, zs := w.at(result), w.at(x), w.at(y), w.at(z)
+		for lane := range w.active.all() {
+			out[lane] = f(xs[lane], ys[lane], zs[lane])
+		}
 	}
 }

@@ -19,8 +19,8 @@ type cluster struct {
 	warps    []*warp
 	now      time
 	agents   int // the threads, and then the mbarriers so far
-	meeting  barrier
-	met      clock // what was known at the last meeting
+	barrier  barrier
+	passed   clock // what was known when that barrier last opened
 	scratch  matrixScratch
 }
 
@@ -74,13 +74,13 @@ type warp struct {
 
 // progress is the part of a warp that starts anew with each program.
 type progress struct {
-	pc, trips     int
-	state         state
-	active, alive laneSet
-	saved         []laneSet // the masks of the enclosing loops and ifs
-	budget        int       // registers for each thread
-	generation    int       // of the barrier that it waits at
-	meetings      int       // cluster barriers that it has arrived at
+	pc, iterations int
+	state          state
+	active, alive  laneSet
+	saved          []laneSet // the masks of the enclosing loops and ifs
+	budget         int       // registers for each thread
+	generation     int       // of the barrier that it waits at
+	arrivals       int       // cluster barriers that it has arrived at
 
 	known       clock
 	synced      time     // the lanes' events up to it are behind them all
@@ -117,7 +117,7 @@ func newCluster(l *launch) *cluster {
 }
 
 func (c *cluster) reset(n int64) {
-	c.now, c.agents, c.meeting, c.met = 1, len(c.warps)*c.target.WarpSize, barrier{}, nil
+	c.now, c.agents, c.barrier, c.passed = 1, len(c.warps)*c.target.WarpSize, barrier{}, nil
 	for _, p := range c.programs {
 		linear := int(n)*len(c.programs) + p.rank
 		p.id = [3]int{linear % c.grid[0], linear / c.grid[0] % c.grid[1], linear / c.grid[0] / c.grid[1]}

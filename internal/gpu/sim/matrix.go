@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 
+	"github.com/tilego/tilego/internal/gpu/sim/lanewise"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
@@ -22,7 +23,7 @@ type productLayout struct {
 	exact          bool
 }
 
-func (c *compiler) layout(m target.Matrix) *productLayout {
+func layoutOf(c *compiler, m target.Matrix) *productLayout {
 	if l := c.layouts[m.Product]; l != nil {
 		return l
 	}
@@ -62,9 +63,9 @@ func operandValue(k ir.Kind, bits uint64) float64 {
 	case ir.I8:
 		return float64(int8(bits))
 	case ir.F32:
-		return float64(single(bits & tf32))
+		return float64(lanewise.Single(bits & tf32))
 	case ir.BF16:
-		return float64(single(bits << 16))
+		return float64(lanewise.Single(bits << 16))
 	case ir.F16:
 		if bits&0x7C00 != 0x7C00 {
 			return math.Float64frombits(bits&0x8000<<48|bits&0x7FFF<<42) * 0x1p1008
@@ -73,15 +74,15 @@ func operandValue(k ir.Kind, bits uint64) float64 {
 	return scalar.ToFloat(k, k.Wrap(bits))
 }
 
-// gather fills a scratch matrix from the words of a fragment.
-func (w *warp) gather(l *productLayout, matrix []float64, places []int32, k ir.Kind, words []slot) {
+// readFragment fills a scratch matrix from the words of a fragment.
+func readFragment(w *warp, l *productLayout, matrix []float64, places []int32, k ir.Kind, words []slot) {
 	width, copied := k.Bits(), len(places) > len(matrix)
 	for _, s := range words {
 		for shift := 0; shift < max(32, width); shift += width {
 			for lane, word := range w.at(s) {
 				x := operandValue(k, word>>(shift&63))
 				if l.exact {
-					x = float64(single(word))
+					x = float64(lanewise.Single(word))
 				}
 				if copied && lane >= w.size/2 && math.Float64bits(matrix[places[lane]]) != math.Float64bits(x) {
 					panic(w.fault(lane, "the two halves of the warp hold different copies of a matrix"))
@@ -110,7 +111,7 @@ func (s *matrixScratch) multiply(l *productLayout) {
 }
 
 // accumulate multiplies the scratch matrices, and adds the accumulators if it is to keep them.
-func (w *warp) accumulate(l *productLayout, acc, results []slot, keep bool) {
+func accumulate(w *warp, l *productLayout, acc, results []slot, keep bool) {
 	s := &w.cluster.scratch
 	s.multiply(l)
 	for i, result := range results {
@@ -121,7 +122,7 @@ func (w *warp) accumulate(l *productLayout, acc, results []slot, keep bool) {
 		for lane, place := range places {
 			switch sum := s.sums[place]; l.C {
 			case ir.F32:
-				out[lane] = singleBits(float32(sum + float64(single(old[lane]))))
+				out[lane] = lanewise.SingleBits(float32(sum + float64(lanewise.Single(old[lane]))))
 			case ir.I32:
 				out[lane] = uint64(uint32(old[lane]) + uint32(int32(sum)))
 			default:
@@ -131,35 +132,35 @@ func (w *warp) accumulate(l *productLayout, acc, results []slot, keep bool) {
 	}
 }
 
-func (c *compiler) warpProduct(p target.Product, args, results []slot) step {
+func warpProduct(c *compiler, p target.Product, args, results []slot) step {
 	m, _ := c.target.MatrixOf(p)
-	l, words := c.layout(m), len(args)-len(results)
+	l, words := layoutOf(c, m), len(args)-len(results)
 	split, _ := m.Words()
 	return func(w *warp) {
 		w.converge()
 		s := &w.cluster.scratch
 		s.prepare(l)
-		w.gather(l, s.a, l.a, p.A, args[:split])
-		w.gather(l, s.b, l.b, p.B, args[split:words])
-		w.accumulate(l, args[words:], results, true)
+		readFragment(w, l, s.a, l.a, p.A, args[:split])
+		readFragment(w, l, s.b, l.b, p.B, args[split:words])
+		accumulate(w, l, args[words:], results, true)
 	}
 }
 
 // groupStep compiles the products of warp groups and their waits.
-func (c *compiler) groupStep(op *ir.Op, in thread.Intrinsic, args, results []slot) step {
+func groupStep(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []slot) step {
 	switch in.Code {
 	case thread.Descriptor:
 		bits := in.DescriptorBits()
 		return func(w *warp) {
-			each(w.at(results[0]), w.at(args[0]), w.at(args[0]), func(addr, _ uint64) uint64 { return addr>>4&0x3FFF | bits })
+			lanewise.Each(w.at(results[0]), w.at(args[0]), w.at(args[0]), func(addr, _ uint64) uint64 { return addr>>4&0x3FFF | bits })
 		}
 	case thread.GroupMMA:
 		m, _ := c.target.GroupMatrix(in.Product.A, in.Product.B, in.Product.N)
-		l := c.layout(m)
+		l := layoutOf(c, m)
 		if c.kernel.Warps < l.warps {
 			c.fail("the program has too few warps for a warp group")
 		}
-		return func(w *warp) { w.groupProduct(in, l, args, results) }
+		return func(w *warp) { groupProduct(w, in, l, args, results) }
 	}
 	pass := c.assign(results, op.Args)
 	return func(w *warp) {
@@ -176,7 +177,7 @@ func (c *compiler) groupStep(op *ir.Op, in thread.Intrinsic, args, results []slo
 	}
 }
 
-func (w *warp) groupProduct(in thread.Intrinsic, l *productLayout, args, results []slot) {
+func groupProduct(w *warp, in thread.Intrinsic, l *productLayout, args, results []slot) {
 	w.converge()
 	if !w.groupFenced {
 		panic(w.fault(0, "no group fence comes before the warp's first product"))
@@ -185,19 +186,19 @@ func (w *warp) groupProduct(in thread.Intrinsic, l *productLayout, args, results
 	w.products.start(e)
 	s.prepare(l)
 	if a := args[2:split]; len(a) == 1 {
-		w.fetch(e, s.a, a[0], l.A, w.index%l.warps*l.M, l.K, in.Has(thread.TransposedA))
+		fetch(w, e, s.a, a[0], l.A, w.index%l.warps*l.M, l.K, in.Has(thread.TransposedA))
 	} else {
-		w.gather(l, s.a, l.a, l.A, a)
+		readFragment(w, l, s.a, l.a, l.A, a)
 	}
-	w.fetch(e, s.b, args[1], l.B, 0, l.K, in.Has(thread.TransposedB))
-	w.accumulate(l, args[split:], results, w.uniform(args[0], w.active, "whether to accumulate") != 0)
+	fetch(w, e, s.b, args[1], l.B, 0, l.K, in.Has(thread.TransposedB))
+	accumulate(w, l, args[split:], results, w.uniform(args[0], w.active, "whether to accumulate") != 0)
 	for _, result := range results {
 		w.awaited[result] = e
 	}
 }
 
 // fetch fills a scratch matrix with the rows, from first on, of the operand that a descriptor describes.
-func (w *warp) fetch(e *event, matrix []float64, descriptor slot, kind ir.Kind, first, depth int, transposed bool) {
+func fetch(w *warp, e *event, matrix []float64, descriptor slot, kind ir.Kind, first, depth int, transposed bool) {
 	const fields = 0xC0003FFF3FFF3FFF
 	bits := w.uniform(descriptor, w.active, "a descriptor")
 	if bits&^fields != 0 {
@@ -212,7 +213,7 @@ func (w *warp) fetch(e *event, matrix []float64, descriptor slot, kind ir.Kind, 
 			matrix[place] = operandValue(kind, decode(data, size))
 		}
 	}
-	// With no swizzle, rows are one chunk wide and the two offsets trade their roles in the transposed form.
+	// With no swizzle, rows are one chunk wide and the two offsets swap their roles in the transposed form.
 	width, across, down := swizzle, leading, stride
 	if swizzle == 0 {
 		width = chunk

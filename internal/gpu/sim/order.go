@@ -35,13 +35,13 @@ const (
 
 // event is one access of a warp.
 type event struct {
-	op     *ir.Op
-	warp   *warp
-	lanes  laneSet
-	nature nature
-	time   time
-	fenced time // of the proxy fence that followed a write, or 0
-	herald int  // the agent of the mbarrier through which alone it becomes known, or 0
+	op       *ir.Op
+	warp     *warp
+	lanes    laneSet
+	nature   nature
+	time     time
+	fenced   time // of the proxy fence that followed a write, or 0
+	mbarrier int  // the agent of the mbarrier through which alone it becomes known, or 0
 }
 
 func (w *warp) newEvent(n nature, lanes laneSet) *event {
@@ -98,7 +98,7 @@ func (w *warp) acquire(c clock) {
 
 // follows reports whether what the given lanes did in e is behind this lane of w.
 func (w *warp) follows(lane int, e *event, lanes laneSet) bool {
-	if e.time <= w.program.floor && e.herald == 0 && e.warp.program == w.program {
+	if e.time <= w.program.floor && e.mbarrier == 0 && e.warp.program == w.program {
 		return true
 	}
 	return w.followsAt(lane, e, lanes, e.time)
@@ -110,8 +110,8 @@ func (w *warp) followsAt(lane int, e *event, lanes laneSet, t time) bool {
 	switch {
 	case t == pending:
 		return false
-	case e.herald != 0:
-		return t <= w.known.at(e.herald)
+	case e.mbarrier != 0:
+		return t <= w.known.at(e.mbarrier)
 	case e.warp.program == w.program && t <= w.program.floor:
 		return true
 	case e.warp == w && (t <= w.synced || collective):
@@ -147,7 +147,7 @@ func (q *queue) wait(w *warp, few int) {
 	for now := w.cluster.tick(); len(q.groups) > few; q.groups = q.groups[1:] {
 		for _, e := range q.groups[0] {
 			if e.lanes&^w.active == 0 {
-				e.time, e.herald = now, 0
+				e.time = now
 			}
 		}
 	}

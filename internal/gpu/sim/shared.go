@@ -44,7 +44,7 @@ func (w *warp) conflict(lane, addr int, earlier touch, did string) *diag.Error {
 	switch {
 	case earlier.nature == mbarrierInit && thread.CodeOf(w.op()) < thread.MbarrierInit:
 		problem = "shared address %d holds an mbarrier"
-	case did == "writes" && (earlier.time == pending || earlier.herald != 0):
+	case did == "writes" && (earlier.time == pending || earlier.mbarrier != 0):
 		problem = "the data at shared address %d has not arrived: no wait covers its copy"
 	case earlier.time == pending:
 		problem = "shared address %d is overwritten while it is still being read: no wait covers the reader"

@@ -49,7 +49,7 @@ func TestEveryDroppedBarrierWaitAndFenceIsReported(t *testing.T) {
 	warp, _ := gpu.Matrix(ir.F16, ir.F16)
 	group, _ := gpu.GroupMatrix(ir.F16, ir.F16, 8)
 	drop := func(op *ir.Op) bool {
-		return sim.IsBarrier(op) || sim.IsWait(op) || thread.CodeOf(op) == thread.FenceProxy || thread.CodeOf(op) == thread.GroupFence
+		return threadtest.IsBarrier(op) || threadtest.IsWait(op) || thread.CodeOf(op) == thread.FenceProxy || thread.CodeOf(op) == thread.GroupFence
 	}
 	for _, c := range []struct {
 		sample threadtest.Sample
@@ -62,7 +62,7 @@ func TestEveryDroppedBarrierWaitAndFenceIsReported(t *testing.T) {
 		}},
 	} {
 		n := 0
-		for mutant, dropped := range sim.Mutants(c.sample.Kernel, drop) {
+		for mutant, dropped := range threadtest.Mutants(c.sample.Kernel, drop) {
 			s := c.sample
 			s.Kernel = mutant
 			if _, err := run(t.Context(), s, gpu); err == nil || !regexp.MustCompile(c.want[n]).MatchString(err.Error()) {

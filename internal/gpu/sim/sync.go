@@ -11,7 +11,7 @@ type barrier struct {
 	threads    int    // that it waits for, or 0 for all
 	arrived    int    // warps
 	generation int
-	gathered   clock // what those that have arrived know
+	merged     clock // what those that have arrived know
 	waiting    []*warp
 }
 
@@ -25,7 +25,7 @@ func present(warps []*warp) (n int) {
 	return n
 }
 
-func (w *warp) arriveAt(b *barrier, threads int) {
+func arriveAt(w *warp, b *barrier, threads int) {
 	if missing := w.alive &^ w.active; missing != 0 {
 		panic(w.fault(w.active.first(), "divergent barrier: lane %d does not reach it", missing.first()))
 	}
@@ -38,9 +38,9 @@ func (w *warp) arriveAt(b *barrier, threads int) {
 	w.generation = b.generation
 }
 
-func (w *warp) arriveAtProgramBarrier() { w.arriveAt(&w.program.barriers[0], 0) }
+func arriveAtProgramBarrier(w *warp) { arriveAt(w, &w.program.barriers[0], 0) }
 
-func (w *warp) awaitProgramBarrier() {
+func awaitProgramBarrier(w *warp) {
 	p, b := w.program, &w.program.barriers[0]
 	if w.generation != b.generation {
 		return
@@ -70,12 +70,12 @@ func (w *warp) awaitProgramBarrier() {
 // open ends a generation of a named or a cluster's barrier.
 func (b *barrier) open() {
 	for _, w := range b.waiting {
-		w.acquire(b.gathered)
+		w.acquire(b.merged)
 	}
-	*b = barrier{generation: b.generation + 1, gathered: b.gathered[:0], waiting: b.waiting[:0]}
+	*b = barrier{generation: b.generation + 1, merged: b.merged[:0], waiting: b.waiting[:0]}
 }
 
-func (w *warp) namedBarrier(id slot) *barrier {
+func namedBarrier(w *warp, id slot) *barrier {
 	n := w.uniform(id, w.active, "the barrier's number")
 	if n >= uint64(len(w.program.barriers)) {
 		panic(w.fault(0, "there is no barrier %d", int32(n)))
@@ -83,52 +83,50 @@ func (w *warp) namedBarrier(id slot) *barrier {
 	return &w.program.barriers[n]
 }
 
-func (w *warp) arriveAtNamed(id slot, threads int, waits bool) {
-	b := w.namedBarrier(id)
-	w.arriveAt(b, threads)
-	w.release(&b.gathered, w.active)
-	if waits {
-		b.waiting = append(b.waiting, w)
-	}
+func arriveAtNamed(w *warp, id slot, threads int) {
+	b := namedBarrier(w, id)
+	arriveAt(w, b, threads)
+	w.release(&b.merged, w.active)
+	b.waiting = append(b.waiting, w)
 	if b.arrived*w.size == threads {
 		b.open()
 	}
 }
 
-func (w *warp) arriveAtCluster() {
-	b := &w.cluster.meeting
-	if w.meetings != b.generation {
+func arriveAtCluster(w *warp) {
+	b := &w.cluster.barrier
+	if w.arrivals != b.generation {
 		panic(w.fault(0, "the warp arrives at the cluster's barrier twice"))
 	}
-	w.arriveAt(b, 0)
-	w.release(&b.gathered, w.active)
-	w.meetings++
+	arriveAt(w, b, 0)
+	w.release(&b.merged, w.active)
+	w.arrivals++
 }
 
-func (w *warp) awaitCluster() {
+func awaitCluster(w *warp) {
 	w.converge()
 	c := w.cluster
-	if b := &c.meeting; b.generation < w.meetings {
+	if b := &c.barrier; b.generation < w.arrivals {
 		if b.arrived < present(c.warps) {
 			w.stall()
 			return
 		}
-		c.met = append(c.met[:0], b.gathered...)
+		c.passed = append(c.passed[:0], b.merged...)
 		b.open()
 	}
-	w.acquire(c.met)
+	w.acquire(c.passed)
 }
 
 // mbarrier is the state behind 8 bytes of shared memory.
 type mbarrier struct {
-	made                touch
-	agent               int
-	count, missing      int // arrivals in each phase, and yet to come in this one
-	bytes, phase        int // bytes that are expected and have not come
-	gathered, completed clock
+	made              touch
+	agent             int
+	count, missing    int // arrivals in each phase, and yet to come in this one
+	bytes, phase      int // bytes that are expected and have not come
+	merged, completed clock
 }
 
-func (w *warp) initMbarrier(lane, addr, count int) {
+func initMbarrier(w *warp, lane, addr, count int) {
 	c, p, e := w.cluster, w.program, w.newEvent(mbarrierInit, 1<<lane)
 	if p.mbarrier[addr] != nil {
 		panic(w.fault(lane, "shared address %d already holds an mbarrier", addr))
@@ -138,7 +136,7 @@ func (w *warp) initMbarrier(lane, addr, count int) {
 	c.agents++
 }
 
-func (w *warp) mbarrierAt(p *program, lane int, addr uint64) *mbarrier {
+func mbarrierAt(w *warp, p *program, lane int, addr uint64) *mbarrier {
 	m := p.mbarrier[int(addr)]
 	if m == nil {
 		panic(w.fault(lane, "shared address %d of program %v holds no mbarrier", int32(addr), p.id))
@@ -149,21 +147,22 @@ func (w *warp) mbarrierAt(p *program, lane int, addr uint64) *mbarrier {
 	return m
 }
 
-// count takes in arrivals and bytes, and ends the phase if none is missing.
-func (w *warp) count(m *mbarrier, lane, arrivals, bytes int) {
-	if m.missing, m.bytes = m.missing-arrivals, m.bytes+bytes; m.missing < 0 {
+// countArrivals takes in arrivals and bytes, and ends the phase if none is missing.
+func countArrivals(w *warp, m *mbarrier, lane, arrivals, bytes int) {
+	m.missing, m.bytes = m.missing-arrivals, m.bytes+bytes
+	if m.missing < 0 {
 		panic(w.fault(lane, "an mbarrier gets more than the %d arrivals of its phase", m.count))
 	}
 	if m.missing == 0 && m.bytes == 0 {
-		m.gathered.grow(m.agent + 1)
-		m.gathered[m.agent] = w.cluster.tick()
-		m.completed.join(m.gathered)
+		m.merged.grow(m.agent + 1)
+		m.merged[m.agent] = w.cluster.tick()
+		m.completed.join(m.merged)
 		m.missing, m.phase = m.count, m.phase+1
 	}
 }
 
 // signal does an arrival of any sort for each lane that is on.
-func (w *warp) signal(code thread.Code, args []slot) {
+func signal(w *warp, code thread.Code, args []slot) {
 	lanes, addresses := w.where(args[1]), w.at(args[0])
 	var last *mbarrier
 	for lane := range lanes.all() {
@@ -174,25 +173,18 @@ func (w *warp) signal(code thread.Code, args []slot) {
 		case thread.MbarrierExpect:
 			bytes = int(w.at(args[2])[lane])
 		}
-		m := w.mbarrierAt(p, lane, addresses[lane])
-		if m != last && code == thread.MbarrierAfterCopies {
-			for e := range w.copies.unfinished() {
-				if e.lanes&^lanes == 0 {
-					e.time, e.herald = w.cluster.tick(), m.agent
-				}
-			}
-			w.copies.open = nil
-		} else if m != last {
-			w.release(&m.gathered, lanes)
+		m := mbarrierAt(w, p, lane, addresses[lane])
+		if m != last {
+			w.release(&m.merged, lanes)
 		}
-		w.count(m, lane, 1, bytes)
+		countArrivals(w, m, lane, 1, bytes)
 		last = m
 	}
 }
 
-func (w *warp) awaitMbarrier(mbar, parity slot) {
+func awaitMbarrier(w *warp, mbar, parity slot) {
 	lane := w.active.first()
-	m := w.mbarrierAt(w.program, lane, w.uniform(mbar, w.active, "the mbarrier"))
+	m := mbarrierAt(w, w.program, lane, w.uniform(mbar, w.active, "the mbarrier"))
 	switch wanted := w.uniform(parity, w.active, "the parity"); {
 	case wanted > 1:
 		panic(w.fault(lane, "the parity is %d, not 0 or 1", int32(wanted)))
@@ -203,16 +195,7 @@ func (w *warp) awaitMbarrier(mbar, parity slot) {
 	}
 }
 
-func (w *warp) invalidateMbarrier(lane int, addr uint64) {
-	w.mbarrierAt(w.program, lane, addr)
-	delete(w.program.mbarrier, int(addr))
-	_, cells := w.span(w.program, lane, int(addr), 8)
-	for i := range cells {
-		cells[i].write = touch{w.newEvent(plain, 1<<lane), 1 << lane}
-	}
-}
-
-func (w *warp) tradeRegisters(budget int, grow bool) {
+func setRegisters(w *warp, budget int, grow bool) {
 	w.converge()
 	switch extra := budget - w.budget; {
 	case grow && extra < 0 || !grow && extra > 0:
@@ -225,38 +208,32 @@ func (w *warp) tradeRegisters(budget int, grow bool) {
 }
 
 // syncStep compiles the intrinsics by which warps wait for each other.
-func (c *compiler) syncStep(in thread.Intrinsic, args []slot) step {
+func syncStep(c *compiler, in thread.Intrinsic, args []slot) step {
 	switch in.Code {
-	case thread.BarrierArrive:
-		return func(w *warp) { w.arriveAtNamed(args[0], in.Count, false) }
 	case thread.BarrierSync:
-		c.emit(func(w *warp) { w.arriveAtNamed(args[0], in.Count, true) })
+		c.emit(func(w *warp) { arriveAtNamed(w, args[0], in.Count) })
 		return func(w *warp) {
-			if w.namedBarrier(args[0]).generation == w.generation {
+			if namedBarrier(w, args[0]).generation == w.generation {
 				w.stall()
 			}
 		}
-	case thread.MbarrierInit, thread.MbarrierInvalidate:
+	case thread.MbarrierInit:
 		c.accessesShared(8)
 		return func(w *warp) {
 			for lane := range w.where(args[1]).all() {
-				if addr := w.at(args[0])[lane]; in.Code == thread.MbarrierInit {
-					w.initMbarrier(lane, int(addr), in.Count)
-				} else {
-					w.invalidateMbarrier(lane, addr)
-				}
+				initMbarrier(w, lane, int(w.at(args[0])[lane]), in.Count)
 			}
 		}
-	case thread.MbarrierArrive, thread.MbarrierExpect, thread.MbarrierAfterCopies, thread.MbarrierRemote:
-		return func(w *warp) { w.signal(in.Code, args) }
+	case thread.MbarrierArrive, thread.MbarrierExpect, thread.MbarrierRemote:
+		return func(w *warp) { signal(w, in.Code, args) }
 	case thread.MbarrierWait:
-		return func(w *warp) { w.awaitMbarrier(args[0], args[1]) }
+		return func(w *warp) { awaitMbarrier(w, args[0], args[1]) }
 	case thread.GrowRegisters, thread.ShrinkRegisters:
-		return func(w *warp) { w.tradeRegisters(in.Count, in.Code == thread.GrowRegisters) }
+		return func(w *warp) { setRegisters(w, in.Count, in.Code == thread.GrowRegisters) }
 	case thread.ClusterArrive:
-		return (*warp).arriveAtCluster
+		return arriveAtCluster
 	case thread.ClusterWait:
-		return (*warp).awaitCluster
+		return awaitCluster
 	}
 	c.fail("the simulator does not know " + in.Code.String())
 	return nil

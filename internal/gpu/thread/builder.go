@@ -153,11 +153,6 @@ func (b *Builder) AtomicShared(addr, on, x *ir.Value) *ir.Value {
 	return b.value(Intrinsic{Code: AtomicShared}, i32, addr, b.orTrue(on), x)
 }
 
-// Fence orders the thread's accesses for everyone in scope.
-func (b *Builder) Fence(scope ir.Scope) {
-	b.do(Intrinsic{Code: Fence, Atomic: ir.Atomic{Scope: scope}})
-}
-
 // Barrier waits for all the program's threads.
 func (b *Builder) Barrier() { b.Do(ir.OpBarrier, nil) }
 

@@ -27,7 +27,6 @@ const (
 	CAS          // (p, on, expected, x) Atomic: the old value
 	AtomicPair   // (p, on, x) Atomic, Kind: adds the two 16-bit floats in the i32 x to those at p
 	AtomicShared // (addr, on, x): adds the i32 x, and gives the old value
-	Fence        // () Atomic.Scope: acquires and releases
 
 	ShuffleXor   // (x, n): the 32-bit x of lane^n
 	ShuffleUp    // (x, n): that of lane−n, or the lane's own if there is none
@@ -66,17 +65,14 @@ const (
 	AsyncCommit // (): closes a group of the thread's copies
 	AsyncWait   // () Count: waits until no more of the thread's groups are pending. Other threads need a barrier too.
 
-	BarrierSync   // (id) Count: arrives at a named barrier of that many threads, in whole warps, and waits for the rest
-	BarrierArrive // (id) Count: arrives without waiting
+	BarrierSync // (id) Count: arrives at a named barrier of that many threads, in whole warps, and waits for the rest
 
-	MbarrierInit        // (mbar, on) Count: makes 8 bytes an mbarrier whose phases each take that many arrivals
-	MbarrierInvalidate  // (mbar, on): makes them plain memory again
-	MbarrierArrive      // (mbar, on)
-	MbarrierExpect      // (mbar, on, bytes): arrives, and makes the phase wait for that many more bytes of tensor loads
-	MbarrierAfterCopies // (mbar, on): arrives once the thread's async copies so far have landed; Init counts this arrival
-	MbarrierRemote      // (mbar, on, rank): arrives in that program of the cluster; it frees buffers, but publishes no writes
-	MbarrierWait        // (mbar, parity): waits until the current phase has the other parity; the first phase has 0
-	FenceMbarrierInit   // (): lets the cluster see this thread's new mbarriers after the next cluster barrier
+	MbarrierInit      // (mbar, on) Count: makes 8 bytes an mbarrier whose phases each take that many arrivals
+	MbarrierArrive    // (mbar, on)
+	MbarrierExpect    // (mbar, on, bytes): arrives, and makes the phase wait for that many more bytes of tensor loads
+	MbarrierRemote    // (mbar, on, rank): arrives in that program of the cluster; it frees buffers, but publishes no writes
+	MbarrierWait      // (mbar, parity): waits until the current phase has the other parity; the first phase has 0
+	FenceMbarrierInit // (): lets the cluster see this thread's new mbarriers after the next cluster barrier
 	// FenceProxy is (), and comes between a thread's writes to shared memory and the barrier after which a tensor store
 	// or a group's product reads them.
 	FenceProxy
@@ -112,7 +108,6 @@ const (
 	ClusterArrive // (): arrives at the barrier of all the cluster's threads
 	ClusterWait   // (): waits for them
 	LoadRemote    // (addr, on, rank, fill…): LoadShared from that program of the cluster
-	StoreRemote   // (addr, on, rank, x…)
 
 	NumCodes // the number of codes, for tables
 )

@@ -31,7 +31,8 @@ func (in Intrinsic) Opaque() Opaque {
 	case RoleB:
 		m.Kind, m.Rows = p.B, p.K
 	}
-	if m.Lines, m.Run = m.Rows, m.Cols*m.Kind.Bytes(); in.Has(Transposed) {
+	m.Lines, m.Run = m.Rows, m.Cols*m.Kind.Bytes()
+	if in.Has(Transposed) {
 		m.Lines, m.Run = m.Cols, m.Rows*m.Kind.Bytes()
 	}
 	return m

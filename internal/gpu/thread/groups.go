@@ -7,26 +7,16 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// This file holds the Builder's methods for warp groups, bulk copies and clusters.
+// This file holds the Builder's methods for warp groups, TMA and clusters.
 
 // BarrierSync waits at a named barrier for that many threads.
 func (b *Builder) BarrierSync(id *ir.Value, threads int) {
 	b.do(Intrinsic{Code: BarrierSync, Count: threads}, id)
 }
 
-// BarrierArrive counts the warp towards a named barrier of that many threads.
-func (b *Builder) BarrierArrive(id *ir.Value, threads int) {
-	b.do(Intrinsic{Code: BarrierArrive, Count: threads}, id)
-}
-
 // MbarrierInit makes an mbarrier.
 func (b *Builder) MbarrierInit(mbar, on *ir.Value, arrivals int) {
 	b.do(Intrinsic{Code: MbarrierInit, Count: arrivals}, mbar, b.orTrue(on))
-}
-
-// MbarrierInvalidate ends an mbarrier.
-func (b *Builder) MbarrierInvalidate(mbar, on *ir.Value) {
-	b.do(Intrinsic{Code: MbarrierInvalidate}, mbar, b.orTrue(on))
 }
 
 // MbarrierArrive arrives once for each thread that is on.
@@ -37,11 +27,6 @@ func (b *Builder) MbarrierArrive(mbar, on *ir.Value) {
 // MbarrierExpect arrives, and announces bytes of tensor loads.
 func (b *Builder) MbarrierExpect(mbar, on, bytes *ir.Value) {
 	b.do(Intrinsic{Code: MbarrierExpect}, mbar, b.orTrue(on), bytes)
-}
-
-// MbarrierAfterCopies arrives when the thread's async copies have landed.
-func (b *Builder) MbarrierAfterCopies(mbar, on *ir.Value) {
-	b.do(Intrinsic{Code: MbarrierAfterCopies}, mbar, b.orTrue(on))
 }
 
 // MbarrierRemote arrives at an mbarrier of a program of the cluster.
@@ -130,9 +115,4 @@ func (b *Builder) ClusterBarrier() {
 // LoadRemote is LoadShared from a program of the cluster.
 func (b *Builder) LoadRemote(k ir.Kind, n int, addr, on, rank *ir.Value, fills ...*ir.Value) []*ir.Value {
 	return b.Intrinsic(Intrinsic{Code: LoadRemote}, join(fills, addr, b.orTrue(on), rank), repeat(k, n)...)
-}
-
-// StoreRemote is StoreShared to a program of the cluster.
-func (b *Builder) StoreRemote(addr, on, rank *ir.Value, values ...*ir.Value) {
-	b.Intrinsic(Intrinsic{Code: StoreRemote}, join(values, addr, b.orTrue(on), rank))
 }

@@ -39,8 +39,7 @@ type Kernel struct {
 	Warps       int
 	SharedBytes int
 
-	MaxRegisters int // for each thread at the start, or 0 to leave it to the assembler; needed to trade registers
-	MinPrograms  int // that should fit on one core together, or 0
+	MaxRegisters int // for each thread at the start, or 0 to leave it to the assembler; needed for setmaxnreg
 	Cluster      int // how many copies run together for each program, as neighbours along a longer axis 0; 0 means 1
 
 	TensorMaps []TensorMap // encoded at launch, and passed after the function's parameters
@@ -138,8 +137,8 @@ func Name(op *ir.Op) string {
 // Header returns the comment lines that go before the kernel's function in its text.
 func (k *Kernel) Header() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "// warps=%d shared=%d registers=%d programs=%d cluster=%d\n",
-		k.Warps, k.SharedBytes, k.MaxRegisters, k.MinPrograms, k.Cluster)
+	fmt.Fprintf(&text, "// warps=%d shared=%d registers=%d cluster=%d\n",
+		k.Warps, k.SharedBytes, k.MaxRegisters, k.Cluster)
 	for i, m := range k.TensorMaps {
 		fmt.Fprintf(&text, "// map %d: %v\n", i, m)
 	}

@@ -65,7 +65,6 @@ var table = [NumCodes]row{
 	CAS:          {name: "cas", args: kinds{ptr, i1}, rest: checkAtomic, options: takesAtomic, effects: both, needs: hasAtomic},
 	AtomicPair:   {name: "atomic.pair", args: kinds{ptr, i1, i32}, options: takesAtomic | takesKind, effects: both, needs: hasAtomicPair},
 	AtomicShared: {name: "shared.add", args: kinds{i32, i1, i32}, results: kinds{i32}, effects: both},
-	Fence:        {name: "fence", options: takesAtomic, effects: writes},
 
 	ShuffleXor:   {name: "shuffle.xor", rest: checkShuffle},
 	ShuffleUp:    {name: "shuffle.up", rest: checkShuffle},
@@ -101,18 +100,15 @@ var table = [NumCodes]row{
 	AsyncCommit: {name: "async.commit", effects: writes, needs: hasCopies},
 	AsyncWait:   {name: "async.wait", counts: pendingGroups, effects: writes, needs: hasCopies},
 
-	BarrierSync:   {name: "barrier.sync", args: kinds{i32}, counts: barrierThreads, effects: writes, needs: hasNamedBarriers},
-	BarrierArrive: {name: "barrier.arrive", args: kinds{i32}, counts: barrierThreads, effects: writes, needs: hasNamedBarriers},
+	BarrierSync: {name: "barrier.sync", args: kinds{i32}, counts: barrierThreads, effects: writes, needs: hasNamedBarriers},
 
-	MbarrierInit:        {name: "mbarrier.init", args: kinds{i32, i1}, counts: span{1, 1<<20 - 1, 1}, effects: writes, needs: hasBulk},
-	MbarrierInvalidate:  {name: "mbarrier.invalidate", args: kinds{i32, i1}, effects: writes, needs: hasBulk},
-	MbarrierArrive:      {name: "mbarrier.arrive", args: kinds{i32, i1}, effects: writes, needs: hasBulk},
-	MbarrierExpect:      {name: "mbarrier.expect", args: kinds{i32, i1, i32}, effects: writes, needs: hasBulk},
-	MbarrierAfterCopies: {name: "mbarrier.aftercopies", args: kinds{i32, i1}, effects: writes, needs: hasBulk},
-	MbarrierRemote:      {name: "mbarrier.remote", args: kinds{i32, i1, i32}, effects: writes, needs: hasClusters},
-	MbarrierWait:        {name: "mbarrier.wait", args: kinds{i32, i32}, effects: both, needs: hasBulk},
-	FenceMbarrierInit:   {name: "fence.mbarrierinit", effects: writes, needs: hasBulk},
-	FenceProxy:          {name: "fence.proxy", effects: writes, needs: hasBulk},
+	MbarrierInit:      {name: "mbarrier.init", args: kinds{i32, i1}, counts: span{1, 1<<20 - 1, 1}, effects: writes, needs: hasBulk},
+	MbarrierArrive:    {name: "mbarrier.arrive", args: kinds{i32, i1}, effects: writes, needs: hasBulk},
+	MbarrierExpect:    {name: "mbarrier.expect", args: kinds{i32, i1, i32}, effects: writes, needs: hasBulk},
+	MbarrierRemote:    {name: "mbarrier.remote", args: kinds{i32, i1, i32}, effects: writes, needs: hasClusters},
+	MbarrierWait:      {name: "mbarrier.wait", args: kinds{i32, i32}, effects: both, needs: hasBulk},
+	FenceMbarrierInit: {name: "fence.mbarrierinit", effects: writes, needs: hasBulk},
+	FenceProxy:        {name: "fence.proxy", effects: writes, needs: hasBulk},
 
 	TensorLoad:      {name: "tensor.load", args: kinds{i32, i1, i32}, rest: checkBox, options: takesMap, effects: both, needs: hasBulk},
 	TensorMulticast: {name: "tensor.multicast", args: kinds{i32, i1, i32, i16}, rest: checkBox, options: takesMap, effects: both, needs: hasClusters},
@@ -137,7 +133,6 @@ var table = [NumCodes]row{
 	ClusterArrive: {name: "cluster.arrive", effects: writes, needs: hasClusters},
 	ClusterWait:   {name: "cluster.wait", effects: writes, needs: hasClusters},
 	LoadRemote:    {name: "remote.load", args: kinds{i32, i1, i32}, rest: checkLoad, effects: reads, needs: hasClusters},
-	StoreRemote:   {name: "remote.store", args: kinds{i32, i1, i32}, rest: checkStore, effects: writes, needs: hasClusters},
 }
 
 // Rest returns the operands of an intrinsic after those that it always has: fills, stored values or coordinates.

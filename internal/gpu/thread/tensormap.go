@@ -97,19 +97,19 @@ type Tensor struct {
 func (m TensorMap) Resolve(f *ir.Func, args []uint64) (Tensor, error) {
 	t, name := Tensor{Address: args[m.Base]}, f.Body.Params[m.Base].Name
 	if t.Address%16 != 0 {
-		return t, fmt.Errorf("%s must be aligned to 16 bytes for bulk copies", name)
+		return t, fmt.Errorf("%s must be aligned to 16 bytes for TMA", name)
 	}
 	for _, q := range m.Sizes {
 		size := q.value(f, args)
 		if size < 1 || size > 1<<32 {
-			return t, fmt.Errorf("%s has an axis of %d elements, but bulk copies need 1 to 2^32", name, size)
+			return t, fmt.Errorf("%s has an axis of %d elements, but TMA needs 1 to 2^32", name, size)
 		}
 		t.Sizes = append(t.Sizes, uint64(size))
 	}
 	for _, q := range m.Strides {
 		stride := q.value(f, args) * int64(m.Elem.Bytes())
 		if stride < 0 || stride >= 1<<40 || stride%16 != 0 {
-			return t, fmt.Errorf("%s has a stride of %d bytes, but bulk copies need a multiple of 16 below 2^40", name, stride)
+			return t, fmt.Errorf("%s has a stride of %d bytes, but TMA needs a multiple of 16 below 2^40", name, stride)
 		}
 		t.Strides = append(t.Strides, uint64(stride))
 	}

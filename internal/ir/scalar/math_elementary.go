@@ -109,7 +109,8 @@ func rhypot(x, y float64) float64 {
 }
 
 func hyperbolic(f func(float64) float64, x float64) float64 {
-	if x = math.Abs(x); x > 700 {
+	x = math.Abs(x)
+	if x > 700 {
 		return exp(x-1) * (math.E / 2)
 	}
 	return f(x)

@@ -107,7 +107,8 @@ func jn(n int, x float64) float64 {
 	if n%2 == 1 && math.Signbit(x) {
 		return -jn(n, -x)
 	}
-	if x = math.Abs(x); !(1 < x && x < float64(n)) || n > 1<<20 {
+	x = math.Abs(x)
+	if !(1 < x && x < float64(n)) || n > 1<<20 {
 		return math.Jn(n, x)
 	}
 	ratio, sum, product := wide{}, wide{}, wide{hi: 1}

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/parse"
 )
 
 var update = flag.Bool("update", false, "rewrite the want section of each file in testdata")
@@ -32,7 +33,7 @@ type File map[string]string
 // Func parses and verifies the section "in".
 func (file File) Func(t *testing.T) *ir.Func {
 	t.Helper()
-	f, err := ir.Parse("in", file["in"], nil)
+	f, err := parse.Func("in", file["in"], nil)
 	if err == nil {
 		err = ir.Verify(f)
 	}

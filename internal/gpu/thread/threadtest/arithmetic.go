@@ -99,7 +99,8 @@ func (a *answers) apply(form ir.Op, flushes bool) {
 		a.judge(result, func(thread int, got uint64) error {
 			var x [3]uint64
 			for i, arg := range op.Args {
-				if x[i] = edge(arg.Type.Elem, operandOf(thread, i)); i == constant {
+				x[i] = edge(arg.Type.Elem, operandOf(thread, i))
+				if i == constant {
 					x[i], _ = arg.Const()
 				}
 			}

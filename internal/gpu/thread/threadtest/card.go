@@ -15,7 +15,8 @@ func (s Sample) Launch(card *cuda.Context, t *target.Target, image []byte, dynam
 	}
 	args := make([]uint64, len(s.Buffers))
 	for i, data := range s.Buffers {
-		if args[i], err = card.Alloc(int64(len(data))); err != nil {
+		args[i], err = card.Alloc(int64(len(data)))
+		if err != nil {
 			return nil, err
 		}
 		if err := stream.Write(args[i], data); err != nil {
@@ -48,7 +49,8 @@ func (s Sample) tensorMaps(card *cuda.Context, args []uint64) ([]*cuda.TensorMap
 			return nil, err
 		}
 		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, Box: m.Box, SwizzleBytes: m.Swizzle}
-		if maps[i], err = card.EncodeTensorMap(array); err != nil {
+		maps[i], err = card.EncodeTensorMap(array)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -146,7 +146,6 @@ func (a *answers) atomics(t *target.Target) (bytes int) {
 			cell, x, y := a.At(1, a.Linear(a.Thread, 8, 0), bytes), edge(k, 4), edge(k, 5)
 			a.CAS(ir.Atomic{}, cell, nil, a.Const(ir.Scalar(k), 0), a.Const(ir.Scalar(k), x))
 			a.Atomic(how, cell, nil, a.Const(ir.Scalar(k), y))
-			a.Fence(how.Scope)
 			old := a.Atomic(how, cell, a.Is(ir.Ne, a.Thread, 0), a.Const(ir.Scalar(k), y))
 			a.expect("atomic "+update.String()+" of "+k.String(), old, func(lane int) int {
 				return min(lane, 1) * int(scalar.Update(update, k)(x, y, 0))
@@ -166,9 +165,9 @@ func Loops(gpu *target.Target) Sample {
 		})[0]
 	}
 	nearTop := a.Linear(a.Thread, -1, math.MaxInt32)
-	a.expect("trips near overflow", count(nearTop, a.I32(math.MaxInt32), a.I32(5)), func(t int) int { return (t + 4) / 5 })
-	a.expect("trips over the whole range", count(a.I32(math.MinInt32), nearTop, a.I32(1<<30)), func(int) int { return 4 })
-	a.expect("trips by any step", count(a.I32(0), a.I32(20), a.With(ir.OpSub, a.Thread, 3)), func(t int) int {
+	a.expect("iterations near overflow", count(nearTop, a.I32(math.MaxInt32), a.I32(5)), func(t int) int { return (t + 4) / 5 })
+	a.expect("iterations over the whole range", count(a.I32(math.MinInt32), nearTop, a.I32(1<<30)), func(int) int { return 4 })
+	a.expect("iterations by any step", count(a.I32(0), a.I32(20), a.With(ir.OpSub, a.Thread, 3)), func(t int) int {
 		if t <= 3 {
 			return 0
 		}
@@ -211,15 +210,15 @@ func Exchange() Sample {
 	other := a.With(ir.OpXor, rank, 1)
 	a.MbarrierInit(a.I32(mbar), leads, 32)
 	a.ClusterBarrier()
-	a.StoreRemote(mine, nil, other, a.Arith(ir.OpAdd, a.Thread, a.Linear(rank, 100, 0)))
+	a.StoreShared(mine, nil, a.Arith(ir.OpAdd, a.Thread, a.Linear(rank, 100, 0)))
 	a.AsyncCopy(4, a.With(ir.OpAdd, mine, copied), a.At(0, mine, 0), nil, nil)
-	a.MbarrierAfterCopies(a.I32(mbar), nil)
+	a.AsyncCommit()
+	a.AsyncWait(0)
+	a.MbarrierArrive(a.I32(mbar), nil)
 	a.MbarrierWait(a.I32(mbar), a.I32(0))
 	a.ClusterBarrier()
-	a.MbarrierInvalidate(a.I32(mbar), leads)
 	a.When(a.Is(ir.Eq, rank, 0), func() {
-		a.expect("a remote store", a.LoadShared(ir.I32, 1, mine, nil)[0], func(lane int) int { return 100 + lane })
-		a.expect("a remote load", a.LoadRemote(ir.I32, 1, mine, nil, other)[0], func(lane int) int { return lane })
+		a.expect("a remote load", a.LoadRemote(ir.I32, 1, mine, nil, other)[0], func(lane int) int { return 100 + lane })
 		a.expect("an announced copy", a.LoadShared(ir.I8, 1, a.I32(copied+5), nil)[0], func(int) int { return 9 })
 	})
 	a.ClusterBarrier()

@@ -9,9 +9,9 @@ import (
 func negations(t *target.Target) Sample {
 	a := &answers{Builder: New(2, 0, "out"), lanes: t.WarpSize}
 	x := a.Convert(ir.OpSToF, a.With(ir.OpAdd, a.Thread, 1), ir.F32)
-	trips := a.Linear(a.Value(ir.OpNumPrograms, ir.Scalar(ir.I32), ir.Axis(0)), 3, 0)
+	iterations := a.Linear(a.Value(ir.OpNumPrograms, ir.Scalar(ir.I32), ir.Axis(0)), 3, 0)
 	for _, minus := range []*ir.Value{a.Arith(ir.OpNeg, x), a.Arith(ir.OpMul, x, a.Float(x.Type, -1))} {
-		sum := a.For(a.I32(0), trips, a.I32(1), []*ir.Value{x}, func(_ *ir.Value, sum []*ir.Value) []*ir.Value {
+		sum := a.For(a.I32(0), iterations, a.I32(1), []*ir.Value{x}, func(_ *ir.Value, sum []*ir.Value) []*ir.Value {
 			a.Barrier()
 			return []*ir.Value{a.Arith(ir.OpFMA, sum[0], a.Float(x.Type, 3), minus)}
 		})[0]

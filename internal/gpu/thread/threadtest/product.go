@@ -278,7 +278,8 @@ func (p *pipeline) loadTile(operand int, step, first *ir.Value) {
 func (p *pipeline) describe(operand int, step *ir.Value, n int) *ir.Value {
 	offset, leading, stride := 32*n/p.panel*p.panel*side+32*n%p.panel, side*p.panel, 8*p.panel
 	if p.transposes(operand) {
-		if offset = 16 * n * p.panel; p.Swizzle == 0 {
+		offset = 16 * n * p.panel
+		if p.Swizzle == 0 {
 			leading, stride = stride, leading
 		}
 	}
@@ -321,15 +322,11 @@ func (p *pipeline) consume() []*ir.Value {
 		p.StoreShared(p.With(ir.OpAdd, p.offset(p.m.FragC, e, side*4, 4), resultAt), nil, sum)
 	}
 	p.FenceProxy()
-	p.If(p.Is(ir.Lt, p.Thread, 32), func() []*ir.Value {
-		p.BarrierSync(p.I32(1), 128)
+	p.BarrierSync(p.I32(1), 128)
+	p.When(p.Is(ir.Lt, p.Thread, 32), func() {
 		p.TensorStore(2, p.I32(resultAt), p.Elect(), p.I32(0), p.firstRow())
 		p.BulkCommit()
 		p.BulkWait(0, true)
-		return nil
-	}, func() []*ir.Value {
-		p.BarrierArrive(p.I32(1), 128)
-		return nil
 	})
 	return nil
 }

@@ -69,7 +69,7 @@ func (w *writer) prologue(k *thread.Kernel) (params []value) {
 			w.values[param.ID] = w.compare("icmp ne", v, v.like(0))
 		}
 	}
-	w.lane = w.binary("and", w.threadID(), word(w.target.WarpSize-1))
+	w.lane = w.binary("and", threadID(w), word(w.target.WarpSize-1))
 	for op := range k.Func.All() {
 		w.directLoads = w.directLoads || thread.CodeOf(op) == thread.LinearCopy
 	}
@@ -143,9 +143,9 @@ func (w *writer) op(op *ir.Op) []value {
 		w.place(w.newLabel())
 		return nil
 	case ir.OpIntrinsic:
-		return w.intrinsic(op, op.Attr.(thread.Intrinsic), args)
+		return intrinsic(w, op, op.Attr.(thread.Intrinsic), args)
 	}
-	return []value{w.elementwise(op, args)}
+	return []value{elementwise(w, op, args)}
 }
 
 // barrier lets loads from global memory stay in flight if it is only for shared memory.

@@ -43,7 +43,7 @@ var comparisons = [...]spelling{
 
 const approximate = ", !fpmath !{float 2.5}"
 
-func (w *writer) elementwise(op *ir.Op, args []value) value {
+func elementwise(w *writer, op *ir.Op, args []value) value {
 	x, from, to := args[0], op.Args[0].Type.Elem, op.Result().Type.Elem
 	switch op.Code {
 	case ir.OpNeg:
@@ -59,17 +59,17 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 	case ir.OpClz:
 		return w.apply("ctlz", x, no)
 	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
-		return w.divide(op, x, args[1])
+		return divide(w, op, x, args[1])
 	case ir.OpShl, ir.OpLShr, ir.OpAShr:
-		return w.shift(op, x, args[1])
+		return shift(w, op, x, args[1])
 	case ir.OpUMulHi:
 		wide := integer(2 * from.Bits())
 		product := w.binary("mul", w.convert("zext", x, wide), w.convert("zext", args[1], wide))
 		return w.convert("trunc", w.binary("lshr", product, product.like(from.Bits())), x.typ)
 	case ir.OpMin, ir.OpMax, ir.OpMinNum, ir.OpMaxNum:
-		return w.extreme(op.Code, from, x, args[1])
+		return extreme(w, op.Code, from, x, args[1])
 	case ir.OpMath:
-		return w.math(op, x)
+		return mathFunction(w, op, x)
 	case ir.OpCmp:
 		pred := op.Attr.(ir.Pred)
 		if from == ir.Ptr && ir.Lt <= pred && pred <= ir.Ge {
@@ -82,17 +82,17 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 		if to == ir.I16 {
 			return w.convert("sext", x, "i16")
 		}
-		return w.convert("sext", w.widen(x), typeOf(to))
+		return w.convert("sext", widen(w, x), typeOf(to))
 	case ir.OpZExt, ir.OpNarrow, ir.OpSToF, ir.OpUToF:
 		return w.convert(conversions[op.Code], x, typeOf(to))
 	case ir.OpFToS, ir.OpFToU:
 		return w.call(typeOf(to), conversions[op.Code]+suffix(typeOf(to))+suffix(x.typ), x)
 	case ir.OpFConvert:
-		return w.convertFloat(x, from, to, op.Has(ir.TowardZero))
+		return convertFloat(w, x, from, to, op.Has(ir.TowardZero))
 	case ir.OpBitcast:
 		return w.cast(x, typeOf(to))
 	case ir.OpAddPtr:
-		return w.let(x.typ, "getelementptr i%d, %v, %v", 8*op.Result().Type.Pointee.Bytes(), x, w.widen(args[1]))
+		return w.let(x.typ, "getelementptr i%d, %v, %v", 8*op.Result().Type.Pointee.Bytes(), x, widen(w, args[1]))
 	}
 	switch inexact := op.Has(ir.Approx) && from == ir.F32; {
 	case inexact && op.Code == ir.OpDiv:
@@ -107,7 +107,7 @@ func (w *writer) elementwise(op *ir.Op, args []value) value {
 
 // widen extends the sign of an i8 or an i16 to 32 bits, behind a freeze. LLVM 22's strength reduction would otherwise
 // take the addresses at narrow indices n and n+1 for neighbours, even where that sum wraps.
-func (w *writer) widen(x value) value {
+func widen(w *writer, x value) value {
 	if x.typ != "i8" && x.typ != "i16" {
 		return x
 	}
@@ -115,7 +115,7 @@ func (w *writer) widen(x value) value {
 }
 
 // divide keeps 0 and −1 away from LLVM's division, which has no meaning for the one and may overflow for the other.
-func (w *writer) divide(op *ir.Op, x, y value) value {
+func divide(w *writer, op *ir.Op, x, y value) value {
 	instruction := instructions[op.Code].integer
 	if n, ok := op.Args[1].ConstInt(); ok && n > 0 {
 		return w.binary(instruction, x, y)
@@ -127,7 +127,7 @@ func (w *writer) divide(op *ir.Op, x, y value) value {
 	return w.binary(instruction, w.choose(special, w.binary("sub", x.like(0), x), x), w.choose(special, y.like(1), y))
 }
 
-func (w *writer) shift(op *ir.Op, x, n value) value {
+func shift(w *writer, op *ir.Op, x, n value) value {
 	instruction, bits := instructions[op.Code].integer, op.Result().Type.Elem.Bits()
 	if count, ok := op.Args[1].Const(); ok && count < uint64(bits) {
 		return w.binary(instruction, x, n)
@@ -138,7 +138,7 @@ func (w *writer) shift(op *ir.Op, x, n value) value {
 	return w.choose(w.compare("icmp ult", n, n.like(bits)), w.binary(instruction, x, n), x.like(0))
 }
 
-func (w *writer) extreme(code ir.Code, k ir.Kind, x, y value) value {
+func extreme(w *writer, code ir.Code, k ir.Kind, x, y value) value {
 	if code == ir.OpMinNum || code == ir.OpMaxNum {
 		// The hardware would let a signalling NaN win.
 		return w.apply(intrinsics[code], w.apply("canonicalize", x), w.apply("canonicalize", y))
@@ -154,7 +154,7 @@ func single(x float32) value { return constant(ir.F32, uint64(math.Float32bits(x
 // approximations are the bare instructions, which take subnormals for zero. LLVM's own sin and cos only scale.
 var approximations = map[ir.Text]string{"exp2": "amdgcn.exp2", "log2": "amdgcn.log", "rsqrt": "amdgcn.rsq", "sin": "sin", "cos": "cos"}
 
-func (w *writer) math(op *ir.Op, x value) value {
+func mathFunction(w *writer, op *ir.Op, x value) value {
 	name := op.Attr.(ir.Text)
 	switch {
 	case op.Has(ir.Approx):
@@ -167,7 +167,7 @@ func (w *writer) math(op *ir.Op, x value) value {
 	return w.binary("fmul", root, w.choose(tiny, single(0x1p12), single(1)))
 }
 
-func (w *writer) convertFloat(x value, from, to ir.Kind, towardZero bool) value {
+func convertFloat(w *writer, x value, from, to ir.Kind, towardZero bool) value {
 	if from.Bits() <= to.Bits() {
 		return w.convert("fpext", w.cast(x, floatTypes[from]), typeOf(to))
 	}

@@ -9,28 +9,26 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic, args []value) []value {
+func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic, args []value) []value {
 	switch in.Code {
 	case thread.ThreadID:
-		return []value{w.threadID()}
+		return []value{threadID(w)}
 	case thread.Pack:
 		return []value{w.join(args, typeOf(op.Result().Type.Elem))}
 	case thread.Unpack:
 		return w.split(args[0], op.Results)
 	case thread.ConvertPair:
-		return []value{w.join([]value{w.convertFloat(args[0], ir.F32, in.Kind, false), w.convertFloat(args[1], ir.F32, in.Kind, false)}, "i32")}
+		return []value{w.join([]value{convertFloat(w, args[0], ir.F32, in.Kind, false), convertFloat(w, args[1], ir.F32, in.Kind, false)}, "i32")}
 
 	case thread.Load, thread.LoadShared:
-		return w.load(op, in, args)
+		return load(w, op, in, args)
 	case thread.Store, thread.StoreShared:
-		return w.store(op, in, args)
+		return store(w, op, in, args)
 	case thread.Atomic, thread.CAS, thread.AtomicPair, thread.AtomicShared:
-		return w.atomic(in, op.Args[2].Type.Elem, args)
-	case thread.Fence:
-		w.line("fence %sacq_rel", scopes[in.Atomic.Scope])
+		return atomic(w, in, op.Args[2].Type.Elem, args)
 
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
-		return []value{w.cast(w.shuffle(in.Code, w.cast(args[0], "i32"), op.Args[1]), args[0].typ)}
+		return []value{w.cast(shuffle(w, in.Code, w.cast(args[0], "i32"), op.Args[1]), args[0].typ)}
 	case thread.Ballot:
 		mask := integer(w.target.WarpSize)
 		return []value{w.call(mask, "amdgcn.ballot"+suffix(mask), args[0])}
@@ -38,31 +36,31 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic, args []value) []value
 		w.barrier("wavefront", "amdgcn.wave.barrier", false)
 
 	case thread.MMA:
-		return w.split(w.product(in.Product, args, len(op.Results)), op.Results)
+		return w.split(product(w, in.Product, args, len(op.Results)), op.Results)
 	case thread.LoadColumn:
-		p, typ := w.pointer(args[0]), vector(4, "i16")
-		return w.split(w.let(typ, "%s%s", w.declare(typ, "amdgcn.ds.read.tr16.b64.v4i16", p), w.metadata(in, p)), op.Results)
+		p, typ := pointer(w, args[0]), vector(4, "i16")
+		return w.split(w.let(typ, "%s%s", w.declare(typ, "amdgcn.ds.read.tr16.b64.v4i16", p), metadata(w, in, p)), op.Results)
 	case thread.LinearCopy:
-		w.linearCopy(in.Count, args[0], args[1], args[2])
+		linearCopy(w, in.Count, args[0], args[1], args[2])
 	case thread.AsyncCommit:
 	case thread.AsyncWait:
-		w.awaitCopies()
+		awaitCopies(w)
 	default:
 		panic(diag.Errorf(op.Pos, "%v has no form for %s", in.Code, w.target.Name))
 	}
 	return nil
 }
 
-func (w *writer) threadID() value { return w.call("i32", "amdgcn.workitem.id.x") }
+func threadID(w *writer) value { return w.call("i32", "amdgcn.workitem.id.x") }
 
-func (w *writer) shuffle(code thread.Code, x value, operand *ir.Value) value {
+func shuffle(w *writer, code thread.Code, x value, operand *ir.Value) value {
 	size := w.target.WarpSize
 	if bits, ok := operand.Const(); ok {
 		switch n := int(bits) & (size - 1); {
 		case code == thread.ShuffleIndex:
 			return w.call("i32", "amdgcn.readlane", x, word(n))
 		case code == thread.ShuffleXor && w.target.AMD.DPP && (n < 16 || size == 32):
-			return w.exchange(x, n)
+			return exchange(w, x, n)
 		}
 	}
 	source := w.binary("and", w.values[operand.ID], word(size-1))
@@ -81,7 +79,7 @@ func (w *writer) shuffle(code thread.Code, x value, operand *ir.Value) value {
 }
 
 // exchange gives the x of lane^n by permutations within rows of 16 lanes, and on RDNA between its two rows.
-func (w *writer) exchange(x value, n int) value {
+func exchange(w *writer, x value, n int) value {
 	const rotateBy8, mirrorHalves, rowXor, identity = 0x128, 0x141, 0x160, 0b11_10_01_00
 	permute := func(control int) value {
 		return w.call("i32", "amdgcn.update.dpp.i32", word(0), x, word(control), word(0xF), word(0xF), yes)
@@ -95,14 +93,14 @@ func (w *writer) exchange(x value, n int) value {
 	case w.target.WarpSize == 32:
 		return permute(rowXor + n)
 	case n >= 8:
-		return w.exchange(permute(rotateBy8), n^8)
+		return exchange(w, permute(rotateBy8), n^8)
 	case n >= 4:
-		return w.exchange(permute(mirrorHalves), n^7)
+		return exchange(w, permute(mirrorHalves), n^7)
 	}
 	return permute(identity ^ n*0b01_01_01_01)
 }
 
-func (w *writer) product(p target.Product, args []value, sums int) value {
+func product(w *writer, p target.Product, args []value, sums int) value {
 	m, _ := w.target.MatrixOf(p)
 	words, _ := m.Words()
 	m.A, m.B = m.B, m.A // the target's fragments are those of the transposed product

@@ -21,14 +21,14 @@ func container(values []*ir.Value) (typ string, bytes int) {
 }
 
 // pointer returns a global pointer as it is, and a pointer for a shared address.
-func (w *writer) pointer(address value) value {
+func pointer(w *writer, address value) value {
 	if address.typ == globalPointer {
 		return address
 	}
 	return w.offset(value{sharedPointer, "@shared"}, address)
 }
 
-func (w *writer) metadata(in thread.Intrinsic, p value) (text string) {
+func metadata(w *writer, in thread.Intrinsic, p value) (text string) {
 	if p.typ == sharedPointer && w.directLoads {
 		return ", !noalias " + copyScope
 	}
@@ -42,9 +42,9 @@ func (w *writer) metadata(in thread.Intrinsic, p value) (text string) {
 }
 
 // load merges with the fills before it splits the words, so that nothing waits for memory inside the branch.
-func (w *writer) load(op *ir.Op, in thread.Intrinsic, args []value) []value {
+func load(w *writer, op *ir.Op, in thread.Intrinsic, args []value) []value {
 	typ, bytes := container(op.Results)
-	p, fill, volatile := w.pointer(args[0]), zero(typ), ""
+	p, fill, volatile := pointer(w, args[0]), zero(typ), ""
 	if len(args) > 2 {
 		fill = w.join(args[2:], typ)
 	}
@@ -52,15 +52,15 @@ func (w *writer) load(op *ir.Op, in thread.Intrinsic, args []value) []value {
 		volatile = " volatile"
 	}
 	return w.split(w.guarded(args[1], func() []value {
-		return []value{w.let(typ, "load%s %s, %v, align %d%s", volatile, typ, p, bytes, w.metadata(in, p))}
+		return []value{w.let(typ, "load%s %s, %v, align %d%s", volatile, typ, p, bytes, metadata(w, in, p))}
 	}, fill)[0], op.Results)
 }
 
-func (w *writer) store(op *ir.Op, in thread.Intrinsic, args []value) []value {
+func store(w *writer, op *ir.Op, in thread.Intrinsic, args []value) []value {
 	typ, bytes := container(thread.Rest(op))
 	return w.guarded(args[1], func() []value {
-		p := w.pointer(args[0])
-		w.line("store %v, %v, align %d%s", w.join(args[2:], typ), p, bytes, w.metadata(in, p))
+		p := pointer(w, args[0])
+		w.line("store %v, %v, align %d%s", w.join(args[2:], typ), p, bytes, metadata(w, in, p))
 		return nil
 	})
 }
@@ -74,12 +74,12 @@ var (
 )
 
 // atomic promises nothing about the memory, so LLVM loops round a swap where a float sum might miss pinned memory.
-func (w *writer) atomic(in thread.Intrinsic, k ir.Kind, args []value) []value {
+func atomic(w *writer, in thread.Intrinsic, k ir.Kind, args []value) []value {
 	how, x := in.Atomic, args[len(args)-1]
 	if in.Code == thread.AtomicShared {
 		how = ir.Atomic{Update: ir.Add, Scope: ir.Program}
 	}
-	p, order := w.pointer(args[0]), scopes[how.Scope]+orders[how.Order]
+	p, order := pointer(w, args[0]), scopes[how.Scope]+orders[how.Order]
 	return w.guarded(args[1], func() []value {
 		bits := integer(k.Bits())
 		var old value
@@ -100,8 +100,8 @@ func (w *writer) atomic(in thread.Intrinsic, k ir.Kind, args []value) []value {
 }
 
 // linearCopy makes the address uniform before the lanes part, since the hardware adds each lane's offset to it.
-func (w *writer) linearCopy(bytes int, address, p, inside value) {
-	start := w.pointer(w.call("i32", "amdgcn.readfirstlane", address))
+func linearCopy(w *writer, bytes int, address, p, inside value) {
+	start := pointer(w, w.call("i32", "amdgcn.readfirstlane", address))
 	w.branch(inside, func() []value {
 		w.line("%s, !alias.scope %s", w.declare("void", "amdgcn.global.load.lds", p, start, word(bytes), word(0), word(0)), copyScope)
 		return nil
@@ -114,7 +114,7 @@ func (w *writer) linearCopy(bytes int, address, p, inside value) {
 
 // awaitCopies waits for all of them. The hardware counts instructions, not groups, and a wave skips a copy that none
 // of its lanes makes, so no other count is safe.
-func (w *writer) awaitCopies() {
+func awaitCopies(w *writer) {
 	const onlyVectorMemory = 0x0F70
 	w.call("void", "amdgcn.s.waitcnt", word(onlyVectorMemory))
 }

@@ -44,7 +44,7 @@ var spellings = [ir.NumCodes]struct{ integer, float, approx string }{
 
 var templates = [...]string{1: "## #, #", 2: "## #, #, #", 3: "## #, #, #, #"}
 
-func (w *writer) elementwise(op *ir.Op) {
+func elementwise(w *writer, op *ir.Op) {
 	result, k := w.def(op.Result()), op.Result().Type.Elem
 	name, bits := spellings[op.Code].integer, number(k.Bits())
 	if k.IsFloat() {
@@ -55,24 +55,24 @@ func (w *writer) elementwise(op *ir.Op) {
 	}
 	switch code := op.Code; {
 	case code == ir.OpCmp:
-		w.compare(op)
+		compare(w, op)
 	case code == ir.OpSelect:
-		w.choose(op)
+		choose(w, op)
 	case code == ir.OpMath:
-		w.math(op)
+		mathFunction(w, op)
 	case code == ir.OpAddPtr:
-		w.addPointer(op)
+		addPointer(w, op)
 	case ir.OpSExt <= code && code <= ir.OpBitcast:
-		w.convert(op)
+		convert(w, op)
 	case k.IsNarrowFloat():
 		// ptxas pairs these where their operands are halves of the same words.
 		w.line("#.rn.# #, #, #", verbatim(code.String()), typeName(k), result, w.held(op.Args[0]), w.held(op.Args[1]))
 	case (code == ir.OpMul || code == ir.OpUMulHi) && w.wholeProducts[factorsOf(op)]:
-		w.halfOfProduct(op)
+		halfOfProduct(w, op)
 	case k == ir.I1:
 		w.line("#.pred #, #, #", verbatim(code.String()), result, w.held(op.Args[0]), w.held(op.Args[1]))
 	case ir.OpShl <= code && code <= ir.OpAShr:
-		w.line(templates[2], verbatim(name), bits, result, w.source(op.Args[0]), w.shiftCount(op.Args[1]))
+		w.line(templates[2], verbatim(name), bits, result, w.source(op.Args[0]), shiftCount(w, op.Args[1]))
 	case ir.OpFloor <= code && code <= ir.OpRoundEven:
 		w.line("##.f# #, #", verbatim(name), bits, bits, result, w.held(op.Args[0]))
 	case k == ir.I64 && (code == ir.OpClz || code == ir.OpPopCount):
@@ -114,7 +114,7 @@ func wholeProducts(f *ir.Func) map[[2]*ir.Value]bool {
 }
 
 // halfOfProduct multiplies in full. ptxas merges that with the same for the other half, but never a mul.lo with a mul.hi.
-func (w *writer) halfOfProduct(op *ir.Op) {
+func halfOfProduct(w *writer, op *ir.Op) {
 	product := w.temp(double)
 	w.line("mul.wide.u32 #, #, #", product, w.source(op.Args[0]), w.source(op.Args[1]))
 	if op.Code == ir.OpMul {
@@ -125,7 +125,7 @@ func (w *writer) halfOfProduct(op *ir.Op) {
 }
 
 // shiftCount returns n in the 32 bits that a shift takes. PTX clamps it to the width, just as the IR does.
-func (w *writer) shiftCount(n *ir.Value) operand {
+func shiftCount(w *writer, n *ir.Value) operand {
 	if bits, ok := n.Const(); ok {
 		return number(int(min(bits, 64)))
 	}
@@ -141,7 +141,7 @@ var comparisons = [...]string{
 	ir.Eq: "eq", ir.Ne: "ne", ir.Lt: "lt", ir.Le: "le", ir.Gt: "gt", ir.Ge: "ge", ir.ULt: "lt", ir.ULe: "le", ir.UGt: "gt", ir.UGe: "ge",
 }
 
-func (w *writer) compare(op *ir.Op) {
+func compare(w *writer, op *ir.Op) {
 	pred, k, reading := op.Attr.(ir.Pred), op.Args[0].Type.Elem, ".s"
 	switch {
 	case k.IsFloat() && pred == ir.Ne:
@@ -155,7 +155,7 @@ func (w *writer) compare(op *ir.Op) {
 		w.def(op.Result()), w.source(op.Args[0]), w.source(op.Args[1]))
 }
 
-func (w *writer) choose(op *ir.Op) {
+func choose(w *writer, op *ir.Op) {
 	result, cond := w.def(op.Result()), w.held(op.Args[0])
 	if result.class != predicate {
 		w.line("selp.# #, #, #, #", verbatim(classes[result.class].suffix), result, w.source(op.Args[1]), w.source(op.Args[2]), cond)
@@ -168,7 +168,7 @@ func (w *writer) choose(op *ir.Op) {
 	w.line("or.pred #, #, #", result, then, otherwise)
 }
 
-func (w *writer) math(op *ir.Op) {
+func mathFunction(w *writer, op *ir.Op) {
 	name := string(op.Attr.(ir.Text))
 	switch name {
 	case "exp2":
@@ -180,7 +180,7 @@ func (w *writer) math(op *ir.Op) {
 	w.line("#.approx#.f32 #, #", verbatim(name), when(flush, ".ftz"), w.def(op.Result()), w.source(op.Args[0]))
 }
 
-func (w *writer) addPointer(op *ir.Op) {
+func addPointer(w *writer, op *ir.Op) {
 	result, p, index := w.def(op.Result()), w.source(op.Args[0]), op.Args[1]
 	size := op.Result().Type.Pointee.Bytes()
 	n, constant := index.ConstInt()
@@ -193,7 +193,7 @@ func (w *writer) addPointer(op *ir.Op) {
 		w.line("mad.wide.s32 #, #, #, #", result, w.def(index), number(size), p)
 	default:
 		wide := w.temp(word)
-		w.extend(wide, index, true)
+		extend(w, wide, index, true)
 		w.line("mad.wide.s32 #, #, #, #", result, wide, number(size), p)
 	}
 }

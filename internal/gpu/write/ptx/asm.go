@@ -13,7 +13,7 @@ import (
 var placeholder = regexp.MustCompile(`\$(?:\$|(\d+)|\{(\d+)(?::\w+)?\})`)
 
 // asm writes inline PTX in a scope of its own. Its operands are numbered from the results on.
-func (w *writer) asm(op *ir.Op) {
+func asm(w *writer, op *ir.Op) {
 	code := op.Attr.(ir.Asm)
 	constraints := slices.DeleteFunc(strings.Split(code.Constraints, ","), func(c string) bool {
 		return strings.TrimSpace(c) == "" || strings.Contains(c, "~")
@@ -28,12 +28,13 @@ func (w *writer) asm(op *ir.Op) {
 		constraint := strings.Trim(constraints[i], " =&")
 		if tied, err := strconv.Atoi(constraint); err == nil && 0 <= tied && tied < min(i, len(op.Results)) {
 			operands[i] = operands[tied]
-			w.resize(operands[i], w.source(v))
+			resize(w, operands[i], w.source(v))
 		} else if constraint == "n" || constraint == "i" {
 			operands[i] = w.source(v)
 		} else if c, known := constraintClasses[constraint]; known && c != classOf(v) && classOf(v) != predicate {
-			if operands[i] = w.temp(c); i >= len(op.Results) {
-				w.resize(operands[i], w.held(v))
+			operands[i] = w.temp(c)
+			if i >= len(op.Results) {
+				resize(w, operands[i], w.held(v))
 			}
 		} else {
 			operands[i] = w.held(v)
@@ -54,7 +55,7 @@ func (w *writer) asm(op *ir.Op) {
 	w.text = append(append(append(w.text, "\t{\n\t"...), text...), "\n\t}\n"...)
 	for i, v := range op.Results {
 		if operands[i].class != classOf(v) {
-			w.resize(w.def(v), operands[i])
+			resize(w, w.def(v), operands[i])
 		}
 	}
 }
@@ -63,7 +64,7 @@ func (w *writer) asm(op *ir.Op) {
 var constraintClasses = map[string]class{"c": half, "h": half, "r": word, "f": word, "l": double, "d": double}
 
 // resize is move between registers of any two widths. It drops high bits, or adds zeros.
-func (w *writer) resize(to, from operand) {
+func resize(w *writer, to, from operand) {
 	if to.class == from.class {
 		w.move(to, from)
 		return

@@ -59,7 +59,7 @@ func coalesce(f *ir.Func) groups {
 			yielded.add(op.Results, op.Blocks[0].Yields)
 			yielded.add(op.Results, op.Blocks[1].Yields)
 		case ir.OpFor:
-			g.joinAll(op.Results, op.Blocks[0].Params[1:])
+			g.joinAll(op.Results, op.Carried())
 			yielded.add(op.Results, op.Blocks[0].Yields)
 			entering.add(op.Results, op.Init())
 		case ir.OpWhile:

@@ -37,13 +37,13 @@ func (w *writer) assign(to, from []*ir.Value) {
 }
 
 // countedLoop tests once at the top and then at the bottom. The carried values share registers with the results.
-func (w *writer) countedLoop(op *ir.Op) {
+func countedLoop(w *writer, op *ir.Op) {
 	body, top, end := op.Blocks[0], w.newLabel(), w.newLabel()
 	counter, to, step := w.def(body.Params[0]), w.source(op.Args[1]), w.source(op.Args[2])
 	bits, again := number(op.Args[0].Type.Elem.Bits()), w.temp(predicate)
 
 	w.move(counter, w.source(op.Args[0]))
-	w.assign(body.Params[1:], op.Init())
+	w.assign(op.Carried(), op.Init())
 	w.line("setp.lt.s# #, #, #", bits, again, counter, to)
 	if !thread.StepsForward(op) {
 		w.line("setp.gt.and.s# #, #, 0, #", bits, again, w.held(op.Args[2]), again)
@@ -52,7 +52,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 
 	w.place(top)
 	w.block(body)
-	w.assign(body.Params[1:], body.Yields)
+	w.assign(op.Carried(), body.Yields)
 	if mayWrap(op) {
 		left := w.temp(counter.class)
 		w.line("sub.s# #, #, #", bits, left, to, counter)
@@ -66,7 +66,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 	w.place(end)
 }
 
-// mayWrap reports whether the step after a loop's last trip can pass the largest integer.
+// mayWrap reports whether the step after a loop's last iteration can pass the largest integer.
 func mayWrap(loop *ir.Op) bool {
 	largest := int64(1)<<(loop.Args[0].Type.Elem.Bits()-1) - 1
 	to, known := loop.Args[1].ConstInt()
@@ -78,7 +78,7 @@ func mayWrap(loop *ir.Op) bool {
 }
 
 // whileLoop passes values to the body in the registers of the results.
-func (w *writer) whileLoop(op *ir.Op) {
+func whileLoop(w *writer, op *ir.Op) {
 	test, body, top, end := op.Blocks[0], op.Blocks[1], w.newLabel(), w.newLabel()
 	w.assign(test.Params, op.Args)
 	w.place(top)
@@ -91,7 +91,7 @@ func (w *writer) whileLoop(op *ir.Op) {
 	w.place(end)
 }
 
-func (w *writer) branch(op *ir.Op) {
+func branch(w *writer, op *ir.Op) {
 	then, otherwise, skip := op.Blocks[0], op.Blocks[1], w.newLabel()
 	w.line("@!# bra #", w.held(op.Args[0]), skip)
 	w.block(then)

@@ -21,16 +21,16 @@ func sign(signed bool) operand {
 	return verbatim("u")
 }
 
-func (w *writer) convert(op *ir.Op) {
+func convert(w *writer, op *ir.Op) {
 	x, result := op.Args[0], w.def(op.Result())
 	from, to := x.Type.Elem, op.Result().Type.Elem
 	switch op.Code {
 	case ir.OpBitcast:
 		w.move(result, w.source(x))
 	case ir.OpSExt, ir.OpZExt:
-		w.extend(result, x, op.Code == ir.OpSExt)
+		extend(w, result, x, op.Code == ir.OpSExt)
 	case ir.OpNarrow:
-		w.narrow(result, w.held(x))
+		narrow(w, result, w.held(x))
 	case ir.OpSToF, ir.OpUToF:
 		w.line("cvt.rn.#.## #, #", typeName(to), sign(op.Code == ir.OpSToF), number(from.Bits()), result, w.held(x))
 	case ir.OpFToS, ir.OpFToU:
@@ -46,11 +46,11 @@ func (w *writer) convert(op *ir.Op) {
 		w.line("setp.nan.# #, #, #", typeName(from), isNaN, source, source)
 		w.line("selp.b# #, 0, #, #", bits, result, whole, isNaN)
 	case ir.OpFConvert:
-		w.convertFloat(result, w.held(x), from, to, op.Has(ir.TowardZero))
+		convertFloat(w, result, w.held(x), from, to, op.Has(ir.TowardZero))
 	}
 }
 
-func (w *writer) extend(result operand, x *ir.Value, signed bool) {
+func extend(w *writer, result operand, x *ir.Value, signed bool) {
 	bits := number(classBits[result.class])
 	switch k := x.Type.Elem; {
 	case k == ir.I1 && signed:
@@ -62,7 +62,7 @@ func (w *writer) extend(result operand, x *ir.Value, signed bool) {
 	}
 }
 
-func (w *writer) narrow(result, x operand) {
+func narrow(w *writer, result, x operand) {
 	switch bits := number(classBits[x.class]); result.class {
 	case x.class:
 		w.move(result, x)
@@ -75,14 +75,14 @@ func (w *writer) narrow(result, x operand) {
 	}
 }
 
-func (w *writer) convertFloat(result, x operand, from, to ir.Kind, towardZero bool) {
+func convertFloat(w *writer, result, x operand, from, to ir.Kind, towardZero bool) {
 	switch {
 	case to.Bits() == 8:
-		w.convertPair(to, result, x, x)
+		convertPair(w, to, result, x, x)
 	case from.Bits() == 8:
 		pair, low := w.temp(word), w.temp(half)
 		w.line("cvt.rn.f16x2.#x2 #, #", typeName(from), pair, x)
-		w.narrow(low, pair)
+		narrow(w, low, pair)
 		w.line("cvt.f32.f16 #, #", result, low)
 	case from.Bits() < to.Bits():
 		w.line("cvt.#.# #, #", typeName(to), typeName(from), result, x)
@@ -91,38 +91,38 @@ func (w *writer) convertFloat(result, x operand, from, to ir.Kind, towardZero bo
 	case to == ir.BF16:
 		// The instruction for a pair runs four times as fast as that for one.
 		pair := w.temp(word)
-		w.convertPair(to, pair, x, x)
-		w.narrow(result, pair)
+		convertPair(w, to, pair, x, x)
+		narrow(w, result, pair)
 	default:
 		w.line("cvt.rn.#.# #, #", typeName(to), typeName(from), result, x)
 	}
 }
 
-func (w *writer) convertPair(k ir.Kind, result, low, high operand) {
+func convertPair(w *writer, k ir.Kind, result, low, high operand) {
 	w.line("cvt.rn#.#x2.f32 #, #, #", when(k.Bits() == 8, ".satfinite"), typeName(k), result, high, low)
 }
 
-func (w *writer) pack(op *ir.Op) {
+func pack(w *writer, op *ir.Op) {
 	result, parts := w.def(op.Result()), op.Args
 	switch {
 	case parts[0].Type.Elem.Bits() > 8:
 		w.line("mov.b# #, #", number(classBits[result.class]), result, w.list(parts))
 	case len(parts) == 2:
-		w.narrow(result, w.packBytes(parts))
+		narrow(w, result, packBytes(w, parts))
 	default:
-		w.line("prmt.b32 #, #, #, 0x5410", result, w.packBytes(parts[:2]), w.packBytes(parts[2:]))
+		w.line("prmt.b32 #, #, #, 0x5410", result, packBytes(w, parts[:2]), packBytes(w, parts[2:]))
 	}
 }
 
 // packBytes returns a word whose low half holds two bytes.
-func (w *writer) packBytes(parts []*ir.Value) operand {
+func packBytes(w *writer, parts []*ir.Value) operand {
 	pair := w.temp(word)
 	w.line("mov.b32 #, #", pair, w.list(parts))
 	w.line("prmt.b32 #, #, 0, 0x20", pair, pair)
 	return pair
 }
 
-func (w *writer) unpack(op *ir.Op) {
+func unpack(w *writer, op *ir.Op) {
 	whole, parts := w.held(op.Args[0]), op.Results
 	switch {
 	case parts[0].Type.Elem.Bits() > 8:

@@ -34,7 +34,7 @@ var shuffles = [...]struct {
 	thread.ShuffleXor: {"bfly", 31}, thread.ShuffleUp: {"up", 0}, thread.ShuffleDown: {"down", 31}, thread.ShuffleIndex: {"idx", 31},
 }
 
-func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
+func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic) {
 	args, count := op.Args, number(in.Count)
 	switch in.Code {
 	case thread.ThreadID:
@@ -42,26 +42,24 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 	case thread.ClusterRank:
 		w.line("mov.u32 #, %cluster_ctarank", w.def(op.Result()))
 	case thread.Pack:
-		w.pack(op)
+		pack(w, op)
 	case thread.Unpack:
-		w.unpack(op)
+		unpack(w, op)
 	case thread.ConvertPair:
-		w.convertPair(in.Kind, w.def(op.Result()), w.held(args[0]), w.held(args[1]))
+		convertPair(w, in.Kind, w.def(op.Result()), w.held(args[0]), w.held(args[1]))
 
 	case thread.Load, thread.LoadShared, thread.LoadRemote:
-		w.load(op, in)
-	case thread.Store, thread.StoreShared, thread.StoreRemote:
-		w.store(op, in)
+		load(w, op, in)
+	case thread.Store, thread.StoreShared:
+		store(w, op, in)
 	case thread.Atomic, thread.CAS:
-		w.atomic(op, in)
+		atomic(w, op, in)
 	case thread.AtomicShared:
 		guard := w.guard(args[1])
-		w.fill(guard, op.Results, nil)
+		fill(w, guard, op.Results, nil)
 		w.guarded(guard, "atom.relaxed.cta.shared.add.u32 #, [#], #", w.def(op.Result()), w.shared(args[0]), w.source(args[2]))
-	case thread.Fence:
-		w.line("fence.acq_rel.#", verbatim(scopes[in.Atomic.Scope]))
 	case thread.AsyncCopy:
-		w.asyncCopy(op, in.Count)
+		asyncCopy(w, op, in.Count)
 
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
 		s := shuffles[in.Code]
@@ -72,7 +70,7 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 		w.line("elect.sync _|#, -1", w.def(op.Result()))
 
 	case thread.MMA:
-		w.warpProduct(op, in.Product)
+		warpProduct(w, op, in.Product)
 	case thread.LoadMatrix:
 		w.line("ldmatrix.sync.aligned.m8n8.x##.shared.b16 #, [#]",
 			number(len(op.Results)), when(in.Has(thread.Transposed), ".trans"), w.list(op.Results), w.shared(args[0]))
@@ -80,17 +78,14 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 		w.line("stmatrix.sync.aligned.m8n8.x##.shared.b16 [#], #",
 			number(len(args)-1), when(in.Has(thread.Transposed), ".trans"), w.shared(args[0]), w.list(args[1:]))
 	case thread.Descriptor:
-		w.descriptor(op, in.DescriptorBits())
+		descriptor(w, op, in.DescriptorBits())
 	case thread.GroupMMA:
-		w.groupProduct(op, in)
+		groupProduct(w, op, in)
 
 	case thread.BarrierSync:
 		w.line("bar.sync #, #", w.source(args[0]), count)
-	case thread.BarrierArrive:
-		w.line("bar.arrive #, #", w.source(args[0]), count)
-	case thread.MbarrierInit, thread.MbarrierInvalidate, thread.MbarrierArrive, thread.MbarrierExpect,
-		thread.MbarrierAfterCopies, thread.MbarrierRemote:
-		w.mbarrier(op, in)
+	case thread.MbarrierInit, thread.MbarrierArrive, thread.MbarrierExpect, thread.MbarrierRemote:
+		mbarrier(w, op, in)
 	case thread.MbarrierWait:
 		mbar, parity, retry, done := w.shared(args[0]), w.source(args[1]), w.newLabel(), w.temp(predicate)
 		w.place(retry)
@@ -98,7 +93,7 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 		w.line("@!# bra #", done, retry)
 
 	case thread.TensorLoad, thread.TensorMulticast, thread.TensorStore:
-		w.tensorCopy(op, in)
+		tensorCopy(w, op, in)
 	case thread.PrefetchMap:
 		w.guarded(w.guard(args[0]), "prefetch.tensormap [#]", w.tensorMaps[in.Map])
 	case thread.BulkWait:
@@ -114,7 +109,7 @@ func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
 	}
 }
 
-func (w *writer) mbarrier(op *ir.Op, in thread.Intrinsic) {
+func mbarrier(w *writer, op *ir.Op, in thread.Intrinsic) {
 	guard := w.guard(op.Args[1])
 	if in.Code == thread.MbarrierRemote {
 		w.guarded(guard, "mbarrier.arrive.shared::cluster.b64 _, [#]", w.remote(op.Args[0], op.Args[2]))
@@ -123,18 +118,14 @@ func (w *writer) mbarrier(op *ir.Op, in thread.Intrinsic) {
 	switch mbar := w.shared(op.Args[0]); in.Code {
 	case thread.MbarrierInit:
 		w.guarded(guard, "mbarrier.init.shared::cta.b64 [#], #", mbar, number(in.Count))
-	case thread.MbarrierInvalidate:
-		w.guarded(guard, "mbarrier.inval.shared::cta.b64 [#]", mbar)
 	case thread.MbarrierArrive:
 		w.guarded(guard, "mbarrier.arrive.shared::cta.b64 _, [#]", mbar)
 	case thread.MbarrierExpect:
 		w.guarded(guard, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [#], #", mbar, w.source(op.Args[2]))
-	case thread.MbarrierAfterCopies:
-		w.guarded(guard, "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [#]", mbar)
 	}
 }
 
-func (w *writer) tensorCopy(op *ir.Op, in thread.Intrinsic) {
+func tensorCopy(w *writer, op *ir.Op, in thread.Intrinsic) {
 	const load = "cp.async.bulk.tensor.#d.shared::cluster.global.mbarrier::complete_tx::bytes"
 	guard, box, tensor := w.guard(op.Args[1]), w.shared(op.Args[0]), w.tensorMaps[in.Map]
 	rank, at := number(len(thread.Rest(op))), w.list(thread.Rest(op))
@@ -155,7 +146,7 @@ func operandType(k ir.Kind) operand {
 	return typeName(k)
 }
 
-func (w *writer) warpProduct(op *ir.Op, p target.Product) {
+func warpProduct(w *writer, op *ir.Op, p target.Product) {
 	words := len(op.Args) - len(op.Results)
 	split := words * p.M / (p.M + p.N)
 	w.line("mma.sync.aligned.m#n#k#.row.col.#.#.#.# #, #, #, #", number(p.M), number(p.N), number(p.K),
@@ -163,14 +154,14 @@ func (w *writer) warpProduct(op *ir.Op, p target.Product) {
 		w.list(op.Results), w.list(op.Args[:split]), w.list(op.Args[split:words]), w.list(op.Args[words:]))
 }
 
-func (w *writer) descriptor(op *ir.Op, bits uint64) {
+func descriptor(w *writer, op *ir.Op, bits uint64) {
 	start, wide := w.temp(word), w.temp(double)
 	w.line("bfe.u32 #, #, 4, 14", start, w.sharedValue(op.Args[0]))
 	w.line("cvt.u64.u32 #, #", wide, start)
 	w.line("or.b64 #, #, #", w.def(op.Result()), wide, operand{form: integer, n: bits})
 }
 
-func (w *writer) groupProduct(op *ir.Op, in thread.Intrinsic) {
+func groupProduct(w *writer, op *ir.Op, in thread.Intrinsic) {
 	p, words := in.Product, op.Args[2:len(op.Args)-len(op.Results)]
 	transposed := func(flag thread.Flags) string {
 		if in.Has(flag) {

@@ -70,10 +70,10 @@ func (w *writer) global(p *ir.Value) operand {
 // shared is global for a shared address.
 func (w *writer) shared(addr *ir.Value) operand {
 	base, offset := w.fold(addr)
-	address := w.sharedBase
+	address := w.absolute[base.ID]
 	if n, ok := base.ConstInt(); ok {
-		offset += int32(n)
-	} else if address = w.absolute[base.ID]; address.form == absent {
+		address, offset = w.sharedBase, offset+int32(n)
+	} else if address.form == absent {
 		address = w.temp(word)
 		w.line("add.s32 #, #, #", address, w.sharedBase, w.def(base))
 		w.absolute[base.ID], w.scope = address, append(w.scope, base.ID)
@@ -102,11 +102,11 @@ func (w *writer) remote(addr, rank *ir.Value) operand {
 }
 
 // location returns the address of a load or a store, and the qualifiers that say where and how it accesses.
-func (w *writer) location(op *ir.Op, in thread.Intrinsic) (qualifiers, address operand) {
+func location(w *writer, op *ir.Op, in thread.Intrinsic) (qualifiers, address operand) {
 	switch in.Code {
 	case thread.LoadShared, thread.StoreShared:
 		return verbatim(".shared"), w.shared(op.Args[0])
-	case thread.LoadRemote, thread.StoreRemote:
+	case thread.LoadRemote:
 		return verbatim(".shared::cluster"), w.remote(op.Args[0], op.Args[2])
 	}
 	text := ".global"
@@ -124,7 +124,7 @@ func (w *writer) location(op *ir.Op, in thread.Intrinsic) (qualifiers, address o
 }
 
 // vector returns the start of the type of an access to values, and its data operand.
-func (w *writer) vector(values []*ir.Value) (shape, data operand) {
+func vector(w *writer, values []*ir.Value) (shape, data operand) {
 	switch len(values) {
 	case 1:
 		return verbatim(".b"), w.held(values[0])
@@ -135,7 +135,7 @@ func (w *writer) vector(values []*ir.Value) (shape, data operand) {
 }
 
 // fill gives an op's results the values that they keep where it is switched off.
-func (w *writer) fill(guard operand, results, fills []*ir.Value) {
+func fill(w *writer, guard operand, results, fills []*ir.Value) {
 	if guard.form == absent {
 		return
 	}
@@ -148,18 +148,18 @@ func (w *writer) fill(guard operand, results, fills []*ir.Value) {
 	}
 }
 
-func (w *writer) load(op *ir.Op, in thread.Intrinsic) {
-	qualifiers, address := w.location(op, in)
+func load(w *writer, op *ir.Op, in thread.Intrinsic) {
+	qualifiers, address := location(w, op, in)
 	guard := w.guard(op.Args[1])
-	w.fill(guard, op.Results, thread.Rest(op))
-	shape, data := w.vector(op.Results)
+	fill(w, guard, op.Results, thread.Rest(op))
+	shape, data := vector(w, op.Results)
 	w.guarded(guard, "ld### #, [#]", qualifiers, shape, number(op.Result().Type.Elem.Bits()), data, address)
 }
 
-func (w *writer) store(op *ir.Op, in thread.Intrinsic) {
-	qualifiers, address := w.location(op, in)
+func store(w *writer, op *ir.Op, in thread.Intrinsic) {
+	qualifiers, address := location(w, op, in)
 	values := thread.Rest(op)
-	shape, data := w.vector(values)
+	shape, data := vector(w, values)
 	w.guarded(w.guard(op.Args[1]), "st### [#], #", qualifiers, shape, number(values[0].Type.Elem.Bits()), address, data)
 }
 
@@ -184,7 +184,7 @@ func updateName(update ir.Update, k ir.Kind) string {
 	return "add.f"
 }
 
-func (w *writer) atomic(op *ir.Op, in thread.Intrinsic) {
+func atomic(w *writer, op *ir.Op, in thread.Intrinsic) {
 	how, k := in.Atomic, op.Result().Type.Elem
 	order, scope, bits := verbatim(orders[how.Order]), verbatim(scopes[how.Scope]), number(k.Bits())
 	address, guard, x := w.global(op.Args[0]), w.guard(op.Args[1]), w.held(op.Args[2])
@@ -193,7 +193,7 @@ func (w *writer) atomic(op *ir.Op, in thread.Intrinsic) {
 		w.guarded(guard, "red.#.#.global.## [#], #", order, scope, update, bits, address, x)
 		return
 	}
-	w.fill(guard, op.Results, nil)
+	fill(w, guard, op.Results, nil)
 	old := w.def(op.Result())
 	if in.Code == thread.CAS {
 		w.guarded(guard, "atom.#.#.global.cas.b# #, [#], #, #", order, scope, bits, old, address, x, w.held(op.Args[3]))
@@ -202,7 +202,7 @@ func (w *writer) atomic(op *ir.Op, in thread.Intrinsic) {
 	w.guarded(guard, "atom.#.#.global.## #, [#], #", order, scope, update, bits, old, address, x)
 }
 
-func (w *writer) asyncCopy(op *ir.Op, bytes int) {
+func asyncCopy(w *writer, op *ir.Op, bytes int) {
 	cache := verbatim("ca")
 	if bytes == 16 {
 		cache = verbatim("cg")

@@ -114,9 +114,6 @@ func (w *writer) header(k *thread.Kernel) []byte {
 	if k.MaxRegisters > 0 {
 		text = fmt.Appendf(text, ".maxnreg %d\n", k.MaxRegisters)
 	}
-	if k.MinPrograms > 0 {
-		text = fmt.Appendf(text, ".minnctapersm %d\n", k.MinPrograms)
-	}
 	if k.Cluster > 1 {
 		text = fmt.Appendf(text, ".reqnctapercluster %d, 1, 1\n", k.Cluster)
 	}
@@ -172,24 +169,24 @@ func (w *writer) op(op *ir.Op) {
 	case ir.OpNumPrograms:
 		w.line("mov.u32 #, %nctaid.#", w.def(op.Result()), gridAxis(op))
 	case ir.OpFor:
-		w.countedLoop(op)
+		countedLoop(w, op)
 	case ir.OpWhile:
-		w.whileLoop(op)
+		whileLoop(w, op)
 	case ir.OpIf:
-		w.branch(op)
+		branch(w, op)
 	case ir.OpBarrier:
 		w.line("bar.sync 0")
 	case ir.OpExit:
 		w.line("exit")
 	case ir.OpAsm:
-		w.asm(op)
+		asm(w, op)
 	case ir.OpIntrinsic:
-		w.intrinsic(op, op.Attr.(thread.Intrinsic))
+		intrinsic(w, op, op.Attr.(thread.Intrinsic))
 	default:
 		if err := thread.CheckElementwise(op, w.target); err != nil {
 			w.fail(op, "%v", err)
 		} else if w.uses[op.Result().ID] > 0 {
-			w.elementwise(op)
+			elementwise(w, op)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (w *writer) either(cond id, types func() []id, then, otherwise func() []id)
 	w.open(merge)
 	var results []id
 	for i, t := range types() {
-		results = append(results, w.phi(t, given[0][i], ends[0], given[1][i], ends[1]))
+		results = append(results, phi(w, t, given[0][i], ends[0], given[1][i], ends[1]))
 	}
 	return results
 }
@@ -72,7 +72,7 @@ func (w *writer) loop(types, init []id, test func(carried []id) id, body func(ca
 	carried, next := make([]id, len(init)), make([]id, len(init))
 	for i, t := range types {
 		next[i] = w.NewID()
-		carried[i] = w.phi(t, init[i], before, next[i], latch)
+		carried[i] = phi(w, t, init[i], before, next[i], latch)
 	}
 	w.Do(spv.OpLoopMerge, merge, latch, spv.LoopControlNone)
 	w.Do(spv.OpBranch, start)
@@ -94,7 +94,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 	bounds := w.all(op.Bounds())
 	if k.Bits() < 32 {
 		for i, bound := range bounds {
-			bounds[i] = w.extend(bound, k, ir.I32, true)
+			bounds[i] = extend(w, bound, k, ir.I32, true)
 		}
 	}
 	from, to, step := bounds[0], bounds[1], bounds[2]
@@ -107,7 +107,7 @@ func (w *writer) countedLoop(op *ir.Op) {
 		w.set(op, carried[1:]...)
 		return w.is(spv.OpSLessThan, carried[0], to)
 	}, func(carried []id) []id {
-		w.values[op.Counter().ID] = w.narrow(carried[0], held(k), k)
+		w.values[op.Counter().ID] = narrow(w, carried[0], held(k), k)
 		w.block(body)
 		next := w.do(spv.OpIAdd, k, carried[0], step)
 		if stride, known := op.Step().ConstInt(); !known || stride > 1 {

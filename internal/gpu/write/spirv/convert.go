@@ -8,36 +8,36 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (w *writer) convert(op *ir.Op, x id, from, to ir.Kind) id {
+func convert(w *writer, op *ir.Op, x id, from, to ir.Kind) id {
 	switch op.Code {
 	case ir.OpSExt, ir.OpZExt:
-		return w.extend(x, from, to, op.Code == ir.OpSExt)
+		return extend(w, x, from, to, op.Code == ir.OpSExt)
 	case ir.OpNarrow:
-		return w.narrow(x, from, to)
+		return narrow(w, x, from, to)
 	case ir.OpSToF:
 		return w.do(spv.OpConvertSToF, to, x)
 	case ir.OpUToF:
 		return w.do(spv.OpConvertUToF, to, x)
 	case ir.OpFToS, ir.OpFToU:
-		return w.saturate(x, from, to, op.Code == ir.OpFToS)
+		return saturate(w, x, from, to, op.Code == ir.OpFToS)
 	case ir.OpFConvert:
-		result := w.convertFloat(x, from, to)
+		result := convertFloat(w, x, from, to)
 		if op.Has(ir.TowardZero) && to.Bits() < from.Bits() {
-			return w.towardZero(result, x, from, to)
+			return towardZero(w, result, x, from, to)
 		}
 		return result
 	}
-	return w.cast(x, from, to)
+	return cast(w, x, from, to)
 }
 
-func (w *writer) cast(x id, from, to ir.Kind) id {
+func cast(w *writer, x id, from, to ir.Kind) id {
 	if held(from) == held(to) {
 		return x
 	}
 	return w.do(spv.OpBitcast, to, x)
 }
 
-func (w *writer) extend(x id, from, to ir.Kind, signed bool) id {
+func extend(w *writer, x id, from, to ir.Kind, signed bool) id {
 	switch {
 	case from == ir.I1 && signed:
 		return w.choose(to, x, w.constant(to, to.Wrap(math.MaxUint64)), w.constant(to, 0))
@@ -49,7 +49,7 @@ func (w *writer) extend(x id, from, to ir.Kind, signed bool) id {
 	}
 	switch {
 	case held(from) == held(to) && signed:
-		return w.narrow(x, held(to), to)
+		return narrow(w, x, held(to), to)
 	case held(from) == held(to):
 		return x
 	case signed:
@@ -58,7 +58,7 @@ func (w *writer) extend(x id, from, to ir.Kind, signed bool) id {
 	return w.do(spv.OpUConvert, to, x)
 }
 
-func (w *writer) narrow(x id, from, to ir.Kind) id {
+func narrow(w *writer, x id, from, to ir.Kind) id {
 	if from == ir.I64 && to != ir.I64 {
 		x = w.do(spv.OpUConvert, ir.I32, x)
 	}
@@ -72,32 +72,32 @@ func (w *writer) narrow(x id, from, to ir.Kind) id {
 }
 
 // saturate converts a float to an integer, which SPIR-V defines only within range.
-func (w *writer) saturate(x id, from, to ir.Kind, signed bool) id {
+func saturate(w *writer, x id, from, to ir.Kind, signed bool) id {
 	instruction, least, beyond, most := spv.OpConvertFToU, 0.0, math.Ldexp(1, to.Bits()), to.Wrap(math.MaxUint64)
 	if signed {
 		instruction, least, beyond, most = spv.OpConvertFToS, -beyond/2, beyond/2, most/2
 	}
-	over, zero := w.is(spv.OpFOrdGreaterThanEqual, x, w.number(from, beyond)), w.number(from, 0)
-	inside := w.choose(from, w.is(spv.OpFOrdLessThan, x, w.number(from, least)), w.number(from, least), x)
-	inside = w.choose(from, w.is(spv.OpFOrdLessThan, x, w.number(from, beyond)), inside, zero)
+	over, zero := w.is(spv.OpFOrdGreaterThanEqual, x, number(w, from, beyond)), number(w, from, 0)
+	inside := w.choose(from, w.is(spv.OpFOrdLessThan, x, number(w, from, least)), number(w, from, least), x)
+	inside = w.choose(from, w.is(spv.OpFOrdLessThan, x, number(w, from, beyond)), inside, zero)
 	return w.choose(to, over, w.constant(to, most), w.do(instruction, to, inside))
 }
 
 // convertFloat goes to and from f16 by way of a pair, which is as wide as a word.
-func (w *writer) convertFloat(x id, from, to ir.Kind) id {
+func convertFloat(w *writer, x id, from, to ir.Kind) id {
 	switch {
 	case from == ir.F16:
 		f16 := w.exact(from)
 		return w.do(spv.OpFConvert, to, w.Value(spv.OpCompositeExtract, f16, w.Value(spv.OpBitcast, w.vector(f16, 2), x), 0))
 	case to == ir.F16:
-		return w.convertPair(x, w.number(from, 0))
+		return convertPair(w, x, number(w, from, 0))
 	case from == to:
 		return x
 	}
 	return w.do(spv.OpFConvert, to, x)
 }
 
-func (w *writer) convertPair(low, high id) id {
+func convertPair(w *writer, low, high id) id {
 	pair := w.do(spv.OpBitcast, ir.I32, w.Value(spv.OpFConvert, w.vector(w.exact(ir.F16), 2), w.join(w.typ(ir.F32), low, high)))
 	if w.Kernel || !w.reused[w.at.Result().ID] {
 		return pair
@@ -106,7 +106,7 @@ func (w *writer) convertPair(low, high id) id {
 	return w.hidden(ir.I32, pair)
 }
 
-func (w *writer) findReused(b *ir.Block) {
+func findReused(w *writer, b *ir.Block) {
 	for _, v := range b.Yields {
 		w.reused[v.ID] = true
 	}
@@ -117,26 +117,26 @@ func (w *writer) findReused(b *ir.Block) {
 			}
 		}
 		for _, inner := range op.Blocks {
-			w.findReused(inner)
+			findReused(w, inner)
 		}
 	}
 }
 
 // towardZero steps back from the nearest float, if that lies beyond x.
-func (w *writer) towardZero(nearest, x id, from, to ir.Kind) id {
-	size := func(x id) id { return w.call(floatFunctions[ir.OpAbs], from, x) }
-	beyond := w.is(spv.OpFOrdGreaterThan, size(w.convertFloat(nearest, to, from)), size(x))
-	return w.cast(w.do(spv.OpISub, ir.I32, w.cast(nearest, to, ir.I32), w.extend(beyond, ir.I1, ir.I32, false)), ir.I32, to)
+func towardZero(w *writer, nearest, x id, from, to ir.Kind) id {
+	size := func(x id) id { return call(w, floatFunctions[ir.OpAbs], from, x) }
+	beyond := w.is(spv.OpFOrdGreaterThan, size(convertFloat(w, nearest, to, from)), size(x))
+	return cast(w, w.do(spv.OpISub, ir.I32, cast(w, nearest, to, ir.I32), extend(w, beyond, ir.I1, ir.I32, false)), ir.I32, to)
 }
 
 // pack returns the words that parts of kind k fill, the last perhaps in part.
-func (w *writer) pack(k ir.Kind, parts []id) (words []id) {
+func pack(w *writer, k ir.Kind, parts []id) (words []id) {
 	for i, part := range parts {
 		switch at := i * k.Bits() % 32; {
 		case k.Bits() == 64:
-			words = append(words, w.halves(part)...)
+			words = append(words, halves(w, part)...)
 		case at == 0:
-			words = append(words, w.cast(part, k, ir.I32))
+			words = append(words, cast(w, part, k, ir.I32))
 		default:
 			last := &words[len(words)-1]
 			*last = w.do(spv.OpBitwiseOr, ir.I32, *last, w.with(spv.OpShiftLeftLogical, ir.I32, part, uint64(at)))
@@ -146,18 +146,18 @@ func (w *writer) pack(k ir.Kind, parts []id) (words []id) {
 }
 
 // unpack is the reverse, for n parts.
-func (w *writer) unpack(k ir.Kind, n int, words []id) []id {
+func unpack(w *writer, k ir.Kind, n int, words []id) []id {
 	parts := make([]id, n)
 	for i := range parts {
 		switch word, at := i*k.Bits()/32, i*k.Bits()%32; {
 		case k.Bits() == 64:
 			parts[i] = w.do(spv.OpBitcast, k, w.join(w.typ(ir.I32), words[word], words[word+1]))
 		case k.Bits() == 32:
-			parts[i] = w.cast(words[word], ir.I32, k)
+			parts[i] = cast(w, words[word], ir.I32, k)
 		case at == 0:
-			parts[i] = w.narrow(words[word], ir.I32, k)
+			parts[i] = narrow(w, words[word], ir.I32, k)
 		default:
-			parts[i] = w.narrow(w.with(spv.OpShiftRightLogical, ir.I32, words[word], uint64(at)), ir.I32, k)
+			parts[i] = narrow(w, w.with(spv.OpShiftRightLogical, ir.I32, words[word], uint64(at)), ir.I32, k)
 		}
 	}
 	return parts

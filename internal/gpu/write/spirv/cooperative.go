@@ -9,9 +9,9 @@ import (
 const signedProduct = spv.CooperativeMatrixOperandsMatrixASignedComponentsKHR | spv.CooperativeMatrixOperandsMatrixBSignedComponentsKHR |
 	spv.CooperativeMatrixOperandsMatrixCSignedComponentsKHR | spv.CooperativeMatrixOperandsMatrixResultSignedComponentsKHR
 
-func (w *writer) cooperative(op *ir.Op, in thread.Intrinsic) {
+func cooperative(w *writer, op *ir.Op, in thread.Intrinsic) {
 	m, args := in.Opaque(), w.all(op.Args)
-	t := w.matrixType(m, in.Role())
+	t := matrixType(w, m, in.Role())
 	var result id
 	switch {
 	case in.Code == thread.CooperativeFill:
@@ -39,7 +39,7 @@ func (w *writer) cooperative(op *ir.Op, in thread.Intrinsic) {
 	w.matrices[result] = t
 }
 
-func (w *writer) matrixType(m thread.Opaque, role int) id {
+func matrixType(w *writer, m thread.Opaque, role int) id {
 	w.Capability(spv.CapabilityCooperativeMatrixKHR, "SPV_KHR_cooperative_matrix")
 	component := w.exact(m.Kind)
 	switch m.Kind {
@@ -56,7 +56,7 @@ func (w *writer) matrixType(m thread.Opaque, role int) id {
 }
 
 // phi joins values of a type, and notes the result as a matrix if the first is one.
-func (w *writer) phi(t id, pairs ...id) id {
+func phi(w *writer, t id, pairs ...id) id {
 	joined := w.Value(spv.OpPhi, t, pairs...)
 	if _, ok := w.matrices[pairs[0]]; ok {
 		w.matrices[joined] = t

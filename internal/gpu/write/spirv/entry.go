@@ -37,14 +37,14 @@ func (w *writer) beginShader() (entry id) {
 	for i, param := range params {
 		var bits id
 		if i < spilled {
-			bits = w.loadWords(globalAccess{writer: w, address: w.with(spv.OpIAdd, ir.I64, pushed(PushWords), uint64(8*i))}, ir.I64, 1)[0]
+			bits = loadWords(w, globalAccess{writer: w, address: w.with(spv.OpIAdd, ir.I64, pushed(PushWords), uint64(8*i))}, ir.I64, 1)[0]
 		} else {
 			bits = pushed(PushWords + min(spilled, 1) + i - spilled)
 		}
 		w.values[param.ID], w.opaque[bits] = w.fromArgument(param.Type.Elem, bits), true
 	}
 	for axis, group := range w.split(w.builtIn(spv.BuiltInWorkgroupId, ir.I32, 3), w.typ(ir.I32), 3) {
-		halves := w.halves(pushed(axis))
+		halves := halves(w, pushed(axis))
 		w.programID[axis], w.programs[axis] = w.do(spv.OpIAdd, ir.I32, halves[0], group), halves[1]
 	}
 	w.findThread()
@@ -104,9 +104,9 @@ func (w *writer) fromArgument(k ir.Kind, bits id) id {
 	from := ir.I64
 	if k.Bits() < 64 {
 		from = ir.IntKind(k.Bits())
-		bits = w.narrow(bits, ir.I64, from)
+		bits = narrow(w, bits, ir.I64, from)
 	}
-	return w.cast(bits, from, k)
+	return cast(w, bits, from, k)
 }
 
 // findThread counts through subgroups, since neither API says which invocations make one.

@@ -19,7 +19,7 @@ var direct = [ir.NumCodes]struct{ logical, integer, float spv.Op }{
 // extended is one function in the two flavours' instruction sets.
 type extended struct{ glsl, opencl uint32 }
 
-func (w *writer) call(f extended, k ir.Kind, args ...id) id {
+func call(w *writer, f extended, k ir.Kind, args ...id) id {
 	set, number := "GLSL.std.450", f.glsl
 	if w.Kernel {
 		set, number = "OpenCL.std", f.opencl
@@ -43,7 +43,7 @@ var comparisons = [...]struct{ integer, float spv.Op }{
 	ir.UGt: {integer: spv.OpUGreaterThan}, ir.UGe: {integer: spv.OpUGreaterThanEqual},
 }
 
-func (w *writer) elementwise(op *ir.Op) id {
+func elementwise(w *writer, op *ir.Op) id {
 	args, from, k := w.all(op.Args), op.Args[0].Type.Elem, op.Result().Type.Elem
 	switch code := op.Code; {
 	case code == ir.OpSelect:
@@ -55,41 +55,41 @@ func (w *writer) elementwise(op *ir.Op) id {
 	case code == ir.OpAddPtr:
 		return w.do(spv.OpIAdd, k, args[0], w.byteOffset(op.Args[1], op.Result().Type.Pointee))
 	case ir.OpSExt <= code && code <= ir.OpBitcast:
-		return w.convert(op, args[0], from, k)
+		return convert(w, op, args[0], from, k)
 	case k == ir.I1:
 		return w.do(direct[code].logical, k, args...)
 	case k.IsFloat():
-		return w.float(op, k, args)
+		return float(w, op, k, args)
 	}
-	return w.integer(op, k, args)
+	return integer(w, op, k, args)
 }
 
-func (w *writer) integer(op *ir.Op, k ir.Kind, args []id) id {
+func integer(w *writer, op *ir.Op, k ir.Kind, args []id) id {
 	if f, ok := integerFunctions[op.Code]; ok {
-		return w.call(f, k, args...)
+		return call(w, f, k, args...)
 	}
 	switch op.Code {
 	case ir.OpSDiv, ir.OpUDiv, ir.OpSRem, ir.OpURem:
-		return w.divide(op, k, args[0], args[1])
+		return divide(w, op, k, args[0], args[1])
 	case ir.OpShl, ir.OpLShr, ir.OpAShr:
-		return w.shift(op, k, args[0], args[1])
+		return shift(w, op, k, args[0], args[1])
 	case ir.OpMul:
 		return w.multiply(k, args[0], args[1])
 	case ir.OpUMulHi:
-		return w.upperProduct(k, args[0], args[1])
+		return upperProduct(w, k, args[0], args[1])
 	case ir.OpClz, ir.OpPopCount:
-		return w.countBits(op.Code, k, args[0])
+		return countBits(w, op.Code, k, args[0])
 	}
 	return w.do(direct[op.Code].integer, k, args...)
 }
 
-func (w *writer) shift(op *ir.Op, k ir.Kind, x, n id) id {
+func shift(w *writer, op *ir.Op, k ir.Kind, x, n id) id {
 	instruction := [...]spv.Op{spv.OpShiftLeftLogical, spv.OpShiftRightLogical, spv.OpShiftRightArithmetic}[op.Code-ir.OpShl]
 	last := uint64(k.Bits() - 1)
 	count, known := op.Args[1].Const()
 	inRange, limited := known && count <= last, n
 	if !inRange {
-		limited = w.call(integerFunctions[ir.OpUMin], k, n, w.constant(k, last))
+		limited = call(w, integerFunctions[ir.OpUMin], k, n, w.constant(k, last))
 	}
 	if op.Code == ir.OpShl && w.mayLoseSign(k, x) {
 		limited = w.hidden(k, limited)
@@ -101,20 +101,20 @@ func (w *writer) shift(op *ir.Op, k ir.Kind, x, n id) id {
 	return w.choose(k, w.is(spv.OpUGreaterThan, n, w.constant(k, last)), w.constant(k, 0), shifted)
 }
 
-func (w *writer) upperProduct(k ir.Kind, x, y id) id {
+func upperProduct(w *writer, k ir.Kind, x, y id) id {
 	if w.Kernel {
-		return w.call(extended{opencl: spv.OpenCLUmulhi}, k, x, y)
+		return call(w, extended{opencl: spv.OpenCLUmulhi}, k, x, y)
 	}
 	both := w.Value(spv.OpUMulExtended, w.Type(spv.OpTypeStruct, w.typ(k), w.typ(k)), x, y)
 	return w.do(spv.OpCompositeExtract, k, both, 1)
 }
 
 // countBits does a clz or a popcount, which Vulkan has only for words.
-func (w *writer) countBits(code ir.Code, k ir.Kind, x id) id {
+func countBits(w *writer, code ir.Code, k ir.Kind, x id) id {
 	switch {
 	case k == ir.I64:
-		halves := w.halves(x)
-		low, high := w.countBits(code, ir.I32, halves[0]), w.countBits(code, ir.I32, halves[1])
+		halves := halves(w, x)
+		low, high := countBits(w, code, ir.I32, halves[0]), countBits(w, code, ir.I32, halves[1])
 		if code == ir.OpClz {
 			low = w.choose(ir.I32, w.is(spv.OpIEqual, halves[1], w.word(0)), low, w.word(0))
 		}
@@ -122,13 +122,13 @@ func (w *writer) countBits(code ir.Code, k ir.Kind, x id) id {
 	case code == ir.OpPopCount:
 		return w.do(spv.OpBitCount, k, x)
 	case w.Kernel:
-		return w.call(extended{opencl: spv.OpenCLClz}, k, x)
+		return call(w, extended{opencl: spv.OpenCLClz}, k, x)
 	}
-	return w.do(spv.OpISub, k, w.word(31), w.call(extended{glsl: spv.GLSLFindUMsb}, k, x))
+	return w.do(spv.OpISub, k, w.word(31), call(w, extended{glsl: spv.GLSLFindUMsb}, k, x))
 }
 
 // halves returns the low and the high word of a 64-bit value.
-func (w *writer) halves(x id) []id {
+func halves(w *writer, x id) []id {
 	u32 := w.typ(ir.I32)
 	return w.split(w.Value(spv.OpBitcast, w.vector(u32, 2), x), u32, 2)
 }

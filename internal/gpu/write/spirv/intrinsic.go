@@ -6,55 +6,53 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (w *writer) intrinsic(op *ir.Op, in thread.Intrinsic) {
+func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic) {
 	switch in.Code {
 	case thread.ThreadID:
 		w.set(op, w.threadID)
 	case thread.Pack:
-		w.set(op, w.unpack(held(op.Result().Type.Elem), 1, w.pack(op.Args[0].Type.Elem, w.all(op.Args)))...)
+		w.set(op, unpack(w, held(op.Result().Type.Elem), 1, pack(w, op.Args[0].Type.Elem, w.all(op.Args)))...)
 	case thread.Unpack:
-		w.set(op, w.unpack(op.Result().Type.Elem, len(op.Results), w.pack(op.Args[0].Type.Elem, w.all(op.Args)))...)
+		w.set(op, unpack(w, op.Result().Type.Elem, len(op.Results), pack(w, op.Args[0].Type.Elem, w.all(op.Args)))...)
 	case thread.ConvertPair:
-		w.set(op, w.convertPair(w.get(op.Args[0]), w.get(op.Args[1])))
+		w.set(op, convertPair(w, w.get(op.Args[0]), w.get(op.Args[1])))
 	case thread.Load, thread.LoadShared:
-		w.guarded(op, op.Args[1], thread.Rest(op), func() []id { return w.loadWords(w.place(op, in), op.Result().Type.Elem, len(op.Results)) })
+		w.guarded(op, op.Args[1], thread.Rest(op), func() []id { return loadWords(w, place(w, op, in), op.Result().Type.Elem, len(op.Results)) })
 	case thread.Store, thread.StoreShared:
-		w.guarded(op, op.Args[1], nil, func() []id { w.storeWords(w.place(op, in), thread.Rest(op)); return nil })
+		w.guarded(op, op.Args[1], nil, func() []id { storeWords(w, place(w, op, in), thread.Rest(op)); return nil })
 	case thread.Atomic, thread.CAS:
-		w.guarded(op, op.Args[1], nil, func() []id { return []id{w.atomic(op, in)} })
+		w.guarded(op, op.Args[1], nil, func() []id { return []id{atomic(w, op, in)} })
 	case thread.AtomicShared:
 		w.guarded(op, op.Args[1], nil, func() []id {
-			a := w.place(op, in)
+			a := place(w, op, in)
 			return []id{w.do(spv.OpAtomicIAdd, ir.I32, a.at(0, 4), a.scope(), w.word(0), w.get(op.Args[2]))}
 		})
-	case thread.Fence:
-		w.Do(spv.OpMemoryBarrier, w.scope(in.Atomic.Scope), w.semantics(ir.AcqRel, true))
 	case thread.SyncWarp:
-		w.barrier(spv.ScopeSubgroup, false)
+		barrier(w, spv.ScopeSubgroup, false)
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
-		w.set(op, w.shuffle(op.Result().Type.Elem, w.get(op.Args[0]), w.sourceLane(in.Code, w.get(op.Args[1]))))
+		w.set(op, shuffle(w, op.Result().Type.Elem, w.get(op.Args[0]), sourceLane(w, in.Code, w.get(op.Args[1]))))
 	case thread.Ballot:
 		w.Capability(spv.CapabilityGroupNonUniformBallot)
 		u32 := w.typ(ir.I32)
 		votes := w.Value(spv.OpGroupNonUniformBallot, w.vector(u32, 4), w.word(spv.ScopeSubgroup), w.get(op.Args[0]))
-		w.set(op, w.unpack(op.Result().Type.Elem, 1, w.split(votes, u32, 2))...)
+		w.set(op, unpack(w, op.Result().Type.Elem, 1, w.split(votes, u32, 2))...)
 	case thread.CooperativeLoad, thread.CooperativeStore, thread.CooperativeFill, thread.CooperativeMMA:
-		w.cooperative(op, in)
+		cooperative(w, op, in)
 	case thread.MMA:
-		w.subGroupProduct(op, in.Product)
+		subGroupProduct(w, op, in.Product)
 	default:
 		w.fail("%s has no instruction for %v", w.target.Name, in.Code)
 	}
 }
 
-func (w *writer) place(op *ir.Op, in thread.Intrinsic) access {
+func place(w *writer, op *ir.Op, in thread.Intrinsic) access {
 	if op.Args[0].Type.Elem == ir.Ptr {
 		return globalAccess{w, w.get(op.Args[0]), in.Flags}
 	}
 	return sharedAccess{w, op.Args[0]}
 }
 
-func (w *writer) sourceLane(code thread.Code, n id) id {
+func sourceLane(w *writer, code thread.Code, n id) id {
 	size := uint64(w.target.WarpSize)
 	switch code {
 	case thread.ShuffleXor:
@@ -68,24 +66,24 @@ func (w *writer) sourceLane(code thread.Code, n id) id {
 	return w.choose(ir.I32, w.is(spv.OpULessThan, source, w.constant(ir.I32, size)), source, w.lane)
 }
 
-func (w *writer) shuffle(k ir.Kind, x, lane id) id {
+func shuffle(w *writer, k ir.Kind, x, lane id) id {
 	w.Capability(spv.CapabilityGroupNonUniformShuffle)
 	return w.do(spv.OpGroupNonUniformShuffle, k, w.word(spv.ScopeSubgroup), x, lane)
 }
 
-func (w *writer) barrier(scope int, global bool) {
-	w.Do(spv.OpControlBarrier, w.word(scope), w.word(scope), w.semantics(ir.AcqRel, global))
+func barrier(w *writer, scope int, global bool) {
+	w.Do(spv.OpControlBarrier, w.word(scope), w.word(scope), semantics(w, ir.AcqRel, global))
 }
 
 // scope has nothing wider than the device: the host sees memory only once a launch has ended.
-func (w *writer) scope(s ir.Scope) id {
+func scope(w *writer, s ir.Scope) id {
 	if s == ir.Program {
 		return w.word(spv.ScopeWorkgroup)
 	}
 	return w.word(spv.ScopeDevice)
 }
 
-func (w *writer) semantics(order ir.Order, global bool) id {
+func semantics(w *writer, order ir.Order, global bool) id {
 	if order == ir.Relaxed {
 		return w.word(0)
 	}
@@ -113,26 +111,26 @@ var updates = [...]spv.Op{
 }
 
 // atomic works on integers, but for a sum of floats.
-func (w *writer) atomic(op *ir.Op, in thread.Intrinsic) id {
+func atomic(w *writer, op *ir.Op, in thread.Intrinsic) id {
 	k, how, address := op.Result().Type.Elem, in.Atomic, w.get(op.Args[0])
-	scope, order, x := w.scope(how.Scope), w.semantics(how.Order, true), w.get(op.Args[len(op.Args)-1])
+	scope, order, x := scope(w, how.Scope), semantics(w, how.Order, true), w.get(op.Args[len(op.Args)-1])
 	if in.Code == thread.Atomic && how.Update == ir.Add && k.IsFloat() {
 		capability := uint32(spv.CapabilityAtomicFloat32AddEXT)
 		if k == ir.F64 {
 			capability = spv.CapabilityAtomicFloat64AddEXT
 		}
 		w.Capability(capability, "SPV_EXT_shader_atomic_float_add")
-		return w.do(spv.OpAtomicFAddEXT, k, w.globalPointer(w.typ(k), address), scope, order, x)
+		return w.do(spv.OpAtomicFAddEXT, k, globalPointer(w, w.typ(k), address), scope, order, x)
 	}
 	bits := ir.IntKind(k.Bits())
 	if bits == ir.I64 {
 		w.need(w.Atomics64, "shaderBufferInt64Atomics", "cl_khr_int64_extended_atomics")
 		w.Capability(spv.CapabilityInt64Atomics)
 	}
-	p, x := w.globalPointer(w.typ(bits), address), w.cast(x, k, bits)
+	p, x := globalPointer(w, w.typ(bits), address), cast(w, x, k, bits)
 	if in.Code == thread.CAS {
-		failed, expected := w.semantics(how.Order&ir.Acquire, true), w.cast(w.get(op.Args[2]), k, bits)
-		return w.cast(w.do(spv.OpAtomicCompareExchange, bits, p, scope, order, failed, x, expected), bits, k)
+		failed, expected := semantics(w, how.Order&ir.Acquire, true), cast(w, w.get(op.Args[2]), k, bits)
+		return cast(w, w.do(spv.OpAtomicCompareExchange, bits, p, scope, order, failed, x, expected), bits, k)
 	}
-	return w.cast(w.do(updates[how.Update], bits, p, scope, order, x), bits, k)
+	return cast(w, w.do(updates[how.Update], bits, p, scope, order, x), bits, k)
 }

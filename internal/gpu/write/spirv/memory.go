@@ -21,18 +21,18 @@ type access interface {
 }
 
 // piece returns the type in which that many bytes move, with its component and their number.
-func (w *writer) piece(bytes int) (whole, component id, n int) {
+func piece(w *writer, bytes int) (whole, component id, n int) {
 	component, n = w.exact(ir.IntKind(8*min(bytes, 4))), max(bytes/4, 1)
 	return w.vector(component, n), component, n
 }
 
-func (w *writer) loadWords(a access, k ir.Kind, n int) []id {
+func loadWords(w *writer, a access, k ir.Kind, n int) []id {
 	bytes := n * k.Bytes()
 	step := bytes
 	if !a.reaches(bytes) {
 		step = 4
 	}
-	whole, component, count := w.piece(step)
+	whole, component, count := piece(w, step)
 	var words []id
 	for offset := 0; offset < bytes; offset += step {
 		loaded := w.Value(spv.OpLoad, whole, append([]uint32{a.at(offset, step)}, a.operands(step)...)...)
@@ -43,21 +43,21 @@ func (w *writer) loadWords(a access, k ir.Kind, n int) []id {
 	} else if bytes < 4 {
 		words[0] = w.do(spv.OpShiftRightLogical, ir.I32, words[0], w.with(spv.OpIMul, ir.I32, a.byteInWord(), 8))
 	}
-	return w.unpack(k, n, words)
+	return unpack(w, k, n, words)
 }
 
-func (w *writer) storeWords(a access, values []*ir.Value) {
+func storeWords(w *writer, a access, values []*ir.Value) {
 	k := values[0].Type.Elem
-	bytes, words := len(values)*k.Bytes(), w.pack(k, w.all(values))
+	bytes, words := len(values)*k.Bytes(), pack(w, k, w.all(values))
 	step := bytes
 	if !a.reaches(bytes) {
 		step = 4
 	}
 	if step > bytes {
-		w.storeInWord(a, bytes, words[0])
+		storeInWord(w, a, bytes, words[0])
 		return
 	}
-	_, component, count := w.piece(step)
+	_, component, count := piece(w, step)
 	if step < 4 {
 		words[0] = w.Value(spv.OpUConvert, component, words[0])
 	}
@@ -67,7 +67,7 @@ func (w *writer) storeWords(a access, values []*ir.Value) {
 }
 
 // storeInWord clears the bits that must be 0 and sets those that must be 1, whatever others do to the rest of the word.
-func (w *writer) storeInWord(a access, bytes int, x id) {
+func storeInWord(w *writer, a access, bytes int, x id) {
 	word, shift := a.at(0, 4), w.with(spv.OpIMul, ir.I32, a.byteInWord(), 8)
 	zeros := w.do(spv.OpShiftLeftLogical, ir.I32, w.with(spv.OpBitwiseXor, ir.I32, x, 1<<(8*bytes)-1), shift)
 	w.do(spv.OpAtomicAnd, ir.I32, word, a.scope(), w.word(0), w.do(spv.OpNot, ir.I32, zeros))
@@ -95,11 +95,11 @@ func (a globalAccess) at(_, bytes int) id {
 	case bytes == 4 && (!a.Global8 || !a.Global16):
 		address = a.with(spv.OpBitwiseAnd, ir.I64, address, 1<<64-4)
 	}
-	whole, _, _ := a.piece(bytes)
-	return a.globalPointer(whole, address)
+	whole, _, _ := piece(a.writer, bytes)
+	return globalPointer(a.writer, whole, address)
 }
 
-func (w *writer) globalPointer(to, address id) id {
+func globalPointer(w *writer, to, address id) id {
 	class := uint32(spv.StorageClassPhysicalStorageBuffer)
 	if w.Kernel {
 		class = spv.StorageClassCrossWorkgroup
@@ -158,23 +158,23 @@ func (a sharedAccess) at(offset, bytes int) id {
 	if offset != 0 {
 		index = a.with(spv.OpIAdd, ir.I32, index, uint64(offset/bytes))
 	}
-	whole, _, _ := a.piece(bytes)
+	whole, _, _ := piece(a.writer, bytes)
 	to := a.pointer(spv.StorageClassWorkgroup, whole)
 	switch {
 	case a.Kernel:
-		return a.Value(spv.OpInBoundsPtrAccessChain, to, a.Value(spv.OpBitcast, to, a.view(16)), index)
+		return a.Value(spv.OpInBoundsPtrAccessChain, to, a.Value(spv.OpBitcast, to, view(a.writer, 16)), index)
 	case a.SharedViews:
-		return a.Value(spv.OpAccessChain, to, a.view(bytes), a.word(0), index)
+		return a.Value(spv.OpAccessChain, to, view(a.writer, bytes), a.word(0), index)
 	}
-	return a.Value(spv.OpAccessChain, to, a.view(bytes), index)
+	return a.Value(spv.OpAccessChain, to, view(a.writer, bytes), index)
 }
 
 // view returns the shared buffer as an array of pieces of that many bytes.
-func (w *writer) view(bytes int) id {
+func view(w *writer, bytes int) id {
 	if v, ok := w.views[bytes]; ok {
 		return v
 	}
-	whole, _, _ := w.piece(bytes)
+	whole, _, _ := piece(w, bytes)
 	t := w.DeclareType(w.NewID(), spv.OpTypeArray, whole, w.word((max(w.kernel.SharedBytes, 1)+15)/16*16/bytes))
 	overlaid := w.SharedViews && !w.Kernel
 	if overlaid {

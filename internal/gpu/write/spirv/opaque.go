@@ -18,14 +18,14 @@ import (
 func (w *writer) unknownZero(k ir.Kind) id {
 	// A grid has fewer than 2^62 programs, so some axis is below 2^21.
 	all := w.do(spv.OpBitwiseAnd, ir.I32, w.programs[0], w.do(spv.OpBitwiseAnd, ir.I32, w.programs[1], w.programs[2]))
-	return w.extend(w.with(spv.OpShiftRightLogical, ir.I32, all, 21), ir.I32, k, false)
+	return extend(w, w.with(spv.OpShiftRightLogical, ir.I32, all, 21), ir.I32, k, false)
 }
 
 // hidden returns x in a way that the driver cannot see through.
 func (w *writer) hidden(k ir.Kind, x id) id {
 	bits := ir.IntKind(k.Bits())
 	zero := w.unknownZero(bits)
-	return w.cast(w.do(spv.OpBitwiseXor, bits, w.cast(x, k, bits), zero), bits, k)
+	return cast(w, w.do(spv.OpBitwiseXor, bits, cast(w, x, k, bits), zero), bits, k)
 }
 
 // signExtend widens a word to 64 bits.
@@ -61,7 +61,7 @@ func (w *writer) byteOffset(elements *ir.Value, of ir.Kind) id {
 	}
 	wide := w.get(elements)
 	if k := elements.Type.Elem; k != ir.I64 {
-		wide = w.do(spv.OpSConvert, ir.I64, w.extend(wide, k, ir.I32, true))
+		wide = w.do(spv.OpSConvert, ir.I64, extend(w, wide, k, ir.I32, true))
 	}
 	return w.with(spv.OpIMul, ir.I64, wide, size)
 }

@@ -86,7 +86,7 @@ func build(k *thread.Kernel, t *target.Target) (*spv.Module, error) {
 		views: map[int]id{}, matrices: map[id]id{}, extremes: map[id]extreme{}, opaque: map[id]bool{},
 		reused: make([]bool, k.Func.NumValues()),
 	}
-	w.findReused(k.Func.Body)
+	findReused(w, k.Func.Body)
 	begin, model, version := w.beginShader, uint32(spv.ExecutionModelGLCompute), spv.Version(1, 6)
 	if w.Kernel {
 		begin, model, version = w.beginKernel, spv.ExecutionModelKernel, spv.Version(1, 4)
@@ -98,7 +98,7 @@ func build(k *thread.Kernel, t *target.Target) (*spv.Module, error) {
 	w.block(k.Func.Body)
 	w.Do(spv.OpReturn)
 	w.Do(spv.OpFunctionEnd)
-	w.writeHelpers()
+	writeHelpers(w)
 	w.Do(spv.OpEntryPoint, slices.Concat([]uint32{model, entry}, spv.Literal(Entry), w.globals)...)
 	w.Do(spv.OpExecutionMode, entry, spv.ExecutionModeLocalSize, uint32(k.Warps*t.WarpSize), 1, 1)
 	w.floatModes(entry)
@@ -126,20 +126,20 @@ func (w *writer) op(op *ir.Op) {
 	case ir.OpIf:
 		w.branch(op)
 	case ir.OpBarrier:
-		w.barrier(spv.ScopeWorkgroup, !op.Has(ir.SharedOnly))
+		barrier(w, spv.ScopeWorkgroup, !op.Has(ir.SharedOnly))
 	case ir.OpExit:
 		w.Do(spv.OpReturn)
 		w.open(w.NewID())
 	case ir.OpAsm:
 		w.fail("inline assembly is PTX, and cannot run on %s", w.target.Name)
 	case ir.OpIntrinsic:
-		w.intrinsic(op, op.Attr.(thread.Intrinsic))
+		intrinsic(w, op, op.Attr.(thread.Intrinsic))
 	default:
 		if err := thread.CheckElementwise(op, w.target); err != nil {
 			w.fail("%v", err)
 			return
 		}
-		w.set(op, w.elementwise(op))
+		w.set(op, elementwise(w, op))
 	}
 }
 

@@ -22,13 +22,13 @@ var operandMasks = map[ir.Kind]uint32{
 }
 
 // fragmentWords returns how many words of A and of B a lane holds.
-func (w *writer) fragmentWords(p target.Product) (a, b int) {
+func fragmentWords(w *writer, p target.Product) (a, b int) {
 	return p.M * p.K * p.A.Bytes() / 4 / w.target.WarpSize, p.N * p.K * p.B.Bytes() / 4 / w.target.WarpSize
 }
 
-func (w *writer) subGroupProduct(op *ir.Op, p target.Product) {
+func subGroupProduct(w *writer, op *ir.Op, p target.Product) {
 	args, u32, sum := w.all(op.Args), w.typ(ir.I32), w.typ(p.C)
-	wordsA, wordsB := w.fragmentWords(p)
+	wordsA, wordsB := fragmentWords(w, p)
 	a, b, c := w.join(u32, args[:wordsA]...), w.join(u32, args[wordsA:][:wordsB]...), w.join(sum, args[wordsA+wordsB:]...)
 	sums := w.vector(sum, len(op.Results))
 	if w.MatrixMultiply {
@@ -46,25 +46,25 @@ func (w *writer) subGroupProduct(op *ir.Op, p target.Product) {
 }
 
 // writeHelpers relies on each lane's having one whole column of B and of C. It fetches each element of A from its holder.
-func (w *writer) writeHelpers() {
+func writeHelpers(w *writer) {
 	for _, h := range w.helpers {
 		p, u32 := h.product, w.typ(ir.I32)
 		m, _ := w.target.Matrix(p.A, p.B)
-		wordsA, wordsB := w.fragmentWords(p)
+		wordsA, wordsB := fragmentWords(w, p)
 		types := []id{w.vector(u32, wordsA), w.vector(u32, wordsB), w.vector(w.typ(p.C), p.M)}
 		w.function(h.name, spv.FunctionControlDontInline, types[2], types...)
 		a, b, c := w.Value(spv.OpFunctionParameter, types[0]), w.Value(spv.OpFunctionParameter, types[1]), w.Value(spv.OpFunctionParameter, types[2])
 		w.open(w.NewID())
-		mine, column := w.widened(p.A, w.split(a, u32, wordsA)), w.widened(p.B, w.split(b, u32, wordsB))
+		mine, column := widened(w, p.A, w.split(a, u32, wordsA)), widened(w, p.B, w.split(b, u32, wordsB))
 		sums := w.split(c, w.typ(p.C), p.M)
 		for lane := range w.target.WarpSize {
 			for element, x := range mine {
 				row, k := m.FragA.At(lane, element)
-				x = w.shuffle(p.C, x, w.word(lane))
+				x = shuffle(w, p.C, x, w.word(lane))
 				if p.C.IsInt() {
 					sums[row] = w.do(spv.OpIAdd, p.C, sums[row], w.do(spv.OpIMul, p.C, x, column[k]))
 				} else {
-					sums[row] = w.fma(p.C, x, column[k], sums[row])
+					sums[row] = fma(w, p.C, x, column[k], sums[row])
 				}
 			}
 		}
@@ -74,16 +74,16 @@ func (w *writer) writeHelpers() {
 }
 
 // widened returns the elements of kind k in some words, as i32 or f32.
-func (w *writer) widened(k ir.Kind, words []id) []id {
-	elements := w.unpack(k, 4*len(words)/k.Bytes(), words)
+func widened(w *writer, k ir.Kind, words []id) []id {
+	elements := unpack(w, k, 4*len(words)/k.Bytes(), words)
 	for i, x := range elements {
 		switch k {
 		case ir.F16:
-			elements[i] = w.convertFloat(x, k, ir.F32)
+			elements[i] = convertFloat(w, x, k, ir.F32)
 		case ir.BF16:
-			elements[i] = w.cast(w.with(spv.OpShiftLeftLogical, ir.I32, x, 16), ir.I32, ir.F32)
+			elements[i] = cast(w, w.with(spv.OpShiftLeftLogical, ir.I32, x, 16), ir.I32, ir.F32)
 		default:
-			elements[i] = w.extend(x, k, ir.I32, true)
+			elements[i] = extend(w, x, k, ir.I32, true)
 		}
 	}
 	return elements

@@ -47,7 +47,8 @@ func TestDivisionIsExact(t *testing.T) {
 						binary.LittleEndian.PutUint64(cells.Data[at:], awkward(random, k))
 					}
 					l := c.launchOf(b.Kernel, [3]int{groups, 1, 1}, []uint64{cells.Address()}, memory.Map{cells})
-					if l.Skew = skew; k == ir.I64 {
+					l.Skew = skew
+					if k == ir.I64 {
 						l.Grid[0] /= 16 // it takes a bit at a time
 					}
 					if err := c.interpret(t.Context(), c.write(t, b.Kernel), l); err != nil {

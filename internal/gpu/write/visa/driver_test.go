@@ -102,7 +102,8 @@ func TestInterpreterOnIntelsCode(t *testing.T) {
 				int64(float32(float32(x) * 0.001)),
 			}
 			var got [8]int64
-			if must(binary.Decode(mem[0].Data[64*i:], binary.LittleEndian, &got)); got != want {
+			must(binary.Decode(mem[0].Data[64*i:], binary.LittleEndian, &got))
+			if got != want {
 				t.Fatalf("thread %d gives %v, want %v", i, got, want)
 			}
 			if x > 0 {

@@ -28,7 +28,8 @@ type chip struct {
 func forEachChip(t *testing.T, test func(*testing.T, chip)) {
 	for _, c := range []chip{{nil, "DG2", "xehpg", "dg2"}, {nil, "PVCXT", "xehpc", "pvc"}} {
 		var err error
-		if c.Target, err = target.ParseIntel("visa-" + c.driver); err != nil {
+		c.Target, err = target.ParseIntel("visa-" + c.driver)
+		if err != nil {
 			t.Fatal(err)
 		}
 		t.Run(c.driver, func(t *testing.T) {

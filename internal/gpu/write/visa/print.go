@@ -10,7 +10,7 @@ import (
 	"github.com/tilego/tilego/internal/gpu/thread"
 )
 
-// printer writes instructions, and gathers the declarations that they need.
+// printer writes instructions, and collects the declarations that they need.
 type printer struct {
 	*program
 	declarations []byte
@@ -43,7 +43,8 @@ func (p *program) file(k *thread.Kernel) []byte {
 		size := o.of.bytes
 		offset = (offset + size - 1) / size * size
 		text = fmt.Appendf(text, ".input v%d offset=%d size=%d\n", o.of.id, offset, size)
-		if offset += size; i == inputThreads {
+		offset += size
+		if i == inputThreads {
 			offset = p.roundUp(offset)
 		}
 	}

@@ -53,7 +53,8 @@ func (c chip) differs(t *testing.T, p *randprog.Program) (text []byte, err error
 		if err != nil {
 			return err
 		}
-		if text, err = visa.Write(k, c.Target); err != nil {
+		text, err = visa.Write(k, c.Target)
+		if err != nil {
 			return err
 		}
 		return c.interpret(t.Context(), text, c.launchOf(k, grid, args, buffers))

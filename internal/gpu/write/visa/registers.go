@@ -26,11 +26,13 @@ func (p *program) pressure() int {
 	for i, in := range p.code {
 		at := i + 1
 		mention := func(v *variable) {
-			if lives[v.id].last = at; lives[v.id].first == 0 {
+			lives[v.id].last = at
+			if lives[v.id].first == 0 {
 				lives[v.id].first = at
 			}
 		}
-		if in.reads(mention); in.result.form == region {
+		in.reads(mention)
+		if in.result.form == region {
 			mention(in.result.of)
 		}
 		if in.op == opLabel {

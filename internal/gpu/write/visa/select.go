@@ -126,7 +126,8 @@ func (s *selector) value(op opcode, t dataType, operands ...operand) operand {
 // move copies bits.
 func (s *selector) move(to, from operand) {
 	t := unsignedType(to.typ.bytes())
-	if from = from.as(t); t == typeUQ && !s.target.VISA.Int64 {
+	from = from.as(t)
+	if t == typeUQ && !s.target.VISA.Int64 {
 		s.move(to.part(0, typeUD), from.part(0, typeUD))
 		s.move(to.part(4, typeUD), from.part(4, typeUD))
 	} else if !to.samePlace(from) {

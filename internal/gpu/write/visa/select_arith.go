@@ -91,7 +91,7 @@ func (s *selector) fuse(op *ir.Op, result operand) bool {
 		case op.Code == ir.OpAnd && inner.Code == ir.OpLShr && other.form == immediate && y.form == immediate &&
 			other.bits&(other.bits+1) == 0 && y.bits < 32 && other.bits < 1<<31:
 			s.emit(opBfe, result, dword(bits.Len64(other.bits)), y, x)
-		case op.Code == ir.OpMinNum && inner.Code == ir.OpMaxNum && other == constant(typeF, oneBits) && y == constant(typeF, 0):
+		case op.Code == ir.OpMinNum && inner.Code == ir.OpMaxNum && other == floatOne && y == constant(typeF, 0):
 			s.emit(opMov, result, x).saturate = true
 		default:
 			continue
@@ -199,3 +199,5 @@ func (s *selector) narrowFloat(result operand, k ir.Kind, x operand) {
 	}
 	s.emit(opMov, result.as(narrowFloats[k]), x)
 }
+
+var floatOne = constant(typeF, uint64(math.Float32bits(1)))

@@ -50,7 +50,7 @@ func (s *selector) blockStore(op *ir.Op, in thread.Intrinsic) {
 	t := typeOf(values[0])
 	var payload operand
 	if t.bytes() == 4 {
-		payload = s.gather(values)
+		payload = s.payload(values)
 	} else {
 		payload = s.fresh(typeUD, len(values)*s.lanes*t.bytes()/4)
 		rows := payload.as(t)

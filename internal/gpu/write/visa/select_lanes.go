@@ -34,8 +34,6 @@ func (s *selector) intrinsic(op *ir.Op, in thread.Intrinsic) {
 		s.blockLoad(op, in)
 	case thread.BlockStore:
 		s.blockStore(op, in)
-	case thread.Fence:
-		s.fence(in.Atomic.Scope)
 	case thread.SyncWarp:
 		s.fence(ir.Program)
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
@@ -66,7 +64,8 @@ func (s *selector) shuffle(op *ir.Op, code thread.Code) {
 	if code == thread.ShuffleXor {
 		source = s.value(opXor, typeUD, s.threadID, n)
 	} else if code != thread.ShuffleIndex {
-		if n = n.signed(); code == thread.ShuffleUp {
+		n = n.signed()
+		if code == thread.ShuffleUp {
 			n = n.minus()
 		}
 		lane := s.value(opAnd, typeUD, s.threadID, last)
@@ -88,9 +87,9 @@ var precisions = map[ir.Kind]string{ir.F16: "hf", ir.BF16: "bf", ir.F32: "tf32",
 func (s *selector) product(op *ir.Op, in thread.Intrinsic) {
 	tuples := s.tuples(op)
 	t := typeOf(op.Result()).with(signed)
-	a, b, sums := s.gather(tuples[0]), s.gather(tuples[1]), operand{}
-	if slices.ContainsFunc(tuples[2], func(v *ir.Value) bool { return !isZero(v) }) {
-		sums = s.gather(tuples[2]).as(t)
+	a, b, sums := s.payload(tuples[0]), s.payload(tuples[1]), operand{}
+	if slices.ContainsFunc(tuples[2], func(v *ir.Value) bool { return !v.IsZero() }) {
+		sums = s.payload(tuples[2]).as(t)
 	}
 	// Sums that nothing else can see are updated in place, so that a loop carries them with no moves.
 	result := sums

@@ -38,8 +38,8 @@ func (s *selector) lying(values []*ir.Value) (payload operand, ok bool) {
 	return payload, ok
 }
 
-// gather returns values as a payload, with moves only if they do not form one already.
-func (s *selector) gather(values []*ir.Value) operand {
+// payload returns values as a payload, with moves only if they do not form one already.
+func (s *selector) payload(values []*ir.Value) operand {
 	if payload, ok := s.lying(values); ok || len(values) == 1 {
 		return payload
 	}
@@ -65,7 +65,8 @@ func (s *selector) send(code opcode, op *ir.Op, result operand, variant string, 
 	if op.Args[0].Type.Elem == ir.Ptr {
 		surface = global
 	}
-	if size.text = fmt.Sprint("d", 8*unit.bytes()); unit.bytes() < 4 {
+	size.text = fmt.Sprint("d", 8*unit.bytes())
+	if unit.bytes() < 4 {
 		size.text += "c32"
 	}
 	addresses := s.of(op.Args[0]).elements(0, s.lanes)
@@ -93,7 +94,7 @@ func (s *selector) load(op *ir.Op, in thread.Intrinsic) {
 	}
 	switch {
 	case op.Args[1].IsTrue():
-	case !slices.ContainsFunc(fills, func(v *ir.Value) bool { return !isZero(v) }):
+	case !slices.ContainsFunc(fills, func(v *ir.Value) bool { return !v.IsZero() }):
 		previous = append(previous, constant(unsignedType(unit.slot()), 0))
 	case len(fills) == 1:
 		previous = append(previous, s.of(fills[0]).as(unit))
@@ -124,7 +125,7 @@ func (s *selector) store(op *ir.Op, in thread.Intrinsic) {
 		caching = ".st.wb"
 	}
 	unit, count := units(thread.Rest(op))
-	s.send(opStore, op, operand{}, caching, unit, number(count), s.gather(thread.Rest(op)))
+	s.send(opStore, op, operand{}, caching, unit, number(count), s.payload(thread.Rest(op)))
 }
 
 var updates = [...]string{
@@ -146,12 +147,13 @@ func (s *selector) atomic(op *ir.Op, in thread.Intrinsic) {
 	var result operand
 	data := []operand{{}}
 	if s.uses[op.Result().ID] > 0 {
-		if result = s.place(op.Result(), s.lanes); !op.Args[1].IsTrue() {
+		result = s.place(op.Result(), s.lanes)
+		if !op.Args[1].IsTrue() {
 			data[0] = constant(unit, 0)
 		}
 	}
 	for i := 2; i < len(op.Args); i++ {
-		data = append(data, s.gather(op.Args[i:i+1]))
+		data = append(data, s.payload(op.Args[i:i+1]))
 	}
 	if how.Order&ir.Release != 0 {
 		s.fence(how.Scope)

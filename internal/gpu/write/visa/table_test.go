@@ -50,7 +50,7 @@ inv (M1, 8) v0f(0,0)<1> v3f(0,0)<1;1,0>`},
 bfe (M1, 8) v0(0,0)<1> 0x2:ud 0x3:ud v3(0,0)<1;1,0>`},
 		{"a forbidden immediate goes into a register", func(p *program) operand {
 			x, y := p.fresh(typeF, 8), p.fresh(typeF, 8)
-			p.emit(opMad, x, y, y, constant(typeF, oneBits))
+			p.emit(opMad, x, y, y, floatOne)
 			return x
 		}, `mov (M1_NM, 1) v3f(0,0)<1> 0x3f800000:f
 mad (M1, 8) v0f(0,0)<1> v1f(0,0)<1;1,0> v1f(0,0)<1;1,0> v3f(0,0)<0;1,0>`},

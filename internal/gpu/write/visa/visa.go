@@ -5,7 +5,7 @@
 //
 //	add (M1, 16) v2(0,0)<1> v1(0,0)<1;1,0> v0(0,0)<0;1,0>
 //
-// First the ops that the chip lacks are expanded, still as thread IR. Selection then picks instructions with no thought
+// First package expand replaces the ops that the chip lacks, still as thread IR. Selection then picks instructions with no thought
 // for what their operands may be. One table says that: legalisation reads it to split instructions and to copy operands,
 // the verifier holds the result against it, and the printer takes its syntax from it.
 //
@@ -17,6 +17,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/write/visa/expand"
 )
 
 // Write returns k as a .visaasm file, for Intel's finalizer.
@@ -29,7 +30,7 @@ func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
 }
 
 func generate(k *thread.Kernel, t *target.Target) (*program, error) {
-	f, err := expand(k.Func, t)
+	f, err := expand.Func(k.Func, t)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func (w *wrapper) pass(typ, value spirv.ID) {
 	w.operands, w.types = append(w.operands, value), append(w.types, typ)
 }
 
-// begin starts the kernel's function, and gathers the operands. Floats travel as integers of their size.
+// begin starts the kernel's function, and collects the operands. Floats travel as integers of their size.
 func (w *wrapper) begin(k *thread.Kernel) (kernel spirv.ID) {
 	var types, params []spirv.ID
 	for _, v := range k.Func.Body.Params {

@@ -29,7 +29,8 @@ func (k *Kernel) block(in *instruction) func(*hardwareThread) {
 			row, col := i/width, i%width
 			at := data.at + size*pick(order == "tn", col*height+row, (row/group*width+col)*group+row%group)
 			register := t.bytes[at:][:size]
-			switch row, col = y+row, (x+col)*size; {
+			row, col = y+row, (x+col)*size
+			switch {
 			case row >= 0 && row < rows && col >= 0 && col < bytes:
 				cell := t.cell(false, base+uint64(row*pitch+col), size)
 				copy(pick(stores, cell, register), pick(stores, register, cell))

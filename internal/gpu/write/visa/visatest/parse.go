@@ -68,7 +68,8 @@ func Parse(text string, register int) (k *Kernel, err error) {
 	defer catch(&err, func() string { return line })
 	for line = range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "//")
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "":
 		case line[0] == '.':
 			k.directive(line)

@@ -162,7 +162,8 @@ func (t *hardwareThread) rejoin() {
 }
 
 func (t *hardwareThread) park(at int, lanes uint32) {
-	if t.mask &^= lanes; lanes != 0 {
+	t.mask &^= lanes
+	if lanes != 0 {
 		t.parked = append(t.parked, parking{at, lanes})
 	}
 }
@@ -204,7 +205,8 @@ func (k *Kernel) jump(in *instruction) func(*hardwareThread) {
 		if in.size == 1 {
 			taken = -(taken & 1)
 		}
-		if taken &= t.mask; to >= t.next {
+		taken &= t.mask
+		if to >= t.next {
 			t.park(to, taken)
 		} else if taken != 0 {
 			t.park(t.next, t.mask&^taken)

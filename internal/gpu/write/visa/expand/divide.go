@@ -1,4 +1,4 @@
-package visa
+package expand
 
 import "github.com/tilego/tilego/internal/ir"
 

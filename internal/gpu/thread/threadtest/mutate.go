@@ -1,4 +1,4 @@
-package sim
+package threadtest
 
 import (
 	"iter"
@@ -19,7 +19,8 @@ func Mutants(k *thread.Kernel, drop func(*ir.Op) bool) iter.Seq2[*thread.Kernel,
 				if !drop(op) {
 					return
 				}
-				if seen++; seen == n+1 {
+				seen++
+				if seen == n+1 {
 					dropped = op
 					r.Replace(op, thread.Tied(op)...)
 				}

@@ -1,4 +1,7 @@
-package visa
+// Package expand rewrites thread IR into the ops that an Intel GPU has. On a chip with no 64-bit integers, for example, a sum
+// of two i64 becomes sums of their halves, with a carry. Package legal has the expansions that other back ends need too;
+// those for division and for 64-bit integers are here.
+package expand
 
 import (
 	"slices"
@@ -10,9 +13,8 @@ import (
 	"github.com/tilego/tilego/internal/legal"
 )
 
-// expand returns a copy of f with only the ops that selection knows. Package legal has the expansions that other back
-// ends need too; those for division and for 64-bit integers are here.
-func expand(f *ir.Func, t *target.Target) (*ir.Func, error) {
+// Func returns a copy of f with only the ops that vISA's selection knows.
+func Func(f *ir.Func, t *target.Target) (*ir.Func, error) {
 	for op := range f.All() {
 		switch {
 		case op.Code == ir.OpAsm:
@@ -40,15 +42,15 @@ func expand(f *ir.Func, t *target.Target) (*ir.Func, error) {
 
 // generalizeLoop turns a counted loop into a while unless its counter is an i32, so that its arithmetic is expanded too.
 func generalizeLoop(r *ir.Rewriter, op *ir.Op) {
-	if op.Code != ir.OpFor || op.Args[0].Type.Elem == ir.I32 {
+	if op.Code != ir.OpFor || op.From().Type.Elem == ir.I32 {
 		return
 	}
-	from, to, step := op.Args[0], op.Args[1], op.Args[2]
+	from, to, step := op.From(), op.To(), op.Step()
 	starts := r.Arith(ir.OpAnd, r.Cmp(ir.Lt, from, to), r.Cmp(ir.Gt, step, r.Int(step.Type, 0)))
 	results := r.While(append([]*ir.Value{starts, from}, op.Init()...),
 		func(v []*ir.Value) []*ir.Value { return v },
 		func(v []*ir.Value) []*ir.Value {
-			carried := r.Inline(op.Blocks[0], v, ir.Mapping{})
+			carried := r.Inline(op.Body(), v, ir.Mapping{})
 			return append([]*ir.Value{r.Cmp(ir.UGt, r.Arith(ir.OpSub, to, v[0]), step), r.Arith(ir.OpAdd, v[0], step)}, carried...)
 		})
 	r.Replace(op, results[1:]...)

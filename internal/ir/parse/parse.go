@@ -1,4 +1,7 @@
-package ir
+// Package parse reads the text that [ir.Print] writes, in any dialect, so that tests can be written as text:
+//
+//	f, err := parse.Func("f.ir", "func @f(%x: i32) {\n%y = neg %x : i32\nreturn %y\n}", nil)
+package parse
 
 import (
 	"slices"
@@ -6,14 +9,15 @@ import (
 	"unicode"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/ir"
 )
 
 // maxNesting bounds the depth of blocks in a text, and so the parser's stack.
 const maxNesting = 1000
 
-// Parse reads and verifies a function as [Print] writes it, with comments as in Go. Each op gets its place in the text
+// Func reads and verifies a function, with comments as in Go. Each op gets its place in the text
 // as its position. intrinsic reads the attribute of an OpIntrinsic, and is nil if there must be none.
-func Parse(file, text string, intrinsic func(string) (Intrinsic, error)) (f *Func, err error) {
+func Func(file, text string, intrinsic func(string) (ir.Intrinsic, error)) (f *ir.Func, err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -23,15 +27,15 @@ func Parse(file, text string, intrinsic func(string) (Intrinsic, error)) (f *Fun
 			panic(cause)
 		}
 	}()
-	p := &parser{cursor: newCursor(file, text), values: map[string]*Value{}, intrinsic: intrinsic}
+	p := &parser{cursor: newCursor(file, text), values: map[string]*ir.Value{}, intrinsic: intrinsic}
 	p.expect("func")
 	p.expect("@")
-	p.f = NewFunc(p.take(isWordRune))
+	p.f = ir.NewFunc(p.take(ir.IsWordRune))
 	p.f.Body = p.block("return", 0)
 	if !p.atEnd() {
 		p.want("the end of the text")
 	}
-	if err := Verify(p.f); err != nil {
+	if err := ir.Verify(p.f); err != nil {
 		return nil, err
 	}
 	return p.f, nil
@@ -39,18 +43,18 @@ func Parse(file, text string, intrinsic func(string) (Intrinsic, error)) (f *Fun
 
 type parser struct {
 	cursor
-	f         *Func
-	values    map[string]*Value
-	intrinsic func(string) (Intrinsic, error)
+	f         *ir.Func
+	values    map[string]*ir.Value
+	intrinsic func(string) (ir.Intrinsic, error)
 }
 
-func (p *parser) block(yield string, depth int) *Block {
+func (p *parser) block(yield string, depth int) *ir.Block {
 	if depth > maxNesting {
 		p.failf("blocks nest more than %d deep", maxNesting)
 	}
-	b := &Block{}
+	b := &ir.Block{}
 	if p.eat("(") && !p.eat(")") {
-		b.Params = commaList(p, func() *Value {
+		b.Params = commaList(p, func() *ir.Value {
 			name := p.name()
 			p.expect(":")
 			return p.define(name)
@@ -70,15 +74,14 @@ func (p *parser) block(yield string, depth int) *Block {
 	return b
 }
 
-func (p *parser) op(depth int) *Op {
-	op := &Op{Pos: p.pos()}
+func (p *parser) op(depth int) *ir.Op {
+	op := &ir.Op{Pos: p.pos()}
 	var names []string
 	if p.sees("%") {
 		names = commaList(p, p.name)
 		p.expect("=")
 	}
-	op.Code = enum(p, "an op", NumCodes-1)
-	info := &ops[op.Code]
+	op.Code = enum(p, "an op", ir.NumCodes-1)
 
 	// A constant is read after its type, so the attribute is passed over here and read last.
 	attr := *p
@@ -86,9 +89,7 @@ func (p *parser) op(depth int) *Op {
 	if hasAttr {
 		p.passAttr()
 	}
-	for bit := slices.IndexFunc(flagNames[:], p.eat); bit >= 0; bit = slices.IndexFunc(flagNames[:], p.eat) {
-		op.Flags |= 1 << bit
-	}
+	op.Flags = p.flags()
 	if p.sees("%") {
 		op.Args = commaList(p, p.operand)
 	}
@@ -100,9 +101,9 @@ func (p *parser) op(depth int) *Op {
 	if hasAttr {
 		op.Attr = attr.attr(op)
 	}
-	for i := range info.blocks {
-		block := &Block{}
-		if i == 0 || p.eat(secondBlock[op.Code]) {
+	for i, word := range op.Code.BlockWords() {
+		block := &ir.Block{}
+		if i == 0 || p.eat(word) {
 			block = p.block("yield", depth+1)
 		}
 		op.Blocks = append(op.Blocks, block)
@@ -113,16 +114,25 @@ func (p *parser) op(depth int) *Op {
 	return op
 }
 
+func (p *parser) flags() (flags ir.Flags) {
+	for flag := ir.Flags(1); flag != 0; flag <<= 1 {
+		if name := strings.TrimSpace(flag.String()); name != "" && p.eat(name) {
+			return flag | p.flags()
+		}
+	}
+	return 0
+}
+
 func (p *parser) name() string {
 	p.expect("%")
-	name := p.take(func(r rune) bool { return r == '.' || isWordRune(r) })
+	name := p.take(func(r rune) bool { return r == '.' || ir.IsWordRune(r) })
 	if name == "" {
 		p.want("a name")
 	}
 	return name
 }
 
-func (p *parser) operand() *Value {
+func (p *parser) operand() *ir.Value {
 	start, name := p.mark(), p.name()
 	if p.values[name] == nil {
 		start.failf("%%%s is not defined", name)
@@ -131,7 +141,7 @@ func (p *parser) operand() *Value {
 }
 
 // define reads a type and its hint, and returns a new value of that type.
-func (p *parser) define(name string) *Value {
+func (p *parser) define(name string) *ir.Value {
 	if p.values[name] != nil {
 		p.failf("%%%s is defined twice", name)
 	}
@@ -146,34 +156,35 @@ func (p *parser) define(name string) *Value {
 	return v
 }
 
-func (p *parser) typ() Type {
-	t := Type{Elem: enum(p, "a type", View)}
-	if t.Elem == Ptr || t.Elem == View {
+func (p *parser) typ() ir.Type {
+	t := ir.Type{Elem: enum(p, "a type", ir.View)}
+	if t.Elem == ir.Ptr || t.Elem == ir.View {
 		p.expect("<")
-		if t.Pointee = enum(p, "a type", Ptr); p.eat(",") {
-			t.Space = enum(p, "an address space", numSpaces-1)
+		t.Pointee = enum(p, "a type", ir.Ptr)
+		if p.eat(",") {
+			t.Space = enum(p, "an address space", ir.Constant)
 		}
 		p.expect(">")
 	}
 	if p.eat("[") {
-		t.Shape = ShapeOf(commaList(p, p.int)...)
+		t.Shape = ir.ShapeOf(commaList(p, p.int)...)
 		p.expect("]")
 	}
 	return t
 }
 
-func (p *parser) hint() *Hint {
-	h := &Hint{}
-	lists := h.lists()
+func (p *parser) hint() *ir.Hint {
+	h := &ir.Hint{}
+	lists := h.Lists()
 	for p.expect("{"); !p.eat("}"); {
-		switch i := slices.IndexFunc(lists, func(l hintList) bool { return p.eat(l.key) }); {
+		switch i := slices.IndexFunc(lists, func(l ir.HintList) bool { return p.eat(l.Key) }); {
 		case i >= 0:
 			p.expect("=", "[")
-			*lists[i].list = commaList(p, p.int64)
+			*lists[i].List = commaList(p, p.int64)
 			p.expect("]")
 		case p.eat("range"):
 			p.expect("=", "[")
-			h.Range = &Range{Min: p.int64()}
+			h.Range = &ir.Range{Min: p.int64()}
 			p.expect(",")
 			h.Range.Max = p.int64()
 			p.expect("]")
@@ -200,7 +211,7 @@ func enum[E interface {
 	~uint8
 	String() string
 }](p *parser, what string, last E) E {
-	start, word := p.mark(), p.take(isWordRune)
+	start, word := p.mark(), p.take(ir.IsWordRune)
 	for e := range last + 1 {
 		if e.String() == word {
 			return e

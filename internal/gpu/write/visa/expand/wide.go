@@ -1,4 +1,4 @@
-package visa
+package expand
 
 import (
 	"math/bits"
@@ -57,11 +57,6 @@ func (e expander) halves(x *ir.Value) []*ir.Value {
 	return e.Unpack(e.Pack(x), ir.I32)
 }
 
-func isZero(x *ir.Value) bool {
-	c, ok := x.Const()
-	return ok && c == 0
-}
-
 func (e expander) extended(code ir.Code, x *ir.Value) *ir.Value {
 	if x.Type.Elem == ir.I64 {
 		return x
@@ -88,14 +83,14 @@ func (e expander) byteOffset(n *ir.Value, size int) *ir.Value {
 
 func (e expander) sum(x, y *ir.Value) *ir.Value {
 	switch {
-	case isZero(y):
+	case y.IsZero():
 		return x
 	case e.chip.Int64:
 		return e.add(x, y)
 	}
 	a, b := e.halves(x), e.halves(y)
 	low, high := e.add(a[0], b[0]), a[1]
-	if !isZero(b[1]) {
+	if !b[1].IsZero() {
 		high = e.add(high, b[1])
 	}
 	return e.Pack(low, e.sub(high, e.allOnes(e.Cmp(ir.ULt, low, b[0]))))
@@ -105,7 +100,7 @@ func (e expander) product(x, y *ir.Value) *ir.Value {
 	a, b := e.halves(x), e.halves(y)
 	high := e.Arith(ir.OpUMulHi, a[0], b[0])
 	for i := range 2 {
-		if !isZero(a[i]) && !isZero(b[1-i]) {
+		if !a[i].IsZero() && !b[1-i].IsZero() {
 			high = e.add(high, e.mul(a[i], b[1-i]))
 		}
 	}

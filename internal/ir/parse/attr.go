@@ -1,9 +1,11 @@
-package ir
+package parse
 
 import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/tilego/tilego/internal/ir"
 )
 
 // passAttr moves past the rest of an attribute and its closing bracket.
@@ -18,43 +20,43 @@ func (p *parser) passAttr() {
 }
 
 // attr reads an attribute, with its brackets, of the type that the op table gives op.
-func (p *parser) attr(op *Op) Attr {
+func (p *parser) attr(op *ir.Op) ir.Attr {
 	p.expect("<")
-	attr := p.attrLike(ops[op.Code].attr, op)
+	attr := p.attrLike(op.Code.ExampleAttr(), op)
 	p.expect(">")
 	return attr
 }
 
-func (p *parser) attrLike(example Attr, op *Op) Attr {
+func (p *parser) attrLike(example ir.Attr, op *ir.Op) ir.Attr {
 	switch example.(type) {
-	case Bits:
+	case ir.Bits:
 		if len(op.Results) != 1 {
 			p.failf("a constant has one result")
 		}
 		return p.constant(op.Result().Type.Elem)
-	case Axis:
-		return Axis(p.int())
-	case Axes:
-		var set Axes
+	case ir.Axis:
+		return ir.Axis(p.int())
+	case ir.Axes:
+		var set ir.Axes
 		for !p.sees(">") {
 			set |= 1 << uint(p.int())
 			p.eat(",")
 		}
 		return set
-	case Perm:
-		return PermOf(commaList(p, p.int)...)
-	case Cut:
-		return Cut{Axis: p.int(), Start: p.comma().int()}
-	case Text:
-		return Text(p.quoted())
-	case Pred:
-		return enum(p, "a comparison", UGe)
-	case Atomic:
-		return Atomic{enum(p, "an update", UMax), enum(p.comma(), "an order", AcqRel), enum(p.comma(), "a scope", System)}
-	case Asm:
-		return Asm{p.quoted(), p.comma().quoted(), p.comma().int(), p.comma().bool()}
+	case ir.Perm:
+		return ir.PermOf(commaList(p, p.int)...)
+	case ir.Cut:
+		return ir.Cut{Axis: p.int(), Start: p.comma().int()}
+	case ir.Text:
+		return ir.Text(p.quoted())
+	case ir.Pred:
+		return enum(p, "a comparison", ir.UGe)
+	case ir.Atomic:
+		return ir.Atomic{Update: enum(p, "an update", ir.UMax), Order: enum(p.comma(), "an order", ir.AcqRel), Scope: enum(p.comma(), "a scope", ir.System)}
+	case ir.Asm:
+		return ir.Asm{Text: p.quoted(), Constraints: p.comma().quoted(), Pack: p.comma().int(), Pure: p.comma().bool()}
 	}
-	if op.Code != OpIntrinsic || p.intrinsic == nil {
+	if op.Code != ir.OpIntrinsic || p.intrinsic == nil {
 		p.failf("%v takes no attribute here", op.Code)
 	}
 	start := p.mark()
@@ -70,8 +72,8 @@ func (p *parser) comma() *parser {
 	return p
 }
 
-// constant is the inverse of formatConst. It also takes unsigned integers.
-func (p *parser) constant(k Kind) Bits {
+// constant reads a constant as it is printed, and also unsigned integers.
+func (p *parser) constant(k ir.Kind) ir.Bits {
 	start, text := p.mark(), p.number()
 	var bits uint64
 	var err error
@@ -82,10 +84,11 @@ func (p *parser) constant(k Kind) Bits {
 		var n int64
 		n, err = strconv.ParseInt(text, 10, k.Bits())
 		bits = k.Wrap(uint64(n))
-	case k == F32 || k == F64:
+	case k == ir.F32 || k == ir.F64:
 		var x float64
 		x, err = strconv.ParseFloat(text, k.Bits())
-		if bits = math.Float64bits(x); k == F32 {
+		bits = math.Float64bits(x)
+		if k == ir.F32 {
 			bits = uint64(math.Float32bits(float32(x)))
 		}
 	default:
@@ -94,5 +97,5 @@ func (p *parser) constant(k Kind) Bits {
 	if err != nil {
 		start.want("a constant of type " + k.String())
 	}
-	return Bits(bits)
+	return ir.Bits(bits)
 }

@@ -1,4 +1,4 @@
-package ir
+package parse
 
 import (
 	"strconv"
@@ -6,10 +6,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/tilego/tilego/internal/diag"
+	"github.com/tilego/tilego/internal/ir"
 )
 
 // cursor is a place in the text form, always at a token. A line's end is a token. A copy remembers a place.
-// On a mistake it panics with a *diag.Error, which Parse returns.
+// On a mistake it panics with a *diag.Error, which Func returns.
 type cursor struct {
 	file string
 	rest string
@@ -40,7 +41,7 @@ func (c *cursor) want(what string) {
 	case c.sees("\n"):
 		c.failf("want %s, but the line ends", what)
 	}
-	found := c.mark().take(isWordRune)
+	found := c.mark().take(ir.IsWordRune)
 	if found == "" {
 		_, size := utf8.DecodeRuneInString(c.rest)
 		found = c.rest[:size]
@@ -50,7 +51,8 @@ func (c *cursor) want(what string) {
 
 // advance passes n bytes of one line, and the blanks and the comment after them.
 func (c *cursor) advance(n int) {
-	if c.rest = strings.TrimLeft(c.rest[n:], " \t\r"); strings.HasPrefix(c.rest, "//") {
+	c.rest = strings.TrimLeft(c.rest[n:], " \t\r")
+	if strings.HasPrefix(c.rest, "//") {
 		comment, _, _ := strings.Cut(c.rest, "\n")
 		c.rest = c.rest[len(comment):]
 	}
@@ -72,7 +74,7 @@ func (c *cursor) atEnd() bool {
 func (c *cursor) sees(token string) bool {
 	after, ok := strings.CutPrefix(c.rest, token)
 	next, _ := utf8.DecodeRuneInString(after)
-	return ok && (!isWordRune(rune(token[0])) || !isWordRune(next))
+	return ok && (!ir.IsWordRune(rune(token[0])) || !ir.IsWordRune(next))
 }
 
 func (c *cursor) eat(token string) bool {
@@ -99,7 +101,7 @@ func (c *cursor) take(belongs func(rune) bool) string {
 }
 
 func (c *cursor) number() string {
-	return c.take(func(r rune) bool { return isWordRune(r) || strings.ContainsRune("+-.", r) })
+	return c.take(func(r rune) bool { return ir.IsWordRune(r) || strings.ContainsRune("+-.", r) })
 }
 
 func (c *cursor) int() int { return int(c.int64()) }

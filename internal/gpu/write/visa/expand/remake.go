@@ -1,4 +1,4 @@
-package visa
+package expand
 
 import (
 	"slices"
