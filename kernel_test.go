@@ -135,6 +135,17 @@ func TestCheckedMode(t *testing.T) {
 	})
 }
 
+func TestPlainPTXRunsEverywhere(t *testing.T) {
+	everywhere(t, func(r rig) {
+		x := must(tilego.FromSlice(r.dev, []uint16{0x1234, 0xff00, 1}))
+		r.ok(r.kernel("SwapBytes").Launch(r.s, tilego.Grid{1}, x))
+		holds(r, x, 0x3412, 0xff, 0x100)
+		if !strings.HasPrefix(r.dev.Info().Name, "cuda") {
+			r.fails(r.run(r.kernel("Lane"), 1, x), "inline assembly")
+		}
+	})
+}
+
 func TestPrintsComeInOrder(t *testing.T) {
 	everywhere(t, func(r rig) {
 		var text strings.Builder

@@ -54,6 +54,8 @@ func Within[T Signed](x, low, high T) T { panic(notKernel) }
 
 // PTX applies inline assembly with LLVM's operand constraints to pack elements of args at a time. R is an element
 // type, or a struct or an array of them. The code must have no effect besides its results.
+//
+// On devices other than NVIDIA's GPUs it must be plain: arithmetic, logic, comparisons and conversions of registers.
 func PTX[R any](code, constraints string, pack Const, args ...any) R { panic(notKernel) }
 
 // VolatilePTX is [PTX] for code with other effects: it is never moved, merged or dropped.

@@ -19,10 +19,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/front/inlineptx"
 	"github.com/tilego/tilego/internal/gpu/lower"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/opt/report"
@@ -118,8 +121,25 @@ func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) 
 // Name returns the kernel's name in its source.
 func (u *Unit) Name() string { return u.name }
 
-// Optimize readies u for a back end: it runs the passes, and turns prints and asserts into writes to a log.
-func (u *Unit) Optimize() error {
+// TranslatePTX readies u for a device that cannot run inline PTX.
+func (u *Unit) TranslatePTX() error {
+	if !slices.ContainsFunc(u.Func.Body.Ops, func(op *ir.Op) bool { return op.Code == ir.OpAsm || op.ContainsCode(ir.OpAsm) }) {
+		return nil
+	}
+	return u.stage("ptx", func() error {
+		inlineptx.Translate(u.Func)
+		return nil
+	})
+}
+
+// Optimize readies u for a GPU's back end, or with nil for the CPU's: it runs the passes, and turns prints and asserts
+// into writes to a log.
+func (u *Unit) Optimize(gpu *target.Target) error {
+	if gpu == nil || gpu.PTX == (target.PTX{}) {
+		if err := u.TranslatePTX(); err != nil {
+			return err
+		}
+	}
 	err := u.stage("optimize", func() error {
 		opt.Optimize(u.Func, u.afterPass)
 		return nil

@@ -29,7 +29,7 @@ type Note = diag.Note
 // Given the Values of a [Launch], the notes quote sizes and strides.
 func (u *Unit) Explain(isa *vec.ISA, gpu *target.Target, assembly Writer, values ...uint64) (e *Explanation, err error) {
 	e = &Explanation{Written: u.Func.Clone(), GPU: gpu}
-	if err := u.Optimize(); err != nil {
+	if err := u.Optimize(gpu); err != nil {
 		return nil, err
 	}
 	e.Tile = ir.Listing(u.Func)

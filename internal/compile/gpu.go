@@ -55,7 +55,7 @@ func GPUTarget(name string) (*target.Target, error) {
 
 // Lower optimises u and returns its thread IR. It uses u.Func up.
 func (u *Unit) Lower(t *target.Target) (*thread.Kernel, error) {
-	if err := u.Optimize(); err != nil {
+	if err := u.Optimize(t); err != nil {
 		return nil, err
 	}
 	return u.lower(t)

@@ -83,7 +83,7 @@ func TestChecksThatStayKeepVectorsAndPipelines(t *testing.T) {
 		marks []string
 	}{
 		"Softmax": {[]any{square, square, table, 4096, 4096, true}, []string{"ld.global.nc.v4", "st.global.v4"}},
-		"Banded": {[]any{square, square, square, table, 128, 128, 64, true}, []string{"cp.async.bulk.tensor.2d.shared", "cp.async.bulk.tensor.2d.global"}},
+		"Banded":  {[]any{square, square, square, table, 128, 128, 64, true}, []string{"cp.async.bulk.tensor.2d.shared", "cp.async.bulk.tensor.2d.global"}},
 		"Product": {[]any{square, square, square, table, 4096, 4096, 4096, 128, 128, 32, true}, []string{"cp.async.cg", "wgmma.mma", "st.global.v4"}},
 	} {
 		got := ptxFor(t, pointerKernels, name, "sm_90", compile.Options{}, 1024, c.args...)

@@ -45,5 +45,11 @@ def load_through(out: tl.tensor, table: tl.tensor) -> None:
 
 
 @triton.jit
+def fast_tanh(x: tl.tensor) -> None:
+    at = x + tl.arange(0, 256)
+    tl.store(at, tl.inline_asm_elementwise("tanh.approx.f16x2 $0, $1;", "=r,r", [tl.load(at)], tl.float16, True, 2))
+
+
+@triton.jit
 def lane_id(out: tl.tensor) -> None:
     tl.store(out, tl.inline_asm_elementwise("mov.u32 $0, %laneid;", "=r", [], tl.int32, is_pure=True, pack=1))

@@ -69,7 +69,37 @@ def test_checked_mode_names_the_line(device: str) -> None:
         kernels.load_at[(1,)](torch.zeros(1), torch.zeros(4), 4)
 
 
-def test_inline_assembly_needs_a_gpu(device: str) -> None:
+def test_the_cpu_keeps_to_its_arguments(device: str) -> None:
+    if device != "cpu":
+        pytest.skip("a GPU keeps Triton's rules, and the interpreter reports the load")
+    out = torch.ones(1)
+    kernels.load_at[(1,)](out, torch.ones(4), 1 << 30)
+    assert out.item() == 0
+    with pytest.raises(tilego_triton.KernelAssertionError, match="outside its buffer"):
+        kernels.add[(1,)](out, torch.ones(4), torch.ones(4), 4, 128)
+
+
+def test_a_number_must_fit(device: str) -> None:
+    with pytest.raises(tilego_triton.TilegoError, match="does not fit in float32"):
+        kernels.store_all[(1,)](torch.zeros(1, dtype=torch.float64), (1e300,))
+
+
+def test_what_libraries_ask(device: str) -> None:
+    driver = triton.runtime.driver.active
+    if not device.startswith("cuda"):
+        assert getattr(torch, driver.get_current_target().backend).is_available()
+    assert driver.get_device_interface().current_device() == 0
+    assert triton.testing.get_dram_gbps(0) > 0
+
+
+def test_plain_inline_assembly_runs_everywhere(device: str) -> None:
+    x = torch.linspace(-3, 3, 256, dtype=torch.float16)
+    want = torch.tanh(x)
+    kernels.fast_tanh[(1,)](x)
+    torch.testing.assert_close(x, want, rtol=2e-3, atol=2e-3)
+
+
+def test_other_inline_assembly_needs_a_gpu(device: str) -> None:
     out = torch.full((1,), -1, dtype=torch.int32)
     if device.startswith("cuda"):
         kernels.lane_id[(1,)](out)

@@ -93,3 +93,13 @@ func Bump(x tl.Tensor[int32], step tl.Const) {
 	x.Store(value+1, tl.ProgramID(0))
 	tl.Assert(step != 13 || value < 0, "unlucky")
 }
+
+// SwapBytes swaps the two bytes of each element, in inline PTX.
+func SwapBytes(x tl.Tensor[uint16]) {
+	x.Tiles(3).Store(tl.PTX[uint16]("prmt.b32 $0, $1, 0, 0x2301;", "=r,r", 2, x.Tiles(3).Load(0)), 0)
+}
+
+// Lane has PTX that is not plain.
+func Lane(x tl.Tensor[uint16]) {
+	x.Store(uint16(tl.PTX[int32]("mov.u32 $0, %laneid;", "=r", 1)), 0)
+}

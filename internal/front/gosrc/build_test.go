@@ -126,7 +126,7 @@ func TestOrdinaryLoopsStayPlain(t *testing.T) {
 		small := compile.Fact{Divisor: 1, Class: compile.Small}
 		unit, err := compile.Build(k, compile.Spec{Facts: []compile.Fact{{}, small, small, small}, SmallGrid: true}, compile.Options{Verify: true})
 		if err == nil {
-			err = unit.Optimize()
+			err = unit.Optimize(nil)
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -2,7 +2,6 @@ package ttir_test
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -108,20 +107,10 @@ func TestPrintAndAssert(t *testing.T) {
 	})
 }
 
-func TestInlineAssemblyRunsOnlyAsPTX(t *testing.T) {
+func TestInlineAssembly(t *testing.T) {
 	inEveryForm(t, "assembly", func(t *testing.T, k *tilego.Kernel) {
-		for _, dev := range tilegotest.Devices(t) {
-			if strings.HasPrefix(dev.Info().Name, "cuda") {
-				out := tilegotest.Zeros[int8](8).Want([]float64{-1, -2, -3, -4, 0, 127, -128, -8})
-				tilegotest.CheckOn(t, []*tilego.Device{dev}, k, tilego.Grid{1}, out, tilegotest.Values([]int8{0, 1, 2, 3, -1, -128, 127, 7}))
-				continue
-			}
-			x, err := tilego.Zeros[int8](dev, 8)
-			err = errors.Join(err, k.Launch(dev.Stream(), tilego.Grid{1}, x, x), dev.Stream().Wait(t.Context()))
-			if message := fmt.Sprint(err); !strings.Contains(message, "generate.py:45:") || !strings.Contains(message, "inline assembly") {
-				t.Errorf("%s: got error %v", dev.Info().Name, err)
-			}
-		}
+		out := tilegotest.Zeros[int8](8).Want([]float64{-1, -2, -3, -4, 0, 127, -128, -8})
+		tilegotest.CheckOn(t, tilegotest.Devices(t), k, tilego.Grid{1}, out, tilegotest.Values([]int8{0, 1, 2, 3, -1, -128, 127, 7}))
 	})
 }
 

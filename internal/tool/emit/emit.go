@@ -104,7 +104,7 @@ func (t Target) Write(u *compile.Unit, form Form) ([]byte, error) {
 	if t.gpu != nil && form != TileIR {
 		return t.writeGPU(u, form)
 	}
-	if err := u.Optimize(); err != nil {
+	if err := u.Optimize(t.gpu); err != nil {
 		return nil, err
 	}
 	if form == TileIR {

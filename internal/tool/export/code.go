@@ -98,7 +98,7 @@ func (e *exporter) define(kind, text string) string {
 
 // compileNative puts machine code in the program's own text, so that nothing need be mapped as it runs.
 func compileNative(u *compile.Unit, target string) (definitions, fields string, err error) {
-	if err := u.Optimize(); err != nil {
+	if err := u.Optimize(nil); err != nil {
 		return "", "", err
 	}
 	code, err := u.Generate(compile.CPUSet(target))

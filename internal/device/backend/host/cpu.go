@@ -54,7 +54,7 @@ func OpenCPU(set string) (backend.Backend, backend.Info, error) {
 
 func native(isa *vec.ISA) loader {
 	return func(u *compile.Unit) (backend.Module, error) {
-		if err := u.Optimize(); err != nil {
+		if err := u.Optimize(nil); err != nil {
 			return nil, err
 		}
 		k, err := u.Native(isa)

@@ -27,5 +27,5 @@ func interpret(u *compile.Unit) (backend.Module, error) {
 	return interpreted{u.Name(), "the interpreter", func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
 		options := interp.Options{Output: inv.Output, Races: inv.Races, Trace: inv.Trace, TraceProgram: inv.TraceProgram}
 		return interp.Run(ctx, u.Func, inv.Grid, args, inv.Memory, options)
-	}}, nil
+	}}, u.TranslatePTX()
 }

@@ -47,6 +47,9 @@ type Executor func(ctx context.Context, k *thread.Kernel, t *target.Target, grid
 // Simulator returns a GPU whose code run executes.
 func Simulator(t *target.Target, run Executor) (backend.Backend, backend.Info) {
 	load := func(u *compile.Unit) (backend.Module, error) {
+		if err := u.TranslatePTX(); err != nil {
+			return nil, err
+		}
 		k, err := u.Lower(t)
 		table := u.Report
 		return interpreted{u.Name(), "the simulator", func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
