@@ -63,7 +63,8 @@ func (u *Unit) Lower(t *target.Target) (*thread.Kernel, error) {
 
 func (u *Unit) lower(t *target.Target) (*thread.Kernel, error) {
 	return generate(u, "the GPU lowering", func() (*thread.Kernel, error) {
-		k, err := lower.Lower(u.Func, t, lower.Options{Warps: u.Options.Warps, Stages: u.Options.Stages, Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices})
+		options := lower.Options{Warps: u.Options.Warps, Stages: u.Options.Stages, Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices}
+		k, err := lower.Lower(u.Func, t, options)
 		if err != nil {
 			return nil, err
 		}

@@ -117,7 +117,8 @@ func TestOtherCodeIsLeft(t *testing.T) {
 
 // Each mutant must be left alone, or become valid IR.
 func TestMutants(t *testing.T) {
-	words := strings.Fields("pred b8 s16 u64 s64 f16 f64 bf16x2 e5m2x2 f32 cvt mul mad setp shl bfe tanh prmt lop3 rz rni ftz sat relu hi wide lt {$0,$1} , { } ; @$1 !$1")
+	words := strings.Fields("pred b8 s16 u64 s64 f16 f64 bf16x2 e5m2x2 f32 " +
+		"cvt mul mad setp shl bfe tanh prmt lop3 rz rni ftz sat relu hi wide lt {$0,$1} , { } ; @$1 !$1")
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		parts := strings.SplitAfter(strings.ReplaceAll(cases[r.IntN(len(cases))].code, ".", " . "), " ")

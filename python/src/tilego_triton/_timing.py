@@ -1,4 +1,4 @@
-"""The part of torch.cuda that `triton.testing.do_bench` needs, for devices whose launches end before they return."""
+"""The part of torch.cuda that Triton and its libraries need, for devices whose launches end before they return."""
 
 import time
 
@@ -14,5 +14,17 @@ class Event:
         return (end._time - self._time) * 1e3
 
 
-def synchronize() -> None:
+def synchronize(device: object = None) -> None:
     pass
+
+
+def is_available() -> bool:
+    return True
+
+
+def device_count() -> int:
+    return 1
+
+
+def current_device() -> int:
+    return 0

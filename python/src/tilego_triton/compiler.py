@@ -11,6 +11,10 @@ from triton.backends.compiler import BaseBackend, GPUTarget
 
 BACKEND = "tilego"
 
+# Libraries take a target's back end for the name of a torch module. So on the host it is "cpu", with this before the
+# device's name as its architecture.
+HOST_ARCH = f"{BACKEND}-"
+
 # Triton wants a kernel's resources before its code exists, and callers divide by them to size grids.
 NOMINAL_SHARED_BYTES = 1024
 NOMINAL_REGISTERS = 64
@@ -87,7 +91,7 @@ class TilegoBackend(BaseBackend):
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
-        return bool(target.backend == BACKEND)
+        return bool(target.backend == BACKEND) or str(target.arch).startswith(HOST_ARCH)
 
     def hash(self) -> str:
         with open(__file__, "rb") as source:

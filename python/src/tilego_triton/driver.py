@@ -12,14 +12,21 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from . import _record, _timing
-from .compiler import BACKEND, NOMINAL_REGISTERS
+from .compiler import BACKEND, HOST_ARCH, NOMINAL_REGISTERS
 
 if TYPE_CHECKING:
     from ._library import Device
 
 _SWITCH = "TILEGO_TRITON"
 _MAX_THREADS = 1024
-_HOST_SHARED_BYTES = 1 << 20  # the host has no such limit, but callers size their tiles by one
+
+# Nominal figures, since callers size their tiles and estimate times by them. Clocks are in kHz, and the bus is in bits.
+_HOST_PROPERTIES = {
+    "max_shared_mem": 1 << 20,
+    "sm_clock_rate": 3_000_000,
+    "mem_clock_rate": 1_600_000,
+    "mem_bus_width": 128,
+}
 
 # Zeroed between timed launches, to push their data out of the cache.
 _GPU_FLUSH_BYTES = 256 << 20
@@ -61,7 +68,7 @@ class TilegoDriver(DriverBase):
         return open_device(f"cuda:{int(index)}" if self._on_gpu else self._name)
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget(BACKEND, "cuda" if self._on_gpu else self._name, 32)
+        return GPUTarget(BACKEND, "cuda", 32) if self._on_gpu else GPUTarget("cpu", HOST_ARCH + self._name, 32)
 
     def get_current_device(self) -> int:
         index = self._torch.cuda.current_device() if self._on_gpu else 0
@@ -113,10 +120,17 @@ class TilegoDriver(DriverBase):
         return code, code, NOMINAL_REGISTERS, 0, _MAX_THREADS
 
     def get_device_properties(self, index: int | None) -> dict[str, int]:
-        properties = {"max_shared_mem": _HOST_SHARED_BYTES, "max_num_regs": 1 << 16, "warpSize": 32}
+        properties = _HOST_PROPERTIES
         if self._on_gpu:
-            properties["max_shared_mem"] = self._torch.cuda.get_device_properties(index).shared_memory_per_block_optin
-        return properties | {"multiprocessor_count": self._open(index or 0).units}
+            card = self._torch.cuda.get_device_properties(index)
+            properties = {
+                "max_shared_mem": card.shared_memory_per_block_optin,
+                "sm_clock_rate": card.clock_rate,
+                "mem_clock_rate": card.memory_clock_rate,
+                "mem_bus_width": card.memory_bus_width,
+            }
+        units = self._open(index or 0).units
+        return properties | {"max_num_regs": 1 << 16, "warpSize": 32, "multiprocessor_count": units}
 
 
 def _stand_down_other_drivers() -> None:
