@@ -24,7 +24,7 @@
 //     aligned 32-bit word that holds them, so that word must be addressable;
 //   - math, whose function is then inlined from package mathlib. Where exp2 is native on f32, exp becomes exp2(x·log₂e/2)²,
 //     and the Approx forms of exp10, log, log10, pow and tan use the native Approx forms of exp2, log2, sin and cos.
-//     Where rcp is native too, tanh uses the two, and the library divides by it where it can afford to.
+//     Where rcp is native too, tanh uses the two, and an Approx div multiplies by it.
 //
 // Expansions leave repeated and unused constants behind, for the optimiser's clean-up to remove.
 package legal

@@ -3,6 +3,7 @@ package legal
 import (
 	"math"
 
+	"github.com/tilego/tilego/internal/front/mathlib"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
@@ -10,8 +11,10 @@ import (
 // float expands the optional ops on f32 and f64.
 func (l *legalizer) float(op *ir.Op) *ir.Value {
 	switch op.Code {
-	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpDiv, ir.OpFMA, ir.OpSqrt, ir.OpCmp:
+	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpFMA, ir.OpSqrt, ir.OpCmp:
 		return nil
+	case ir.OpDiv:
+		return l.byReciprocal(op)
 	}
 	if l.native(op) {
 		return nil
@@ -30,6 +33,20 @@ func (l *legalizer) float(op *ir.Op) *ir.Value {
 		return l.signed(l.Arith(ir.OpFloor, l.Arith(ir.OpAbs, x)), x)
 	}
 	return l.minMax(op)
+}
+
+// byReciprocal spells out an approximate division, so that all but two products is done once for a divisor that many elements
+// share. Both sides are scaled where the divisor or its reciprocal would be subnormal.
+func (l *legalizer) byReciprocal(op *ir.Op) *ir.Value {
+	x, y := op.Args[0], op.Args[1]
+	if !op.Has(ir.Approx) || x.Type.Elem != ir.F32 || !l.hasApprox("rcp", y) {
+		return nil
+	}
+	constant := func(c float64) *ir.Value { return l.Float(y.Type, c) }
+	size := l.Arith(ir.OpAbs, y)
+	scale := l.Select(l.Cmp(ir.Lt, size, constant(0x1p-126)), constant(0x1p24), constant(1))
+	scale = l.Select(l.Cmp(ir.Gt, size, constant(0x1p126)), constant(0.25), scale)
+	return l.mul(l.mul(x, scale), mathlib.Call(l.Builder, "rcp", ir.Approx, l.mul(y, scale)))
 }
 
 // sign does a neg or an abs on the sign bit.

@@ -301,3 +301,24 @@ func TestDotIntoF16(t *testing.T) {
 		return []*ir.Value{b.Dot(x[0], x[0], x[0], 0)}
 	}), x)
 }
+
+func TestDivisionByReciprocal(t *testing.T) {
+	x, y := samples(ir.F32, 4000), samples(ir.F32, 4001)[1:]
+	slices.Reverse(y)
+	for _, first := range edges(ir.F32) {
+		x, y = append(x, slices.Repeat([]uint64{first}, len(edges(ir.F32)))...), append(y, edges(ir.F32)...)
+	}
+	f := function("div", ir.Tile(ir.F32, len(x)), 2, func(b *ir.Builder, args []*ir.Value) []*ir.Value {
+		return []*ir.Value{b.Flagged(ir.OpDiv, ir.Approx, args...)}
+	})
+	expanded := legalized(t, f, func(*ir.Op) bool { return true })
+	if expanded.Body.Yields[0].Is(ir.OpDiv) {
+		t.Fatal("the division remains")
+	}
+	want := call(t, f, x, y)[0]
+	for i, got := range call(t, expanded, x, y)[0] {
+		if ulps := int64(got) - int64(want[i]); !same(ir.F32, got, want[i]) && (ulps < -1 || ulps > 1) {
+			t.Errorf("%#x / %#x is %#x, want %#x", x[i], y[i], got, want[i])
+		}
+	}
+}
