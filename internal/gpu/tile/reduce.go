@@ -8,6 +8,10 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
+// mostPartials is how many of the warps' results a thread takes before lanes share them. They would otherwise set the
+// kernel's need for registers, and so how many programs a core runs at once.
+const mostPartials = 4
+
 // Reduce does the reduction op on operands, which have one layout. outer maps the scalars that its block takes from outside.
 // It combines within each thread, then within each warp, and then does the same again with the warps' results.
 func Reduce(b *Builder, op *ir.Op, outer ir.Mapping, operands []Distributed) []Distributed {
@@ -21,7 +25,7 @@ func Reduce(b *Builder, op *ir.Op, outer ir.Mapping, operands []Distributed) []D
 	to := layout.Layout{Regs: slices.Clone(t.Regs), Lanes: slices.Clone(t.Lanes), Warps: slices.Clone(t.Warps)}
 	for _, bit := range across {
 		to.Warps[slices.Index(to.Warps, bit)] = layout.None
-		if free := slices.Index(to.Lanes, layout.None); free >= 0 && len(to.Regs) >= len(t.Regs)+2 {
+		if free := slices.Index(to.Lanes, layout.None); free >= 0 && len(operands)<<len(to.Regs) >= mostPartials {
 			to.Lanes[free] = bit
 		} else {
 			to.Regs = append(to.Regs, bit)
