@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -36,7 +35,7 @@ func loadKernel(name string, words []string) (front.Kernel, values, error) {
 // options fills in the warps and stages of a launch file.
 func (v values) options(o compile.Options) compile.Options {
 	if v.recorded != nil {
-		o.Warps, o.Stages = cmp.Or(o.Warps, v.recorded.Warps), cmp.Or(o.Stages, v.recorded.Stages)
+		return o.OrTritons(v.recorded.Warps, v.recorded.Stages)
 	}
 	return o
 }

@@ -16,6 +16,7 @@
 package compile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -34,6 +35,7 @@ import (
 // Options steer the compiler. Warps and Stages never change what a kernel means, and zero leaves them to the target.
 type Options struct {
 	Warps, Stages int
+	WarpsHinted   bool // Warps was chosen for Triton, so the target may change it
 	Checked       bool // checked mode, with the rules of safety.Strict
 	Unchecked     bool // only the kernel's own assertions are checked, unless Checked is set
 	ZeroDivisors  bool // with Checked, a division by zero is let through
@@ -45,6 +47,15 @@ const (
 	maxWarps  = 64
 	maxStages = 32
 )
+
+// OrTritons fills in what o leaves open from a Triton launch's num_warps and num_stages.
+func (o Options) OrTritons(warps, stages int) Options {
+	if o.Warps == 0 {
+		o.Warps, o.WarpsHinted = warps, true
+	}
+	o.Stages = cmp.Or(o.Stages, stages)
+	return o
+}
 
 // Check refuses options that no target takes.
 func (o Options) Check() error {

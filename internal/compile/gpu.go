@@ -63,8 +63,10 @@ func (u *Unit) Lower(t *target.Target) (*thread.Kernel, error) {
 
 func (u *Unit) lower(t *target.Target) (*thread.Kernel, error) {
 	return generate(u, "the GPU lowering", func() (*thread.Kernel, error) {
-		options := lower.Options{Warps: u.Options.Warps, Stages: u.Options.Stages, Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices}
-		k, err := lower.Lower(u.Func, t, options)
+		k, err := lower.Lower(u.Func, t, lower.Options{
+			Warps: u.Options.Warps, WarpsHinted: u.Options.WarpsHinted, Stages: u.Options.Stages,
+			Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices,
+		})
 		if err != nil {
 			return nil, err
 		}

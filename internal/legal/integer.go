@@ -6,6 +6,21 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
+// ExpandDivisions turns each division by a constant into multiplications. It is for a back end that has kept them through
+// [Legalize], so that its analysis of addresses could see them.
+func ExpandDivisions(f *ir.Func) {
+	l := &legalizer{native: func(*ir.Op) bool { return false }}
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code < ir.OpSDiv || op.Code > ir.OpURem {
+			return
+		}
+		l.Builder = &r.Builder
+		if v := l.integer(op); v != nil {
+			r.Replace(op, v)
+		}
+	})
+}
+
 // integer expands the optional ops on i32 and i64.
 func (l *legalizer) integer(op *ir.Op) *ir.Value {
 	switch op.Code {

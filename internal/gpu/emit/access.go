@@ -58,7 +58,14 @@ func vectorLoad(e *emitter, op *ir.Op, a *plan.Access) tile.Distributed {
 		fill = e.in(op.Fill(), a.Layout)
 	}
 	locate, result := locate(e, op, a.Layout), e.fill(v, a.Layout, fill.At)
+	constant := e.plan.Constant(v) & layout.Mask(a.Layout.Regs) &^ layout.Mask(a.Vector)
 	eachVector(op, a, func(indices []int) {
+		if indices[0]&constant != 0 && !op.Has(ir.Volatile) {
+			for _, index := range indices {
+				result.Set(index, result.At(index&^constant))
+			}
+			return
+		}
 		pointer, on := locate(indices[0])
 		var fills []*ir.Value
 		if on != nil {

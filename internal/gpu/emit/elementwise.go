@@ -52,15 +52,16 @@ func concat(e *emitter, op *ir.Op, want layout.Layout) tile.Distributed {
 	})
 }
 
-// elementwise emits op once for each distinct set of operands.
+// elementwise emits op once for each distinct set of operands, and once for each run of elements that are known to be equal.
 func elementwise(e *emitter, op *ir.Op, in layout.Layout) tile.Distributed {
 	args := make([]tile.Distributed, len(op.Args))
 	for i, arg := range op.Args {
 		args[i] = e.in(arg, in)
 	}
 	done, v := map[[3]*ir.Value]*ir.Value{}, op.Result()
+	constant := e.plan.Constant(v)
 	return e.fill(v, in, func(index int) *ir.Value {
-		operands, reg := make([]*ir.Value, len(args)), in.Reg(index)
+		operands, reg := make([]*ir.Value, len(args)), in.Reg(index&^constant)
 		for i, arg := range args {
 			operands[i] = arg.Values[reg]
 		}

@@ -12,6 +12,7 @@ package lower
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/coop"
@@ -31,6 +32,7 @@ import (
 // Options never change what a kernel means. Zero leaves the choice to the lowering.
 type Options struct {
 	Warps, Stages int
+	WarpsHinted   bool // the lowering may know better
 	Watch         ir.Watcher
 	WatchPlan     func(fmt.Stringer) // sees the plan that is about to be emitted
 	Choices       *Choices           // filled in, if not nil
@@ -58,10 +60,11 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 	specialized := func() bool { return l.strategy.Specialized }
 	prefetched := func() bool { return pipelined() && !specialized() }
 	cooperative := func() bool { return len(t.Cooperative) > 0 }
+	slowDivision := func() bool { return t.Arithmetic.SlowDivision }
 	unmasked := func() bool { return prefetched() && cooperative() && !t.SlowCompiler }
 
 	once = []ir.Pass{
-		{Name: "cluster", Run: func(f *ir.Func) { l.config.Cores, l.notes = prepare.Cluster(f, l.config) }},
+		{Name: "cluster", Run: l.cluster},
 		{Name: "dots", Run: func(f *ir.Func) { l.notes = append(l.notes, prepare.Dots(f, l.config)...) }},
 		{Name: "legalize", Run: func(f *ir.Func) { l.err = legal.Legalize(f, t.Native) }},
 		{Name: "clean", Run: opt.Clean},
@@ -85,6 +88,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "accumulators", Run: when(cooperative, coop.KeepAccumulators)},
 		{Name: "cooperative", Run: when(cooperative, func(*ir.Func) { coop.Expand(l.emitted.Builder) })},
 		{Name: "allocate", Run: func(f *ir.Func) { l.buffers, l.emitted.Kernel.SharedBytes = smem.Allocate(f, l.emitted.Builder.Users) }},
+		{Name: "division", Run: when(slowDivision, legal.ExpandDivisions)},
 		{Name: "thread", Run: opt.Clean},
 	}
 	return once, scheduling, emitting
@@ -96,6 +100,19 @@ func when(wanted func() bool, run func(*ir.Func)) func(*ir.Func) {
 			run(f)
 		}
 	}
+}
+
+func (l *lowering) reconsider(f *ir.Func, t *target.Target, warps int) int {
+	better, why := plan.BetterWarps(f, t, warps)
+	if first := slices.IndexFunc(f.Body.Ops, func(op *ir.Op) bool { return op.Pos.Known() }); better != warps && first >= 0 {
+		l.notes = append(l.notes, diag.Note{Pos: f.Body.Ops[first].Pos, Text: fmt.Sprintf("warps is %d instead of %d, since %s", better, warps, why)})
+	}
+	return better
+}
+
+func (l *lowering) cluster(f *ir.Func) {
+	cores, notes := prepare.Cluster(f, l.config)
+	l.config.Cores, l.notes = cores, append(l.notes, notes...)
 }
 
 func (l *lowering) planTiles(f *ir.Func) {
@@ -113,6 +130,9 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		return nil, err
 	}
 	l := &lowering{Options: o, budget: plan.FullBudget(t)}
+	if o.WarpsHinted {
+		warps = l.reconsider(f, t, warps)
+	}
 	l.config = plan.Config{Target: t, Machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, Cores: 1, Stages: o.Stages}
 	if o.Choices != nil {
 		l.config.Arguments = o.Choices.Arguments

@@ -22,6 +22,7 @@ type node struct {
 	parent    int32
 	indexLike bool // made from indices and scalars alone, so that it needs no class
 	onDemand  bool // emitted in each layout that is asked for
+	labour    int  // if indexLike: the longest chain of ops in it that are no arithmetic on addresses
 
 	// Of a class's root.
 	layout *layout.Layout
@@ -69,10 +70,11 @@ func (l *layouts) join(values ...*ir.Value) {
 // which does no harm if it turns out to need no class.
 func (l *layouts) connect(op *ir.Op) {
 	from, fromIndices := layout.SourceBits(op), !slices.ContainsFunc(op.Args, l.needsClass)
+	repeatable := len(op.Results) == 1 && op.Result().Type.IsTile() && (op.Code == ir.OpIota || op.Code.IsElementwise() || from != nil)
 	switch {
-	case len(op.Results) == 1 && op.Result().Type.IsTile() && fromIndices && (op.Code == ir.OpIota || op.Code.IsElementwise() || from != nil):
+	case fromIndices && repeatable && l.labourOf(op) <= mostLabour:
 		n := &l.nodes[op.Result().ID]
-		n.indexLike, n.onDemand = true, true
+		n.indexLike, n.onDemand, n.labour = true, true, l.labourOf(op)
 	case from != nil:
 		v := op.Result()
 		l.nodes[v.ID].onDemand = v.Type.IsTile()
@@ -99,6 +101,19 @@ func (l *layouts) connect(op *ir.Op) {
 			l.join(first, other)
 		}
 	}
+}
+
+// mostLabour bounds what is worked out anew in each layout. Beyond it, as for random numbers, a conversion is cheaper.
+const mostLabour = 8
+
+func (l *layouts) labourOf(op *ir.Op) (labour int) {
+	for _, v := range op.Args {
+		labour = max(labour, l.nodes[v.ID].labour)
+	}
+	if kind := op.Result().Type.Elem; op.Code == ir.OpUMulHi || op.Code == ir.OpXor && kind != ir.I1 || op.Code.IsElementwise() && kind.IsFloat() {
+		labour++
+	}
+	return labour
 }
 
 // decide gives v's class a layout unless it has one, and passes the choice on to the classes that follow from it.

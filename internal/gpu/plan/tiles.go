@@ -57,6 +57,19 @@ func (p *Plan) OnDemand(v *ir.Value) bool { return p.layouts.nodes[v.ID].onDeman
 // Range returns the bounds of an integer, so that tests which it cannot fail are left out.
 func (p *Plan) Range(v *ir.Value) analysis.Interval { return p.k.facts.Range(v) }
 
+// Constant returns the bits of an element's index on which its value does not depend.
+func (p *Plan) Constant(v *ir.Value) (mask int) {
+	if !v.Type.IsTile() {
+		return 0
+	}
+	shape := layout.ShapeOf(v)
+	for axis, run := range p.k.facts.Of(v).Constancy {
+		bits := shape.Axis(axis)
+		mask |= layout.Mask(bits[:min(layout.Log(int(run)), len(bits))])
+	}
+	return mask
+}
+
 // Notes returns the refusals of accesses. Those of dots are told by package prepare, which still sees the kinds that the author wrote.
 func (p *Plan) Notes() []diag.Note {
 	var n notes

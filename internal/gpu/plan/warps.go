@@ -39,6 +39,42 @@ func Warps(f *ir.Func, t *target.Target, warps int) (int, error) {
 	return min(1<<layout.Log(max(threads/t.WarpSize, 1)), most), nil
 }
 
+// BetterWarps takes a number of warps that was chosen for another compiler, and changes it where it is clearly wrong for this one.
+// It leaves alone a kernel that may count on its threads, or on how many of its programs run at once.
+func BetterWarps(f *ir.Func, t *target.Target, warps int) (better int, why Reason) {
+	for op := range f.All() {
+		maySpin := op.Code == ir.OpWhile && op.Contains(func(op *ir.Op) bool { return op.Code == ir.OpAtomic || op.Code == ir.OpCAS || op.Has(ir.Volatile) })
+		if maySpin || op.Code == ir.OpAsm {
+			return warps, ""
+		}
+	}
+	p, most := footprintOf(f), min(t.MaxThreads, 512)/t.WarpSize
+	each := func(total int) int { return total / (warps * t.WarpSize) }
+	if p.dotRows > 0 {
+		if warps < groupWarps && len(t.GroupMatrices) > 0 && p.dotRows >= t.GroupMatrices[0].M {
+			warps, why = groupWarps, "wgmma takes that many"
+		}
+		for warps < most && p.loops && each(p.elements) >= t.MaxRegisters/2 && each(p.registers) > t.MaxRegisters {
+			warps, why = 2*warps, tooManyRegisters
+		}
+		return warps, why
+	}
+	least := 4 // elements, which make a vector
+	if p.loops {
+		least = 2 // the iterations spread the cost of a thread
+	}
+	for warps > 1 && each(p.elements) < least {
+		warps, why = warps/2, because("its largest tile has only %d elements", p.elements)
+	}
+	for warps < most && each(p.elements) > 2*least &&
+		(each(p.registers) > t.MaxRegisters*3/4 || warps < groupWarps && each(p.registers) > t.MaxRegisters/4) {
+		warps, why = 2*warps, tooManyRegisters
+	}
+	return warps, why
+}
+
+const tooManyRegisters Reason = "each thread would hold too much of its tiles"
+
 // tileRegisters returns how many of a thread's registers tiles can have around a dot. Where lanes hold copies of each
 // other's operands, fragments take twice the room.
 func tileRegisters(t *target.Target) int {

@@ -8,8 +8,9 @@ import (
 
 // Arithmetic lists the instructions that a target has beyond the basic ops on integers, f32 and f64.
 type Arithmetic struct {
-	NoFloat64  bool // the writer refuses a kernel that computes in f64
-	NoRounding bool // floats are rounded to whole numbers by sums
+	NoFloat64    bool // the writer refuses a kernel that computes in f64
+	NoRounding   bool // floats are rounded to whole numbers by sums
+	SlowDivision bool // the assembler divides by a constant as by any other integer
 
 	Converted []ir.Kind // narrow floats that convert to and from f32
 	Computed  []ir.Kind // narrow floats with their own sum, difference and product

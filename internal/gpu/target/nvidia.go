@@ -39,13 +39,14 @@ func nvidia(version int) *Target {
 		AsyncCopy:        true,
 		MatrixLoad:       true,
 		Arithmetic: Arithmetic{
-			Converted:  []ir.Kind{ir.F16, ir.BF16},
-			Computed:   []ir.Kind{ir.F16},
-			AtomicAdd:  []ir.Kind{ir.F16, ir.F32, ir.F64},
-			AtomicBits: 32,
-			CASBits:    16,
-			Math:       []string{"exp2", "rsqrt"},
-			ApproxMath: []string{"log2", "sin", "cos", "tanh", "rcp"},
+			SlowDivision: true,
+			Converted:    []ir.Kind{ir.F16, ir.BF16},
+			Computed:     []ir.Kind{ir.F16},
+			AtomicAdd:    []ir.Kind{ir.F16, ir.F32, ir.F64},
+			AtomicBits:   32,
+			CASBits:      16,
+			Math:         []string{"exp2", "rsqrt"},
+			ApproxMath:   []string{"log2", "sin", "cos", "tanh", "rcp"},
 		},
 	}
 	for _, k := range []ir.Kind{ir.F16, ir.BF16, ir.F32, ir.I8} {

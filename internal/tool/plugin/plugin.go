@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
@@ -166,7 +167,7 @@ func (k *Kernel) call(words []byte) (*device.Call, error) {
 		return nil, err
 	}
 	var options device.Options
-	options.Warps, options.Stages, options.Checked = k.source.Warps, k.source.Stages, k.source.Checked
+	options.Options = compile.Options{Checked: k.source.Checked}.OrTritons(k.source.Warps, k.source.Stages)
 	call, err := kernel.Bind(k.device.Device, r.grid, r.args, options)
 	if err != nil {
 		return nil, err

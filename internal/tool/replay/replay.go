@@ -9,7 +9,6 @@ package replay
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -80,7 +79,7 @@ func launchAndWait(ctx context.Context, f *launch.File, dev *device.Device, kern
 	}
 	grid := [3]int{1, 1, 1}
 	copy(grid[:], f.Grid)
-	options.Warps, options.Stages = cmp.Or(options.Warps, f.Warps), cmp.Or(options.Stages, f.Stages)
+	options.Options = options.OrTritons(f.Warps, f.Stages)
 	call, err := kernel.Bind(dev, grid, args, options)
 	if err != nil {
 		return err

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// footprint is how much work a program has for its threads to share.
+type footprint struct {
+	elements  int // of the largest tile that is loaded, stored or worked out from loaded ones
+	registers int // among all threads, for the most such tiles that are live at once
+	dotRows   int // of the tallest dot, or 0
+	loops     bool
+}
+
+func footprintOf(f *ir.Func) (p footprint) {
+	l := classesOf(f, layout.Machine{})
+	held := func(v *ir.Value) bool { return l.needsClass(v) && !l.nodes[v.ID].onDemand }
+	for op := range f.All() {
+		p.loops = p.loops || op.IsLoop()
+		for _, v := range op.Results {
+			if held(v) {
+				p.elements = max(p.elements, 1<<layout.ShapeOf(v).Bits())
+			}
+		}
+		switch {
+		case op.Code.IsAccess():
+			p.elements = max(p.elements, 1<<layout.ShapeOf(op.Args[0]).Bits())
+		case op.Code == ir.OpDot:
+			p.dotRows = max(p.dotRows, 1<<len(layout.MatrixOf(op.Result()).Rows))
+		}
+	}
+	p.registers = peakBytes(f.Body, map[*ir.Value]bool{}, held) / 4
+	return p
+}
+
+// peakBytes goes backwards through a block, given what is live after it.
+func peakBytes(b *ir.Block, live map[*ir.Value]bool, held func(*ir.Value) bool) (peak int) {
+	use := func(live map[*ir.Value]bool, values []*ir.Value) {
+		for _, v := range values {
+			for v.Def != nil && !held(v) && layout.SourceBits(v.Def) != nil {
+				v = v.Def.Args[0]
+			}
+			if held(v) {
+				live[v] = true
+			}
+		}
+	}
+	use(live, b.Yields)
+	for _, op := range slices.Backward(b.Ops) {
+		bytes := 0
+		for v := range live {
+			bytes += layout.Bytes(v)
+		}
+		peak = max(peak, bytes)
+		for _, v := range op.Results {
+			delete(live, v)
+		}
+		for _, inner := range op.Blocks {
+			after := maps.Clone(live)
+			if op.IsLoop() { // the next iteration uses them again
+				use(after, inner.FreeValues())
+			}
+			peak = max(peak, peakBytes(inner, after, held))
+		}
+		use(live, op.Inputs())
+	}
+	return peak
+}
