@@ -25,7 +25,9 @@ var all = flag.Bool("all", os.Getenv("TILEGO_ALL_LAUNCHES") != "", "take every l
 
 // device returns one that interprets vISA. It shows the text of each launch to see, and runs it if that says so.
 func (c chip) device(t *testing.T, see func(text []byte) (run bool)) *device.Device {
-	dev, err := device.New(host.Simulator(c.Target, func(ctx context.Context, k *thread.Kernel, _ *target.Target, grid [3]int, args []uint64, mem memory.Map) error {
+	dev, err := device.New(host.Simulator(c.Target, func(
+		ctx context.Context, k *thread.Kernel, _ *target.Target, grid [3]int, args []uint64, mem memory.Map,
+	) error {
 		text, err := visa.Write(k, c.Target)
 		if err != nil || !see(text) {
 			return err
