@@ -77,6 +77,14 @@ func TestChecksInPipelines(t *testing.T) {
 	})
 }
 
+func TestALoadThatLeavesItsLoopStaysOff(t *testing.T) {
+	everywhere(t, func(r rig) {
+		x := r.ints(1)
+		r.ok(r.run(r.straying().kernel("Never"), 1, x, 0))
+		holds(r, x, 0)
+	})
+}
+
 func TestPaddingGivesOneValue(t *testing.T) {
 	everywhere(t, func(r rig) {
 		out, in, padding := r.ints(make([]int32, 16)...), r.ints(2, -1, 1<<30), r.straying().kernel("Padding")

@@ -95,20 +95,26 @@ func (h *hoister) place(op *ir.Op, here int) int {
 	return depth
 }
 
-// placeLoad moves a load out of one loop, and masks it off for when that has no iterations. A view guards its own bounds.
+// beforeAnyView is an offset at which a tile has no element inside its view. It is well aligned, and fits in an i32.
+const beforeAnyView = -1 << 30
+
+// placeLoad moves a load out of one loop, and turns it off for when that has no iterations. Even a view needs that,
+// since only the accesses that a kernel makes are checked against its arguments.
 func (h *hoister) placeLoad(load *ir.Op, here int) int {
 	loop := h.frames[here].owner
 	if !h.frames[here].plain || h.needs(load, here) == here || load.Attr != nil || !h.aliases.Stable(load, loop) {
 		return here
 	}
-	if load.Code == ir.OpLoad {
-		b := ir.Builder{Func: h.f, Block: h.frames[here-1].block, Pos: load.Pos}
-		start, step, mask := len(b.Block.Ops), loop.Args[2], load.Args[1]
-		runs := b.Arith(ir.OpAnd, b.Cmp(ir.Lt, loop.Args[0], loop.Args[1]), b.Cmp(ir.Gt, step, b.Int(step.Type, 0)))
+	b := ir.Builder{Func: h.f, Block: h.frames[here-1].block, Pos: load.Pos}
+	start, step := len(b.Block.Ops), loop.Step()
+	runs := b.Arith(ir.OpAnd, b.Cmp(ir.Lt, loop.From(), loop.To()), b.Cmp(ir.Gt, step, b.Int(step.Type, 0)))
+	if mask := load.Args[1]; load.Code == ir.OpLoad {
 		load.Args[1] = b.Arith(ir.OpAnd, mask, b.Broadcast(runs, mask.Type.Shape))
-		for _, op := range b.Block.Ops[start:] {
-			h.define(op.Results, here-1)
-		}
+	} else {
+		load.Args[2] = b.Select(runs, load.Args[2], b.Int(load.Args[2].Type, beforeAnyView))
+	}
+	for _, op := range b.Block.Ops[start:] {
+		h.define(op.Results, here-1)
 	}
 	return here - 1
 }

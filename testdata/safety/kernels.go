@@ -139,3 +139,12 @@ func Stuck(lock tl.Ptr[int32], count tl.Tensor[int32]) {
 	count.Store(n+1, 0)
 	tl.AtomicSwap(lock, 0, tl.Release)
 }
+
+// Never would load far outside p, if its loop ran.
+func Never(p tl.Ptr[int32], n int32) {
+	far, sum := tl.TensorOf(p, []int64{2, 4}, []int64{1 << 40, 1}).Tiles(1, 4), tl.Zeros[int32](1, 4)
+	for i := range n {
+		sum += far.Load(1, 0) * i
+	}
+	p.Store(tl.ReduceSum(sum))
+}

@@ -11,10 +11,10 @@
 // claims that this is inside p's buffer. [Plan.Apply] is told which claims hold, and gives the kernel a check for
 // each of the others. So a launch that proves them all runs the very code that an unchecked one does.
 //
-// A check that stays turns off the elements that are outside, and reports them with an assertion that lets the program
-// go on, so that its loop can still be pipelined. The same prover writes a test before the loop, this time from the
-// program's own scalars, which spares most programs the search for such an element.
+// A check that stays turns off an access that strays, and reports it with an assertion that lets the program go on, so
+// that its loop can still be pipelined. The same prover writes a test before the loop, this time from the program's own
+// scalars, which spares most programs the search for a stray element.
 //
 // Memory is safe because of the masks and the claims alone. A claim allows for integers that wrap, and rests on no
-// hint that has not been checked.
+// hint that has not been checked. Both speak only of the accesses that the kernel makes, so no later pass may add one.
 package safety

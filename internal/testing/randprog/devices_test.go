@@ -44,6 +44,18 @@ func wanted(done uint64, start time.Time) bool {
 // TestDevices takes random kernels through the same pipeline as a user's launch. A kernel that faults on the CPU kills
 // the process, and -v then shows its seed.
 func TestDevices(t *testing.T) {
+	devices := openDevices(t)
+	done, failures := uint64(0), 0
+	for start := time.Now(); wanted(done, start) && failures < maxFailures; done++ {
+		seed := *first + done**stride
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { trySeed(t, seed, devices) }) {
+			failures++
+		}
+	}
+	t.Logf("tried %d seeds from %d", done, *first)
+}
+
+func openDevices(t *testing.T) []*device.Device {
 	var devices []*device.Device
 	for _, name := range slices.DeleteFunc(device.ForTests(), func(name string) bool { return name == "interp" }) {
 		dev, err := device.Open(name)
@@ -53,14 +65,7 @@ func TestDevices(t *testing.T) {
 		t.Cleanup(func() { _ = dev.Close() })
 		devices = append(devices, dev)
 	}
-	done, failures := uint64(0), 0
-	for start := time.Now(); wanted(done, start) && failures < maxFailures; done++ {
-		seed := *first + done**stride
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { trySeed(t, seed, devices) }) {
-			failures++
-		}
-	}
-	t.Logf("tried %d seeds from %d", done, *first)
+	return devices
 }
 
 func trySeed(t *testing.T, seed uint64, devices []*device.Device) {
