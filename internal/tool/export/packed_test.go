@@ -154,8 +154,8 @@ func TestPreconditionsAndBounds(t *testing.T) {
 		{12, 1, 12, 0, 1, 0, "kernels.go:23:2: the grid is too small"},
 		{12, 2, 12, 0, -1, 0, "a bad scale or count"},
 		{12, 2, 11, 0, 1, 0, "a bad scale or count"},
-		{12, 2, 16, 0, 1, 12, "kernels.go:26:"},
-		{13, 2, 16, 0, 1, 13, "kernels.go:26:"},
+		{12, 2, 16, 0, 1, 8, "kernels.go:26:"},
+		{13, 2, 16, 0, 1, 8, "kernels.go:26:"},
 		{12, 2, 12, 12, 1, 12, "kernels.go:27:"},
 	} {
 		clear(cell.Data[:256])
