@@ -74,9 +74,9 @@ func FlashAttention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], sca
 func assertAttention[T tl.Float](out, q, k, v tl.Tensor[T], d, bm tl.Const) {
 	heads, m, n, size := q.Dim64(0), q.Dim64(1), k.Dim64(1), q.Dim64(2)
 	tl.Assert(size <= int64(d), "q has heads of %d elements, but d is %d", size, d)
-	assertShape("k", k, heads, n, size)
-	assertShape("v", v, heads, n, size)
-	assertShape("out", out, heads, m, size)
+	tl.AssertShape("k", k, heads, n, size)
+	tl.AssertShape("v", v, heads, n, size)
+	tl.AssertShape("out", out, heads, m, size)
 	tl.Assert(n > 0 || min(heads, m, size) == 0, "there are no keys to attend to")
-	assertGrid(tileCount(q, 1, bm), heads)
+	tl.AssertGrid(tileCount(q, 1, bm), heads)
 }

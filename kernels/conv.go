@@ -11,9 +11,9 @@ func Conv2D[T tl.F16 | tl.BF16 | float32](out, in, weight tl.Tensor[T], padding 
 		places := in.Dim64(axis) + 2*int64(padding) - weight.Dim64(axis) + 1 // at which the weights fit, with a stride of 1
 		return tl.CDiv(max(places, 0), int64(stride))
 	}
-	assertShape("weight", weight, weight.Dim64(0), in.Dim64(1))
-	assertShape("out", out, in.Dim64(0), weight.Dim64(0), outSize(2), outSize(3))
-	assertGrid(out.Dim64(0)*out.Dim64(2), tileCount(out, 3, bw), tileCount(out, 1, bo))
+	tl.AssertShape("weight", weight, weight.Dim64(0), in.Dim64(1))
+	tl.AssertShape("out", out, in.Dim64(0), weight.Dim64(0), outSize(2), outSize(3))
+	tl.AssertGrid(out.Dim64(0)*out.Dim64(2), tileCount(out, 3, bw), tileCount(out, 1, bo))
 
 	image, y := tl.ProgramID(0)/out.Dim(2), tl.ProgramID(0)%out.Dim(2)
 	j, o := tl.ProgramID(1), tl.ProgramID(2)

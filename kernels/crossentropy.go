@@ -5,10 +5,10 @@ import "github.com/tilego/tilego/tl"
 // CrossEntropy sets loss[i] = −log softmax(logits[i])[targets[i]], and gradient[i] to its derivative by logits[i].
 // A row with a negative target has no loss and no gradient. gradient may be logits itself. Its grid is {logits.Dim(0)}.
 func CrossEntropy[T tl.Float](loss tl.Tensor[float32], gradient, logits tl.Tensor[T], targets tl.Tensor[int32], block tl.Const) {
-	assertShape("loss", loss, logits.Dim64(0))
-	assertShape("gradient", gradient, logits.Dim64(0), logits.Dim64(1))
-	assertShape("targets", targets, logits.Dim64(0))
-	assertGrid(logits.Dim64(0))
+	tl.AssertShape("loss", loss, logits.Dim64(0))
+	tl.AssertShape("gradient", gradient, logits.Dim64(0), logits.Dim64(1))
+	tl.AssertShape("targets", targets, logits.Dim64(0))
+	tl.AssertGrid(logits.Dim64(0))
 
 	row := tl.ProgramID(0)
 	in, out := logits.At(row).Tiles(block).Pad(-tl.Inf[T]()), gradient.At(row).Tiles(block)

@@ -4,9 +4,9 @@ import "github.com/tilego/tilego/tl"
 
 // Add sets out = x + y for vectors. Its grid is {⌈n/block⌉}.
 func Add[T tl.Number](out, x, y tl.Tensor[T], block tl.Const) {
-	assertShape("y", y, x.Dim64(0))
-	assertShape("out", out, x.Dim64(0))
-	assertGrid(tileCount(x, 0, block))
+	tl.AssertShape("y", y, x.Dim64(0))
+	tl.AssertShape("out", out, x.Dim64(0))
+	tl.AssertGrid(tileCount(x, 0, block))
 
 	i := tl.ProgramID(0)
 	out.Tiles(block).Store(x.Tiles(block).Load(i)+y.Tiles(block).Load(i), i)
@@ -14,9 +14,9 @@ func Add[T tl.Number](out, x, y tl.Tensor[T], block tl.Const) {
 
 // SwiGLU sets out = gate·sigmoid(gate)·up for matrices. Its grid is {⌈out.Dim(0)/rows⌉, ⌈out.Dim(1)/cols⌉}.
 func SwiGLU[T tl.Float](out, gate, up tl.Tensor[T], rows, cols tl.Const) {
-	assertShape("up", up, gate.Dim64(0), gate.Dim64(1))
-	assertShape("out", out, gate.Dim64(0), gate.Dim64(1))
-	assertGrid(tileCount(gate, 0, rows), tileCount(gate, 1, cols))
+	tl.AssertShape("up", up, gate.Dim64(0), gate.Dim64(1))
+	tl.AssertShape("out", out, gate.Dim64(0), gate.Dim64(1))
+	tl.AssertGrid(tileCount(gate, 0, rows), tileCount(gate, 1, cols))
 
 	i, j := tl.ProgramID(0), tl.ProgramID(1)
 	g, u := float32(gate.Tiles(rows, cols).Load(i, j)), float32(up.Tiles(rows, cols).Load(i, j))

@@ -7,8 +7,8 @@ import "github.com/tilego/tilego/tl"
 func Histogram[T tl.Float](counts tl.Tensor[int32], in tl.Tensor[T], low, high float32, bins, block tl.Const) {
 	scale := float32(bins) / (high - low)
 	tl.Assert(0 < scale && scale <= tl.MaxFinite[float32](), "the range from %g up to %g cannot be cut into %d bins", low, high, bins)
-	assertShape("counts", counts, int64(bins))
-	assertGrid(min(in.Dim64(0), 1))
+	tl.AssertShape("counts", counts, int64(bins))
+	tl.AssertGrid(min(in.Dim64(0), 1))
 
 	tiles := in.Tiles(block).Pad(tl.NaN[T]())
 	own := tl.Zeros[int32](bins)

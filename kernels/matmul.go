@@ -11,9 +11,9 @@ const band = 8
 // The programs share out the ⌈m/bm⌉·⌈n/bn⌉ tiles of c, so any grid of one axis will do: a program for each tile, or one
 // for each of the device's units.
 func MatMul[C tl.Float, T tl.F8E4M3 | tl.F8E5M2 | tl.F16 | tl.BF16 | float32](c tl.Tensor[C], a, b tl.Tensor[T], bm, bn, bk tl.Const, fast tl.Flag) {
-	assertShape("b", b, b.Dim64(0), a.Dim64(1))
-	assertShape("c", c, a.Dim64(0), b.Dim64(0))
-	assertGrid(min(c.Dim64(0), c.Dim64(1), 1))
+	tl.AssertShape("b", b, b.Dim64(0), a.Dim64(1))
+	tl.AssertShape("c", c, a.Dim64(0), b.Dim64(0))
+	tl.AssertGrid(min(c.Dim64(0), c.Dim64(1), 1))
 
 	left, right, out := a.Tiles(bm, bk), b.Tiles(bn, bk), c.Tiles(bm, bn)
 	rows, cols := out.Count(0), out.Count(1)

@@ -6,7 +6,7 @@ import "github.com/tilego/tilego/tl"
 // the vector weight. Its grid is {⌈in.Dim(0)/rows⌉}.
 func RMSNorm[T tl.Float](out, in, weight tl.Tensor[T], epsilon float32, rows, width tl.Const) {
 	assertWholeRows(out, in, rows, width)
-	assertShape("weight", weight, in.Dim64(1))
+	tl.AssertShape("weight", weight, in.Dim64(1))
 
 	i := tl.ProgramID(0)
 	x := float32(in.Tiles(rows, width).Load(i, 0))

@@ -8,10 +8,10 @@ import "github.com/tilego/tilego/tl"
 func RoPE[T tl.Float](out, in tl.Tensor[T], positions tl.Tensor[int32], base float32, heads, d tl.Const, interleaved tl.Flag) {
 	tl.StaticAssert(d%2 == 0, "RoPE turns pairs, but d is %d", d)
 	tl.Assert(base > 0, "base is %g, want a positive number", base)
-	assertShape("in", in, in.Dim64(0), in.Dim64(1), int64(d))
-	assertShape("out", out, in.Dim64(0), in.Dim64(1), int64(d))
-	assertShape("positions", positions, in.Dim64(0))
-	assertGrid(in.Dim64(0), tileCount(in, 1, heads))
+	tl.AssertShape("in", in, in.Dim64(0), in.Dim64(1), int64(d))
+	tl.AssertShape("out", out, in.Dim64(0), in.Dim64(1), int64(d))
+	tl.AssertShape("positions", positions, in.Dim64(0))
+	tl.AssertGrid(in.Dim64(0), tileCount(in, 1, heads))
 
 	token, i, half := tl.ProgramID(0), tl.ProgramID(1), d/2
 	angle := float32(positions.Load(token)) * tl.Pow(base, -float32(tl.Cols(half))/float32(half))

@@ -6,8 +6,8 @@ import "github.com/tilego/tilego/tl"
 // it by the vector weight and adds the vector bias. Its grid is {⌈in.Dim(0)/rows⌉}.
 func LayerNorm[T tl.Float](out, in, weight, bias tl.Tensor[T], epsilon float32, rows, width tl.Const) {
 	assertWholeRows(out, in, rows, width)
-	assertShape("weight", weight, in.Dim64(1))
-	assertShape("bias", bias, in.Dim64(1))
+	tl.AssertShape("weight", weight, in.Dim64(1))
+	tl.AssertShape("bias", bias, in.Dim64(1))
 
 	i, n := tl.ProgramID(0), in.Dim(1)
 	x := float32(in.Tiles(rows, width).Load(i, 0))

@@ -22,8 +22,8 @@ func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
 
 // SoftmaxLong is Softmax for rows of any length, which it reads twice, a block at a time. Its grid is {in.Dim(0)}.
 func SoftmaxLong[T tl.Float](out, in tl.Tensor[T], block tl.Const) {
-	assertShape("out", out, in.Dim64(0), in.Dim64(1))
-	assertGrid(in.Dim64(0))
+	tl.AssertShape("out", out, in.Dim64(0), in.Dim64(1))
+	tl.AssertGrid(in.Dim64(0))
 
 	row := tl.ProgramID(0)
 	tiles := in.At(row).Tiles(block).Pad(-tl.Inf[T]())

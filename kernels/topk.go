@@ -7,9 +7,9 @@ import "github.com/tilego/tilego/tl"
 func TopK[T tl.Float](values tl.Tensor[T], columns tl.Tensor[int32], in tl.Tensor[T], k, block tl.Const) {
 	tl.StaticAssert(k <= block, "k is %d, but must not exceed block, which is %d", k, block)
 	tl.Assert(int64(k) <= in.Dim64(1), "k is %d, but in has rows of %d elements", k, in.Dim64(1))
-	assertShape("values", values, in.Dim64(0), int64(k))
-	assertShape("columns", columns, in.Dim64(0), int64(k))
-	assertGrid(in.Dim64(0))
+	tl.AssertShape("values", values, in.Dim64(0), int64(k))
+	tl.AssertShape("columns", columns, in.Dim64(0), int64(k))
+	tl.AssertGrid(in.Dim64(0))
 
 	row := tl.ProgramID(0)
 	tiles := in.At(row).Tiles(block).Pad(-tl.Inf[T]())

@@ -4,8 +4,8 @@ import "github.com/tilego/tilego/tl"
 
 // Transpose sets the matrix out to the transpose of in. Its grid is {⌈in.Dim(1)/cols⌉, ⌈in.Dim(0)/rows⌉}.
 func Transpose[T tl.Element](out, in tl.Tensor[T], rows, cols tl.Const) {
-	assertShape("out", out, in.Dim64(1), in.Dim64(0))
-	assertGrid(tileCount(in, 1, cols), tileCount(in, 0, rows))
+	tl.AssertShape("out", out, in.Dim64(1), in.Dim64(0))
+	tl.AssertGrid(tileCount(in, 1, cols), tileCount(in, 0, rows))
 
 	i, j := tl.ProgramID(1), tl.ProgramID(0)
 	out.Tiles(cols, rows).Store(tl.Trans(in.Tiles(rows, cols).Load(i, j)), j, i)

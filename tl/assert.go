@@ -1,0 +1,22 @@
+package tl
+
+// AssertShape asserts that t has the given sizes along its first axes. The error calls it by the given name.
+func AssertShape[T Element](name string, t Tensor[T], sizes ...int64) {
+	for axis, want := range sizes {
+		size := t.Dim64(Const(axis))
+		Assert(size == want, "%s has size %d along axis %d, want %d", name, size, axis, want)
+	}
+}
+
+// AssertGrid asserts that the grid has at least the given number of programs along each axis, and no further axes.
+// Programs beyond a tensor's tiles do nothing, but those along a further axis would repeat the work.
+func AssertGrid(least ...int64) {
+	for axis := range Unroll(3) {
+		programs := int64(NumPrograms(axis))
+		if int(axis) < len(least) {
+			Assert(programs >= least[axis], "the grid has size %d along axis %d, want at least %d", programs, axis, least[axis])
+		} else {
+			Assert(programs == 1, "the grid has size %d along axis %d, want 1", programs, axis)
+		}
+	}
+}
