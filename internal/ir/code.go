@@ -33,7 +33,7 @@ const (
 	OpPopCount // (x)
 
 	OpDiv       // (x, y); flag Approx allows an error of 2 ULP
-	OpFMA       // (x, y, z): x·y + z, rounded once
+	OpFMA       // (x, y, z): x·y + z, rounded once; narrow floats go by way of f32, unless flag Approx leaves that open
 	OpSqrt      // (x); flag Approx allows an error of 2 ULP
 	OpMin       // (x, y): NaN if either is; −0 is below +0
 	OpMax       // (x, y): likewise
@@ -80,7 +80,8 @@ const (
 	OpScan
 	// OpDot is (a, b, acc): acc + a·b over [m, k], [k, n] and [m, n], each with or without one leading batch axis, summed
 	// in any order. The kinds are i8·i8 in i32, f64·f64 in f64, or other floats in f32 or f16; a and b differ in kind only
-	// between the two fp8s. Flag TF32 lets f32 operands keep 10 mantissa bits; Approx lets fp8 sums lose precision.
+	// between the two fp8s. Flag TF32 lets f32 operands keep 10 mantissa bits, and BF16x3 and BF16x6 let them be split for
+	// matrix units; Approx lets fp8 sums lose precision.
 	OpDot
 
 	OpLoad   // (p, mask, fill): fill where mask is false; flags Volatile and Streaming
@@ -130,10 +131,13 @@ const (
 	SharedOnly                   // a barrier of the thread IR that need not order global memory
 	Continues                    // an assertion after whose failure the program may go on
 	Likely                       // a truth value that fails only in a corner of the language
+	BF16x3                       // f32 operands may be split in two bf16 each, which keeps about 16 bits of a product
+	BF16x6                       // or in three, which keeps about as many as f32 has
 )
 
 var flagNames = [...]string{
 	"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues", "likely",
+	"bf16x3", "bf16x6",
 }
 
 // Has reports whether any of the given flags is set.

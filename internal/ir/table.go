@@ -61,7 +61,7 @@ var ops = [NumCodes]opInfo{
 	OpPopCount: unary("popcount", onInts),
 
 	OpDiv:       binaryOp("div", onFloats).with(Approx),
-	OpFMA:       {name: "fma", args: 3, results: 1, check: onFloats, commutes: true},
+	OpFMA:       {name: "fma", args: 3, results: 1, flags: Approx, check: onFloats, commutes: true},
 	OpSqrt:      unary("sqrt", onFloats).with(Approx),
 	OpMin:       commuting("min", onFloats),
 	OpMax:       commuting("max", onFloats),
@@ -102,7 +102,7 @@ var ops = [NumCodes]opInfo{
 
 	OpReduce: {name: "reduce", args: 1, variadic: true, results: anyNumber, blocks: 1, attr: Axis(0), check: checkCombining},
 	OpScan:   {name: "scan", args: 1, variadic: true, results: anyNumber, blocks: 1, attr: Axis(0), flags: Reverse, check: checkCombining},
-	OpDot:    {name: "dot", args: 3, results: 1, flags: TF32 | Approx, check: checkDot},
+	OpDot:    {name: "dot", args: 3, results: 1, flags: TF32 | BF16x3 | BF16x6 | Approx, check: checkDot},
 
 	OpLoad:   {name: "load", args: 3, results: 1, flags: Volatile | Streaming, effects: Reads, check: checkLoad},
 	OpStore:  {name: "store", args: 3, flags: Streaming, effects: Writes, check: checkWrite},

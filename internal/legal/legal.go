@@ -79,7 +79,7 @@ func (l *legalizer) rule(op *ir.Op) *ir.Value {
 		return l.shortInt(op)
 	case kind.IsInt():
 		return l.integer(op)
-	case kind.IsNarrowFloat() && (op.Code == ir.OpAdd || op.Code == ir.OpSub || op.Code == ir.OpMul) && l.native(op):
+	case kind.IsNarrowFloat() && (op.Code == ir.OpAdd || op.Code == ir.OpSub || op.Code == ir.OpMul || op.Code == ir.OpFMA && op.Has(ir.Approx)) && l.native(op):
 		return nil
 	case kind.IsNarrowFloat():
 		return l.inSingle(op)

@@ -14,6 +14,14 @@ func direct(code ir.Code) valued {
 	return func(l *lowerer, op instance) *ir.Value { return same(l, op, code, 0, nil) }
 }
 
+// fma lets a GPU use its own instruction for 16-bit floats, as Triton does.
+func fma(l *lowerer, op instance) *ir.Value {
+	if op.Result().Elem.IsNarrowFloat() {
+		return same(l, op, ir.OpFMA, ir.Approx, nil)
+	}
+	return same(l, op, ir.OpFMA, 0, nil)
+}
+
 func same(l *lowerer, op instance, code ir.Code, flags ir.Flags, attr ir.Attr) *ir.Value {
 	return l.Emit(&ir.Op{Code: code, Flags: flags, Attr: attr, Args: l.plains(op.args)}, op.Result())[0]
 }

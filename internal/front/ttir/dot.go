@@ -8,14 +8,16 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// Of these only tf32 gives up precision that a user could miss: the others imitate f32 with several passes.
 var precisions = syntax.Enum{Cases: []string{"tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"}, Fallback: "ieee"}
+
+// Six products of bf16 take the matrix units as long as three of tf32. They are more exact, and take operands either way round.
+var precisionFlags = map[string]ir.Flags{"tf32": ir.TF32, "tf32x3": ir.BF16x6, "bf16x3": ir.BF16x3, "bf16x6": ir.BF16x6}
 
 func dot(l *lowerer, op instance) *ir.Value {
 	var flags ir.Flags
 	switch kind, precision := op.args[0].typ.IR.Elem, op.choice("inputPrecision", precisions); {
-	case kind == ir.F32 && precision == "tf32":
-		flags = ir.TF32
+	case kind == ir.F32:
+		flags = precisionFlags[precision]
 	case kind.IsFloat() && kind.Bits() == 8 && op.isSet("maxNumImpreciseAcc"):
 		flags = ir.Approx
 	}

@@ -154,7 +154,7 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"math.floor":     onFloats(1, direct(ir.OpFloor)),
 		"math.trunc":     onFloats(1, direct(ir.OpTrunc)),
 		"math.roundeven": onFloats(1, direct(ir.OpRoundEven)),
-		"math.fma":       onFloats(3, direct(ir.OpFMA)),
+		"math.fma":       onFloats(3, fma),
 		"math.sqrt":      onFloats(1, approximate(ir.OpSqrt)),
 		"math.rsqrt":     onFloats(1, library("rsqrt", ir.Approx)),
 		"math.exp":       onFloats(1, library("exp", ir.Approx)),

@@ -89,34 +89,3 @@ func vectorStore(e *emitter, op *ir.Op, a *plan.Access, x tile.Distributed) {
 		e.StoreGlobal(a.Flags, pointer, e.And(on, owns), tile.ToWords(e.Builder, x.AtEach(indices)...)...)
 	})
 }
-
-// atomic lets each element's owner do the update. Barriers extend its order from that thread to the whole program.
-func atomic(e *emitter, op *ir.Op) {
-	v, how, a := op.Result(), op.Attr.(ir.Atomic), e.plan.Accesses[op]
-	x, locate, owns := e.in(op.Args[len(op.Args)-2], a.Layout), locate(e, op, a.Layout), e.Owns(a.Layout)
-	expected := e.in(op.Args[1], a.Layout)
-	if how.Order&ir.Release != 0 {
-		e.SyncGlobal()
-	}
-	var old tile.Distributed
-	if len(a.Vector) > 0 {
-		eachVector(op, a, func(indices []int) {
-			pointer, on := locate(indices[0])
-			e.AtomicPair(how, v.Type.Elem, pointer, e.And(on, owns), e.Pack(x.AtEach(indices)...))
-		})
-	} else {
-		old = e.fill(v, a.Layout, func(index int) *ir.Value {
-			pointer, on := locate(index)
-			if op.Code == ir.OpCAS {
-				return e.CAS(how, pointer, e.And(on, owns), expected.At(index), x.At(index))
-			}
-			return e.Atomic(how, pointer, e.And(on, owns), x.At(index))
-		})
-	}
-	if how.Order&ir.Acquire != 0 {
-		e.SyncGlobal()
-	}
-	if !a.Unused {
-		e.set(v, tile.FromOwners(e.Builder, old))
-	}
-}

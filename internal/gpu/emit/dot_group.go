@@ -105,6 +105,9 @@ func groupDot(e *emitter, op *ir.Op, d *plan.Dot, acc tile.Distributed) tile.Dis
 		acc.Set(index, registers[i])
 	}
 	started := &inFlight{acc, updated, registers[len(updated):], []*ir.Value{o.a.Buffer, o.b.Buffer}}
+	if before := e.inFlight[op.Args[2]]; before != nil { // this dot continues its sum
+		started.held, started.buffers = slices.Concat(before.held, started.held), slices.Concat(before.buffers, started.buffers)
+	}
 	if d.Awaited {
 		e.inFlight[op.Result()] = started
 		return acc

@@ -58,6 +58,9 @@ func elementwise(e *emitter, op *ir.Op, in layout.Layout) tile.Distributed {
 	for i, arg := range op.Args {
 		args[i] = e.in(arg, in)
 	}
+	if values := inPairs(e, op, args); values != nil {
+		return tile.Distributed{Layout: in, Shape: layout.ShapeOf(op.Result()), Values: values}
+	}
 	done, v := map[[3]*ir.Value]*ir.Value{}, op.Result()
 	constant := e.plan.Constant(v)
 	return e.fill(v, in, func(index int) *ir.Value {

@@ -35,7 +35,7 @@ func TestLinearCopiesNeedTheirWaitsAndBarriers(t *testing.T) {
 func TestPairedAtomicsAddAsSingleOnesDo(t *testing.T) {
 	s := sample{"Accumulate", 1, 0, []any{of(ir.F16, 208), of(ir.F16, 208), 256}}
 	paired, single := s.lower(t, "gfx942"), s.lower(t, "sm_80")
-	if pairs, singles := paired.count(is(thread.AtomicPair)), paired.count(is(thread.Atomic)); pairs != 2 || singles > 0 {
+	if pairs, singles := paired.count(is(thread.AtomicVector)), paired.count(is(thread.Atomic)); pairs != 2 || singles > 0 {
 		t.Errorf("four elements take %d paired and %d single atomics", pairs, singles)
 	}
 	for _, l := range []lowered{paired, single} {

@@ -64,11 +64,14 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 	unmasked := func() bool { return prefetched() && cooperative() && !t.SlowCompiler }
 
 	once = []ir.Pass{
+		{Name: "orders", Run: prepare.WeakenOrders},
 		{Name: "cluster", Run: l.cluster},
 		{Name: "dots", Run: func(f *ir.Func) { l.notes = append(l.notes, prepare.Dots(f, l.config)...) }},
+		{Name: "halves", Run: func(f *ir.Func) { prepare.IntegersToHalves(f, t) }},
 		{Name: "legalize", Run: func(f *ir.Func) { l.err = legal.Legalize(f, t.Native) }},
 		{Name: "clean", Run: opt.Clean},
 		{Name: "offsets", Run: prepare.CarryOffsets},
+		{Name: "repeats", Run: prepare.LoadOnce},
 	}
 	scheduling = []ir.Pass{
 		{Name: "strategy", Run: func(f *ir.Func) { l.strategy = plan.ChooseStrategy(f, l.config, l.budget) }},

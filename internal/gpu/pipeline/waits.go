@@ -15,9 +15,9 @@ import (
 //
 // A dot whose left operand comes from the iteration before is awaited right after the next reduction, which in attention is
 // long enough to hide it. The ops that overwrite that operand can then fill the gaps in the arithmetic that follows.
-func WaitForDots(f *ir.Func, c plan.Config) { waitForDots(f, f.Body, c) }
+func WaitForDots(f *ir.Func, c plan.Config) { waitForDots(f, f.Body, c, f.UseCounts()) }
 
-func waitForDots(f *ir.Func, block *ir.Block, c plan.Config) {
+func waitForDots(f *ir.Func, block *ir.Block, c plan.Config, uses []int) {
 	b, awaited := &ir.Builder{Func: f, Block: block}, ir.Mapping{}
 	var started []*ir.Value // the results of the dots in flight, which end in this order
 	leave := func(pending int) {
@@ -28,10 +28,13 @@ func waitForDots(f *ir.Func, block *ir.Block, c plan.Config) {
 	old := block.Ops
 	block.Ops = nil
 	for _, op := range old {
+		if n := len(started); n > 0 && plan.Continues(c, op, uses) && op.Args[2] == started[n-1] {
+			started = started[:n-1] // its wait will do for both
+		}
 		leave(mayStayInFlight(op, started))
 		op.ReplaceUses(awaited)
 		for _, inner := range op.Blocks {
-			waitForDots(f, inner, c)
+			waitForDots(f, inner, c, uses)
 		}
 		block.Ops = append(block.Ops, op)
 		switch {

@@ -19,6 +19,7 @@ type Access struct {
 	Narrow Reason        // why they are not more, where a thread has enough elements for that to matter
 	Flags  thread.Flags
 	Unused bool // nothing reads the result of an atomic
+	Fenced bool // its instructions are relaxed, and share the fences that its order needs
 
 	Map   TensorMap // for TMA
 	Boxes Boxes     // for a store by TMA
@@ -82,16 +83,15 @@ func tryTMAStore(k *kernel, op *ir.Op, a *Access, scratch int) bool {
 	return a.try(TMA, refused)
 }
 
-// planAtomic updates two neighbours at once where the target can, which gives no old values.
+// planAtomic updates several neighbours at once where the target can, which gives no old values.
 func planAtomic(k *kernel, op *ir.Op, a *Access, in layout.Layout) {
 	p := patternOf(k, op)
 	a.Layout, a.Unused = in, k.uses[op.Result().ID] == 0
 	if !p.suits(in) {
 		a.Layout = p.coalesced(k.Machine)
 	}
-	if a.Unused {
-		a.Vector = p.vectorIn(a.Layout)
-	}
+	a.Vector = p.vectorIn(a.Layout)
+	a.Fenced = k.Target.Fences && a.Layout.Len() > 1<<len(a.Vector)
 }
 
 // ringCopyOf plans the load whose tile a ring.copy takes. It returns nil if the copy must go through registers after all,

@@ -42,10 +42,7 @@ func patternOf(k *kernel, op *ir.Op) *pattern {
 		return because("the tile's rows of %d %v are no multiple of %d bytes", length, p.elem, k.Target.VectorBytes)
 	})
 	if op.Code == ir.OpAtomic || op.Code == ir.OpCAS {
-		p.vector = min(p.vector, 1)
-		if !addsPairs(k, op) {
-			p.vector = 0
-		}
+		p.vector = min(p.vector, layout.Log(atomicWidth(k, op)))
 	}
 	k.patterns[op] = p
 	return p
@@ -59,9 +56,12 @@ func (p *pattern) limit(k *kernel, elements int64, why func() Reason) {
 	}
 }
 
-// addsPairs reports whether an atomic could update two neighbours at once.
-func addsPairs(k *kernel, op *ir.Op) bool {
-	return op.Code == ir.OpAtomic && op.Attr.(ir.Atomic).Update == ir.Add && slices.Contains(k.Target.Arithmetic.PairedAtomicAdd, op.Result().Type.Elem)
+// atomicWidth returns how many neighbours one instruction of an atomic could update.
+func atomicWidth(k *kernel, op *ir.Op) int {
+	if op.Code != ir.OpAtomic || op.Attr.(ir.Atomic).Update != ir.Add || k.uses[op.Result().ID] > 0 {
+		return 1
+	}
+	return k.Target.AtomicAddWidth(op.Result().Type.Elem)
 }
 
 func (p *pattern) fitPointers(k *kernel, pointers, mask *ir.Value) {

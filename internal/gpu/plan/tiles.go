@@ -41,8 +41,10 @@ func Tiles(f *ir.Func, c Config, s *Schedule) *Plan {
 			if copied := ringCopyOf(k, op); copied != nil {
 				p.Accesses[op.Args[2].Def] = copied
 			}
-		case async.Is(op, async.DotWait) && op.Args[0].Is(ir.OpDot):
-			p.Dots[op.Args[0].Def].Awaited = true
+		case async.Is(op, async.DotWait):
+			for sum := op.Args[0]; sum.Is(ir.OpDot) && p.Dots[sum.Def].Way == GroupMMA; sum = sum.Def.Args[2] {
+				p.Dots[sum.Def].Awaited = true
+			}
 		}
 	}
 	return p

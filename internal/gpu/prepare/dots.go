@@ -9,7 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// Dots widens operands to a kind that the target can multiply, and cuts dots whose operands would not fit in shared memory.
+// Dots widens or splits operands to a kind that the target can multiply, and cuts dots whose operands would not fit in shared memory.
 // It returns the notes on how each dot is done.
 func Dots(f *ir.Func, c plan.Config) []diag.Note {
 	d := dots{config: c}
@@ -22,7 +22,11 @@ func Dots(f *ir.Func, c plan.Config) []diag.Note {
 		if kind.IsNarrowFloat() {
 			acc = r.Convert(ir.OpFConvert, acc, ir.F32)
 		}
-		r.Replace(op, r.Convert(ir.OpFConvert, d.inPieces(op.Args[0], op.Args[1], acc), kind))
+		multiply := d.inPieces
+		if d.splits() {
+			multiply = d.inParts
+		}
+		r.Replace(op, r.Convert(ir.OpFConvert, multiply(op.Args[0], op.Args[1], acc), kind))
 	})
 	return d.notes
 }
@@ -59,7 +63,7 @@ func (d *dots) inPieces(x, y, acc *ir.Value) *ir.Value {
 		return d.inPieces(d.Slice(x, last, half, k), d.Slice(y, last-1, half, k), acc)
 	}
 	d.notes = append(d.notes, decision.Notes(d.op)...)
-	return d.Dot(x, y, acc, d.op.Flags)
+	return d.Dot(x, y, acc, d.op.Flags&^splitFlags)
 }
 
 // widened returns operands that the target can multiply, and how it will. Narrow floats that no matrix unit takes become

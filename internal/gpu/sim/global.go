@@ -71,14 +71,17 @@ func (w *warp) changeEdge(address uint64, change func(word []byte)) bool {
 	return found > 0
 }
 
-func atomicPair(k ir.Kind, args []slot) step {
-	add := scalar.Update(ir.Add, k)
+func atomicVector(k ir.Kind, args []slot) step {
+	add, size, words := scalar.Update(ir.Add, k), k.Bytes(), args[2:]
 	return func(w *warp) {
 		w.cluster.atomics.Lock()
 		defer w.cluster.atomics.Unlock()
 		for lane := range w.where(args[1]).all() {
-			data, x := w.global(lane, w.at(args[0])[lane], 4, 4), w.at(args[2])[lane]
-			encode(data, 4, add(decode(data, 2), k.Wrap(x), 0)|add(decode(data[2:], 2), x>>16, 0)<<16)
+			data := w.global(lane, w.at(args[0])[lane], 4*len(words), 4*len(words))
+			for at := 0; at < len(data); at += size {
+				x := k.Wrap(w.at(words[at/4])[lane] >> (at % 4 * 8))
+				encode(data[at:], size, add(decode(data[at:], size), x, 0))
+			}
 		}
 	}
 }

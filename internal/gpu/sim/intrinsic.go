@@ -23,18 +23,22 @@ func intrinsicStep(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []
 		return unpack(op.Result().Type.Elem, args[0], results)
 	case thread.ConvertPair:
 		return convertPair(in.Kind, args, results[0])
+	case thread.PickBytes:
+		return pickBytes(args, results[0])
+	case thread.PairedFMA:
+		return pairedFMA(in.Kind, args, results[0])
 
 	case thread.Load, thread.Store, thread.LoadShared, thread.StoreShared, thread.LoadRemote:
 		return accessStep(c, op, in, args, results)
 	case thread.Atomic, thread.CAS:
 		c.communicates = true
 		return globalAtomic(in, op.Result().Type.Elem, args, results[0])
-	case thread.AtomicPair:
-		return atomicPair(in.Kind, args)
+	case thread.AtomicVector:
+		return atomicVector(in.Kind, args)
 	case thread.AtomicShared:
 		c.accessesShared(4)
 		return func(w *warp) { w.addShared(args, results[0]) }
-	case thread.FenceMbarrierInit, thread.PrefetchMap:
+	case thread.Fence, thread.FenceMbarrierInit, thread.PrefetchMap:
 		return func(*warp) {}
 
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:
@@ -105,6 +109,29 @@ func convertPair(k ir.Kind, args []slot, pair slot) step {
 		lanewise.Each(w.at(pair), w.at(args[0]), w.at(args[1]), func(low, high uint64) uint64 {
 			return scalar.FromFloat(k, float64(lanewise.Single(low))) | scalar.FromFloat(k, float64(lanewise.Single(high)))<<k.Bits()
 		})
+	}
+}
+
+func pickBytes(args []slot, word slot) step {
+	return func(w *warp) {
+		for lane, which := range w.at(args[2]) {
+			both, picked := w.at(args[0])[lane]|w.at(args[1])[lane]<<32, uint64(0)
+			for i := range 4 {
+				picked |= both >> (which >> (4 * i) & 7 * 8) & 0xff << (8 * i)
+			}
+			w.at(word)[lane] = picked
+		}
+	}
+}
+
+func pairedFMA(k ir.Kind, args []slot, pair slot) step {
+	half := &ir.Value{Type: ir.Scalar(k)}
+	fma := scalar.Func(&ir.Op{Code: ir.OpFMA, Args: []*ir.Value{half, half, half}, Results: []*ir.Value{half}})
+	return func(w *warp) {
+		x, y, z := w.at(args[0]), w.at(args[1]), w.at(args[2])
+		for lane := range x {
+			w.at(pair)[lane] = fma(k.Wrap(x[lane]), k.Wrap(y[lane]), k.Wrap(z[lane])) | fma(x[lane]>>16, y[lane]>>16, z[lane]>>16)<<16
+		}
 	}
 }
 

@@ -14,9 +14,11 @@ type Arithmetic struct {
 
 	Converted []ir.Kind // narrow floats that convert to and from f32
 	Computed  []ir.Kind // narrow floats with their own sum, difference and product
+	PairedFMA bool      // and with a fused product and sum, of one or of two at once
 
 	AtomicAdd       []ir.Kind // floats with an atomic sum
 	PairedAtomicAdd []ir.Kind // 16-bit floats with an atomic sum of two neighbours
+	VectorAtomicAdd []ir.Kind // floats with one of a whole vector
 	AtomicBits      int       // the narrowest integer that has every atomic update
 	CASBits         int       // the narrowest compare-and-swap
 
@@ -47,6 +49,8 @@ func (t *Target) Native(op *ir.Op) bool {
 		return !a.NoRounding && isWide(op.Result())
 	case ir.OpAdd, ir.OpSub, ir.OpMul:
 		return isWide(op.Result()) || slices.Contains(a.Computed, op.Result().Type.Elem)
+	case ir.OpFMA:
+		return isWide(op.Result()) || a.PairedFMA && op.Has(ir.Approx) && slices.Contains(a.Computed, op.Result().Type.Elem)
 	case ir.OpCmp:
 		return isWide(op.Args[0])
 	}
@@ -61,6 +65,17 @@ func (t *Target) HasAtomic(update ir.Update, k ir.Kind) bool {
 		return k.Bits() >= t.Arithmetic.AtomicBits
 	}
 	return update == ir.Add && slices.Contains(t.Arithmetic.AtomicAdd, k)
+}
+
+// AtomicAddWidth returns how many neighbours of kind k one instruction can add to, if their old values are not wanted.
+func (t *Target) AtomicAddWidth(k ir.Kind) int {
+	switch {
+	case slices.Contains(t.Arithmetic.VectorAtomicAdd, k):
+		return t.VectorBytes / k.Bytes()
+	case slices.Contains(t.Arithmetic.PairedAtomicAdd, k):
+		return 2
+	}
+	return 1
 }
 
 func (t *Target) converts(from, to ir.Kind, towardZero bool) bool {

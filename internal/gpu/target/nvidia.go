@@ -37,16 +37,20 @@ func nvidia(version int) *Target {
 		RegistersPerCore: 65536,
 		VectorBytes:      16,
 		AsyncCopy:        true,
+		Fences:           true,
+		PickBytes:        true,
 		MatrixLoad:       true,
 		Arithmetic: Arithmetic{
-			SlowDivision: true,
-			Converted:    []ir.Kind{ir.F16, ir.BF16},
-			Computed:     []ir.Kind{ir.F16},
-			AtomicAdd:    []ir.Kind{ir.F16, ir.F32, ir.F64},
-			AtomicBits:   32,
-			CASBits:      16,
-			Math:         []string{"exp2", "rsqrt"},
-			ApproxMath:   []string{"log2", "sin", "cos", "tanh", "rcp"},
+			SlowDivision:    true,
+			Converted:       []ir.Kind{ir.F16, ir.BF16},
+			Computed:        []ir.Kind{ir.F16},
+			PairedFMA:       true,
+			AtomicAdd:       []ir.Kind{ir.F16, ir.F32, ir.F64},
+			PairedAtomicAdd: []ir.Kind{ir.F16},
+			AtomicBits:      32,
+			CASBits:         16,
+			Math:            []string{"exp2", "rsqrt"},
+			ApproxMath:      []string{"log2", "sin", "cos", "tanh", "rcp"},
 		},
 	}
 	for _, k := range []ir.Kind{ir.F16, ir.BF16, ir.F32, ir.I8} {
@@ -66,6 +70,7 @@ func nvidia(version int) *Target {
 		t.MatrixStore, t.Elect = true, true
 		t.Arithmetic.Computed = append(t.Arithmetic.Computed, ir.BF16)
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.BF16)
+		t.Arithmetic.VectorAtomicAdd = []ir.Kind{ir.F16, ir.BF16, ir.F32}
 	}
 	if version == 90 {
 		t.PTX.Target = "sm_90a"

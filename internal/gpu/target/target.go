@@ -31,6 +31,8 @@ type Target struct {
 	BlockAccess   bool // fragments straight from and to 2-D arrays in global memory
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
 	Elect         bool // an instruction that picks one lane
+	Fences        bool // a fence can order many relaxed atomics, each of which would otherwise have one of its own
+	PickBytes     bool // an instruction that makes a word of any bytes of two others
 	SlowCompiler  bool // the driver takes so long over long code that a dot should be a loop
 	MoveRegisters bool // warp groups can pass registers to each other, as with setmaxnreg
 

@@ -143,9 +143,14 @@ func (b *Builder) CAS(how ir.Atomic, p, on, expected, x *ir.Value) *ir.Value {
 	return b.value(Intrinsic{Code: CAS, Atomic: how}, x.Type.Elem, p, b.orTrue(on), expected, x)
 }
 
-// AtomicPair adds the two floats of kind k in x to those at p.
-func (b *Builder) AtomicPair(how ir.Atomic, k ir.Kind, p, on, x *ir.Value) {
-	b.do(Intrinsic{Code: AtomicPair, Atomic: how, Kind: k}, p, b.orTrue(on), x)
+// AtomicVector adds the floats of kind k in some words to those at p.
+func (b *Builder) AtomicVector(how ir.Atomic, k ir.Kind, p, on *ir.Value, words ...*ir.Value) {
+	b.Intrinsic(Intrinsic{Code: AtomicVector, Atomic: how, Kind: k}, join(words, p, b.orTrue(on)))
+}
+
+// Fence releases for the relaxed atomics after it, or acquires for those before it.
+func (b *Builder) Fence(order ir.Order, scope ir.Scope) {
+	b.do(Intrinsic{Code: Fence, Atomic: ir.Atomic{Order: order, Scope: scope}})
 }
 
 // AtomicShared adds x to the i32 at addr, and returns its old value.

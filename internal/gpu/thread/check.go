@@ -111,6 +111,13 @@ func checkStore(_ Intrinsic, values, results []*ir.Value) error {
 	return checkVector(values)
 }
 
+func checkWords(in Intrinsic, words, results []*ir.Value) error {
+	if !allOf(i32, words) {
+		return errors.New("its values must be i32")
+	}
+	return checkStore(in, words, results)
+}
+
 func checkAtomic(in Intrinsic, rest, results []*ir.Value) error {
 	operands := 1
 	if in.Code == CAS {

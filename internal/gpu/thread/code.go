@@ -18,6 +18,8 @@ const (
 	Pack        // (x…): two or four of one kind as one integer, the first in the low bits
 	Unpack      // (x): the reverse
 	ConvertPair // (low, high) Kind: two f32 rounded to a narrow float, and packed
+	PairedFMA   // (x, y, z) Kind: x·y + z for each of the two 16-bit floats in these words
+	PickBytes   // (x, y, which): four of the eight bytes of x and y, numbered from 0 to 7 by the low hexadecimal digits of which
 
 	Load         // (p, on, fill…) Volatile, Streaming, ReadOnly: 1, 2 or 4 values of one kind; the fills may be left out
 	Store        // (p, on, x…) Streaming
@@ -25,7 +27,8 @@ const (
 	StoreShared  // (addr, on, x…): threads may write the same value to one place
 	Atomic       // (p, on, x) Atomic: the old value. Its order speaks for this thread and what it has synchronised with.
 	CAS          // (p, on, expected, x) Atomic: the old value
-	AtomicPair   // (p, on, x) Atomic, Kind: adds the two 16-bit floats in the i32 x to those at p
+	AtomicVector // (p, on, word…) Atomic, Kind: adds the floats in 1, 2 or 4 i32 to those at p, each of them atomically
+	Fence        // () Atomic.Order and Scope: gives that order to the thread's relaxed atomics, as in C++
 	AtomicShared // (addr, on, x): adds the i32 x, and gives the old value
 
 	ShuffleXor   // (x, n): the 32-bit x of lane^n

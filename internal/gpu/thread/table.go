@@ -56,6 +56,8 @@ var table = [NumCodes]row{
 	Pack:        {name: "pack", rest: checkPack},
 	Unpack:      {name: "unpack", rest: checkUnpack},
 	ConvertPair: {name: "convertpair", args: kinds{f32, f32}, rest: checkPair, options: takesKind, needs: hasPair},
+	PairedFMA:   {name: "pairedfma", args: kinds{i32, i32, i32}, results: kinds{i32}, options: takesKind, needs: hasPairedFMA},
+	PickBytes:   {name: "pickbytes", args: kinds{i32, i32, i32}, results: kinds{i32}, needs: picksBytes},
 
 	Load:         {name: "load", args: kinds{ptr, i1}, rest: checkLoad, flags: Volatile | Streaming | ReadOnly, effects: reads},
 	Store:        {name: "store", args: kinds{ptr, i1}, rest: checkStore, flags: Streaming, effects: writes},
@@ -63,7 +65,8 @@ var table = [NumCodes]row{
 	StoreShared:  {name: "shared.store", args: kinds{i32, i1}, rest: checkStore, effects: writes},
 	Atomic:       {name: "atomic", args: kinds{ptr, i1}, rest: checkAtomic, options: takesAtomic, effects: both, needs: hasAtomic},
 	CAS:          {name: "cas", args: kinds{ptr, i1}, rest: checkAtomic, options: takesAtomic, effects: both, needs: hasAtomic},
-	AtomicPair:   {name: "atomic.pair", args: kinds{ptr, i1, i32}, options: takesAtomic | takesKind, effects: both, needs: hasAtomicPair},
+	AtomicVector: {name: "atomic.vector", args: kinds{ptr, i1}, rest: checkWords, options: takesAtomic | takesKind, effects: both, needs: hasAtomicVector},
+	Fence:        {name: "fence", options: takesAtomic, effects: both, needs: hasFences},
 	AtomicShared: {name: "shared.add", args: kinds{i32, i1, i32}, results: kinds{i32}, effects: both},
 
 	ShuffleXor:   {name: "shuffle.xor", rest: checkShuffle},
@@ -157,8 +160,16 @@ func hasLinearCopy(t *target.Target, in Intrinsic, _ *ir.Op) bool {
 	return slices.Contains(t.LinearCopy, in.Count)
 }
 
-func hasAtomicPair(t *target.Target, in Intrinsic, _ *ir.Op) bool {
-	return in.Atomic.Update == ir.Add && slices.Contains(t.Arithmetic.PairedAtomicAdd, in.Kind)
+func hasAtomicVector(t *target.Target, in Intrinsic, op *ir.Op) bool {
+	n := 4 * len(op.Args[2:]) / max(in.Kind.Bytes(), 1)
+	return in.Atomic.Update == ir.Add && 1 < n && n <= t.AtomicAddWidth(in.Kind)
+}
+
+func picksBytes(t *target.Target, _ Intrinsic, _ *ir.Op) bool { return t.PickBytes }
+func hasFences(t *target.Target, _ Intrinsic, _ *ir.Op) bool  { return t.Fences }
+
+func hasPairedFMA(t *target.Target, in Intrinsic, _ *ir.Op) bool {
+	return t.Arithmetic.PairedFMA && slices.Contains(t.Arithmetic.Computed, in.Kind)
 }
 
 func hasPair(t *target.Target, in Intrinsic, _ *ir.Op) bool { return t.Converts(in.Kind) }

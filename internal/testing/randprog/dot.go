@@ -23,7 +23,7 @@ func (g *generator) product(batched bool) (p product) {
 	case ir.F64:
 		sum = ir.F64
 	case ir.F32:
-		p.flags = pick(g, 0, ir.TF32)
+		p.flags = pick(g, 0, ir.TF32, ir.BF16x3, ir.BF16x6)
 	case ir.F16:
 		sum = pick(g, ir.F32, ir.F32, ir.F32, ir.F16)
 	case ir.F8E4M3, ir.F8E5M2:

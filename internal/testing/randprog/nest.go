@@ -26,7 +26,7 @@ func (g *generator) nestKernel() {
 	if kind == ir.I8 {
 		sum = ir.I32
 	}
-	flags := map[ir.Kind]ir.Flags{ir.F32: ir.TF32, ir.F8E4M3: pick(g, 0, ir.Approx)}[kind]
+	flags := map[ir.Kind]ir.Flags{ir.F32: pick(g, ir.TF32, ir.TF32, ir.BF16x3, ir.BF16x6), ir.F8E4M3: pick(g, 0, ir.Approx)}[kind]
 	s := &nest{
 		generator: g, tiles: map[ir.Type][]*ir.Value{}, outputs: map[ir.Type]*ir.Value{}, indices: []*ir.Value{g.i32(0), g.program},
 		product: product{ir.Tile(kind, m, k), ir.Tile(kind, k, n), ir.Tile(sum, m, n), flags},
@@ -127,7 +127,9 @@ func (s *nest) attend(sums []*ir.Value) []*ir.Value {
 
 // aside does what may come between dots.
 func (s *nest) aside(sums []*ir.Value) []*ir.Value {
-	switch which := s.random.IntN(2); s.random.IntN(8) {
+	switch which := s.random.IntN(2); s.random.IntN(10) {
+	case 8, 9:
+		s.accumulate(sums[which])
 	case 0, 1, 2: // the end of a tile in a persistent kernel
 		s.store(sums[which])
 		sums[which] = s.Const(sums[which].Type, 0)
@@ -196,6 +198,9 @@ func (s *nest) operand(t ir.Type) *ir.Value {
 	}
 	if t.Elem.IsFloat() && s.chance(8) {
 		stored.Elem = ir.I8
+	}
+	if t.Elem.IsFloat() && t.Shape.Dim(0)%16 == 0 && s.chance(8) {
+		return s.unpacked(t)
 	}
 	view := s.matrices(s.array(tame, stored.Elem).pointers[0], 2, stored.Shape, s.room()/2)
 	offsets := append([]*ir.Value{s.Convert(ir.OpSExt, s.with(ir.OpAnd, s.program, 1), ir.I64)}, s.offsets(stored.Shape)...)

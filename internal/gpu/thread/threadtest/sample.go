@@ -27,8 +27,15 @@ type Sample struct {
 // Samples returns all that t can run.
 func Samples(t *target.Target) []Sample {
 	samples := []Sample{Arithmetic(t), Lanes(t), Loops(t), butterflies(t), negations(t), traps(t)}
-	for _, k := range t.Arithmetic.PairedAtomicAdd {
-		samples = append(samples, pairedSums(t, k))
+	for _, k := range []ir.Kind{ir.F16, ir.BF16, ir.F32} {
+		for words := 1; 4*words <= t.AtomicAddWidth(k)*k.Bytes(); words *= 2 {
+			if 4*words > k.Bytes() {
+				samples = append(samples, vectorSums(t, k, words))
+			}
+		}
+	}
+	if t.Arithmetic.PairedFMA && t.PickBytes {
+		samples = append(samples, packedArithmetic(t))
 	}
 	for _, bytes := range t.LinearCopy {
 		samples = append(samples, linearCopies(t, bytes))

@@ -6,7 +6,6 @@ import (
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // butterflies shuffles by every constant, for which a writer may have an instruction each.
@@ -46,17 +45,6 @@ func traps(t *target.Target) Sample {
 		a.expect("a rounded product that is -0", a.Convert(ir.OpFConvert, product, ir.F16), func(int) int { return 0x8000 })
 	}
 	return a.sample("traps", input)
-}
-
-// pairedSums has every lane but the first add to one pair of floats of kind k.
-func pairedSums(t *target.Target, k ir.Kind) Sample {
-	a := answersOfWarp(t, 0, "pair", "out")
-	pair := func(n int) int { return int(scalar.FromFloat(k, float64(n)) | scalar.FromFloat(k, float64(-2*n))<<16) }
-	cell := a.At(0, a.I32(0), 0)
-	a.AtomicPair(ir.Atomic{Update: ir.Add}, k, cell, a.Is(ir.Ne, a.Thread, 0), a.Const(ir.Scalar(ir.I32), uint64(pair(1))))
-	a.Barrier()
-	a.expect("atomic.pair", a.LoadGlobal(thread.Volatile, ir.I32, 1, cell, nil)[0], func(int) int { return pair(t.WarpSize - 1) })
-	return a.sample("pairs."+k.String(), make([]byte, 4))
 }
 
 // linearCopies copies runs of bytes in the reverse order of lanes, with zeros in lane 3.

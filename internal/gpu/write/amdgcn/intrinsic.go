@@ -24,7 +24,7 @@ func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic, args []value) []value 
 		return load(w, op, in, args)
 	case thread.Store, thread.StoreShared:
 		return store(w, op, in, args)
-	case thread.Atomic, thread.CAS, thread.AtomicPair, thread.AtomicShared:
+	case thread.Atomic, thread.CAS, thread.AtomicVector, thread.AtomicShared:
 		return atomic(w, in, op.Args[2].Type.Elem, args)
 
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:

@@ -87,7 +87,7 @@ func atomic(w *writer, in thread.Intrinsic, k ir.Kind, args []value) []value {
 		case in.Code == thread.CAS:
 			both := w.let(fmt.Sprintf("{%s, i1}", bits), "cmpxchg %v, %v, %v %s %s", p, w.cast(args[2], bits), w.cast(x, bits), order, orders[how.Order&ir.Acquire])
 			old = w.let(bits, "extractvalue %v, 0", both)
-		case in.Code == thread.AtomicPair:
+		case in.Code == thread.AtomicVector:
 			pair := w.cast(x, vector(2, floatTypes[in.Kind]))
 			old = w.let(pair.typ, "atomicrmw fadd %v, %v %s", p, pair, order)
 		case k.IsFloat() && how.Update == ir.Add:

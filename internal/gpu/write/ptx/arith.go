@@ -50,7 +50,7 @@ func elementwise(w *writer, op *ir.Op) {
 	if k.IsFloat() {
 		name = spellings[op.Code].float
 	}
-	if k == ir.F32 && op.Has(ir.Approx) {
+	if k == ir.F32 && op.Has(ir.Approx) && op.Code != ir.OpFMA {
 		name = spellings[op.Code].approx
 	}
 	switch code := op.Code; {
@@ -64,6 +64,8 @@ func elementwise(w *writer, op *ir.Op) {
 		addPointer(w, op)
 	case ir.OpSExt <= code && code <= ir.OpBitcast:
 		convert(w, op)
+	case k.IsNarrowFloat() && code == ir.OpFMA:
+		w.line("fma.rn.# #, #, #, #", typeName(k), result, w.held(op.Args[0]), w.held(op.Args[1]), w.held(op.Args[2]))
 	case k.IsNarrowFloat():
 		// ptxas pairs these where their operands are halves of the same words.
 		w.line("#.rn.# #, #, #", verbatim(code.String()), typeName(k), result, w.held(op.Args[0]), w.held(op.Args[1]))
@@ -158,7 +160,12 @@ func compare(w *writer, op *ir.Op) {
 func choose(w *writer, op *ir.Op) {
 	result, cond := w.def(op.Result()), w.held(op.Args[0])
 	if result.class != predicate {
-		w.line("selp.# #, #, #, #", verbatim(classes[result.class].suffix), result, w.source(op.Args[1]), w.source(op.Args[2]), cond)
+		suffix := classes[result.class].suffix
+		if op.Result().Type.Elem == ir.F32 {
+			// ptxas 12.9 takes a selp.b32 between a constant, and a long chain of wgmma that started from it, for that constant.
+			suffix = "f32"
+		}
+		w.line("selp.# #, #, #, #", verbatim(suffix), result, w.source(op.Args[1]), w.source(op.Args[2]), cond)
 		return
 	}
 	then, otherwise := w.temp(predicate), w.temp(predicate)

@@ -47,6 +47,10 @@ func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic) {
 		unpack(w, op)
 	case thread.ConvertPair:
 		convertPair(w, in.Kind, w.def(op.Result()), w.held(args[0]), w.held(args[1]))
+	case thread.PickBytes:
+		w.line("prmt.b32 #, #, #, #", w.def(op.Result()), w.source(args[0]), w.source(args[1]), w.source(args[2]))
+	case thread.PairedFMA:
+		w.line("fma.rn.#x2 #, #, #, #", typeName(in.Kind), w.def(op.Result()), w.held(args[0]), w.held(args[1]), w.held(args[2]))
 
 	case thread.Load, thread.LoadShared, thread.LoadRemote:
 		load(w, op, in)
@@ -54,6 +58,10 @@ func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic) {
 		store(w, op, in)
 	case thread.Atomic, thread.CAS:
 		atomic(w, op, in)
+	case thread.AtomicVector:
+		atomicVector(w, op, in)
+	case thread.Fence:
+		w.line("fence.acq_rel.#", verbatim(scopes[in.Atomic.Scope]))
 	case thread.AtomicShared:
 		guard := w.guard(args[1])
 		fill(w, guard, op.Results, nil)

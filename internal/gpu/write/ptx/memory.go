@@ -51,7 +51,7 @@ func (w *writer) discountAddresses(f *ir.Func) {
 // addressesOf returns the addresses of the accesses that kernels have many of.
 func addressesOf(op *ir.Op) []*ir.Value {
 	switch thread.CodeOf(op) {
-	case thread.Load, thread.Store, thread.LoadShared, thread.StoreShared, thread.LoadMatrix, thread.StoreMatrix:
+	case thread.Load, thread.Store, thread.AtomicVector, thread.LoadShared, thread.StoreShared, thread.LoadMatrix, thread.StoreMatrix:
 		return op.Args[:1]
 	case thread.AsyncCopy:
 		return op.Args[:2]
@@ -189,7 +189,7 @@ func atomic(w *writer, op *ir.Op, in thread.Intrinsic) {
 	order, scope, bits := verbatim(orders[how.Order]), verbatim(scopes[how.Scope]), number(k.Bits())
 	address, guard, x := w.global(op.Args[0]), w.guard(op.Args[1]), w.held(op.Args[2])
 	update := verbatim(updateName(how.Update, k))
-	if in.Code == thread.Atomic && w.uses[op.Result().ID] == 0 && how.Order&ir.Acquire == 0 && how.Update != ir.Exchange {
+	if in.Code == thread.Atomic && w.uses[op.Result().ID] == 0 && !acquires(w, how) && how.Update != ir.Exchange {
 		w.guarded(guard, "red.#.#.global.## [#], #", order, scope, update, bits, address, x)
 		return
 	}
@@ -200,6 +200,27 @@ func atomic(w *writer, op *ir.Op, in thread.Intrinsic) {
 		return
 	}
 	w.guarded(guard, "atom.#.#.global.## #, [#], #", order, scope, update, bits, old, address, x)
+}
+
+// acquires reports whether an atomic may be part of an acquire, for which PTX does not count a red as a read.
+func acquires(w *writer, how ir.Atomic) bool { return how.Order&ir.Acquire != 0 || w.acquiresByFence }
+
+func isAcquireFence(op *ir.Op) bool {
+	return thread.CodeOf(op) == thread.Fence && op.Attr.(thread.Intrinsic).Atomic.Order&ir.Acquire != 0
+}
+
+func atomicVector(w *writer, op *ir.Op, in thread.Intrinsic) {
+	how, words := in.Atomic, thread.Rest(op)
+	update := [...]string{1: "", 2: ".v2", 4: ".v4"}[len(words)] + [...]string{ir.F16: ".f16x2", ir.BF16: ".bf16x2", ir.F32: ".f32"}[in.Kind]
+	name := verbatim(orders[how.Order] + "." + scopes[how.Scope] + ".global.add")
+	exact, address, guard := when(in.Kind != ir.F32, ".noftz"), w.global(op.Args[0]), w.guard(op.Args[1])
+	_, x := vector(w, words)
+	if !acquires(w, how) {
+		w.guarded(guard, "red.### [#], #", name, exact, verbatim(update), address, x)
+		return
+	}
+	old, template := w.temp(word), [...]string{1: "#", 2: "{#, _}", 4: "{#, _, _, _}"}[len(words)]
+	w.guarded(guard, "atom.### "+template+", [#], #", name, exact, verbatim(update), old, address, x)
 }
 
 func asyncCopy(w *writer, op *ir.Op, bytes int) {

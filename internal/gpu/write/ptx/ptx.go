@@ -44,7 +44,8 @@ type writer struct {
 	declared  [numClasses]uint64
 	labels    uint64
 
-	wholeProducts map[[2]*ir.Value]bool
+	acquiresByFence bool
+	wholeProducts   map[[2]*ir.Value]bool
 
 	sharedBase operand
 	tensorMaps []operand
@@ -82,7 +83,8 @@ func writeBody(k *thread.Kernel, t *target.Target, marks []diag.Mark) (*writer, 
 	w := &writer{
 		text: make([]byte, 0, n*bytesPerValue), target: t, marks: marks,
 		registers: make([]operand, n), absolute: make([]operand, n), groups: coalesce(k.Func), uses: k.Func.UseCounts(),
-		wholeProducts: wholeProducts(k.Func),
+		acquiresByFence: (&ir.Op{Blocks: []*ir.Block{k.Func.Body}}).Contains(isAcquireFence),
+		wholeProducts:   wholeProducts(k.Func),
 	}
 	w.discountAddresses(k.Func)
 	w.prologue(k)

@@ -1,0 +1,69 @@
+package emit
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/gpu/tile"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
+)
+
+// inPairs emits an op on 16-bit floats for two neighbouring registers at once, where that saves instructions. It returns
+// the result's registers, or nil.
+func inPairs(e *emitter, op *ir.Op, args []tile.Distributed) (values []*ir.Value) {
+	first := args[0]
+	if !e.Target.Arithmetic.PairedFMA || first.Len() < 2 || op.Result().Type.Shape.Size() != 1<<first.Shape.Bits() {
+		return nil
+	}
+	kind, emit := op.Result().Type.Elem, pairedArithmetic
+	switch op.Code {
+	case ir.OpFConvert:
+		if kind != ir.F32 || first.Element().Elem != ir.BF16 || !first.Values[0].Is(ir.OpFConvert) || first.Values[0] == first.Values[1] {
+			return nil
+		}
+		emit = widenedPair
+	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpFMA:
+		if !kind.IsNarrowFloat() || !slices.ContainsFunc(args, liesInPairs) {
+			return nil
+		}
+	default:
+		return nil
+	}
+	for reg := 0; reg < first.Len(); reg += 2 {
+		words := make([]*ir.Value, len(args))
+		for i, arg := range args {
+			words[i] = packPair(e, arg.Values[reg], arg.Values[reg+1])
+		}
+		values = append(values, emit(e, op, words)...)
+	}
+	return values
+}
+
+// liesInPairs reports whether a tile's first two registers share a word, or come from integers that can be made in one.
+func liesInPairs(x tile.Distributed) bool {
+	low, high := x.Values[0], x.Values[1]
+	return low != high && (thread.CodeOf(low.Def) == thread.Unpack && low.Def == high.Def || low.Is(ir.OpBitcast))
+}
+
+// widenedPair serves numbers that have just been rounded to bf16, which takes one instruction for two.
+func widenedPair(e *emitter, _ *ir.Op, words []*ir.Value) []*ir.Value {
+	single := ir.Scalar(ir.F32)
+	return []*ir.Value{e.Cast(e.Imm(ir.OpShl, words[0], 16), single), e.Cast(e.Imm(ir.OpAnd, words[0], -1<<16), single)}
+}
+
+// pairedArithmetic does each op as the fused product and sum that equals it.
+func pairedArithmetic(e *emitter, op *ir.Op, words []*ir.Value) []*ir.Value {
+	kind, x, y := op.Result().Type.Elem, words[0], words[1]
+	twice := func(n float64) *ir.Value { return e.Const(ir.Scalar(ir.I32), scalar.FromFloat(kind, n)*0x10001) }
+	switch op.Code {
+	case ir.OpAdd:
+		words = []*ir.Value{x, twice(1), y}
+	case ir.OpSub:
+		words = []*ir.Value{y, twice(-1), x}
+	case ir.OpMul:
+		words = append(words, twice(math.Copysign(0, -1)))
+	}
+	return e.Unpack(e.PairedFMA(kind, words[0], words[1], words[2]), kind)
+}

@@ -1,0 +1,74 @@
+package emit
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// packPair packs two 16-bit floats. If they are made from integers by bit operations, it does those on whole words:
+//
+//	pack(bitcast(x&15 ^ 0x6400), bitcast(y&15 ^ 0x6400))   =>   pack(x, y)&0x000f000f ^ 0x64006400
+func packPair(e *emitter, low, high *ir.Value) *ir.Value {
+	if !low.Is(ir.OpBitcast) || !high.Is(ir.OpBitcast) || !low.Def.Args[0].Is(ir.OpNarrow) || !high.Def.Args[0].Is(ir.OpNarrow) {
+		return e.Pack(low, high)
+	}
+	x, y := fieldOf(low.Def.Args[0]), fieldOf(high.Def.Args[0])
+	if e.Target.PickBytes && x.source.Def == y.source.Def && x.isByte() && x.shift == y.shift && x.mask == y.mask && x.flip == y.flip {
+		return spreadBytes(e, x, y)
+	}
+	half := func(f field) *ir.Value {
+		wide := e.Resize(ir.OpZExt, f.source, ir.I32)
+		return e.Convert(ir.OpNarrow, e.Imm(ir.OpLShr, wide, f.shift), ir.I16)
+	}
+	return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Pack(half(x), half(y)), x.mask|y.mask<<16), x.flip|y.flip<<16)
+}
+
+// field stands for the 16 bits source>>shift & mask ^ flip, where the source is read as unsigned.
+type field struct {
+	source            *ir.Value
+	shift, mask, flip int
+}
+
+func (f field) isByte() bool {
+	return f.source.Type.Elem == ir.I8 && thread.CodeOf(f.source.Def) == thread.Unpack && len(f.source.Def.Results) == 4
+}
+
+// fieldOf looks through the conversions and the bit operations with constants that have made v.
+func fieldOf(v *ir.Value) field {
+	f := field{source: v, mask: 0xffff}
+	for {
+		op, width := f.source.Def, f.source.Type.Elem.Bits()
+		f.mask &= 1<<max(width-f.shift, 0) - 1
+		if op == nil || len(op.Args) == 0 || !slices.Contains([]ir.Kind{ir.I8, ir.I16, ir.I32}, op.Args[0].Type.Elem) {
+			return f
+		}
+		bits, constant := op.Args[len(op.Args)-1].Const()
+		constant = constant && len(op.Args) == 2
+		switch n := int(bits) >> f.shift; {
+		case op.Code == ir.OpNarrow, op.Code == ir.OpZExt:
+		case op.Code == ir.OpSExt && f.mask<<f.shift < 1<<op.Args[0].Type.Elem.Bits():
+		case op.Code == ir.OpAnd && constant:
+			f.mask &= n
+		case op.Code == ir.OpXor && constant:
+			f.flip ^= n & f.mask
+		case op.Code == ir.OpLShr && constant && bits < uint64(32-f.shift):
+			f.shift += int(bits)
+		case op.Code == ir.OpAShr && constant && bits < uint64(32-f.shift) && f.mask<<(f.shift+int(bits)) < 1<<width:
+			f.shift += int(bits)
+		default:
+			return f
+		}
+		f.source = op.Args[0]
+	}
+}
+
+// spreadBytes is packPair for like fields of two bytes of one word. It works on all four, for the other pair to share.
+func spreadBytes(e *emitter, x, y field) *ir.Value {
+	const everyByte = 0x01010101
+	unpack := x.source.Def
+	word := e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, unpack.Args[0], x.shift), x.mask*everyByte)
+	word = e.Imm(ir.OpXor, word, x.flip&0xff*everyByte)
+	return e.PickBytes(word, e.I32(x.flip>>8), [4]int{slices.Index(unpack.Results, x.source), 4, slices.Index(unpack.Results, y.source), 4})
+}
