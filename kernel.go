@@ -126,7 +126,8 @@ func (k *Kernel) describe(grid Grid, args []any, room []device.Arg) (launch, err
 	}
 	for i, arg := range args {
 		var err error
-		if l.args[i], err = describeArg(arg); err != nil {
+		l.args[i], err = describeArg(arg)
+		if err != nil {
 			return l, compile.ArgError(k.kernel, i, err)
 		}
 	}

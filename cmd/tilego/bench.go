@@ -29,7 +29,8 @@ func benchCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if options.Peers, err = bench.ParsePeers(text); err != nil {
+				options.Peers, err = bench.ParsePeers(text)
+				if err != nil {
 					return fmt.Errorf("%s: %w", against, err)
 				}
 			}

@@ -64,7 +64,8 @@ func (f *exportFlags) run(_ *cobra.Command, words []string) error {
 		return err
 	}
 	for _, words := range combinations {
-		if v, err = parseValues(k, words); err != nil {
+		v, err = parseValues(k, words)
+		if err != nil {
 			return err
 		}
 		binding, err := v.binding(k)
@@ -75,7 +76,8 @@ func (f *exportFlags) run(_ *cobra.Command, words []string) error {
 	}
 	if f.grid != "" {
 		grid, err := compile.ParseGrid(f.grid, k)
-		if r.Grid = &grid; err != nil {
+		r.Grid = &grid
+		if err != nil {
 			return usagef("--grid %s: %w", f.grid, err)
 		}
 	}
@@ -105,7 +107,8 @@ func combine(words []string) ([][]string, error) {
 		var longer [][]string
 		for _, before := range all {
 			for value := range strings.SplitSeq(list, ",") {
-				if longer = append(longer, append(slices.Clone(before), name+"="+value)); len(longer) > maxBindings {
+				longer = append(longer, append(slices.Clone(before), name+"="+value))
+				if len(longer) > maxBindings {
 					return nil, usagef("the values make more than %d combinations", maxBindings)
 				}
 			}

@@ -41,7 +41,8 @@ func (u *Unit) Explain(isa *vec.ISA, gpu *target.Target, assembly Writer, values
 		return e, err
 	}
 	e.Choices.Arguments, u.choices = values, &e.Choices
-	if e.Kernel, err = u.lower(e.GPU); err != nil {
+	e.Kernel, err = u.lower(e.GPU)
+	if err != nil {
 		return nil, err
 	}
 	e.Notes, e.Thread = e.Choices.Notes, ir.Listing(e.Kernel.Func)

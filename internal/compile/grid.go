@@ -32,7 +32,8 @@ func ParseGrid(text string, k front.Kernel) (grid GridFormula, err error) {
 		for factor := range strings.SplitSeq(formula, "*") {
 			quotient := [2]Term{{-1, 1}, {-1, 1}}
 			for i, term := range strings.SplitN(factor, "/", 2) {
-				if quotient[i], err = parseTerm(term, k.Params()); err != nil {
+				quotient[i], err = parseTerm(term, k.Params())
+				if err != nil {
 					return grid, err
 				}
 			}

@@ -44,7 +44,8 @@ func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.
 	u.Holds = u.Guard.assume(spec.Unproved)
 	if l := spec.launch; l != nil {
 		var err error
-		if u.Holds, err = u.Guard.run(l); err != nil {
+		u.Holds, err = u.Guard.run(l)
+		if err != nil {
 			return err
 		}
 	}

@@ -96,7 +96,8 @@ func (b *backlog) run(w *work) (err error) {
 	e := entry{effects: w.effects, launcher: goroutine.Self(), queuedAt: b.device.clock.Load()}
 	var args backend.Log
 	if w.records > 0 {
-		if e.record, args, err = b.enterLog(e); err != nil {
+		e.record, args, err = b.enterLog(e)
+		if err != nil {
 			return err
 		}
 	}
@@ -226,7 +227,8 @@ func (b *backlog) close(closer goroutine.ID) (err error) {
 		if b.host != nil {
 			defer time.AfterFunc(grace, func() { b.host.Abandon(errAbandoned) }).Stop()
 		}
-		if count := b.sealLog(); !b.idle() {
+		count := b.sealLog()
+		if !b.idle() {
 			err = b.reach(context.Background(), count)
 		}
 		d := b.device

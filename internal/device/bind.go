@@ -86,7 +86,8 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	if err != nil {
 		return nil, err
 	}
-	if c.variant, err = k.compiled(d, &l, options.Options); err != nil {
+	c.variant, err = k.compiled(d, &l, options.Options)
+	if err != nil {
 		return nil, err
 	}
 	c.work.uses = append(c.work.uses, use{c.variant.life, k.closedError})
@@ -138,7 +139,8 @@ func Describe(args []Arg) []compile.Arg {
 func (k *Kernel) checkGrid(grid [3]int) error {
 	total := 1.0
 	for _, size := range grid {
-		if total *= float64(size); size < 0 || size > math.MaxInt32 || total >= 1<<62 {
+		total *= float64(size)
+		if size < 0 || size > math.MaxInt32 || total >= 1<<62 {
 			return fmt.Errorf("%s: grid %v: an axis takes 0 to %d programs, and a launch fewer than 2^62", k.Name(), grid, math.MaxInt32)
 		}
 	}

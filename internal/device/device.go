@@ -58,7 +58,8 @@ type Device struct {
 func New(b backend.Backend, info Info) (*Device, error) {
 	d := &Device{info: info, backend: b, life: newRegistry(b.Close), output: &output{w: os.Stdout}}
 	var err error
-	if d.stream, err = d.NewStream(); err != nil {
+	d.stream, err = d.NewStream()
+	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return d, nil

@@ -46,7 +46,8 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 	g := &Graph{device: d, kept: r.kept, works: r.works}
 	free := func() error { return nil }
 	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, prints) {
-		if free, err = g.join(c); err != nil {
+		free, err = g.join(c)
+		if err != nil {
 			return nil, err
 		}
 	}

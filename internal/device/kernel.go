@@ -65,7 +65,8 @@ func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options)
 	var fresh *compile.Unit // spares the first launch a second run of the front end
 	key := variantKey{device: d.life, spec: l.Key, options: options}
 	guard, err := k.guards.get(key, func() (_ *compile.LaunchGuard, err error) {
-		if fresh, err = build(); err != nil {
+		fresh, err = build()
+		if err != nil {
 			return nil, err
 		}
 		return fresh.Guard, nil
@@ -73,7 +74,8 @@ func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options)
 	if err != nil {
 		return nil, err
 	}
-	if key.verdict, err = guard.Verdict(l); err != nil {
+	key.verdict, err = guard.Verdict(l)
+	if err != nil {
 		return nil, err
 	}
 	return k.variants.get(key, func() (*variant, error) {

@@ -30,7 +30,8 @@ func (k *Kernel) Launch(s *Stream, grid [3]int, args []Arg, options Options) (er
 	key := k.appendKey(make([]byte, 0, 512), grid, args, options)
 	call := s.recent.find(options.Options, key)
 	if call == nil {
-		if call, err = k.Bind(s.device, grid, args, options); err != nil {
+		call, err = k.Bind(s.device, grid, args, options)
+		if err != nil {
 			return err
 		}
 		s.recent.add(options.Options, key, call)

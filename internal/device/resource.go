@@ -128,7 +128,8 @@ func (g *registry) closeAll() error {
 	live := slices.Collect(maps.Keys(g.live))
 	g.mu.Unlock()
 	for _, r := range live {
-		if failure := r.close(); err == nil {
+		failure := r.close()
+		if err == nil {
 			err = failure
 		}
 	}

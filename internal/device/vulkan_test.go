@@ -54,7 +54,8 @@ func TestStagingInChunks(t *testing.T) {
 	d, _ := openVulkanCard(t, meagre)
 	data := bytes.Repeat([]byte("seventeen letters"), 1<<20+1)
 	b, got := need(d.Alloc(int64(len(data)+5))), make([]byte, len(data)+5)
-	if need(0, errors.Join(b.Write(3, data), b.Read(0, got))); !bytes.Equal(got, slices.Concat([]byte{0, 0, 0}, data, []byte{0, 0})) {
+	need(0, errors.Join(b.Write(3, data), b.Read(0, got)))
+	if !bytes.Equal(got, slices.Concat([]byte{0, 0, 0}, data, []byte{0, 0})) {
 		t.Error("the bytes came back changed")
 	}
 	if _, err := d.Alloc(1 << 50); !errors.Is(err, ErrOutOfMemory) || !strings.Contains(err.Error(), "at once") {

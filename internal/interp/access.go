@@ -45,7 +45,8 @@ func (m *machine) access(op *ir.Op, addresses, mask []uint64, visit func(element
 			m.OnAccess(op, i, address)
 		}
 		if m.races != nil {
-			if earlier, found := m.races.touch(op, address); found {
+			earlier, found := m.races.touch(op, address)
+			if found {
 				return m.race(op, earlier, address)
 			}
 		}
@@ -93,7 +94,8 @@ func (m *machine) atomic(op *ir.Op) error {
 	update := scalar.Update(op.Attr.(ir.Atomic).Update, op.Result().Type.Elem)
 	clear(out)
 	return m.access(op, m.of(op.Args[0]), m.of(op.Args[last]), func(i int, c cell) {
-		switch out[i] = c.get(); {
+		out[i] = c.get()
+		switch {
 		case op.Code == ir.OpAtomic:
 			c.set(update(out[i], x[i], 0))
 		case out[i] == expected[i]:

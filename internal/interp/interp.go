@@ -172,7 +172,8 @@ const workBetweenPolls = 1 << 14
 
 // spend counts work, and now and then asks whether the run is cancelled.
 func (m *machine) spend(work int) error {
-	if m.work += work; m.work < workBetweenPolls {
+	m.work += work
+	if m.work < workBetweenPolls {
 		return nil
 	}
 	m.work = 0

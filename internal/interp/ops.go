@@ -69,7 +69,8 @@ func (m *machine) execute(op *ir.Op) error { return meaningOf(op.Code)(m, op) }
 func (m *machine) elementwise(op *ir.Op) error {
 	meaning := &m.meanings[op.Result().ID]
 	if *meaning == nil {
-		if *meaning = scalar.Func(op); *meaning == nil {
+		*meaning = scalar.Func(op)
+		if *meaning == nil {
 			return diag.Errorf(op.Pos, "the maths library has no function %v", op.Attr)
 		}
 	}
@@ -121,7 +122,8 @@ func (m *machine) countedLoop(op *ir.Op) error {
 			return err
 		}
 		carried = body.Yields
-		if idle++; m.steps != steps || !slices.EqualFunc(carried, body.Params[1:], m.same) {
+		idle++
+		if m.steps != steps || !slices.EqualFunc(carried, body.Params[1:], m.same) {
 			idle = 0
 		}
 		if uint64(to-i) <= uint64(step) {

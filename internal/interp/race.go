@@ -78,7 +78,8 @@ func (r *races) touch(op *ir.Op, address uint64) (earlier touch, found bool) {
 		r.frontier = append(r.frontier, left)
 	}
 	for i := range uint64(op.Args[0].Type.Pointee.Bytes()) / r.grain {
-		if earlier, found = r.record(op, r.historyOf(address/r.grain+i)); found {
+		earlier, found = r.record(op, r.historyOf(address/r.grain+i))
+		if found {
 			return earlier, true
 		}
 	}

@@ -24,7 +24,8 @@ func (m *machine) trace(pos diag.Pos, label string, v *ir.Value) {
 		return
 	}
 	var text strings.Builder
-	if pos.Col = 0; pos.Known() {
+	pos.Col = 0
+	if pos.Known() {
 		text.WriteString(pos.String() + ": ")
 	}
 	fmt.Fprintf(&text, "%s %v =", label, v.Type)

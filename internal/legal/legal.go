@@ -23,7 +23,8 @@ func Legalize(f *ir.Func, native func(*ir.Op) bool) error {
 		// Through Simplify, the ops of an expansion come back here as they are emitted.
 		l.Builder, r.Simplify = &r.Builder, expand
 		firstNew := f.NumValues()
-		if instead := expand(op); instead != nil {
+		instead := expand(op)
+		if instead != nil {
 			if v, old := instead[0], op.Result(); v.ID >= firstNew {
 				v.Name, v.Hint = old.Name, old.Hint
 			}

@@ -101,7 +101,8 @@ func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
 			continue
 		}
 		idle, pred := op.Blocks[1], op.Args[0].Def.Attr
-		if goesOn = pred == next.Attr; !goesOn {
+		goesOn = pred == next.Attr
+		if !goesOn {
 			idle = op.Blocks[0]
 		}
 		if (goesOn || pred == opposite(next.Attr.(ir.Pred))) && passesOn(op, idle, body, flag) &&

@@ -53,7 +53,8 @@ func (s *simplifier) foldConstants(op *ir.Op) *ir.Value {
 	}
 	for i, arg := range op.Args {
 		var ok bool
-		if args[i], ok = arg.Const(); !ok {
+		args[i], ok = arg.Const()
+		if !ok {
 			return nil
 		}
 	}

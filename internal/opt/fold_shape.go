@@ -167,7 +167,8 @@ func isIndex(v *ir.Value, budget *int) bool {
 	if v.Splat() != nil {
 		return true
 	}
-	if *budget--; *budget < 0 || v.Def == nil || v.Hint != nil || v.Type.Elem.IsFloat() {
+	*budget--
+	if *budget < 0 || v.Def == nil || v.Hint != nil || v.Type.Elem.IsFloat() {
 		return false
 	}
 	code := v.Def.Code

@@ -11,7 +11,8 @@ func fuse(f *ir.Func) {
 		if op.Code == ir.OpMul && op.Has(ir.Fusable) && isWideFloat(op.Result().Type.Elem) || startsFromZero(op) {
 			blockOf[op] = r.Block
 		}
-		if op.Flags &^= ir.Fusable; op.Code != ir.OpAdd && op.Code != ir.OpSub {
+		op.Flags &^= ir.Fusable
+		if op.Code != ir.OpAdd && op.Code != ir.OpSub {
 			return
 		}
 		for side, v := range op.Args {

@@ -61,7 +61,8 @@ func (k *knownOps) hash(entry knownOp) uint64 {
 	t := op.Result().Type
 	hash := uint64(op.Code) | uint64(t.Elem)<<8 | uint64(t.Pointee)<<12 | uint64(op.Flags)<<16 | uint64(entry.writes)<<32
 	mix := func(n uint64) { hash = (hash ^ hash>>29 + n) * 0x9e3779b97f4a7c15 }
-	if mix(0); op.Result().Hint != nil {
+	mix(0)
+	if op.Result().Hint != nil {
 		mix(1)
 	}
 	for axis := range t.Shape.Rank() {

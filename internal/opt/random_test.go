@@ -25,7 +25,8 @@ func forRandomKernels(t *testing.T, check func(*randprog.Program) error) {
 	t.Parallel()
 	count := *seeds
 	if count == 0 {
-		if count = 60; testenv.Thorough() {
+		count = 60
+		if testenv.Thorough() {
 			count = 150
 		}
 	}
@@ -177,7 +178,8 @@ type touch struct {
 
 func (w *watcher) access(op *ir.Op, element int, address uint64) {
 	if op.Code == ir.OpBarrier {
-		if w.last.lanewise++; !op.Has(ir.Lanewise) {
+		w.last.lanewise++
+		if !op.Has(ir.Lanewise) {
 			clear(w.touches)
 		}
 		return

@@ -16,7 +16,8 @@ func useRanges(f *ir.Func, facts *analysis.Facts) {
 		case op.Code == ir.OpViewLoad || op.Code == ir.OpViewStore:
 			markInside(op, facts)
 		case op.Code.IsElementwise() && op.Result().Type.Elem.IsInt() || op.Code == ir.OpProgramID || op.Code == ir.OpNumPrograms:
-			if v := foldByRange(&r.Builder, op, facts); v != nil {
+			v := foldByRange(&r.Builder, op, facts)
+			if v != nil {
 				r.Replace(op, v)
 			} else if op.Code.IsElementwise() {
 				narrowToWords(&r.Builder, op, facts)

@@ -133,7 +133,8 @@ func (c *caller) end(err error) error {
 	pool.Lock()
 	pool.callers = append(pool.callers, c)
 	pool.Unlock()
-	if releaseErr := code.Release(); releaseErr != nil {
+	releaseErr := code.Release()
+	if releaseErr != nil {
 		return errors.Join(err, releaseErr)
 	}
 	return err

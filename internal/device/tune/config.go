@@ -59,7 +59,8 @@ func ParseConfigs(text string) ([]Config, error) {
 				}
 				extended := maps.Clone(config)
 				extended[name] = value
-				if next = append(next, extended); len(next) > maxConfigs {
+				next = append(next, extended)
+				if len(next) > maxConfigs {
 					return nil, fmt.Errorf("more than %d combinations", maxConfigs)
 				}
 			}

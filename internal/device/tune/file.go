@@ -238,7 +238,8 @@ func parseEntry(line string) (e entry, err error) {
 		}
 	}
 	e.problem = strings.Join([]string{strings.TrimSpace(fields[0]), strings.TrimSpace(fields[1]), strings.Join(tensors, " ")}, separator)
-	if e.fixed, err = parseConfig(strings.Join(fixed, " ")); err == nil {
+	e.fixed, err = parseConfig(strings.Join(fixed, " "))
+	if err == nil {
 		e.tuned, err = parseConfig(fields[3])
 	}
 	return e, err

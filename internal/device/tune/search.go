@@ -79,7 +79,8 @@ func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error)
 	trials = make([]Trial, len(s.Candidates))
 	InParallel(len(trials), func(i int) {
 		t := &trials[i]
-		if t.Config, t.Refused = s.Candidates[i].Config, ctx.Err(); t.Refused == nil {
+		t.Config, t.Refused = s.Candidates[i].Config, ctx.Err()
+		if t.Refused == nil {
 			t.Call, t.Refused = s.bind(s.Candidates[i])
 		}
 	})
@@ -94,7 +95,8 @@ func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error)
 	for i := range trials {
 		t := &trials[i]
 		if t.Refused == nil {
-			if t.Time, err = s.try(ctx, scratch, s.Candidates[i]); err != nil {
+			t.Time, err = s.try(ctx, scratch, s.Candidates[i])
+			if err != nil {
 				return nil, best, fmt.Errorf("%s with %v: %w", s.Kernel.Name(), t.Config, err)
 			}
 			if best.Call == nil || t.Time < best.Time {

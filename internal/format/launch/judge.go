@@ -22,7 +22,8 @@ func (f *File) Judge(buffers []safetensors.Tensor) error {
 		}
 		want, accepts := before, func(_, _ uint64) bool { return false }
 		if after := safetensors.Find(f.After, before.Name); after != nil {
-			if want = *after; want.Elem.Kind.IsFloat() {
+			want = *after
+			if want.Elem.Kind.IsFloat() {
 				accepts = f.floatRule(before, want)
 			}
 		}

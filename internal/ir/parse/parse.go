@@ -177,7 +177,8 @@ func (p *parser) hint() *ir.Hint {
 	h := &ir.Hint{}
 	lists := h.Lists()
 	for p.expect("{"); !p.eat("}"); {
-		switch i := slices.IndexFunc(lists, func(l ir.HintList) bool { return p.eat(l.Key) }); {
+		i := slices.IndexFunc(lists, func(l ir.HintList) bool { return p.eat(l.Key) })
+		switch {
 		case i >= 0:
 			p.expect("=", "[")
 			*lists[i].List = commaList(p, p.int64)

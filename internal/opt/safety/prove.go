@@ -107,7 +107,8 @@ func (p *prover) assume(c *check) {
 		if q.x.v != nil {
 			room = p.minus(room, p.exact(q.x))
 		}
-		if room = p.plus(room, p.literal(1), p.exact(q.y)); !room.wild() {
+		room = p.plus(room, p.literal(1), p.exact(q.y))
+		if !room.wild() {
 			p.constraints = slices.Insert(p.constraints, len(p.constraints)-counters, room)
 		}
 	}

@@ -73,7 +73,8 @@ func replayFile(t *testing.T, dev *device.Device, path, name string, source bool
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err = f.Judge(buffers); err != nil && dev.Info().Target == "vulkan" && slices.Contains(computeOnSubnormals, name) {
+	err = f.Judge(buffers)
+	if err != nil && dev.Info().Target == "vulkan" && slices.Contains(computeOnSubnormals, name) {
 		t.Logf("judged without subnormals, since with them: %v", err)
 		err = judgeFlushed(t, dev, f, source, options)
 	}

@@ -29,7 +29,8 @@ func judgeFlushed(t *testing.T, dev *device.Device, f *launch.File, source bool,
 	}
 	defer reference.Close()
 	flush(f.Before)
-	if f.After, err = replay.Run(t.Context(), f, reference, source, options); err != nil {
+	f.After, err = replay.Run(t.Context(), f, reference, source, options)
+	if err != nil {
 		return err
 	}
 	got, err := replay.Run(t.Context(), f, dev, source, options)
@@ -48,7 +49,8 @@ func flush(tensors []safetensors.Tensor) {
 		k := tensor.Elem.Kind
 		for element := range slices.Chunk(tensor.Data, k.Bytes()) {
 			var word [8]byte
-			if copy(word[:], element); least[k] > 0 && math.Abs(scalar.ToFloat(k, binary.LittleEndian.Uint64(word[:]))) < least[k] {
+			copy(word[:], element)
+			if least[k] > 0 && math.Abs(scalar.ToFloat(k, binary.LittleEndian.Uint64(word[:]))) < least[k] {
 				clear(element[:len(element)-1])
 				element[len(element)-1] &= 0x80
 			}

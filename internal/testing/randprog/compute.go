@@ -192,7 +192,8 @@ func (g *generator) combiner(x *ir.Value, ordered bool) ([]*ir.Value, func(a, b 
 	}
 	code := pick(g, ir.OpAdd, ir.OpAdd, ir.OpMul, ir.OpAnd, ir.OpOr, ir.OpXor, ir.OpSMin, ir.OpSMax, ir.OpUMin, ir.OpUMax)
 	if x.Type.Elem.IsFloat() {
-		if code = pick(g, ir.OpAdd, ir.OpAdd, ir.OpMin, ir.OpMax, ir.OpMinNum, ir.OpMaxNum); code == ir.OpAdd {
+		code = pick(g, ir.OpAdd, ir.OpAdd, ir.OpMin, ir.OpMax, ir.OpMinNum, ir.OpMaxNum)
+		if code == ir.OpAdd {
 			x = g.small(x.Type)
 		}
 	}

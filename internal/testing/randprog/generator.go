@@ -33,7 +33,8 @@ func (g *generator) chance(percent int) bool { return g.random.IntN(100) < perce
 
 func (g *generator) kernel() {
 	sizes := []int{1, 2, 3, 4, 5, 7, 8, 8, 13, 16, 16, 16, 17, 24, 32, 32, 33, 64, 100, 128}
-	if g.limit = 1024; g.chance(15) { // tiles that fill many warps
+	g.limit = 1024
+	if g.chance(15) { // tiles that fill many warps
 		g.limit, sizes = 8192, []int{8, 16, 32, 32, 48, 64, 64, 64, 80, 96, 128, 128, 129, 256}
 	}
 	for i := range g.dims {
@@ -103,7 +104,8 @@ func (g *generator) add(values ...*ir.Value) {
 func (g *generator) find(suits func(ir.Type) bool) (found *ir.Value) {
 	for _, v := range slices.Backward(g.pool) {
 		if suits(v.Type) {
-			if found = v; g.chance(50) {
+			found = v
+			if g.chance(50) {
 				break
 			}
 		}

@@ -257,7 +257,8 @@ func (g *generator) atomic() {
 	how := ir.Atomic{Update: ir.Add, Order: pick(g, ir.Relaxed, ir.AcqRel)}
 	switch {
 	case t.Elem >= ir.F16 && g.chance(40):
-		if how.Update = pick(g, ir.Exchange, ir.Min, ir.Max); t.Elem != ir.F32 && g.chance(50) { // GPUs flush f32 subnormals here
+		how.Update = pick(g, ir.Exchange, ir.Min, ir.Max)
+		if t.Elem != ir.F32 && g.chance(50) { // GPUs flush f32 subnormals here
 			how.Update = ir.Add
 		}
 		g.add(g.Value(ir.OpAtomic, t, how, g.own(t), g.value(t), g.mask(t.Shape)))

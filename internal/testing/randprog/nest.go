@@ -209,7 +209,8 @@ func (s *nest) operand(t ir.Type) *ir.Value {
 		pointers, mask := s.Pointers(x.Def.ViewAccess())
 		x = s.Load(pointers, mask, s.Const(stored, 0))
 	}
-	if s.pooled[x] = true; stored.Elem != t.Elem {
+	s.pooled[x] = true
+	if stored.Elem != t.Elem {
 		x = s.Convert(ir.OpSToF, x, t.Elem)
 	}
 	if transposed {

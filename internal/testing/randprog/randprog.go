@@ -51,7 +51,8 @@ func Generate(seed uint64) *Program {
 	p := &Program{Func: ir.NewFunc(fmt.Sprintf("random%d", seed)), pooled: map[*ir.Value]bool{}}
 	g := &generator{Program: p, Builder: ir.NewBuilder(p.Func), random: rand.New(rand.NewPCG(seed, 0)), arrays: map[arrayKey]*array{}}
 	p.Warps, p.Stages, p.Checked = pick(g, 0, 0, 1, 1, 2, 2, 4, 4, 4, 4, 8, 8, 16), pick(g, 0, 0, 1, 2, 2, 3, 4, 5), g.chance(10)
-	if g.grid(); seed%4 == 3 {
+	g.grid()
+	if seed%4 == 3 {
 		g.nestKernel()
 	} else {
 		g.kernel()
@@ -74,7 +75,8 @@ func (p *Program) Run(device Device) (memory.Map, error) {
 	}
 	args := make([]uint64, len(p.args))
 	for i, arg := range p.args {
-		if args[i] = arg.bits; arg.buffer >= 0 {
+		args[i] = arg.bits
+		if arg.buffer >= 0 {
 			args[i] += buffers[arg.buffer].Address()
 		}
 	}

@@ -43,7 +43,8 @@ func cutProgram(seed uint64, cuts map[int]bool) cut {
 		if op.Code == ir.OpConst || slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return !p.pooled[v] }) {
 			return
 		}
-		if numbers[op] = count; cuts[count] {
+		numbers[op] = count
+		if cuts[count] {
 			var constants []*ir.Value
 			for _, result := range op.Results {
 				constants = append(constants, r.Const(result.Type, wholeNumber(result.Type.Elem, 1)))

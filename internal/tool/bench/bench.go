@@ -193,7 +193,8 @@ func (r *runner) measure(w Workload, configs []tune.Config) (Result, error) {
 		if t.Refused == nil {
 			t.Time = median(t.Call, quick)
 		}
-		if r.log(w, t); r.err != nil {
+		r.log(w, t)
+		if r.err != nil {
 			return r.retry(w, passed, configs[i+1:])
 		}
 		if t.Refused == nil {
@@ -202,7 +203,8 @@ func (r *runner) measure(w Workload, configs []tune.Config) (Result, error) {
 	}
 	var result Result
 	slices.SortStableFunc(passed, func(a, b tune.Trial) int { return cmp.Compare(a.Time, b.Time) })
-	if passed = passed[:min(finalists, len(passed))]; len(passed) > 0 {
+	passed = passed[:min(finalists, len(passed))]
+	if len(passed) > 0 {
 		for i := range passed {
 			passed[i].Time = median(passed[i].Call, full)
 		}

@@ -45,7 +45,8 @@ func (r *rig) tensor(elem front.Elem, shape ...int) device.View {
 		sizes[axis] = int64(size)
 	}
 	v, err := r.device.NewView(elem, sizes)
-	if r.fail(err); err == nil {
+	r.fail(err)
+	if err == nil {
 		r.tensors = append(r.tensors, v)
 	}
 	return v

@@ -83,7 +83,8 @@ func (r *rig) byEvents(call, flush *device.Call, e effort) time.Duration {
 	var events []*device.Event
 	record := func() {
 		event, err := r.device.Stream().Record()
-		if r.fail(err); err == nil {
+		r.fail(err)
+		if err == nil {
 			events = append(events, event)
 		}
 	}

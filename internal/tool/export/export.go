@@ -55,7 +55,8 @@ func Files(r Request) (map[string][]byte, error) {
 	name := hostir.Identifier(cmp.Or(r.Name, r.Kernel.Name()))
 	e := &exporter{Request: r, params: r.Kernel.Params(), symbol: "tg_" + name}
 	var err error
-	if e.platform, err = platformOf(r.Targets); err != nil {
+	e.platform, err = platformOf(r.Targets)
+	if err != nil {
 		return nil, err
 	}
 	if err := e.checkChoices(); err != nil {
@@ -67,7 +68,8 @@ func Files(r Request) (map[string][]byte, error) {
 	}
 	files := map[string][]byte{e.symbol + ".h": e.header(packed), e.symbol + ".c": e.source(packed, ffiFunction(name, packed))}
 	for _, file := range []string{"tilego.h", "tilego_builtins.h", "tilego.c", "tilego_" + e.platform.name + ".c"} {
-		if files[file], err = runtime.ReadFile("c/" + file); err != nil {
+		files[file], err = runtime.ReadFile("c/" + file)
+		if err != nil {
 			return nil, err
 		}
 	}

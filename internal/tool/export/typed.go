@@ -36,10 +36,12 @@ func (e *exporter) typedFunction(name string, bindings []front.Binding) (*typedF
 	instances := make([]*instance, len(bindings))
 	for i, b := range bindings {
 		var err error
-		if instances[i], err = e.instantiate(b); err != nil {
+		instances[i], err = e.instantiate(b)
+		if err != nil {
 			return nil, err
 		}
-		if t.first = instances[0]; !slices.Equal(instances[i].ranks, t.first.ranks) {
+		t.first = instances[0]
+		if !slices.Equal(instances[i].ranks, t.first.ranks) {
 			return nil, fmt.Errorf("%s: the ranks of its tensors depend on its constants; export each choice under its own name", e.Kernel.Name())
 		}
 		for param, written := range instances[i].written {
@@ -74,7 +76,8 @@ func (t *typedFunction) declare() {
 		taken = append(taken, name)
 		switch a, elem := &t.args[i], elemOf(p, t.first.Binding); {
 		case inMemory(p):
-			if a.value = t.f.Param(name+"_data", h.PointerTo(elem, !t.written[i])); p.Class == front.Pointer {
+			a.value = t.f.Param(name+"_data", h.PointerTo(elem, !t.written[i]))
+			if p.Class == front.Pointer {
 				a.count = t.f.Param(name+"_count", h.Type{Kind: h.Int})
 			} else {
 				a.shape, a.strides = t.f.Param(name+"_shape", h.Type{Kind: h.Dims}), t.f.Param(name+"_strides", h.Type{Kind: h.Dims})

@@ -118,7 +118,8 @@ func (a assumption) fact(o compile.Origin, param *ir.Value, elemBytes int64, tra
 	}
 	switch kind := param.Type.Elem; {
 	case o.Role == compile.AsAddress:
-		if fact.Divisor, fact.Alias = elemBytes, 1; a.level >= separate {
+		fact.Divisor, fact.Alias = elemBytes, 1
+		if a.level >= separate {
 			fact.Alias += o.Param
 		}
 		if a.level >= aligned {

@@ -22,7 +22,8 @@ func Describe(err error) Failure {
 	var pos diag.Pos
 	if placed, ok := errors.AsType[*diag.Error](err); ok {
 		// An error in the IR's text has the Python line as its note.
-		if pos = placed.Pos; len(placed.Notes) > 0 && placed.Notes[0].Pos.Known() {
+		pos = placed.Pos
+		if len(placed.Notes) > 0 && placed.Notes[0].Pos.Known() {
 			pos = placed.Notes[0].Pos
 		}
 	}

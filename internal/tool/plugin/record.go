@@ -44,7 +44,8 @@ func (k *Kernel) Record(words []byte, recording Recording) error {
 	if err := k.device.Wait(r.stream); err != nil {
 		return err
 	}
-	if f.Before, err = snapshot(f.Before, buffers); err != nil {
+	f.Before, err = snapshot(f.Before, buffers)
+	if err != nil {
 		return err
 	}
 
@@ -95,13 +96,15 @@ func (k *Kernel) describe(f *launch.File, r *request, recording Recording) (buff
 			return nil, diag.Errorf(op.Pos, "the kernel uses an address as data, and addresses differ in every process")
 		}
 	}
-	if f.Tolerance = recording.Tolerance; f.Tolerance == nil {
+	f.Tolerance = recording.Tolerance
+	if f.Tolerance == nil {
 		f.Tolerance = new(launch.DefaultTolerance(code))
 	}
 	if *f.Tolerance == 0 {
 		f.Tolerance = nil
 	}
-	if f.IR = withoutFolders(f.IR); recording.SourceIR != "" {
+	f.IR = withoutFolders(f.IR)
+	if recording.SourceIR != "" {
 		f.SourceIR = withoutFolders([]byte(recording.SourceIR))
 	}
 

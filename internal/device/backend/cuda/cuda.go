@@ -65,10 +65,12 @@ func openCard(library *driver.Driver, ordinal int, info backend.Info, b *card) (
 		return nil, info, info.Missing
 	}
 	b.Finish = b.finish
-	if b.context, err = library.Open(ordinal); err != nil {
+	b.context, err = library.Open(ordinal)
+	if err != nil {
 		return nil, info, translate(err)
 	}
-	if b.transfers, err = b.context.NewStream(); err != nil {
+	b.transfers, err = b.context.NewStream()
+	if err != nil {
 		return nil, info, errors.Join(err, b.context.Close())
 	}
 	return b, info, nil

@@ -168,11 +168,13 @@ var errTooOld = errors.New("the driver is too old")
 func Bind(library dynlib.Library, rename func(symbol string) string) (*Driver, error) {
 	d := &Driver{}
 	for f, symbol := range symbols {
-		if d.names[f] = rename(symbol); d.names[f] == "" {
+		d.names[f] = rename(symbol)
+		if d.names[f] == "" {
 			continue
 		}
 		var err error
-		if d.functions[f], err = library.Lookup(d.names[f]); err != nil {
+		d.functions[f], err = library.Lookup(d.names[f])
+		if err != nil {
 			return nil, fmt.Errorf("%w: it lacks %s", errTooOld, d.names[f])
 		}
 	}
@@ -270,7 +272,8 @@ func (c *Context) call(f function, args ...uintptr) error {
 func (c *Context) status(f function, args []uintptr) Status {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if status := c.driver.status(cuCtxPushCurrent, c.push[:]); status != 0 {
+	status := c.driver.status(cuCtxPushCurrent, c.push[:])
+	if status != 0 {
 		return status
 	}
 	defer c.driver.status(cuCtxPopCurrent, c.pop[:])

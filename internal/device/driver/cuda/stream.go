@@ -200,7 +200,8 @@ func (c *Context) Capture(record func(*Stream) error) (g *Graph, err error) {
 	}
 	var template uintptr
 	err = record(s)
-	if ended := c.call(cuStreamEndCapture, s.Handle, uintptr(unsafe.Pointer(&template))); ended != nil {
+	ended := c.call(cuStreamEndCapture, s.Handle, uintptr(unsafe.Pointer(&template)))
+	if ended != nil {
 		return nil, cmp.Or(err, ended)
 	}
 	g = &Graph{context: c}

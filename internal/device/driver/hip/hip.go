@@ -103,7 +103,8 @@ var loadOnce = sync.OnceValues(func() (*Runtime, error) {
 		return nil, fmt.Errorf("%w 6 or 7: %w", ErrNoRuntime, err)
 	}
 	r := &Runtime{}
-	if r.properties, err = library.Lookup("hipGetDevicePropertiesR0600"); err != nil {
+	r.properties, err = library.Lookup("hipGetDevicePropertiesR0600")
+	if err != nil {
 		return nil, err
 	}
 	r.Driver, err = cuda.Bind(library, func(symbol string) string { return symbols[symbol] })
@@ -147,7 +148,8 @@ type properties struct {
 // Card describes the card of the given number.
 func (r *Runtime) Card(ordinal int) (Card, error) {
 	p := &properties{}
-	if status, _, _ := purego.SyscallN(r.properties, uintptr(unsafe.Pointer(p)), uintptr(ordinal)); int32(status) != 0 {
+	status, _, _ := purego.SyscallN(r.properties, uintptr(unsafe.Pointer(p)), uintptr(ordinal))
+	if int32(status) != 0 {
 		return Card{}, fmt.Errorf("hipGetDeviceProperties: error %d", int32(status))
 	}
 	return Card{dynlib.String(&p.name[0]), dynlib.String(&p.architecture[0]), int(p.units)}, nil

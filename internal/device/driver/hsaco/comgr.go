@@ -62,7 +62,8 @@ var loadComgr = sync.OnceValues(func() (*comgr, error) {
 		}
 		purego.RegisterFunc(function, address)
 	}
-	if c.version(&c.major, &c.minor); c.major == 2 {
+	c.version(&c.major, &c.minor)
+	if c.major == 2 {
 		c.generate, c.link = 6, 9
 		if c.minor < 8 {
 			return nil, fmt.Errorf("%v is too old", c)

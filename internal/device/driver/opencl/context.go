@@ -28,7 +28,8 @@ func (c Card) Open() (*Context, error) {
 		return nil, err
 	}
 	x := &Context{Card: c, context: made, queues: map[*Queue]bool{}}
-	if x.transfers, err = x.NewQueue(); err != nil {
+	x.transfers, err = x.NewQueue()
+	if err != nil {
 		return nil, cmp.Or(err, c.api.try("clReleaseContext", made))
 	}
 	return x, nil
@@ -48,7 +49,8 @@ func (c *Context) Alloc(size int64) (address, allocation uint64, err error) {
 		return 0, 0, ErrOutOfMemory
 	}
 	err = c.api.try("clEnqueueSVMMemFill", c.transfers.handle, start, uintptr(unsafe.Pointer(new(uint32))), 4, room, 0, 0, 0)
-	if err = cmp.Or(err, c.api.try("clFinish", c.transfers.handle)); err != nil {
+	err = cmp.Or(err, c.api.try("clFinish", c.transfers.handle))
+	if err != nil {
 		return 0, 0, cmp.Or(err, c.Free(uint64(start)))
 	}
 	return uint64(start+alignment-1) / alignment * alignment, uint64(start), nil
@@ -117,7 +119,8 @@ func (k *Kernel) try(name string, args ...uintptr) error {
 }
 
 func (k *Kernel) set(i int, value uint64) error {
-	if k.value = value; k.isPointer[i] {
+	k.value = value
+	if k.isPointer[i] {
 		return k.try("clSetKernelArgSVMPointer", k.handle, uintptr(i), uintptr(value))
 	}
 	return k.try("clSetKernelArg", k.handle, uintptr(i), 8, uintptr(unsafe.Pointer(&k.value)))

@@ -121,7 +121,8 @@ var cards = sync.OnceValues(func() (found []Card, err error) {
 	}
 	a := api{}
 	for _, symbol := range symbols {
-		if a[symbol], err = library.Lookup(symbol); err != nil {
+		a[symbol], err = library.Lookup(symbol)
+		if err != nil {
 			return nil, fmt.Errorf("the OpenCL loader is too old, since it lacks %s", symbol)
 		}
 	}

@@ -122,7 +122,8 @@ type record struct {
 func chain(sTypes ...uint32) []record {
 	records := make([]record, len(sTypes))
 	for i, sType := range sTypes {
-		if records[i].sType = sType; i > 0 {
+		records[i].sType = sType
+		if i > 0 {
 			records[i-1].next = unsafe.Pointer(&records[i])
 		}
 	}
@@ -147,7 +148,8 @@ func describe(a *api, physical handle) Card {
 	c := Card{api: a, physical: physical, Has: map[Feature]bool{}, extensions: map[string]bool{}}
 	basics := new(record)
 	a.do("GetPhysicalDeviceProperties", physical, uintptr(unsafe.Pointer(&basics.words)))
-	if c.readBasics(&basics.words); basics.words[0] < version13 {
+	c.readBasics(&basics.words)
+	if basics.words[0] < version13 {
 		c.Missing = errors.New("its driver is older than Vulkan 1.3")
 		return c
 	}
@@ -198,7 +200,8 @@ func (c *Card) readProperties() {
 
 	const basicBallotShuffle = 0x1 | 0x8 | 0x10
 	c.SubgroupSize, c.maxAllocation = int(v11[12]), int64(min(uint64(v11[22])|uint64(v11[23])<<32, math.MaxInt64))
-	if c.sizeIsChosen = v13[3]&computeStage != 0; c.sizeIsChosen {
+	c.sizeIsChosen = v13[3]&computeStage != 0
+	if c.sizeIsChosen {
 		c.MaxThreads = min(c.MaxThreads, c.SubgroupSize*int(min(v13[2], 1024)))
 	}
 	if v11[14]&basicBallotShuffle != basicBallotShuffle || c.SubgroupSize > 64 {

@@ -43,8 +43,10 @@ func (c Card) Open() (*Device, error) {
 	}
 	d.readMemoryTypes()
 	var err error
-	if d.Compute, err = d.newQueue(chosen, 0, families[chosen].timestampBits); err == nil {
-		if d.transfers = d.Compute; queues > 1 {
+	d.Compute, err = d.newQueue(chosen, 0, families[chosen].timestampBits)
+	if err == nil {
+		d.transfers = d.Compute
+		if queues > 1 {
 			d.transfers, err = d.newQueue(chosen, 1, 0)
 		}
 	}
@@ -137,13 +139,14 @@ func (d *Device) NewPipeline(code []byte, entry string, pushWords int) (*Pipelin
 	defer d.destroy("DestroyShaderModule", module)
 
 	p := &Pipeline{device: d}
-	if p.layout, err = object(d, "CreatePipelineLayout", struct {
+	p.layout, err = object(d, "CreatePipelineLayout", struct {
 		header
 		flags, sets uint32
 		setLayouts  uintptr
 		ranges      uint32
 		first       *[3]uint32
-	}{header: header{sType: 30}, ranges: 1, first: &[3]uint32{computeStage, 0, uint32(8 * pushWords)}}); err != nil {
+	}{header: header{sType: 30}, ranges: 1, first: &[3]uint32{computeStage, 0, uint32(8 * pushWords)}})
+	if err != nil {
 		return nil, err
 	}
 	const fullSubgroups = 2

@@ -68,7 +68,8 @@ func (d *Device) newBuffer(size int64, pages []byte, wanted ...uint32) (*buffer,
 	}
 	b := &buffer{size: size, host: pages}
 	var err error
-	if b.handle, err = object(d, "CreateBuffer", info); err == nil {
+	b.handle, err = object(d, "CreateBuffer", info)
+	if err == nil {
 		err = d.back(b, wanted)
 	}
 	if err != nil {
@@ -112,11 +113,12 @@ func (d *Device) back(b *buffer, wanted []uint32) error {
 	if err != nil {
 		return err
 	}
-	if b.memory, err = object(d, "AllocateMemory", struct {
+	b.memory, err = object(d, "AllocateMemory", struct {
 		header
 		size  int64
 		index uint32
-	}{header{5, unsafe.Pointer(flags)}, needs.size, index}); err != nil {
+	}{header{5, unsafe.Pointer(flags)}, needs.size, index})
+	if err != nil {
 		return err
 	}
 	if err := d.api.try("BindBufferMemory", d.handle, b.handle, b.memory, 0); err != nil {
@@ -167,7 +169,8 @@ func (d *Device) Alloc(size int64) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if clear(b.host); b.host == nil {
+	clear(b.host)
+	if b.host == nil {
 		err = cmp.Or(d.transfers.zero(b), d.transfers.Finish(context.Background()))
 	}
 	return (b.address + alignment - 1) / alignment * alignment, err
@@ -221,7 +224,8 @@ func (d *Device) transfer(data []byte, address uint64, toDevice bool) error {
 	d.stagingMu.Lock()
 	defer d.stagingMu.Unlock()
 	if d.staging == nil {
-		if d.staging, err = d.newBuffer(stagingBytes, nil, hostCoherent|hostCached, hostCoherent); err != nil {
+		d.staging, err = d.newBuffer(stagingBytes, nil, hostCoherent|hostCached, hostCoherent)
+		if err != nil {
 			return err
 		}
 	}
@@ -234,7 +238,8 @@ func (d *Device) transfer(data []byte, address uint64, toDevice bool) error {
 		if err := cmp.Or(d.transfers.Copy(dst, src, int64(len(chunk))), d.transfers.Finish(context.Background())); err != nil {
 			return err
 		}
-		if address += uint64(len(chunk)); !toDevice {
+		address += uint64(len(chunk))
+		if !toDevice {
 			copy(chunk, d.staging.host)
 		}
 	}

@@ -70,10 +70,12 @@ func (d *Device) newQueue(family, index int, stampBits uint32) (q *Queue, err er
 	q.timer = time.AfterFunc(time.Hour, func() { _, _ = q.flush() }) // the next wait reports a failure
 
 	kind := &record{header{sType: 1000207002}, [256]uint32{timeline}}
-	if q.timeline, err = object(d, "CreateSemaphore", record{header: header{9, unsafe.Pointer(kind)}}); err != nil {
+	q.timeline, err = object(d, "CreateSemaphore", record{header: header{9, unsafe.Pointer(kind)}})
+	if err != nil {
 		return q, err
 	}
-	if q.pool, err = object(d, "CreateCommandPool", record{header{sType: 39}, [256]uint32{resettable, uint32(family)}}); err != nil {
+	q.pool, err = object(d, "CreateCommandPool", record{header{sType: 39}, [256]uint32{resettable, uint32(family)}})
+	if err != nil {
 		return q, err
 	}
 	return q, d.api.try("AllocateCommandBuffers", d.handle, uintptr(unsafe.Pointer(&struct {
@@ -118,7 +120,8 @@ func (q *Queue) add(write func()) error {
 		q.timer.Reset(batchDelay)
 	}
 	write()
-	if q.commands++; q.commands >= batchCommands {
+	q.commands++
+	if q.commands >= batchCommands {
 		q.submit()
 	}
 	return q.failure
@@ -127,7 +130,8 @@ func (q *Queue) add(write func()) error {
 // order makes later commands, and any further stages, wait for those so far.
 func (q *Queue) order(after uintptr) {
 	const hostRead = 0x2000
-	if q.barrier.words[1] &^= hostRead; after&hostStage != 0 {
+	q.barrier.words[1] &^= hostRead
+	if after&hostStage != 0 {
 		q.barrier.words[1] |= hostRead
 	}
 	q.command("CmdPipelineBarrier", shaderStage|transferStage, shaderStage|transferStage|after, 0, 1, uintptr(unsafe.Pointer(&q.barrier)), 0, 0, 0, 0)
@@ -136,12 +140,14 @@ func (q *Queue) order(after uintptr) {
 func (q *Queue) submit() {
 	q.order(hostStage)
 	q.commands, q.goal, q.submission.buffer = 0, q.submitted+1, q.open()
-	if q.failure = check("EndCommandBuffer", q.command("EndCommandBuffer")); q.failure != nil {
+	q.failure = check("EndCommandBuffer", q.command("EndCommandBuffer"))
+	if q.failure != nil {
 		return
 	}
 	q.args = [...]uintptr{q.handle, 1, uintptr(unsafe.Pointer(&q.submission)), 9: 0}
 	status, _, _ := purego.SyscallN(q.device.api.function("QueueSubmit"), q.args[:4]...)
-	if q.failure = check("QueueSubmit", status); q.failure == nil {
+	q.failure = check("QueueSubmit", status)
+	if q.failure == nil {
 		q.submitted++
 	}
 }

@@ -301,7 +301,8 @@ func (p *pipeline) consume() []*ir.Value {
 		p.MbarrierWait(p.staged(step, fullAt, 8), p.parity(step))
 		var operands [tileRow / 32][]*ir.Value
 		for n := range operands {
-			if operands[n] = []*ir.Value{p.describe(0, step, n)}; p.Registers {
+			operands[n] = []*ir.Value{p.describe(0, step, n)}
+			if p.Registers {
 				operands[n] = p.fragment(step, n)
 			}
 		}

@@ -23,7 +23,8 @@ func (s *selector) jumpUnless(v *ir.Value, label operand) {
 // variablesFor places values that are assigned at several points, and starts their lives.
 func (s *selector) variablesFor(values []*ir.Value) []operand {
 	for _, v := range values {
-		if o := s.place(v, s.lanes); !o.of.mutable {
+		o := s.place(v, s.lanes)
+		if !o.of.mutable {
 			o.of.mutable = true
 			s.emit(opLifetime, o)
 		}

@@ -162,7 +162,8 @@ func (p *printer) count(block []statement) {
 		p.checks = p.checks || s.verb == checks
 		used, times := s.values, 1
 		if v := s.values[0]; s.verb == defines {
-			if used, times = v.args, min(p.uses[v], 1); v.op == AddressOf {
+			used, times = v.args, min(p.uses[v], 1)
+			if v.op == AddressOf {
 				times *= 2 // so that it is a variable
 			}
 		}

@@ -64,7 +64,8 @@ func (e expander) extended(code ir.Code, x *ir.Value) *ir.Value {
 	if c, ok := x.ConstInt(); ok && code == ir.OpSExt {
 		return e.Int(ir.Scalar(ir.I64), c)
 	}
-	switch low := e.Resize(code, x, ir.I32); {
+	low := e.Resize(code, x, ir.I32)
+	switch {
 	case code == ir.OpZExt:
 		return e.Pack(low, e.I32(0))
 	case e.chip.Int64:
