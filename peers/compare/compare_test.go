@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/xml"
+	"strings"
 	"testing"
 )
 
@@ -32,6 +33,22 @@ func TestTable(t *testing.T) {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 	if err := xml.Unmarshal([]byte(c.svg()), new(struct{})); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestWildLaunches(t *testing.T) {
+	all, err := readLaunches([]byte(`{"case": "a", "kernel": "<k>", "dots": 1, "triton_us": 40, "tilego_us": 10}
+		{"case": "a", "kernel": "refused", "error": "no"}
+		{"case": "b", "kernel": "short", "triton_us": 2, "tilego_us": 4}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := "| all | 2 | 1.41 | 0.50 | 1 |\n| with a dot | 1 | 4.00 | 4.00 | 0 |\n| that take Triton 10 µs or more | 1 | 4.00 | 4.00 | 0 |\n"
+	if got := all.markdown(); !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	if err := xml.Unmarshal([]byte(all.svg()), new(struct{})); err != nil {
 		t.Error(err)
 	}
 }
