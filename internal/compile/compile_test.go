@@ -57,10 +57,10 @@ func TestFacts(t *testing.T) {
 		arg  Arg
 		want []Fact
 	}{
-		{vector(256, 32, 1), []Fact{{16, Any, 1}, {16, Small, 0}, {1, One, 0}}},
-		{vector(264, 24, 12), []Fact{{2, Any, 1}, {8, Small, 0}, {4, Small, 0}}},
-		{vector(256, 0, -16), []Fact{{16, Any, 1}, {16, MayEmpty, 0}, {16, Any, 0}}},
-		{vector(256, 1<<31+1, 0), []Fact{{16, Any, 1}, {1, Positive, 0}, {16, Zero, 0}}},
+		{vector(256, 32, 1), []Fact{{16, Any, 1, false}, {16, Small, 0, false}, {1, One, 0, false}}},
+		{vector(264, 24, 12), []Fact{{2, Any, 1, false}, {8, Small, 0, false}, {4, Small, 0, false}}},
+		{vector(256, 0, -16), []Fact{{16, Any, 1, false}, {16, MayEmpty, 0, false}, {16, Any, 0, false}}},
+		{vector(256, 1<<31+1, 0), []Fact{{16, Any, 1, false}, {1, Positive, 0, false}, {16, Zero, 0, false}}},
 	} {
 		if got := specialise(t, c.arg).facts; !slices.Equal(got, c.want) {
 			t.Errorf("%+v: got %v, want %v", c.arg, got, c.want)
@@ -68,6 +68,23 @@ func TestFacts(t *testing.T) {
 	}
 	if specialise(t, vector(256, 32, 1)).Key != specialise(t, vector(4096, 4800, 1)).Key {
 		t.Error("launches with the same facts have different keys")
+	}
+}
+
+type pointing struct{ fake }
+
+func (pointing) Params() []front.Param {
+	return []front.Param{{Name: "p", Class: front.Pointer, Elem: f16}}
+}
+
+func TestCompactMemory(t *testing.T) {
+	keys := map[string]bool{}
+	for bytes, want := range map[uint64]bool{1 << 32: true, 1<<32 + 2: false} {
+		l, err := Specialise(pointing{}, [3]int{1, 1, 1}, []Arg{{Elem: f16, Bits: 256, InMemory: true, Buffer: Span{256, 256 + bytes}}}, nil)
+		if err != nil || l.facts[0].Compact != want || keys[l.Key] {
+			t.Errorf("%d bytes: got %v and %v, want compact %t and a key of its own", bytes, l.facts, err, want)
+		}
+		keys[l.Key] = true
 	}
 }
 

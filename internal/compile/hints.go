@@ -116,7 +116,7 @@ func applyFacts(f *ir.Func, facts []Fact) (constants ir.Mapping) {
 }
 
 func refine(old *ir.Hint, fact Fact) *ir.Hint {
-	hint := ir.Hint{Alias: fact.Alias, Range: fact.Class.Range()}
+	hint := ir.Hint{Alias: fact.Alias, Compact: fact.Compact, Range: fact.Class.Range()}
 	if fact.Divisor > 1 {
 		hint.Divisibility = []int64{fact.Divisor}
 	}

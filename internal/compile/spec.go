@@ -34,7 +34,8 @@ type Spec struct {
 type Fact struct {
 	Divisor int64 // of the number, or of the address in bytes
 	Class   Class
-	Alias   int // for a pointer, as in ir.Hint
+	Alias   int  // for a pointer, as in ir.Hint
+	Compact bool // likewise
 }
 
 // Class is a range of integers.
@@ -117,7 +118,9 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 		case front.Scalar:
 			add(arg.Bits, scalarFact(arg, divisors, hasPointers))
 		case front.Pointer, front.Tensor:
-			add(arg.Bits, Fact{Divisor: divisor(int64(arg.Bits), vectorBytes|int64(arg.Elem.Kind.Bytes())), Alias: groups[i]})
+			size := int64(arg.Elem.Kind.Bytes())
+			compact := params[i].Class == front.Pointer && arg.Buffer.End-arg.Buffer.Start <= uint64(size)*ir.CompactElements
+			add(arg.Bits, Fact{Divisor: divisor(int64(arg.Bits), vectorBytes|size), Alias: groups[i], Compact: compact})
 		}
 		if params[i].Class == front.Tensor {
 			// Rows that miss a whole vector may still allow a half or a quarter, which is enough for asynchronous copies.
@@ -137,7 +140,7 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 	}
 	l.addComputed(k, grid, divisors)
 	for _, fact := range l.facts {
-		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class)), uint64(fact.Alias))
+		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class), flag(fact.Compact)), uint64(fact.Alias))
 	}
 	if len(types) > 0 {
 		key = fmt.Append(key, types)

@@ -107,7 +107,7 @@ const (
 	// OpWhile is (init…) with the blocks (carried…) → (i1, passed…) and (passed…) → (carried…). It gives the values
 	// passed with the first false.
 	OpWhile
-	OpIf // (i1 scalar) with a then and an else block, which yield the results
+	OpIf // (i1 scalar) with a then and an else block, which yield the results; flag Likely
 
 	OpIntrinsic // (x…) Intrinsic: an op of a lower-level dialect, such as the thread IR
 
@@ -130,7 +130,7 @@ const (
 	Lanewise                     // an implied barrier between accesses in which an element meets only itself
 	SharedOnly                   // a barrier of the thread IR that need not order global memory
 	Continues                    // an assertion after whose failure the program may go on
-	Likely                       // a truth value that fails only in a corner of the language
+	Likely                       // a truth value, or an if's condition, that fails only in a corner of the language
 	BF16x3                       // f32 operands may be split in two bf16 each, which keeps about 16 bits of a product
 	BF16x6                       // or in three, which keeps about as many as f32 has
 )

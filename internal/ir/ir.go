@@ -76,7 +76,13 @@ type Hint struct {
 
 	// Alias groups pointer parameters: those with different non-zero groups never overlap.
 	Alias int
+
+	// Compact says that a pointer parameter's memory has at most [CompactElements].
+	Compact bool
 }
+
+// CompactElements is so few that an offset of 32 bits which overflows between two neighbours leaves such memory.
+const CompactElements = 1 << 31
 
 // Range bounds an integer read as signed. Both ends are included.
 type Range struct{ Min, Max int64 }

@@ -169,6 +169,9 @@ func (h *Hint) String() string {
 	if h.Alias != 0 {
 		parts = append(parts, fmt.Sprintf("alias=%d", h.Alias))
 	}
+	if h.Compact {
+		parts = append(parts, "compact")
+	}
 	return "{" + strings.Join(parts, " ") + "}"
 }
 

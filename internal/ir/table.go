@@ -121,7 +121,7 @@ var ops = [NumCodes]opInfo{
 
 	OpFor:   {name: "for", args: 3, variadic: true, results: anyNumber, blocks: 1, check: checkFor},
 	OpWhile: {name: "while", variadic: true, results: anyNumber, blocks: 2, check: checkWhile},
-	OpIf:    {name: "if", args: 1, results: anyNumber, blocks: 2, check: checkIf},
+	OpIf:    {name: "if", args: 1, results: anyNumber, blocks: 2, flags: Likely, check: checkIf},
 
 	OpIntrinsic: {name: "intrinsic", variadic: true, results: anyNumber, check: checkIntrinsic},
 }

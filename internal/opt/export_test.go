@@ -7,7 +7,7 @@ var Passes = map[string]func(*ir.Func){
 	"simplify": func(f *ir.Func) { simplify(f) },
 	"dead":     removeDead,
 	"clean":    Clean,
-	"hoist":    hoist,
+	"hoist":    Hoist,
 	"ranges":   withFacts(useRanges),
 	"exit":     withFacts(shortenLoops),
 	"version":  withFacts(versionBySign),

@@ -5,9 +5,9 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// hoist moves each op out of the loops in which it would compute the same every iteration. No pure op can fault, so it may run
+// Hoist moves each op out of the loops in which it would compute the same every iteration. No pure op can fault, so it may run
 // even if the loop does not; but only cheap ones leave an if. One sweep is enough, since an op comes after its arguments.
-func hoist(f *ir.Func) {
+func Hoist(f *ir.Func) {
 	h := hoister{f: f, aliases: analysis.Memory(f), depths: map[*ir.Value]int{}}
 	h.block(nil, f.Body)
 }

@@ -28,10 +28,10 @@ import (
 
 var passes = []ir.Pass{
 	{Name: "clean", Run: Clean},
-	{Name: "hoist", Run: ifLoops(hoist, Clean)},
+	{Name: "hoist", Run: ifLoops(Hoist, Clean)},
 	{Name: "ranges", Run: withFacts(useRanges)},
 	{Name: "clean", Run: Clean},
-	{Name: "exit", Run: ifLoops(withFacts(shortenLoops), Clean, hoist)},
+	{Name: "exit", Run: ifLoops(withFacts(shortenLoops), Clean, Hoist)},
 	{Name: "version", Run: ifLoops(withFacts(versionBySign))},
 	{Name: "split", Run: ifLoops(withFacts(splitLoops), withFacts(useRanges), Clean)},
 	{Name: "fuse", Run: fuse},

@@ -11,6 +11,14 @@ import (
 // with a dot. Triton's matrix products wrap their columns as (start + iota) % n, which is contiguous unless start is
 // negative. In a sensible launch it never is, but it comes from a division that does not show so.
 func versionBySign(f *ir.Func, facts *analysis.Facts) {
+	version(f, facts, func() bool { return loadWidths(f, analysis.Analyze(f)) > loadWidths(f, facts) })
+}
+
+// VersionBySign gives f that second body whatever it does for the widths of loads, unless f has it already.
+func VersionBySign(f *ir.Func) { version(f, analysis.Analyze(f), func() bool { return true }) }
+
+// version asks gains while f has the hints of the second body.
+func version(f *ir.Func, facts *analysis.Facts, gains func() bool) {
 	starts := doubtfulStarts(f, facts)
 	if len(starts) == 0 {
 		return
@@ -22,7 +30,7 @@ func versionBySign(f *ir.Func, facts *analysis.Facts) {
 	}
 	swapHints()
 	defer swapHints()
-	if loadWidths(f, analysis.Analyze(f)) <= loadWidths(f, facts) {
+	if !gains() {
 		return
 	}
 	general := &ir.Block{Ops: f.Body.Ops, Yields: f.Body.Yields}
@@ -34,7 +42,7 @@ func versionBySign(f *ir.Func, facts *analysis.Facts) {
 		natural = b.Arith(ir.OpAnd, natural, b.Cmp(ir.ULe, v, b.Int(v.Type, start.value.Hint.Range.Max)))
 	}
 	fast := b.NewBlock(nil, func([]*ir.Value) []*ir.Value { return b.Inline(general, nil, ir.Mapping{}) })
-	f.Body.Yields = b.Emit(&ir.Op{Code: ir.OpIf, Args: []*ir.Value{natural}, Blocks: []*ir.Block{fast, general}}, ir.TypesOf(general.Yields)...)
+	f.Body.Yields = b.Emit(&ir.Op{Code: ir.OpIf, Flags: ir.Likely, Args: []*ir.Value{natural}, Blocks: []*ir.Block{fast, general}}, ir.TypesOf(general.Yields)...)
 }
 
 // start is a scalar with the hint that it has in the other version.

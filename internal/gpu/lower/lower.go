@@ -74,6 +74,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "repeats", Run: prepare.LoadOnce},
 	}
 	scheduling = []ir.Pass{
+		{Name: "raise", Run: l.raise},
 		{Name: "strategy", Run: func(f *ir.Func) { l.strategy = plan.ChooseStrategy(f, l.config, l.budget) }},
 		{Name: "guards", Run: when(specialized, pipeline.NestGuards)},
 		{Name: "rotate", Run: when(specialized, func(f *ir.Func) { pipeline.Rotate(f, l.strategy.Rotations) })},

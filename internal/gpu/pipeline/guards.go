@@ -21,5 +21,9 @@ func nestGuards(block *ir.Block) {
 			nestGuards(stays)
 			return
 		}
+		if op.Code == ir.OpIf && place == len(block.Ops)-1 && len(op.Results) == 0 {
+			nestGuards(op.Blocks[0])
+			nestGuards(op.Blocks[1])
+		}
 	}
 }

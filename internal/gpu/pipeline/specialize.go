@@ -41,9 +41,11 @@ func Specialize(f *ir.Func, s *plan.Schedule) {
 			async.Op{Code: code, Registers: n}.Do(b)
 		}
 	}
+	var consumers *ir.Block
 	b.If(async.Op{Code: async.IsConsumer}.Value(b, ir.Scalar(ir.I1)), func() []*ir.Value {
 		setRegisters(async.GrowRegisters, p.ConsumerRegisters)
 		consumer{role: side()}.block(source.Body, start())
+		consumers = b.Block
 		return nil
 	}, func() []*ir.Value {
 		setRegisters(async.ShrinkRegisters, p.ProducerRegisters)
@@ -52,6 +54,12 @@ func Specialize(f *ir.Func, s *plan.Schedule) {
 			return nil
 		}, nil)
 	})
+	// The rare body of a kernel uses no ring, and comes last among the consumers' code, so it can have the rings' memory.
+	if rare := plan.RareArm(consumers); rare != nil {
+		rest := rare.Ops
+		b.Block, rare.Ops = rare, nil
+		defer func() { rare.Ops = append(rare.Ops, rest...) }()
+	}
 	for _, r := range rings {
 		r.free(b)
 	}
@@ -207,7 +215,8 @@ func (w consumer) op(op *ir.Op, c cursors) cursors {
 	case !w.usesRings(op):
 		w.Copy(op, w.m)
 	case op.Code == ir.OpIf:
-		return w.branch(op, c, w.block)
+		c = w.branch(op, c, w.block)
+		w.Block.Ops[len(w.Block.Ops)-1].Flags = op.Flags
 	default:
 		return w.pipelinedLoop(op, c)
 	}

@@ -18,7 +18,10 @@ type footprint struct {
 
 func footprintOf(f *ir.Func) (p footprint) {
 	l := classesOf(f, layout.Machine{})
-	held := func(v *ir.Value) bool { return l.needsClass(v) && !l.nodes[v.ID].onDemand }
+	offsetsOnly := len(Feeders(f)) > 0 // the loops will carry offsets in place of pointers
+	held := func(v *ir.Value) bool {
+		return l.needsClass(v) && !l.nodes[v.ID].onDemand && (v.Type.Elem != ir.Ptr || !offsetsOnly)
+	}
 	for op := range f.All() {
 		p.loops = p.loops || op.IsLoop()
 		for _, v := range op.Results {

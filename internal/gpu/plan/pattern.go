@@ -113,7 +113,7 @@ func (p *pattern) fitView(k *kernel, a ir.ViewAccess) {
 
 // Reasons that several ways share.
 const (
-	throughPointers Reason = "it goes through pointers, and not to a tile of a tensor"
+	throughPointers Reason = "it goes through pointers, and no loop of the kernel has needed TMA for those"
 	notContiguous   Reason = "its elements are not known to be neighbours in memory along any axis"
 	notAMatrix      Reason = "its tile is no matrix whose sizes are powers of two"
 )

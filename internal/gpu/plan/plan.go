@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/analysis"
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
@@ -31,6 +32,8 @@ type Config struct {
 	Cores     int            // that share a program
 	Stages    int            // the most slots that a ring may have, or 0 for the default
 	Arguments []uint64       // of a launch, for reasons to quote; may be nil
+
+	Unraised map[diag.Pos]Reason // why the accesses at a place have no [Window]
 }
 
 // Threads returns how many threads hold tiles.

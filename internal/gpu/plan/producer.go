@@ -77,14 +77,16 @@ func (r *reach) op(op *ir.Op, lost bool) {
 
 // producerRefusals says, for each load that feeds a dot, why a producer could not do it by TMA.
 func producerRefusals(k *kernel, feeds map[*ir.Op]*ir.Op, r *reach) map[*ir.Op]Reason {
-	refused := map[*ir.Op]Reason{}
+	refused, rare := map[*ir.Op]Reason{}, rareOps(k.f)
 	var visit func(block *ir.Block, counted bool)
 	visit = func(block *ir.Block, counted bool) {
 		for _, op := range block.Ops {
 			for _, inner := range op.Blocks {
 				visit(inner, counted && op.Code != ir.OpWhile)
 			}
-			if feeds[op] != nil {
+			if feeds[op] != nil && rare[op] {
+				refused[op] = rarelyRuns
+			} else if feeds[op] != nil {
 				refused[op] = cmp.Or(tmaRefusal(k, op), paddingRefusal(op), r.refusal(op, block, counted))
 			}
 		}

@@ -12,6 +12,18 @@ import (
 // producerStages is the default with a producer, for which stages cost nothing but shared memory.
 const producerStages = 6
 
+// leastBesideRings is the shared memory that a program takes for its mbarriers, a store and the driver.
+const leastBesideRings = 10 << 10
+
+// scratchForTwo returns the scratch space that leaves room for a second program on the core, if any does.
+func scratchForTwo(c Config, s *Schedule) int {
+	room := c.Target.SharedPerCore/2 - s.RingBytes
+	if 1<<c.Machine.Warps > groupWarps || room < leastBesideRings {
+		return maxScratch
+	}
+	return scratchWithin(room - minScratch)
+}
+
 // Span is the ops of a block, by their places, during which the consumers read a slot of a ring.
 type Span struct {
 	Ring        *Ring
@@ -35,10 +47,11 @@ func scheduleProducer(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, room int)
 	for load, refused := range producerRefusals(k, feeds, reach) {
 		s.Loads[load].try(TMA, refused)
 	}
-	s.Producer, s.Unknown, s.Spans = producerOf(k), reach.unknown, map[*ir.Block][]Span{}
+	s.Unknown, s.Spans = reach.unknown, map[*ir.Block][]Span{}
 	p := ringPlanner{k, s, feeds}
 	p.assign(k.f.Body, nil, false)
 	p.deepen(room)
+	s.Producer = producerOf(k, k.Target.SharedPerCore/(s.RingBytes+leastBesideRings))
 	for loop := range k.f.All() {
 		if loop.Code == ir.OpFor && loop.Contains(p.usesTMA) {
 			s.Loops[loop] = &Loop{}

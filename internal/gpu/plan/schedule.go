@@ -89,6 +89,9 @@ func ScheduleLoops(f *ir.Func, c Config, strategy *Strategy) *Schedule {
 	if !s.Overflows {
 		s.Scratch = strategy.budget.scratchBeside(c.Target, s.RingBytes)
 	}
+	if s.Producer != nil {
+		s.Scratch = min(s.Scratch, scratchForTwo(c, s))
+	}
 	return s
 }
 

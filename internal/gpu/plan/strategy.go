@@ -104,8 +104,9 @@ func specializationRefusal(k *kernel, b Budget) Reason {
 // loopsRefusal says why the loads in innermost loops cannot all be left to a producer.
 func loopsRefusal(k *kernel, feeds map[*ir.Op]*ir.Op, noTMA map[*ir.Op]Reason) Reason {
 	refused := Reason("no innermost loop loads an operand of a dot")
+	rare := rareOps(k.f)
 	for loop := range k.f.All() {
-		if !loop.IsInnermostLoop() {
+		if !loop.IsInnermostLoop() || rare[loop] {
 			continue
 		}
 		for _, block := range loop.Blocks {
@@ -136,6 +137,9 @@ func strayExit(ops []*ir.Op) *ir.Op {
 	for place, op := range ops {
 		if leaves, stays, ok := Guard(op); ok {
 			return cmp.Or(strayExit(leaves.Ops[:len(leaves.Ops)-1]), strayExit(slices.Concat(stays.Ops, ops[place+1:])))
+		}
+		if op.Code == ir.OpIf && place == len(ops)-1 && len(op.Results) == 0 {
+			return cmp.Or(strayExit(op.Blocks[0].Ops), strayExit(op.Blocks[1].Ops))
 		}
 		for inner := range (&ir.Block{Ops: ops[place : place+1]}).All() {
 			if inner.Code == ir.OpExit {

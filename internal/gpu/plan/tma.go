@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tilego/tilego/internal/analysis"
@@ -83,21 +84,27 @@ func tensorMapOf(k *kernel, op *ir.Op) (m TensorMap, refused Reason) {
 
 func quantityOf(k *kernel, v *ir.Value, what string, most int64) (q thread.Quantity, refused Reason) {
 	n, constant := v.ConstInt()
+	param, scale := v, int64(1)
+	if v.Is(ir.OpMul) && v.Type.Elem == ir.I64 {
+		if by, ok := v.Def.Args[1].ConstInt(); ok {
+			param, scale = v.Def.Args[0], by
+		}
+	}
 	switch bounds := k.facts.Range(v); {
-	case !constant && k.paramIndex(v) < 0:
+	case !constant && k.paramIndex(param) < 0:
 		return q, because("a %s of its tensor is worked out in the kernel, and is no argument", what)
 	case bounds.Min < 1 || bounds.Max > most:
 		return q, because("a %s of its tensor is not known to be from 1 to 2^%d", what, layout.Log(int(most)))
 	case constant:
 		return thread.Fixed(n), ""
 	}
-	return thread.FromParam(k.paramIndex(v)), ""
+	return thread.Quantity{Param: k.paramIndex(param), Scale: scale}, ""
 }
 
 // tmaRefusal says why TMA cannot move the tile of an access.
 func tmaRefusal(k *kernel, op *ir.Op) Reason {
 	if _, refused := tensorMapOf(k, op); refused != "" {
-		return refused
+		return cmp.Or(k.Unraised[op.Pos], refused)
 	}
 	a, p := op.ViewAccess(), patternOf(k, op)
 	if k.divisor(a.Offsets[a.Leading()+p.axis])*int64(p.size) < tmaAlignment {
@@ -156,6 +163,9 @@ func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
 			return "its tile may lie across the start of the tensor"
 		}
 	}
+	if rareOps(k.f)[op] {
+		return rarelyRuns
+	}
 	if other := Observer(k.f, k.memory, op); other != nil {
 		return because("%s could tell when its writes land", Line(other))
 	}
@@ -165,9 +175,11 @@ func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
 // Observer returns an op of f that could tell when a store's writes land, or nil if there is none. A relaxed atomic on other
 // memory cannot, so the report of a failed check is none.
 func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
+	rare := rareOps(f)
 	for op := range f.All() {
 		atomic, _ := op.Attr.(ir.Atomic)
 		switch {
+		case rare[op] && !rare[store]: // a program runs one body or the other
 		case op != store && op.Code.IsAccess() && memory.MayOverlap(op, store), atomic.Order != ir.Relaxed, op.Code == ir.OpAsm,
 			op.Code == ir.OpBarrier && !op.Has(ir.Implied), async.Is(op, async.ClusterBarrier):
 			return op

@@ -120,13 +120,21 @@ func fitsTwice(k *kernel) bool {
 	return AccumulatorRegisters(k.f) <= smallAccumulators*2*groupWarps*k.Target.WarpSize
 }
 
-// producerOf returns one warp, or a whole warp group where the consumers need its registers, since only a group can give them up.
-func producerOf(k *kernel) *Producer {
-	consumers := 1 << k.Machine.Warps
-	if !k.Target.MoveRegisters || consumers <= groupWarps || fitsTwice(k) && consumers <= 2*groupWarps {
+// producerOf returns one warp, or a whole warp group where the consumers need its registers, since only a group can give
+// them up. programs is how many shared memory has room for on a core.
+func producerOf(k *kernel, programs int) *Producer {
+	consumers, accumulators := 1<<k.Machine.Warps, AccumulatorRegisters(k.f)/k.Threads()
+	// Two programs of five warps have only 168 registers for each thread, and a kernel's rare body counts towards those too.
+	paired := consumers == groupWarps && programs >= 2 && accumulators <= 5*smallAccumulators/2 &&
+		(accumulators > smallAccumulators || programs == 2 && RareArm(k.f.Body) != nil)
+	if !k.Target.MoveRegisters || !paired && (consumers <= groupWarps || fitsTwice(k) && consumers <= 2*groupWarps) {
 		return &Producer{Warps: 1}
 	}
-	start := k.Target.RegistersPerCore / ((consumers + groupWarps) * k.Target.WarpSize) &^ 7
+	threads := (consumers + groupWarps) * k.Target.WarpSize
+	if paired {
+		threads *= 2
+	}
+	start := k.Target.RegistersPerCore / threads &^ 7
 	spare := (start - producerRegisters) * groupWarps
 	return &Producer{groupWarps, start, producerRegisters, (start + spare>>k.Machine.Warps) &^ 7}
 }

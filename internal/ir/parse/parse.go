@@ -192,6 +192,8 @@ func (p *parser) hint() *ir.Hint {
 		case p.eat("alias"):
 			p.expect("=")
 			h.Alias = p.int()
+		case p.eat("compact"):
+			h.Compact = true
 		default:
 			p.want("a hint")
 		}

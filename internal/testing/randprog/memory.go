@@ -65,7 +65,7 @@ func (g *generator) array(r role, kind ir.Kind) *array {
 	for i, offset := range offsets {
 		bytes := offset * kind.Bytes()
 		p := g.Program.Func.AddParam(a.name+[]string{"", "_again"}[i], ir.PointerTo(kind))
-		p.Hint = &ir.Hint{Alias: group, Divisibility: []int64{int64((bytes | 16) & -(bytes | 16))}}
+		p.Hint = &ir.Hint{Alias: group, Divisibility: []int64{int64((bytes | 16) & -(bytes | 16))}, Compact: true}
 		a.pointers, g.args = append(a.pointers, p), append(g.args, argument{len(g.buffers) - 1, uint64(bytes)})
 	}
 	return a

@@ -17,9 +17,10 @@ type nest struct {
 	tiles   map[ir.Type][]*ir.Value // operands that are in scope
 	indices []*ir.Value             // small i32 scalars that are in scope
 	outputs map[ir.Type]*ir.Value
+	raw     bool // accesses go through pointers, or to views that the kernel works out
 }
 
-func (g *generator) nestKernel() {
+func (g *generator) nestKernel(raw bool) {
 	g.limit, g.tidy, g.Warps = 16384, true, pick(g, 0, 2, 4, 4, 4, 4, 8, 8, 16)
 	m, n, k := pick(g, 64, 64, 64, 128, 128, 16, 80), pick(g, 16, 32, 32, 64, 64, 128, 24, 48), pick(g, 16, 32, 32, 64, 64, 48)
 	kind, sum := pick(g, ir.F16, ir.F16, ir.F16, ir.BF16, ir.BF16, ir.F8E4M3, ir.I8, ir.F32), ir.F32
@@ -31,6 +32,11 @@ func (g *generator) nestKernel() {
 		generator: g, tiles: map[ir.Type][]*ir.Value{}, outputs: map[ir.Type]*ir.Value{}, indices: []*ir.Value{g.i32(0), g.program},
 		product: product{ir.Tile(kind, m, k), ir.Tile(kind, k, n), ir.Tile(sum, m, n), flags},
 		second:  product{ir.Tile(kind, m, n), ir.Tile(kind, n, k), ir.Tile(sum, m, k), flags},
+		raw:     raw,
+	}
+	if raw && g.chance(30) {
+		s.wrappedProduct()
+		return
 	}
 	for _, t := range []ir.Type{s.sum, s.second.sum, s.a} {
 		s.outputs[t] = s.output(t)
@@ -205,7 +211,9 @@ func (s *nest) operand(t ir.Type) *ir.Value {
 	view := s.matrices(s.array(tame, stored.Elem).pointers[0], 2, stored.Shape, s.room()/2)
 	offsets := append([]*ir.Value{s.Convert(ir.OpSExt, s.with(ir.OpAnd, s.program, 1), ir.I64)}, s.offsets(stored.Shape)...)
 	x := s.ViewLoad(view, s.Const(stored.Element(), 0), offsets, 0)
-	if s.chance(8) {
+	if s.raw {
+		x = s.loadByPointers(x.Def.ViewAccess())
+	} else if s.chance(8) {
 		pointers, mask := s.Pointers(x.Def.ViewAccess())
 		x = s.Load(pointers, mask, s.Const(stored, 0))
 	}
@@ -227,14 +235,24 @@ func (s *nest) output(t ir.Type) *ir.Value {
 	}
 	room := 8 * t.Shape.Size() &^ 15
 	b := &buffer{fmt.Sprint("matrix", len(s.buffers)), t.Elem, make([]byte, s.programs()*room*t.Elem.Bytes())}
-	base := s.Program.Func.AddParam(b.name, ir.PointerTo(t.Elem))
+	return s.matrices(s.parameter(b), s.programs(), t.Shape, room)
+}
+
+// parameter adds a buffer to the kernel's arguments.
+func (s *nest) parameter(b *buffer) *ir.Value {
+	base := s.Program.Func.AddParam(b.name, ir.PointerTo(b.kind))
 	s.buffers, s.args = append(s.buffers, b), append(s.args, argument{buffer: len(s.buffers)})
-	base.Hint = &ir.Hint{Alias: len(s.buffers), Divisibility: []int64{16}}
-	return s.matrices(base, s.programs(), t.Shape, room)
+	base.Hint = &ir.Hint{Alias: len(s.buffers), Divisibility: []int64{16}, Compact: true}
+	return base
 }
 
 func (s *nest) store(x *ir.Value) {
 	view := s.outputs[x.Type]
 	offsets := append([]*ir.Value{s.Convert(ir.OpSExt, s.program, ir.I64)}, s.offsets(x.Type.Shape)...)
-	s.ViewStore(view, s.Convert(ir.OpFConvert, x, view.Type.Pointee), offsets, 0)
+	x = s.Convert(ir.OpFConvert, x, view.Type.Pointee)
+	if s.raw {
+		s.storeByPointers(ir.AccessOf(view, offsets, 0), x)
+	} else {
+		s.ViewStore(view, x, offsets, 0)
+	}
 }
