@@ -109,21 +109,21 @@ func (m *machine) pass(to, from []*ir.Value) {
 func (m *machine) same(a, b *ir.Value) bool { return slices.Equal(m.of(a), m.of(b)) }
 
 func (m *machine) countedLoop(op *ir.Op) error {
-	from, to, step := m.integer(op.Args[0]), m.integer(op.Args[1]), m.integer(op.Args[2])
+	from, to, step := m.integer(op.From()), m.integer(op.To()), m.integer(op.Step())
 	body, carried := op.Body(), op.Init()
-	counter := body.Params[0]
+	counter := op.Counter()
 	// After a break, trips compute nothing and change nothing. Two such in a row do not depend on the counter, so all
 	// the rest would be the same.
 	for i, idle := from, 0; step > 0 && i < to && idle < 2; i += step {
 		steps := m.steps
-		m.pass(body.Params[1:], carried)
+		m.pass(op.Carried(), carried)
 		m.of(counter)[0] = counter.Type.Elem.Wrap(uint64(i))
 		if err := m.block(body, op.Pos); err != nil {
 			return err
 		}
 		carried = body.Yields
 		idle++
-		if m.steps != steps || !slices.EqualFunc(carried, body.Params[1:], m.same) {
+		if m.steps != steps || !slices.EqualFunc(carried, op.Carried(), m.same) {
 			idle = 0
 		}
 		if uint64(to-i) <= uint64(step) {

@@ -20,6 +20,9 @@ func (op *Op) Step() *Value { return op.counted().Args[2] }
 // Bounds returns From, To and Step.
 func (op *Op) Bounds() []*Value { return op.counted().Args[:3:3] }
 
+// SetBounds changes From, To and Step.
+func (op *Op) SetBounds(from, to, step *Value) { copy(op.Bounds(), []*Value{from, to, step}) }
+
 // Init returns what a counted loop carries into its first iteration.
 func (op *Op) Init() []*Value { return op.counted().Args[3:] }
 

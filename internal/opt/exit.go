@@ -20,10 +20,10 @@ func shortenLoops(f *ir.Func, facts *analysis.Facts) {
 		if flag < 0 {
 			return
 		}
-		body := op.Blocks[0]
+		body := op.Body()
 		last := len(body.Ops) - 1
 		body.Ops, body.Yields = append(body.Ops[:last], body.Ops[last].Blocks[0].Ops...), yields
-		body.Params[0].Hint = counterHint(body.Params[0], facts)
+		op.Counter().Hint = counterHint(op.Counter(), facts)
 		if uses[op.Results[flag].ID] > 0 || !op.Init()[flag].IsTrue() || !endEarlier(&r.Builder, op, flag, facts) {
 			r.Replace(op, toWhile(&r.Builder, op, flag)...)
 		}
@@ -32,17 +32,17 @@ func shortenLoops(f *ir.Func, facts *analysis.Facts) {
 
 // flagOf returns the carried value without which an iteration of op does nothing, or −1, and what an iteration yields with it.
 func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
-	if op.Code != ir.OpFor || len(op.Blocks[0].Ops) == 0 {
+	if op.Code != ir.OpFor || len(op.Body().Ops) == 0 {
 		return -1, nil
 	}
-	body := op.Blocks[0]
+	body := op.Body()
 	last := len(body.Ops) - 1
-	guard, carried := body.Ops[last], body.Params[1:]
+	guard, carried := body.Ops[last], op.Carried()
 	if guard.Code != ir.OpIf || slices.ContainsFunc(body.Ops[:last], hasEffect) {
 		return -1, nil
 	}
 	flag = slices.Index(carried, guard.Args[0])
-	if flag < 0 || !passesOn(guard, guard.Blocks[1], body, flag) {
+	if flag < 0 || !passesOn(guard, guard.Blocks[1], op, flag) {
 		return -1, nil
 	}
 	at := slices.Index(guard.Results, body.Yields[flag])
@@ -56,11 +56,11 @@ func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
 
 // passesOn reports whether an iteration that takes the given branch of an if does nothing there, and leaves all that the loop
 // carries as it was, but for the flag.
-func passesOn(choice *ir.Op, branch, body *ir.Block, flag int) bool {
+func passesOn(choice *ir.Op, branch *ir.Block, loop *ir.Op, flag int) bool {
 	taken := ir.Mapping{}
 	taken.Set(choice.Results, branch.Yields)
-	for i, v := range body.Yields {
-		if i != flag && taken.Of(v) != body.Params[1+i] {
+	for i, v := range loop.Next() {
+		if i != flag && taken.Of(v) != loop.Carried()[i] {
 			return false
 		}
 	}
@@ -71,7 +71,7 @@ func hasEffect(op *ir.Op) bool { return op.Effects()&ir.Writes != 0 }
 
 // endEarlier makes a loop end where its flag would turn false, if the counter decides that.
 func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *analysis.Facts) bool {
-	body := loop.Blocks[0]
+	body := loop.Body()
 	next := body.Yields[flag]
 	step, ok := constantStep(loop, facts)
 	if !ok || !next.Is(ir.OpCmp) {
@@ -83,18 +83,20 @@ func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *analysis.Facts) boo
 		return false
 	}
 	end := limit.emit(b, iterations)
-	if choice, goesOn := leadingBreak(body, flag); choice != nil {
+	if choice, goesOn := leadingBreak(loop, flag); choice != nil {
 		choice.Args[0] = b.Bool(ir.Shape{}, goesOn)
 	} else {
 		// The iteration that breaks still runs.
-		end = b.Arith(ir.OpAdd, b.Arith(ir.OpSMax, end, widened(b, loop.Args[0])), b.Int(end.Type, step))
+		end = b.Arith(ir.OpAdd, b.Arith(ir.OpSMax, end, widened(b, loop.From())), b.Int(end.Type, step))
 	}
-	loop.Args[1], body.Yields[flag] = clampToLoop(b, end, loop), loop.Init()[flag]
+	loop.SetBounds(loop.From(), clampToLoop(b, end, loop), loop.Step())
+	body.Yields[flag] = loop.Init()[flag]
 	return true
 }
 
 // leadingBreak returns the if that keeps the iteration that breaks from doing anything, and its condition in the other iterations.
-func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
+func leadingBreak(loop *ir.Op, flag int) (choice *ir.Op, goesOn bool) {
+	body := loop.Body()
 	next := body.Yields[flag].Def
 	for _, op := range body.Ops {
 		if op.Code != ir.OpIf || !op.Args[0].Is(ir.OpCmp) || !slices.Equal(op.Args[0].Def.Args, next.Args) {
@@ -105,7 +107,7 @@ func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
 		if !goesOn {
 			idle = op.Blocks[0]
 		}
-		if (goesOn || pred == opposite(next.Attr.(ir.Pred))) && passesOn(op, idle, body, flag) &&
+		if (goesOn || pred == opposite(next.Attr.(ir.Pred))) && passesOn(op, idle, loop, flag) &&
 			!slices.ContainsFunc(body.Ops, func(other *ir.Op) bool { return other != op && hasEffect(other) }) {
 			return op, goesOn
 		}
@@ -115,8 +117,8 @@ func leadingBreak(body *ir.Block, flag int) (choice *ir.Op, goesOn bool) {
 
 // toWhile emits a while that runs the iterations of loop as long as its flag holds.
 func toWhile(b *ir.Builder, loop *ir.Op, flag int) []*ir.Value {
-	from, to, step, body := loop.Args[0], loop.Args[1], loop.Args[2], loop.Blocks[0]
-	counter := body.Params[0]
+	from, to, step, body := loop.From(), loop.To(), loop.Step(), loop.Body()
+	counter := loop.Counter()
 	starts := b.Arith(ir.OpAnd, b.Cmp(ir.Lt, from, to), b.Cmp(ir.Gt, step, b.Int(step.Type, 0)))
 	init := append([]*ir.Value{starts, from}, loop.Init()...)
 	test := b.NewBlock(ir.TypesOf(init), func(params []*ir.Value) []*ir.Value {

@@ -11,14 +11,14 @@ import (
 
 func (s *simplifier) foldFor(op *ir.Op) []*ir.Value {
 	body, init := op.Body(), op.Init()
-	from, knownFrom := op.Args[0].ConstInt()
-	to, knownTo := op.Args[1].ConstInt()
-	step, knownStep := op.Args[2].ConstInt()
+	from, knownFrom := op.From().ConstInt()
+	to, knownTo := op.To().ConstInt()
+	step, knownStep := op.Step().ConstInt()
 	switch {
-	case op.Args[0] == op.Args[1] || knownStep && step <= 0 || knownFrom && knownTo && from >= to:
+	case op.From() == op.To() || knownStep && step <= 0 || knownFrom && knownTo && from >= to:
 		return dropped(init...)
 	case knownFrom && knownTo && knownStep && uint64(to-from) <= uint64(step):
-		s.replace(body.Params, append([]*ir.Value{op.Args[0]}, init...))
+		s.replace(body.Params, append([]*ir.Value{op.From()}, init...))
 		return s.inline(body)
 	}
 	params := op.Carried()

@@ -74,14 +74,14 @@ func foldByRange(b *ir.Builder, op *ir.Op, facts *analysis.Facts) *ir.Value {
 
 // foldShortLoop gives a loop of no iterations or exactly one the bounds from which simplify sees that.
 func foldShortLoop(r *ir.Rewriter, loop *ir.Op, facts *analysis.Facts) {
-	from, to, step := facts.Range(loop.Args[0]), facts.Range(loop.Args[1]), facts.Range(loop.Args[2])
+	from, to, step := facts.Range(loop.From()), facts.Range(loop.To()), facts.Range(loop.Step())
 	switch length := to.Plus(from.Negated()); {
 	case from.Min >= to.Max || step.Max <= 0:
 		r.Replace(loop, loop.Init()...)
 	case length.Min > 0 && length.Max <= step.Min:
-		body, t := loop.Blocks[0], loop.Args[0].Type
-		body.ReplaceUses(ir.Mapping{body.Params[0]: loop.Args[0]})
-		loop.Args[0], loop.Args[1], loop.Args[2] = r.Int(t, 0), r.Int(t, 1), r.Int(t, 1)
+		body, t := loop.Body(), loop.From().Type
+		body.ReplaceUses(ir.Mapping{loop.Counter(): loop.From()})
+		loop.SetBounds(r.Int(t, 0), r.Int(t, 1), r.Int(t, 1))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // keeps all of s until the tile of columns reaches n or the diagonal. Only innermost loops with a dot repay their copy.
 // One that carries on from such a loop has been cut off by its author, and is left as it is.
 func splitLoops(f *ir.Func, facts *analysis.Facts) {
-	carriesOn := func(v *ir.Value) bool { return v.Is(ir.OpFor) && isInnermostWithDot(v.Def.Blocks[0]) }
+	carriesOn := func(v *ir.Value) bool { return v.Is(ir.OpFor) && isInnermostWithDot(v.Def.Body()) }
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpFor || !isInnermostWithDot(op.Body()) || slices.ContainsFunc(op.Init(), carriesOn) {
 			return
@@ -24,7 +24,7 @@ func splitLoops(f *ir.Func, facts *analysis.Facts) {
 			return
 		}
 		s := splitter{loop: analysis.LoopOf(op), facts: facts}
-		for _, inner := range op.Blocks[0].Ops {
+		for _, inner := range op.Body().Ops {
 			if inner.Code == ir.OpSelect && inner.Args[0].Splat() == nil && !s.settle(inner.Args[0], true, maxMaskDepth) {
 				s.settle(inner.Args[0], false, maxMaskDepth)
 			}
@@ -93,7 +93,7 @@ func (s *splitter) settle(mask *ir.Value, want bool, depth int) (ok bool) {
 func (s *splitter) split(b *ir.Builder, step int64) {
 	loop := s.loop.Op
 	s.loop.Counter.Hint = counterHint(s.loop.Counter, s.facts)
-	end := widened(b, loop.Args[1])
+	end := widened(b, loop.To())
 	values := make([]*ir.Value, len(s.settled))
 	for i, c := range s.settled {
 		end = b.Arith(ir.OpSMin, end, c.below.emit(b, s.loop))
@@ -107,13 +107,14 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 	for i, c := range s.settled {
 		known[copies.Of(c.mask)] = values[i]
 	}
-	first.Blocks[0].ReplaceUses(known)
-	first.Args[1] = end
+	first.Body().ReplaceUses(known)
+	first.SetBounds(first.From(), end, first.Step())
 
 	if step > 1 {
-		from := widened(b, loop.Args[0])
+		from := widened(b, loop.From())
 		iterations := ceilDiv(b, b.Arith(ir.OpSub, widened(b, end), from), step)
 		end = clampToLoop(b, b.Arith(ir.OpAdd, from, b.Arith(ir.OpMul, iterations, b.Int(from.Type, step))), loop)
 	}
-	loop.Args = slices.Concat([]*ir.Value{end}, loop.Args[1:3], carried)
+	loop.SetBounds(end, loop.To(), loop.Step())
+	copy(loop.Init(), carried)
 }

@@ -66,15 +66,15 @@ func ceilDiv(b *ir.Builder, x *ir.Value, divisor int64) *ir.Value {
 
 // clampToLoop returns the i64 bound as a new end for loop, which gives it no iterations that it did not have.
 func clampToLoop(b *ir.Builder, bound *ir.Value, loop *ir.Op) *ir.Value {
-	from, to := loop.Args[0], loop.Args[1]
+	from, to := loop.From(), loop.To()
 	bound = b.Arith(ir.OpSMin, b.Arith(ir.OpSMax, bound, widened(b, from)), widened(b, to))
 	return b.Resize(ir.OpSExt, bound, to.Type.Elem)
 }
 
 // constantStep returns a loop's step, if that is a constant and the loop's bounds leave room to add it in i64.
 func constantStep(loop *ir.Op, facts *analysis.Facts) (step int64, ok bool) {
-	step, ok = loop.Args[2].ConstInt()
-	return step, ok && 0 < step && step < analysis.MaxScale && facts.Range(loop.Args[0]).Union(facts.Range(loop.Args[1])).Magnitude() < analysis.MaxSum
+	step, ok = loop.Step().ConstInt()
+	return step, ok && 0 < step && step < analysis.MaxScale && facts.Range(loop.From()).Union(facts.Range(loop.To())).Magnitude() < analysis.MaxSum
 }
 
 // counterHint keeps what is known of a counter for when its loop's bounds no longer show it.

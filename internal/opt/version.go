@@ -90,10 +90,10 @@ func recompute(b *ir.Builder, v *ir.Value, copies ir.Mapping) *ir.Value {
 // loadWidths sums the logarithms of how many aligned elements, up to 16, each load of a loop with a dot can take at once.
 func loadWidths(f *ir.Func, facts *analysis.Facts) (sum int) {
 	for loop := range f.All() {
-		if loop.Code != ir.OpFor || !isInnermostWithDot(loop.Blocks[0]) {
+		if loop.Code != ir.OpFor || !isInnermostWithDot(loop.Body()) {
 			continue
 		}
-		for op := range loop.Blocks[0].All() {
+		for op := range loop.Body().All() {
 			if op.Code == ir.OpLoad {
 				sum += min(facts.AlignedRun(op.Args[0]), 4)
 			}

@@ -18,6 +18,6 @@ func CheckElementwise(op *ir.Op, t *target.Target) error {
 // StepsForward reports whether a counted loop's step is known to be positive. If it is not, a writer must test it,
 // since a loop with any other step makes no iteration.
 func StepsForward(loop *ir.Op) bool {
-	step, known := loop.Args[2].ConstInt()
+	step, known := loop.Step().ConstInt()
 	return known && step > 0
 }

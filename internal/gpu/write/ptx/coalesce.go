@@ -236,8 +236,8 @@ func (l *liveness) op(op *ir.Op) {
 	case op.Code == ir.OpFor:
 		l.write(op.Results, at+1)
 		outside = l.block(op.Blocks[0], loop, op.Results)
-		l.use(op.Args[1:3], l.now+1)
-		l.take(op.Blocks[0].Params[0].ID, at, l.now+1)
+		l.use([]*ir.Value{op.To(), op.Step()}, l.now+1)
+		l.take(op.Counter().ID, at, l.now+1)
 	case op.Code == ir.OpWhile:
 		test := op.Blocks[0]
 		l.write(test.Params, at+1)

@@ -38,15 +38,15 @@ func (w *writer) assign(to, from []*ir.Value) {
 
 // countedLoop tests once at the top and then at the bottom. The carried values share registers with the results.
 func countedLoop(w *writer, op *ir.Op) {
-	body, top, end := op.Blocks[0], w.newLabel(), w.newLabel()
-	counter, to, step := w.def(body.Params[0]), w.source(op.Args[1]), w.source(op.Args[2])
-	bits, again := number(op.Args[0].Type.Elem.Bits()), w.temp(predicate)
+	body, top, end := op.Body(), w.newLabel(), w.newLabel()
+	counter, to, step := w.def(op.Counter()), w.source(op.To()), w.source(op.Step())
+	bits, again := number(op.From().Type.Elem.Bits()), w.temp(predicate)
 
-	w.move(counter, w.source(op.Args[0]))
+	w.move(counter, w.source(op.From()))
 	w.assign(op.Carried(), op.Init())
 	w.line("setp.lt.s# #, #, #", bits, again, counter, to)
 	if !thread.StepsForward(op) {
-		w.line("setp.gt.and.s# #, #, 0, #", bits, again, w.held(op.Args[2]), again)
+		w.line("setp.gt.and.s# #, #, 0, #", bits, again, w.held(op.Step()), again)
 	}
 	w.line("@!# bra #", again, end)
 
@@ -68,12 +68,12 @@ func countedLoop(w *writer, op *ir.Op) {
 
 // mayWrap reports whether the step after a loop's last iteration can pass the largest integer.
 func mayWrap(loop *ir.Op) bool {
-	largest := int64(1)<<(loop.Args[0].Type.Elem.Bits()-1) - 1
-	to, known := loop.Args[1].ConstInt()
+	largest := int64(1)<<(loop.From().Type.Elem.Bits()-1) - 1
+	to, known := loop.To().ConstInt()
 	if !known {
 		to = largest
 	}
-	step, known := loop.Args[2].ConstInt()
+	step, known := loop.Step().ConstInt()
 	return !known || step > 1 && to > largest-step+1
 }
 

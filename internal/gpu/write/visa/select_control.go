@@ -58,10 +58,10 @@ func (s *selector) defineAll(values []*ir.Value, operands []operand) {
 
 // countedLoop tests once at the top, and then at the bottom by the distance that is left, which cannot wrap.
 func (s *selector) countedLoop(op *ir.Op) {
-	body, top, end := op.Blocks[0], s.freshLabel(), s.freshLabel()
-	from, to, step := s.of(op.Args[0]).signed(), s.of(op.Args[1]).signed(), s.of(op.Args[2]).signed()
+	body, top, end := op.Body(), s.freshLabel(), s.freshLabel()
+	from, to, step := s.of(op.From()).signed(), s.of(op.To()).signed(), s.of(op.Step()).signed()
 	counter := s.fresh(typeD, s.width(from, to, step))
-	counter.of.mutable, s.values[body.Params[0].ID] = true, counter.as(typeUD)
+	counter.of.mutable, s.values[op.Counter().ID] = true, counter.as(typeUD)
 	s.planCarried(body, op.Carried())
 	carried := s.variablesFor(op.Carried())
 	s.assign(carried, op.Init())
