@@ -73,7 +73,7 @@ func TestTuningFindsSavedChoices(t *testing.T) {
 		{"the default won", []string{"step=999 | warps=0"}, 0, configs{{"warps": 4}, {}}, false},
 		{"the same search counts first", []string{"| step=1000 warps=8", "warps=8 | step=999"}, 0, configs{grid[1], grid[3]}, false},
 		{"then the widest", []string{"step=1000 | warps=8", "warps=8 | stages=0 step=999"}, 0, grid, false},
-		{"warps were never settled", []string{"| step=999"}, 0, grid, true},
+		{"warps were never chosen", []string{"| step=999"}, 0, grid, true},
 		{"other warps", []string{"| step=999 warps=8"}, 4, configs{{"step": 1000}, {"step": 999}}, true},
 		{"another constant", []string{"step=998 | warps=8"}, 0, grid, true},
 	} {
@@ -100,7 +100,7 @@ func TestTuningKeepsTypesApart(t *testing.T) {
 		k := r.kernel("Widen").With(tilego.Options{Types: map[string]any{"Acc": acc}})
 		must(tuning.Bind(t.Context(), r.s, k, configs, func(tilego.Config) (tilego.Grid, []any) { return tilego.Grid{1}, []any{x} }))
 	}
-	bind(float32(0), tilego.Config{"warps": 4}) // a lone candidate must not settle the searches below
+	bind(float32(0), tilego.Config{"warps": 4}) // a lone candidate must not decide the searches below
 	for _, acc := range []any{float32(0), float64(0), float32(0)} {
 		bind(acc, tilego.Config{"warps": 4}, tilego.Config{"warps": 8})
 	}

@@ -60,7 +60,7 @@ type Kernel struct {
 	err    error
 }
 
-// Kernel returns the named kernel. Types are the type parameters that no argument settles.
+// Kernel returns the named kernel. Types are the type parameters that no argument determines.
 func (p *Package) Kernel(name string, options []tilego.Options, types map[string]any) Kernel {
 	p.once.Do(func() { p.err = p.load() })
 	var chosen tilego.Options

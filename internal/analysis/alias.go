@@ -26,7 +26,7 @@ func Memory(f *ir.Func) *Aliases {
 		}
 	}
 	for a.follow(f.Body) {
-		continue // until what loops carry has settled
+		continue // until the origins of what loops carry stop changing
 	}
 	a.written = a.noteWrites(f.Body).own
 	return a

@@ -76,7 +76,7 @@ func checkArgs(k front.Kernel, args []Arg, types map[string]front.Elem) error {
 			return fmt.Errorf("%s has no type parameter %s", k.Name(), name)
 		}
 	}
-	// Tensors go first, as they settle the type parameters to which numbers are then converted.
+	// Tensors go first, as they determine the type parameters to which numbers are then converted.
 	params := k.Params()
 	for _, inMemory := range []bool{true, false} {
 		for i, p := range params {
@@ -85,7 +85,7 @@ func checkArgs(k front.Kernel, args []Arg, types map[string]front.Elem) error {
 			}
 			want, given := types[p.TypeParam]
 			if !given {
-				want = settle(p, params, args)
+				want = inferElem(p, params, args)
 			}
 			if err := checkArg(p, want, &args[i]); err != nil {
 				return ArgError(k, i, err)
@@ -95,8 +95,8 @@ func checkArgs(k front.Kernel, args []Arg, types map[string]front.Elem) error {
 	return nil
 }
 
-// settle returns p's element type. That of a type parameter is its first tensor's, or else its first number's.
-func settle(p front.Param, params []front.Param, args []Arg) front.Elem {
+// inferElem returns p's element type. That of a type parameter is its first tensor's, or else its first number's.
+func inferElem(p front.Param, params []front.Param, args []Arg) front.Elem {
 	if p.TypeParam == "" {
 		return p.Elem
 	}

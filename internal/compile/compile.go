@@ -106,7 +106,7 @@ func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) 
 	if err != nil {
 		return nil, err
 	}
-	return u, u.stage("specialise", func() error {
+	return u, u.stage("specialize", func() error {
 		from := Origins(k, u.Func)
 		if spec.Facts == nil {
 			spec.Facts = typicalFacts(k, u.Func, from)

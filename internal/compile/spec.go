@@ -27,7 +27,7 @@ type Spec struct {
 	SmallGrid bool   // the grid is within [SmallGrid]
 	Setting
 
-	launch *Launch // that settles which checks are needed; if nil, the Setting does
+	launch *Launch // that decides which checks are needed; if nil, the Setting does
 }
 
 // Fact is what a launch promises of one parameter of the IR.

@@ -16,7 +16,7 @@ import (
 type Options struct {
 	compile.Options
 
-	Types map[string]front.Elem // for type parameters that no argument settles
+	Types map[string]front.Elem // for type parameters that no argument determines
 
 	Races bool   // interp fails a launch in which two programs meet at an element without atomics
 	Trace *Trace // interp prints one program's values

@@ -112,7 +112,7 @@ func (m *machine) countedLoop(op *ir.Op) error {
 	from, to, step := m.integer(op.From()), m.integer(op.To()), m.integer(op.Step())
 	body, carried := op.Body(), op.Init()
 	counter := op.Counter()
-	// After a break, trips compute nothing and change nothing. Two such in a row do not depend on the counter, so all
+	// After a break, iterations compute nothing and change nothing. Two such in a row do not depend on the counter, so all
 	// the rest would be the same.
 	for i, idle := from, 0; step > 0 && i < to && idle < 2; i += step {
 		steps := m.steps

@@ -25,11 +25,11 @@ func splitLoops(f *ir.Func, facts *analysis.Facts) {
 		}
 		s := splitter{loop: analysis.LoopOf(op), facts: facts}
 		for _, inner := range op.Body().Ops {
-			if inner.Code == ir.OpSelect && inner.Args[0].Splat() == nil && !s.settle(inner.Args[0], true, maxMaskDepth) {
-				s.settle(inner.Args[0], false, maxMaskDepth)
+			if inner.Code == ir.OpSelect && inner.Args[0].Splat() == nil && !s.findDecided(inner.Args[0], true, maxMaskDepth) {
+				s.findDecided(inner.Args[0], false, maxMaskDepth)
 			}
 		}
-		if len(s.settled) > 0 {
+		if len(s.decided) > 0 {
 			s.split(&r.Builder, step)
 		}
 	})
@@ -50,28 +50,28 @@ const maxMaskDepth = 10
 type splitter struct {
 	loop    *analysis.Loop
 	facts   *analysis.Facts
-	settled []settled
+	decided []decidedMask
 }
 
-// settled is a comparison that has one value in all its elements below a threshold.
-type settled struct {
+// decidedMask is a comparison that has one value in all its elements below a threshold.
+type decidedMask struct {
 	mask  *ir.Value
 	value bool
 	below threshold
 }
 
-// settle adds the comparisons that give all of mask the wanted value in the first iterations, and reports whether there are such.
-func (s *splitter) settle(mask *ir.Value, want bool, depth int) (ok bool) {
-	op, before := mask.Def, len(s.settled)
+// findDecided adds the comparisons that give all of mask the wanted value in the first iterations, and reports whether there are such.
+func (s *splitter) findDecided(mask *ir.Value, want bool, depth int) (ok bool) {
+	op, before := mask.Def, len(s.decided)
 	if op == nil || depth == 0 {
 		return false
 	}
-	part := func(i int) bool { return s.settle(op.Args[i], want, depth-1) }
+	part := func(i int) bool { return s.findDecided(op.Args[i], want, depth-1) }
 	switch op.Code {
 	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute:
 		ok = part(0)
 	case ir.OpXor:
-		ok = op.Args[1].IsTrue() && s.settle(op.Args[0], !want, depth-1)
+		ok = op.Args[1].IsTrue() && s.findDecided(op.Args[0], !want, depth-1)
 	case ir.OpAnd, ir.OpOr:
 		if want == (op.Code == ir.OpAnd) {
 			ok = part(0) && part(1)
@@ -81,10 +81,10 @@ func (s *splitter) settle(mask *ir.Value, want bool, depth int) (ok bool) {
 	case ir.OpCmp:
 		var below threshold
 		below, ok = thresholdOf(op, want, s.loop, s.facts)
-		s.settled = append(s.settled, settled{mask, want, below})
+		s.decided = append(s.decided, decidedMask{mask, want, below})
 	}
 	if !ok {
-		s.settled = s.settled[:before]
+		s.decided = s.decided[:before]
 	}
 	return ok
 }
@@ -94,8 +94,8 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 	loop := s.loop.Op
 	s.loop.Counter.Hint = counterHint(s.loop.Counter, s.facts)
 	end := widened(b, loop.To())
-	values := make([]*ir.Value, len(s.settled))
-	for i, c := range s.settled {
+	values := make([]*ir.Value, len(s.decided))
+	for i, c := range s.decided {
 		end = b.Arith(ir.OpSMin, end, c.below.emit(b, s.loop))
 		values[i] = b.Bool(c.mask.Type.Shape, c.value)
 	}
@@ -104,7 +104,7 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 	copies, known := ir.Mapping{}, ir.Mapping{}
 	carried := b.Copy(loop, copies)
 	first := b.Block.Ops[len(b.Block.Ops)-1]
-	for i, c := range s.settled {
+	for i, c := range s.decided {
 		known[copies.Of(c.mask)] = values[i]
 	}
 	first.Body().ReplaceUses(known)

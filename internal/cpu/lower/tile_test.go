@@ -143,24 +143,24 @@ func TestHistogramAndAtomics(t *testing.T) {
 }
 
 func TestControlFlow(t *testing.T) {
-	for _, trips := range []int{0, 1, 4} {
+	for _, iterations := range []int{0, 1, 4} {
 		loop := func(k *kernel, init []*ir.Value, body func(i *ir.Value, x []*ir.Value) []*ir.Value) {
-			k.output(k.For(k.number(ir.I32, 0), k.number(ir.I32, trips), k.number(ir.I32, 1), init, body)...)
+			k.output(k.For(k.number(ir.I32, 0), k.number(ir.I32, iterations), k.number(ir.I32, 1), init, body)...)
 		}
 		tiles := func(k *kernel) []*ir.Value {
 			return []*ir.Value{k.input(ir.I32, 10, 10), k.input(ir.I32, 10, 10), k.input(ir.I32, 10, 10)}
 		}
-		try(t, fmt.Sprint("rotating ", trips), func(k *kernel) {
+		try(t, fmt.Sprint("rotating ", iterations), func(k *kernel) {
 			loop(k, tiles(k), func(_ *ir.Value, x []*ir.Value) []*ir.Value { return []*ir.Value{x[2], x[0], x[1]} })
 		})
-		try(t, fmt.Sprint("in place ", trips), func(k *kernel) {
+		try(t, fmt.Sprint("in place ", iterations), func(k *kernel) {
 			loop(k, tiles(k), func(i *ir.Value, x []*ir.Value) []*ir.Value {
 				sum := k.Arith(ir.OpAdd, x[0], x[1])
 				turned := k.Arith(ir.OpXor, k.Permute(x[2], 1, 0), x[2])
 				return []*ir.Value{sum, k.op(ir.OpSub, x[0], k.Reduce(ir.OpAdd, sum, 0)), k.op(ir.OpAdd, turned, i)}
 			})
 		})
-		try(t, fmt.Sprint("under an if ", trips), func(k *kernel) {
+		try(t, fmt.Sprint("under an if ", iterations), func(k *kernel) {
 			outer := k.input(ir.I32, 100)
 			loop(k, tiles(k), func(i *ir.Value, x []*ir.Value) []*ir.Value {
 				sum := k.Arith(ir.OpAdd, x[0], x[1])
@@ -169,24 +169,24 @@ func TestControlFlow(t *testing.T) {
 					func() []*ir.Value { return []*ir.Value{x[1], k.with(ir.OpMul, x[2], 3), x[0]} })
 			})
 		})
-		try(t, fmt.Sprint("a reduction from outside ", trips), func(k *kernel) {
+		try(t, fmt.Sprint("a reduction from outside ", iterations), func(k *kernel) {
 			sums := k.Reduce(ir.OpAdd, k.input(ir.I32, 10, 10), 1)
 			loop(k, []*ir.Value{k.Const(ir.Tile(ir.I32, 10, 10), 1)}, func(i *ir.Value, x []*ir.Value) []*ir.Value {
 				y := k.input(ir.I32, 10, 10)
 				return []*ir.Value{k.op(ir.OpAdd, k.op(ir.OpMul, x[0], k.Reduce(ir.OpAdd, k.op(ir.OpXor, y, i), 0)), sums)}
 			})
 		})
-		try(t, fmt.Sprint("moving pointers ", trips), func(k *kernel) {
+		try(t, fmt.Sprint("moving pointers ", iterations), func(k *kernel) {
 			lanes := k.Iota(ir.ShapeOf(21), 0)
-			start := k.op(ir.OpAddPtr, k.buffer(ir.I32, 21+3*trips), lanes)
-			last := k.For(k.number(ir.I32, 0), k.number(ir.I32, trips), k.number(ir.I32, 1), []*ir.Value{start, lanes, lanes},
+			start := k.op(ir.OpAddPtr, k.buffer(ir.I32, 21+3*iterations), lanes)
+			last := k.For(k.number(ir.I32, 0), k.number(ir.I32, iterations), k.number(ir.I32, 1), []*ir.Value{start, lanes, lanes},
 				func(i *ir.Value, x []*ir.Value) []*ir.Value {
 					return []*ir.Value{k.op(ir.OpAddPtr, x[0], k.Int(i.Type, 3)), k.op(ir.OpAdd, x[1], i), k.Arith(ir.OpAdd, x[2], k.Load(x[0], nil, nil))}
 				})
 			k.output(k.Load(last[0], nil, nil), last[1], last[2])
 		})
-		try(t, fmt.Sprint("while ", trips), func(k *kernel) {
-			k.output(k.While(append(tiles(k), k.number(ir.I32, trips)), func(x []*ir.Value) []*ir.Value {
+		try(t, fmt.Sprint("while ", iterations), func(k *kernel) {
+			k.output(k.While(append(tiles(k), k.number(ir.I32, iterations)), func(x []*ir.Value) []*ir.Value {
 				return []*ir.Value{k.Cmp(ir.Gt, x[3], k.Int(x[3].Type, 0)), k.Arith(ir.OpAdd, x[1], x[2]), x[0], x[3]}
 			}, func(x []*ir.Value) []*ir.Value {
 				return []*ir.Value{x[0], x[1], k.Arith(ir.OpMul, x[0], x[1]), k.with(ir.OpSub, x[2], 1)}

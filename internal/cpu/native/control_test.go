@@ -98,21 +98,21 @@ func (g *generator) region(depth int) []*ir.Value {
 	for i := range types {
 		types[i] = g.anyType()
 	}
-	trips := g.Arith(ir.OpAnd, g.pick(i32), g.Int(i32, 3))
+	iterations := g.Arith(ir.OpAnd, g.pick(i32), g.Int(i32, 3))
 	switch g.rng.IntN(4) {
 	case 0:
 		branch := func() []*ir.Value { return g.block(depth, nil, types) }
 		return g.If(g.pick(ir.Scalar(ir.I1)), branch, branch)
 	case 1:
-		return g.While(append([]*ir.Value{trips}, g.pickAll(types)...), func(carried []*ir.Value) []*ir.Value {
+		return g.While(append([]*ir.Value{iterations}, g.pickAll(types)...), func(carried []*ir.Value) []*ir.Value {
 			return append([]*ir.Value{g.Cmp(ir.Gt, carried[0], g.Int(i32, 0)), carried[0]}, g.block(depth, carried, types)...)
 		}, func(passed []*ir.Value) []*ir.Value {
 			return append([]*ir.Value{g.Arith(ir.OpSub, passed[0], g.Int(i32, 1))}, g.block(depth, passed, types)...)
 		})
 	case 2:
-		trips = g.Int(i32, 3)
+		iterations = g.Int(i32, 3)
 	}
-	return g.For(g.Int(i32, 0), trips, g.Int(i32, 1), g.pickAll(types), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
+	return g.For(g.Int(i32, 0), iterations, g.Int(i32, 1), g.pickAll(types), func(i *ir.Value, carried []*ir.Value) []*ir.Value {
 		return g.block(depth, append(carried, i), types)
 	})
 }

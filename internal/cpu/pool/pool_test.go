@@ -140,16 +140,16 @@ func TestProgramMayWaitForEarlierOne(t *testing.T) {
 	}
 }
 
-// gate is a launch whose programs count themselves and then wait to be let go.
-type gate struct {
+// blockedLaunch is a launch whose programs count themselves and then wait to be let go.
+type blockedLaunch struct {
 	code          *native.Code
 	started, open *atomic.Int64
 	result        chan error
 }
 
-func startGate(ctx context.Context, t *testing.T, programs int) *gate {
+func startBlocked(ctx context.Context, t *testing.T, programs int) *blockedLaunch {
 	counters, args := newCounters(t, 2)
-	g := &gate{started: &counters[0], open: &counters[1], result: make(chan error, 1)}
+	g := &blockedLaunch{started: &counters[0], open: &counters[1], result: make(chan error, 1)}
 	g.code = compile(t, func(p program) {
 		p.increment(p.counter(0))
 		p.await(p.counter(1))
@@ -161,7 +161,7 @@ func startGate(ctx context.Context, t *testing.T, programs int) *gate {
 	return g
 }
 
-func (g *gate) finish() error {
+func (g *blockedLaunch) finish() error {
 	g.open.Store(1)
 	return <-g.result
 }
@@ -169,7 +169,7 @@ func (g *gate) finish() error {
 func TestWorkersFollowGOMAXPROCS(t *testing.T) {
 	for _, cores := range []int{3, 1, 2} {
 		useCores(t, cores)
-		g := startGate(t.Context(), t, 50)
+		g := startBlocked(t.Context(), t, 50)
 		time.Sleep(10 * time.Millisecond)
 		if got := g.started.Load(); got != int64(cores) {
 			t.Errorf("%d programs run at once on %d cores", got, cores)
@@ -190,7 +190,7 @@ func TestCancellationStopsRunningPrograms(t *testing.T) {
 	for _, c := range []struct{ cores, programs int }{{1, 1}, {1, 9}, {3, 3}, {3, 1 << 20}} {
 		useCores(t, c.cores)
 		ctx, cancel := context.WithCancelCause(t.Context())
-		g := startGate(ctx, t, c.programs)
+		g := startBlocked(ctx, t, c.programs)
 		cancel(errStop)
 		if err := <-g.result; !errors.Is(err, errStop) || g.started.Load() != int64(c.cores) {
 			t.Errorf("%+v: %d programs started; the error is %v", c, g.started.Load(), err)
@@ -216,7 +216,7 @@ func checkVisits(t *testing.T, visit *native.Code) {
 func TestEndlessLaunchLetsOthersRun(t *testing.T) {
 	for _, cores := range []int{1, 3} {
 		useCores(t, cores)
-		g := startGate(t.Context(), t, 50)
+		g := startBlocked(t.Context(), t, 50)
 		checkVisits(t, compile(t, countVisits))
 		if err := g.finish(); err != nil {
 			t.Error(err)
@@ -284,7 +284,7 @@ func TestRuntimeGoesOnBesideKernels(t *testing.T) {
 	if trace.Start(io.Discard) == nil {
 		defer trace.Stop()
 	}
-	g := startGate(t.Context(), t, 4)
+	g := startBlocked(t.Context(), t, 4)
 	if err := g.code.Close(); err != nil {
 		t.Error(err)
 	}

@@ -94,10 +94,10 @@ func (s Search) problem(c Candidate) string {
 	return strings.Join([]string{model, strings.Join(kernel, " "), strings.Join(tensors, " ")}, separator)
 }
 
-// hiddenTypes returns a word such as "Acc=float32" for each type parameter that no tensor settles.
+// hiddenTypes returns a word such as "Acc=float32" for each type parameter that no tensor determines.
 func (s Search) hiddenTypes(c Candidate) (words []string) {
 	types, shown := map[string]front.Elem{}, map[string]bool{}
-	// Backwards, since the first number of a type settles it, unless the options do.
+	// Backwards, since the first number of a type determines it, unless the options do.
 	for i, p := range slices.Backward(s.Kernel.Params()) {
 		types[p.TypeParam] = c.Args[i].Elem
 		shown[p.TypeParam] = shown[p.TypeParam] || c.Args[i].Buffer != nil

@@ -31,7 +31,7 @@ func (ts *Types) Lookup(id ID) *Type { return ts.types[id] }
 // Of returns the type of a value, or nil.
 func (ts *Types) Of(value ID) *Type { return ts.types[ts.typeOf[value]] }
 
-// integer returns the value of an integer constant, unless it is settled only by specialisation.
+// integer returns the value of an integer constant, unless it is known only after specialisation.
 func (ts *Types) integer(id ID) (n int64, ok bool) {
 	c, t := ts.constants[id], ts.Of(id)
 	if t == nil || t.Op != OpTypeInt || c.Op != OpConstant {
@@ -121,7 +121,7 @@ func (t *Type) Encoding() (encoding uint32, ok bool) {
 	return t.Operands[1], true
 }
 
-// Len returns the number of components, columns or elements. It is 0 if only specialisation or a launch settles it.
+// Len returns the number of components, columns or elements. It is 0 if only specialisation or a launch determines it.
 func (t *Type) Len() int64 {
 	switch t.Op {
 	case OpTypeVector, OpTypeMatrix:

@@ -10,7 +10,7 @@ var plainGo = map[string]func(a, b int32) int32{
 	"rangeLoops": rangeLoops, "countedLoops": countedLoops, "movingBounds": movingBounds, "whileLoops": whileLoops,
 	"breakAndContinue": breakAndContinue, "labels": labels, "returnFromLoops": returnFromLoops, "rotation": rotation,
 	"structs": structs, "arrays": arrays, "unrolledJumps": unrolledJumps, "closures": closures,
-	"closuresPerTrip": closuresPerTrip, "methods": methods, "generics": generics, "variadics": variadics,
+	"closuresPerIteration": closuresPerIteration, "methods": methods, "generics": generics, "variadics": variadics,
 	"windows": windows, "shadowing": shadowing, "constants": constants, "blankFields": blankFields,
 }
 
@@ -358,7 +358,7 @@ func closures(a, b int32) int32 {
 	return repeat(b, first) + repeat(a, second)*100 + first() + repeat(a, nil)
 }
 
-func closuresPerTrip(a, b int32) (r int32) {
+func closuresPerIteration(a, b int32) (r int32) {
 	var fs [3]func() int32
 	for i := 0; i < 3; i++ {
 		fs[i] = func() int32 { return int32(i)*a + b }

@@ -57,8 +57,8 @@ func compile(name string, kind ir.Kind) (*ir.Func, error) {
 
 func fileName(name string, kind ir.Kind) string { return name + "." + kind.String() + ".ir" }
 
-// mostTrips bounds the loops that have a bound, so that they can be unrolled.
-var mostTrips = map[string]int{"fmod.f32.ir": 14, "fmod.f64.ir": 43}
+// maxIterations bounds the loops that have a bound, so that they can be unrolled.
+var maxIterations = map[string]int{"fmod.f32.ir": 14, "fmod.f64.ir": 43}
 
 // Setting says what the place of a call allows.
 type Setting struct {
@@ -77,7 +77,7 @@ func Inline(b *ir.Builder, name string, args []*ir.Value, setting Setting) (*ir.
 	if err != nil {
 		return nil, err
 	}
-	in := inliner{Builder: b, shape: args[0].Type.Shape, Setting: setting, trips: mostTrips[file], values: make([]*ir.Value, f.NumValues())}
+	in := inliner{Builder: b, shape: args[0].Type.Shape, Setting: setting, iterations: maxIterations[file], values: make([]*ir.Value, f.NumValues())}
 	result := in.block(f.Body, args)[0]
 	if in.unbounded {
 		return nil, fmt.Errorf("%s loops, so the combiner of a reduction or a scan cannot call it", name)
@@ -90,11 +90,11 @@ func Inline(b *ir.Builder, name string, args []*ir.Value, setting Setting) (*ir.
 type inliner struct {
 	*ir.Builder
 	Setting
-	shape     ir.Shape
-	trips     int
-	values    []*ir.Value // by the ID in the library's function
-	unbounded bool
-	err       error
+	shape      ir.Shape
+	iterations int
+	values     []*ir.Value // by the ID in the library's function
+	unbounded  bool
+	err        error
 }
 
 func (in *inliner) block(block *ir.Block, args []*ir.Value) []*ir.Value {
@@ -159,8 +159,8 @@ func (in *inliner) branch(op *ir.Op, cond *ir.Value) []*ir.Value {
 func (in *inliner) loop(op *ir.Op, carried []*ir.Value) []*ir.Value {
 	test, body := op.Blocks[0], op.Blocks[1]
 	if in.Straight {
-		in.unbounded = in.unbounded || in.trips == 0
-		for range in.trips {
+		in.unbounded = in.unbounded || in.iterations == 0
+		for range in.iterations {
 			tested := in.block(test, carried)
 			carried = in.choose(tested[0], in.block(body, tested[1:]), carried)
 		}

@@ -18,8 +18,8 @@ import "github.com/tilego/tilego/tl"
 
 func Show(x tl.Ptr[int32], n int32) {
 	i := tl.Rows(5)*7 + tl.Cols(7)
-	for trip := range n {
-		tl.Printf("%d.%d: %d %v %v %v", tl.ProgramID(0), trip, uint8(i*9), tl.F16(i)/4, -float64(i), i%2 == 0)
+	for iteration := range n {
+		tl.Printf("%d.%d: %d %v %v %v", tl.ProgramID(0), iteration, uint8(i*9), tl.F16(i)/4, -float64(i), i%2 == 0)
 	}
 	tl.Assert(i < 30 || tl.ProgramID(0) != 1, "%d is too much", i)
 	tl.Printf("done")

@@ -35,7 +35,7 @@ func (k kernel) moved(p *ir.Value, bytes int64) *ir.Value {
 	return k.Value(ir.OpBitcast, p.Type, nil, k.Arith(ir.OpAdd, address, k.Int(address.Type, bytes)))
 }
 
-// walk loads through a pointer that starts at x and is changed by next on each of three trips.
+// walk loads through a pointer that starts at x and is changed by next on each of three iterations.
 func (k kernel) walk(next func(p *ir.Value) *ir.Value) {
 	k.For(k.Int(i32, 0), k.Int(i32, 3), k.Int(i32, 1), []*ir.Value{k.x}, func(_ *ir.Value, p []*ir.Value) []*ir.Value {
 		k.Load(k.at(p[0], 0), nil, nil)

@@ -20,7 +20,7 @@ func (g *generator) body(params []*ir.Value, want []ir.Type) []*ir.Value {
 	return g.scope(params, 1+g.random.IntN(4), want)
 }
 
-// bounds returns the start, the end and the step of a loop of a few trips.
+// bounds returns the start, the end and the step of a loop of a few iterations.
 func (g *generator) bounds() (from, to, step *ir.Value) {
 	kind, by := pick(g, ir.I32, ir.I32, ir.I32, ir.I64), pick(g, 1, 1, 1, 1, 1, 2, 3, 16, 16, 0, -1)
 	start := pick(g, 0, 0, 0, 0, 0, 1, -4, 16, math.MaxInt32-7)

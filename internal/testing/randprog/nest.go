@@ -79,7 +79,7 @@ func (s *nest) loop(sums []*ir.Value) []*ir.Value {
 	g := s.generator
 	from, to := pick(g, g.i32(0), g.i32(0), s.index()), pick(g, g.given(ir.I32, pick(g, 0, 1, 2, 3, 3, 4, 7-3*s.depth)), g.given(ir.I32, 4), s.index())
 	init := sums
-	if g.chance(10) { // a tile that one trip loads for the next
+	if g.chance(10) { // a tile that one iteration loads for the next
 		init = append(slices.Clip(sums), s.operand(s.b))
 	}
 	return g.For(from, to, g.i32(pick(g, 1, 1, 1, 2)), init, func(i *ir.Value, carried []*ir.Value) []*ir.Value {

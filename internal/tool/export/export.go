@@ -81,7 +81,7 @@ func (e *exporter) checkChoices() error {
 		return errors.New("no types and constants to compile for")
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Bindings[0].Types)) {
-		if len(choices(e.Bindings, typeOf(name))) > 1 && e.settler(name) < 0 {
+		if len(choices(e.Bindings, typeOf(name))) > 1 && e.paramOfType(name) < 0 {
 			return fmt.Errorf("no tensor has the type %s, so a call could not choose among several; export each under its own name", name)
 		}
 	}
@@ -93,8 +93,8 @@ func (e *exporter) checkChoices() error {
 	return nil
 }
 
-// settler returns the first parameter in memory whose elements are of a type parameter, or −1.
-func (e *exporter) settler(typeParam string) int {
+// paramOfType returns the first parameter in memory whose elements are of a type parameter, or −1.
+func (e *exporter) paramOfType(typeParam string) int {
 	return slices.IndexFunc(e.params, func(p front.Param) bool { return p.TypeParam == typeParam && inMemory(p) })
 }
 

@@ -76,7 +76,7 @@ func (p *packedFunction) chooseTypes(name string, typeParams []string, bindings 
 	if len(typeParams) == 0 {
 		return p.callTyped(name, bindings)
 	}
-	groups, i := choices(bindings, typeOf(typeParams[0])), p.settler(typeParams[0])
+	groups, i := choices(bindings, typeOf(typeParams[0])), p.paramOfType(typeParams[0])
 	if i < 0 {
 		return p.chooseTypes(name, typeParams[1:], bindings)
 	}

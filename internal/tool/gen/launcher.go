@@ -22,7 +22,7 @@ type launcher struct {
 	TypeParams         string // with their brackets
 	Params             string // each with a comma before it
 	Args               []string
-	Types              string // the argument for the type parameters that no other settles
+	Types              string // the argument for the type parameters that no other determines
 }
 
 func launchersOf(kernels []front.Kernel) (launchers []launcher, err error) {
@@ -51,7 +51,7 @@ func launcherOf(k front.Kernel) (launcher, error) {
 	}
 
 	names, params := newScope(), k.Params()
-	var typeParams, unsettled []string
+	var typeParams, explicit []string
 	renamed := map[string]string{}
 	for _, p := range k.TypeParams() {
 		if len(p.Allowed) == 0 {
@@ -60,7 +60,7 @@ func launcherOf(k front.Kernel) (launcher, error) {
 		renamed[p.Name] = names.declare(p.Name)
 		typeParams = append(typeParams, renamed[p.Name]+" "+constraint(p.Allowed))
 		if !slices.ContainsFunc(params, func(q front.Param) bool { return q.TypeParam == p.Name }) {
-			unsettled = append(unsettled, fmt.Sprintf("%q: *new(%s)", p.Name, renamed[p.Name]))
+			explicit = append(explicit, fmt.Sprintf("%q: *new(%s)", p.Name, renamed[p.Name]))
 		}
 	}
 	for _, p := range params {
@@ -84,8 +84,8 @@ func launcherOf(k front.Kernel) (launcher, error) {
 	if len(typeParams) > 0 {
 		l.TypeParams = "[" + strings.Join(typeParams, ", ") + "]"
 	}
-	if len(unsettled) > 0 {
-		l.Types = "map[string]any{" + strings.Join(unsettled, ", ") + "}"
+	if len(explicit) > 0 {
+		l.Types = "map[string]any{" + strings.Join(explicit, ", ") + "}"
 	}
 	return l, nil
 }

@@ -100,8 +100,8 @@ func object[T any](d *Device, function string, info T) (made handle, err error) 
 
 func (d *Device) destroy(function string, object handle) { d.api.do(function, d.handle, object, 0) }
 
-// settle waits for all the work so far, after which anything may be destroyed.
-func (d *Device) settle() error { return d.Compute.Finish(context.Background()) }
+// waitIdle waits for all the work so far, after which anything may be destroyed.
+func (d *Device) waitIdle() error { return d.Compute.Finish(context.Background()) }
 
 // Close waits for the device and destroys it, with the memory that is left. Pipelines and stamps must be gone.
 func (d *Device) Close() (err error) {
@@ -173,7 +173,7 @@ func (d *Device) NewPipeline(code []byte, entry string, pushWords int) (*Pipelin
 
 // Destroy waits for the device's work, and frees p.
 func (p *Pipeline) Destroy() error {
-	err := p.device.settle()
+	err := p.device.waitIdle()
 	p.device.destroy("DestroyPipeline", p.handle)
 	p.device.destroy("DestroyPipelineLayout", p.layout)
 	return err

@@ -194,7 +194,7 @@ func (d *Device) Free(address uint64) error {
 	if err != nil {
 		return err
 	}
-	err = d.settle()
+	err = d.waitIdle()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	i := d.after(address)

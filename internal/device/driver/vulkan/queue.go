@@ -19,7 +19,7 @@ const (
 	transferStage, shaderStage, hostStage, allStages = 0x1000, 0x800, 0x4000, 0x10000
 )
 
-// Queue runs commands in order. A submission costs far more than a command, so it gathers them into batches.
+// Queue runs commands in order. A submission costs far more than a command, so it collects them into batches.
 // Batch n goes into command buffer n modulo their number, and sets the timeline to n when it is done.
 type Queue struct {
 	device                 *Device
