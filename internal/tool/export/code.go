@@ -19,6 +19,7 @@ type platform struct {
 	name     string // in the names of its file and its builtins
 	device   string // DLPack's type
 	preamble string
+	host     bool // kernels run on the CPU
 
 	// compile returns definitions, and the fields of a tilego_code that refer to them. Their names start with self.
 	compile func(u *compile.Unit, target string) (definitions, fields string, err error)
@@ -39,10 +40,11 @@ func platformOf(targets []string) (platform, error) {
 		if _, err := emit.Named(target); err != nil {
 			return all, err
 		}
-		p := platform{"cuda", "TILEGO_CUDA", "", compilePTX}
+		p := platform{name: "cuda", device: "TILEGO_CUDA", compile: compilePTX}
 		if isa := compile.CPUSet(target); isa != nil {
 			macro := map[vec.Arch]string{vec.AMD64: "__x86_64__", vec.ARM64: "__aarch64__"}[isa.Arch]
-			p = platform{"cpu", "TILEGO_CPU", fmt.Sprintf("#ifndef %s\n#error \"this kernel was exported for %s\"\n#endif\n\n", macro, isa.Arch), compileNative}
+			p = platform{name: "cpu", device: "TILEGO_CPU", host: true, compile: compileNative}
+			p.preamble = fmt.Sprintf("#ifndef %s\n#error \"this kernel was exported for %s\"\n#endif\n\n", macro, isa.Arch)
 		} else if gpu, err := compile.GPUTarget(target); err != nil || gpu.PTX.Target == "" {
 			return all, fmt.Errorf("cannot export for %s: only CPU and NVIDIA targets have a C runtime", target)
 		}

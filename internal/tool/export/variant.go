@@ -103,7 +103,7 @@ func (e *exporter) assumptions() (all []assumption) {
 
 func (e *exporter) spec(in *instance, a assumption) compile.Spec {
 	spec := compile.Spec{Binding: in.Binding, Facts: make([]compile.Fact, len(in.origins)), SmallGrid: a.level >= contiguous}
-	spec.Setting = compile.Setting{Host: e.platform.name == "cpu", Computes: hasFormula}
+	spec.Setting = compile.Setting{Host: e.platform.host, Computes: hasFormula}
 	for i, o := range in.origins {
 		p := e.params[o.Param]
 		spec.Facts[i] = a.fact(o, in.f.Body.Params[i], int64(elemOf(p, in.Binding).Kind.Bytes()), slices.Contains(a.transposed, p.Name))
