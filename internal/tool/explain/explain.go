@@ -38,7 +38,11 @@ func (r *Report) summary() string {
 	if k == nil {
 		return ""
 	}
-	return fmt.Sprintf("%d warps of %d threads, and %d of %d bytes of shared memory", k.Warps, gpu.WarpSize, k.SharedBytes, gpu.SharedBytes)
+	text := fmt.Sprintf("%d warps of %d threads, and %d of %d bytes of shared memory", k.Warps, gpu.WarpSize, k.SharedBytes, gpu.SharedBytes)
+	if k.Cluster > 1 {
+		text += fmt.Sprintf(", on each of %d cores of a cluster", k.Cluster)
+	}
+	return text
 }
 
 // Text returns a heading, and then the notes of each file, a line each:
