@@ -22,7 +22,7 @@ type node struct {
 	parent    int32
 	indexLike bool // made from indices and scalars alone, so that it needs no class
 	onDemand  bool // emitted in each layout that is asked for
-	labour    int  // if indexLike: the longest chain of ops in it that are no arithmetic on addresses
+	rematCost int  // if indexLike: the longest chain of ops in it that are no arithmetic on addresses
 
 	// Of a class's root.
 	layout *layout.Layout
@@ -72,9 +72,9 @@ func (l *layouts) connect(op *ir.Op) {
 	from, fromIndices := layout.SourceBits(op), !slices.ContainsFunc(op.Args, l.needsClass)
 	repeatable := len(op.Results) == 1 && op.Result().Type.IsTile() && (op.Code == ir.OpIota || op.Code.IsElementwise() || from != nil)
 	switch {
-	case fromIndices && repeatable && l.labourOf(op) <= mostLabour:
+	case fromIndices && repeatable && l.rematCostOf(op) <= maxRematCost:
 		n := &l.nodes[op.Result().ID]
-		n.indexLike, n.onDemand, n.labour = true, true, l.labourOf(op)
+		n.indexLike, n.onDemand, n.rematCost = true, true, l.rematCostOf(op)
 	case from != nil:
 		v := op.Result()
 		l.nodes[v.ID].onDemand = v.Type.IsTile()
@@ -103,17 +103,17 @@ func (l *layouts) connect(op *ir.Op) {
 	}
 }
 
-// mostLabour bounds what is worked out anew in each layout. Beyond it, as for random numbers, a conversion is cheaper.
-const mostLabour = 8
+// maxRematCost bounds what is rematerialised: computed again in each layout that wants it. Beyond it, as for random numbers, a conversion is cheaper.
+const maxRematCost = 8
 
-func (l *layouts) labourOf(op *ir.Op) (labour int) {
+func (l *layouts) rematCostOf(op *ir.Op) (cost int) {
 	for _, v := range op.Args {
-		labour = max(labour, l.nodes[v.ID].labour)
+		cost = max(cost, l.nodes[v.ID].rematCost)
 	}
 	if kind := op.Result().Type.Elem; op.Code == ir.OpUMulHi || op.Code == ir.OpXor && kind != ir.I1 || op.Code.IsElementwise() && kind.IsFloat() {
-		labour++
+		cost++
 	}
-	return labour
+	return cost
 }
 
 // decide gives v's class a layout unless it has one, and passes the choice on to the classes that follow from it.

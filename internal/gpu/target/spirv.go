@@ -40,11 +40,11 @@ func (t *Target) EmulatesFMA() bool { return t.SPIRV != nil && t.SPIRV.FMA == FM
 // FMA is what a driver makes of a fused multiply-add.
 type FMA uint8
 
-// The ways.
+// What a driver may do.
 const (
-	FMAByHabit   FMA = iota // fuses it, though Vulkan does not say so
-	FMAByPromise            // has OpFmaKHR
-	FMASplit                // rounds twice, so the writer must do without
+	FMAInPractice FMA = iota // fuses it, though Vulkan does not say so
+	FMAGuaranteed            // has OpFmaKHR
+	FMASplit                 // rounds twice, so the writer must do without
 )
 
 // Vulkan returns what most desktop cards offer. A device replaces it with what its driver reports.

@@ -31,7 +31,7 @@ func targetOf(card driver.Card) *target.Target {
 	}
 	switch {
 	case has[driver.FMA32] && (has[driver.FMA64] || !has[driver.Float64]):
-		t.SPIRV.FMA = target.FMAByPromise
+		t.SPIRV.FMA = target.FMAGuaranteed
 	case card.Software:
 		t.SPIRV.FMA = target.FMASplit
 	}

@@ -102,7 +102,7 @@ func boundOfNumbers(w *writer, least bool, k ir.Kind, x, y id) id {
 
 func fma(w *writer, k ir.Kind, x, y, z id) id {
 	switch {
-	case w.FMA == target.FMAByPromise:
+	case w.FMA == target.FMAGuaranteed:
 		w.Capability(spv.CapabilityFMAKHR, "SPV_KHR_fma")
 		return w.do(spv.OpFmaKHR, k, x, y, z)
 	case w.FMA == target.FMASplit && k == ir.F64:

@@ -66,7 +66,7 @@ func validate(t *testing.T, k *thread.Kernel, gpu *target.Target) {
 // Between them, these targets take every way through the writer.
 func TestSamplesAreValid(t *testing.T) {
 	rich, poor, shuffling := target.Vulkan(), target.Vulkan(), target.OpenCL()
-	rich.SPIRV.FMA, rich.Arithmetic.AtomicAdd = target.FMAByPromise, []ir.Kind{ir.F32, ir.F64}
+	rich.SPIRV.FMA, rich.Arithmetic.AtomicAdd = target.FMAGuaranteed, []ir.Kind{ir.F32, ir.F64}
 	rich.Cooperative = []target.Product{{M: 16, N: 8, K: 16, A: ir.BF16, B: ir.BF16, C: ir.F32}, {M: 16, N: 16, K: 32, A: ir.I8, B: ir.I8, C: ir.I32}}
 	poor.SPIRV, poor.WarpSize = &target.SPIRV{ParamBytes: 40, Float64: true, Atomics64: true, FMA: target.FMASplit}, 64
 	shuffling.SPIRV.MatrixMultiply = false
