@@ -6,23 +6,16 @@ import "github.com/tilego/tilego/tl"
 // of the first is in a tensor, so that one captured graph serves every step. Weights keep the type that they have in the
 // file, and all arithmetic is in float32.
 
-// assertShape asserts that t has the given sizes. Like assertGrid it is checked by the launch, and costs a kernel nothing.
-func assertShape[T tl.Element](name string, t tl.Tensor[T], sizes ...int32) {
-	for axis, want := range sizes {
-		size := t.Dim(tl.Const(axis))
-		tl.Assert(size == want, "%s: the size along axis %d is %d, want %d", name, axis, size, want)
-	}
-}
-
+// assertGrid is tl.AssertGrid for kernels in which a spare program would do harm, as by writing to the cache.
 func assertGrid(x, y int32) {
 	tl.Assert(tl.NumPrograms(0) == x && tl.NumPrograms(1) == y && tl.NumPrograms(2) == 1, "the grid must be {%d, %d}", x, y)
 }
 
 // Embed looks up the tokens from position on. Its grid is {rows}.
 func Embed[W tl.Float](x tl.Tensor[float32], table tl.Tensor[W], tokens, position tl.Tensor[int32], width tl.Const) {
-	assertShape("x", x, x.Dim(0), width)
-	assertShape("table", table, table.Dim(0), width)
-	assertShape("position", position, 1)
+	tl.AssertShape("x", x, x.Dim64(0), int64(width))
+	tl.AssertShape("table", table, table.Dim64(0), int64(width))
+	tl.AssertShape("position", position, 1)
 	assertGrid(x.Dim(0), 1)
 
 	row := tl.ProgramID(0)
@@ -35,9 +28,9 @@ func Embed[W tl.Float](x tl.Tensor[float32], table tl.Tensor[W], tokens, positio
 
 // Normalise divides each row by its root mean square, and multiplies it by gain, which is [1, width]. Its grid is {rows}.
 func Normalise[W tl.Float](out, in tl.Tensor[float32], gain tl.Tensor[W], epsilon float32, width tl.Const) {
-	assertShape("in", in, out.Dim(0), width)
-	assertShape("out", out, in.Dim(0), width)
-	assertShape("gain", gain, 1, width)
+	tl.AssertShape("in", in, out.Dim64(0), int64(width))
+	tl.AssertShape("out", out, in.Dim64(0), int64(width))
+	tl.AssertShape("gain", gain, 1, int64(width))
 	assertGrid(in.Dim(0), 1)
 
 	row := tl.ProgramID(0)
@@ -47,8 +40,8 @@ func Normalise[W tl.Float](out, in tl.Tensor[float32], gain tl.Tensor[W], epsilo
 }
 
 func assertProduct[W tl.Float](out, x tl.Tensor[float32], w tl.Tensor[W], bm, bn tl.Const) {
-	assertShape("the weights", w, out.Dim(1), x.Dim(1))
-	assertShape("out", out, x.Dim(0), w.Dim(0))
+	tl.AssertShape("the weights", w, out.Dim64(1), x.Dim64(1))
+	tl.AssertShape("out", out, x.Dim64(0), w.Dim64(0))
 	assertGrid(tl.CDiv(out.Dim(1), bn), tl.CDiv(out.Dim(0), bm))
 }
 
@@ -75,7 +68,7 @@ func Linear[W tl.Float](out, x tl.Tensor[float32], w tl.Tensor[W], add tl.Flag, 
 // Gated sets out to silu(x·gateᵀ) times x·upᵀ. Its grid is that of Linear.
 func Gated[W tl.Float](out, x tl.Tensor[float32], gate, up tl.Tensor[W], bm, bn, bk tl.Const) {
 	assertProduct(out, x, gate, bm, bn)
-	assertShape("up", up, gate.Dim(0), gate.Dim(1))
+	tl.AssertShape("up", up, gate.Dim64(0), gate.Dim64(1))
 	g, u := product(x, gate, bm, bn, bk), product(x, up, bm, bn, bk)
 	out.Tiles(bm, bn).Store(g*tl.Sigmoid(g)*u, tl.ProgramID(1), tl.ProgramID(0))
 }
@@ -85,13 +78,13 @@ func Gated[W tl.Float](out, x tl.Tensor[float32], gate, up tl.Tensor[W], bm, bn,
 func Rotate(keys, values, q, k, v, frequencies tl.Tensor[float32], position tl.Tensor[int32], heads, groups, d tl.Const) {
 	tl.StaticAssert(d%2 == 0, "the embedding turns pairs, but d is %d", d)
 	rows, context := q.Dim(0), keys.Dim(1)
-	assertShape("q", q, rows, heads, d)
-	assertShape("k", k, rows, groups, d)
-	assertShape("v", v, rows, groups, d)
-	assertShape("keys", keys, groups, context, d)
-	assertShape("values", values, groups, context, d)
-	assertShape("frequencies", frequencies, 1, d/2)
-	assertShape("position", position, 1)
+	tl.AssertShape("q", q, int64(rows), int64(heads), int64(d))
+	tl.AssertShape("k", k, int64(rows), int64(groups), int64(d))
+	tl.AssertShape("v", v, int64(rows), int64(groups), int64(d))
+	tl.AssertShape("keys", keys, int64(groups), int64(context), int64(d))
+	tl.AssertShape("values", values, int64(groups), int64(context), int64(d))
+	tl.AssertShape("frequencies", frequencies, 1, int64(d/2))
+	tl.AssertShape("position", position, 1)
 	assertGrid(rows, 1)
 
 	row, half := tl.ProgramID(0), d/2
@@ -114,11 +107,11 @@ func Rotate(keys, values, q, k, v, frequencies tl.Tensor[float32], position tl.T
 func Attend(out, q, keys, values tl.Tensor[float32], position tl.Tensor[int32], d, bm, bn tl.Const) {
 	rows, heads, groups, context := q.Dim(0), q.Dim(1), keys.Dim(0), keys.Dim(1)
 	tl.Assert(groups > 0 && heads%max(groups, 1) == 0, "%d heads cannot share %d groups", heads, groups)
-	assertShape("q", q, rows, heads, d)
-	assertShape("out", out, rows, heads, d)
-	assertShape("keys", keys, groups, context, d)
-	assertShape("values", values, groups, context, d)
-	assertShape("position", position, 1)
+	tl.AssertShape("q", q, int64(rows), int64(heads), int64(d))
+	tl.AssertShape("out", out, int64(rows), int64(heads), int64(d))
+	tl.AssertShape("keys", keys, int64(groups), int64(context), int64(d))
+	tl.AssertShape("values", values, int64(groups), int64(context), int64(d))
+	tl.AssertShape("position", position, 1)
 	assertGrid(heads, tl.CDiv(rows, bm))
 
 	head, i := tl.ProgramID(0), tl.ProgramID(1)
@@ -157,8 +150,8 @@ func greatest(logits tl.Tensor[float32], block tl.Const, score func(logit float3
 func Sample(tokens, position tl.Tensor[int32], logits tl.Tensor[float32], rows int32, temperature, minP float32, seed uint64, block tl.Const) {
 	tl.Assert(temperature >= 0, "the temperature is %g, want at least 0", temperature)
 	tl.Assert(0 <= minP && minP <= 1, "minP is %g, want from 0 to 1", minP)
-	assertShape("logits", logits, 1, max(logits.Dim(1), 1))
-	assertShape("position", position, 1)
+	tl.AssertShape("logits", logits, 1, max(logits.Dim64(1), 1))
+	tl.AssertShape("position", position, 1)
 	assertGrid(1, 1)
 
 	at := position.Load(0) + rows

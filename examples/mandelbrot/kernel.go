@@ -6,7 +6,7 @@ import "github.com/tilego/tilego/tl"
 // point (left, top). A program stops as soon as all its pixels have escaped. Its grid is {⌈width/cols⌉, ⌈height/rows⌉}.
 func Mandelbrot(steps tl.Tensor[int32], left, top, pixel float64, limit int32, rows, cols tl.Const) {
 	tiles := steps.Tiles(rows, cols)
-	tl.Assert(tl.NumPrograms(0) >= tiles.Count(1) && tl.NumPrograms(1) >= tiles.Count(0), "the grid does not cover the picture")
+	tl.AssertGrid(int64(tiles.Count(1)), int64(tiles.Count(0)))
 
 	j, i := tl.ProgramID(0), tl.ProgramID(1)
 	re, im := left+pixel*float64(j*cols+tl.Cols(cols)), top-pixel*float64(i*rows+tl.Rows(rows))

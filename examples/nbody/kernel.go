@@ -31,13 +31,12 @@ func (v vector) store(t tl.Tensor[float32], i int32, block tl.Const) {
 // Step advances bodies under their own gravity by the time dt. It updates velocity in place, and writes the new positions
 // to next. All three are [3, n]. softening is added to every squared distance, and is positive. Its grid is {⌈n/block⌉}.
 func Step(next, position, velocity, mass tl.Tensor[float32], dt, softening float32, block, others tl.Const) {
-	n := mass.Dim(0)
-	for _, t := range [...]tl.Tensor[float32]{next, position, velocity} {
-		tl.Assert(t.Dim(0) == 3 && t.Dim(1) == n, "got shape [%d, %d] for %d bodies, want [3, %d]", t.Dim(0), t.Dim(1), n, n)
-	}
+	n := mass.Dim64(0)
+	tl.AssertShape("next", next, 3, n)
+	tl.AssertShape("position", position, 3, n)
+	tl.AssertShape("velocity", velocity, 3, n)
 	tl.Assert(softening > 0, "softening is %g, want a positive number", softening)
-	tl.Assert(tl.NumPrograms(0) >= mass.Tiles(block).Count(0), "the grid does not cover %d bodies", n)
-	tl.Assert(tl.NumPrograms(1) == 1 && tl.NumPrograms(2) == 1, "a grid with further axes would move each body again")
+	tl.AssertGrid(tl.CDiv(n, int64(block)))
 
 	i := tl.ProgramID(0)
 	own := load(position, i, block)
