@@ -84,10 +84,13 @@ func TestChecksThatStayKeepVectorsAndPipelines(t *testing.T) {
 	}{
 		"Softmax": {[]any{square, square, table, 4096, 4096, true}, []string{"ld.global.nc.v4", "st.global.v4"}},
 		"Banded":  {[]any{square, square, square, table, 128, 128, 64, true}, []string{"cp.async.bulk.tensor.2d.shared", "cp.async.bulk.tensor.2d.global"}},
-		"Product": {[]any{square, square, square, table, 4096, 4096, 4096, 128, 128, 32, true}, []string{"cp.async.cg", "wgmma.mma", "st.global.v4"}},
+		"Product": {
+			[]any{square, square, square, table, 4096, 4096, 4096, 128, 128, 32, true},
+			[]string{"cp.async.cg", "wgmma.mma", "wgmma.wait_group.sync.aligned 1", "st.global.v4"},
+		},
 	} {
-		got := ptxFor(t, pointerKernels, name, "sm_90", compile.Options{}, 1024, c.args...)
-		unchecked := ptxFor(t, pointerKernels, name, "sm_90", compile.Options{Unchecked: true}, 1024, c.args...)
+		got := ptxFor(t, pointerKernels, name, "sm_90", compile.Options{Warps: 4}, 1024, c.args...)
+		unchecked := ptxFor(t, pointerKernels, name, "sm_90", compile.Options{Warps: 4, Unchecked: true}, 1024, c.args...)
 		if !strings.Contains(got, "atom") {
 			t.Errorf("%s has no checks", name)
 		}

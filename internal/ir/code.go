@@ -102,7 +102,7 @@ const (
 	OpAsm     // (x…) Asm: inline PTX over elements; may have several results
 
 	// OpFor is (from, to, step, init…) with a block (i, carried…) → (carried…), run for from ≤ i < to, signed, and giving
-	// the carried values. The counter never wraps. A step that is not positive means no iterations.
+	// the carried values. The counter never wraps. A step that is not positive means no iterations. Flag Cold.
 	OpFor
 	// OpWhile is (init…) with the blocks (carried…) → (i1, passed…) and (passed…) → (carried…). It gives the values
 	// passed with the first false.
@@ -133,11 +133,12 @@ const (
 	Likely                       // a truth value, or an if's condition, that fails only in a corner of the language
 	BF16x3                       // f32 operands may be split in two bf16 each, which keeps about 16 bits of a product
 	BF16x6                       // or in three, which keeps about as many as f32 has
+	Cold                         // a counted loop that seldom runs, and so should not change how the loop around it is compiled
 )
 
 var flagNames = [...]string{
 	"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues", "likely",
-	"bf16x3", "bf16x6",
+	"bf16x3", "bf16x6", "cold",
 }
 
 // Has reports whether any of the given flags is set.

@@ -8,8 +8,10 @@ import (
 // IsLoop reports whether op is a for or a while.
 func (op *Op) IsLoop() bool { return op.Code == OpFor || op.Code == OpWhile }
 
-// IsInnermostLoop reports whether op is a loop with no other inside it.
-func (op *Op) IsInnermostLoop() bool { return op.IsLoop() && !op.Contains((*Op).IsLoop) }
+// IsInnermostLoop reports whether op is a loop with no other inside it, but for cold ones.
+func (op *Op) IsInnermostLoop() bool {
+	return op.IsLoop() && !op.Contains(func(inner *Op) bool { return inner.IsLoop() && !inner.Has(Cold) })
+}
 
 // IsLoad reports whether op is a load, through pointers or from a view.
 func (op *Op) IsLoad() bool { return op.Code == OpLoad || op.Code == OpViewLoad }

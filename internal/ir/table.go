@@ -119,7 +119,7 @@ var ops = [NumCodes]opInfo{
 	OpExit:    {name: "exit", effects: Writes},
 	OpAsm:     {name: "asm", variadic: true, results: anyNumber, attr: Asm{}, effects: Reads | Writes, check: checkAsm},
 
-	OpFor:   {name: "for", args: 3, variadic: true, results: anyNumber, blocks: 1, check: checkFor},
+	OpFor:   {name: "for", flags: Cold, args: 3, variadic: true, results: anyNumber, blocks: 1, check: checkFor},
 	OpWhile: {name: "while", variadic: true, results: anyNumber, blocks: 2, check: checkWhile},
 	OpIf:    {name: "if", args: 1, results: anyNumber, blocks: 2, flags: Likely, check: checkIf},
 

@@ -37,7 +37,7 @@ func splitLoops(f *ir.Func, facts *analysis.Facts) {
 
 func isInnermostWithDot(body *ir.Block) (found bool) {
 	for op := range body.All() {
-		if op.Code == ir.OpFor || op.Code == ir.OpWhile {
+		if op.IsLoop() && !op.Has(ir.Cold) {
 			return false
 		}
 		found = found || op.Code == ir.OpDot

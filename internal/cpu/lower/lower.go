@@ -18,7 +18,6 @@ import (
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/legal"
 	"github.com/tilego/tilego/internal/opt"
 )
 
@@ -45,7 +44,7 @@ func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
 	var err error
 	ir.RunPasses(f, []ir.Pass{
 		{Name: "views", Run: prepare.ExpandViews},
-		{Name: "offsets", Run: func(f *ir.Func) { legal.CarryOffsets(f, nil) }},
+		{Name: "offsets", Run: func(f *ir.Func) { opt.CarryOffsets(f, nil) }},
 		{Name: "flatten", Run: prepare.FlattenExchanges},
 		{Name: "orient", Run: func(f *ir.Func) { prepare.OrientAccesses(f, isa) }},
 		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f) }},

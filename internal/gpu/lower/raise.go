@@ -7,7 +7,6 @@ import (
 	"github.com/tilego/tilego/internal/gpu/pipeline"
 	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/legal"
 	"github.com/tilego/tilego/internal/opt"
 )
 
@@ -19,7 +18,7 @@ func (l *lowering) raise(f *ir.Func) {
 		return
 	}
 	trial := f.Clone()
-	legal.CarryOffsets(trial, func(loop *ir.Op, _ *ir.Value) bool { return loop.ContainsCode(ir.OpDot) })
+	opt.CarryOffsets(trial, func(loop *ir.Op, _ *ir.Value) bool { return loop.ContainsCode(ir.OpDot) })
 	opt.Clean(trial)
 	opt.VersionBySign(trial)
 	windows, refused := plan.Windows(trial, l.config, pipeline.SpellOut(trial))

@@ -14,7 +14,6 @@ import (
 	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/legal"
 	"github.com/tilego/tilego/internal/opt"
 )
 
@@ -22,7 +21,7 @@ import (
 // done in any layout and for any iteration.
 func CarryOffsets(f *ir.Func) {
 	if len(plan.Feeders(f)) > 0 {
-		legal.CarryOffsets(f, func(loop *ir.Op, tile *ir.Value) bool { return tile.Type.Elem == ir.Ptr && loop.ContainsCode(ir.OpDot) })
+		opt.CarryOffsets(f, func(loop *ir.Op, tile *ir.Value) bool { return tile.Type.Elem == ir.Ptr && loop.ContainsCode(ir.OpDot) })
 		opt.Clean(f)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt"
 )
 
 // buffer is the addresses from start up to end.
@@ -72,17 +73,21 @@ func (w *checkWriter) prepare() {
 	if slices.ContainsFunc(w.checks, func(c *check) bool { return w.open[c.op] != nil && w.tagger.mixed(c.pointer) }) {
 		w.tagger.block(w.f.Body)
 	}
+	if len(w.shortcuts) > 0 {
+		opt.CarryOffsets(w.f, nil) // so that pieces of a pointer that moves can be worked out
+	}
 }
 
 // access checks an access, and keeps it from straying.
 func (w *checkWriter) access(r *ir.Rewriter, c *check) {
 	w.Builder = &r.Builder
 	if shortcut := w.shortcuts[c]; shortcut != nil {
-		// Turning off the whole access keeps its vectors whole.
-		w.keepIf(c, w.report(c, shortcut))
+		safe := w.report(c, shortcut)
+		sinkAddresses(w.Block, c.pointer)
+		w.keepIf(c, safe) // turning off the whole access keeps its vectors whole
 		return
 	}
-	inside := w.inside(c.pointer)
+	inside := w.inside(w.Convert(ir.OpBitcast, c.pointer, ir.I64), c.pointer)
 	if !w.reports(c) {
 		w.narrow(c, inside)
 		fill := c.op.Fill()
@@ -97,6 +102,29 @@ func (w *checkWriter) access(r *ir.Rewriter, c *check) {
 	} else {
 		w.narrow(c, inside)
 	}
+}
+
+// sinkAddresses moves the arithmetic on tiles that leads to some pointers to the end of a block, as far as nothing else
+// there needs it. It then takes no registers during their check.
+func sinkAddresses(block *ir.Block, pointers *ir.Value) {
+	recent := block.Ops[max(len(block.Ops)-maxElements, 0):]
+	wanted, pinned := map[*ir.Value]bool{pointers: true}, map[*ir.Value]bool{}
+	var stay, sink []*ir.Op
+	for _, op := range slices.Backward(recent) {
+		movable := len(op.Results) == 1 && len(op.Blocks) == 0 && op.Effects() == 0 && op.Result().Type.IsTile()
+		used := pinned
+		if movable && wanted[op.Result()] && !pinned[op.Result()] {
+			sink, used = append(sink, op), wanted
+		} else {
+			stay = append(stay, op)
+		}
+		for _, v := range op.Inputs() {
+			used[v] = true
+		}
+	}
+	order := append(sink, stay...)
+	slices.Reverse(order)
+	copy(recent, order)
 }
 
 // narrow makes an access one through pointers, and turns off its elements but for those to keep.
@@ -125,9 +153,9 @@ func (w *checkWriter) keepIf(c *check, safe *ir.Value) {
 	c.op.Args[0] = w.View(a.Base, sizes, a.Strides, a.Tile)
 }
 
-// inside returns which of the pointers p are in their buffers.
-func (w *checkWriter) inside(p *ir.Value) *ir.Value {
-	address, size := w.Convert(ir.OpBitcast, p, ir.I64), int64(p.Type.Pointee.Bytes())
+// inside returns which addresses of the pointers p are in their buffers.
+func (w *checkWriter) inside(address, p *ir.Value) *ir.Value {
+	size := int64(p.Type.Pointee.Bytes())
 	if origin := w.origins.only(p); origin != nil {
 		return w.inBuffer(address, size, w.buffers[origin])
 	}

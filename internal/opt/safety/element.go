@@ -119,16 +119,20 @@ func (k *kernel) conjuncts(c condition) (all []condition) {
 func (k *kernel) unchanged(e element) element {
 	for {
 		e = e.source()
-		if other := k.same[e.v]; other != nil {
-			e = e.of(other)
-			continue
-		}
-		slot, carried := k.carried[e.v]
-		if !carried || slot.index < 0 || slot.loop.Next()[slot.index] != slot.loop.Carried()[slot.index] {
+		before := k.before(e.v)
+		if before == nil {
 			return e
 		}
-		e = e.of(slot.loop.Init()[slot.index])
+		e = e.of(before)
 	}
+}
+
+// before returns an earlier value that v is sure to equal, or nil.
+func (k *kernel) before(v *ir.Value) *ir.Value {
+	if slot, carried := k.carried[v]; carried && slot.index >= 0 && slot.loop.Next()[slot.index] == slot.loop.Carried()[slot.index] {
+		return slot.loop.Init()[slot.index]
+	}
+	return k.same[v]
 }
 
 // comparison returns a condition on integers as "x pred y", where pred is neither greater nor greater or equal.

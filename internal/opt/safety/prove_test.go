@@ -23,21 +23,23 @@ var seeds = flag.Uint64("seeds", 600, "how many random kernels to prove")
 type indexer struct {
 	*ir.Builder
 	random *rand.Rand
+	shape  ir.Shape
 	pool   []*ir.Value // i32 scalars and tiles
 }
-
-var indexShape = ir.ShapeOf(3, 4)
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func randomLoad(r *rand.Rand) *ir.Func {
 	f := ir.NewFunc("load")
-	g := &indexer{Builder: ir.NewBuilder(f), random: r}
+	g := &indexer{Builder: ir.NewBuilder(f), random: r, shape: ir.ShapeOf(3, 4)}
+	if r.IntN(8) == 0 {
+		g.shape = ir.ShapeOf(19, 14) // more than one piece
+	}
 	p := f.AddParam("p", ir.PointerTo(ir.I16))
 	g.pool = []*ir.Value{f.AddParam("a", i32), f.AddParam("b", i32), f.AddParam("c", i32), g.Value(ir.OpProgramID, i32, ir.Axis(0))}
-	line := g.Iota(ir.ShapeOf(3), 0)
-	g.pool = append(g.pool, g.Iota(indexShape, 1), g.Broadcast(g.Reshape(line, ir.ShapeOf(3, 1)), indexShape))
-	g.nest(g.Broadcast(p, indexShape), r.IntN(3))
+	line := g.Iota(ir.ShapeOf(g.shape.Dim(0)), 0)
+	g.pool = append(g.pool, g.Iota(g.shape, 1), g.Broadcast(g.Reshape(line, g.shape.WithDim(1, 1)), g.shape))
+	g.nest(g.Broadcast(p, g.shape), r.IntN(3))
 	return f
 }
 
@@ -47,7 +49,7 @@ func (g *indexer) leaf(tile bool) *ir.Value {
 		v = g.Int(i32, pick[int64](g.random, 0, 1, 2, 3, 4, 4, 8, -1, -3, 1<<30))
 	}
 	if tile {
-		return g.Broadcast(v, indexShape)
+		return g.Broadcast(v, g.shape)
 	}
 	return v
 }
@@ -87,7 +89,7 @@ func (g *indexer) moved(p, by *ir.Value) *ir.Value {
 	if g.random.IntN(3) == 0 {
 		by = g.Convert(pick(g.random, ir.OpSExt, ir.OpSExt, ir.OpZExt), by, ir.I64)
 	}
-	return g.Arith(ir.OpAddPtr, p, g.Broadcast(by, indexShape))
+	return g.Arith(ir.OpAddPtr, p, g.Broadcast(by, g.shape))
 }
 
 // nest puts the load inside loops and ifs, or after them.

@@ -10,17 +10,30 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// report asserts that no element of an access strays, and returns whether that is so. Unless a scalar says that none can,
-// it looks for the lowest address that does. All else is done on scalars, since even code that never runs takes registers.
+// noStray stands for the address of an element that is off, or inside its buffer.
+const noStray = math.MaxInt64
+
+// lowestStray returns the lowest address of an access that is outside its buffer.
+func (w *checkWriter) lowestStray(c *check) *ir.Value {
+	strays := func(pointers, mask *ir.Value) *ir.Value {
+		address := w.Convert(ir.OpBitcast, pointers, ir.I64)
+		fine := w.Arith(ir.OpOr, w.Not(mask), w.inside(address, c.pointer))
+		return w.Select(fine, w.Int(address.Type, noStray), w.Arith(ir.OpSMin, address, w.Int(address.Type, noStray-1)))
+	}
+	if !w.tagger.mixed(c.pointer) {
+		if lowest := w.lowestInPieces(c, strays); lowest != nil {
+			return lowest
+		}
+	}
+	return w.ReduceAll(ir.OpSMin, strays(c.pointer, c.mask))
+}
+
+// report asserts that no element of an access strays, and returns whether that is so. It looks for one that does unless
+// a scalar says that none can.
 func (w *checkWriter) report(c *check, innocent *ir.Value) (safe *ir.Value) {
-	const none = math.MaxInt64
-	stray := w.If(innocent, func() []*ir.Value { return []*ir.Value{w.Int(long, none)} }, func() []*ir.Value {
-		address := w.Convert(ir.OpBitcast, c.pointer, ir.I64)
-		fine := w.Arith(ir.OpOr, w.Not(c.mask), w.inside(c.pointer))
-		address = w.Arith(ir.OpSMin, address, w.Int(address.Type, none-1))
-		return []*ir.Value{w.ReduceAll(ir.OpSMin, w.Select(fine, w.Int(address.Type, none), address))}
-	})[0]
-	safe = w.Cmp(ir.Eq, stray, w.Int(long, none))
+	none := w.Int(long, noStray)
+	stray := w.If(innocent, func() []*ir.Value { return []*ir.Value{none} }, func() []*ir.Value { return []*ir.Value{w.lowestStray(c)} })[0]
+	safe = w.Cmp(ir.Eq, stray, none)
 
 	origin := w.origins.only(c.pointer)
 	switch {

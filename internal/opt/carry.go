@@ -1,4 +1,4 @@
-package legal
+package opt
 
 import "github.com/tilego/tilego/internal/ir"
 
