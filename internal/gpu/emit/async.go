@@ -104,7 +104,12 @@ type rings struct {
 	buffer    *ir.Value
 	mbarriers map[*ir.Value]*ir.Value // by ring, the address of its first
 	setUp     *ir.Block               // where one thread initialises them
+
+	unfenced map[*ir.Value]bool // the rings that threads have read since the last release
 }
+
+// noteRead records that the threads read the result of a ring.read themselves, and not through a descriptor.
+func (r *rings) noteRead(v *ir.Value) { r.unfenced[v.Def.Args[0]] = true }
 
 // initBarriers runs before the producer and the consumers part.
 func (r *rings) initBarriers(e *emitter, all []*ir.Value) {
@@ -159,6 +164,11 @@ func (r *rings) release(e *emitter, op *ir.Op) {
 	on := e.CmpImm(ir.Lt, lane, readingCores(e, ring))
 	if e.mayBeNegative(slot) {
 		on = e.And(on, e.CmpImm(ir.Ge, e.scalar(slot), 0))
+	}
+	if r.unfenced[op.Args[0]] {
+		// The arrival alone does not order the threads' loads before the next copy, which is in another proxy.
+		e.FenceProxy()
+		delete(r.unfenced, op.Args[0])
 	}
 	e.SyncWarp()
 	if ring.Multicast {

@@ -60,6 +60,7 @@ func Emit(f *ir.Func, p *plan.Plan) Result {
 		plan:    p, kernel: &thread.Kernel{Func: f, Warps: 1 << p.Machine.Warps},
 		forms: make([][]form, source.NumValues()), inRings: map[*ir.Value]tile.Shared{},
 		staged: map[*ir.Value][]stagedCopy{}, inFlight: map[*ir.Value]*inFlight{},
+		rings: rings{unfenced: map[*ir.Value]bool{}},
 	}
 	if p.Cores > 1 {
 		e.kernel.Cluster = p.Cores

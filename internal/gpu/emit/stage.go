@@ -27,6 +27,9 @@ func stage(e *emitter, v *ir.Value, o plan.Operand) (s tile.Shared, written bool
 		return s, written
 	}
 	if s, ok := e.inRings[v]; ok && suits(s) {
+		if o.Source != plan.ByDescriptor {
+			e.rings.noteRead(v)
+		}
 		return s, false
 	}
 	for _, c := range e.staged[v] {

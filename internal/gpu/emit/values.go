@@ -51,6 +51,7 @@ func (e *emitter) in(v *ir.Value, want layout.Layout) (x tile.Distributed) {
 	}
 	switch inRing, ok := e.inRings[v]; {
 	case ok:
+		e.rings.noteRead(v)
 		x = inRing.Read(e.Builder, want)
 		e.set(v, x)
 	case e.plan.OnDemand(v):

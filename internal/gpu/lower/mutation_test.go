@@ -72,3 +72,21 @@ func TestMutatedPipelines(t *testing.T) {
 		})
 	}
 }
+
+// Threads read these operands from the ring: with ldmatrix for too few rows, and with plain loads for exact f32.
+func TestSlotsThatThreadsReadNeedAFence(t *testing.T) {
+	for _, kind := range []ir.Kind{ir.F16, ir.F32} {
+		s := sample{"MatMul", 4, 2, []any{of(kind, 16, 32), of(kind, 16, 128), of(kind, 32, 128), 16, 32, 32, false}}
+		l, overwritten := s.lower(t, "sm_90"), false
+		if err := l.run(t, l.Kernel); err != nil {
+			t.Fatal(err)
+		}
+		for mutant := range threadtest.Mutants(l.Kernel, is(thread.FenceProxy)) {
+			err := l.run(t, mutant)
+			overwritten = overwritten || err != nil && regexp.MustCompile(`(?s)no proxy fence.*tensor.load.*reads it`).MatchString(err.Error())
+		}
+		if !overwritten {
+			t.Errorf("%v: no dropped fence lets a copy overwrite what threads read", kind)
+		}
+	}
+}

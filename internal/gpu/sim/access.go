@@ -122,7 +122,7 @@ func (a *access) owner(w *warp, e *event, lane int) *program {
 }
 
 func (a *access) loadShared(w *warp) {
-	e, addresses := w.newEvent(plain, a.begin(w)), w.at(a.address)
+	e, addresses := w.newRead(plain, a.begin(w)), w.at(a.address)
 	for lane := range e.lanes.all() {
 		a.take(w, lane, w.read(a.owner(w, e, lane), e, lane, int(addresses[lane]), a.bytes))
 	}
@@ -144,7 +144,7 @@ func moveMatrices(w *warp, address slot, words []slot, transposed, store bool) {
 	if store {
 		e = w.newWrite(w.active)
 	} else {
-		e = w.newEvent(matrixRead, w.active)
+		e = w.newRead(matrixRead, w.active)
 	}
 	const side, rowBytes = 8, 16
 	var matrix [side * rowBytes]byte
@@ -178,7 +178,7 @@ func moveMatrices(w *warp, address slot, words []slot, transposed, store bool) {
 
 func loadColumn(w *warp, address slot, words []slot) {
 	w.converge()
-	e := w.newEvent(matrixRead, w.active)
+	e := w.newRead(matrixRead, w.active)
 	var quads [64]uint64
 	for lane, addr := range w.at(address) {
 		quads[lane] = decode(w.read(w.program, e, wholeWarp, int(addr), 8), 8)

@@ -39,7 +39,7 @@ func cooperativeStep(c *compiler, in thread.Intrinsic, args, results []slot) ste
 		case thread.CooperativeMMA:
 			newOpaque(w, results[0], thread.RoleC, multiplyOpaque(w, in, args))
 		case thread.CooperativeLoad:
-			elements, e := make([]uint32, m.Rows*m.Cols), w.newEvent(matrixRead, w.active)
+			elements, e := make([]uint32, m.Rows*m.Cols), w.newRead(matrixRead, w.active)
 			eachPiece(w, in, args[0], func(addr, first, step int) {
 				for data := range slices.Chunk(w.read(w.program, e, wholeWarp, addr, m.Alignment()), m.Kind.Bytes()) {
 					elements[first], first = uint32(decode(data, len(data))), first+step

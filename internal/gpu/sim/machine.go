@@ -84,7 +84,7 @@ type progress struct {
 
 	known       clock
 	synced      time     // the lanes' events up to it are behind them all
-	unfenced    []*event // writes that no proxy fence has followed
+	unfenced    []*event // accesses to shared memory that no proxy fence has followed
 	fencedFloor time     // the program's floor at the last proxy fence
 	groupFenced bool
 	opaques     []opaque

@@ -40,7 +40,7 @@ type event struct {
 	lanes    laneSet
 	nature   nature
 	time     time
-	fenced   time // of the proxy fence that followed a write, or 0
+	fenced   time // of the proxy fence that followed it, or 0
 	mbarrier int  // the agent of the mbarrier through which alone it becomes known, or 0
 }
 

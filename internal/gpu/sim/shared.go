@@ -78,10 +78,27 @@ func (w *warp) checkWritten(e *event, lane, addr int, write touch) {
 	if e.nature != groupRead && e.nature != tensorRead || write.nature != plain {
 		return
 	}
-	// The fence may be the writer's, before the barrier, or the reader's, after it.
-	if write.time > w.fencedFloor && (write.fenced == 0 || !w.followsAt(lane, write.event, write.lanes, write.fenced)) {
-		panic(w.fault(max(lane, 0), "no proxy fence comes between the write to shared address %d and this read", addr).
-			Note(write.op.Pos, "%s writes it", write.warp.thread(write.lanes.first())))
+	w.checkFenced(lane, addr, write, "writes")
+}
+
+// checkFenced checks that a proxy fence comes between a thread's earlier access and this one, which is in the async proxy.
+// The fence may be that thread's, before the barrier, or this one's, after it.
+func (w *warp) checkFenced(lane, addr int, earlier touch, did string) {
+	if earlier.time > w.fencedFloor && (earlier.fenced == 0 || !w.followsAt(lane, earlier.event, earlier.lanes, earlier.fenced)) {
+		panic(w.fault(max(lane, 0), "no proxy fence comes between this access to shared address %d and another", addr).
+			Note(earlier.op.Pos, "%s %s it", earlier.warp.thread(earlier.lanes.first()), did))
+	}
+}
+
+// checkOverwritable checks that a tensor load cannot overtake what threads have done to a cell.
+func (w *warp) checkOverwritable(lane, addr int, c *cell) {
+	if c.write.event != nil && c.write.nature == plain {
+		w.checkFenced(lane, addr, c.write, "writes")
+	}
+	for _, read := range c.reads {
+		if read.nature == plain || read.nature == matrixRead {
+			w.checkFenced(lane, addr, read, "reads")
+		}
 	}
 }
 
@@ -116,6 +133,9 @@ func (w *warp) write(p *program, e *event, lane, addr int, data []byte) {
 				panic(w.conflict(lane, at, read, "reads"))
 			}
 		}
+		if e.nature == tensorLoad {
+			w.checkOverwritable(lane, at, c)
+		}
 		c.write, c.reads = touch{e, laneBit(lane, e)}, c.reads[:0]
 	}
 	copy(place, data)
@@ -125,6 +145,15 @@ func (w *warp) write(p *program, e *event, lane, addr int, data []byte) {
 func (w *warp) newWrite(lanes laneSet) *event {
 	e := w.newEvent(plain, lanes)
 	if w.cluster.target.BulkCopy {
+		w.unfenced = append(w.unfenced, e)
+	}
+	return e
+}
+
+// newRead returns the event of a read by threads, which the next proxy fence will put before later tensor loads.
+func (w *warp) newRead(n nature, lanes laneSet) *event {
+	e := w.newEvent(n, lanes)
+	if len(w.cluster.tensors) > 0 {
 		w.unfenced = append(w.unfenced, e)
 	}
 	return e

@@ -77,7 +77,7 @@ const (
 	MbarrierWait      // (mbar, parity): waits until the current phase has the other parity; the first phase has 0
 	FenceMbarrierInit // (): lets the cluster see this thread's new mbarriers after the next cluster barrier
 	// FenceProxy is (), and comes between a thread's writes to shared memory and the barrier after which a tensor store
-	// or a group's product reads them.
+	// or a group's product reads them. It also comes between its reads and the arrival after which a tensor load overwrites them.
 	FenceProxy
 
 	TensorLoad      // (addr, on, mbar, coordinate…) Map: starts to copy a box, with zeros outside the tensor

@@ -42,7 +42,7 @@ func (b *Builder) MbarrierWait(mbar, parity *ir.Value) {
 // FenceMbarrierInit publishes new mbarriers to the cluster.
 func (b *Builder) FenceMbarrierInit() { b.do(Intrinsic{Code: FenceMbarrierInit}) }
 
-// FenceProxy publishes the thread's shared writes to tensor stores and to groups' products.
+// FenceProxy orders the thread's accesses to shared memory before later tensor copies and groups' products.
 func (b *Builder) FenceProxy() { b.do(Intrinsic{Code: FenceProxy}) }
 
 // TensorLoad starts to copy the box at coordinates to addr.

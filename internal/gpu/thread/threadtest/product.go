@@ -314,6 +314,7 @@ func (p *pipeline) consume() []*ir.Value {
 		overlap := 1
 		if p.Registers {
 			overlap = 0
+			p.FenceProxy()
 		}
 		acc = p.GroupWait(overlap, acc...)
 		p.releaseStage(p.With(ir.OpSub, step, overlap))
