@@ -93,6 +93,90 @@ func TestOverwritingMendsATensor(t *testing.T) {
 	})
 }
 
+func TestOnlyASecondTryMendsATensor(t *testing.T) {
+	everywhere(t, func(r rig) {
+		spoilElsewhere := func(x *tilego.Tensor[int32]) {
+			elsewhere(func() {
+				_ = r.kernel("Double").Launch(r.s, tilego.Grid{1}, x, r.ints(-1), 0) // the wait tells
+				r.fails(r.s.Wait(r.Context()), notPositive)
+			})
+		}
+		// A pool hands a tensor from a request that has failed to the next.
+		x := r.ints(0, 0)
+		spoilElsewhere(x)
+		r.ok(r.kernel("Double").Launch(r.s, tilego.Grid{1}, x, r.ints(4), 0))
+		r.starts(x, 8)
+
+		spoilElsewhere(x)
+		r.ok(r.kernel("Race").Launch(r.s, tilego.Grid{1}, x)) // stores one element
+		r.spoiled(x, notPositive)
+
+		x = r.ints(0, 0, 0, 0)
+		spoilElsewhere(x)
+		r.ok(must(x.Strided(0, []int{2}, []int{3})).Write(r.Context(), r.s, []int32{1, 1}))
+		r.spoiled(must(x.Slice(0, 1, 3)), notPositive)
+
+		pinned, _, err := tilego.Pinned[int32](r.dev, 2)
+		if err != nil {
+			return // not every Vulkan driver has them
+		}
+		spoilElsewhere(pinned)
+		r.ok(x.Close())
+		x = r.ints(0, 0)
+		r.ok(x.CopyFrom(r.s, pinned))
+		r.spoiled(x, notPositive)
+	})
+}
+
+func TestFailureSparesWhatWasOnlyRead(t *testing.T) {
+	everywhere(t, func(r rig) {
+		weights, out := r.ints(-1), r.ints(0, 0)
+		own, next := must(out.Slice(0, 0, 1)), must(out.Slice(0, 1, 2))
+		r.ok(r.kernel("Choose").Launch(r.s, tilego.Grid{1}, own, weights, r.ints(1)))
+		r.spoiled(own, notPositive)
+		r.starts(weights, -1)
+		r.starts(next, 0)
+	})
+}
+
+func TestAllWorkAfterAFailedEventFails(t *testing.T) {
+	everywhere(t, func(r rig) {
+		other := must(r.dev.NewStream())
+		r.ok(r.kernel("Positive").Launch(other, tilego.Grid{1}, r.ints(-1)))
+		elsewhere(func() { r.fails(other.Wait(r.Context()), notPositive) })
+		r.ok(r.s.Await(must(other.Record())))
+		var x, y *tilego.Tensor[int32]
+		elsewhere(func() { x, y = r.double(r.s, r.ints(1), 0), r.double(r.s, r.ints(1), 0) })
+		elsewhere(func() { r.spoiled(x, notPositive) })
+		elsewhere(func() { r.spoiled(y, notPositive) })
+		r.fails(r.s.Wait(r.Context()), notPositive)
+		r.starts(r.double(r.s, r.ints(1), 0), 2)
+		_ = r.dev.Close() // with the failures of goroutines that have ended
+	})
+}
+
+func TestFailureEndsLaterLaunchesThatWaitForItsLock(t *testing.T) {
+	everywhere(t, func(r rig) {
+		if r.dev.Info().Target == "" {
+			return // the interpreter finds the deadlock by itself
+		}
+		lock, count := r.ints(0), r.ints(0)
+		call := must(r.straying().kernel("Stuck").Bind(tilego.Grid{9}, lock, count))
+		for range 600 { // past some checkpoints
+			if err := call.Launch(r.s); err != nil {
+				r.fails(err, "the count is 2")
+			}
+		}
+		_ = r.s.Wait(r.Context()) // unless a launch has told already
+		r.spoiled(count, "the count is 2")
+		r.fails(call.Launch(r.s), "the count is 2")
+
+		r.ok(errors.Join(lock.Write(r.Context(), r.s, []int32{0}), count.Write(r.Context(), r.s, []int32{-100})))
+		r.ok(call.Launch(r.s))
+		r.starts(count, -91)
+	})
+}
+
 func TestNobodyTakesAnothersFailure(t *testing.T) {
 	everywhere(t, func(r rig) {
 		r.ok(r.kernel("Positive").Launch(r.s, tilego.Grid{1}, r.ints(-1)))
@@ -249,8 +333,8 @@ func TestSharedStreamsUnderStress(t *testing.T) {
 	})
 }
 
-// request doubles a number a few times, on streams chosen at random, and checks what it reads. One that hops from stream to
-// stream awaits events, and so depends on all the work before those.
+// request doubles a number a few times, on streams chosen at random, and checks what it reads. One that hops on to a
+// stream of its own awaits events, and so depends on all the work before those.
 func (r rig) request(random *rand.Rand, shared []*tilego.Stream, hops bool) {
 	pick := func() *tilego.Stream { return shared[random.IntN(len(shared))] }
 	want, s := 1+random.Int32N(1000), pick()
@@ -264,7 +348,9 @@ func (r rig) request(random *rand.Rand, shared []*tilego.Stream, hops bool) {
 	x := r.ints(want)
 	for range 1 + random.IntN(3) {
 		x, want = r.double(s, x, random.IntN(300)), 2*want
-		if next := pick(); hops && random.IntN(3) == 0 {
+		if hops && random.IntN(3) == 0 {
+			next := must(r.dev.NewStream())
+			defer next.Close()
 			must(0, next.Await(must(s.Record())))
 			s = next
 		}

@@ -152,4 +152,4 @@ func describeArg(arg any) (device.Arg, error) {
 type Call device.Call
 
 // Launch queues the call on s. It allocates nothing.
-func (c *Call) Launch(s *Stream) error { return (*device.Call)(c).Launch(s.inner()) }
+func (c *Call) Launch(s *Stream) error { return publicError((*device.Call)(c).Launch(s.inner())) }

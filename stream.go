@@ -39,7 +39,7 @@ func (s *Stream) Record() (*Event, error) {
 }
 
 // Await makes the work that is queued from now on start after e, which is from any stream of the same device.
-// It does not block. A failure before e becomes one of s too.
+// It does not block. A failure before e becomes one of s too, and of all that s is given until it has been returned.
 func (s *Stream) Await(e *Event) error { return s.inner().Await((*device.Event)(e)) }
 
 // Event is a point in a stream's work.
@@ -59,7 +59,7 @@ func (e *Event) Close() error { return (*device.Event)(e).Close() }
 type Graph device.Graph
 
 // Launch queues the graph's work on s.
-func (g *Graph) Launch(s *Stream) error { return (*device.Graph)(g).Launch(s.inner()) }
+func (g *Graph) Launch(s *Stream) error { return publicError((*device.Graph)(g).Launch(s.inner())) }
 
 // Close frees the graph.
 func (g *Graph) Close() error { return (*device.Graph)(g).Close() }

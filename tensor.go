@@ -122,8 +122,11 @@ func (t *Tensor[T]) String() string {
 //
 // If they are the result of work that failed or was abandoned, or were computed from such a result, Read copies what is
 // there and returns that failure. So does every later Read, until t has been overwritten: by Write, by CopyFrom, or by a
-// launch that does not also read it and was queued once the failure was known. Work with no output, such as a check
-// or an awaited event, counts as a condition of what the same goroutine queues next, and Read returns its failure once.
+// launch that does not also read it and is a second try. Any launch by a goroutine that has been told of the failure is one.
+// Another goroutine's must come after someone was told, and have room to store every element at a place that no data chooses.
+//
+// A launch with no output, such as a check, counts as a condition of what the same goroutine queues next: a Read of those
+// results returns its failure once.
 func (t *Tensor[T]) Read(ctx context.Context, s *Stream, dst []T) error {
 	return publicError(s.inner().Read(ctx, t.view(), bytesOf(dst)))
 }

@@ -23,7 +23,8 @@ type Tuning struct {
 // Bind is [Kernel.Bind] with the fastest of configs. launch gives the grid and the arguments for a Config.
 //
 // Unless t has the answer, Bind compiles all the candidates in parallel, skips those that the device refuses, and times
-// the others once s is done. Trials write to copies of the tensors, so these never change.
+// the others once s is done. Trials write to copies of the tensors, so these never change. A kernel that writes
+// through addresses made from integers is therefore refused.
 func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Config, launch func(Config) (Grid, []any)) (*Call, error) {
 	if s == nil {
 		return nil, device.ErrNoStream

@@ -3,8 +3,10 @@ package tilego_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tilego/tilego"
 )
@@ -133,4 +135,25 @@ func TestTuningLeavesTensorsWhole(t *testing.T) {
 		holds(r, matrix, 0, 7, 2, 8, 4, 9)
 		r.ok(r.s.Wait(r.Context()))
 	})
+}
+
+func TestTuningRefusesWritesByAddress(t *testing.T) {
+	r := on(t, "cpu")
+	x := r.ints(0)
+	table := must(tilego.FromSlice(r.dev, []uint64{uint64(x.Address())}))
+	_, err := new(tilego.Tuning).Bind(t.Context(), r.s, r.kernel("Scatter"), []tilego.Config{{"warps": 1}, {"warps": 2}},
+		func(tilego.Config) (tilego.Grid, []any) { return tilego.Grid{1}, []any{table} })
+	r.fails(err, "cannot be tuned")
+	holds(r, x, 0)
+}
+
+func TestClosingTheStreamEndsTuning(t *testing.T) {
+	r := on(t, "cpu")
+	s, out, flag := must(r.dev.NewStream()), r.ints(0), r.ints(0)
+	defer time.AfterFunc(50*time.Millisecond, func() { _ = s.Close() }).Stop()
+	_, err := new(tilego.Tuning).Bind(t.Context(), s, r.kernel("Forever"), []tilego.Config{{"warps": 1}, {"warps": 2}},
+		func(tilego.Config) (tilego.Grid, []any) { return tilego.Grid{1}, []any{out, flag} })
+	if !errors.Is(err, tilego.ErrClosed) {
+		t.Errorf("got %v", err)
+	}
 }

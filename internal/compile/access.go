@@ -1,33 +1,69 @@
 package compile
 
 import (
-	"github.com/tilego/tilego/internal/analysis"
+	"math"
+	"slices"
+
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt/safety"
 )
 
-// Access is what a kernel may do to the memory of one of its arguments.
+// Access is what a kernel may do to some memory.
 type Access struct{ Reads, Writes bool }
 
 // Accesses is what a kernel may do to memory.
 type Accesses struct {
-	Params   []Access // by the parameter's number in the source
-	Indirect bool     // it uses addresses that come from no argument
+	// By the parameter's number in the source.
+	Params []Access
+	Stored []float64 // the most elements that one program stores at places which no loaded number chooses
+
+	Indirect Access // through addresses that come from no argument
 }
 
 func accessesOf(f *ir.Func, from []Origin, params int) Accesses {
-	aliases, all := analysis.Memory(f), Accesses{Params: make([]Access, params)}
-	var read analysis.Groups
-	for op := range f.All() {
-		touched := aliases.Touched(op)
-		all.Indirect = all.Indirect || touched == ^analysis.Groups(0)
-		if op.Code != ir.OpStore && op.Code != ir.OpViewStore {
-			read |= touched
+	all := Accesses{Params: make([]Access, params), Stored: make([]float64, params)}
+	originsOf, loaded := safety.Origins(f), make([]bool, f.NumValues())
+	anyLoaded := func(values ...*ir.Value) bool {
+		return slices.ContainsFunc(values, func(v *ir.Value) bool { return loaded[v.ID] })
+	}
+	var visit func(block *ir.Block, times float64)
+	visit = func(block *ir.Block, times float64) {
+		for _, op := range block.Ops {
+			for _, v := range op.Results {
+				loaded[v.ID] = op.Code.IsAccess() || anyLoaded(op.Args...)
+			}
+			for _, inner := range op.Blocks {
+				if op.IsLoop() {
+					visit(inner, math.Inf(1))
+				} else {
+					visit(inner, times)
+				}
+			}
+			if op.Code == ir.OpAsm && op.Effects() != 0 {
+				all.Indirect = Access{Reads: true, Writes: true}
+			}
+			if !op.Code.IsAccess() {
+				continue
+			}
+			stores := op.Code == ir.OpStore || op.Code == ir.OpViewStore
+			regular := stores && !anyLoaded(op.Args[0]) && (op.Code == ir.OpStore || !anyLoaded(op.ViewAccess().Offsets...))
+			for _, param := range originsOf(op.Args[0]) {
+				access := &all.Indirect
+				if param != nil {
+					i := from[slices.Index(f.Body.Params, param)].Param
+					access = &all.Params[i]
+					if regular {
+						all.Stored[i] += times * float64(op.Args[1].Type.Shape.Size())
+					}
+				}
+				access.Reads, access.Writes = access.Reads || !stores, access.Writes || !op.IsLoad()
+			}
 		}
 	}
-	for i, origin := range from {
-		if param := f.Body.Params[i]; origin.Role == AsAddress {
-			all.Params[origin.Param] = Access{Reads: aliases.Origin(param)&read != 0, Writes: aliases.MayWrite(param)}
-		}
+	visit(f.Body, 1)
+
+	for i := range all.Params { // an address that went through an integer may be an argument's
+		all.Params[i].Writes = all.Params[i].Writes || all.Indirect.Writes
 	}
 	return all
 }

@@ -38,6 +38,8 @@ type backlog struct {
 	foreign bool                // another library owns the queue, and may destroy it once its work is done
 	life    *resource
 	closing sync.Once
+	open    context.Context // ends as closing starts
+	end     context.CancelFunc
 	dropped atomic.Bool // its Stream is garbage
 
 	submitting sync.Mutex // keeps the queue and pending in one order
@@ -54,14 +56,14 @@ type backlog struct {
 	// Guarded by Device.retiring.
 	retired uint64
 	notices notices
+	awaited []failure // of events, on which all later work depends until they are known
 }
 
 // entry is a piece of work in a backlog.
 type entry struct {
 	*effects
-	launcher goroutine.ID
-	queuedAt uint64 // by Device.clock
-	record   record // of its first step with a report
+	queued moment
+	record record // of its first step with a report
 
 	// On the host, work holds what it uses, and ends with an error of its own.
 	held *work
@@ -93,11 +95,16 @@ func (b *backlog) submit(w *work) error {
 }
 
 func (b *backlog) run(w *work) (err error) {
-	e := entry{effects: w.effects, launcher: goroutine.Self(), queuedAt: b.device.clock.Load()}
+	e := entry{effects: w.effects, queued: b.device.now()}
 	var args backend.Log
 	if w.records > 0 {
 		e.record, args, err = b.enterLog(e)
 		if err != nil {
+			return err
+		}
+	}
+	if w.spins() {
+		if err := b.followLockHolder(e, &args); err != nil {
 			return err
 		}
 	}
@@ -224,6 +231,7 @@ func (b *backlog) close(closer goroutine.ID) (err error) {
 		b.submitting.Lock()
 		b.closed = true
 		b.submitting.Unlock()
+		b.end()
 		if b.host != nil {
 			defer time.AfterFunc(grace, func() { b.host.Abandon(errAbandoned) }).Stop()
 		}
@@ -233,7 +241,7 @@ func (b *backlog) close(closer goroutine.ID) (err error) {
 		}
 		d := b.device
 		d.retiring.Lock()
-		err = cmp.Or(err, b.log.print(b.retired), b.notices.deliver(d, closer, func(notice) bool { return true }))
+		err = cmp.Or(err, b.log.print(b.retired), b.notices.deliverNews(d, closer))
 		d.retiring.Unlock()
 		err = cmp.Or(err, b.log.close(), b.life.close())
 		if closer == 0 {

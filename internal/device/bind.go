@@ -97,18 +97,40 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	defer c.work.uses.release()
 
 	for i, p := range k.Params() {
-		if b := args[i].Buffer; b != nil {
-			reach := described[i].Reach(p.Class)
-			c.reached = append(c.reached, Extent{p.Name, b, int64(reach.Start - b.address), int64(reach.End - reach.Start), c.variant.accesses.Params[i]})
+		if args[i].Buffer != nil {
+			reach := l.Bounds(i)
+			if options.Unchecked {
+				reach = described[i].Reach(p.Class)
+			}
+			c.reached = append(c.reached, c.variant.extentOf(i, p, args[i].View, reach, grid))
 		}
 	}
 	for _, b := range options.Reach {
-		c.reached = append(c.reached, Extent{"a buffer", b, 0, b.size, compile.Access{Reads: true, Writes: true}})
+		c.reached = append(c.reached, Extent{name: "a buffer", Buffer: b, Size: b.size, Access: compile.Access{Reads: true, Writes: true}})
 	}
 	if err := c.prepare(grid, c.variant.arguments(&l), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", k.Name(), err)
 	}
 	return c, nil
+}
+
+// extentOf describes what a launch does to the memory that it can reach through one argument.
+func (v *variant) extentOf(i int, p front.Param, arg View, reach compile.Span, grid [3]int) Extent {
+	e := Extent{
+		name: p.Name, Buffer: arg.Buffer, Access: v.accesses.Params[i],
+		Offset: int64(reach.Start - arg.Buffer.address), Size: int64(reach.End - reach.Start),
+	}
+	if !e.Writes {
+		return e
+	}
+	elements := e.Size / arg.width()
+	if p.Class == front.Tensor {
+		elements, e.lattice = arg.Len(), arg.lattice()
+	}
+	if v.accesses.Stored[i]*float64(grid[0])*float64(grid[1])*float64(grid[2]) >= float64(elements) {
+		e.coverage = maybeAll
+	}
+	return e
 }
 
 // arguments returns a launch's values, with those for the parameters that its checks added.

@@ -23,6 +23,9 @@ type Extent struct {
 	Buffer       *Buffer
 	Offset, Size int64
 	compile.Access
+
+	lattice  lattice
+	coverage coverage
 }
 
 // View returns the bytes.
@@ -49,10 +52,11 @@ func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
 	for _, b := range options.Reach {
 		inv.Reach = append(inv.Reach, b.address)
 	}
-	s := step{touches: make([]touch, len(c.reached)), report: v.report, indirect: v.accesses.Indirect}
+	s := step{touches: make([]touch, len(c.reached)), report: v.report, indirect: v.accesses.Indirect != (compile.Access{})}
 	inv.Memory = make(memory.Map, len(c.reached))
 	for i, e := range c.reached {
 		s.touches[i] = e.Buffer.touch(e.Offset, e.Size, e.Access)
+		s.touches[i].lattice, s.touches[i].coverage = e.lattice, e.coverage
 		inv.Memory[i] = memory.Buffer{Name: e.name, Data: e.Buffer.block.Part(e.Offset, e.Size).Host}
 	}
 	launch, err := v.module.Prepare(inv)
@@ -72,6 +76,9 @@ func (c *Call) upload(data []byte) (uint64, error) {
 
 // Extents returns the bytes that c may touch through its arguments.
 func (c *Call) Extents() []Extent { return c.reached }
+
+// WritesByAddress reports whether it may write others too.
+func (c *Call) WritesByAddress() bool { return c.variant.accesses.Indirect.Writes }
 
 // Resources says what the call's code takes of a GPU, and is empty on other devices.
 func (c *Call) Resources() string {

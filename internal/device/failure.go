@@ -2,6 +2,7 @@ package device
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/device/goroutine"
@@ -15,19 +16,45 @@ type failure struct {
 	receipt *receipt // shared with the failures that follow from this one
 }
 
-// receipt says when a failure reached the goroutine that queued the work, or one that read its result.
+// receipt says who has been told of a failure, and when.
 type receipt struct {
-	at uint64 // by Device.clock; 0 until then
+	told []moment // the first, and the latest few
 }
 
-// knownBy reports whether work queued at the given time was queued in knowledge of the failure.
-func (r *receipt) knownBy(time uint64) bool { return r.at != 0 && r.at <= time }
+// moment is a point in what one goroutine does, such as queueing work.
+type moment struct {
+	goroutine goroutine.ID
+	time      uint64 // by Device.clock
+}
 
-// notice is a failure that a stream has yet to deliver.
+// mostTold bounds a receipt. Whoever is forgotten is told again.
+const mostTold = 64
+
+func (d *Device) now() moment { return moment{goroutine.Self(), d.clock.Load()} }
+
+// known reports whether anyone had been told by then.
+func (r *receipt) known(m moment) bool { return len(r.told) > 0 && r.told[0].time <= m.time }
+
+// knownTo reports whether that goroutine had been.
+func (r *receipt) knownTo(m moment) bool {
+	return slices.ContainsFunc(r.told, func(told moment) bool { return told.goroutine == m.goroutine && told.time <= m.time })
+}
+
+func (d *Device) tell(r *receipt, to goroutine.ID) {
+	if r.knownTo(moment{to, math.MaxUint64}) {
+		return
+	}
+	if len(r.told) == mostTold {
+		r.told = slices.Delete(r.told, 1, 2)
+	}
+	r.told = append(r.told, moment{to, d.clock.Add(1)})
+}
+
+// notice is a failure that a stream has yet to deliver to the goroutine that queued the work.
 type notice struct {
 	failure
-	launcher goroutine.ID // who queued the work
-	heard    bool         // by another goroutine
+	launcher goroutine.ID
+	heard    bool // by another goroutine
 	scope    scope
 }
 
@@ -50,20 +77,27 @@ type notices struct {
 	lastAt uint64
 }
 
-// manyNotices is the number from which those of one goroutine are merged, so that the list stays short if nobody waits.
-const manyNotices = 64
+// These keep the list short where nobody waits, or goroutines end without having waited.
+const (
+	manyNotices = 64   // from which those of one goroutine are merged
+	mostNotices = 4096 // from which the oldest are dropped, and first those that someone has heard
+)
 
 // add notes a failure, and returns it with a receipt.
 func (ns *notices) add(n notice) failure {
 	for i := range ns.list {
 		old := &ns.list[i]
-		merges := old.receipt == n.receipt || n.receipt == nil && old.receipt.at == 0 && len(ns.list) >= manyNotices
+		merges := old.receipt == n.receipt || n.receipt == nil && len(old.receipt.told) == 0 && len(ns.list) >= manyNotices
 		if merges && old.launcher == n.launcher && old.scope == n.scope {
 			if old.heard {
 				old.err, old.heard = n.err, false
 			}
 			return failure{n.err, old.receipt}
 		}
+	}
+	if len(ns.list) == mostNotices {
+		oldest := max(slices.IndexFunc(ns.list, func(old notice) bool { return old.heard }), 0)
+		ns.list = slices.Delete(ns.list, oldest, oldest+1)
 	}
 	n.receipt = cmp.Or(n.receipt, &receipt{})
 	ns.list = append(ns.list, n)
@@ -72,44 +106,43 @@ func (ns *notices) add(n notice) failure {
 
 // deliver gives a goroutine the notices that wanted picks, and returns the first.
 func (ns *notices) deliver(d *Device, to goroutine.ID, wanted func(notice) bool) (first error) {
-	if len(ns.list) == 0 {
-		return nil
-	}
-	for i := range ns.list {
-		n := &ns.list[i]
-		if wanted(*n) && (!n.heard || n.launcher == to) {
+	kept := ns.list[:0]
+	for _, n := range ns.list {
+		picked := wanted(n)
+		if picked {
 			first, n.heard = cmp.Or(first, n.err), true
 			ns.last, ns.lastAt = first, d.clock.Add(1)
-			if n.launcher == to {
-				d.acknowledge(n.receipt)
-			}
+			d.tell(n.receipt, to)
+		}
+		if !picked || n.launcher != to {
+			kept = append(kept, n)
 		}
 	}
-	ns.list = slices.DeleteFunc(ns.list, func(n notice) bool { return wanted(n) && n.launcher == to })
+	clear(ns.list[len(kept):])
+	ns.list = kept
 	return first
 }
 
-// deliverAll is what a wait for the whole stream returns, if it began at the given time.
-func (ns *notices) deliverAll(d *Device, began uint64) error {
-	var meanwhile error
-	if ns.lastAt > began {
-		meanwhile = ns.last
-	}
-	return cmp.Or(ns.deliver(d, goroutine.Self(), func(notice) bool { return true }), meanwhile)
+// deliverNews gives a goroutine its own notices, and those that nobody has heard.
+func (ns *notices) deliverNews(d *Device, to goroutine.ID) error {
+	return ns.deliver(d, to, func(n notice) bool { return !n.heard || n.launcher == to })
 }
 
-// unheard returns the first failure that was news at the given time.
-func (ns *notices) unheard(time uint64) failure {
+// deliverAll is what a wait for the whole stream returns, if it began at the given moment.
+func (ns *notices) deliverAll(d *Device, began moment) error {
+	var meanwhile error
+	if ns.lastAt > began.time {
+		meanwhile = ns.last
+	}
+	return cmp.Or(ns.deliverNews(d, began.goroutine), meanwhile)
+}
+
+// news returns the first failure that nobody knew at some moment, or that was that goroutine's own and unknown to it.
+func (ns *notices) news(m moment) failure {
 	for _, n := range ns.list {
-		if !n.heard && !n.receipt.knownBy(time) {
+		if !n.receipt.known(m) || n.launcher == m.goroutine && !n.receipt.knownTo(m) {
 			return n.failure
 		}
 	}
 	return failure{}
-}
-
-func (d *Device) acknowledge(r *receipt) {
-	if r.at == 0 {
-		r.at = d.clock.Add(1)
-	}
 }

@@ -45,7 +45,7 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 
 	g := &Graph{device: d, kept: r.kept, works: r.works}
 	free := func() error { return nil }
-	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, prints) {
+	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, goesAlone) {
 		free, err = g.join(c)
 		if err != nil {
 			return nil, err
@@ -56,7 +56,8 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 	return g, nil
 }
 
-func prints(w *work) bool { return w.records > 0 && w.steps[0].report.Prints() }
+// goesAlone reports whether work needs more of its stream's log than a record, and so cannot be joined.
+func goesAlone(w *work) bool { return w.spins() || w.records > 0 && w.steps[0].report.Prints() }
 
 // join makes the graph's works one launch of the back end. The arguments in that are fixed, so its kernels have failure
 // records of the graph's own. It clears them as it starts, and each launch is followed by a copy of them to the stream's.

@@ -38,6 +38,8 @@ type page struct {
 	buffer *Buffer
 	used   int
 	last   uint64 // how much work there is up to the last that uses it
+	kept   bool   // for a captured launch, which uses it again and again
+	failed bool   // some record is to be cleared before the page is used again
 
 	image []byte // of the records that were last fetched
 	err   error  // of fetching them
@@ -68,9 +70,10 @@ func (b *backlog) enterLog(e entry) (r record, args backend.Log, err error) {
 	if err != nil {
 		return r, args, err
 	}
-	args.Args[0], args.Count = r.page.buffer.address+uint64(r.index*report.FailureSize), 1
+	args.Args[0], args.Count = r.address(), 1
 	table := e.steps[0].report
 	if captured {
+		r.page.kept = true
 		r.page.buffer.Expose()
 		e.effects, e.record = effectsOf(step{report: table}), r
 		b.log.captured = append(b.log.captured, e)
@@ -114,7 +117,7 @@ func (b *backlog) turnPage(count int) error {
 	if i := slices.IndexFunc(l.pages, func(p *page) bool { return p.last <= retired && p.size() >= count }); i >= 0 {
 		p := l.pages[i]
 		p.used, l.pages = 0, append(slices.Delete(l.pages, i, i+1), p)
-		return nil
+		return p.clear()
 	}
 	p, err := b.device.newPage(max(count, pageRecords))
 	if err == nil {
@@ -123,7 +126,15 @@ func (b *backlog) turnPage(count int) error {
 	return err
 }
 
-// fetchRecords reads and clears the records of the first entry, and of all that follow it on the same page, since a read from a GPU
+func (p *page) clear() error {
+	if !p.failed {
+		return nil
+	}
+	p.failed = false
+	return p.buffer.Write(0, make([]byte, p.buffer.size))
+}
+
+// fetchRecords reads the records of the first entry, and of all that follow it on the same page, since a read from a GPU
 // takes as long for one as for many. It returns how many entries it has covered.
 func fetchRecords(entries []entry) (covered int) {
 	p, first := entries[0].record.page, entries[0].record.index
@@ -143,13 +154,53 @@ func fetchRecords(entries []entry) (covered int) {
 	offset, image := int64(first*report.FailureSize), p.image[first*report.FailureSize:end*report.FailureSize]
 	p.err = p.buffer.Read(offset, image)
 	for r := range slices.Chunk(image, report.FailureSize) {
-		if p.err == nil && report.Failed(r) {
-			p.err = p.buffer.Write(offset, make([]byte, len(image)))
-			break
-		}
+		p.failed = p.failed || report.Failed(r)
+	}
+	if p.kept {
+		p.err = cmp.Or(p.err, p.clear())
 	}
 	return covered
 }
+
+// followLockHolder serves a launch that may wait for a lock, which an earlier one that has failed may never give up. If that
+// failure is known, the launch is refused. If it may be yet to come, the launch starts with the earlier one's site in its record.
+func (b *backlog) followLockHolder(e entry, log *backend.Log) error {
+	d := b.device
+	d.retiring.Lock()
+	defer d.retiring.Unlock()
+	for _, t := range e.steps[0].touches {
+		if f := d.spoiled(t, e.queued); t.Reads && t.Writes && f.err != nil {
+			d.tell(f.receipt, e.queued.goroutine)
+			return f.err
+		}
+	}
+	holder, ok := b.lastHolder(e.steps[0])
+	if !ok || holder.page.kept || e.record.page.kept {
+		return nil
+	}
+	holder.page.last, log.Earlier = b.submitted.Load()+1, holder.address()
+	if b.host != nil {
+		return nil
+	}
+	return b.queue.Copy(backend.Block{Address: e.record.address(), Size: report.SiteSize}, backend.Block{Address: log.Earlier, Size: report.SiteSize})
+}
+
+// lastHolder returns the record of the last launch in the backlog that may take the same lock as s.
+func (b *backlog) lastHolder(s step) (r record, ok bool) {
+	sharesLock := func(t touch) bool {
+		return t.Reads && t.Writes && slices.ContainsFunc(s.touches, func(own touch) bool { return own.Reads && own.Writes && own.meets(t) })
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i := len(b.pending) - 1; i >= 0; i-- {
+		if e := &b.pending[i]; e.spins() && slices.ContainsFunc(e.steps[0].touches, sharesLock) {
+			return e.record, true
+		}
+	}
+	return r, false
+}
+
+func (r record) address() uint64 { return r.page.buffer.address + uint64(r.index*report.FailureSize) }
 
 // failure decodes a record that has been fetched.
 func (r record) failure(table *report.Table) error {

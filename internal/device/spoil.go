@@ -26,15 +26,29 @@ type contents struct {
 type spoil struct {
 	compile.Span
 	failure
+	lattice lattice
 }
+
+// lattice identifies the elements of a view that has gaps, but for how many rows it has. It is zero for one that has none.
+type lattice struct{ start, steps uint64 }
 
 // touch is a range of addresses that a piece of work uses.
 type touch struct {
 	compile.Span
 	compile.Access
 	contents *contents
-	fills    bool // it surely sets every byte
+	lattice  lattice
+	coverage coverage
 }
+
+// coverage says how much of its range a write sets.
+type coverage int
+
+const (
+	somePlaces coverage = iota // too few for all, or where its data says
+	maybeAll                   // a launch may still mask some off
+	everyElement
+)
 
 func overlap(a, b compile.Span) bool { return max(a.Start, b.Start) < min(a.End, b.End) }
 
@@ -61,12 +75,13 @@ func (d *Device) aliases(c *contents, visit func(*contents)) {
 	}
 }
 
-// spoiled returns the first failure that has spoiled any of t. Once a failure is known, shared memory is its owner's to mend, and
-// is trusted again by work that is queued later.
-func (d *Device) spoiled(t touch, queuedAt uint64) (first failure) {
+// spoiled returns the first failure that has spoiled any of t, for work that was queued at some moment. Shared memory is its
+// owner's to mend, so it is trusted again once that goroutine has been told, or if it has been wrapped anew and anyone has.
+func (d *Device) spoiled(t touch, queued moment) (first failure) {
 	d.aliases(t.contents, func(c *contents) {
 		for _, s := range c.spoils {
-			if first.err == nil && overlap(s.Span, t.Span) && !(c.shared && s.receipt.knownBy(queuedAt)) {
+			trusted := c.shared && s.receipt.knownTo(queued) || c != t.contents && s.receipt.known(queued)
+			if first.err == nil && overlap(s.Span, t.Span) && !trusted {
 				first = s.failure
 			}
 		}
@@ -76,29 +91,37 @@ func (d *Device) spoiled(t touch, queuedAt uint64) (first failure) {
 
 func (d *Device) spoil(t touch, f failure) {
 	c := t.contents
-	if slices.ContainsFunc(c.spoils, func(s spoil) bool { return s.Span == t.Span && s.receipt.at == 0 }) {
+	if slices.ContainsFunc(c.spoils, func(s spoil) bool { return s.Span == t.Span && len(s.receipt.told) == 0 }) {
 		return // the earlier failure is still news
 	}
-	c.spoils = slices.DeleteFunc(c.spoils, func(s spoil) bool { return t.Start <= s.Start && s.End <= t.End && s.receipt.at != 0 })
-	c.spoils = append(c.spoils, spoil{t.Span, f})
+	c.spoils = slices.DeleteFunc(c.spoils, func(s spoil) bool { return t.Start <= s.Start && s.End <= t.End && len(s.receipt.told) > 0 })
+	c.spoils = append(c.spoils, spoil{t.Span, f, t.lattice})
 	if c.shared && !slices.Contains(d.spoiledShared, c) {
 		d.spoiledShared = append(d.spoiledShared, c)
 	}
 }
 
-// overwrite mends what work that succeeded has written. A launch may leave some of its output as it was, so it only mends
-// where it is a second try: where it was queued in knowledge of the failure.
-func (d *Device) overwrite(t touch, queuedAt uint64) {
+// mends reports whether a write that has succeeded stands in for the failed one. A launch may leave some of its output as it
+// was, so it counts only as a second try: by a goroutine that had been told, or else if it looks like one.
+func (t touch) mends(s spoil, queued moment) bool {
+	if !overlap(s.Span, t.Span) || t.lattice != (lattice{}) && t.lattice != s.lattice {
+		return false
+	}
+	return t.coverage == everyElement || s.receipt.knownTo(queued) || t.coverage == maybeAll && s.receipt.known(queued)
+}
+
+// overwrite clears the failures of what t mends.
+func (d *Device) overwrite(t touch, queued moment) {
 	d.aliases(t.contents, func(c *contents) {
 		var left []spoil
 		for _, s := range c.spoils {
-			if !overlap(s.Span, t.Span) || !t.fills && !s.receipt.knownBy(queuedAt) {
+			if !t.mends(s, queued) {
 				left = append(left, s)
 				continue
 			}
 			for _, rest := range []compile.Span{{Start: s.Start, End: t.Start}, {Start: t.End, End: s.End}} {
 				if rest.Start < rest.End {
-					left = append(left, spoil{rest, s.failure})
+					left = append(left, spoil{rest, s.failure, s.lattice})
 				}
 			}
 		}

@@ -45,6 +45,7 @@ func (d *Device) newStream(newQueue func() (backend.Queue, error), foreign bool)
 		return nil, err
 	}
 	b := &backlog{device: d, queue: q, foreign: foreign}
+	b.open, b.end = context.WithCancel(context.Background())
 	b.life = adopt(b, q.Close, d.life)
 	b.shared, _ = q.(backend.SharedQueue)
 	if host, ok := q.(backend.HostQueue); ok {
@@ -111,13 +112,26 @@ func (s *Stream) Wait(ctx context.Context) error {
 	}
 	defer runtime.KeepAlive(s)
 	d := s.device
-	began := d.clock.Load()
+	began := d.now()
 	if err := s.backlog.wait(ctx); err != nil {
 		return err
 	}
 	d.retiring.Lock()
 	defer d.retiring.Unlock()
 	return s.backlog.notices.deliverAll(d, began)
+}
+
+// WhileOpen returns a context that also ends when s is closed.
+func (s *Stream) WhileOpen(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := func() bool { return false }
+	if s.backlog != nil {
+		stop = context.AfterFunc(s.backlog.open, func() { cancel(errAbandoned) })
+	}
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 // Close frees the stream, and returns what a wait would. Work on the host that is not done very soon is abandoned.
@@ -150,7 +164,7 @@ func (s *Stream) Copy(dst, src View) error {
 	}
 	to, from := dst.Buffer.block.Part(dst.Offset, size), src.Buffer.block.Part(src.Offset, size)
 	written := dst.touch(compile.Access{Writes: true})
-	written.fills = true
+	written.coverage = everyElement
 	w.effects = effectsOf(step{touches: []touch{written, src.touch(compile.Access{Reads: true})}})
 	w.run = func(q backend.Queue, _ backend.Log) error { return q.Copy(to, from) }
 	return s.submit(w, [2]*Buffer{dst.Buffer, src.Buffer})

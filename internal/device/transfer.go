@@ -21,16 +21,16 @@ func (s *Stream) Read(ctx context.Context, v View, dst []byte) error {
 	d := s.device
 	d.retiring.Lock()
 	defer d.retiring.Unlock()
-	f := d.spoiled(v.touch(compile.Access{Reads: true}), 0)
+	now, c, exposed := d.now(), v.Buffer.contents, v.Buffer.exposed.Load()
+	reader, f := now.goroutine, d.spoiled(v.touch(compile.Access{Reads: true}), moment{})
 	if f.err != nil {
-		d.acknowledge(f.receipt)
+		d.tell(f.receipt, reader)
 	}
-	reader, c, exposed := goroutine.Self(), v.Buffer.contents, v.Buffer.exposed.Load()
 	concerns := func(n notice) bool {
 		if f.err != nil || n.scope == ownOutputs {
 			return n.receipt == f.receipt
 		}
-		return n.launcher == reader || n.launcher == c.writer || n.scope == anyExposed && (exposed || c.shared)
+		return n.launcher == reader || n.launcher == c.writer && !n.receipt.knownTo(now) || n.scope == anyExposed && !n.heard && (exposed || c.shared)
 	}
 	err := cmp.Or(f.err, s.backlog.notices.deliver(d, reader, concerns))
 	for _, b := range d.backlogs() {
@@ -58,10 +58,10 @@ func (s *Stream) Write(ctx context.Context, v View, src []byte) error {
 		return err
 	}
 	written := v.touch(compile.Access{Writes: true})
-	written.fills = v.inMemoryOrder().IsRowMajor()
+	written.coverage = everyElement
 	d.retiring.Lock()
 	defer d.retiring.Unlock()
-	d.overwrite(written, d.clock.Load())
+	d.overwrite(written, d.now())
 	return nil
 }
 
@@ -110,7 +110,24 @@ func (d *Device) waitForUsers(ctx context.Context, v View, but *backlog) error {
 // touch returns the addresses among which v's elements lie.
 func (v View) touch(access compile.Access) touch {
 	start, end := v.extent()
-	return v.Buffer.touch(start, end-start, access)
+	t := v.Buffer.touch(start, end-start, access)
+	t.lattice = v.lattice()
+	return t
+}
+
+func (v View) lattice() (l lattice) {
+	if start, end := v.extent(); v.Len()*v.width() >= end-start {
+		return l
+	}
+	const prime = 1099511628211
+	l.start = v.Buffer.address + uint64(v.Offset)
+	for axis, stride := range v.Strides {
+		l.steps = (l.steps ^ uint64(stride)) * prime
+		if axis > 0 {
+			l.steps = (l.steps ^ uint64(v.Sizes[axis])) * prime
+		}
+	}
+	return l
 }
 
 func (b *Buffer) touch(offset, size int64, access compile.Access) touch {

@@ -48,6 +48,11 @@ func effectsOf(steps ...step) *effects {
 	return e
 }
 
+// spins reports whether the work is a launch whose programs may wait for each other, and give up once it has failed.
+func (e *effects) spins() bool {
+	return e.records > 0 && len(e.steps) == 1 && e.steps[0].report.Spins()
+}
+
 // retire accounts for the first count items of work, which are done: it reads their logs, and traces their failures to
 // the tensors that they wrote and to the work that read those. The caller holds Device.retiring.
 func (b *backlog) retire(count uint64) {
@@ -79,10 +84,13 @@ func (b *backlog) retireOne(e *entry) {
 			p.backlog.retire(p.count) // never a cycle, since an event is marked before it is awaited
 			f = p.failure
 		}
-		b.conclude(e, f, step{})
+		f = b.conclude(e, f, step{})
+		if f.err != nil {
+			b.awaited = append(b.awaited, f)
+		}
 	}
 	if p := e.marks; p != nil {
-		p.failure = b.notices.unheard(e.queuedAt)
+		p.failure = b.notices.news(e.queued)
 	}
 	record := e.record
 	for _, s := range e.steps {
@@ -99,11 +107,15 @@ func (b *backlog) retireOne(e *entry) {
 	}
 }
 
-// inherited returns the failure that has spoiled one of a step's inputs.
+// inherited returns the failure that has spoiled one of a step's inputs, or that of an event which it comes after.
 func (b *backlog) inherited(e *entry, s step) failure {
+	b.awaited = slices.DeleteFunc(b.awaited, func(f failure) bool { return f.receipt.known(e.queued) })
+	if len(b.awaited) > 0 {
+		return b.awaited[0]
+	}
 	for _, t := range s.touches {
 		if t.Reads && t.mayBeSpoiled() {
-			if f := b.device.spoiled(t, e.queuedAt); f.err != nil {
+			if f := b.device.spoiled(t, e.queued); f.err != nil {
 				return f
 			}
 		}
@@ -111,13 +123,13 @@ func (b *backlog) inherited(e *entry, s step) failure {
 	return failure{}
 }
 
-// conclude applies the outcome of a step to what it writes. f is zero for a success.
-func (b *backlog) conclude(e *entry, f failure, s step) {
+// conclude applies the outcome of a step to what it writes. f is zero for a success, and is returned with its receipt.
+func (b *backlog) conclude(e *entry, f failure, s step) failure {
 	if f.err != nil {
-		if f.receipt != nil && f.receipt.knownBy(e.queuedAt) {
+		if f.receipt != nil && f.receipt.known(e.queued) {
 			f.receipt = nil // it is news that this work failed too
 		}
-		n := notice{failure: f, launcher: e.launcher}
+		n := notice{failure: f, launcher: e.queued.goroutine}
 		switch {
 		case s.indirect:
 			n.scope = anyExposed
@@ -130,11 +142,12 @@ func (b *backlog) conclude(e *entry, f failure, s step) {
 		if !t.Writes {
 			continue
 		}
-		t.contents.writer, t.contents.written = e.launcher, b
+		t.contents.writer, t.contents.written = e.queued.goroutine, b
 		if f.err != nil {
 			b.device.spoil(t, f)
 		} else if t.mayBeSpoiled() {
-			b.device.overwrite(t, e.queuedAt)
+			b.device.overwrite(t, e.queued)
 		}
 	}
+	return f
 }

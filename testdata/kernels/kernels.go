@@ -103,3 +103,18 @@ func SwapBytes(x tl.Tensor[uint16]) {
 func Lane(x tl.Tensor[uint16]) {
 	x.Store(uint16(tl.PTX[int32]("mov.u32 $0, %laneid;", "=r", 1)), 0)
 }
+
+// Choose writes through a pointer that starts out unset, and fails if in is not positive.
+func Choose(out tl.Ptr[int32], in, flag tl.Tensor[int32]) {
+	var to tl.Ptr[int32]
+	if flag.Load(0) != 0 {
+		to = out
+	}
+	tl.Assert(in.Load(0) > 0, "%d is not positive", in.Load(0))
+	to.Store(1)
+}
+
+// Scatter stores 1 at the address that the table holds.
+func Scatter(table tl.Tensor[uint64]) {
+	tl.PtrAt[int32](table.Load(0)).Store(1)
+}

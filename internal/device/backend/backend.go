@@ -100,6 +100,9 @@ type Launch any
 type Log struct {
 	Args  [3]uint64
 	Count int
+
+	// Earlier, if not 0, is the address of a failure record whose site a [HostQueue] copies to the launch's own as that starts.
+	Earlier uint64
 }
 
 // Split returns a launch's arguments in two parts, of which the second is the log's.

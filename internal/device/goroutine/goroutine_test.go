@@ -1,16 +1,20 @@
 package goroutine
 
-import (
-	"runtime"
-	"testing"
-)
+import "testing"
 
-func TestSelf(t *testing.T) {
-	mine, other := Self(), make(chan ID)
-	go func() { other <- Self() }()
-	theirs := <-other
-	runtime.GC()
-	if again := Self(); again != mine || theirs == mine {
-		t.Errorf("this goroutine is %#x and then %#x, and another is %#x", mine, again, theirs)
+// The runtime gives a new goroutine the record of one that has ended.
+func TestSelfIsNeverGivenAgain(t *testing.T) {
+	seen := map[ID]bool{Self(): true}
+	for range 100 {
+		ids := make(chan [2]ID)
+		go func() { ids <- [2]ID{Self(), fromTrace()} }()
+		got := <-ids
+		if got[0] != got[1] || seen[got[0]] {
+			t.Fatalf("got %d, and the trace has %d", got[0], got[1])
+		}
+		seen[got[0]] = true
+	}
+	if current() != nil && place() < 0 {
+		t.Error("the ID is not in the record, so each launch takes a stack trace")
 	}
 }

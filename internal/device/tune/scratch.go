@@ -17,6 +17,8 @@ type scratch struct {
 	regions []region
 }
 
+var errWritesByAddress = errors.New("a kernel that writes through addresses made from integers cannot be tuned, since its trials would change those tensors")
+
 // region is a run of the caller's bytes, and the copy that stands in for it.
 type region struct {
 	device.Extent
@@ -27,9 +29,13 @@ type region struct {
 func newScratch(ctx context.Context, caller *device.Stream, trials []Trial) (*scratch, error) {
 	var used []device.Extent
 	for _, t := range trials {
-		if t.Refused == nil {
-			used = append(used, t.Call.Extents()...)
+		if t.Refused != nil {
+			continue
 		}
+		if t.Call.WritesByAddress() {
+			return nil, errWritesByAddress
+		}
+		used = append(used, t.Call.Extents()...)
 	}
 	used = coalesce(used)
 	for _, e := range used {

@@ -76,6 +76,8 @@ func (s Search) Run(ctx context.Context) (trials []Trial, best Trial, err error)
 	if err := s.check(); err != nil {
 		return nil, best, err
 	}
+	ctx, cancel := s.Stream.WhileOpen(ctx)
+	defer cancel()
 	trials = make([]Trial, len(s.Candidates))
 	InParallel(len(trials), func(i int) {
 		t := &trials[i]

@@ -15,6 +15,7 @@ import (
 // Sizes in bytes. Both buffers are aligned to 8.
 const (
 	FailureSize     = 512
+	SiteSize        = 8 // at the start of a failure record
 	PrintSize       = 4 << 20
 	PrintHeaderSize = 16
 )
@@ -23,10 +24,14 @@ const (
 type Table struct {
 	sites  []site
 	prints bool
+	spins  bool
 }
 
 // Prints reports whether the kernel takes a print buffer and a tag.
 func (t *Table) Prints() bool { return t.prints }
+
+// Spins reports whether the kernel has loops that end once its failure record is claimed.
+func (t *Table) Spins() bool { return t.spins }
 
 // Params returns how many parameters [Instrument] appended.
 func (t *Table) Params() int {
@@ -95,7 +100,7 @@ func (t Tables) Print(buffer []byte, out io.Writer) error {
 		}
 	}
 	if dropped := w.at(droppedAt); dropped > 0 {
-		_, _ = fmt.Fprintf(text, "(%d more lines were dropped: the %d MiB for prints between two waits were full)\n", dropped, PrintSize>>20)
+		return cmp.Or(text.Flush(), fmt.Errorf("%d printed lines were dropped, since the %d MiB for prints between two waits were full", dropped, PrintSize>>20))
 	}
 	return text.Flush()
 }

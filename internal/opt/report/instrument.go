@@ -54,6 +54,7 @@ func Instrument(f *ir.Func) *Table {
 		r.Replace(op)
 	})
 	if asserts {
+		t.spins = len(spins) > 0
 		for _, loop := range spins {
 			watch(f, loop, failure)
 		}

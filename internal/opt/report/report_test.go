@@ -120,7 +120,7 @@ func TestFirstFailureWinsAndEndsItsProgram(t *testing.T) {
 func TestFullBufferCountsDroppedLines(t *testing.T) {
 	var out strings.Builder
 	l := launch(t, [3]int{1, 1, 1}, chatty(512, 512, 9999))
-	if err := l.read(&out); err != nil || !strings.HasPrefix(out.String(), "start\n(262145 more lines were dropped") {
+	if err := l.read(&out); err == nil || !strings.HasPrefix(err.Error(), "262145 printed lines were dropped") || out.String() != "start\n" {
 		t.Errorf("got %v and %q", err, &out)
 	}
 }

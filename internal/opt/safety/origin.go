@@ -17,6 +17,17 @@ func (o origins) only(p *ir.Value) *ir.Value {
 	return o[p][0]
 }
 
+// Origins returns a function that gives the parameters from which a pointer or a view of f may derive, with nil for an integer.
+func Origins(f *ir.Func) func(address *ir.Value) []*ir.Value {
+	found := findOrigins(f)
+	return func(address *ir.Value) []*ir.Value {
+		if address.Is(ir.OpView) {
+			address = address.Def.Args[0]
+		}
+		return found[address]
+	}
+}
+
 // findOrigins floods the parameters along the flow of pointers.
 func findOrigins(f *ir.Func) origins {
 	next, found := map[*ir.Value][]*ir.Value{}, origins{}

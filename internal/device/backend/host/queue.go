@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/opt/report"
 )
 
 // A goroutine that is more than farAhead of its queue sleeps at each launch. It does not wait for room, which a kernel
@@ -123,10 +124,14 @@ func (q *queue) takeBatch() bool {
 	return q.running
 }
 
+// argsOf readies an item to start.
 func (q *queue) argsOf(next item) []uint64 {
 	own, log := next.log.Split(next.args)
 	if len(log) == 0 {
 		return own
+	}
+	if earlier := next.log.Earlier; earlier != 0 {
+		copy(backend.ForeignBytes(log[0], report.SiteSize), backend.ForeignBytes(earlier, report.SiteSize))
 	}
 	q.args = append(append(q.args[:0], own...), log...)
 	return q.args

@@ -103,7 +103,7 @@ func (s *Stream) Write(address uint64, src []byte) error {
 
 // Copy queues a copy between two addresses, each on the device or pinned.
 func (s *Stream) Copy(dst, src uint64, size int64) error {
-	return s.context.call(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), s.Handle)
+	return s.call(cuMemcpyAsync, uintptr(dst), uintptr(src), uintptr(size), s.Handle)
 }
 
 // call is Context.call without allocation, for arguments that hold no pointer which the caller does not keep alive.

@@ -1,7 +1,7 @@
 #include "textflag.h"
 
-// func Self() ID
-TEXT ·Self(SB), NOSPLIT, $0-8
+// func current() *record
+TEXT ·current(SB), NOSPLIT, $0-8
 	MOVQ TLS, CX
 	MOVQ 0(CX)(TLS*1), AX
 	MOVQ AX, ret+0(FP)
