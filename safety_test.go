@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,8 @@ func (r rig) fenced(n int) (x *tilego.Tensor[int32], intact func()) {
 }
 
 func TestRunTimeErrors(t *testing.T) {
+	// A program may stray into the other's half, which Go's race detector would see if the simulator ran both at once.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	lines := strings.Split(string(must(fs.ReadFile(strays, "kernels.go"))), "\n")
 	everywhere(t, func(r rig) {
 		r = r.straying()

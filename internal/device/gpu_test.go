@@ -35,7 +35,7 @@ func asItIs(c vulkan.Card) vulkan.Card { return c }
 
 // meagre makes a card use each emulation: narrow accesses in words, staging, spilled arguments and divided grids.
 func meagre(c vulkan.Card) vulkan.Card {
-	c.Staged, c.PushBytes, c.MaxGroups = true, 48, [3]int{3, 2, 2}
+	c.Staged, c.PushBytes, c.MaxGroups = true, 56, [3]int{3, 2, 2}
 	return c.Without(vulkan.Storage8, vulkan.Storage16, vulkan.SharedViews, vulkan.SharedViews8, vulkan.SharedViews16,
 		vulkan.Float16, vulkan.AtomicAdd32, vulkan.AtomicAdd64)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/format/safetensors"
@@ -74,7 +75,7 @@ func repacked(t testing.TB, edit func(name, text string) (string, string)) []byt
 
 func unchanged(name, text string) (string, string) { return name, text }
 
-func run(t *testing.T, on string, data []byte) error {
+func run(t *testing.T, on string, data []byte, options device.Options) error {
 	t.Helper()
 	dev, err := device.Open(on)
 	if err != nil {
@@ -85,7 +86,7 @@ func run(t *testing.T, on string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	buffers, err := replay.Run(t.Context(), f, dev, false, device.Options{})
+	buffers, err := replay.Run(t.Context(), f, dev, false, options)
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func TestRepackedByHand(t *testing.T) {
 		}
 		return `folder\` + name, text
 	})
-	if err := run(t, "interp", data); err != nil {
+	if err := run(t, "interp", data, device.Options{}); err != nil {
 		t.Error(err)
 	}
 }
@@ -135,7 +136,7 @@ func TestFaults(t *testing.T) {
 	} {
 		err := run(t, "interp", repacked(t, func(name, text string) (string, string) {
 			return strings.Replace(name, test.old, test.new, 1), strings.Replace(text, test.old, test.new, 1)
-		}))
+		}), device.Options{})
 		if !strings.Contains(fmt.Sprint(err), test.want) {
 			t.Errorf("with %.20q for %q: got error %v, want %q", test.new, test.old, err, test.want)
 		}
@@ -144,7 +145,7 @@ func TestFaults(t *testing.T) {
 
 func TestGuardsShowAStrayStore(t *testing.T) {
 	data := repacked(t, func(name, text string) (string, string) { return name, strings.Replace(text, `"-1"`, `"1"`, 1) })
-	if err := run(t, "cpu", data); !strings.Contains(fmt.Sprint(err), `wrote just outside buffer "p"`) {
+	if err := run(t, "cpu", data, device.Options{Options: compile.Options{Unchecked: true}}); !strings.Contains(fmt.Sprint(err), `wrote just outside buffer "p"`) {
 		t.Errorf("got error %v", err)
 	}
 }
