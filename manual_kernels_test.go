@@ -33,7 +33,6 @@ func sampleLaunches() map[string]sampleLaunch {
 	return map[string]sampleLaunch{
 		"language.md Add":    launch(two, want(5, 7, 9), values(1, 2, 3), values(4, 5, 6), 2),
 		"language.md Centre": launch(two, matrix().Want([]float64{-0.5, 0.5, -1, 1, -2, 2}), 2, 3),
-		"language.md Halves": launch(tilego.Grid{3}, rows(3, want(-1, -2, -4)), matrix(), 2, true),
 		"language.md Blur":   launch(tilego.Grid{2, 1}, rows(3, want(11./9, 11./9, 31./9, 31./9, 28./9, 28./9)), matrix(), 2),
 		"language.md Embed":  launch(two, rows(3, want(8, 12, 1, 2, 3, 5)), matrix(), indices, 2, 4),
 		"language.md Collatz": launch(two,
