@@ -16,7 +16,6 @@
 package compile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -36,6 +35,7 @@ import (
 type Options struct {
 	Warps, Stages int
 	WarpsHinted   bool // Warps was chosen for Triton, so the target may change it
+	StagesHinted  bool // likewise
 	Checked       bool // checked mode, with the rules of safety.Strict
 	Unchecked     bool // only the kernel's own assertions are checked, unless Checked is set
 	ZeroDivisors  bool // with Checked, a division by zero is let through
@@ -53,7 +53,9 @@ func (o Options) OrTritons(warps, stages int) Options {
 	if o.Warps == 0 {
 		o.Warps, o.WarpsHinted = warps, true
 	}
-	o.Stages = cmp.Or(o.Stages, stages)
+	if o.Stages == 0 {
+		o.Stages, o.StagesHinted = stages, true
+	}
 	return o
 }
 

@@ -64,7 +64,7 @@ func (u *Unit) Lower(t *target.Target) (*thread.Kernel, error) {
 func (u *Unit) lower(t *target.Target) (*thread.Kernel, error) {
 	return generate(u, "the GPU lowering", func() (*thread.Kernel, error) {
 		k, err := lower.Lower(u.Func, t, lower.Options{
-			Warps: u.Options.Warps, WarpsHinted: u.Options.WarpsHinted, Stages: u.Options.Stages,
+			Warps: u.Options.Warps, WarpsHinted: u.Options.WarpsHinted, Stages: u.Options.Stages, StagesHinted: u.Options.StagesHinted,
 			Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices,
 		})
 		if err != nil {

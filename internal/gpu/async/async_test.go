@@ -42,7 +42,7 @@ func TestBadOpsAreRefusedOnTheirLine(t *testing.T) {
 		"intrinsic<sync pending=1>":                                  "takes no option pending",
 		"intrinsic<ring.free> %n":                                    "operand 0 is not a ring",
 		"intrinsic<ring.free>":                                       "has 0 operands, want 1",
-		"%r = intrinsic<ring.alloc slots=2 bytes=100> : i32":         "a multiple of 1024 bytes",
+		"%r = intrinsic<ring.alloc slots=2 bytes=100> : i32":         "a multiple of 128 bytes",
 		"intrinsic<ring.copy offset=1024> %ring, %n, %x":             "outside a slot of 8192 bytes",
 		"intrinsic<ring.copy axis=2> %ring, %n, %x":                  "has no axis 2",
 		"intrinsic<ring.copy> %tma, %n, %x":                          "TMA copies only what a viewload reads",

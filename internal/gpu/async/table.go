@@ -126,12 +126,18 @@ func require(ok bool, format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
+// leastAlignment is that of a line of shared memory, which TMA asks for.
+const leastAlignment = 128
+
+// Alignment returns that of a tile of the given bytes in a ring. A small tile has less than a whole period of the swizzle.
+func Alignment(bytes int) int { return min(max(bytes, leastAlignment), layout.PanelAlignment) }
+
 func checkAlloc(a Op, _ *ir.Op) error {
 	if a.Multicast && !a.TMA {
 		return errors.New("multicasts without TMA")
 	}
-	return require(a.Slots > 0 && a.Bytes > 0 && a.Bytes%layout.PanelAlignment == 0,
-		"needs at least one slot, of a multiple of %d bytes", layout.PanelAlignment)
+	return require(a.Slots > 0 && a.Bytes > 0 && a.Bytes%leastAlignment == 0,
+		"needs at least one slot, of a multiple of %d bytes", leastAlignment)
 }
 
 func checkCopy(a Op, op *ir.Op) error {
@@ -151,7 +157,8 @@ func checkPlace(a, ring Op, x *ir.Value) error {
 	if a.Axis >= x.Type.Shape.Rank() {
 		return fmt.Errorf("%v has no axis %d", x.Type, a.Axis)
 	}
-	return require(a.Offset%layout.PanelAlignment == 0 && a.Offset+layout.Bytes(x) <= ring.Bytes,
+	align := Alignment(layout.Bytes(x))
+	return require(a.Offset%align == 0 && ring.Bytes%align == 0 && a.Offset+layout.Bytes(x) <= ring.Bytes,
 		"%v at offset %d is misaligned, or outside a slot of %d bytes", x.Type, a.Offset, ring.Bytes)
 }
 

@@ -66,6 +66,7 @@ func optionsOf(words []string) lower.Options {
 		*map[string]*int{"warps": &o.Warps, "hint": &o.Warps, "stages": &o.Stages}[name] = must(strconv.Atoi(value))
 		o.WarpsHinted = o.WarpsHinted || name == "hint"
 	}
+	o.StagesHinted = o.WarpsHinted
 	return o
 }
 
@@ -88,7 +89,11 @@ func listing(f *ir.Func, names []string) string {
 	visit = func(block *ir.Block, indent string) {
 		for _, op := range block.Ops {
 			inner := indent
-			if name := thread.Name(op); slices.Contains(names, name) {
+			name := thread.Name(op)
+			if code := async.Of(op).Code; code != async.None {
+				name = code.String()
+			}
+			if slices.Contains(names, name) {
 				if op.Attr != nil {
 					name = op.Attr.String()
 				}

@@ -5,7 +5,7 @@
 //   - package pipeline rewrites the loops as planned, into the dialect of package async;
 //   - package emit follows the plan in one sweep, and package smem then places what that has asked of shared memory.
 //
-// How much shared memory a kernel needs is known only at the end. One that needs too much goes through all but the first
+// How much shared memory a kernel needs is known only at the end. One that needs more than planned goes through all but the first
 // phase again with a smaller [plan.Budget], so a watcher may see those passes more than once.
 package lower
 
@@ -33,6 +33,7 @@ import (
 type Options struct {
 	Warps, Stages int
 	WarpsHinted   bool // the lowering may know better
+	StagesHinted  bool // likewise
 	Watch         ir.Watcher
 	WatchPlan     func(fmt.Stringer) // sees the plan that is about to be emitted
 	Choices       *Choices           // filled in, if not nil
@@ -58,10 +59,10 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 	t := l.config.Target
 	pipelined := func() bool { return l.strategy.Pipelined }
 	specialized := func() bool { return l.strategy.Specialized }
-	prefetched := func() bool { return pipelined() && !specialized() }
+	prefetched := func() bool { return len(l.schedule.Loops) > 0 && !specialized() }
 	cooperative := func() bool { return len(t.Cooperative) > 0 }
 	slowDivision := func() bool { return t.Arithmetic.SlowDivision }
-	unmasked := func() bool { return prefetched() && cooperative() && !t.SlowCompiler }
+	unmasked := func() bool { return pipelined() && !specialized() && cooperative() && !t.SlowCompiler }
 
 	once = []ir.Pass{
 		{Name: "orders", Run: prepare.WeakenOrders},
@@ -70,7 +71,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "halves", Run: func(f *ir.Func) { prepare.IntegersToHalves(f, t) }},
 		{Name: "legalize", Run: func(f *ir.Func) { l.err = legal.Legalize(f, t.Native) }},
 		{Name: "clean", Run: opt.Clean},
-		{Name: "offsets", Run: prepare.CarryOffsets},
+		{Name: "offsets", Run: func(f *ir.Func) { prepare.CarryOffsets(f, t) }},
 		{Name: "repeats", Run: prepare.LoadOnce},
 	}
 	scheduling = []ir.Pass{
@@ -79,6 +80,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "guards", Run: when(specialized, pipeline.NestGuards)},
 		{Name: "rotate", Run: when(specialized, func(f *ir.Func) { pipeline.Rotate(f, l.strategy.Rotations) })},
 		{Name: "clean", Run: when(specialized, opt.Clean)},
+		{Name: "order", Run: when(func() bool { return pipelined() && !specialized() }, func(f *ir.Func) { pipeline.StartDotsEarly(f, l.config) })},
 		{Name: "waits", Run: when(pipelined, func(f *ir.Func) { pipeline.WaitForDots(f, l.config) })},
 		{Name: "schedule", Run: func(f *ir.Func) { l.schedule = plan.ScheduleLoops(f, l.config, l.strategy) }},
 	}
@@ -86,7 +88,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "roles", Run: when(specialized, func(f *ir.Func) { pipeline.Specialize(f, l.schedule) })},
 		{Name: "prefetch", Run: when(prefetched, func(f *ir.Func) { pipeline.Prefetch(f, l.schedule) })},
 		{Name: "masks", Run: when(unmasked, pipeline.SkipMasks)},
-		{Name: "pipeline", Run: when(pipelined, opt.Clean)},
+		{Name: "pipeline", Run: when(func() bool { return pipelined() || prefetched() }, opt.Clean)},
 		{Name: "layouts", Run: l.planTiles},
 		{Name: "emit", Run: func(f *ir.Func) { l.emitted = emit.Emit(f, l.plan) }},
 		{Name: "accumulators", Run: when(cooperative, coop.KeepAccumulators)},
@@ -138,6 +140,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		warps = l.reconsider(f, t, warps)
 	}
 	l.config = plan.Config{Target: t, Machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, Cores: 1, Stages: o.Stages}
+	l.config.StagesHinted = o.StagesHinted
 	if o.Choices != nil {
 		l.config.Arguments = o.Choices.Arguments
 	}
@@ -155,6 +158,10 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		}
 		ir.RunPasses(attempt, emitting, o.Watch)
 		excess := l.emitted.Kernel.SharedBytes - t.SharedBytes
+		if tighter, ok := l.budget.ForPrograms(l.schedule, l.emitted.Kernel.SharedBytes); ok && excess <= 0 {
+			l.budget = tighter
+			continue
+		}
 		if excess <= 0 || l.budget.Frugal {
 			break
 		}

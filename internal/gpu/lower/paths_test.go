@@ -68,7 +68,7 @@ var paths = []struct {
 		tilego.Grid{1, 2}, "AsyncCopy -TensorLoad"},
 	{guarded(4, 64, false), tilego.Grid{4}, "GroupMMA TensorLoad TensorStore -AsyncCopy"},
 	{guarded(8, 256, true), tilego.Grid{2}, "GroupMMA TensorLoad GrowRegisters -AsyncCopy"},
-	{sample{"Squares", 4, 3, []any{of(ir.F16, 64, 64), of(ir.F16, 2), of(ir.F16, 2, 64, 64), 64}}, tilego.Grid{1}, "GroupMMA -AsyncCopy"},
+	{sample{"Squares", 4, 3, []any{of(ir.F16, 64, 64), of(ir.F16, 2), of(ir.F16, 2, 64, 64), 64}}, tilego.Grid{1}, "GroupMMA AsyncCopy"},
 	{attend("FlashAttention", 8, 128, 128, 128, true), tilego.Grid{4, 2}, "GroupMMA TensorLoad TensorStore -LoadShared -LoadMatrix"},
 	{attend("FlashAttention", 4, 96, 64, 64, false), tilego.Grid{7, 2}, "GroupMMA TensorLoad"},
 	{attend("FlashAttention", 8, 128, 256, 128, true), tilego.Grid{2, 2}, "TensorMulticast"},

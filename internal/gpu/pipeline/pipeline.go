@@ -1,4 +1,4 @@
-// Package pipeline rewrites tile IR into the dialect of package async, so that loads run ahead of the dots that they feed
+// Package pipeline rewrites tile IR into the dialect of package async, so that loads run ahead of the work that needs them
 // and dots run beside other work. Package plan has said where; each pass here only carries that out. [Prefetch] turns
 //
 //	for k { a = load(k); acc = dot(a, b, acc) }

@@ -9,136 +9,145 @@ import (
 )
 
 // Prefetch makes all threads start the planned loads of each loop in earlier iterations: into a ring, or into registers.
-func Prefetch(f *ir.Func, s *plan.Schedule) {
-	ir.Rewrite(f, func(r *ir.Rewriter, loop *ir.Op) {
-		planned := s.Loops[loop]
-		if planned == nil {
-			return
+// Registers come first, so that the ring's early part finds the indices that it needs loaded already.
+func Prefetch(f *ir.Func, s *plan.Schedule) { prefetchIn(f, f.Body, s) }
+
+// prefetchIn takes outer loops first, since the early part of one may have a copy of an inner loop.
+func prefetchIn(f *ir.Func, block *ir.Block, s *plan.Schedule) {
+	old := block.Ops
+	block.Ops = nil
+	for _, op := range old {
+		b, planned := &ir.Builder{Func: f, Block: block, Pos: op.Pos}, s.Loops[op]
+		if planned != nil && len(planned.Held) > 0 {
+			throughRegisters(b, op, planned.Held)
 		}
-		p := prefetcher{&r.Builder, planned.Ahead, loop}
-		if planned.Ring == nil {
-			r.Replace(loop, p.throughRegisters()...)
+		if planned != nil && planned.Ring != nil {
+			throughRing(b, op, planned)
 		} else {
-			r.Replace(loop, p.throughRing(planned.Ring, planned.Chained)...)
+			block.Ops = append(block.Ops, op)
 		}
-	})
-}
-
-// prefetcher runs the early part of a loop's body as a loop of its own. The state of that is whether it has another
-// iteration, its counter, and what it carries.
-type prefetcher struct {
-	*ir.Builder
-	*plan.Ahead
-	loop *ir.Op
-}
-
-func (p prefetcher) start() []*ir.Value {
-	state := []*ir.Value{runs(p.Builder, p.loop), p.loop.From()}
-	for _, place := range p.Carried {
-		state = append(state, p.loop.Init()[place])
+		for _, inner := range op.Blocks {
+			prefetchIn(f, inner, s)
+		}
 	}
-	return state
 }
 
-// step emits one early iteration if there is one, and returns the next state. deliver gets the tiles that have been
-// loaded, and what it returns follows the state, as idle does if there was no iteration.
-func (p prefetcher) step(state, idle []*ir.Value, deliver func(tiles []*ir.Value) []*ir.Value) []*ir.Value {
-	on, i, carried := state[0], state[1], state[2:]
-	rest := p.If(on, func() (rest []*ir.Value) {
-		m := ir.Mapping{p.loop.Counter(): i}
-		for n, place := range p.Carried {
-			m[p.loop.Carried()[place]] = carried[n]
-		}
-		for _, op := range p.loop.Body().Ops {
-			if p.Ops[op] {
-				p.Copy(op, m)
-			}
-		}
-		for _, place := range p.Carried {
-			rest = append(rest, m.Of(p.loop.Next()[place]))
-		}
-		var tiles []*ir.Value
-		for _, load := range p.Loads {
-			tiles = append(tiles, m.Of(load.Result()))
-		}
-		return append(rest, deliver(tiles)...)
-	}, func() []*ir.Value { return slices.Concat(carried, idle) })
-	more := p.Arith(ir.OpAnd, on, goesOn(p.Builder, p.loop, i))
-	return append([]*ir.Value{more, p.Select(more, p.Arith(ir.OpAdd, i, p.loop.Step()), i)}, rest...)
-}
-
-// throughRegisters loads each iteration's tiles during the one before.
-func (p prefetcher) throughRegisters() []*ir.Value {
-	var idle []*ir.Value
-	for _, load := range p.Loads {
-		idle = append(idle, p.Const(load.Result().Type, 0))
+// throughRegisters does each iteration's loads during the one before. b stands before the loop.
+func throughRegisters(b *ir.Builder, loop *ir.Op, loads []*ir.Op) {
+	e := early{b, plan.AheadOf(loop, loads...), loop, func(load *ir.Op, m ir.Mapping, reached *ir.Value) { copyIf(b, load, m, reached) }}
+	var tiles []*ir.Value
+	for _, load := range loads {
+		tiles = append(tiles, load.Result())
 	}
-	keep := func(tiles []*ir.Value) []*ir.Value { return tiles }
-	results, _ := p.ExtendLoop(p.loop, p.step(p.start(), idle, keep), func(added []*ir.Value, m ir.Mapping) []*ir.Value {
-		state, tiles := added[:len(added)-len(idle)], added[len(added)-len(idle):]
-		next := p.step(state, idle, keep)
-		for _, op := range p.loop.Body().Ops {
-			if n := slices.Index(p.Loads, op); n >= 0 {
-				m[op.Result()] = tiles[n]
-			} else {
-				p.Copy(op, m)
-			}
-		}
-		return next
-	})
-	return results
+	body, added := plan.BodyOf(loop), carry(b.Func, loop, e.step(e.start(), tiles))
+	state, loaded := added[:len(added)-len(tiles)], added[len(added)-len(tiles):]
+	var next []*ir.Value
+	step := aside(b, func() { next = e.step(state, tiles) })
+	replaceLoads(b, body, loads, func(n int) *ir.Value { return loaded[n] })
+	body.Ops, body.Yields = slices.Concat(step, body.Ops), slices.Concat(body.Yields, next)
 }
 
-// fill starts the copies of one early iteration, as one group, and returns the next state.
-func (p prefetcher) fill(r ring, slot *ir.Value, state []*ir.Value) []*ir.Value {
-	state = p.step(state, nil, func(tiles []*ir.Value) []*ir.Value {
-		for n, x := range tiles {
-			r.copy(p.Builder, slot, n, x)
-		}
-		return nil
-	})
-	async.Op{Code: async.CopyCommit}.Do(p.Builder)
-	return state
-}
+// throughRing emits the loop with a ring, all of whose slots but one are filling. An iteration's barrier says both that its
+// own slot is full and that the last one's has been read. A chained dot still reads that slot then, so it is refilled only
+// after the wait for the dot and a second barrier.
+func throughRing(b *ir.Builder, loop *ir.Op, planned *plan.Loop) {
+	zero, r := b.Int(i32, 0), allocate(b, planned.Ring)
+	f := filler{r, early{Builder: b, Ahead: plan.AheadOf(loop, planned.Copied...), loop: loop}}
+	ahead := r.Slots - 1
+	if planned.AllAtOnce {
+		ahead++
+	}
+	filled := b.Int(i32, int64(ahead))
+	state := b.For(zero, filled, b.Int(i32, 1), f.start(), f.fill)
 
-// throughRing keeps all slots but one filling. An iteration's barrier says both that its own slot is full and that the last
-// one's has been read. A chained dot still reads that slot then, so it is refilled only after the wait for the dot and a
-// second barrier.
-func (p prefetcher) throughRing(planned *plan.Ring, chained *ir.Op) []*ir.Value {
-	b, ops, ahead := p.Builder, p.loop.Body().Ops, planned.Slots-1
-	zero, r := p.Int(i32, 0), allocate(b, planned)
-	filled := p.Int(i32, int64(ahead))
-	state := p.For(zero, filled, p.Int(i32, 1), p.start(), func(slot *ir.Value, state []*ir.Value) []*ir.Value { return p.fill(r, slot, state) })
-
-	// An asynchronous dot hides the starting of the copies, so they wait for it to start; otherwise they start at once.
-	refill := max(slices.IndexFunc(ops, func(op *ir.Op) bool { return async.Is(op, async.DotWait) }), 0)
-	results, _ := p.ExtendLoop(p.loop, append([]*ir.Value{zero, filled}, state...), func(added []*ir.Value, m ir.Mapping) []*ir.Value {
-		reading, filling, state := added[0], added[1], added[2:]
+	body, next := plan.BodyOf(loop), carry(b.Func, loop, append([]*ir.Value{zero, filled}, state...))
+	reading, filling, state := next[0], next[1], next[2:]
+	wait := aside(b, func() {
 		async.Op{Code: async.CopyWait, Pending: ahead - 1}.Do(b)
 		async.Op{Code: async.Sync}.Do(b)
-		for place, op := range ops {
-			if place == refill && chained == nil {
-				state = p.fill(r, filling, state)
-			}
-			switch n := slices.Index(p.Loads, op); {
-			case n >= 0:
-				m[op.Result()] = r.read(b, reading, n)
-			case op == chained:
-				m[op.Result()] = waitForDot(b, m.Of(op.Args[0]), 1)
-				async.Op{Code: async.Sync}.Do(b)
-				state = p.fill(r, filling, state)
-			default:
-				p.Copy(op, m)
-			}
+	})
+	refill := aside(b, func() {
+		if planned.AllAtOnce {
+			async.Op{Code: async.CopyCommit}.Do(b) // an empty group, so that the same wait serves each iteration
+			return
 		}
+		if planned.Chained != nil {
+			async.Op{Code: async.Sync}.Do(b)
+		}
+		state = f.fill(filling, state)
+	})
+	replaceLoads(b, body, planned.Copied, func(n int) *ir.Value { return r.reread(b, reading, n, planned.Copied[n]) })
+	advance := aside(b, func() {
 		reading, _ = r.next(b, reading)
 		filling, _ = r.next(b, filling)
-		return append([]*ir.Value{reading, filling}, state...)
 	})
-	if chained != nil {
-		finishChain(b, p.loop, chained, results)
+	place := max(slices.Index(body.Ops, planned.RefillBefore), 0)
+	if planned.Chained != nil {
+		place, planned.Chained.Attr = slices.Index(body.Ops, planned.Chained)+1, async.Op{Code: async.DotWait, Pending: 1}
+	}
+	body.Ops = slices.Concat(wait, body.Ops[:place], refill, body.Ops[place:], advance)
+	body.Yields = slices.Concat(body.Yields, []*ir.Value{reading, filling}, state)
+
+	b.Block.Ops = append(b.Block.Ops, loop)
+	if planned.Chained != nil {
+		awaitResult(b, loop, slices.Index(loop.Next(), planned.Chained.Result()))
 	}
 	async.Op{Code: async.CopyWait}.Do(b)
 	r.free(b)
-	return results
+}
+
+// awaitResult makes the users of one of a loop's results wait for the dot that gives it.
+func awaitResult(b *ir.Builder, loop *ir.Op, place int) {
+	used := loop.Results[place]
+	wait := waitForDot(b, used, 0).Def
+	loop.Results[place], wait.Args[0], wait.Results[0] = wait.Result(), wait.Result(), used
+	loop.Results[place].Def, used.Def = loop, wait
+}
+
+// filler is the early part of a loop that copies to a ring.
+type filler struct {
+	ring
+	early
+}
+
+// fill starts the copies of one early iteration, as one group, and returns the next state.
+func (f filler) fill(slot *ir.Value, state []*ir.Value) []*ir.Value {
+	f.load = func(load *ir.Op, m ir.Mapping, reached *ir.Value) {
+		f.If(reached, func() []*ir.Value {
+			n := slices.Index(f.Loads, load)
+			f.copy(f.Builder, slot, n, zeroPadded(f.Builder, load, m, f.Tiles[n].Type))
+			return nil
+		}, nil)
+	}
+	state = f.step(state, nil)
+	async.Op{Code: async.CopyCommit}.Do(f.Builder)
+	return state
+}
+
+// zeroPadded emits a load as a copy can do it: with zeros where it reads nothing, and a scalar as a tile t of one.
+func zeroPadded(b *ir.Builder, load *ir.Op, m ir.Mapping, t ir.Type) *ir.Value {
+	pos, args := b.Pos, m.All(load.Args)
+	b.Pos = load.Pos
+	if load.IsViewAccess() {
+		args[1] = b.Const(t.Element(), 0)
+	} else {
+		args = []*ir.Value{b.Broadcast(args[0], t.Shape), b.Broadcast(args[1], t.Shape), b.Const(t, 0)}
+	}
+	x := b.Emit(&ir.Op{Code: load.Code, Flags: load.Flags, Attr: load.Attr, Args: args}, t)[0]
+	b.Pos, x.Name = pos, load.Result().Name
+	return x
+}
+
+// reread emits what a load gives, from the tile that [zeroPadded] has brought to a slot.
+func (r ring) reread(b *ir.Builder, slot *ir.Value, tile int, load *ir.Op) *ir.Value {
+	shape := load.Result().Type.Shape
+	x := b.Reshape(r.read(b, slot, tile), shape)
+	if bits, constant := load.Fill().Const(); constant && bits == 0 {
+		return x
+	}
+	mask := load.Mask()
+	if load.IsViewAccess() {
+		_, mask = b.Pointers(load.ViewAccess())
+	}
+	return b.Select(mask, x, b.Broadcast(load.Fill(), shape))
 }

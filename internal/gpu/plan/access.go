@@ -113,7 +113,7 @@ func ringCopyOf(k *kernel, op *ir.Op) *Access {
 			m.Box[1] /= k.Cores
 		}
 		a.Way, a.Map = TMA, m
-	case k.uses[x.ID] != 1 || copyRefusal(k, load) != "" || p.axis != async.Of(op).Axis:
+	case k.uses[x.ID] != 1 || copyRefusal(k, load) != "" || paddingRefusal(load) != "" || p.axis != async.Of(op).Axis:
 		return nil
 	case a.Way == AsyncCopy:
 		a.Layout = p.coalesced(k.Machine)

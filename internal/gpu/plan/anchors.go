@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -28,6 +29,9 @@ func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
 		}
 		if op.Code.IsAccess() && op.Args[0].Type.Shape.Rank() > 0 {
 			anchors = append(anchors, accessAnchor(k, l, op))
+		}
+		if async.Is(op, async.RingRead) {
+			anchors = append(anchors, ringAnchor(k, l, op, dots))
 		}
 		anchors = appendPlain(anchors, l, op.Results)
 		for _, block := range op.Blocks {
@@ -66,6 +70,27 @@ func accessAnchor(k *kernel, l *layouts, op *ir.Op) anchor {
 			}
 		}
 		return p.coalescedWith(l.class(values[0]).deep, k.Machine)
+	}}
+}
+
+// ringAnchor wishes to read a ring's tile, for arithmetic, without bank conflicts: as the fragments of the dot that takes
+// the outcome, which then needs no second trip through shared memory, or else in vectors along its contiguous axis.
+func ringAnchor(k *kernel, l *layouts, read *ir.Op, dots map[*ir.Op]*Dot) anchor {
+	v, size := read.Result(), layout.ElementBytes(read.Result().Type)
+	p := &pattern{shape: layout.ShapeOf(v), size: size, axis: async.Of(read).Axis}
+	p.run = len(p.shape.Axis(p.axis))
+	p.vector = min(p.run, layout.Log(k.Target.VectorBytes/size))
+	return anchor{read.Results, [3]int{0, v.Type.Shape.Size(), 1 + min(p.run, 1) + p.vector}, func() layout.Layout {
+		for op := range k.f.All() {
+			d := dots[op]
+			if d == nil || d.Way != GroupMMA && d.Way != WarpMMA || !k.Target.MatrixLoad || size < 2 || l.class(op.Args[0]) != l.class(v) {
+				continue
+			}
+			if fragments := fragmentLayout(op, d, 0); fragments.Copies() == 0 && !inRing(op.Args[0]) {
+				return fragments
+			}
+		}
+		return p.coalescedWith(l.class(v).deep, k.Machine)
 	}}
 }
 

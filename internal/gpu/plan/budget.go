@@ -9,6 +9,7 @@ import (
 // only after emitting, so a kernel that overflows is planned again with less.
 type Budget struct {
 	Rings      int  // bytes
+	Deep       int  // bytes of a ring with more than two slots that all threads fill
 	NoProducer bool // even the shallowest rings of a producer have been found not to fit
 	Frugal     bool // nothing runs ahead, and each dot gives up its shared memory when it ends
 }
@@ -20,12 +21,24 @@ const (
 )
 
 // FullBudget returns the budget of the first attempt.
-func FullBudget(t *target.Target) Budget { return Budget{Rings: t.SharedBytes - minScratch} }
+func FullBudget(t *target.Target) Budget {
+	return Budget{Rings: t.SharedBytes - minScratch, Deep: t.SharedBytes}
+}
 
 // Less returns the budget to try after a kernel with the given schedule has needed excess bytes too many.
 func (b Budget) Less(s *Schedule, excess int) Budget {
 	b.Rings, b.Frugal = s.RingBytes-excess, s.RingBytes == 0
 	return b
+}
+
+// ForPrograms returns the budget to try after a kernel has needed so many bytes that a core holds fewer of its programs than
+// the depth of its rings counted on.
+func (b Budget) ForPrograms(s *Schedule, bytes int) (tighter Budget, ok bool) {
+	if s.Share == 0 || bytes <= s.Share || b.Deep < s.RingBytes {
+		return b, false
+	}
+	b.Deep = s.RingBytes - (bytes - s.Share)
+	return b, true
 }
 
 // MostScratch returns the scratch space of a kernel that has no rings.

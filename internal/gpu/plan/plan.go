@@ -30,10 +30,11 @@ type Config struct {
 	Target    *target.Target
 	Machine   layout.Machine // the warps that hold tiles
 	Cores     int            // that share a program
-	Stages    int            // the most slots that a ring may have, or 0 for the default
+	Stages    int            // the most slots that a ring may have, or 0 to leave that to the plan
 	Arguments []uint64       // of a launch, for reasons to quote; may be nil
 
-	Unraised map[diag.Pos]Reason // why the accesses at a place have no [Window]
+	Unraised     map[diag.Pos]Reason // why the accesses at a place have no [Window]
+	StagesHinted bool                // Stages was chosen for another compiler, and is no bound
 }
 
 // Threads returns how many threads hold tiles.
@@ -47,10 +48,12 @@ type kernel struct {
 	memory   *analysis.Aliases
 	uses     []int               // by value ID
 	patterns map[*ir.Op]*pattern // see patternOf
+
+	tileRegisters int // see registers
 }
 
 func analyze(f *ir.Func, c Config) *kernel {
-	return &kernel{c, f, analysis.Analyze(f), analysis.Memory(f), f.UseCounts(), map[*ir.Op]*pattern{}}
+	return &kernel{Config: c, f: f, facts: analysis.Analyze(f), memory: analysis.Memory(f), uses: f.UseCounts(), patterns: map[*ir.Op]*pattern{}}
 }
 
 // paramIndex returns the place of the parameter that v is or extends, or −1.

@@ -4,59 +4,71 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// prefetchStages is the default where all threads copy.
-const prefetchStages = 3
-
-// Ahead is the part of a loop's body that can run some iterations before the rest: certain loads, and what they need.
-type Ahead struct {
-	Loads   []*ir.Op
-	Ops     map[*ir.Op]bool // the loads among them
-	Carried []int           // the places of the carried values that they need
-}
+// fewElements of a tile in each thread are cheap, however they are loaded.
+const fewElements = 4
 
 // schedulePrefetches plans each loop of a kernel with no producer, so that all threads start its loads early.
-func schedulePrefetches(k *kernel, s *Schedule, strategy *Strategy) {
-	var visit func(block *ir.Block, loop *ir.Op)
-	visit = func(block *ir.Block, loop *ir.Op) {
-		var loads []*ir.Op
-		for _, op := range block.Ops {
-			for _, inner := range op.Blocks {
-				if op.IsLoop() {
-					visit(inner, op)
-				} else {
-					visit(inner, loop)
-				}
-			}
-			if s.Loads[op] != nil && loop != nil && (!k.Target.BlockAccess || !op.IsViewAccess()) {
-				loads = append(loads, op)
-			}
+func schedulePrefetches(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, strategy *Strategy) {
+	for loop := range k.f.All() {
+		if !loop.IsLoop() {
+			continue
 		}
-		if len(loads) == 0 {
-			return
-		}
-		p := prefetchPlanner{k, s, loop}
+		p := prefetchPlanner{k, s, loop, feeds, strategy.budget}
+		loads := p.candidates()
 		for _, load := range loads {
-			if k.Target.BulkCopy {
+			if feeds[load] == nil {
+				s.Loads[load] = &Load{Decision: Decision{Way: Registers}}
+			} else if k.Target.BulkCopy {
 				s.Loads[load].try(TMA, strategy.noTMA[load])
 			}
 		}
-		if refused := p.loopRefusal(block, strategy.budget); refused != "" {
-			p.try(loads, cmp.Or(copyWay(k), RegistersAhead), refused)
-			return
-		}
-		p.plan(loads, strategy.budget.Rings)
+		p.plan(loads)
 	}
-	visit(k.f.Body, nil)
+}
+
+// LoadsAhead reports whether a loop has loads that are worth starting early, though they may feed no dot.
+func LoadsAhead(t *target.Target, loop *ir.Op) bool {
+	return t.AsyncCopy && loop.IsInnermostLoop() && loop.Contains((*ir.Op).IsLoad)
+}
+
+// AnyLoadsAhead reports whether [LoadsAhead] holds for some loop of f.
+func AnyLoadsAhead(f *ir.Func, t *target.Target) bool {
+	for op := range f.All() {
+		if LoadsAhead(t, op) {
+			return true
+		}
+	}
+	return false
 }
 
 type prefetchPlanner struct {
-	k    *kernel
-	s    *Schedule
-	loop *ir.Op
+	k      *kernel
+	s      *Schedule
+	loop   *ir.Op
+	feeds  map[*ir.Op]*ir.Op
+	budget Budget
+}
+
+// candidates returns the loads of the loop's body that feed dots, and then the others that are worth a try.
+func (p prefetchPlanner) candidates() []*ir.Op {
+	var feeders, others []*ir.Op
+	all := LoadsAhead(p.k.Target, p.loop)
+	eachOwnOp(&ir.Op{Blocks: []*ir.Block{BodyOf(p.loop)}}, func(op, _ *ir.Op) {
+		switch {
+		case !op.IsLoad() || p.k.Target.BlockAccess && op.IsViewAccess():
+		case p.feeds[op] != nil:
+			feeders = append(feeders, op)
+		case all:
+			others = append(others, op)
+		}
+	})
+	return append(feeders, others...)
 }
 
 // try is [Decision.try] for loads that go the same way.
@@ -67,80 +79,177 @@ func (p prefetchPlanner) try(loads []*ir.Op, way Way, against Reason) bool {
 	return against == ""
 }
 
-// loopRefusal says why no load in a block of the loop can run ahead.
-func (p prefetchPlanner) loopRefusal(block *ir.Block, b Budget) Reason {
+// loopRefusal says why no load of the loop can run ahead.
+func (p prefetchPlanner) loopRefusal() Reason {
 	switch {
-	case p.k.Stages == 1:
+	case p.k.Stages == 1 && !p.k.StagesHinted:
 		return oneStage
-	case b.Frugal:
+	case p.budget.Frugal:
 		return noRoom
-	case p.loop.Code != ir.OpFor:
-		return uncountedLoop
-	case block != p.loop.Body():
-		return "it is under an if in its loop"
-	case p.loop.ContainsCode(ir.OpExit):
-		return "the program may end in its loop, and the addresses of later iterations need not be valid"
+	case mostTrips(p.k, p.loop) < 2:
+		return "its loop has only one iteration"
 	}
 	return ""
 }
 
-func (p prefetchPlanner) plan(loads []*ir.Op, room int) {
-	k, way := p.k, copyWay(p.k)
-	var ahead *Ahead
+func (p prefetchPlanner) plan(loads []*ir.Op) {
+	way, indices := copyWay(p.k), map[*ir.Op]bool{}
+	loads = slices.DeleteFunc(loads, func(load *ir.Op) bool {
+		a := AheadOf(p.loop, load)
+		if refused := cmp.Or(p.loopRefusal(), aheadRefusal(p.k, p.loop, a), p.costRefusal(a)); refused != "" {
+			return !p.s.Loads[load].try(cmp.Or(way, RegistersAhead), refused)
+		}
+		a.each(p.loop, func(op *ir.Op) { indices[op] = indices[op] || op != load || a.Values[load.Result()] })
+		return false
+	})
+	if len(loads) == 0 {
+		return
+	}
+	if refused := p.unrollRefusal(loads, indices); refused != "" {
+		p.try(loads, way, refused)
+		return
+	}
+	planned := &Loop{}
+	if way != "" {
+		p.throughRing(planned, loads, indices)
+	}
+	p.throughRegisters(planned, slices.DeleteFunc(loads, func(load *ir.Op) bool { return slices.Contains(planned.Copied, load) }))
+	if len(planned.Copied)+len(planned.Held) > 0 {
+		p.s.Loops[p.loop] = planned
+	}
+}
+
+// unrollRefusal leaves alone a loop that only loads and does arithmetic, which the assembler unrolls to do several
+// iterations' loads at once. Only a ring beats that, and only if it takes all the loads of a long or heavy loop.
+func (p prefetchPlanner) unrollRefusal(loads []*ir.Op, indices map[*ir.Op]bool) Reason {
+	const unrolledTrips, lightBytes = 64, 64 // for a thread in an iteration
+	holdsLoadsBack := func(op *ir.Op) bool {
+		return op.Effects()&ir.Writes != 0 || op.Code == ir.OpDot || op.Code == ir.OpReduce || op.Code == ir.OpScan ||
+			op.Code == ir.OpIf && op.Effects() != 0
+	}
+	if !p.k.Target.AsyncCopy || p.loop.Code != ir.OpFor || !p.loop.IsInnermostLoop() || p.loop.Contains(holdsLoadsBack) {
+		return ""
+	}
+	uncopied := slices.ContainsFunc(loads, func(load *ir.Op) bool { return indices[load] || copyRefusal(p.k, load) != "" })
+	if uncopied || mostTrips(p.k, p.loop) <= unrolledTrips && ringOf(p.k, loads).SlotBytes <= lightBytes*p.k.Threads() {
+		return "the assembler does the loads of several iterations at once"
+	}
+	return ""
+}
+
+// costRefusal keeps the early part from repeating work that is dearer than the wait.
+func (p prefetchPlanner) costRefusal(a *Ahead) (refused Reason) {
+	a.each(p.loop, func(op *ir.Op) {
+		large := op.IsLoad() && (op != a.Loads[0] || a.Values[op.Result()]) && op.Result().Type.Shape.Size() > fewElements*p.k.Threads()
+		if large || (op.Code == ir.OpReduce || op.Code == ir.OpScan) && op.Args[0].Type.Elem.IsFloat() {
+			refused = because("the %v at %s would be done twice", op.Code, Line(op))
+		}
+	})
+	return refused
+}
+
+// throughRing takes the loads that can be copied, and for which there is room. One that gives another its addresses is
+// left to registers, where it runs an iteration further ahead.
+func (p prefetchPlanner) throughRing(planned *Loop, loads []*ir.Op, indices map[*ir.Op]bool) {
+	k, way, depth := p.k, copyWay(p.k), depthPlannerOf(p.k, p.loop, p.budget)
+	refusal := func(load *ir.Op) Reason {
+		if indices[load] {
+			return "the addresses of a load depend on it"
+		}
+		return cmp.Or(copyRefusal(k, load), repeatRefusal(k, load))
+	}
 	var taken []*ir.Op
 	for _, load := range loads {
-		longer, refused := p.aheadOf(append(slices.Clip(taken), load))
-		if way == AsyncCopy { // such a target is better off leaving its registers to the dots
-			refused = cmp.Or(copyRefusal(k, load), refused)
+		refused := refusal(load)
+		if refused != "" && way == LinearCopy { // a wait for the copies would wait for this load too
+			p.try(loads, way, because("for the load at %s, %s", Line(load), refused))
+			return
 		}
-		if refused != "" {
-			p.s.Loads[load].try(cmp.Or(way, RegistersAhead), refused)
-			continue
+		if refused == "" && p.feeds[load] == nil && len(taken) > 0 && p.feeds[taken[0]] != nil {
+			refused = depth.guestRefusal(taken, load)
 		}
-		ahead, taken = longer, longer.Loads
+		if refused == "" {
+			taken = append(taken, load)
+		} else {
+			p.s.Loads[load].try(way, refused)
+		}
 	}
-	if ahead == nil {
+	if len(taken) == 0 {
 		return
 	}
 	ring := ringOf(k, taken)
-	switch {
-	case way != "" && p.try(taken, way, ringRefusal(k, taken, ring, room)):
-		p.throughRing(ahead, ring, room)
-	case way != AsyncCopy && p.try(taken, RegistersAhead, p.registersRefusal(ring.SlotBytes)):
-		p.s.Loops[p.loop] = &Loop{Ahead: ahead}
+	var why Reason
+	if ring.Slots, why = depth.slots(taken); ring.Slots < 2 {
+		p.try(taken, way, why)
+		return
 	}
+	for i, load := range taken {
+		p.s.Loads[load].Way, p.s.Loads[load].Ring, p.s.Loads[load].Tile = way, ring, i
+	}
+	planned.Copied, planned.Ring, planned.Shallow = taken, ring, why
+	planned.AllAtOnce, planned.RefillBefore = depth.trips <= ring.Slots && way == AsyncCopy, refillPoint(BodyOf(p.loop))
+	if p.loop.Code == ir.OpFor && !p.loop.ContainsCode(ir.OpExit) {
+		planned.Chained, planned.Unchained = chain(k, p.s, p.loop)
+	}
+	if share := depth.share(taken, ring.Slots); share > 0 && ring.Bytes() >= p.s.RingBytes {
+		p.s.Share = share
+	}
+	p.s.Rings, p.s.RingBytes = append(p.s.Rings, ring), max(p.s.RingBytes, ring.Bytes())
 }
 
-func (p prefetchPlanner) throughRing(ahead *Ahead, ring *Ring, room int) {
-	ring.Slots = min(cmp.Or(p.k.Stages, prefetchStages), room/ring.SlotBytes)
-	if copyWay(p.k) == LinearCopy {
-		ring.Slots = 2 // a wait for linear copies waits for them all
+// refillPoint returns the wait for a body's first dot, if that can start at once and so hide the starting of the copies.
+// If several dots start together it is the wait for the last, which the copies' branch then keeps the assembler from
+// moving up past the arithmetic on the first.
+func refillPoint(body *ir.Block) *ir.Op {
+	wait := slices.IndexFunc(body.Ops, func(op *ir.Op) bool { return async.Is(op, async.DotWait) })
+	if wait < 0 {
+		return nil
 	}
-	for i, load := range ahead.Loads {
-		p.s.Loads[load].Ring, p.s.Loads[load].Tile = ring, i
-	}
-	loop := &Loop{Ahead: ahead, Ring: ring}
-	loop.Chained, loop.Unchained = chain(p.k, p.s, p.loop)
-	p.s.Loops[p.loop], p.s.Rings, p.s.RingBytes = loop, append(p.s.Rings, ring), max(p.s.RingBytes, ring.Bytes())
-}
-
-func ringRefusal(k *kernel, loads []*ir.Op, ring *Ring, room int) Reason {
-	for _, load := range loads {
-		if refused := copyRefusal(k, load); refused != "" {
-			return because("for the load at %s, %s", Line(load), refused)
+	for _, op := range body.Ops[:slices.Index(body.Ops, body.Ops[wait].Args[0].Def)] {
+		if op.IsLoop() || op.Effects()&ir.Writes != 0 || op.Code.IsElementwise() && op.Result().Type.IsTile() && op.Result().Type.Elem.IsFloat() {
+			return nil
 		}
 	}
-	if 2*ring.SlotBytes > room {
-		return noRoom
+	for place := wait; place < len(body.Ops) && body.Ops[place].Code != ir.OpDot; place++ {
+		if async.Is(body.Ops[place], async.DotWait) {
+			wait = place
+		}
+	}
+	return body.Ops[wait]
+}
+
+// repeatRefusal keeps out of a ring a load that reads each element several times, such as that of packed weights.
+func repeatRefusal(k *kernel, load *ir.Op) Reason {
+	if load.Code == ir.OpLoad && layout.Bytes(load.Result()) > layout.PanelAlignment && slices.Max(k.facts.Of(load.Args[0]).Constancy) > 1 {
+		return "its addresses repeat, and shared memory would hold each repeat"
 	}
 	return ""
+}
+
+// throughRegisters takes the loads for which the threads have registers to spare.
+func (p prefetchPlanner) throughRegisters(planned *Loop, loads []*ir.Op) {
+	k := p.k
+	if !k.Target.AsyncCopy {
+		if len(loads) > 0 && p.try(loads, RegistersAhead, p.registersRefusal(ringOf(k, loads).SlotBytes)) {
+			planned.Held = loads
+		}
+		return
+	}
+	const few = 16 // such a target is better off leaving the rest to the dots, or to more programs
+	spare := min(few, k.Target.RegisterLimit(1<<k.Machine.Warps)-k.registers())
+	for _, load := range loads {
+		registers := max(load.Result().Type.Shape.Size()*max(layout.ElementBytes(load.Result().Type), 4)/4/k.Threads(), 1)
+		if registers <= spare && (!load.IsViewAccess() || layout.Bytes(load.Result()) < leastRealignedBytes) {
+			p.s.Loads[load].Way, planned.Held, spare = RegistersAhead, append(planned.Held, load), spare-registers
+		}
+	}
 }
 
 // registersRefusal says why the threads cannot hold the given bytes of the next iteration's tiles.
 func (p prefetchPlanner) registersRefusal(bytes int) Reason {
 	most, threads := p.k.Target.MaxRegisters, p.k.Threads()
 	spare := tileRegisters(p.k.Target) - most/6
-	for _, op := range p.loop.Body().Ops {
+	for _, op := range BodyOf(p.loop).Ops {
 		if op.Code == ir.OpDot {
 			spare -= layout.Bytes(op.Result()) / 4 / threads
 		}
@@ -150,50 +259,6 @@ func (p prefetchPlanner) registersRefusal(bytes int) Reason {
 		return because("the next iteration's tiles would take %d registers of each thread, and %d are spare", bytes/4/threads, max(spare, 0))
 	}
 	return ""
-}
-
-// aheadOf collects what some loads need, if nothing that the loop does can change what they read.
-func (p prefetchPlanner) aheadOf(loads []*ir.Op) (a *Ahead, refused Reason) {
-	a = &Ahead{Loads: loads, Ops: map[*ir.Op]bool{}}
-	var need func(v *ir.Value)
-	include := func(op *ir.Op) {
-		a.Ops[op], refused = true, cmp.Or(refused, p.earlyRefusal(op))
-		for _, v := range op.Inputs() {
-			need(v)
-		}
-	}
-	need = func(v *ir.Value) {
-		switch place := slices.Index(p.loop.Carried(), v); {
-		case refused != "":
-		case place >= 0 && !slices.Contains(a.Carried, place):
-			a.Carried = append(a.Carried, place)
-			need(p.loop.Next()[place])
-		case slices.Contains(loads, v.Def):
-			refused = "its addresses and another operand's depend on each other's tiles"
-		case !a.Ops[v.Def] && slices.Contains(p.loop.Body().Ops, v.Def):
-			include(v.Def)
-		}
-	}
-	for _, load := range loads {
-		include(load)
-	}
-	return a, refused
-}
-
-// earlyRefusal says why an op of the loop, with all that it holds, cannot run in an earlier iteration.
-func (p prefetchPlanner) earlyRefusal(op *ir.Op) (refused Reason) {
-	switch {
-	case op.IsLoad() && !p.k.memory.Stable(op, p.loop):
-		return because("the loop may write what %s reads", Line(op))
-	case op.Code == ir.OpDot || !op.IsLoad() && len(op.Blocks) == 0 && op.Effects() != 0:
-		return because("its addresses depend on the %v at %s", op.Code, Line(op))
-	}
-	for _, block := range op.Blocks {
-		for _, inner := range block.Ops {
-			refused = cmp.Or(refused, p.earlyRefusal(inner))
-		}
-	}
-	return refused
 }
 
 // copyWay returns how the target's threads copy from global to shared memory without registers, or "" if they cannot.
@@ -212,12 +277,15 @@ func copyRefusal(k *kernel, load *ir.Op) Reason {
 	const leastBytes, leastRun = 4, 16
 	p := patternOf(k, load)
 	switch {
-	case paddingRefusal(load) != "":
-		return paddingRefusal(load)
 	case copyWay(k) != AsyncCopy && linearBytes(k, load) == 0:
 		return cmp.Or(p.narrow, "its tile is too small, or its rows are no power of two long")
 	case copyWay(k) != AsyncCopy:
-	case p.size<<p.run < leastRun:
+	case load.Result().Type.Elem == ir.Ptr || p.elem == ir.I1:
+		return "its elements are no numbers"
+	case len(p.shape) == 0 && p.size >= leastBytes && load.Code == ir.OpLoad:
+	case len(p.shape) == 0:
+		return because("cp.async takes at least %d bytes", leastBytes)
+	case p.size<<p.run < leastRun && 1<<p.shape.Bits() > fewElements*k.Threads():
 		return p.shortRun()
 	case p.size<<len(p.vectorIn(p.coalesced(k.Machine))) < leastBytes:
 		return cmp.Or(p.narrow, "its tile is too small")

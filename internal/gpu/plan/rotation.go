@@ -35,6 +35,17 @@ func rotationsOf(k *kernel) (rotations map[*ir.Op]*Rotation, refused notes) {
 	return rotations, refused
 }
 
+// HoldsAllDots reports whether the threads have registers for the results of all of a loop's dots at once.
+func HoldsAllDots(c Config, loop *ir.Op) bool {
+	bytes := 0
+	for _, op := range BodyOf(loop).Ops {
+		if op.Code == ir.OpDot && !op.Args[2].Is(ir.OpDot) {
+			bytes += layout.Bytes(op.Result())
+		}
+	}
+	return bytes/4/c.Threads() <= c.Target.RegisterLimit(1<<c.Machine.Warps)*3/4
+}
+
 // isMaskedEdge reports whether a loop carries on from another, and masks a dot's result. It then has the few iterations
 // at an edge, which would not repay a copy of its code.
 func isMaskedEdge(loop, dot *ir.Op) bool {

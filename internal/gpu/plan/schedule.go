@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,15 +11,16 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// Schedule says which loads run ahead of their dots, and how.
+// Schedule says which loads run ahead, and how.
 type Schedule struct {
-	Loads map[*ir.Op]*Load // those that feed dots
+	Loads map[*ir.Op]*Load // those that feed dots, and the others of loops that have been tried
 	Loops map[*ir.Op]*Loop // those in which some of them run ahead
 	Rings []*Ring
 	Notes []diag.Note
 
 	RingBytes int // the most that the rings take at once
 	Scratch   int // the shared memory that is left for one conversion
+	Share     int // if not 0, the most that the kernel should take, for a core to hold as many programs as planned
 	Frugal    bool
 
 	// With warp specialisation only.
@@ -28,7 +30,7 @@ type Schedule struct {
 	Overflows bool                 // the shallowest rings do not fit, so the kernel must be planned again with no producer
 }
 
-// Load is the record of a load that feeds a dot.
+// Load is the record of a load that may run ahead.
 type Load struct {
 	Decision
 	Ring *Ring // or nil
@@ -37,8 +39,14 @@ type Load struct {
 
 // Loop is the record of a pipelined loop.
 type Loop struct {
-	Ahead *Ahead // the part of the body that all threads run early; nil with a producer
-	Ring  *Ring  // which that part fills, or nil if it fills registers
+	// The loads that all threads start early. Those of a producer are not listed.
+	Held    []*ir.Op // into registers, an iteration ahead
+	Copied  []*ir.Op // into Ring, in the order of its tiles
+	Ring    *Ring
+	Shallow Reason // why Ring has no more slots
+
+	AllAtOnce    bool   // Ring has a slot for every iteration, so all copies start before the loop
+	RefillBefore *ir.Op // the op of the body before which the copies start, or nil for its first
 
 	Chained   *ir.Op // the wait for a dot that may run on into the next iteration, or nil
 	Unchained Reason // why the loop's one asynchronous dot may not
@@ -64,17 +72,24 @@ func (r *Ring) Bytes() int { return r.Slots * r.SlotBytes }
 
 func ringOf(k *kernel, loads []*ir.Op) *Ring {
 	r := &Ring{Slots: 1}
+	align := 1
 	for _, load := range loads {
-		r.Tiles = append(r.Tiles, RingTile{Type: load.Result().Type, Offset: r.SlotBytes, Axis: patternOf(k, load).axis})
-		r.SlotBytes += layout.RoundUp(layout.Bytes(load.Result()), layout.PanelAlignment)
+		t, own := load.Result().Type, async.Alignment(layout.Bytes(load.Result()))
+		if !t.IsTile() {
+			t.Shape = ir.ShapeOf(1)
+		}
+		offset := layout.RoundUp(r.SlotBytes, own)
+		r.Tiles = append(r.Tiles, RingTile{Type: t, Offset: offset, Axis: max(patternOf(k, load).axis, 0)})
+		r.SlotBytes, align = offset+layout.Bytes(load.Result()), max(align, own)
 	}
+	r.SlotBytes = layout.RoundUp(r.SlotBytes, align)
 	return r
 }
 
 // ScheduleLoops plans the loads and loops of f, which has had the rewrites that the strategy asks for.
 func ScheduleLoops(f *ir.Func, c Config, strategy *Strategy) *Schedule {
 	s := &Schedule{Loads: map[*ir.Op]*Load{}, Loops: map[*ir.Op]*Loop{}, Frugal: strategy.budget.Frugal}
-	if feeds := Feeders(f); len(feeds) > 0 {
+	if feeds := Feeders(f); len(feeds) > 0 || AnyLoadsAhead(f, c.Target) {
 		for load := range feeds {
 			s.Loads[load] = &Load{Decision: Decision{Way: Registers}}
 		}
@@ -82,9 +97,9 @@ func ScheduleLoops(f *ir.Func, c Config, strategy *Strategy) *Schedule {
 		if strategy.Specialized {
 			scheduleProducer(k, s, feeds, strategy.budget.Rings)
 		} else {
-			schedulePrefetches(k, s, strategy)
+			schedulePrefetches(k, s, feeds, strategy)
 		}
-		s.Notes = scheduleNotes(k, s)
+		s.Notes = scheduleNotes(k, s, feeds)
 	}
 	if !s.Overflows {
 		s.Scratch = strategy.budget.scratchBeside(c.Target, s.RingBytes)
@@ -95,22 +110,19 @@ func ScheduleLoops(f *ir.Func, c Config, strategy *Strategy) *Schedule {
 	return s
 }
 
-func scheduleNotes(k *kernel, s *Schedule) (n notes) {
+func scheduleNotes(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op) (n notes) {
 	for op := range k.f.All() {
-		if load := s.Loads[op]; load != nil {
-			n = append(n, load.Notes(op)...)
+		if feeds[op] != nil {
+			n = append(n, s.Loads[op].Notes(op)...)
 		}
 		loop := s.Loops[op]
 		if loop == nil {
 			continue
 		}
 		n.add(op, "each iteration waits for its wgmma to end", loop.Unchained)
-		for inner := range op.Body().All() {
-			if load := s.Loads[inner]; load != nil && load.Ring != nil && op.IsInnermostLoop() && load.Ring.Slots < k.Stages {
-				why := because("each takes %d bytes of shared memory", load.Ring.SlotBytes)
-				if load.Way == LinearCopy {
-					why = "a wait for this target's copies waits for them all"
-				}
+		for inner := range BodyOf(op).All() {
+			if load := s.Loads[inner]; feeds[inner] != nil && load.Ring != nil && op.IsInnermostLoop() && load.Ring.Slots < k.Stages && !loop.AllAtOnce {
+				why := cmp.Or(loop.Shallow, because("each takes %d bytes of shared memory", load.Ring.SlotBytes))
 				n.add(op, fmt.Sprintf("%d stages instead of %d", load.Ring.Slots, k.Stages), why)
 			}
 		}
@@ -138,7 +150,7 @@ func chain(k *kernel, s *Schedule, loop *ir.Op) (wait *ir.Op, refused Reason) {
 	for side, v := range dot.Args[:2] {
 		source := layout.Untransposed(v).Def
 		load := s.Loads[source]
-		if load == nil || load.Ring == nil || !slices.Contains(loop.Body().Ops, source) {
+		if load == nil || load.Ring == nil || paddingRefusal(source) != "" || !slices.Contains(loop.Body().Ops, source) {
 			return nil, because("the dot's %s operand is not a tile that the loop loads ahead and leaves as it is", sides[side])
 		}
 		if !productOf(k.Config, dot).Transposes && layout.TransposedAxis(v, load.Ring.Tiles[load.Tile].Axis) != 1-side {

@@ -12,16 +12,19 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 )
 
-// CarryOffsets makes each loop with a dot carry scalar offsets in place of tiles of pointers, so that its loads can be
+// CarryOffsets makes each loop whose loads may run ahead carry scalar offsets in place of tiles of pointers, so that its loads can be
 // done in any layout and for any iteration.
-func CarryOffsets(f *ir.Func) {
-	if len(plan.Feeders(f)) > 0 {
-		opt.CarryOffsets(f, func(loop *ir.Op, tile *ir.Value) bool { return tile.Type.Elem == ir.Ptr && loop.ContainsCode(ir.OpDot) })
+func CarryOffsets(f *ir.Func, t *target.Target) {
+	if len(plan.Feeders(f)) > 0 || plan.AnyLoadsAhead(f, t) {
+		opt.CarryOffsets(f, func(loop *ir.Op, tile *ir.Value) bool {
+			return tile.Type.Elem == ir.Ptr && (loop.ContainsCode(ir.OpDot) || plan.LoadsAhead(t, loop))
+		})
 		opt.Clean(f)
 	}
 }

@@ -44,7 +44,7 @@ func (g *generator) nestKernel(raw bool) {
 	if g.chance(40) {
 		s.operand(s.a)
 	}
-	sums := s.loop([]*ir.Value{g.Const(s.sum, 0), g.Const(s.second.sum, 0)})
+	sums := pick(g, s.loop, s.loop, s.loop, s.loop, s.whileLoop)([]*ir.Value{g.Const(s.sum, 0), g.Const(s.second.sum, 0)})
 	for _, x := range s.steps(sums, pick(g, 0, 0, 1, 2)) {
 		if x.Splat() == nil {
 			pick(g, s.store, s.store, g.observe)(x)
@@ -55,9 +55,9 @@ func (g *generator) nestKernel(raw bool) {
 // steps emits that many statements, each of which takes the two sums and gives the next.
 func (s *nest) steps(sums []*ir.Value, count int) []*ir.Value {
 	for range count {
-		choices := []func([]*ir.Value) []*ir.Value{s.multiply, s.multiply, s.multiply, s.multiply, s.attend, s.attend, s.aside}
+		choices := []func([]*ir.Value) []*ir.Value{s.multiply, s.multiply, s.multiply, s.multiply, s.attend, s.attend, s.aside, s.shift, s.shift}
 		if s.depth < 2 {
-			choices = append(choices, s.loop, s.loop, s.branch)
+			choices = append(choices, s.loop, s.loop, s.branch, s.whileLoop)
 		}
 		sums = pick(s.generator, choices...)(slices.Clone(sums))
 		s.pooled[sums[0]], s.pooled[sums[1]] = true, true
@@ -93,6 +93,51 @@ func (s *nest) loop(sums []*ir.Value) []*ir.Value {
 			return next
 		})
 	})[:2]
+}
+
+// whileLoop counts up to a number, and may stop early where a table says so.
+func (s *nest) whileLoop(sums []*ir.Value) []*ir.Value {
+	end := s.given(ir.I32, pick(s.generator, 0, 1, 3, 4, 7-3*s.depth))
+	return s.While(append(sums, s.i32(0)), func(all []*ir.Value) []*ir.Value {
+		more := s.Cmp(ir.Lt, all[2], end)
+		if s.chance(40) {
+			more = s.Arith(ir.OpAnd, more, s.Cmp(ir.Ne, s.entries(ir.Scalar(ir.I32), all[2], 1), s.i32(3)))
+		}
+		return append([]*ir.Value{more}, all...)
+	}, func(all []*ir.Value) []*ir.Value {
+		return s.inside(func() []*ir.Value {
+			s.indices = append(slices.Clip(s.indices), all[2])
+			return append(s.steps(all[:2:2], pick(s.generator, 1, 1, 2, 3)), s.with(ir.OpAdd, all[2], 1))
+		})
+	})[:2]
+}
+
+// entries loads small numbers, which lie the given stride apart in a row of a table. The last few of a line may be masked.
+func (s *nest) entries(t ir.Type, row *ir.Value, stride int) *ir.Value {
+	index, mask := s.with(ir.OpMul, s.with(ir.OpAnd, row, 63), 16), s.Bool(t.Shape, true)
+	if axis := slices.IndexFunc(t.Shape.Dims(), func(n int) bool { return n > 1 }); axis >= 0 {
+		line := s.Iota(t.Shape, axis)
+		index = s.Arith(ir.OpAdd, s.Broadcast(index, t.Shape), s.with(ir.OpMul, line, stride))
+		mask = s.Cmp(ir.Lt, line, s.Broadcast(s.given(ir.I32, t.Shape.Dim(axis)-pick(s.generator, 0, 0, 3, 8)), t.Shape))
+	}
+	return s.Load(s.at(s.array(tame, t.Elem).pointers[0], index), mask, s.Const(t, wholeNumber(t.Elem, pick(s.generator, 0, 0, 1))))
+}
+
+// shift adds to a sum what feeds no dot: a scalar, a row, a column or a whole tile, as gates and biases are.
+func (s *nest) shift(sums []*ir.Value) []*ir.Value {
+	which := s.random.IntN(2)
+	sum, kind, widen := sums[which].Type, pick(s.generator, ir.F32, ir.F32, ir.BF16), ir.OpFConvert
+	if sum.Elem.IsInt() {
+		kind, widen = pick(s.generator, ir.I32, ir.I8), ir.OpSExt
+	}
+	var x *ir.Value
+	if t := sum.WithElem(kind); s.chance(30) {
+		x = s.operand(t)
+	} else {
+		x = s.entries(t.WithShape(pick(s.generator, ir.Shape{}, t.Shape.WithDim(0, 1), t.Shape.WithDim(1, 1))), s.index(), pick(s.generator, 1, 1, 5))
+	}
+	sums[which] = s.Arith(ir.OpAdd, sums[which], s.Broadcast(s.Convert(widen, x, sum.Elem), sum.Shape))
+	return sums
 }
 
 func (s *nest) branch(sums []*ir.Value) []*ir.Value {
@@ -146,8 +191,7 @@ func (s *nest) aside(sums []*ir.Value) []*ir.Value {
 	case 5:
 		s.Do(ir.OpBarrier, nil)
 	case 6: // a table says where the next tiles are
-		entry := s.Load(s.at(s.array(tame, ir.I32).pointers[0], s.with(ir.OpAnd, s.index(), 63)), nil, nil)
-		s.indices = append(slices.Clip(s.indices), entry)
+		s.indices = append(slices.Clip(s.indices), s.entries(ir.Scalar(ir.I32), s.index(), 1))
 	default:
 		s.If(s.Cmp(ir.Eq, s.Arith(ir.OpAdd, s.program, s.index()), s.i32(2)), func() []*ir.Value {
 			s.Do(ir.OpExit, nil)
@@ -210,12 +254,18 @@ func (s *nest) operand(t ir.Type) *ir.Value {
 	}
 	view := s.matrices(s.array(tame, stored.Elem).pointers[0], 2, stored.Shape, s.room()/2)
 	offsets := append([]*ir.Value{s.Convert(ir.OpSExt, s.with(ir.OpAnd, s.program, 1), ir.I64)}, s.offsets(stored.Shape)...)
-	x := s.ViewLoad(view, s.Const(stored.Element(), 0), offsets, 0)
-	if s.raw {
+	fill := wholeNumber(stored.Elem, pick(s.generator, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1))
+	x := s.ViewLoad(view, s.Const(stored.Element(), fill), offsets, 0)
+	switch {
+	case s.raw:
 		x = s.loadByPointers(x.Def.ViewAccess())
-	} else if s.chance(8) {
+	case s.chance(8):
 		pointers, mask := s.Pointers(x.Def.ViewAccess())
-		x = s.Load(pointers, mask, s.Const(stored, 0))
+		x = s.Load(pointers, mask, s.Const(stored, fill))
+	case s.chance(8): // rows gathered by an index
+		rows := s.with(ir.OpAdd, s.entries(ir.Tile(ir.I32, stored.Shape.Dim(0), 1), s.index(), 1), 4)
+		starts := s.at(view.Def.Args[0], s.with(ir.OpMul, rows, 256))
+		x = s.Load(s.Arith(ir.OpAddPtr, s.Broadcast(starts, stored.Shape), s.Iota(stored.Shape, 1)), nil, nil)
 	}
 	s.pooled[x] = true
 	if stored.Elem != t.Elem {
