@@ -2,6 +2,7 @@ package tilego_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"runtime"
@@ -86,6 +87,24 @@ func TestALoadThatLeavesItsLoopStaysOff(t *testing.T) {
 		r.ok(r.run(r.straying().kernel("Never"), 1, x, 0))
 		holds(r, x, 0)
 	})
+}
+
+func TestALoopThatDoesNothingMayNeverEnd(t *testing.T) {
+	for _, name := range hostDevices {
+		for form := range 6 {
+			t.Run(fmt.Sprint(name, "/", form), func(t *testing.T) {
+				t.Parallel()
+				r := on(t, name).straying()
+				s, out := must(r.dev.NewStream()), r.ints(0)
+				r.ok(r.run(r.kernel("Idle"), 1, out, r.ints(1), form))
+				holds(r, out, 1)
+				r.ok(r.kernel("Idle").Launch(s, tilego.Grid{1}, out, r.ints(0), form))
+				if err := s.Close(); !errors.Is(err, tilego.ErrClosed) {
+					t.Errorf("the kernel ended by itself: closing its stream gave %v", err)
+				}
+			})
+		}
+	}
 }
 
 func TestPaddingGivesOneValue(t *testing.T) {

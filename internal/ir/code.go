@@ -105,7 +105,7 @@ const (
 	// the carried values. The counter never wraps. A step that is not positive means no iterations. Flag Cold.
 	OpFor
 	// OpWhile is (init…) with the blocks (carried…) → (i1, passed…) and (passed…) → (carried…). It gives the values
-	// passed with the first false.
+	// passed with the first false. One that never gets there keeps what follows from running, even if it has no effects.
 	OpWhile
 	OpIf // (i1 scalar) with a then and an else block, which yield the results; flag Likely
 
@@ -176,6 +176,11 @@ func (op *Op) Effects() Effects {
 		}
 	}
 	return effects
+}
+
+// MustRun reports whether op stays even if nothing uses its results: it writes, or it may never end.
+func (op *Op) MustRun() bool {
+	return op.Code == OpWhile || op.Effects()&Writes != 0 || op.ContainsCode(OpWhile)
 }
 
 func (c Code) String() string { return ops[c].name }

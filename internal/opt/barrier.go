@@ -12,7 +12,19 @@ import (
 // time with those that reach its end.
 func insertBarriers(f *ir.Func) {
 	o := orderer{aliases: analysis.Memory(f), facts: analysis.Analyze(f), uses: f.UseCounts()}
+	keepIdleLoops(f, o.uses)
 	o.block(f.Body, nil, nil)
+}
+
+// keepIdleLoops puts a barrier in each while whose results go unused and that writes nothing. Drivers' compilers take such a loop
+// to end, and would delete it.
+func keepIdleLoops(f *ir.Func, uses []int) {
+	isUsed := func(v *ir.Value) bool { return uses[v.ID] > 0 }
+	for op := range f.All() {
+		if op.Code == ir.OpWhile && op.Effects()&ir.Writes == 0 && !slices.ContainsFunc(op.Results, isUsed) {
+			op.Blocks[1].Ops = append(op.Blocks[1].Ops, &ir.Op{Code: ir.OpBarrier, Pos: op.Pos})
+		}
+	}
 }
 
 type orderer struct {

@@ -58,7 +58,7 @@ func (l *liveness) markEffects(block *ir.Block) (found bool) {
 			continue
 		}
 		l.noteSlots(op)
-		kept := op.Code == ir.OpWhile && op.Blocks[0].Yields[0].IsTrue() // what follows must not run
+		kept := op.Code == ir.OpWhile // it may never end, and then what follows must not run
 		for _, inner := range op.Blocks {
 			kept = l.markEffects(inner) || kept
 		}

@@ -38,7 +38,7 @@ func flagOf(op *ir.Op) (flag int, yields []*ir.Value) {
 	body := op.Body()
 	last := len(body.Ops) - 1
 	guard, carried := body.Ops[last], op.Carried()
-	if guard.Code != ir.OpIf || slices.ContainsFunc(body.Ops[:last], hasEffect) {
+	if guard.Code != ir.OpIf || slices.ContainsFunc(body.Ops[:last], (*ir.Op).MustRun) {
 		return -1, nil
 	}
 	flag = slices.Index(carried, guard.Args[0])
@@ -64,10 +64,8 @@ func passesOn(choice *ir.Op, branch *ir.Block, loop *ir.Op, flag int) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(branch.Ops, hasEffect)
+	return !slices.ContainsFunc(branch.Ops, (*ir.Op).MustRun)
 }
-
-func hasEffect(op *ir.Op) bool { return op.Effects()&ir.Writes != 0 }
 
 // endEarlier makes a loop end where its flag would turn false, if the counter decides that.
 func endEarlier(b *ir.Builder, loop *ir.Op, flag int, facts *analysis.Facts) bool {
@@ -108,7 +106,7 @@ func leadingBreak(loop *ir.Op, flag int) (choice *ir.Op, goesOn bool) {
 			idle = op.Blocks[0]
 		}
 		if (goesOn || pred == opposite(next.Attr.(ir.Pred))) && passesOn(op, idle, loop, flag) &&
-			!slices.ContainsFunc(body.Ops, func(other *ir.Op) bool { return other != op && hasEffect(other) }) {
+			!slices.ContainsFunc(body.Ops, func(other *ir.Op) bool { return other != op && other.MustRun() }) {
 			return op, goesOn
 		}
 	}

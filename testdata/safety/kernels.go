@@ -107,6 +107,43 @@ func Search(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
 	}
 }
 
+// Idle has loops that do nothing, and never end if x holds 0.
+func Idle(out, x tl.Tensor[int32], form tl.Const) {
+	a := x.Load(0)
+	switch form {
+	case 0:
+		if a == 0 {
+			for {
+			}
+		}
+	case 1:
+		for a != 1 {
+			a *= 2
+		}
+	case 2:
+		for i := int32(0); i < 8; i += a {
+		}
+	case 3:
+		for range a + 2 {
+			for x.Load(0) == 0 {
+			}
+		}
+	case 4:
+		for v := tl.Arange(64) * a; tl.ReduceMax(v) < 99; {
+			v *= 2
+		}
+	case 5:
+		for i := range a + 2 {
+			for a == 0 {
+			}
+			if i >= a {
+				break
+			}
+		}
+	}
+	out.Store(1, 0)
+}
+
 // Padding divides by zero and gathers out of range in some elements of tiles.
 func Padding(out, in tl.Tensor[int32]) {
 	x := in.Tiles(4).Load(0)

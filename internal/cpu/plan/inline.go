@@ -58,7 +58,7 @@ func (p inliner) inlineBlock(block *ir.Block, parent *ir.Op) {
 
 // isUsed reports whether op has an effect, or a result that something with an effect needs.
 func isUsed(p *Plan, op *ir.Op) bool {
-	return op.Effects()&ir.Writes != 0 || slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return p.Of(v).use.owner != nil })
+	return op.MustRun() || slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return p.Of(v).use.owner != nil })
 }
 
 // ordersLoads reports whether loads before op must happen before it.
