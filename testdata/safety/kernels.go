@@ -28,6 +28,46 @@ func Far(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
 	p.Add64(int64(tl.ProgramID(0)*20+tl.Arange(20)) + int64(by)<<29).Store(1) // Far
 }
 
+// astray is 1 unless by is 0. An address wraps after 1<<62 elements of int32.
+func astray(by int32) int64 { return int64(min(uint32(by), 1)) }
+
+func Wrap(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	p.Add64(astray(by) << 62).Add(tl.ProgramID(0)).Store(1) // Wrap
+}
+
+func WrapAtLaunch(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	p.Add64(astray(by) << 61).Add64(astray(by) << 61).Store(1) // WrapAtLaunch
+}
+
+func WrapTile(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	i := int64(tl.Arange(4))
+	p.Add64(1 << 62).Add64(i*astray(table.Load(0))<<62 + i - 1<<62).Store(1) // WrapTile
+}
+
+func WrapScalar(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	p.Add64(astray(table.Load(0)) << 62).Add(tl.Arange(40)).Store(1) // WrapScalar
+}
+
+func WrapLoop(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	q := p.Add(tl.Arange(40))
+	for i := int32(0); i < 64+table.Load(2); i += 4 {
+		q = q.Add64(astray(table.Load(0)) << 58)
+	}
+	q.Store(1) // WrapLoop
+}
+
+func WrapEither(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	q := table.Base()
+	if table.Load(1) == by {
+		q = p.Add64(astray(by) << 62)
+	}
+	q.Store(1) // WrapEither
+}
+
+func WrapStride(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
+	tl.TensorOf(p, []int64{2, 8}, []int64{astray(by)<<62 + 8, 1}).Tiles(2, 8).Store(1, 0, 0) // WrapStride
+}
+
 func Atomic(p tl.Ptr[int32], table tl.Tensor[int32], by int32) {
 	tl.AtomicAdd(p.Add(tl.Arange(40)+by), 1) // Atomic
 }

@@ -3,6 +3,7 @@ package safety
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 )
@@ -61,16 +62,31 @@ func (w *checkWriter) needs(param *ir.Value) bool {
 	return false
 }
 
+// grantProved takes for granted the likely conditions that the launch has proved, and no others.
+func (w *checkWriter) grantProved() {
+	clear(w.same)
+	for _, c := range w.checks {
+		if isLikely(c.op) && w.open[c.op] == nil {
+			w.takeForGranted(c.op.Result())
+		}
+	}
+}
+
 // reports says whether an access outside its buffer is a failure.
 func (w *checkWriter) reports(c *check) bool { return w.Rules != Confined || !c.op.IsLoad() }
 
 // prepare adds what checks need from elsewhere in the kernel.
 func (w *checkWriter) prepare() {
-	w.tagger = tagger{w.f, w.origins, map[*ir.Value]*ir.Value{}}
+	if w.addIndices() && w.facts != nil { // proofs must know the new values
+		w.facts = analysis.Analyze(w.f)
+		w.noteLoops()
+		w.grantProved()
+	}
+	w.tagger = originTagger(w.f, w.origins)
 	if w.facts != nil {
 		w.addShortcuts()
 	}
-	if slices.ContainsFunc(w.checks, func(c *check) bool { return w.open[c.op] != nil && w.tagger.mixed(c.pointer) }) {
+	if slices.ContainsFunc(w.checks, func(c *check) bool { return w.open[c.op] != nil && w.tagger.follows(c.pointer) }) {
 		w.tagger.block(w.f.Body)
 	}
 	if len(w.shortcuts) > 0 {
@@ -87,7 +103,7 @@ func (w *checkWriter) access(r *ir.Rewriter, c *check) {
 		w.keepIf(c, safe) // turning off the whole access keeps its vectors whole
 		return
 	}
-	inside := w.inside(w.Convert(ir.OpBitcast, c.pointer, ir.I64), c.pointer)
+	inside := w.inside(c, whole)
 	if !w.reports(c) {
 		w.narrow(c, inside)
 		fill := c.op.Fill()
@@ -153,8 +169,21 @@ func (w *checkWriter) keepIf(c *check, safe *ir.Value) {
 	c.op.Args[0] = w.View(a.Base, sizes, a.Strides, a.Tile)
 }
 
-// inside returns which addresses of the pointers p are in their buffers.
-func (w *checkWriter) inside(address, p *ir.Value) *ir.Value {
+// part gives some elements of a tile that has the shape of an access.
+type part func(tile *ir.Value) *ir.Value
+
+func whole(tile *ir.Value) *ir.Value { return tile }
+
+// inside returns which pointers in a part of an access are in their buffers.
+func (w *checkWriter) inside(c *check, of part) *ir.Value {
+	inside := w.inBuffers(w.Convert(ir.OpBitcast, of(c.pointer), ir.I64), c.pointer)
+	if c.index == nil {
+		return inside
+	}
+	return w.Arith(ir.OpAnd, inside, w.unwrapped(of(c.index)))
+}
+
+func (w *checkWriter) inBuffers(address, p *ir.Value) *ir.Value {
 	size := int64(p.Type.Pointee.Bytes())
 	if origin := w.origins.only(p); origin != nil {
 		return w.inBuffer(address, size, w.buffers[origin])

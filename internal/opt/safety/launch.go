@@ -19,7 +19,8 @@ type launchScope struct {
 
 type copied struct {
 	value *ir.Value
-	// sure is whether every device gets the same. It may round a float or divide by zero in its own way.
+	// sure is whether every device gets the same. It may round a float or divide by zero in its own way. Nor is an
+	// address sure that may have wrapped.
 	sure *ir.Value
 	varies
 }
@@ -170,6 +171,9 @@ func (s *launchScope) copy(op *ir.Op) {
 	switch divisor, _ := args[len(args)-1].Const(); {
 	case t.Elem.IsFloat(), isPromise(op) && op.Result().Type.IsTile():
 		result.sure = s.no()
+	case op.Code == ir.OpAddPtr && args[1].Type.Elem == ir.I64:
+		offset := s.widen(args[1], analysis.Unbounded())
+		result.sure = s.and(result.sure, s.fits(span{offset, offset}, nearOffsets))
 	case isDivision(op) && divisor == 0:
 		result.sure = s.and(result.sure, s.Cmp(ir.Ne, args[1], s.Int(t, 0)))
 	}

@@ -26,9 +26,9 @@ type place struct {
 
 var pieceShape = ir.ShapeOf(pieceSize)
 
-// lowestInPieces returns the least value that key gives for the pointers and the mask of an access, a piece at a time.
+// lowestInPieces returns the least value that key gives for the elements of an access, a piece at a time.
 // It returns nil if the access is small, or is not made of indices and much smaller tiles.
-func (w *checkWriter) lowestInPieces(c *check, key func(pointers, mask *ir.Value) *ir.Value) *ir.Value {
+func (w *checkWriter) lowestInPieces(c *check, key func(part) *ir.Value) *ir.Value {
 	size := c.pointer.Type.Shape.Size()
 	if size <= pieceSize {
 		return nil
@@ -38,7 +38,8 @@ func (w *checkWriter) lowestInPieces(c *check, key func(pointers, mask *ir.Value
 	lowest := w.For(w.Int(i32, 0), w.Int(i32, int64(size)), w.Int(i32, pieceSize), []*ir.Value{init}, func(first *ir.Value, lowest []*ir.Value) []*ir.Value {
 		line := p.with(ir.OpSMin, w.Arith(ir.OpAdd, w.Broadcast(first, pieceShape), w.Iota(pieceShape, 0)), size-1)
 		at := p.unflatten(c.pointer, line)
-		return []*ir.Value{w.Arith(ir.OpSMin, lowest[0], key(p.value(at), p.value(place{c.mask, at.indices})))}
+		keys := key(func(tile *ir.Value) *ir.Value { return p.value(place{tile, at.indices}) })
+		return []*ir.Value{w.Arith(ir.OpSMin, lowest[0], keys)}
 	})[0]
 	if p.failed {
 		w.Block.Ops = w.Block.Ops[:start]

@@ -233,8 +233,14 @@ func (p *prover) spanOf(e element) span {
 
 // inside returns whether each element that c accesses is sure to lie in a buffer.
 func (p *prover) inside(c *check, b buffer) *ir.Value {
-	address, all := p.formOf(anyElement(c.pointer, 1)), analysis.Unbounded()
-	end := p.add(p.bound(address, true), p.literal(int64(c.pointer.Type.Pointee.Bytes())))
+	size, all := p.literal(int64(c.pointer.Type.Pointee.Bytes())), analysis.Unbounded()
+	var address form
+	if c.index != nil {
+		address = p.plus(p.formOf(element{v: p.origins.only(c.pointer)}), size, p.formOf(anyElement(c.index, 1)))
+	} else {
+		address = p.formOf(anyElement(c.pointer, 1))
+	}
+	end := p.add(p.bound(address, true), size)
 	return p.and(p.proves(p.widen(b.start, all), p.bound(address, false)), p.proves(end, p.widen(b.end, all)))
 }
 

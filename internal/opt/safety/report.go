@@ -13,19 +13,27 @@ import (
 // noStray stands for the address of an element that is off, or inside its buffer.
 const noStray = math.MaxInt64
 
-// lowestStray returns the lowest address of an access that is outside its buffer.
+// byIndex says whether a stray element of an access is known by its index, since its address may have wrapped.
+func (w *checkWriter) byIndex(c *check) bool {
+	return c.index != nil && w.origins.only(c.pointer) != nil
+}
+
+// lowestStray returns the lowest address or index of an access that is outside its buffer.
 func (w *checkWriter) lowestStray(c *check) *ir.Value {
-	strays := func(pointers, mask *ir.Value) *ir.Value {
-		address := w.Convert(ir.OpBitcast, pointers, ir.I64)
-		fine := w.Arith(ir.OpOr, w.Not(mask), w.inside(address, c.pointer))
-		return w.Select(fine, w.Int(address.Type, noStray), w.Arith(ir.OpSMin, address, w.Int(address.Type, noStray-1)))
+	strays := func(of part) *ir.Value {
+		place := w.Convert(ir.OpBitcast, of(c.pointer), ir.I64)
+		if w.byIndex(c) {
+			place = of(c.index)
+		}
+		fine := w.Arith(ir.OpOr, w.Not(of(c.mask)), w.inside(c, of))
+		return w.Select(fine, w.Int(place.Type, noStray), w.Arith(ir.OpSMin, place, w.Int(place.Type, noStray-1)))
 	}
-	if !w.tagger.mixed(c.pointer) {
+	if !w.tagger.follows(c.pointer) {
 		if lowest := w.lowestInPieces(c, strays); lowest != nil {
 			return lowest
 		}
 	}
-	return w.ReduceAll(ir.OpSMin, strays(c.pointer, c.mask))
+	return w.ReduceAll(ir.OpSMin, strays(whole))
 }
 
 // report asserts that no element of an access strays, and returns whether that is so. It looks for one that does unless
@@ -42,7 +50,10 @@ func (w *checkWriter) report(c *check, innocent *ir.Value) (safe *ir.Value) {
 		index := func(address *ir.Value) *ir.Value {
 			return w.Arith(ir.OpAShr, w.offset(address, origin), w.Int(long, int64(shift)))
 		}
-		w.assert(safe, c.action()+" "+name+"[%d] is outside its buffer, "+name+"[%d:%d]", index(stray), index(b.start), index(b.end))
+		if !w.byIndex(c) {
+			stray = index(stray)
+		}
+		w.assert(safe, c.action()+" "+name+"[%d] is outside its buffer, "+name+"[%d:%d]", stray, index(b.start), index(b.end))
 	case w.Rules == Strict && slices.Contains(w.origins[c.pointer], nil):
 		w.assert(safe, c.action()+" address %#x, which is in no argument's buffer", stray)
 	default:

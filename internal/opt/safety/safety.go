@@ -67,6 +67,7 @@ type slot struct {
 type check struct {
 	op            *ir.Op
 	pointer, mask *ir.Value   // of an access
+	index         *ir.Value   // of an access whose address may wrap: how many elements it is from its origin
 	ok            *ir.Value   // of the others
 	given         []condition // that hold where it is reached
 	loops         []*ir.Op    // the counted loops around it, outermost first
@@ -201,15 +202,13 @@ func (k *kernel) prove(launch *launchScope) (claims []Claim) {
 func (p *Plan) Apply(holds []bool) (pointers []int) {
 	w := &checkWriter{kernel: p.kernel, buffers: map[*ir.Value]buffer{}, open: map[*ir.Op]*check{}, stops: p.Rules == Strict || p.mayRunAway()}
 	proved := map[*ir.Op]bool{}
-	clear(p.same)
 	for _, c := range p.checks {
 		proved[c.op] = c.claim >= 0 && holds[c.claim]
 		if !proved[c.op] {
 			w.open[c.op] = c
-		} else if isLikely(c.op) {
-			p.takeForGranted(c.op.Result())
 		}
 	}
+	w.grantProved()
 	if len(p.checks) == 0 {
 		return nil
 	}
