@@ -29,13 +29,11 @@ func TestAddressKeepsATensor(t *testing.T) {
 	})
 }
 
-// The pages that no one touches cost no memory, so this can fill the machine.
-func TestFullCPU(t *testing.T) {
+// fill returns tensors that leave the host no room. The pages that no one touches cost no memory.
+func (r rig) fill() (kept []*tilego.Tensor[int8]) {
 	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells how much memory the process may have")
+		r.Skip("only Linux tells how much memory the process may have")
 	}
-	r := on(t, "cpu")
-	var kept []*tilego.Tensor[int8]
 	for _, size := range []int{1 << 30, 32 << 20, 1 << 20, 64 << 10} {
 		for {
 			x, err := tilego.Zeros[int8](r.dev, size)
@@ -46,7 +44,35 @@ func TestFullCPU(t *testing.T) {
 			kept = append(kept, x)
 		}
 	}
-	runtime.KeepAlive(kept)
+	return kept
+}
+
+func TestFullInterpreter(t *testing.T) {
+	r := on(t, "interp").straying()
+	x, spare := must(tilego.Zeros[int32](r.dev, 1<<20)), must(tilego.Zeros[int8](r.dev, 32<<20))
+	kept := r.fill()
+	r.ok(spare.Close())
+	outOfMemory := func(err error, want string) {
+		r.Helper()
+		r.fails(err, want)
+		if !errors.Is(err, tilego.ErrOutOfMemory) {
+			t.Errorf("%v is not ErrOutOfMemory", err)
+		}
+	}
+	ones := r.kernel("Ones")
+	outOfMemory(r.run(ones, 1, x, 1<<22), "tiles")
+	outOfMemory(r.run(ones, 1<<10, x, 1<<10), "races")
+	outOfMemory(r.run(r.kernel("Wait"), 2, x), "races")
+	r.ok(r.run(ones.With(tilego.Options{AllowRaces: true}), 1<<10, x, 1<<10))
+	r.ok(r.run(ones, 1<<6, x, 1<<10))
+	for _, x := range kept {
+		r.ok(x.Close())
+	}
+}
+
+func TestFullCPU(t *testing.T) {
+	r := on(t, "cpu")
+	kept := r.fill()
 	for range 2 * len(kept) { // each fits only because those before are garbage
 		r.ok(second(tilego.Zeros[int8](r.dev, 256<<20)))
 	}

@@ -45,6 +45,9 @@ func (m *machine) access(op *ir.Op, addresses, mask []uint64, visit func(element
 			m.OnAccess(op, i, address)
 		}
 		if m.races != nil {
+			if err := m.races.reserve(); err != nil {
+				return err
+			}
 			earlier, found := m.races.touch(op, address)
 			if found {
 				return m.race(op, earlier, address)

@@ -34,6 +34,9 @@ type Options struct {
 	Trace        io.Writer // takes the named values and the stores of TraceProgram, as they are computed
 	TraceProgram [3]int
 
+	// Alloc gives the zeros that hold tiles and the search for races, until the run ends. Nil stands for Go's heap.
+	Alloc func(bytes int64) ([]byte, error)
+
 	// OnValue sees each value when it is computed, and must not keep the elements.
 	OnValue func(v *ir.Value, elements []uint64)
 	// OnAccess sees each element of a tile that is about to touch memory, and each barrier, with zeros.
@@ -45,7 +48,11 @@ func Run(ctx context.Context, f *ir.Func, grid [3]int, args []uint64, buffers me
 	if slices.Min(grid[:]) < 1 {
 		return nil
 	}
-	m := newMachine(ctx, f, grid, buffers, options)
+	options.Races = options.Races && grid != [3]int{1, 1, 1}
+	m, err := newMachine(ctx, f, grid, buffers, options)
+	if err != nil {
+		return err
+	}
 	scalars := make([][]uint64, len(args))
 	for i := range args {
 		scalars[i] = args[i : i+1]
@@ -64,7 +71,10 @@ func Run(ctx context.Context, f *ir.Func, grid [3]int, args []uint64, buffers me
 
 // Call runs f as one program, on arguments that may be tiles, and returns what it yields.
 func Call(ctx context.Context, f *ir.Func, args [][]uint64, buffers memory.Map, options Options) ([][]uint64, error) {
-	m := newMachine(ctx, f, [3]int{1, 1, 1}, buffers, options)
+	m, err := newMachine(ctx, f, [3]int{1, 1, 1}, buffers, options)
+	if err != nil {
+		return nil, err
+	}
 	if err := m.runProgram(f, [3]int{}, args); err != nil {
 		return nil, err
 	}
@@ -83,6 +93,7 @@ type machine struct {
 	grid, program [3]int
 	races         *races
 
+	tiles    arena
 	values   [][]uint64
 	meanings []scalar.Fn // of the elementwise op that gives the value
 	sources  [][]int32   // for the result of an op that moves elements, where each comes from
@@ -91,14 +102,34 @@ type machine struct {
 	steps    int         // ops run, other than constants and ifs
 }
 
-func newMachine(ctx context.Context, f *ir.Func, grid [3]int, buffers memory.Map, options Options) *machine {
+func newMachine(ctx context.Context, f *ir.Func, grid [3]int, buffers memory.Map, options Options) (*machine, error) {
+	if options.Alloc == nil {
+		options.Alloc = onHeap
+	}
 	n := f.NumValues()
-	m := &machine{Options: options, ctx: ctx, buffers: buffers, grid: grid, work: workBetweenPolls}
+	m := &machine{Options: options, ctx: ctx, buffers: buffers, grid: grid, tiles: arena{alloc: options.Alloc}, work: workBetweenPolls}
 	m.values, m.meanings, m.sources = make([][]uint64, n), make([]scalar.Fn, n), make([][]int32, n)
 	if options.Races {
-		m.races = newRaces(f)
+		m.races = newRaces(f, options.Alloc)
 	}
-	return m
+	return m, m.tiles.reserve(tileBytes(f), "the kernel's tiles")
+}
+
+// tileBytes bounds what a machine keeps for f's values.
+func tileBytes(f *ir.Func) (bytes int) {
+	count := func(values []*ir.Value, each int) {
+		for _, v := range values {
+			bytes += each*v.Type.Shape.Size() + 8
+		}
+	}
+	count(f.Body.Params, 8)
+	for op := range f.All() {
+		count(op.Results, 8+4) // elements and sources
+		for _, block := range op.Blocks {
+			count(block.Params, 8)
+		}
+	}
+	return bytes
 }
 
 // errExit unwinds a program that ends early.
@@ -110,6 +141,9 @@ func (m *machine) runProgram(f *ir.Func, program [3]int, args [][]uint64) error 
 	}
 	m.program = program
 	if m.races != nil {
+		if err := m.races.reserve(); err != nil {
+			return err
+		}
 		m.races.begin(program)
 	}
 	for i, param := range f.Body.Params {
@@ -127,7 +161,7 @@ func (m *machine) runProgram(f *ir.Func, program [3]int, args [][]uint64) error 
 // of returns v's elements, to be read or written.
 func (m *machine) of(v *ir.Value) []uint64 {
 	if m.values[v.ID] == nil {
-		m.values[v.ID] = make([]uint64, v.Type.Shape.Size())
+		m.values[v.ID] = carve[uint64](&m.tiles, v.Type.Shape.Size())
 	}
 	return m.values[v.ID]
 }

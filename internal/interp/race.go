@@ -2,6 +2,7 @@ package interp
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -16,9 +17,9 @@ import (
 // An element remembers its last store, and the last two programs to load it or use it atomically. So every report is a
 // race, but one can be missed behind two later accesses that are ordered.
 type races struct {
-	grain    uint64 // bytes an element of the shadow: the least that the kernel accesses
-	shadow   map[uint64]*[pageElements]history
-	released map[uint64]*span // by address
+	grain  uint64 // bytes an element of the shadow: the least that the kernel accesses
+	shadow map[uint64]*[pageElements]history
+	arena  arena // of the pages of the shadow, the spans and their links
 
 	now      *span
 	first    int     // the order of the running program's first span
@@ -32,8 +33,14 @@ const pageElements = 256
 type span struct {
 	order   int // spans come after their predecessors in this order
 	program [3]int
-	after   []*span
+	after   *link
 	seenBy  int // the first span of the last program known to come after this one
+}
+
+// link is a list of spans.
+type link struct {
+	span *span
+	next *link
 }
 
 type touch struct {
@@ -44,10 +51,11 @@ type touch struct {
 type history struct {
 	store          touch
 	loads, atomics [2]touch
+	released       *span // what releases at the element have left
 }
 
-func newRaces(f *ir.Func) *races {
-	r := &races{grain: 8, shadow: map[uint64]*[pageElements]history{}, released: map[uint64]*span{}}
+func newRaces(f *ir.Func, alloc func(int64) ([]byte, error)) *races {
+	r := &races{grain: 8, shadow: map[uint64]*[pageElements]history{}, arena: arena{alloc: alloc}}
 	for op := range f.All() {
 		if op.Code.IsAccess() {
 			r.grain = min(r.grain, uint64(op.Args[0].Type.Pointee.Bytes()))
@@ -56,9 +64,27 @@ func newRaces(f *ir.Func) *races {
 	return r
 }
 
+// reserve makes room for the start of a program or for one access, which may lie in two pages.
+func (r *races) reserve() error {
+	const most = 2*pageElements*unsafe.Sizeof(history{}) + 2*unsafe.Sizeof(span{}) + 4*unsafe.Sizeof(link{})
+	return r.arena.reserve(int(most), "its search for races, which Options.AllowRaces turns off")
+}
+
 func (r *races) newSpan(program [3]int, after ...*span) *span {
 	r.spans++
-	return &span{order: r.spans, program: program, after: after}
+	s := &carve[span](&r.arena, 1)[0]
+	s.order, s.program = r.spans, program
+	for _, predecessor := range after {
+		if predecessor != nil {
+			r.addPredecessor(s, predecessor)
+		}
+	}
+	return s
+}
+
+func (r *races) addPredecessor(s, predecessor *span) {
+	l := &carve[link](&r.arena, 1)[0]
+	l.span, l.next, s.after = predecessor, s.after, l
 }
 
 func (r *races) begin(program [3]int) {
@@ -72,9 +98,10 @@ func (r *races) touch(op *ir.Op, address uint64) (earlier touch, found bool) {
 		return touch{}, false // its author expects others to write
 	}
 	atomic, _ := op.Attr.(ir.Atomic)
-	left := r.released[address]
+	h := r.historyOf(address / r.grain)
+	left := h.released
 	if atomic.Order&ir.Acquire != 0 && left != nil && r.mark(left) {
-		r.now.after = append(r.now.after, left)
+		r.addPredecessor(r.now, left)
 		r.frontier = append(r.frontier, left)
 	}
 	for i := range uint64(op.Args[0].Type.Pointee.Bytes()) / r.grain {
@@ -84,7 +111,7 @@ func (r *races) touch(op *ir.Op, address uint64) (earlier touch, found bool) {
 		}
 	}
 	if atomic.Order&ir.Release != 0 {
-		r.released[address] = r.newSpan(r.now.program, r.now, left)
+		h.released = r.newSpan(r.now.program, r.now, left)
 		r.now = r.newSpan(r.now.program, r.now)
 	}
 	return touch{}, false
@@ -93,7 +120,7 @@ func (r *races) touch(op *ir.Op, address uint64) (earlier touch, found bool) {
 func (r *races) historyOf(element uint64) *history {
 	page := r.shadow[element/pageElements]
 	if page == nil {
-		page = new([pageElements]history)
+		page = &carve[[pageElements]history](&r.arena, 1)[0]
 		r.shadow[element/pageElements] = page
 	}
 	return &page[element%pageElements]
@@ -106,7 +133,7 @@ func (r *races) record(op *ir.Op, h *history) (earlier touch, found bool) {
 		before.loads = [2]touch{}
 		r.remember(&h.loads, present)
 	case ir.Writes:
-		*h = history{store: present}
+		*h = history{store: present, released: h.released}
 	default:
 		before.atomics = [2]touch{}
 		r.remember(&h.atomics, present)
@@ -146,9 +173,9 @@ func (r *races) comesAfter(target *span) bool {
 			r.frontier = append(r.frontier, s)
 			continue
 		}
-		for _, predecessor := range s.after {
-			if predecessor != nil && r.mark(predecessor) {
-				pending = append(pending, predecessor)
+		for l := s.after; l != nil; l = l.next {
+			if r.mark(l.span) {
+				pending = append(pending, l.span)
 			}
 		}
 	}

@@ -16,7 +16,8 @@ func (m *machine) iota(op *ir.Op) error {
 func (m *machine) move(op *ir.Op) error {
 	x, out, sources := m.of(op.Args[0]), m.of(op.Result()), &m.sources[op.Result().ID]
 	if *sources == nil {
-		*sources = sourcesOf(op)
+		*sources = carve[int32](&m.tiles, len(out))
+		copy(*sources, sourcesOf(op))
 	}
 	for i, source := range *sources {
 		out[i] = x[source]

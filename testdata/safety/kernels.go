@@ -225,3 +225,11 @@ func Never(p tl.Ptr[int32], n int32) {
 	}
 	p.Store(tl.ReduceSum(sum))
 }
+
+func Ones(x tl.Tensor[int32], block tl.Const) { x.Tiles(block).Store(1, tl.ProgramID(0)) }
+
+// Wait waits for a value that never comes.
+func Wait(x tl.Ptr[int32]) {
+	for tl.AtomicAdd(x, 0) != -1 {
+	}
+}

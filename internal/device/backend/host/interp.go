@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -24,8 +25,21 @@ func OpenInterp(suffix string) (backend.Backend, backend.Info, error) {
 
 // interpret runs a kernel as it was written. No pass has touched it, so it is a reference for all of them.
 func interpret(u *compile.Unit) (backend.Module, error) {
-	return interpreted{u.Name(), "the interpreter", func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
+	return interpreted{u.Name(), "the interpreter", func(ctx context.Context, inv *backend.Invocation, args []uint64) (err error) {
 		options := interp.Options{Output: inv.Output, Races: inv.Races, Trace: inv.Trace, TraceProgram: inv.TraceProgram}
+		var blocks []backend.Block
+		options.Alloc = func(size int64) ([]byte, error) {
+			block, err := backend.HostAlloc(size)
+			blocks = append(blocks, block)
+			return block.Host, err
+		}
+		defer func() {
+			for _, block := range blocks {
+				if block.Free != nil {
+					err = cmp.Or(err, block.Free())
+				}
+			}
+		}()
 		return interp.Run(ctx, u.Func, inv.Grid, args, inv.Memory, options)
 	}}, u.TranslatePTX()
 }
