@@ -151,6 +151,29 @@ func TestPreconditions(t *testing.T) {
 	})
 }
 
+func TestIndirectPreconditions(t *testing.T) {
+	r := on(t, "cpu").straying()
+	for form := range 10 {
+		k, x := r.kernel("Indirect"), r.ints(0, 0)
+		err := k.Launch(r.s, tilego.Grid{2}, x, 8, form)
+		if got, ok := errors.AsType[*tilego.AssertionError](err); !ok || !strings.HasPrefix(got.Message, "n is 8") || got.Line == 0 || got.Kernel != "Indirect" {
+			t.Errorf("form %d: Launch gave %v", form, err)
+		}
+		holds(r, x, 0, 0)
+		r.ok(r.run(k, 0, x, 8, form))
+		r.ok(r.run(k, 2, x, 3, form))
+	}
+}
+
+func TestAssertionsThatMemoryMaySpare(t *testing.T) {
+	r := on(t, "cpu").straying()
+	for form := range 4 {
+		r.ok(r.run(r.kernel("Excused"), 1, r.ints(0), 2, form))
+		r.ok(r.kernel("Excused").Launch(r.s, tilego.Grid{1}, r.ints(1, 1), 2, form))
+		r.fails(r.s.Wait(r.Context()), "reached")
+	}
+}
+
 func TestNumbersMustFit(t *testing.T) {
 	r := on(t, "interp")
 	floats, halves := must(tilego.Zeros[float32](r.dev, 1)), must(tilego.Zeros[tilego.F16](r.dev, 1))

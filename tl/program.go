@@ -32,7 +32,8 @@ func Printf(format string, args ...any) { panic(notKernel) }
 // Assert ends the program unless ok holds everywhere. The host gets an error with the source line, the program's id
 // and the message, formatted with the elements of args where ok failed. Programs that wait for a lock end too.
 //
-// An assertion about the arguments and the grid alone is checked by the launch, and costs the kernel nothing.
+// An assertion about the arguments and the grid alone is checked by the launch. One that needs a tile or a loop stays in
+// the kernel too, and is left to it after a [Printf] or milliseconds of work. Any other costs the kernel nothing.
 func Assert(ok bool, format string, args ...any) { panic(notKernel) }
 
 // StaticAssert refuses to compile the kernel unless ok holds. Its arguments must be known when compiling.

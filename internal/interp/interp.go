@@ -34,6 +34,8 @@ type Options struct {
 	Trace        io.Writer // takes the named values and the stores of TraceProgram, as they are computed
 	TraceProgram [3]int
 
+	Budget int // if positive, about how many elements a run computes before it ends with ErrBudget
+
 	// Alloc gives the zeros that hold tiles and the search for races, until the run ends. Nil stands for Go's heap.
 	Alloc func(bytes int64) ([]byte, error)
 
@@ -42,6 +44,9 @@ type Options struct {
 	// OnAccess sees each element of a tile that is about to touch memory, and each barrier, with zeros.
 	OnAccess func(op *ir.Op, element int, address uint64)
 }
+
+// ErrBudget ends a run that has used up its Budget.
+var ErrBudget = errors.New("the run takes too long")
 
 // Run runs the kernel f once for each program of the grid. It stops at the first error, or soon after ctx is done.
 func Run(ctx context.Context, f *ir.Func, grid [3]int, args []uint64, buffers memory.Map, options Options) error {
@@ -99,6 +104,7 @@ type machine struct {
 	sources  [][]int32   // for the result of an op that moves elements, where each comes from
 	passing  []uint64    // values on their way to a block's parameters
 	work     int         // elements computed since ctx was last asked
+	spent    int         // and before that
 	steps    int         // ops run, other than constants and ifs
 }
 
@@ -210,7 +216,10 @@ func (m *machine) spend(work int) error {
 	if m.work < workBetweenPolls {
 		return nil
 	}
-	m.work = 0
+	m.spent, m.work = m.spent+m.work, 0
+	if m.Budget > 0 && m.spent > m.Budget {
+		return ErrBudget
+	}
 	return m.ctx.Err()
 }
 

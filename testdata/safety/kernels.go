@@ -207,6 +207,90 @@ func Rows(x tl.Tensor[int32], scale float32, wide bool, width tl.Const) {
 	x.Tiles(width).Store(1, tl.ProgramID(0))
 }
 
+// Indirect has a precondition that is no plain comparison of its arguments. It fails if n is 8, and holds if n is 3.
+func Indirect(x tl.Tensor[int32], n int32, form tl.Const) {
+	ones := func(n int32) (count int32) {
+		for ; n != 0; n &= n - 1 {
+			count++
+		}
+		return count
+	}
+	switch form {
+	case 0:
+		tl.Assert(n < 8, "n is %d in program %d", n, tl.ProgramID(0))
+	case 1:
+		tl.Assert(tl.Arange(16)*tl.Arange(16) != 2*n, "n is %d", n)
+	case 2:
+		tl.Assert(tl.ReduceSum(tl.Rows(2)*n+tl.Cols(4)) < 40, "n is %d", n)
+	case 3:
+		tl.Assert(ones(n) > 1, "n is %d", n)
+	case 4:
+		for i := range n {
+			x.Store(x.Load(tl.ProgramID(0))+1, tl.ProgramID(0))
+			tl.Assert(i != 5, "n is %d", n)
+		}
+	case 5:
+		for i := range n {
+			tl.Assert(n < 8, "n is %d", n)
+			if x.Load(i+2) == 0 {
+				break
+			}
+		}
+	case 6:
+		for {
+			tl.Assert(n < 8, "n is %d", n)
+			if x.Load(2) == 0 {
+				break
+			}
+		}
+	case 7:
+		tl.Assert(tl.Log(float32(n)) < 2, "n is %d", n)
+	case 8:
+		for i := range tl.NumPrograms(0) {
+			if i == n {
+				return
+			}
+		}
+		if tl.ProgramID(0) < n && ones(n) == 1 {
+			tl.Assert(n < 8, "n is %d", n)
+		}
+	case 9:
+		if x.Load(2) == 0 {
+			x.Store(1, tl.ProgramID(0))
+		}
+		tl.Assert(ones(n+tl.NumPrograms(0)-2) > 1, "n is %d", n)
+	}
+}
+
+// Excused has an assertion that is false, and that no program reaches if x holds 0.
+func Excused(x tl.Tensor[int32], n int32, form tl.Const) {
+	switch form {
+	case 0:
+		if x.Load(0) == 0 {
+			return
+		}
+	case 1:
+		for i := range n {
+			if x.Load(i) == 0 {
+				return
+			}
+		}
+	case 2:
+		for i := range n {
+			if x.Load(i) == 0 {
+				n = 0
+				break
+			}
+			tl.Assert(i < 0, "reached")
+		}
+	case 3:
+		for range 1 - x.Load(0) {
+			n = 0
+		}
+	}
+	tl.Assert(tl.Arange(4) >= n, "reached")
+}
+
 // Stuck fails while it holds a lock.
 func Stuck(lock tl.Ptr[int32], count tl.Tensor[int32]) {
 	for tl.AtomicCAS(lock, 0, 1, tl.Acquire) != 0 {

@@ -19,6 +19,7 @@ type Guard struct {
 	constants []uint64 // by value ID
 	steps     []step
 	asserts   []*ir.Op
+	slice     *ir.Func // see sliceAssertions
 }
 
 // Claim is a reason to leave out some checks.
@@ -31,9 +32,9 @@ type step struct {
 	result, x, y, z int32 // value IDs
 }
 
-func newGuard(f *ir.Func, claims []Claim) *Guard {
+func newGuard(f, slice *ir.Func, claims []Claim) *Guard {
 	opt.Clean(f)
-	g := &Guard{Func: f.Clone(), Claims: claims}
+	g := &Guard{Func: f.Clone(), Claims: claims, slice: slice}
 	g.constants = make([]uint64, g.Func.NumValues())
 	for _, op := range g.Func.Body.Ops {
 		switch last := len(op.Args) - 1; op.Code {
@@ -52,7 +53,7 @@ func newGuard(f *ir.Func, claims []Claim) *Guard {
 func (g *Guard) Provable(claim int) bool { return !isFalse(g.Func.Body.Yields[claim]) }
 
 // Idle reports whether there is nothing to run.
-func (g *Guard) Idle() bool { return len(g.asserts) == 0 && len(g.Claims) == 0 }
+func (g *Guard) Idle() bool { return len(g.asserts) == 0 && len(g.Claims) == 0 && g.slice == nil }
 
 // Run returns which claims hold of a launch, or the first of its assertions that fails as a *report.Failure.
 func (g *Guard) Run(args []uint64) (holds []bool, err error) {
@@ -71,6 +72,11 @@ func (g *Guard) Run(args []uint64) (holds []bool, err error) {
 			shown[i] = values[v.ID]
 		}
 		return nil, &report.Failure{Kernel: g.Func.Name, Pos: op.Pos, Message: report.Format(op, shown)}
+	}
+	if g.slice != nil {
+		if err := runSlice(g.slice, args); err != nil {
+			return nil, err
+		}
 	}
 	holds = make([]bool, len(g.Claims))
 	for i, v := range g.Func.Body.Yields {

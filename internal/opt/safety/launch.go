@@ -30,7 +30,7 @@ type varies uint8
 
 const (
 	byGrid    varies = 1 << iota
-	byProgram        // the copy is that of the first program
+	byProgram        // the copy is that of the first program, in the first iteration of its loops
 )
 
 func newLaunchScope(f *ir.Func, computes func(*ir.Op) bool) *launchScope {
@@ -112,8 +112,11 @@ func (s *launchScope) hoistFromIf(op *ir.Op, reached copied) copied {
 
 func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
 	if op.Code == ir.OpWhile {
-		s.hoist(op.Blocks[0], reached)
-		s.hoist(op.Blocks[1], copied{})
+		test, body := op.Blocks[0], op.Blocks[1]
+		s.startFrom(test.Params, op.Args)
+		tested := s.hoist(test, reached)
+		s.startFrom(body.Params, test.Yields[1:])
+		s.hoist(body, s.both(tested, s.copies[test.Yields[0]], true))
 	} else {
 		from, to, step := s.copies[op.From()], s.copies[op.To()], s.copies[op.Step()]
 		var runs copied
@@ -121,12 +124,23 @@ func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
 			runs.value = s.and(s.Cmp(ir.Lt, from.value, to.value), s.Cmp(ir.Gt, step.value, s.Int(step.value.Type, 0)))
 			runs.varies = from.varies | to.varies | step.varies
 		}
+		s.startFrom(op.Carried(), op.Init())
 		s.hoist(op.Body(), s.both(reached, runs, true))
 	}
 	if op.ContainsCode(ir.OpExit) {
 		return copied{}
 	}
 	return reached
+}
+
+// startFrom gives the values that a loop carries their copies for its first iteration, which no break has ended yet.
+func (s *launchScope) startFrom(carried, initial []*ir.Value) {
+	for i, v := range initial {
+		if c, ok := s.copies[v]; ok {
+			c.varies |= byProgram
+			s.copies[carried[i]] = c
+		}
+	}
 }
 
 // operands returns the copies of values that are scalars, or tiles of one scalar, if the launch gives them all.
@@ -186,17 +200,21 @@ func (s *launchScope) copy(op *ir.Op) {
 // An empty grid has no program to fail. It answers only to the author's assertions about the grid, since it is the
 // commonest way to skip a tail.
 func (s *launchScope) precondition(op *ir.Op, reached copied) bool {
-	args, all, ok := s.operands(op.Args)
-	if !ok || all.varies&byProgram != 0 || reached.value == nil {
+	shown, _, ok := s.operands(op.Args[1:])
+	if !ok || reached.value == nil {
+		return false
+	}
+	holds := s.copies[op.Args[0]]
+	if holds.value == nil || holds.varies&byProgram != 0 {
 		return false
 	}
 	applies := reached.value
-	if op.Has(ir.Continues) || s.copies[op.Args[0]].varies|reached.varies != byGrid {
+	if op.Has(ir.Continues) || holds.varies|reached.varies != byGrid {
 		for _, size := range s.grid {
 			applies = s.and(applies, s.op(ir.OpCmp, truth, ir.Gt, size, s.op(ir.OpConst, size.Type, ir.Bits(0))))
 		}
 	}
-	args[0], s.Pos = s.or(s.equals(applies, false), args[0]), op.Pos
-	s.Do(ir.OpAssert, op.Attr, args...)
+	s.Pos = op.Pos
+	s.Do(ir.OpAssert, op.Attr, slices.Insert(shown, 0, s.or(s.equals(applies, false), holds.value))...)
 	return reached.varies&byProgram == 0
 }

@@ -100,7 +100,7 @@ func Prepare(f *ir.Func, config Config) *Plan {
 	launch.hoist(f.Body, copied{value: launch.yes()})
 	k.collect(f.Body, nil, nil)
 	claims := k.prove(launch)
-	return &Plan{newGuard(launch.Func, claims), k}
+	return &Plan{newGuard(launch.Func, sliceAssertions(f), claims), k}
 }
 
 func (k *kernel) noteLoops() {
@@ -187,7 +187,7 @@ func (k *kernel) prove(launch *launchScope) (claims []Claim) {
 			granted = proof
 			k.takeForGranted(c.op.Result())
 		}
-		id := key{proof, c.op.Code == ir.OpAssert && !c.op.Has(ir.Continues)}
+		id := key{proof, isAuthorsAssertion(c.op)}
 		if _, seen := places[id]; !seen {
 			places[id], claims = len(claims), append(claims, Claim{Asserted: id.asserted})
 			launch.Block.Yields = append(launch.Block.Yields, proof)
