@@ -2,7 +2,6 @@ package ir
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
 )
@@ -22,7 +21,7 @@ func NewBuilder(f *Func) *Builder { return &Builder{Func: f, Block: f.Body} }
 
 // Emit gives op results of the given types, appends it, and returns the values that stand for them.
 func (b *Builder) Emit(op *Op, results ...Type) []*Value {
-	op.Pos, op.Results = b.Pos, make([]*Value, len(results))
+	op.Pos, op.Results = b.Pos, b.Func.lists.take(len(results))
 	for i, t := range results {
 		op.Results[i] = b.Func.NewValue(t)
 		op.Results[i].Def = op
@@ -36,14 +35,18 @@ func (b *Builder) Emit(op *Op, results ...Type) []*Value {
 	return op.Results
 }
 
+func (b *Builder) list(values []*Value) []*Value {
+	return append(b.Func.lists.take(len(values))[:0], values...)
+}
+
 // Value emits an op with one result of type t.
 func (b *Builder) Value(code Code, t Type, attr Attr, args ...*Value) *Value {
-	return b.Emit(&Op{Code: code, Attr: attr, Args: slices.Clone(args)}, t)[0]
+	return b.Emit(&Op{Code: code, Attr: attr, Args: b.list(args)}, t)[0]
 }
 
 // Do emits an op with no result.
 func (b *Builder) Do(code Code, attr Attr, args ...*Value) {
-	b.Emit(&Op{Code: code, Attr: attr, Args: slices.Clone(args)})
+	b.Emit(&Op{Code: code, Attr: attr, Args: b.list(args)})
 }
 
 // Arith emits an op whose result has the type of its first argument.
@@ -53,7 +56,7 @@ func (b *Builder) Arith(code Code, args ...*Value) *Value {
 
 // Flagged is Arith with flags.
 func (b *Builder) Flagged(code Code, flags Flags, args ...*Value) *Value {
-	return b.Emit(&Op{Code: code, Flags: flags, Args: slices.Clone(args)}, args[0].Type)[0]
+	return b.Emit(&Op{Code: code, Flags: flags, Args: b.list(args)}, args[0].Type)[0]
 }
 
 // Const returns a scalar or a tile of type t filled with the given bits.

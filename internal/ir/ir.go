@@ -34,6 +34,20 @@ type Func struct {
 	Body *Block // its Params are the function's, and a kernel's Yields are empty
 
 	numValues int
+	values    arena[Value]
+	lists     arena[*Value]
+}
+
+// arena hands out parts of larger allocations, since allocating is much of the time that compiling takes.
+type arena[T any] []T
+
+func (a *arena[T]) take(n int) []T {
+	if len(*a) < n {
+		*a = make([]T, max(n, 64))
+	}
+	part := (*a)[:n:n]
+	*a = (*a)[n:]
+	return part
 }
 
 // Block is a run of ops with the values that it is given and those that it gives back.
@@ -95,8 +109,10 @@ func (f *Func) NumValues() int { return f.numValues }
 
 // NewValue returns a value that is yet to become a result or a parameter.
 func (f *Func) NewValue(t Type) *Value {
+	v := &f.values.take(1)[0]
+	v.ID, v.Type = f.numValues, t
 	f.numValues++
-	return &Value{ID: f.numValues - 1, Type: t}
+	return v
 }
 
 // NewBlock returns an empty block with parameters of the given types.

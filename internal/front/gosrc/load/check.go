@@ -21,6 +21,7 @@ type checking struct {
 
 // check type-checks what is wanted, and records the mistakes in all that roots use.
 func (l *Loader) check(roots []*ast.FuncDecl) *subset {
+	l.reserveInfo()
 	s := newSubset(l.Program)
 	for _, pkg := range l.packages {
 		l.findRedeclared(pkg, s)
@@ -33,6 +34,19 @@ func (l *Loader) check(roots []*ast.FuncDecl) *subset {
 	}
 	l.Errors = append(l.Errors, s.errors...)
 	return s
+}
+
+// reserveInfo sizes the two largest tables for the text to be checked, which would else spend its time growing them.
+func (l *Loader) reserveInfo() {
+	const bytesPerExpr, bytesPerName = 4, 8
+	size := 0
+	for _, pkg := range l.packages {
+		for decl := range pkg.wanted {
+			size += int(decl.End() - decl.Pos())
+		}
+	}
+	l.info.Types = make(map[ast.Expr]types.TypeAndValue, size/bytesPerExpr)
+	l.info.Uses = make(map[*ast.Ident]types.Object, size/bytesPerName)
 }
 
 func (l *Loader) checkPackage(pkg *sourcePackage, s *subset) {

@@ -169,10 +169,16 @@ func lifetimes(f *ir.Func, g groups) []lifetime {
 }
 
 func (l *liveness) take(id, from, to int) {
-	if l.inPlace[id] {
-		leader := l.leader(id)
-		l.lives[leader] = append(l.lives[leader], interval{from, to})
+	if !l.inPlace[id] {
+		return
 	}
+	life := &l.lives[l.leader(id)]
+	if n := len(*life); n > 0 && from <= (*life)[n-1].to+1 && (*life)[n-1].from <= to+1 {
+		last := &(*life)[n-1]
+		last.from, last.to = min(last.from, from), max(last.to, to)
+		return
+	}
+	*life = append(*life, interval{from, to})
 }
 
 func (l *liveness) write(values []*ir.Value, at int) {

@@ -49,8 +49,8 @@ type writer struct {
 
 	sharedBase operand
 	tensorMaps []operand
-	absolute   []operand // by value ID: a shared address with the buffer's own added, while that is in scope
-	scope      []int     // the IDs set in absolute, in order
+	absolute   map[int]operand // by value ID: a shared address with the buffer's own added, while that is in scope
+	scope      []int           // the IDs set in absolute, in order
 }
 
 // Write returns a PTX module whose one entry is k.
@@ -82,7 +82,7 @@ func writeBody(k *thread.Kernel, t *target.Target, marks []diag.Mark) (*writer, 
 	n := k.Func.NumValues()
 	w := &writer{
 		text: make([]byte, 0, n*bytesPerValue), target: t, marks: marks,
-		registers: make([]operand, n), absolute: make([]operand, n), groups: coalesce(k.Func), uses: k.Func.UseCounts(),
+		registers: make([]operand, n), absolute: map[int]operand{}, groups: coalesce(k.Func), uses: k.Func.UseCounts(),
 		acquiresByFence: (&ir.Op{Blocks: []*ir.Block{k.Func.Body}}).Contains(isAcquireFence),
 		wholeProducts:   wholeProducts(k.Func),
 	}
@@ -158,7 +158,7 @@ func (w *writer) block(b *ir.Block) {
 	}
 	w.mark(diag.Pos{})
 	for _, id := range w.scope[outer:] {
-		w.absolute[id] = operand{}
+		delete(w.absolute, id)
 	}
 	w.scope = w.scope[:outer]
 }
