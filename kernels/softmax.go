@@ -6,7 +6,7 @@ import "github.com/tilego/tilego/tl"
 func Softmax[T tl.Float](out, in tl.Tensor[T], width tl.Const) {
 	assertWholeRows(out, in, 1, width)
 	row := tl.ProgramID(0)
-	x := float32(in.Tiles(1, width).Pad(-tl.Inf[T]()).Load(row, 0))
+	x := loadLogits(in.Tiles(1, width), int64(tl.Cols(width)) < in.Dim64(1), row, 0)
 	e := tl.Exp(x - tl.ReduceMax(x, 1))
 	out.Tiles(1, width).Store(T(e/tl.ReduceSum(e, 1)), row, 0)
 }
@@ -15,7 +15,7 @@ func Softmax[T tl.Float](out, in tl.Tensor[T], width tl.Const) {
 func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
 	assertWholeRows(out, in, rows, width)
 	i := tl.ProgramID(0)
-	x := float32(in.Tiles(rows, width).Pad(-tl.Inf[T]()).Load(i, 0))
+	x := loadLogits(in.Tiles(rows, width), int64(tl.Cols(width)) < in.Dim64(1), i, 0)
 	e := tl.Exp(x - tl.ReduceMax(x, 1))
 	out.Tiles(rows, width).Store(T(e*(1/tl.ReduceSum(e, 1))), i, 0)
 }
@@ -26,14 +26,26 @@ func SoftmaxLong[T tl.Float](out, in tl.Tensor[T], block tl.Const) {
 	tl.AssertGrid(in.Dim64(0))
 
 	row := tl.ProgramID(0)
-	tiles := in.At(row).Tiles(block).Pad(-tl.Inf[T]())
+	blocks := in.At(row).Tiles(block).Count(0)
 	top, sum := tl.MinFinite[float32](), float32(0) // finite, so that a block of −∞ gives no NaN
-	for j := range tiles.Count(0) {
-		x := float32(tiles.Load(j))
+	for j := range blocks {
+		x := blockOfLogits(in.At(row), block, j)
 		next := max(top, tl.ReduceMax(x))
 		top, sum = next, sum*tl.Exp(top-next)+tl.ReduceSum(tl.Exp(x-next))
 	}
-	for j := range tiles.Count(0) {
-		out.At(row).Tiles(block).Store(T(tl.Exp(float32(tiles.Load(j))-top)*(1/sum)), j)
+	for j := range blocks {
+		out.At(row).Tiles(block).Store(T(tl.Exp(blockOfLogits(in.At(row), block, j)-top)*(1/sum)), j)
 	}
+}
+
+// loadLogits loads a tile, with −∞ for the columns that are not inside their row.
+func loadLogits[T tl.Float](tiles tl.Tiles[T], inside bool, index ...int32) float32 {
+	if tl.SameType[T, tl.F8E4M3]() { // which has no infinity to pad with
+		return tl.Where(inside, float32(tiles.Load(index...)), -tl.Inf[float32]())
+	}
+	return float32(tiles.Pad(-tl.Inf[T]()).Load(index...))
+}
+
+func blockOfLogits[T tl.Float](row tl.Tensor[T], block tl.Const, j int32) float32 {
+	return loadLogits(row.Tiles(block), int64(j)*int64(block)+int64(tl.Arange(block)) < row.Dim64(0), j)
 }

@@ -12,7 +12,11 @@ func TopK[T tl.Float](values tl.Tensor[T], columns tl.Tensor[int32], in tl.Tenso
 	tl.AssertGrid(in.Dim64(0))
 
 	row := tl.ProgramID(0)
-	tiles := in.At(row).Tiles(block).Pad(-tl.Inf[T]())
+	least := tl.MinFinite[T]() // the padding, which loses to an equal since it comes last
+	if !tl.SameType[T, tl.F8E4M3]() {
+		least = -tl.Inf[T]()
+	}
+	tiles := in.At(row).Tiles(block).Pad(least)
 	best, where := tl.TopK(tiles.Load(0), k, 0)
 	for j := int32(1); j < tiles.Count(0); j++ {
 		x := tiles.Load(j)

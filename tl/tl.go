@@ -84,7 +84,7 @@ func MaxFinite[T Number]() T { panic(notKernel) }
 // MinFinite returns the least finite value of T, which is negative unless T is unsigned.
 func MinFinite[T Number]() T { panic(notKernel) }
 
-// Inf returns positive infinity. For [F8E4M3], which has none, it returns 448.
+// Inf returns positive infinity. [F8E4M3] has none, and is refused.
 func Inf[T Float]() T { panic(notKernel) }
 
 // NaN returns a value that is not a number.

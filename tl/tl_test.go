@@ -192,8 +192,12 @@ func TestElementwise(t *testing.T) {
 				tl.Full(float32(tl.F8E4M3(v*1000)), 1), tl.Full(float32(tl.F16(v)+2047), 1), tl.Full(float32(int8(v*1000)), 1))`,
 			[]float64{2, 2 - 1.0/128, 448, 2048, 127},
 		},
+		"a softmax of 8 bits, with padding": {
+			"return float32(tl.Softmax(tl.Where(tl.Arange(4) < three-1, tl.MinFinite[tl.F8E5M2](), -tl.Inf[tl.F8E5M2]()), 0))",
+			[]float64{0.5, 0.5, 0, 0},
+		},
 		"limits": {
-			`limits := [...]float32{float32(tl.MaxFinite[tl.F16]()), float32(tl.MinFinite[tl.F8E5M2]()), float32(tl.Inf[tl.F8E4M3]()),
+			`limits := [...]float32{float32(tl.MaxFinite[tl.F16]()), float32(tl.MinFinite[tl.F8E5M2]()), float32(tl.MaxFinite[tl.F8E4M3]()),
 				float32(tl.MinFinite[int16]()), float32(tl.MaxFinite[uint8]()), float32(tl.MinFinite[uint8]()), bit(tl.SameType[int8, uint8]())}
 			all := tl.Zeros[float32](7)
 			for i, v := range limits { all = tl.Where(tl.Arange(7) == int32(i), v, all) }

@@ -1,6 +1,8 @@
 package intrinsic
 
 import (
+	"math"
+
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front/gosrc/load"
 	"github.com/tilego/tilego/internal/front/gosrc/sym"
@@ -20,8 +22,15 @@ func mathFunction(flags ir.Flags) Func {
 	}
 }
 
-func float(x float64) Func {
-	return func(c *Call) sym.Value { return sym.NumberOf(c.Typed.Float(c.typeArg(0).Kind, x)) }
+func infinity(c *Call) sym.Value {
+	kind := c.typeArg(0).Kind
+	if kind == ir.F8E4M3 {
+		c.Fail(diag.Advise(c.Errorf("tl.F8E4M3 has no infinity"), "convert to float32 first, and put the infinity in with tl.Where"))
+	}
+	if kind == ir.F8E5M2 { // has one, but no conversion gives it
+		return sym.SignedOf(c.Const(ir.Scalar(kind), 0x7c))
+	}
+	return sym.NumberOf(c.Typed.Float(kind, math.Inf(1)))
 }
 
 func where(c *Call) sym.Value {

@@ -28,8 +28,8 @@ var intrinsics = map[string]Func{
 	"ConvertTowardZero": convertTowardZero,
 	"MaxFinite":         func(c *Call) sym.Value { return sym.NumberOf(c.Typed.Greatest(c.typeArg(0))) },
 	"MinFinite":         func(c *Call) sym.Value { return sym.NumberOf(c.Typed.Least(c.typeArg(0))) },
-	"Inf":               float(math.Inf(1)),
-	"NaN":               float(math.NaN()),
+	"Inf":               infinity,
+	"NaN":               func(c *Call) sym.Value { return sym.NumberOf(c.Typed.Float(c.typeArg(0).Kind, math.NaN())) },
 
 	"ProgramID":    gridQuery(ir.OpProgramID),
 	"NumPrograms":  gridQuery(ir.OpNumPrograms),
