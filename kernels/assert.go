@@ -12,4 +12,5 @@ func assertWholeRows[T tl.Element](out, in tl.Tensor[T], rows, width tl.Const) {
 	tl.Assert(in.Dim64(1) <= int64(width), "in has rows of %d elements, but width is %d", in.Dim64(1), width)
 	tl.AssertShape("out", out, in.Dim64(0), in.Dim64(1))
 	tl.AssertGrid(tileCount(in, 0, rows))
+	tl.AssertApartOrSame(out, in)
 }

@@ -9,6 +9,10 @@ func CrossEntropy[T tl.Float](loss tl.Tensor[float32], gradient, logits tl.Tenso
 	tl.AssertShape("gradient", gradient, logits.Dim64(0), logits.Dim64(1))
 	tl.AssertShape("targets", targets, logits.Dim64(0))
 	tl.AssertGrid(logits.Dim64(0))
+	tl.AssertApartOrSame(gradient, logits)
+	tl.AssertApart(gradient, targets)
+	tl.AssertApart(loss, gradient, logits)
+	tl.AssertApart(loss, targets)
 
 	row := tl.ProgramID(0)
 	in, out := logits.At(row), gradient.At(row).Tiles(block)

@@ -9,6 +9,7 @@ func Histogram[T tl.Float](counts tl.Tensor[int32], in tl.Tensor[T], low, high f
 	tl.Assert(0 < scale && scale <= tl.MaxFinite[float32](), "the range from %g up to %g cannot be cut into %d bins", low, high, bins)
 	tl.AssertShape("counts", counts, int64(bins))
 	tl.AssertGrid(min(in.Dim64(0), 1))
+	tl.AssertApart(counts, in)
 
 	tiles := in.Tiles(block).Pad(tl.NaN[T]())
 	own := tl.Zeros[int32](bins)

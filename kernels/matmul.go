@@ -14,6 +14,7 @@ func MatMul[C tl.Float, T tl.F8E4M3 | tl.F8E5M2 | tl.F16 | tl.BF16 | float32](c 
 	tl.AssertShape("b", b, b.Dim64(0), a.Dim64(1))
 	tl.AssertShape("c", c, a.Dim64(0), b.Dim64(0))
 	tl.AssertGrid(min(c.Dim64(0), c.Dim64(1), 1))
+	tl.AssertApart(c, a, b)
 
 	left, right, out := a.Tiles(bm, bk), b.Tiles(bn, bk), c.Tiles(bm, bn)
 	rows, cols := out.Count(0), out.Count(1)

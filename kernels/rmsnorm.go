@@ -7,6 +7,7 @@ import "github.com/tilego/tilego/tl"
 func RMSNorm[T tl.Float](out, in, weight tl.Tensor[T], epsilon float32, rows, width tl.Const) {
 	assertWholeRows(out, in, rows, width)
 	tl.AssertShape("weight", weight, in.Dim64(1))
+	tl.AssertApart(out, weight)
 
 	i := tl.ProgramID(0)
 	x := float32(in.Tiles(rows, width).Load(i, 0))

@@ -12,6 +12,8 @@ func RoPE[T tl.Float](out, in tl.Tensor[T], positions tl.Tensor[int32], base flo
 	tl.AssertShape("out", out, in.Dim64(0), in.Dim64(1), int64(d))
 	tl.AssertShape("positions", positions, in.Dim64(0))
 	tl.AssertGrid(in.Dim64(0), tileCount(in, 1, heads))
+	tl.AssertApartOrSame(out, in)
+	tl.AssertApart(out, positions)
 
 	token, i, half := tl.ProgramID(0), tl.ProgramID(1), d/2
 	angle := float32(positions.Load(token)) * tl.Pow(base, -float32(tl.Cols(half))/float32(half))

@@ -8,6 +8,7 @@ func LayerNorm[T tl.Float](out, in, weight, bias tl.Tensor[T], epsilon float32, 
 	assertWholeRows(out, in, rows, width)
 	tl.AssertShape("weight", weight, in.Dim64(1))
 	tl.AssertShape("bias", bias, in.Dim64(1))
+	tl.AssertApart(out, weight, bias)
 
 	i, n := tl.ProgramID(0), in.Dim(1)
 	x := float32(in.Tiles(rows, width).Load(i, 0))

@@ -24,6 +24,7 @@ func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
 func SoftmaxLong[T tl.Float](out, in tl.Tensor[T], block tl.Const) {
 	tl.AssertShape("out", out, in.Dim64(0), in.Dim64(1))
 	tl.AssertGrid(in.Dim64(0))
+	tl.AssertApartOrSame(out, in)
 
 	row := tl.ProgramID(0)
 	blocks := in.At(row).Tiles(block).Count(0)

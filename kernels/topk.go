@@ -10,6 +10,8 @@ func TopK[T tl.Float](values tl.Tensor[T], columns tl.Tensor[int32], in tl.Tenso
 	tl.AssertShape("values", values, in.Dim64(0), int64(k))
 	tl.AssertShape("columns", columns, in.Dim64(0), int64(k))
 	tl.AssertGrid(in.Dim64(0))
+	tl.AssertApart(values, in)
+	tl.AssertApart(columns, values, in)
 
 	row := tl.ProgramID(0)
 	least := tl.MinFinite[T]() // the padding, which loses to an equal since it comes last

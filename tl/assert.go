@@ -20,3 +20,11 @@ func AssertGrid(least ...int64) {
 		}
 	}
 }
+
+// AssertApart refuses a launch in which out shares an element with one of the inputs, or with itself at another index.
+// The tensors are parameters of the kernel. Views that interleave, such as the halves of a matrix, are apart.
+// It costs the kernel nothing, and applies whether or not a program reaches it.
+func AssertApart[T, U Element](out Tensor[T], inputs ...Tensor[U]) { panic(notKernel) }
+
+// AssertApartOrSame is [AssertApart] for a kernel that can work in place: an input may also be the very same view as out.
+func AssertApartOrSame[T Element](out Tensor[T], inputs ...Tensor[T]) { panic(notKernel) }

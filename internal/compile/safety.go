@@ -39,8 +39,9 @@ func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.
 			config.Tensors = append(config.Tensors, safety.Tensor{Base: values[i-1], Sizes: values[i:][:o.Rank], Strides: values[i+o.Rank:][:o.Rank]})
 		}
 	}
+	separations := Separations(k, u.Func)
 	plan := safety.Prepare(u.Func, config)
-	u.Guard = &LaunchGuard{plan.Guard, u.Limits, k}
+	u.Guard = &LaunchGuard{plan.Guard, u.Limits, separations, k}
 	u.Holds = u.Guard.assume(spec.Unproved)
 	if l := spec.launch; l != nil {
 		var err error
@@ -68,8 +69,9 @@ func (l *Launch) Bounds(param int) Span {
 // have the same.
 type LaunchGuard struct {
 	*safety.Guard
-	limits Limits
-	kernel front.Kernel
+	limits      Limits
+	separations []Separation
+	kernel      front.Kernel
 }
 
 // assume returns which claims a usual launch proves. The author's assertions stay.
@@ -91,6 +93,9 @@ func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
 		}
 	}
 	holds, err = g.Run(args)
+	for i := 0; i < len(g.separations) && err == nil; i++ {
+		err = g.separations[i].check(g.kernel, l.args)
+	}
 	if err == nil && slices.Contains(l.grid[:], 0) {
 		holds = g.assume(false) // any code will do, so take what is likely to be needed anyway
 	}
@@ -100,7 +105,7 @@ func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
 // Verdict refuses a launch that is outside the kernel's limits, or that fails one of its assertions, which is a
 // *report.Failure. Otherwise it returns a name that is equal for launches with one Key just if they need the same checks.
 func (g *LaunchGuard) Verdict(l *Launch) (string, error) {
-	if err := g.limits.Check(g.kernel, l.Values); err != nil || g.Idle() {
+	if err := g.limits.Check(g.kernel, l.Values); err != nil || g.Idle() && len(g.separations) == 0 {
 		return "", err
 	}
 	holds, err := g.run(l)

@@ -33,6 +33,9 @@ type Func struct {
 	Name string
 	Body *Block // its Params are the function's, and a kernel's Yields are empty
 
+	// Separations are for the launch to check, before any pass. They are neither printed nor cloned.
+	Separations []Separation
+
 	numValues int
 	values    arena[Value]
 	lists     arena[*Value]
@@ -48,6 +51,14 @@ func (a *arena[T]) take(n int) []T {
 	part := (*a)[:n:n]
 	*a = (*a)[n:]
 	return part
+}
+
+// Separation says that two tensor parameters have no element in common, or that no two elements of one share an address.
+type Separation struct {
+	Out, In int  // the places of their bases among the parameters
+	OrSame  bool // they may also be the very same view
+	Within  bool // it speaks of Out alone
+	Pos     diag.Pos
 }
 
 // Block is a run of ops with the values that it is given and those that it gives back.

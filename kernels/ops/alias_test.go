@@ -125,10 +125,10 @@ func TestOverlapsAreNamed(t *testing.T) {
 	x, shifted := b.must(tilego.Wrap(dev, data[:4])), b.must(tilego.Wrap(dev, data[3:7])) // two tensors on one slice
 	repeated, y := b.must(x.Strided(0, []int{4}, []int{0})), b.must(tilego.Zeros[float32](dev, 4))
 	for want, err := range map[string]error{
-		"ops.Add: out overlaps y, which would be overwritten before it is read":         ops.Add(b.s, x, x, shifted),
-		"ops.Add: elements of out overlap each other: it has shape [4] and strides [0]": ops.Add(b.s, repeated, y, y),
+		"out overlaps y, and is not the same view": ops.Add(b.s, x, x, shifted),
+		"elements of out overlap each other":       ops.Add(b.s, repeated, y, y),
 	} {
-		if err == nil || err.Error() != want {
+		if err == nil || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -58,6 +59,8 @@ func ExampleTranspose() {
 	dev := must(tilego.Open(""))
 	defer dev.Close()
 	x := must(tilego.Zeros[float32](dev, 4, 4))
-	fmt.Println(ops.Transpose(dev.Stream(), x, x))
-	// Output: ops.Transpose: out overlaps in, which would be overwritten before it is read
+	if refusal, ok := errors.AsType[*tilego.AssertionError](ops.Transpose(dev.Stream(), x, x)); ok {
+		fmt.Println(refusal.Message)
+	}
+	// Output: out overlaps in
 }

@@ -3,7 +3,6 @@ package ops
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tilego/tilego"
 )
@@ -13,14 +12,13 @@ type operand struct {
 	name    string
 	letters string // one for each axis; axes with the same letter must be equally long
 	isNil   bool
-	device  *tilego.Device
-	layout
+	shape   []int
 }
 
 func arg[T tilego.Element](name string, t *tilego.Tensor[T], letters string) operand {
 	o := operand{name: name, letters: letters, isNil: t == nil}
-	if t != nil && len(t.Shape()) > 0 { // the zero Tensor has no axes, and no device
-		o.device, o.layout = t.Device(), layoutOf(t)
+	if t != nil {
+		o.shape = t.Shape()
 	}
 	return o
 }
@@ -28,20 +26,12 @@ func arg[T tilego.Element](name string, t *tilego.Tensor[T], letters string) ope
 // sizes holds the length of each axis that has a letter.
 type sizes map[rune]int
 
-// check returns the operands' sizes, if their shapes match and out can be written without spoiling an input or itself.
+// check returns the operands' sizes, if their shapes match.
 func check(op string, out operand, inputs ...operand) (sizes, error) {
 	n := sizes{}
 	for _, o := range append(inputs, out) {
 		if err := n.match(o); err != nil {
 			return nil, fmt.Errorf("ops.%s: %w", op, err)
-		}
-	}
-	if out.overlapsItself() {
-		return nil, fmt.Errorf("ops.%s: elements of %s overlap each other: it has shape %v and strides %v", op, out.name, out.shape, out.strides)
-	}
-	for _, in := range inputs {
-		if in.device == out.device && !inPlace(out, in) && out.overlaps(in.layout) {
-			return nil, fmt.Errorf("ops.%s: %s overlaps %s, which would be overwritten before it is read", op, out.name, in.name)
 		}
 	}
 	return n, nil
@@ -66,19 +56,4 @@ func (n sizes) match(o operand) error {
 		return fmt.Errorf("%s has shape %v, want %v", o.name, o.shape, want)
 	}
 	return nil
-}
-
-// inPlace reports whether in has the same axes as out, and each element where out has it. That is safe in every
-// operation, since only the program that stores such an element reads it, and does so first.
-func inPlace(out, in operand) bool {
-	if out.address != in.address || out.width != in.width || len(out.letters) != len(in.letters) {
-		return false
-	}
-	for axis, letter := range out.letters {
-		other := strings.IndexRune(in.letters, letter)
-		if other < 0 || out.shape[axis] > 1 && out.strides[axis] != in.strides[other] {
-			return false
-		}
-	}
-	return true
 }

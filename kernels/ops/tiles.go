@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/device"
 )
 
 // tiles says how a product of an m×k and a k×n matrix is cut. In attention, m counts queries, n keys, and k is the head's size.
@@ -78,8 +79,9 @@ func attentionTiles[T tilego.Element](q, k, v *tilego.Tensor[T], n sizes) tiles 
 func hasAlignedRows[T tilego.Element](stacks ...*tilego.Tensor[T]) bool {
 	const alignment = 16
 	return !slices.ContainsFunc(stacks, func(t *tilego.Tensor[T]) bool {
-		l := layoutOf(t)
-		return l.address%alignment != 0 || (l.strides[0]|l.strides[1])*bytesOf[T]()%alignment != 0 || l.strides[2] != 1
+		view := (*device.Tensor)(t).View() // t.Address would keep the memory from the garbage collector
+		address, strides := int64(view.Buffer.Address())+view.Offset, t.Strides()
+		return address%alignment != 0 || (strides[0]|strides[1])*bytesOf[T]()%alignment != 0 || strides[2] != 1
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt/report"
@@ -27,6 +28,7 @@ func (t *typedFunction) launch(in *instance) error {
 	l := &launcher{typedFunction: t, in: in}
 	l.flatten()
 	l.findBuffers()
+	l.checkSeparations()
 	var grid []*h.Value
 	for _, size := range t.grid {
 		grid = append(grid, t.f.Op(h.Bits, size))
@@ -75,6 +77,23 @@ func (l *launcher) findBuffers() {
 			if other != nil && (l.in.written[i] || l.in.written[j]) {
 				l.apart = append(l.apart, l.f.Call("apart", other, spans[i]))
 			}
+		}
+	}
+}
+
+func (l *launcher) checkSeparations() {
+	layout := func(i int) *h.Value {
+		return l.f.Call("layout_of", l.args[i].value, l.bytesOf(i), h.IntOf(l.in.ranks[i]), l.args[i].shape, l.args[i].strides)
+	}
+	for _, s := range compile.Separations(l.Kernel, l.in.f) {
+		breach := h.TextOf(l.Kernel.Name() + ": " + diag.Errorf(s.Pos, "%s", s.Breach(l.Kernel)).Error())
+		switch {
+		case s.Within:
+			l.f.Check(l.f.Call("check_distinct", breach, layout(s.Out)))
+		case s.OrSame:
+			l.f.Check(l.f.Call("check_in_place", breach, layout(s.Out), layout(s.In)))
+		default:
+			l.f.Check(l.f.Call("check_apart", breach, layout(s.Out), layout(s.In)))
 		}
 	}
 }

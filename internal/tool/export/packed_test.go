@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -170,6 +171,36 @@ func TestPreconditionsAndBounds(t *testing.T) {
 		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) || written != c.written {
 			t.Errorf("%+v writes %d elements, and says %q", c, written, got)
 		}
+	}
+}
+
+func TestSameOverlapsAsGo(t *testing.T) {
+	r := export.Request{Kernel: load("testdata/kernels.go", "Separate"), Targets: hostTargets[len(hostTargets)-1:], Bindings: []front.Binding{{}}}
+	l, cell, source := open(t, r), memory.Buffer{Data: make([]byte, 1<<20)}, rand.New(rand.NewPCG(1, 2))
+	random := func(kind ir.Kind, rank int) compile.Arg {
+		a := compile.Arg{Elem: front.Elem{Kind: kind}, Bits: cell.Address() + 4096 + 2*source.Uint64N(40), InMemory: true}
+		for range rank {
+			a.Sizes, a.Strides = append(a.Sizes, source.Int64N(6)), append(a.Strides, source.Int64N(41)-20)
+		}
+		return a
+	}
+	seen, grid := map[string]bool{}, [3]int{1, 1, 1}
+	for i := range 1000 {
+		args := []compile.Arg{random(ir.I16, 2), random(ir.I16, 2), random(ir.I8, 3)}
+		if i%4 == 0 {
+			args[1] = args[0]
+		}
+		launch, want := must(compile.Specialise(r.Kernel, grid, args, nil)), ""
+		if _, err := compile.Build(r.Kernel, launch.Spec(), compile.Options{}); err != nil {
+			want = err.Error()[strings.LastIndex(err.Error(), ": "):]
+		}
+		seen[want] = true
+		if got := l.call("Separate", args, grid); (got == "") != (want == "") || !strings.HasSuffix(got, want) {
+			t.Fatalf("%+v: got %q, want %q", args, got, want)
+		}
+	}
+	if len(seen) != 4 {
+		t.Errorf("the only answers were %v", seen)
 	}
 }
 

@@ -20,7 +20,7 @@ type compiler struct {
 func RunKernel(p *load.Program, fn *load.Function, params []front.Param, binding front.Binding) *sym.Machine {
 	tensors := make([]sym.TensorParam, len(params))
 	for i, param := range params {
-		tensors[i] = sym.TensorParam{Name: param.Name, Rank: 1}
+		tensors[i] = sym.TensorParam{Name: param.Name, IsParam: true, Rank: 1}
 		if rank, ok := binding.Ranks[param.Name]; ok {
 			tensors[i].Rank, tensors[i].RankKnown = rank, true
 		}

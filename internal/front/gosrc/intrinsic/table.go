@@ -45,6 +45,9 @@ var intrinsics = map[string]Func{
 	"PTX":          inlinePTX(true),
 	"VolatilePTX":  inlinePTX(false),
 
+	"AssertApart":       assertApart(false),
+	"AssertApartOrSame": assertApart(true),
+
 	"TensorOf":       tensorOf,
 	"Tensor.Dim":     dim,
 	"Tensor.Dim64":   dim64,

@@ -150,3 +150,31 @@ func tensorElem(c *Call) sym.Value {
 	c.ShapeOf(index...) // so that a mistake is told in the shapes of the indices
 	return sym.PointerOf(t.Base.Element(c.Typed, sym.NumbersIn(slices.Concat(sym.ListOf(t.Fixed).Parts, index)), t.Sizes, t.Strides))
 }
+
+func assertApart(orSame bool) Func {
+	return func(c *Call) sym.Value {
+		out := tensorParam(c, c.Args[0])
+		demand := func(s ir.Separation) {
+			s.Out, s.Pos = out, c.Pos
+			if !slices.Contains(c.Func.Separations, s) { // a loop's body may be built several times
+				c.Func.Separations = append(c.Func.Separations, s)
+			}
+		}
+		demand(ir.Separation{In: out, Within: true})
+		for _, in := range c.Args[1].Parts {
+			demand(ir.Separation{In: tensorParam(c, in), OrSame: orSame})
+		}
+		return sym.Value{}
+	}
+}
+
+// tensorParam returns the place of a tensor's base among the parameters.
+func tensorParam(c *Call, v sym.Value) int {
+	t, params := sym.TensorIn(c.handle(v)), c.Func.Body.Params
+	i := slices.Index(params, t.Base.Address)
+	own := slices.Concat(t.Sizes, t.Strides)
+	if i < 0 || len(t.Fixed) > 0 || !t.Origin.IsParam || !slices.Equal(own, params[i+1:min(i+1+len(own), len(params))]) {
+		c.Failf("%s takes only the kernel's own tensor parameters, as they were passed", c.Name)
+	}
+	return i
+}

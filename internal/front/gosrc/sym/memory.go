@@ -18,6 +18,7 @@ func PointerIn(v Value) typed.Pointer {
 // TensorParam is what is known of a tensor parameter across attempts at a build.
 type TensorParam struct {
 	Name      string
+	IsParam   bool // otherwise it comes from tl.TensorOf
 	Rank      int
 	RankKnown bool // otherwise rank is only the least that the uses so far allow
 }

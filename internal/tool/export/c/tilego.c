@@ -190,6 +190,92 @@ int64_t tilego_count(const tilego_tensor *t) {
   return span.start == 0 ? (int64_t)span.end : -1;
 }
 
+// Two tensors overlap if a sum of terms can lie from low to high. Each term is step·x, for any whole x from 0 to most.
+typedef struct {
+  struct {
+    int64_t step, most;
+  } terms[2 * TILEGO_MAX_RANK]; // the largest step first
+  int count, steps;
+  int64_t low, high;
+  bool absurd; // a term is larger than any memory
+} equation;
+
+static void add_term(equation *e, int64_t stride, int64_t bytes, int64_t most) {
+  int64_t step, far;
+  if (stride == 0 || most == 0) return;
+  if (__builtin_mul_overflow(stride, bytes, &step) || __builtin_mul_overflow(step, most, &far) || !tilego_within(far, -(INT64_C(1) << 56), INT64_C(1) << 56)) {
+    e->absurd = true;
+    return;
+  }
+  if (step < 0) step = -step, e->low -= far, e->high -= far; // count from the other end
+  int at = 0;
+  while (at < e->count && e->terms[at].step > step) at++;
+  if (at == e->count || e->terms[at].step != step) {
+    memmove(e->terms + at + 1, e->terms + at, (size_t)(e->count++ - at) * sizeof *e->terms);
+    e->terms[at].step = step, e->terms[at].most = 0;
+  }
+  e->terms[at].most += most;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+
+// Tries each value of a term that leaves the later ones a sum within their reach. A search that takes too long says yes.
+static bool solvable(equation *e, int first, int64_t low, int64_t high) {
+  int64_t reach = 0;
+  for (int i = first; i < e->count; i++) reach += e->terms[i].step * e->terms[i].most;
+  low = low < 0 ? 0 : low, high = high > reach ? reach : high;
+  if (low > high || first == e->count) return low <= high;
+  int64_t divisor = 0, others = reach;
+  for (int i = first; i < e->count; i++) {
+    divisor = common_divisor(divisor, e->terms[i].step), others -= e->terms[i].step * e->terms[i].most;
+    if (high / divisor * divisor + others < low) return false;
+  }
+  int64_t step = e->terms[first].step, most = e->terms[first].most, rest = reach - step * most;
+  for (int64_t x = low > rest ? (low - rest + step - 1) / step : 0; x <= high / step && x <= most; x++) {
+    if (++e->steps > 1 << 16 || solvable(e, first + 1, low - x * step, high - x * step)) return true;
+  }
+  return false;
+}
+
+static int64_t stride_of(tilego_layout a, int64_t axis) { return tilego_stride(a.rank, a.shape, a.strides, axis); }
+
+static tilego_span span_of(tilego_layout a) { return tilego_reach(a.data, a.bytes, a.rank, a.shape, a.strides); }
+
+// Two indices first differ along some axis, by at least one step, and may differ either way along the later ones.
+int tilego_check_distinct(const char *message, tilego_layout a) {
+  tilego_span span = span_of(a);
+  for (int64_t axis = 0; axis < a.rank && span.start != span.end; axis++) {
+    if (a.shape[axis] < 2) continue;
+    equation e = {.count = 0};
+    add_term(&e, stride_of(a, axis), 1, a.shape[axis] - 1);
+    if (e.count == 0) return tilego_fail(TILEGO_FAILED, "%s", message);
+    e.low = e.high = -e.terms[0].step, e.terms[0].most--;
+    for (int64_t later = axis + 1; later < a.rank; later++) {
+      add_term(&e, stride_of(a, later), 1, a.shape[later] - 1);
+      add_term(&e, stride_of(a, later), -1, a.shape[later] - 1);
+    }
+    if (e.absurd || solvable(&e, 0, e.low, e.high)) return tilego_fail(TILEGO_FAILED, "%s", message);
+  }
+  return 0;
+}
+
+int tilego_check_apart(const char *message, tilego_layout a, tilego_layout b) {
+  if (tilego_apart(span_of(a), span_of(b))) return 0;
+  int64_t distance = (int64_t)((uintptr_t)b.data - (uintptr_t)a.data);
+  equation e = {.low = distance - a.bytes + 1, .high = distance + b.bytes - 1};
+  for (int64_t axis = 0; axis < a.rank; axis++) add_term(&e, stride_of(a, axis), a.bytes, a.shape[axis] - 1);
+  for (int64_t axis = 0; axis < b.rank; axis++) add_term(&e, stride_of(b, axis), -b.bytes, b.shape[axis] - 1);
+  return e.absurd || solvable(&e, 0, e.low, e.high) ? tilego_fail(TILEGO_FAILED, "%s", message) : 0;
+}
+
+int tilego_check_in_place(const char *message, tilego_layout a, tilego_layout b) {
+  bool same = a.data == b.data && a.bytes == b.bytes && a.rank == b.rank;
+  for (int64_t axis = 0; same && axis < a.rank; axis++) {
+    same = a.shape[axis] == b.shape[axis] && (a.shape[axis] < 2 || stride_of(a, axis) == stride_of(b, axis));
+  }
+  return same ? 0 : tilego_check_apart(message, a, b);
+}
+
 // Rounds to the nearest, and ties to even. It reports whether the type has room for the result.
 static bool round_to(tilego_dtype type, double x, uint64_t *bits) {
   uint64_t wide;

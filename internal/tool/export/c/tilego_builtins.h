@@ -31,7 +31,7 @@ typedef struct {
   uint32_t box[5];
 } tilego_map;
 
-enum { TILEGO_MAX_DEVICES = 64, TILEGO_LOG_BYTES = 512 };
+enum { TILEGO_MAX_DEVICES = 64, TILEGO_LOG_BYTES = 512, TILEGO_MAX_RANK = 24 };
 
 // One compiled variant of a kernel.
 typedef struct {
@@ -55,6 +55,13 @@ typedef struct {
   uintptr_t start, end;
 } tilego_span;
 
+// Where a tensor's elements are.
+typedef struct {
+  const void *data;
+  int64_t bytes, rank;
+  const int64_t *shape, *strides;
+} tilego_layout;
+
 // Takes the addresses of words: the arguments, the grid, and the start and end of each buffer. Returns the message of the
 // first assertion about them that fails, or null.
 typedef const char *tilego_guard(void **args);
@@ -77,6 +84,9 @@ int tilego_check_pointer(const char *what, const void *data, int64_t count);
 int tilego_check_range(const char *what, int64_t n, int64_t min, int64_t max);
 int tilego_check_grid(const char *kernel, int64_t x, int64_t y, int64_t z);
 int tilego_check_guard(const char *kernel, tilego_guard *guard, void **args);
+int tilego_check_distinct(const char *message, tilego_layout a);
+int tilego_check_apart(const char *message, tilego_layout a, tilego_layout b);
+int tilego_check_in_place(const char *message, tilego_layout a, tilego_layout b);
 int tilego_check_log(const tilego_code *code, const void *log);
 int tilego_wrong_elem(const char *what, const tilego_tensor *t, const char *remedy);
 int tilego_wrong_constant(const char *what, int64_t n, const char *remedy);
@@ -111,6 +121,10 @@ static inline int64_t tilego_stride(int64_t rank, const int64_t *shape, const in
   uint64_t stride = 1;
   while (++axis < rank) stride *= (uint64_t)shape[axis];
   return (int64_t)stride;
+}
+
+static inline tilego_layout tilego_layout_of(const void *data, int64_t bytes, int64_t rank, const int64_t *shape, const int64_t *strides) {
+  return (tilego_layout){data, bytes, rank, shape, strides};
 }
 
 static inline bool tilego_within(int64_t n, int64_t min, int64_t max) { return min <= n && n <= max; }

@@ -42,6 +42,7 @@ const (
 	Address              // of anything, or null
 	Pack                 // a list of addresses
 	Code                 // a compiled variant of a kernel
+	Layout               // where a tensor's elements are
 	Guard                // a function of a pack, which says what is wrong with it
 	Packed               // a function of a context and packed arguments
 	numKinds
@@ -128,6 +129,9 @@ var builtins = map[string][]Kind{
 	"check_range":    {Status, Text, Int, Int, Int},
 	"check_grid":     {Status, Text, Int, Int, Int},
 	"check_guard":    {Status, Text, Guard, Pack},
+	"check_distinct": {Status, Text, Layout},
+	"check_apart":    {Status, Text, Layout, Layout},
+	"check_in_place": {Status, Text, Layout, Layout},
 	"check_log":      {Status, Code, Address},
 	"wrong_elem":     {Status, Text, Tensor, Text},
 	"wrong_constant": {Status, Text, Int, Text},
@@ -149,6 +153,7 @@ var builtins = map[string][]Kind{
 	"times_quotient": {Int, Int, Int, Int},
 	"start":          {Word, Span},
 	"end":            {Word, Span},
+	"layout_of":      {Layout, Pointer, Int, Int, Dims, Dims},
 	"reach":          {Span, Pointer, Int, Int, Dims, Dims},
 	"reach_count":    {Span, Pointer, Int, Int},
 }

@@ -84,7 +84,7 @@ var cTypes = [numKinds]string{
 	Status: "int ", Bool: "bool ", Int: "int64_t ", Word: "uint64_t ", Text: "const char *", ElemType: "tilego_dtype ",
 	Dims: "const int64_t *", Span: "tilego_span ", Context: "const tilego_context *", Tagged: "tilego_value ",
 	Args: "const tilego_value *", Tensor: "const tilego_tensor *", Address: "void *", Pack: "void **", Code: "tilego_code *",
-	Guard: "tilego_guard *", Packed: "tilego_packed *",
+	Layout: "tilego_layout", Guard: "tilego_guard *", Packed: "tilego_packed *",
 }
 
 // String returns the C that goes before the name of a variable of type t. In memory, a narrow float is its bits.

@@ -26,3 +26,9 @@ func Ramp(out tl.Ptr[int32], where tl.Tensor[int32], n int32, scale float32) {
 	out.Add(i).Mask(i < n).Store(i + 1)
 	out.Add(where.Load(0)).Mask(tl.ProgramID(0) == 0).Store(1)
 }
+
+func Separate(out, same tl.Tensor[int16], apart tl.Tensor[int8]) {
+	tl.AssertApartOrSame(out, same)
+	tl.AssertApart(out, apart)
+	out.Store(same.Load(0, 0)+int16(apart.Load(0, 0, 0)), 0, 0)
+}

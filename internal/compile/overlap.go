@@ -1,22 +1,72 @@
-package ops
+package compile
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
-	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt/report"
 )
+
+// Separation is an [ir.Separation] by the places of the kernel's own parameters.
+type Separation ir.Separation
+
+// Separations returns what k, built as f, demands of its tensors' memory.
+func Separations(k front.Kernel, f *ir.Func) (all []Separation) {
+	from := Origins(k, f)
+	for _, s := range f.Separations {
+		s.Out, s.In = from[s.Out].Param, from[s.In].Param
+		all = append(all, Separation(s))
+	}
+	return all
+}
+
+// Breach says what is wrong with a launch of k that does not keep to s.
+func (s Separation) Breach(k front.Kernel) string {
+	out, in := k.Params()[s.Out].Name, k.Params()[s.In].Name
+	switch {
+	case s.Within:
+		return fmt.Sprintf("elements of %s overlap each other", out)
+	case s.OrSame:
+		return fmt.Sprintf("%s overlaps %s, and is not the same view", out, in)
+	}
+	return fmt.Sprintf("%s overlaps %s", out, in)
+}
+
+func (s Separation) check(k front.Kernel, args []Arg) error {
+	out, in := layoutOf(args[s.Out]), layoutOf(args[s.In])
+	switch {
+	case s.Within && !out.overlapsItself():
+	case !s.Within && (s.OrSame && out.same(in) || !out.overlaps(in)):
+	default:
+		return &report.Failure{Kernel: k.Name(), Pos: s.Pos, Message: s.Breach(k)}
+	}
+	return nil
+}
 
 // layout says where a tensor's elements are.
 type layout struct {
-	address, width int64 // of the first element, in bytes
-	shape, strides []int // in elements
+	address, width int64   // of the first element, in bytes
+	shape, strides []int64 // in elements
 }
 
-func layoutOf[T tilego.Element](t *tilego.Tensor[T]) layout {
-	view := (*device.Tensor)(t).View() // t.Address would keep the memory from the garbage collector
-	return layout{int64(view.Buffer.Address()) + view.Offset, int64(bytesOf[T]()), t.Shape(), t.Strides()}
+func layoutOf(a Arg) layout {
+	return layout{int64(a.Bits), int64(a.Elem.Kind.Bytes()), a.Sizes, a.Strides}
+}
+
+// same reports whether a and b have each element in the same place.
+func (a layout) same(b layout) bool {
+	if a.address != b.address || a.width != b.width || !slices.Equal(a.shape, b.shape) {
+		return false
+	}
+	for axis, size := range a.shape {
+		if size > 1 && a.strides[axis] != b.strides[axis] {
+			return false
+		}
+	}
+	return true
 }
 
 // overlaps reports whether a and b have a byte in common. Comparing their ends would not do: the left and the right
@@ -31,10 +81,10 @@ func (a layout) overlaps(b layout) bool {
 	}
 	e := equation{low: b.address - a.address - a.width + 1, high: b.address - a.address + b.width - 1}
 	for axis, size := range a.shape {
-		e.add(int64(a.strides[axis])*a.width, int64(size-1))
+		e.add(a.strides[axis]*a.width, size-1)
 	}
 	for axis, size := range b.shape {
-		e.add(-int64(b.strides[axis])*b.width, int64(size-1))
+		e.add(-b.strides[axis]*b.width, size-1)
 	}
 	return e.solvable()
 }
@@ -47,7 +97,7 @@ func (a layout) overlapsItself() bool {
 	}
 	for axis := range a.shape {
 		first := layout{0, 1, a.shape[axis+1:], a.strides[axis+1:]}
-		others := layout{int64(a.strides[axis]), 1, slices.Clone(a.shape[axis:]), a.strides[axis:]}
+		others := layout{a.strides[axis], 1, slices.Clone(a.shape[axis:]), a.strides[axis:]}
 		others.shape[0]--
 		if first.overlaps(others) {
 			return true
@@ -56,7 +106,7 @@ func (a layout) overlapsItself() bool {
 	return false
 }
 
-// equation asks for a sum of terms from low to high: a bounded linear Diophantine equation.
+// equation asks for a sum of terms from low to high: a bounded linear Diophantine equation. Exported kernels have a copy in C.
 type equation struct {
 	terms     []term
 	low, high int64
@@ -110,7 +160,7 @@ func (e *equation) search(terms []term, low, high int64) bool {
 	}
 	t := terms[0]
 	rest := reach - t.step*t.most
-	for x := cdiv(max(low-rest, 0), t.step); x <= min(high/t.step, t.most); x++ {
+	for x := (max(low-rest, 0) + t.step - 1) / t.step; x <= min(high/t.step, t.most); x++ {
 		e.steps++
 		if e.steps > maxSteps || e.search(terms[1:], low-x*t.step, high-x*t.step) {
 			return true

@@ -1,4 +1,4 @@
-package ops
+package compile
 
 import (
 	"math/rand/v2"
@@ -14,7 +14,7 @@ func (l layout) bytes(counts map[int64]int) map[int64]int {
 		return counts
 	}
 	for i := range l.shape[0] {
-		layout{l.address + int64(i*l.strides[0])*l.width, l.width, l.shape[1:], l.strides[1:]}.bytes(counts)
+		layout{l.address + i*l.strides[0]*l.width, l.width, l.shape[1:], l.strides[1:]}.bytes(counts)
 	}
 	return counts
 }
@@ -25,7 +25,7 @@ func TestOverlapAgreesWithListingTheBytes(t *testing.T) {
 		l := layout{width: 1 << source.IntN(3)}
 		l.address = 4096 + l.width*source.Int64N(40)
 		for range 1 + source.IntN(3) {
-			l.shape, l.strides = append(l.shape, source.IntN(6)), append(l.strides, source.IntN(41)-20)
+			l.shape, l.strides = append(l.shape, source.Int64N(6)), append(l.strides, source.Int64N(41)-20)
 		}
 		return l
 	}
@@ -45,13 +45,13 @@ func TestOverlapAgreesWithListingTheBytes(t *testing.T) {
 func TestLargeInterleavedViewsAreApart(t *testing.T) {
 	const n = 1 << 20
 	for name, pair := range map[string][2]layout{
-		"halves of rows":       {{0, 4, []int{n, n}, []int{2 * n, 1}}, {4 * n, 4, []int{n, n}, []int{2 * n, 1}}},
-		"one transposed":       {{0, 4, []int{n, n}, []int{2 * n, 1}}, {4 * n, 4, []int{n, n}, []int{1, 2 * n}}},
-		"even and odd columns": {{0, 2, []int{n, n}, []int{2 * n, 2}}, {2, 2, []int{n, n}, []int{2 * n, 2}}},
-		"even and odd rows":    {{0, 4, []int{n, 7}, []int{14, 1}}, {28, 4, []int{n, 7}, []int{14, 1}}},
-		"every other row":      {{0, 4, []int{n, 8}, []int{16, 1}}, {32, 4, []int{n / 2, 8}, []int{32, 1}}},
-		"a column":             {{0, 4, []int{n, 8}, []int{9, 1}}, {32, 4, []int{n}, []int{9}}},
-		"fused heads":          {{0, 2, []int{8, n, 64}, []int{64, 1536, 1}}, {1024, 2, []int{8, n, 64}, []int{64, 1536, 1}}},
+		"halves of rows":       {{0, 4, []int64{n, n}, []int64{2 * n, 1}}, {4 * n, 4, []int64{n, n}, []int64{2 * n, 1}}},
+		"one transposed":       {{0, 4, []int64{n, n}, []int64{2 * n, 1}}, {4 * n, 4, []int64{n, n}, []int64{1, 2 * n}}},
+		"even and odd columns": {{0, 2, []int64{n, n}, []int64{2 * n, 2}}, {2, 2, []int64{n, n}, []int64{2 * n, 2}}},
+		"even and odd rows":    {{0, 4, []int64{n, 7}, []int64{14, 1}}, {28, 4, []int64{n, 7}, []int64{14, 1}}},
+		"every other row":      {{0, 4, []int64{n, 8}, []int64{16, 1}}, {32, 4, []int64{n / 2, 8}, []int64{32, 1}}},
+		"a column":             {{0, 4, []int64{n, 8}, []int64{9, 1}}, {32, 4, []int64{n}, []int64{9}}},
+		"fused heads":          {{0, 2, []int64{8, n, 64}, []int64{64, 1536, 1}}, {1024, 2, []int64{8, n, 64}, []int64{64, 1536, 1}}},
 	} {
 		if pair[0].overlaps(pair[1]) || pair[0].overlapsItself() || pair[1].overlapsItself() {
 			t.Errorf("%s: found an overlap", name)
