@@ -16,6 +16,8 @@ type Package struct {
 	Files      fs.FS
 	Signatures map[string]string // what each kernel's launcher was generated for, by the kernel's name
 	Imported   map[string]string // the source of helpers in other packages, by file name
+	Versions   map[string]string // of the released modules among those, by path
+	Module     string            // that holds the package, if there are Versions
 	Tuning     *string           // a tuning file, if there is one
 
 	once    sync.Once
@@ -62,11 +64,19 @@ type Kernel struct {
 
 // Kernel returns the named kernel. Types are the type parameters that no argument determines.
 func (p *Package) Kernel(name string, options []tilego.Options, types map[string]any) Kernel {
-	p.once.Do(func() { p.err = p.load() })
+	p.once.Do(func() {
+		p.err = p.checkCopies()
+		if p.err != nil {
+			return
+		}
+		if err := p.load(); err != nil {
+			p.err = fmt.Errorf("loading the embedded kernels; run go generate if they have changed: %w", err)
+		}
+	})
 	var chosen tilego.Options
 	switch {
 	case p.err != nil:
-		return Kernel{err: fmt.Errorf("loading the embedded kernels; run go generate if they have changed: %w", p.err)}
+		return Kernel{err: p.err}
 	case p.kernels[name] == nil:
 		return Kernel{err: fmt.Errorf("the embedded source has no kernel %s; run go generate", name)}
 	case p.stale[name] != nil:

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,11 +24,16 @@ func genCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := filepath.Join(append(args, ".")...)
-			text, err := gen.Generate(dir, tuning)
+			outputs, err := gen.Generate(dir, tuning)
 			if err != nil {
 				return err
 			}
-			return updateGenerated(filepath.Join(dir, gen.FileName), text, onlyCheck)
+			for _, path := range slices.Sorted(maps.Keys(outputs)) {
+				if err := updateGenerated(path, outputs[path], onlyCheck); err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&tuning, "tuning", "", "embed this tuning `FILE`, named from the package's folder")

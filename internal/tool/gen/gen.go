@@ -8,7 +8,8 @@
 //
 // The package's own files are embedded, so that the output changes only with a kernel's signature or the set of files.
 // The output records each signature, and a launcher refuses to run once the embedded kernel has another.
-// Files of other packages are out of go:embed's reach, and are copied in as strings.
+// Files of other packages are out of go:embed's reach, and are copied in as strings. A launcher refuses to run
+// once such a copy is old, which helper.go lets it find out.
 package gen
 
 import (
@@ -50,7 +51,9 @@ type file struct {
 	Header, Package string
 	Patterns        []string
 	Imported        map[string]string // as Go literals
-	Tuning          string            // a pattern
+	Versions        map[string]string
+	Module          string
+	Tuning          string // a pattern
 	Launchers       []launcher
 }
 
@@ -66,9 +69,9 @@ func (f file) names() []string {
 	return names
 }
 
-// Generate checks the kernels in the Go and Triton IR files of dir, and returns the text of [FileName].
+// Generate checks the kernels in the Go and Triton IR files of dir, and returns the files to write, by their paths.
 // Tuning is the name of a tuning file in dir or below it, or empty.
-func Generate(dir, tuning string) ([]byte, error) {
+func Generate(dir, tuning string) (map[string][]byte, error) {
 	pkg, err := readPackage(dir)
 	if err != nil {
 		return nil, err
@@ -77,7 +80,7 @@ func Generate(dir, tuning string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := file{Header: Header, Package: pkg.Name, Imported: map[string]string{}}
+	f := file{Header: Header, Package: pkg.Name, Imported: map[string]string{}, Versions: map[string]string{}}
 	f.Launchers, err = launchersOf(bundle.Kernels)
 	if err != nil {
 		return nil, err
@@ -103,14 +106,23 @@ func Generate(dir, tuning string) ([]byte, error) {
 			return nil, fmt.Errorf("%v: %s needs the name %s for itself; rename this one", at, FileName, name)
 		}
 	}
+	outputs, err := f.watchHelpers(dir, bundle.Helpers)
+	if err != nil {
+		return nil, err
+	}
+	outputs[filepath.Join(dir, FileName)], err = fill(fileTemplate, f)
+	return outputs, err
+}
+
+func fill(form string, data any) ([]byte, error) {
 	var text bytes.Buffer
-	if err := template.Must(template.New(FileName).Parse(fileTemplate)).Execute(&text, f); err != nil {
+	if err := template.Must(template.New("").Parse(form)).Execute(&text, data); err != nil {
 		return nil, err
 	}
 	return format.Source(text.Bytes())
 }
 
-// CheckCopies fails if the output in dir has an old copy of another package's file, which its launchers cannot notice.
+// CheckCopies fails if the output in dir has an old copy of another package's file.
 func CheckCopies(dir string) error {
 	path := filepath.Join(dir, FileName)
 	output, _ := os.ReadFile(path) // most folders have none

@@ -14,12 +14,19 @@ import (
 type Sources struct {
 	Files    []string            // the names of the package's own files that the kernels use
 	Imported map[string][]byte   // the files of other packages that they use, by their names in a file system
+	Helpers  map[string]Helper   // the packages of those, by import path
 	Declared map[string]diag.Pos // the names that the given files add to the package's scope
+}
+
+// Helper is a package on disk that kernels import.
+type Helper struct {
+	Name, Dir string
+	Files     []string // that the kernels use
 }
 
 // SourcesNeeded returns the files that the candidates need, in any build.
 func (l *Loader) SourcesNeeded() Sources {
-	b := Sources{Imported: map[string][]byte{}, Declared: map[string]diag.Pos{}}
+	b := Sources{Imported: map[string][]byte{}, Helpers: map[string]Helper{}, Declared: map[string]diag.Pos{}}
 	for name, decls := range l.packages[0].index() {
 		if i := slices.IndexFunc(decls, func(d *declaration) bool { return d.file.listed }); i >= 0 {
 			b.Declared[name] = l.Position(decls[i].Pos())
@@ -39,9 +46,11 @@ func (l *Loader) SourcesNeeded() Sources {
 		name := from.Position(file.Package).File
 		if file.pkg.dir == l.packages[0].dir {
 			own[filepath.Base(name)] = true
-		} else {
-			b.Imported[path.Join(vendor, importPaths[file.pkg.dir], filepath.Base(name))] = from.Sources[name]
+			return
 		}
+		importPath := importPaths[file.pkg.dir]
+		b.Imported[path.Join(vendor, importPath, filepath.Base(name))] = from.Sources[name]
+		b.Helpers[importPath] = Helper{file.pkg.name, file.pkg.dir, append(b.Helpers[importPath].Files, filepath.Base(name))}
 	}
 	for _, pkg := range l.packages {
 		for file := range l.usedFiles(pkg) {
