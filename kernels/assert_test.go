@@ -28,7 +28,7 @@ type sample struct {
 var samples = map[string]sample{
 	"Add":            {tilego.Grid{3}, []any{floats{9}, floats{9}, floats{9}, 4}},
 	"SwiGLU":         {tilego.Grid{2, 3}, []any{floats{3, 9}, floats{3, 9}, floats{3, 9}, 2, 4}},
-	"Softmax":        {tilego.Grid{3}, []any{floats{3, 8}, floats{3, 8}, 8}},
+	"Softmax":        {tilego.Grid{1}, []any{floats{3, 8}, floats{3, 8}, 8}},
 	"SoftmaxRows":    {tilego.Grid{2}, []any{floats{3, 8}, floats{3, 8}, 2, 8}},
 	"SoftmaxLong":    {tilego.Grid{3}, []any{floats{3, 9}, floats{3, 9}, 4}},
 	"LayerNorm":      {tilego.Grid{2}, []any{floats{3, 8}, floats{3, 8}, floats{8}, floats{8}, 0.1, 2, 8}},

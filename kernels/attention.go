@@ -78,7 +78,7 @@ func assertAttention[T tl.Float](out, q, k, v tl.Tensor[T], d, bm tl.Const) {
 	tl.AssertShape("v", v, heads, n, size)
 	tl.AssertShape("out", out, heads, m, size)
 	tl.Assert(n > 0 || min(heads, m, size) == 0, "there are no keys to attend to")
-	tl.AssertGrid(tileCount(q, 1, bm), heads)
+	tl.AssertGrid(tileCount(q.Dim64(1), bm), heads)
 	tl.AssertApartOrSame(out, q)
 	tl.AssertApart(out, k, v)
 }

@@ -13,7 +13,7 @@ func Conv2D[T tl.F16 | tl.BF16 | float32](out, in, weight tl.Tensor[T], padding 
 	}
 	tl.AssertShape("weight", weight, weight.Dim64(0), in.Dim64(1))
 	tl.AssertShape("out", out, in.Dim64(0), weight.Dim64(0), outSize(2), outSize(3))
-	tl.AssertGrid(out.Dim64(0)*out.Dim64(2), tileCount(out, 3, bw), tileCount(out, 1, bo))
+	tl.AssertGrid(out.Dim64(0)*out.Dim64(2), tileCount(out.Dim64(3), bw), tileCount(out.Dim64(1), bo))
 	tl.AssertApart(out, in, weight)
 
 	image, y := tl.ProgramID(0)/out.Dim(2), tl.ProgramID(0)%out.Dim(2)

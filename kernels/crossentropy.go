@@ -11,8 +11,7 @@ func CrossEntropy[T tl.Float](loss tl.Tensor[float32], gradient, logits tl.Tenso
 	tl.AssertGrid(logits.Dim64(0))
 	tl.AssertApartOrSame(gradient, logits)
 	tl.AssertApart(gradient, targets)
-	tl.AssertApart(loss, gradient, logits)
-	tl.AssertApart(loss, targets)
+	tl.AssertApart(loss, gradient, logits, targets)
 
 	row := tl.ProgramID(0)
 	in, out := logits.At(row), gradient.At(row).Tiles(block)

@@ -6,7 +6,7 @@ import "github.com/tilego/tilego/tl"
 func Add[T tl.Number](out, x, y tl.Tensor[T], block tl.Const) {
 	tl.AssertShape("y", y, x.Dim64(0))
 	tl.AssertShape("out", out, x.Dim64(0))
-	tl.AssertGrid(tileCount(x, 0, block))
+	tl.AssertGrid(tileCount(x.Dim64(0), block))
 	tl.AssertApartOrSame(out, x, y)
 
 	i := tl.ProgramID(0)
@@ -17,7 +17,7 @@ func Add[T tl.Number](out, x, y tl.Tensor[T], block tl.Const) {
 func SwiGLU[T tl.Float](out, gate, up tl.Tensor[T], rows, cols tl.Const) {
 	tl.AssertShape("up", up, gate.Dim64(0), gate.Dim64(1))
 	tl.AssertShape("out", out, gate.Dim64(0), gate.Dim64(1))
-	tl.AssertGrid(tileCount(gate, 0, rows), tileCount(gate, 1, cols))
+	tl.AssertGrid(tileCount(gate.Dim64(0), rows), tileCount(gate.Dim64(1), cols))
 	tl.AssertApartOrSame(out, gate, up)
 
 	i, j := tl.ProgramID(0), tl.ProgramID(1)

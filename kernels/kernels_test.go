@@ -106,6 +106,9 @@ func TestSoftmax(t *testing.T) {
 	softmax[tilego.F16](c, [3]int{5, 781, 781})
 	softmax[tilego.F16](c, [3]int{2, 4096, 4096})
 
+	x := tilegotest.Random[float32](1, 7, 40)
+	c.check("fewer programs than rows", tilego.Grid{3}, output[float32](eachRow(x.Float64s(), 40, reference.Softmax), 7, 40), x, 64)
+
 	inf := float32(math.Inf(1))
 	extremes := tilegotest.Values([]float32{1e30, 1e30, -inf, -1e30, -inf, -1e30}, 2, 3)
 	c.check("extremes", tilego.Grid{2}, output[float32]([]float64{0.5, 0.5, 0, 0.5, 0, 0.5}, 2, 3), extremes, 4)

@@ -5,7 +5,8 @@ import "github.com/tilego/tilego/tl"
 // RMSNorm divides each row of in, which has at most width columns, by its root mean square, and then multiplies it by
 // the vector weight. Its grid is {⌈in.Dim(0)/rows⌉}.
 func RMSNorm[T tl.Float](out, in, weight tl.Tensor[T], epsilon float32, rows, width tl.Const) {
-	assertWholeRows(out, in, rows, width)
+	assertWholeRows(out, in, width)
+	tl.AssertGrid(tileCount(in.Dim64(0), rows))
 	tl.AssertShape("weight", weight, in.Dim64(1))
 	tl.AssertApart(out, weight)
 

@@ -11,7 +11,7 @@ func RoPE[T tl.Float](out, in tl.Tensor[T], positions tl.Tensor[int32], base flo
 	tl.AssertShape("in", in, in.Dim64(0), in.Dim64(1), int64(d))
 	tl.AssertShape("out", out, in.Dim64(0), in.Dim64(1), int64(d))
 	tl.AssertShape("positions", positions, in.Dim64(0))
-	tl.AssertGrid(in.Dim64(0), tileCount(in, 1, heads))
+	tl.AssertGrid(in.Dim64(0), tileCount(in.Dim64(1), heads))
 	tl.AssertApartOrSame(out, in)
 	tl.AssertApart(out, positions)
 

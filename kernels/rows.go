@@ -5,7 +5,8 @@ import "github.com/tilego/tilego/tl"
 // LayerNorm gives each row of in, which has at most width columns, a mean of 0 and a variance of 1, and then multiplies
 // it by the vector weight and adds the vector bias. Its grid is {⌈in.Dim(0)/rows⌉}.
 func LayerNorm[T tl.Float](out, in, weight, bias tl.Tensor[T], epsilon float32, rows, width tl.Const) {
-	assertWholeRows(out, in, rows, width)
+	assertWholeRows(out, in, width)
+	tl.AssertGrid(tileCount(in.Dim64(0), rows))
 	tl.AssertShape("weight", weight, in.Dim64(1))
 	tl.AssertShape("bias", bias, in.Dim64(1))
 	tl.AssertApart(out, weight, bias)
@@ -22,7 +23,8 @@ func LayerNorm[T tl.Float](out, in, weight, bias tl.Tensor[T], epsilon float32, 
 // CumSum sets each row of out to the running sums of that of in, which has at most width columns.
 // Its grid is {⌈in.Dim(0)/rows⌉}.
 func CumSum[T tl.Number](out, in tl.Tensor[T], rows, width tl.Const) {
-	assertWholeRows(out, in, rows, width)
+	assertWholeRows(out, in, width)
+	tl.AssertGrid(tileCount(in.Dim64(0), rows))
 	i := tl.ProgramID(0)
 	out.Tiles(rows, width).Store(tl.CumSum(in.Tiles(rows, width).Load(i, 0), 1), i, 0)
 }

@@ -2,18 +2,22 @@ package kernels
 
 import "github.com/tilego/tilego/tl"
 
-// Softmax normalises each row of in, which has at most width columns. Its grid is {in.Dim(0)}.
+// Softmax normalises each row of in, which has at most width columns. The programs share out the rows, so any grid
+// of one axis will do. {in.Dim(0)} is the usual one.
 func Softmax[T tl.Float](out, in tl.Tensor[T], width tl.Const) {
-	assertWholeRows(out, in, 1, width)
-	row := tl.ProgramID(0)
-	x := loadLogits(in.Tiles(1, width), int64(tl.Cols(width)) < in.Dim64(1), row, 0)
-	e := tl.Exp(x - tl.ReduceMax(x, 1))
-	out.Tiles(1, width).Store(T(e/tl.ReduceSum(e, 1)), row, 0)
+	assertWholeRows(out, in, width)
+	tl.AssertGrid(min(in.Dim64(0), 1))
+	for row := tl.ProgramID(0); row < in.Dim(0); row += tl.NumPrograms(0) {
+		x := loadLogits(in.Tiles(1, width), int64(tl.Cols(width)) < in.Dim64(1), row, 0)
+		e := tl.Exp(x - tl.ReduceMax(x, 1))
+		out.Tiles(1, width).Store(T(e/tl.ReduceSum(e, 1)), row, 0)
+	}
 }
 
 // SoftmaxRows is Softmax with several rows a program, which suits short rows. Its grid is {⌈in.Dim(0)/rows⌉}.
 func SoftmaxRows[T tl.Float](out, in tl.Tensor[T], rows, width tl.Const) {
-	assertWholeRows(out, in, rows, width)
+	assertWholeRows(out, in, width)
+	tl.AssertGrid(tileCount(in.Dim64(0), rows))
 	i := tl.ProgramID(0)
 	x := loadLogits(in.Tiles(rows, width), int64(tl.Cols(width)) < in.Dim64(1), i, 0)
 	e := tl.Exp(x - tl.ReduceMax(x, 1))

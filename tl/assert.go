@@ -1,9 +1,16 @@
 package tl
 
+// AnyTensor is a [Tensor] of any type of element. A parameter of a kernel cannot have this type.
+type AnyTensor interface{ isTensor() }
+
+func (Tensor[T]) isTensor() {}
+
+func sizeOf(t AnyTensor, axis Const) int64 { panic(notKernel) }
+
 // AssertShape asserts that t has the given sizes along its first axes. The error calls it by the given name.
-func AssertShape[T Element](name string, t Tensor[T], sizes ...int64) {
+func AssertShape(name string, t AnyTensor, sizes ...int64) {
 	for axis, want := range sizes {
-		size := t.Dim64(Const(axis))
+		size := sizeOf(t, Const(axis))
 		Assert(size == want, "%s has size %d along axis %d, want %d", name, size, axis, want)
 	}
 }
@@ -24,7 +31,7 @@ func AssertGrid(least ...int64) {
 // AssertApart refuses a launch in which out shares an element with one of the inputs, or with itself at another index.
 // The tensors are parameters of the kernel. Views that interleave, such as the halves of a matrix, are apart.
 // It costs the kernel nothing, and applies whether or not a program reaches it.
-func AssertApart[T, U Element](out Tensor[T], inputs ...Tensor[U]) { panic(notKernel) }
+func AssertApart(out AnyTensor, inputs ...AnyTensor) { panic(notKernel) }
 
 // AssertApartOrSame is [AssertApart] for a kernel that can work in place: an input may also be the very same view as out.
-func AssertApartOrSame[T Element](out Tensor[T], inputs ...Tensor[T]) { panic(notKernel) }
+func AssertApartOrSame(out AnyTensor, inputs ...AnyTensor) { panic(notKernel) }

@@ -45,6 +45,7 @@ var intrinsics = map[string]Func{
 	"PTX":          inlinePTX(true),
 	"VolatilePTX":  inlinePTX(false),
 
+	"sizeOf":            sizeOf,
 	"AssertApart":       assertApart(false),
 	"AssertApartOrSame": assertApart(true),
 

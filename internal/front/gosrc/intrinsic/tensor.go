@@ -94,6 +94,22 @@ func dim64(c *Call) sym.Value {
 	return sym.SignedOf(t.Sizes[axis])
 }
 
+// sizeOf is Dim64 of a tl.AnyTensor.
+func sizeOf(c *Call) sym.Value {
+	method, callee := *c, *c.Callee
+	callee.Receiver = anyTensor(c, c.Args[0])
+	method.Callee, method.Args = &callee, c.Args[1:]
+	return dim64(&method)
+}
+
+// anyTensor refuses what else has the methods of a tensor: a pointer to one, or a struct that embeds one.
+func anyTensor(c *Call, v sym.Value) sym.Value {
+	if c.handle(v).Form != sym.TensorForm {
+		c.Failf("%s takes a tensor itself, not a struct or a pointer that holds one", c.Name)
+	}
+	return v
+}
+
 func stride(c *Call) sym.Value {
 	t, axis := tensorAxis(c)
 	return sym.SignedOf(t.Strides[axis])
@@ -170,7 +186,7 @@ func assertApart(orSame bool) Func {
 
 // tensorParam returns the place of a tensor's base among the parameters.
 func tensorParam(c *Call, v sym.Value) int {
-	t, params := sym.TensorIn(c.handle(v)), c.Func.Body.Params
+	t, params := sym.TensorIn(anyTensor(c, v)), c.Func.Body.Params
 	i := slices.Index(params, t.Base.Address)
 	own := slices.Concat(t.Sizes, t.Strides)
 	if i < 0 || len(t.Fixed) > 0 || !t.Origin.IsParam || !slices.Equal(own, params[i+1:min(i+1+len(own), len(params))]) {

@@ -33,7 +33,7 @@ type Tensor struct {
 
 // AsValue returns t as a value.
 func (t Tensor) AsValue() Value {
-	return Value{Form: tensorForm, Parts: []Value{PointerOf(t.Base), ListOf(t.Sizes), ListOf(t.Strides), ListOf(t.Fixed)}, Static: t.Origin}
+	return Value{Form: TensorForm, Parts: []Value{PointerOf(t.Base), ListOf(t.Sizes), ListOf(t.Strides), ListOf(t.Fixed)}, Static: t.Origin}
 }
 
 // TensorIn undoes AsValue.

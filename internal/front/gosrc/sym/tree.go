@@ -68,9 +68,9 @@ func (e *emitter) Zip(a, b Value, what string, combine func(x, y Value) Value) V
 	switch {
 	case a.Form == PoisonForm || b.Form == PoisonForm:
 		panic(BadStatement)
-	case a.Form == NilForm && (b.Form == PointerForm || b.Form == tensorForm || b.Form == TilesForm):
+	case a.Form == NilForm && (b.Form == PointerForm || b.Form == TensorForm || b.Form == TilesForm):
 		a = e.zeroLike(b)
-	case b.Form == NilForm && (a.Form == PointerForm || a.Form == tensorForm || a.Form == TilesForm):
+	case b.Form == NilForm && (a.Form == PointerForm || a.Form == TensorForm || a.Form == TilesForm):
 		b = e.zeroLike(a)
 	}
 	if problem := Mismatch(a, b); problem != "" {

@@ -17,7 +17,7 @@ const (
 	RecordForm               // a struct, an array or the results of a call
 	ListForm                 // a slice, whose length is known when compiling
 	PointerForm              // a tl.Ptr
-	tensorForm               // a tl.Tensor
+	TensorForm               // a tl.Tensor
 	TilesForm                // a tl.Tiles
 	FunctionForm             // static is a *closure
 	StringForm               // static is a string
@@ -80,7 +80,7 @@ func (v Value) With(other *ir.Value) Value { return NumberOf(v.Number.With(other
 // Mismatch says how two values differ in what must be known when compiling.
 func Mismatch(a, b Value) string {
 	switch form := max(a.Form, b.Form); {
-	case a.Form == tensorForm && b.Form == tensorForm:
+	case a.Form == TensorForm && b.Form == TensorForm:
 		if len(TensorIn(a).Sizes) == len(TensorIn(b).Sizes) && len(TensorIn(a).Fixed) == len(TensorIn(b).Fixed) {
 			return ""
 		}
