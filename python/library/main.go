@@ -67,7 +67,18 @@ func tilego_open(name *C.char) *C.char {
 
 //export tilego_wait
 func tilego_wait(dev C.uintptr_t, stream C.uint64_t) *C.char {
-	return answer(func(*reply) error { return object[*plugin.Device](dev).Wait(uint64(stream)) })
+	return answer(func(r *reply) (err error) {
+		r.Pending, err = object[*plugin.Device](dev).Wait(uint64(stream))
+		return err
+	})
+}
+
+//export tilego_abandon
+func tilego_abandon(dev C.uintptr_t, stream C.uint64_t) *C.char {
+	return answer(func(*reply) error {
+		object[*plugin.Device](dev).Abandon(uint64(stream))
+		return nil
+	})
 }
 
 //export tilego_check

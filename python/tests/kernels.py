@@ -53,3 +53,9 @@ def fast_tanh(x: tl.tensor) -> None:
 @triton.jit
 def lane_id(out: tl.tensor) -> None:
     tl.store(out, tl.inline_asm_elementwise("mov.u32 $0, %laneid;", "=r", [], tl.int32, is_pure=True, pack=1))
+
+
+@triton.jit
+def count_forever(rounds: tl.tensor) -> None:
+    while tl.atomic_add(rounds, 1) >= 0:
+        pass

@@ -11,6 +11,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import kernels
 import tilego_triton
+from tilego_triton import _library
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64, torch.uint8])
@@ -43,6 +44,16 @@ def test_one_kernel_takes_descriptors_with_either_padding(device: str) -> None:
         tiles = TensorDescriptor.from_tensor(out, [4, 8]), TensorDescriptor.from_tensor(src, [4, 8], padding)
         kernels.copy_tiles[(2, 2)](*tiles)
         torch.testing.assert_close(out, want, equal_nan=True)
+
+
+@pytest.mark.skipif(not hasattr(TensorDescriptor, "round_f32_to_tf32"), reason="a later Triton added it")
+def test_a_descriptor_rounds_to_tf32(device: str) -> None:
+    row = [1 + 2**-11, 1 + 3 * 2**-11, -1 - 2**-11 - 2**-23, 3.4028e38, math.inf, math.nan, 0, 1]
+    src, out = torch.tensor([row] * 4), torch.zeros(4, 8)
+    tiles = TensorDescriptor.from_tensor(out, [4, 8]), TensorDescriptor.from_tensor(src, [4, 8], "zero", True)
+    kernels.copy_tiles[(1, 1)](*tiles)
+    want = torch.tensor([[1, 1 + 2**-9, -1 - 2**-10, math.inf, math.inf, math.nan, 0, 1]] * 4)
+    torch.testing.assert_close(out, want, rtol=0, atol=0, equal_nan=True)
 
 
 def test_autotune(device: str) -> None:
@@ -128,8 +139,20 @@ def test_launches_follow_the_current_stream() -> None:
 
 
 def test_unknown_device() -> None:
+    tilego_triton.enable("abacus")
+    x = torch.ones(2)
     with pytest.raises(tilego_triton.TilegoError, match='unknown device "abacus"'):
-        tilego_triton.enable("abacus")
+        kernels.add[(1,)](x, x, x, 2, 2)
+    tilego_triton.disable()
+
+
+def test_a_later_triton_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
+    text = "tt.func public @k() { tt.novelty }"
+    with pytest.raises(tilego_triton.TilegoError, match=r'unknown op "tt\.novelty"$'):
+        _library.check("k", text)
+    monkeypatch.setattr(triton, "__version__", "3.10.0")
+    with pytest.raises(tilego_triton.TilegoError, match=r"This is Triton 3\.10\.0"):
+        _library.check("k", text)
 
 
 def run(script: str, **variables: str) -> str:
@@ -153,6 +176,62 @@ os.wait()
 print(x.tolist())
 """
     assert run(script, TILEGO_TRITON="cpu") == "True\n[2.0, 2.0]\n"
+
+
+def test_a_worker_forked_before_the_first_launch_can_launch() -> None:
+    script = """
+import os, kernels, torch, triton
+driver = triton.runtime.driver.active
+driver.get_current_target(), driver.utils.get_device_properties(0)
+x = torch.ones(2)
+if os.fork() == 0:
+    kernels.add[(1,)](x, x, x, 2, 2)
+    print(x.tolist(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run(script, TILEGO_TRITON="cpu") == "[2.0, 2.0]\n"
+
+
+def test_ctrl_c_stops_a_kernel() -> None:
+    script = """
+import os, signal, threading, time, kernels, torch
+rounds = torch.zeros(1, dtype=torch.int64)
+def interrupt():
+    while rounds.item() == 0:
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=interrupt).start()
+try:
+    kernels.count_forever[(1,)](rounds)
+except KeyboardInterrupt:
+    before, x = rounds.item(), torch.ones(2)
+    kernels.add[(1,)](x, x, x, 2, 2)
+    print(rounds.item() == before, x.tolist())
+"""
+    assert run(script, TILEGO_TRITON="cpu") == "True [2.0, 2.0]\n"
+
+
+def test_a_compiled_model_trains_to_the_same_losses(tmp_path: Path) -> None:
+    script = """
+import copy, torch, tilego_triton._library
+from torch import nn
+torch.manual_seed(0)
+model = nn.Sequential(nn.Linear(20, 33), nn.LayerNorm(33), nn.GELU(), nn.Linear(33, 5), nn.LogSoftmax(1))
+x, labels = torch.randn(24, 20), torch.arange(24) % 5
+def losses(model):
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.5)
+    for _ in range(4):
+        optimiser.zero_grad()
+        loss = nn.functional.nll_loss(model(x), labels)
+        loss.backward()
+        optimiser.step()
+        yield loss.item()
+compiled = torch.compile(copy.deepcopy(model), fullgraph=True, options={"cpu_backend": "triton"})
+torch.testing.assert_close(list(losses(compiled)), list(losses(model)), rtol=1e-4, atol=0)
+print(tilego_triton._library.open_device.cache_info().currsize)
+"""
+    assert run(script, TILEGO_TRITON="cpu", TORCHINDUCTOR_CACHE_DIR=str(tmp_path)) == "1\n"
 
 
 def test_installed_but_off() -> None:

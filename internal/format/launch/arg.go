@@ -22,9 +22,10 @@ type Arg struct {
 	Buffer string `json:"buffer,omitempty"` // of a pointer or a descriptor
 	Offset int64  `json:"offset,omitempty"` // in bytes
 
-	Shape   []int64 `json:"shape,omitempty"`   // of a descriptor, as are the next two
+	Shape   []int64 `json:"shape,omitempty"`   // of a descriptor, as are the rest
 	Strides []int64 `json:"strides,omitempty"` // in elements
 	Padding string  `json:"padding,omitempty"` // "zero" or "nan"
+	TF32    bool    `json:"round_f32_to_tf32,omitempty"`
 }
 
 var elems = map[string]front.Elem{

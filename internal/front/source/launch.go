@@ -15,11 +15,9 @@ func Recorded(f *launch.File, unoptimised bool) (front.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := ttir.Options{NoFusion: !f.Fusion}
+	options := ttir.Options{NoFusion: !f.Fusion, Descriptors: map[int]ttir.Descriptor{}}
 	for i, arg := range f.Args {
-		if arg.Padding == "nan" {
-			options.NaNPadded = append(options.NaNPadded, i)
-		}
+		options.Descriptors[i] = ttir.Descriptor{NaN: arg.Padding == "nan", TF32: arg.TF32}
 	}
 	kernels, err := ttir.Parse(name, text, options)
 	if err != nil {

@@ -51,7 +51,7 @@ func (m *module) lowerKernel(f *syntax.Function) *kernel {
 		}
 		used[name] = true
 
-		param, parts, taken := addParam(l, name, rest, slices.Contains(m.options.NaNPadded, len(k.params)))
+		param, parts, taken := addParam(l, name, rest, m.options.Descriptors[len(k.params)])
 		k.params, args, rest = append(k.params, param), append(args, parts...), rest[taken:]
 	}
 	l.inline(&frame{Function: f, kernel: true}, args)
@@ -60,7 +60,7 @@ func (m *module) lowerKernel(f *syntax.Function) *kernel {
 }
 
 // addParam adds the first of params to the kernel. It returns the parts that stand for it, and for as many as it takes.
-func addParam(l *lowerer, name string, params []syntax.Param, padNaN bool) (described front.Param, parts []*ir.Value, taken int) {
+func addParam(l *lowerer, name string, params []syntax.Param, d Descriptor) (described front.Param, parts []*ir.Value, taken int) {
 	t := params[0].Type
 	if t.Class == syntax.BlockPointer || t.IR.IsTile() {
 		l.fail("the parameter %.40s is %v, but a kernel takes only scalars, pointers and tensor descriptors", name, t)
@@ -88,7 +88,7 @@ func addParam(l *lowerer, name string, params []syntax.Param, padNaN bool) (desc
 		parts = append(parts, l.Func.AddParam(name+".stride", ir.Scalar(ir.I64)))
 	}
 	layout := slices.Clone(parts[1:])
-	parts = append(parts, paddingOf(l, t, padNaN))
+	parts = append(parts, readingOf(l, t, d)...)
 	if !spellsLayout(params[1:], t.Rank()) {
 		return described, parts, 1
 	}

@@ -24,6 +24,9 @@ var (
 
 func accessFlags(op instance) (flags ir.Flags) {
 	cache, evict := op.choice("cache", cacheModifiers), op.choice("evict", evictions)
+	if policy := op.Attrs.Get("cachePolicy").Items; policy != nil {
+		cache, evict = policy.Get("cache_modifier").Choice(op.Pos, cacheModifiers), policy.Get("eviction_policy").Choice(op.Pos, evictions)
+	}
 	if cache == "cs" || evict == "evict_first" {
 		flags |= ir.Streaming
 	}
@@ -93,4 +96,41 @@ func atomic(l *lowerer, op instance) *ir.Value {
 func compareAndSwap(l *lowerer, op instance) *ir.Value {
 	expected, x := toMemory(l, op.args[0], op.args[1]), toMemory(l, op.args[0], op.args[2])
 	return fromMemory(l, op.args[0], l.Value(ir.OpCAS, x.Type, ordering(op), l.plain(op.args[0]), expected, x, maskOf(l, op, 3)))
+}
+
+// readAtomically returns the bits at some pointers, by an update that leaves them as they are.
+func readAtomically(l *lowerer, op instance, mask *ir.Value) *ir.Value {
+	p := l.plain(op.args[0])
+	if p.Type.Elem != ir.Ptr {
+		l.fail("needs a pointer, not %v", op.args[0].typ)
+	}
+	bits := p.Type
+	bits.Pointee = ir.IntKind(bits.Pointee.Bits())
+	how := ordering(op)
+	how.Update = ir.Or
+	return retype(l, l.Value(ir.OpAtomic, bits.Loaded(), how, retype(l, p, bits), l.Int(bits.Loaded(), 0), mask), p.Type.Loaded())
+}
+
+func atomicLoad(l *lowerer, op instance) *ir.Value {
+	return fromMemory(l, op.args[0], readAtomically(l, op, maskOf(l, op, 1)))
+}
+
+func atomicStore(l *lowerer, op instance) {
+	how, x := ordering(op), toMemory(l, op.args[0], op.args[1])
+	how.Update = ir.Exchange
+	l.Value(ir.OpAtomic, x.Type, how, l.plain(op.args[0]), x, maskOf(l, op, 2))
+}
+
+// poll waits until each element has been seen with its expected value.
+func poll(l *lowerer, op instance) *ir.Value {
+	if len(op.args) > 2 {
+		l.fail("cannot have a timeout, since tilego's kernels have no clock")
+	}
+	expected, all := toMemory(l, op.args[0], op.args[1]), maskOf(l, op, 2)
+	try := func(state []*ir.Value) []*ir.Value {
+		pending := l.Arith(ir.OpAnd, state[0], l.Cmp(ir.Ne, readAtomically(l, op, state[0]), expected))
+		return []*ir.Value{l.ReduceAll(ir.OpOr, pending), pending}
+	}
+	l.While([]*ir.Value{all}, try, func(state []*ir.Value) []*ir.Value { return state })
+	return all
 }

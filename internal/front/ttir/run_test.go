@@ -41,6 +41,17 @@ func TestDescriptorParameters(t *testing.T) {
 	})
 }
 
+func TestWhatTriton39Added(t *testing.T) {
+	inEveryForm(t, "recent", func(t *testing.T, k *tilego.Kernel) {
+		tilegotest.CheckOn(t, tilegotest.Devices(t), k, tilego.Grid{1}, tilegotest.Zeros[float32](4).Want([]float64{0, 4, -1, -8}),
+			tilegotest.Zeros[int32](4).Want([]float64{1, 2, 3, 0}), tilegotest.Values([]float32{2}).Want([]float64{2.5}),
+			tilegotest.Values([]float32{2, -4, 8, 16}))
+	})
+	if text := listing(t, sample(t, "recent.kernel")); !strings.Contains(text, "volatile") {
+		t.Errorf("the load with .cv is not volatile:\n%s", text)
+	}
+}
+
 // The launch works out a size that comes from parameters and the grid, and so GPUs can copy such tiles in bulk.
 func TestComputedSize(t *testing.T) {
 	t.Parallel()

@@ -173,6 +173,7 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 
 		"ub.poison":        general(": R", 0, 1, poison),
 		"gpu.barrier":      effect("{}", 0, barrier),
+		"ttg.barrier":      effect("$addrSpace {}", 0, barrier),
 		"llvm.intr.assume": effect("% : T0", 1, assume),
 
 		"tt.call":             general("$callee ( %* ) : (T)->R", 0, syntax.AnyNumber, call).orMore(),
@@ -182,6 +183,10 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"tt.print":            effect("$prefix {}", 0, printLine).orMore().then(syntax.ReadPrintOperands),
 		"tt.assert":           effect("% , $message : T0", 1, assert),
 
+		// A launch starts only once the one before it has ended, so there is nothing to wait for or to allow.
+		"tt.grid_dependency_wait":              effect("{}", 0, func(*lowerer, instance) {}),
+		"tt.grid_dependency_launch_dependents": effect("{}", 0, func(*lowerer, instance) {}),
+
 		"tt.int_to_ptr":             mapping(bitcast),
 		"tt.ptr_to_int":             mapping(bitcast),
 		"tt.bitcast":                mapping(bitcast),
@@ -189,6 +194,7 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"tt.clampf":                 onFloats(3, clamp),
 		"tt.precise_sqrt":           onFloats(1, direct(ir.OpSqrt)),
 		"tt.precise_divf":           onFloats(2, direct(ir.OpDiv)),
+		"tt.approx_divf":            onFloats(2, approximate(ir.OpDiv)),
 		"tt.mulhiui":                onInts(2, direct(ir.OpUMulHi)),
 		"tt.extern_elementwise":     simple("%* : (T)->R", 1, extern).orMore(),
 		"tt.elementwise_inline_asm": general("$asm_string {}", 0, syntax.AnyNumber, asm).orMore().then(syntax.ReadAsmOperands),
@@ -220,6 +226,10 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"tt.store":      effect("%* : T0", 2, store).upTo(3),
 		"tt.atomic_rmw": simple("$atomic_rmw_op , $sem , $scope , %* : (T)->R", 2, atomic).upTo(3),
 		"tt.atomic_cas": simple("$sem , $scope , %* : (T)->R", 3, compareAndSwap),
+
+		"tt.atomic_load":  simple("$sem , $scope , %* : (T)->R", 1, atomicLoad).upTo(2),
+		"tt.atomic_store": effect("$sem , $scope , %* : T0", 2, atomicStore).upTo(3),
+		"tt.atomic_poll":  simple("$sem , $scope , % , %", 2, poll).upTo(3).then(syntax.ReadPollTypes),
 
 		"tt.make_tensor_ptr":        general("% , [ %* ] , [ %* ] , [ %* ] : R", 4, 1, makeBlockPointer).orMore(),
 		"tt.advance":                general("% , [ %* ] : T0R", 2, 1, advance).orMore(),

@@ -1,4 +1,4 @@
-// Package ttir reads Triton IR, as Triton 3.6 prints it before or after its own passes, into tile IR.
+// Package ttir reads Triton IR, as Triton 3.6 to 3.9 print it before or after their own passes, into tile IR.
 //
 // Package syntax parses the text to a tree. One table here gives each op's syntax, counts and lowering. Lowering
 // puts every op that it emits through the tile IR's own type rules, so Triton's are not written a second time, and a
@@ -33,8 +33,14 @@ const (
 
 // Options are what Triton decides outside the IR.
 type Options struct {
-	NoFusion  bool  // never fuse a multiply with an add
-	NaNPadded []int // the indices in Params of the tensor descriptors that read NaN outside, instead of zero
+	NoFusion    bool               // never fuse a multiply with an add
+	Descriptors map[int]Descriptor // by index in Params
+}
+
+// Descriptor says how a tensor descriptor reads.
+type Descriptor struct {
+	NaN  bool // stands outside the tensor, instead of zero
+	TF32 bool // an f32 is rounded to the nearest with ten bits of mantissa
 }
 
 // Parse returns the public functions of a file. An error is a *diag.Error.

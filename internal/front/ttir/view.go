@@ -120,7 +120,27 @@ func makeDescriptor(l *lowerer, op instance) []*ir.Value {
 	t := op.Types[0]
 	wantClass(l, t, syntax.Descriptor)
 	parts := append(baseOf(l, op, t), indicesOf(l, op.args[1:], 2*t.Rank())...)
-	return append(parts, paddingOf(l, t, op.choice("padding", paddings) == "nan"))
+	return append(parts, readingOf(l, t, Descriptor{NaN: op.choice("padding", paddings) == "nan"})...)
+}
+
+// readingOf returns a descriptor's last two parts: whether it rounds, and its padding.
+func readingOf(l *lowerer, t *syntax.Type, d Descriptor) []*ir.Value {
+	return []*ir.Value{l.Bool(ir.Shape{}, d.TF32), paddingOf(l, t, d.NaN)}
+}
+
+// roundedBy returns what descriptor d makes of the numbers that it has read.
+func roundedBy(l *lowerer, d value, x *ir.Value) *ir.Value {
+	rounds := d.parts[len(d.parts)-2]
+	if n, known := rounds.ConstInt(); x.Type.Elem != ir.F32 || known && n == 0 {
+		return x
+	}
+	const dropped, exponent = 13, 0x7f800000
+	bits := l.Convert(ir.OpBitcast, x, ir.I32)
+	with := func(code ir.Code, v *ir.Value, n int64) *ir.Value { return l.Arith(code, v, l.Int(v.Type, n)) }
+	half := with(ir.OpAdd, with(ir.OpAnd, with(ir.OpLShr, bits, dropped), 1), 1<<(dropped-1)-1) // ties go to even
+	nearest := l.Convert(ir.OpBitcast, with(ir.OpAnd, l.Arith(ir.OpAdd, bits, half), -1<<dropped), ir.F32)
+	finite := l.Cmp(ir.Ne, with(ir.OpAnd, bits, exponent), l.Int(bits.Type, exponent))
+	return l.Select(l.Arith(ir.OpAnd, finite, l.Broadcast(rounds, x.Type.Shape)), nearest, x)
 }
 
 // descriptorAccess describes a tile of the given shape, which may lack leading axes of size 1 of the descriptor's own.
@@ -136,7 +156,7 @@ func descriptorAccess(l *lowerer, d value, offsets []value, tile ir.Shape) ir.Vi
 
 func descriptorLoad(l *lowerer, op instance) *ir.Value {
 	d, shape := op.args[0], op.Result().Shape
-	return l.Reshape(viewLoad(l, op, descriptorAccess(l, d, op.args[1:], shape), d.parts[len(d.parts)-1]), shape)
+	return l.Reshape(roundedBy(l, d, viewLoad(l, op, descriptorAccess(l, d, op.args[1:], shape), d.parts[len(d.parts)-1])), shape)
 }
 
 func descriptorWrite(l *lowerer, op instance) (ir.ViewAccess, *ir.Value) {
@@ -206,7 +226,7 @@ func rowPointers(l *lowerer, op instance) (pointers, mask *ir.Value) {
 func descriptorGather(l *lowerer, op instance) *ir.Value {
 	pointers, mask := rowPointers(l, op)
 	d := op.args[0]
-	return fromMemory(l, d, l.Load(pointers, mask, l.Broadcast(d.parts[len(d.parts)-1], pointers.Type.Shape)))
+	return roundedBy(l, d, fromMemory(l, d, l.Load(pointers, mask, l.Broadcast(d.parts[len(d.parts)-1], pointers.Type.Shape))))
 }
 
 func descriptorScatter(l *lowerer, op instance) {

@@ -6,12 +6,12 @@
 //	stream, grid x, y, z, then for each argument
 //	a scalar:      an integer's bits, or a float as a float64
 //	a pointer:     its address, then the address and the size of its tensor's storage
-//	a descriptor:  those three, 1 if it pads with NaN, its sizes, its strides
+//	a descriptor:  those three, its flags, its sizes, its strides
 //
 // The storage tells the compiler which arguments may overlap, and the interpreter and the simulator where memory ends.
 // A loop tends to repeat its launches word for word, so checked calls are kept by their words.
 //
-// Devices that compute on the host finish before a launch returns, as PyTorch's CPU ops do. A GPU queues the launch on
+// Devices that compute on the host finish before a launch returns to its user, as PyTorch's CPU ops do. A GPU queues the launch on
 // PyTorch's stream, and is waited for only if the kernel prints or asserts.
 package plugin
 
@@ -21,6 +21,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
@@ -29,8 +30,10 @@ import (
 	"github.com/tilego/tilego/internal/front/source"
 )
 
-// maxCalls is how many checked launches a kernel keeps.
-const maxCalls = 256
+const (
+	maxCalls = 256                    // checked launches that a kernel keeps
+	patience = 100 * time.Millisecond // of one wait, during which Python cannot handle Ctrl-C
+)
 
 // Device is a device with the streams that Python has named.
 type Device struct {
@@ -68,13 +71,40 @@ func (d *Device) stream(handle uint64) (s *device.Stream, err error) {
 	return s, err
 }
 
-// Wait waits for a stream, prints what its kernels printed, and returns their first failure.
-func (d *Device) Wait(stream uint64) error {
+// Wait waits a moment for a stream, and reports whether it is still busy. If not, it prints what its kernels printed,
+// and returns their first failure.
+func (d *Device) Wait(stream uint64) (pending bool, err error) {
 	s, err := d.stream(stream)
 	if err != nil {
-		return err
+		return false, err
 	}
-	return s.Wait(context.Background())
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := s.Wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		return false, err
+	}
+	return true, nil
+}
+
+func (d *Device) finish(stream uint64) (err error) {
+	for pending := true; pending; {
+		pending, err = d.Wait(stream)
+	}
+	return err
+}
+
+// Abandon stops the work of a stream on the host. A GPU cannot be stopped.
+func (d *Device) Abandon(stream uint64) {
+	if !d.OnHost() {
+		return
+	}
+	d.mu.Lock()
+	s := d.streams[stream]
+	delete(d.streams, stream)
+	d.mu.Unlock()
+	if s != nil {
+		_ = s.Close() // says only that it was abandoned
+	}
 }
 
 // Source is a kernel as Triton's front end leaves it. Its header has no grid, and its arguments only names and types.
@@ -105,7 +135,7 @@ type Kernel struct {
 	params []front.Param
 
 	mu       sync.Mutex
-	paddings map[string]*device.Kernel // by which descriptors pad with NaN, which the IR does not say
+	readings map[string]*device.Kernel // by how descriptors pad and round, which the IR does not say
 	calls    map[string]*device.Call
 }
 
@@ -116,7 +146,7 @@ func (d *Device) Load(source Source) (*Kernel, error) {
 		return nil, err
 	}
 	k := &Kernel{device: d, source: source, params: parsed.Params(), calls: map[string]*device.Call{}}
-	k.paddings = map[string]*device.Kernel{"": device.NewKernel(parsed)}
+	k.readings = map[string]*device.Kernel{"": device.NewKernel(parsed)}
 	if len(k.params) != len(source.Args) {
 		return nil, fmt.Errorf("%s has %d parameters, but its signature has %d", source.Kernel, len(k.params), len(source.Args))
 	}
@@ -127,7 +157,7 @@ func (d *Device) Load(source Source) (*Kernel, error) {
 func (k *Kernel) Close() (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, kernel := range k.paddings {
+	for _, kernel := range k.readings {
 		err = errors.Join(err, kernel.Close())
 	}
 	return err
@@ -139,7 +169,8 @@ func (k *Kernel) Launch(words []byte) (pending bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	stream, err := k.device.stream(binary.NativeEndian.Uint64(words))
+	handle := binary.NativeEndian.Uint64(words)
+	stream, err := k.device.stream(handle)
 	if err != nil {
 		return false, err
 	}
@@ -147,7 +178,7 @@ func (k *Kernel) Launch(words []byte) (pending bool, err error) {
 		return false, err
 	}
 	if k.device.OnHost() {
-		return false, stream.Wait(context.Background())
+		return k.device.Wait(handle)
 	}
 	return call.Reports() && !stream.Capturing(), nil
 }
@@ -162,7 +193,7 @@ func (k *Kernel) call(words []byte) (*device.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	kernel, err := k.padded(r)
+	kernel, err := k.readingAs(r)
 	if err != nil {
 		return nil, err
 	}
@@ -179,18 +210,18 @@ func (k *Kernel) call(words []byte) (*device.Call, error) {
 	return call, nil
 }
 
-// padded returns the kernel whose descriptors are padded as r's are.
-func (k *Kernel) padded(r *request) (*device.Kernel, error) {
+// readingAs returns the kernel whose descriptors read as r's do.
+func (k *Kernel) readingAs(r *request) (*device.Kernel, error) {
 	key := ""
-	if len(r.nanPadded) > 0 {
-		key = fmt.Sprint(r.nanPadded)
+	if len(r.readings) > 0 {
+		key = fmt.Sprint(r.readings)
 	}
-	if k.paddings[key] == nil {
+	if k.readings[key] == nil {
 		parsed, err := source.Recorded(k.file(r), false)
 		if err != nil {
 			return nil, err
 		}
-		k.paddings[key] = device.NewKernel(parsed)
+		k.readings[key] = device.NewKernel(parsed)
 	}
-	return k.paddings[key], nil
+	return k.readings[key], nil
 }

@@ -41,7 +41,7 @@ func (k *Kernel) Record(words []byte, recording Recording) error {
 	if err != nil {
 		return fmt.Errorf("%w of %s: %w", ErrUnrecordable, k.source.Kernel, err)
 	}
-	if err := k.device.Wait(r.stream); err != nil {
+	if err := k.device.finish(r.stream); err != nil {
 		return err
 	}
 	f.Before, err = snapshot(f.Before, buffers)
@@ -51,7 +51,7 @@ func (k *Kernel) Record(words []byte, recording Recording) error {
 
 	_, failure := k.Launch(words)
 	if failure == nil {
-		failure = k.device.Wait(r.stream)
+		failure = k.device.finish(r.stream)
 	}
 	after, err := snapshot(f.Before, buffers)
 	for i, t := range after {

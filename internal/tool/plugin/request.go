@@ -19,11 +19,17 @@ const (
 
 // request is a decoded launch.
 type request struct {
-	stream    uint64
-	grid      [3]int
-	args      []device.Arg
-	nanPadded []int
+	stream   uint64
+	grid     [3]int
+	args     []device.Arg
+	readings map[int]int64 // by parameter, a descriptor's flags if it has any
 }
+
+// The flags of a descriptor.
+const (
+	padsWithNaN = 1 << iota
+	roundsToTF32
+)
 
 func wordsFor(p front.Param) int {
 	switch p.Class {
@@ -47,7 +53,7 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 	for i := range words {
 		words[i] = int64(binary.NativeEndian.Uint64(data[8*i:]))
 	}
-	r := &request{stream: uint64(words[0]), grid: [3]int{int(words[1]), int(words[2]), int(words[3])}}
+	r := &request{stream: uint64(words[0]), grid: [3]int{int(words[1]), int(words[2]), int(words[3])}, readings: map[int]int64{}}
 	words = words[4:]
 	for i, p := range k.params {
 		arg, err := k.device.argument(p, words)
@@ -55,7 +61,7 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 			return nil, fmt.Errorf("%s: argument %s: %w", k.source.Kernel, p.Name, err)
 		}
 		if p.Class == front.Tensor && words[3] != 0 {
-			r.nanPadded = append(r.nanPadded, i)
+			r.readings[i] = words[3]
 		}
 		r.args, words = append(r.args, arg), words[wordsFor(p):]
 	}
@@ -89,8 +95,11 @@ func (d *Device) argument(p front.Param, words []int64) (device.Arg, error) {
 func (k *Kernel) file(r *request) *launch.File {
 	f := k.source.file()
 	f.Grid, f.Args = r.grid[:], slices.Clone(f.Args)
-	for _, i := range r.nanPadded {
-		f.Args[i].Padding = "nan"
+	for i, flags := range r.readings {
+		if flags&padsWithNaN != 0 {
+			f.Args[i].Padding = "nan"
+		}
+		f.Args[i].TF32 = flags&roundsToTF32 != 0
 	}
 	return f
 }

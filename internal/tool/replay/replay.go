@@ -72,7 +72,9 @@ func Run(ctx context.Context, f *launch.File, dev *device.Device, unoptimised bo
 	return after, nil
 }
 
-func launchAndWait(ctx context.Context, f *launch.File, dev *device.Device, kernel *device.Kernel, buffers map[string]*device.Buffer, options device.Options) error {
+func launchAndWait(
+	ctx context.Context, f *launch.File, dev *device.Device, kernel *device.Kernel, buffers map[string]*device.Buffer, options device.Options,
+) error {
 	args := make([]device.Arg, len(f.Args))
 	for i, arg := range f.Args {
 		args[i] = argument(arg, buffers)

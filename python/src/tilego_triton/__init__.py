@@ -23,4 +23,7 @@ def disable() -> None:
     """Goes back to the driver that Triton would choose by itself, which is tilego's if TILEGO_TRITON is set."""
     import triton
 
+    from . import _inductor
+
+    _inductor.withdraw()
     triton.runtime.driver.set_active(None)

@@ -96,8 +96,8 @@ class Launcher:
             enter_hook(launch_metadata)
         if recorder := recorders[-1]:
             self._record(self._kernel, words, recorder)
-        elif self._kernel.launch(words) and not torch.cuda.is_current_stream_capturing():
-            code.device.wait(stream)
+        else:
+            self._kernel.launch(words, stream or 0)
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
@@ -126,7 +126,7 @@ class Launcher:
             else:
                 words += (
                     *_memory(parameter, value.base, on_host),
-                    value.padding == "nan",
+                    (value.padding == "nan") | getattr(value, "round_f32_to_tf32", False) << 1,
                     *value.shape,
                     *value.strides,
                 )

@@ -8,6 +8,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+import triton
 from triton.runtime.errors import OutOfResources
 
 from ._errors import KernelAssertionError, RecordError, TilegoError
@@ -16,6 +17,7 @@ _HANDLE, _TEXT, _SIZE = ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t
 _PARAMETERS: dict[str, list[Any]] = {
     "open": [_TEXT],
     "wait": [_HANDLE, ctypes.c_uint64],
+    "abandon": [_HANDLE, ctypes.c_uint64],
     "check": [_TEXT],
     "load": [_HANDLE, _TEXT],
     "unload": [_HANDLE],
@@ -23,6 +25,7 @@ _PARAMETERS: dict[str, list[Any]] = {
     "record": [_HANDLE, _TEXT, _SIZE, _TEXT],
     "free": [ctypes.c_void_p],
 }
+_NEWEST_TRITON = (3, 9)
 _ERRORS = {"assertion": KernelAssertionError, "record": RecordError}
 
 
@@ -67,7 +70,13 @@ def _json(value: object) -> bytes:
 
 
 def check(kernel: str, ir: str) -> None:
-    _call("check", _json({"kernel": kernel, "ir": ir}))
+    try:
+        _call("check", _json({"kernel": kernel, "ir": ir}))
+    except TilegoError as error:
+        if tuple(map(int, triton.__version__.split(".")[:2])) > _NEWEST_TRITON:
+            newest = ".".join(map(str, _NEWEST_TRITON))
+            error.args = (f"{error.args[0]}\nThis is Triton {triton.__version__}, and tilego knows up to {newest}.",)
+        raise
 
 
 class Device:
@@ -75,11 +84,7 @@ class Device:
         reply = _call("open", name.encode())
         self.handle: int = reply["handle"]
         self.name: str = reply["device"]["Name"]
-        self.units: int = reply["device"]["Units"]
         self.on_host: bool = reply.get("on_host", False)
-
-    def wait(self, stream: int) -> None:
-        _call("wait", self.handle, stream)
 
 
 @functools.cache
@@ -93,9 +98,16 @@ class Kernel:
         self._handle: int = _call("load", device.handle, _json(source))["handle"]
         weakref.finalize(self, _call, "unload", self._handle).atexit = False
 
-    def launch(self, words: bytes) -> bool:
-        """Returns whether the kernel may print or fail, and is yet to be waited for."""
-        return bool(_call("launch", self._handle, words, len(words)))
+    def launch(self, words: bytes, stream: int) -> None:
+        try:
+            pending = _call("launch", self._handle, words, len(words))
+            while pending:  # each call returns soon, so that Python's signal handlers run
+                pending = _call("wait", self.device.handle, stream)
+        except (TilegoError, OutOfResources):
+            raise
+        except BaseException:  # from a handler; the tensors may be freed next, so a program on the host must stop
+            _call("abandon", self.device.handle, stream)
+            raise
 
     def record(self, words: bytes, path: Path, source: str, tolerance: float | None) -> None:
         recording = {"path": str(path), "source": source, "tolerance": tolerance}

@@ -11,10 +11,6 @@ from triton.backends.compiler import BaseBackend, GPUTarget
 
 BACKEND = "tilego"
 
-# Libraries take a target's back end for the name of a torch module. So on the host it is "cpu", with this before the
-# device's name as its architecture.
-HOST_ARCH = f"{BACKEND}-"
-
 # Triton wants a kernel's resources before its code exists, and callers divide by them to size grids.
 NOMINAL_SHARED_BYTES = 1024
 NOMINAL_REGISTERS = 64
@@ -46,6 +42,11 @@ class Options:
     launch_pdl: bool = False
     extern_libs: Any = None
     instrumentation_mode: str = ""
+    fpsan_homomorphic_casts: bool = False
+    sched4reg: bool = False
+    clc: bool = False
+    min_shared_mem: int | None = None
+    allow_flush_denorm: bool = False
     waves_per_eu: int = 0
     matrix_instr_nonkdim: int = 0
     kpack: int = 1
@@ -91,7 +92,9 @@ class TilegoBackend(BaseBackend):
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
-        return bool(target.backend == BACKEND) or str(target.arch).startswith(HOST_ARCH)
+        from . import _inductor
+
+        return bool(target.backend == BACKEND or (target.backend == "cpu" and _inductor.host_is_free()))
 
     def hash(self) -> str:
         with open(__file__, "rb") as source:
@@ -107,7 +110,10 @@ class TilegoBackend(BaseBackend):
             # As in Triton on Hopper, fp8 products may be summed with less precision unless the kernel says otherwise.
             "max_num_imprecise_acc_default": 2**30,
         }
-        return Options(**defaults | {name: value for name, value in known.items() if value is not None})
+        given = {name: value for name, value in known.items() if value is not None}
+        if getattr(knobs.language, "force_disable_fp_fusion", False):
+            given["enable_fp_fusion"] = False
+        return Options(**defaults | given)
 
     def add_stages(self, stages: dict[str, Callable[..., Any]], options: Options, language: Any) -> None:
         if language.name != "TRITON":

@@ -12,7 +12,7 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from . import _record, _timing
-from .compiler import BACKEND, HOST_ARCH, NOMINAL_REGISTERS
+from .compiler import BACKEND, NOMINAL_REGISTERS
 
 if TYPE_CHECKING:
     from ._library import Device
@@ -46,6 +46,7 @@ class TilegoDriver(DriverBase):
     def __init__(self, device: str | None = None, *, checked: bool | None = None) -> None:
         import torch
 
+        from . import _inductor
         from ._launcher import Launcher
 
         self._name = device or os.environ[_SWITCH]
@@ -55,7 +56,8 @@ class TilegoDriver(DriverBase):
         self._on_gpu = self._name.partition(":")[0] == "cuda"
         if self._name.startswith("cuda:"):
             torch.cuda.set_device(self._name)
-        self._open(torch.cuda.current_device() if self._on_gpu else 0)  # a wrong name fails here, not at a launch
+        if not self._on_gpu:
+            _inductor.offer(TilegoDriver)
         _record.start_from_environment()
 
     @staticmethod
@@ -63,12 +65,14 @@ class TilegoDriver(DriverBase):
         return bool(os.environ.get(_SWITCH))
 
     def _open(self, index: int) -> "Device":
+        """Loads Go, which does not survive a fork. So only a launch may call it."""
         from ._library import open_device
 
         return open_device(f"cuda:{int(index)}" if self._on_gpu else self._name)
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget(BACKEND, "cuda", 32) if self._on_gpu else GPUTarget("cpu", HOST_ARCH + self._name, 32)
+        # Libraries take a target's back end for the name of a torch module, so on the host it is "cpu".
+        return GPUTarget(BACKEND, "cuda", 32) if self._on_gpu else GPUTarget("cpu", f"{BACKEND}-{self._name}", 32)
 
     def get_current_device(self) -> int:
         index = self._torch.cuda.current_device() if self._on_gpu else 0
@@ -119,8 +123,11 @@ class TilegoDriver(DriverBase):
         code = Code(binary.decode(), self._open(index), self._checked)
         return code, code, NOMINAL_REGISTERS, 0, _MAX_THREADS
 
+    def unload_module(self, module: object) -> None:
+        """Does nothing, since a kernel's code goes with its launcher."""
+
     def get_device_properties(self, index: int | None) -> dict[str, int]:
-        properties = _HOST_PROPERTIES
+        properties = _HOST_PROPERTIES | {"multiprocessor_count": len(os.sched_getaffinity(0))}
         if self._on_gpu:
             card = self._torch.cuda.get_device_properties(index)
             properties = {
@@ -128,9 +135,9 @@ class TilegoDriver(DriverBase):
                 "sm_clock_rate": card.clock_rate,
                 "mem_clock_rate": card.memory_clock_rate,
                 "mem_bus_width": card.memory_bus_width,
+                "multiprocessor_count": card.multi_processor_count,
             }
-        units = self._open(index or 0).units
-        return properties | {"max_num_regs": 1 << 16, "warpSize": 32, "multiprocessor_count": units}
+        return properties | {"max_num_regs": 1 << 16, "warpSize": 32}
 
 
 def _stand_down_other_drivers() -> None:

@@ -66,6 +66,19 @@ func ReadSelectTypes(p *Parser, op *Operation) {
 	op.assignType("T2", t)
 }
 
+// ReadPollTypes reads "timeout %t : P, T -> R", where the timeout is optional.
+func ReadPollTypes(p *Parser, op *Operation) {
+	if p.accept("timeout") {
+		p.operand(op)
+	}
+	p.options(op)
+	op.assignType("T0", p.typ())
+	p.expect(",")
+	op.assignType("T1", p.typ())
+	p.expect("->")
+	op.assignType("R", p.typ())
+}
+
 // ReadDescriptorResult reads the type of a descriptor.
 func ReadDescriptorResult(p *Parser, op *Operation) { op.Types = []*Type{p.typeOr(p.descriptorBody)} }
 

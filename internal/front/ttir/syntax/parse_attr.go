@@ -58,10 +58,13 @@ func (p *Parser) attrList(closing string) Attr {
 	return list
 }
 
-// dialectAttr reads an alias, or an attribute such as #arith.fastmath<none>, none of which changes a result.
+// dialectAttr reads an alias, a cache policy, or an attribute such as #arith.fastmath<none>, none of which changes a result.
 func (p *Parser) dialectAttr() Attr {
 	pos, name := p.pos(), p.name('#', "an attribute")
 	refuseGPUDialect(pos, name[1:])
+	if name == "#tt.cache_policy" {
+		return p.namedWords()
+	}
 	if !strings.Contains(name, ".") && p.peek() != '<' {
 		alias, ok := p.attrAliases[name]
 		if !ok {
@@ -71,6 +74,18 @@ func (p *Parser) dialectAttr() Attr {
 	}
 	p.skipAngles()
 	return Attr{Kind: opaqueAttr}
+}
+
+// namedWords reads "<a = x, b = y>" as a dictionary.
+func (p *Parser) namedWords() Attr {
+	dict := Attr{Kind: ListAttr}
+	p.expect("<")
+	p.list(">", func() {
+		name := p.word("a name")
+		p.expect("=")
+		dict.Items = append(dict.Items, p.inlineAttr(name))
+	})
+	return dict
 }
 
 // skipAngles moves past "<…>", if that comes next.

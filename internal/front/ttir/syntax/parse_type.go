@@ -33,6 +33,7 @@ func (p *Parser) typ() *Type {
 	}
 	name := p.word("a type")
 	if name == "tensor" {
+		p.expect("<")
 		return p.tensorBody(pos)
 	}
 	if format := fnuzFormats[name]; format != nil {
@@ -45,8 +46,8 @@ func (p *Parser) typ() *Type {
 	return p.types.Intern(Type{IR: ir.Scalar(kind), Unsigned: name[0] == 'u'})
 }
 
+// tensorBody reads "4x8xf32>".
 func (p *Parser) tensorBody(pos diag.Pos) *Type {
-	p.expect("<")
 	dims := make([]int, 0, 8)
 	for isDigit(p.peek()) {
 		dims = append(dims, p.natural())
@@ -80,31 +81,43 @@ func (p *Parser) pointerBody() *Type {
 		t.Class = BlockPointer
 	}
 	if p.accept(",") {
-		t.IR.Space = addressSpace(p.natural())
+		t.IR.Space = p.addressSpace()
 	}
 	p.expect(">")
 	return p.types.Intern(t)
 }
 
-// addressSpace follows LLVM's numbering for GPUs.
-func addressSpace(number int) ir.Space {
-	switch number {
-	case 1:
+// addressSpace reads a name, or before Triton 3.9 one of LLVM's numbers for GPUs.
+func (p *Parser) addressSpace() ir.Space {
+	var space string
+	if p.peek() == '"' {
+		space = p.quoted()
+	} else {
+		space = p.number()
+	}
+	switch space {
+	case "global", "1":
 		return ir.Global
-	case 4:
+	case "constant", "4":
 		return ir.Constant
 	}
 	return ir.Generic
 }
 
-// descriptorBody reads what follows "!tt.tensordesc".
+// descriptorBody reads what follows "!tt.tensordesc": "<4x8xf32>", or before Triton 3.8 "<tensor<4x8xf32>>".
 func (p *Parser) descriptorBody() *Type {
 	p.expect("<")
-	pos, tile := p.pos(), p.typ()
+	var tile *Type
+	pos := p.pos()
+	if isDigit(p.peek()) {
+		tile = p.tensorBody(pos)
+	} else {
+		tile = p.typ()
+		p.expect(">")
+	}
 	if !tile.IR.IsTile() || tile.IR.Elem == ir.Ptr {
 		Fail(pos, "a descriptor needs a tensor of numbers, not %v", tile)
 	}
-	p.expect(">")
 	return p.types.Intern(Type{Class: Descriptor, IR: ir.PointerTo(Stored(tile.IR.Elem)), Target: tile})
 }
 

@@ -15,7 +15,7 @@ type Class uint8
 const (
 	Plain        Class = iota // a scalar or a tile: one part
 	BlockPointer              // base, then sizes, strides and offsets, all i64
-	Descriptor                // base, then i64 sizes and strides, then the scalar that pads it
+	Descriptor                // base, then i64 sizes and strides, whether it rounds to TF32, and the scalar that pads it
 )
 
 // Type is a Triton type. The parser keeps one copy of each, so types compare as pointers.
@@ -67,7 +67,7 @@ func (t *Type) AppendParts(parts []ir.Type) []ir.Type {
 	case BlockPointer:
 		return append(parts, slices.Repeat(index, 3*t.Rank())...)
 	case Descriptor:
-		return append(append(parts, slices.Repeat(index, 2*t.Rank())...), t.IR.Loaded())
+		return append(append(parts, slices.Repeat(index, 2*t.Rank())...), ir.Scalar(ir.I1), t.IR.Loaded())
 	}
 	return parts
 }

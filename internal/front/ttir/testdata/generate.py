@@ -1,4 +1,4 @@
-"""Writes the .ttir files in this folder with Triton 3.6 and its NVIDIA back end. No GPU is needed.
+"""Writes the .ttir files in this folder with Triton's NVIDIA back end: run it with 3.6, and again with 3.9.
 
 Each kernel is written three times: from Triton's front end, after its passes, and in the generic syntax.
 """
@@ -77,6 +77,20 @@ def sampler(out: tl.tensor, total: tl.tensor, src: tl.tensor, n: tl.int32) -> No
     tl.atomic_max(total, _collatz(n), sem="relaxed", scope="sys")
 
 
+@triton.jit
+def recent(out: tl.tensor_descriptor, flags: tl.tensor, cell: tl.tensor, src: tl.const) -> None:
+    i = tl.arange(0, 4)
+    tl.extra.cuda.gdc_wait()
+    tl.atomic_store(flags + i, i + 1, mask=i < 3)
+    tl.atomic_store(cell, tl.atomic_load(cell, sem="relaxed") + 0.5)
+    tl.debug_barrier()
+    seen = tl.atomic_poll(flags + i, (i + 1) % 4)
+    x = tl.load(src + i, cache_modifier=".cv")
+    out.store([0], tl.fdiv(-x, 2.0, approx=True) + tl.atomic_load(flags + i, mask=seen))
+    tl.extra.cuda.gdc_launch_dependents()
+
+
+RECENT = {recent: "tensordesc<fp32[4]> *i32 *fp32 *kfp32"}
 SIGNATURES = {
     descriptors: "tensordesc<fp32[2,4]> tensordesc<fp32[2,4]>",
     addresses: "*fp32 *i64 *fp32",
@@ -110,5 +124,5 @@ def write(kernel: Any, signature: str) -> None:
 
 
 if __name__ == "__main__":
-    for pair in SIGNATURES.items():
+    for pair in (SIGNATURES if triton.__version__.startswith("3.6") else RECENT).items():
         write(*pair)
