@@ -1,4 +1,7 @@
-"""Workloads for wild.py: the suite's product and attention with tiles of pointers, each beside its form with descriptors."""
+"""Workloads for wild.py: the suite's product and attention with tiles of pointers, each beside its form with descriptors.
+
+Two more have an operand that TMA cannot load.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -109,6 +112,29 @@ def attention_descriptors(
     do.store([base + m0, 0], (state[2] / state[1][:, None]).to(qt.dtype))
 
 
+@triton.jit
+def matmul_gathered(a: tl.tensor, rows: tl.tensor, b: tl.tensor, c: tl.tensor, N: tl.tensor, K: tl.tensor, BN: tl.constexpr) -> None:
+    m, n, k = tl.program_id(1) * 128 + tl.arange(0, 128), tl.program_id(0) * BN + tl.arange(0, BN), tl.arange(0, 64)
+    pa, pb = a + tl.load(rows + m)[:, None] * K + k[None, :], b + n[None, :] * K + k[:, None]
+    acc = tl.zeros((128, BN), tl.float32)
+    for k0 in range(0, K, 64):
+        acc = tl.dot(tl.load(pa + k0), tl.load(pb + k0), acc)
+    tl.store(c + m[:, None] * N + n[None, :], acc)
+
+
+@triton.jit
+def attention_biased(q: tl.tensor, k: tl.tensor, v: tl.tensor, bias: tl.tensor, out: tl.tensor, S: tl.tensor, D: tl.constexpr) -> None:
+    base, d = tl.program_id(1) * S * D, tl.arange(0, D)[None, :]
+    rows = tl.program_id(0) * 128 + tl.arange(0, 128)[:, None]
+    qt = tl.load(q + base + rows * D + d)
+    state = tl.full((128,), float("-inf"), tl.float32), tl.zeros((128,), tl.float32), tl.zeros((128, D), tl.float32)
+    for n0 in range(0, S, 64):
+        n = n0 + tl.arange(0, 64)
+        s = tl.dot(qt, tl.load(k + base + n[:, None] * D + d).T) + tl.load(bias + rows * S + n[None, :], n[None, :] < S, float("-inf"))
+        state = attend(state, s, tl.load(v + base + n[:, None] * D + d), 0.125)
+    tl.store(out + base + rows * D + d, state[2] / state[1][:, None])
+
+
 def normal(*shape: int) -> torch.Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
@@ -125,6 +151,19 @@ def attention(heads: int, s: int, d: int, bm: int, bn: int, warps: int, stages: 
     return lambda: [f[s // bm, heads](*args, num_warps=warps, num_stages=stages) for f in (attention_pointers, attention_descriptors)]
 
 
+def mixed() -> Call:
+    a, b, c, rows = normal(4096, 4096), normal(4096, 4096), normal(4096, 4096), torch.randperm(4096, device="cuda").int()
+    q, k, v, out = (normal(16, 4096, 128) for _ in range(4))
+
+    def call() -> None:
+        for bn, warps in (128, 4), (256, 8):
+            matmul_gathered[4096 // bn, 32](a, rows, b, c, 4096, 4096, bn, num_warps=warps, num_stages=3)
+        attention_biased[32, 16](q, k, v, a, out, 4096, 128, num_warps=8, num_stages=3)
+
+    return call
+
+
+CASES["pointers-mixed"] = mixed
 CASES["pointers-product-4096"] = partial(product, 4096, 4096, 4096, 128, 256, 64, 8, 4)
 CASES["pointers-product-ragged"] = partial(product, 4001, 3984, 4048, 128, 128, 64, 4, 3)
 CASES["pointers-product-1024"] = partial(product, 1024, 1024, 1024, 64, 128, 64, 4, 5)
