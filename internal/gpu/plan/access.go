@@ -87,8 +87,11 @@ func tryTMAStore(k *kernel, op *ir.Op, a *Access, scratch int) bool {
 func planAtomic(k *kernel, op *ir.Op, a *Access, in layout.Layout) {
 	p := patternOf(k, op)
 	a.Layout, a.Unused = in, k.uses[op.Result().ID] == 0
-	if !p.suits(in) {
+	switch whole := p.size<<p.vector == k.Target.VectorBytes; {
+	case !p.suits(in):
 		a.Layout = p.coalesced(k.Machine)
+	case whole && len(p.vectorIn(in)) < p.vector && in.Len() > 1<<p.vector:
+		a.Layout = p.coalescedLike(in, k.Machine) // unlike stores, narrow updates are slow even if they fill their sectors
 	}
 	a.Vector = p.vectorIn(a.Layout)
 	a.Fenced = k.Target.Fences && a.Layout.Len() > 1<<len(a.Vector)
