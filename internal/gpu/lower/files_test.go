@@ -24,6 +24,7 @@ import (
 //	PASS            the IR after that pass
 //	PASS NAME…      only its ops with those names
 //	plan            the records of accesses and dots
+//	shared          the bytes of shared memory
 //	notes           what the author is told
 func TestFiles(t *testing.T) {
 	filetest.Run(t, "testdata/*.txtar", func(t *testing.T, file filetest.File) string {
@@ -47,7 +48,7 @@ func TestFiles(t *testing.T) {
 			return nil, sim.Run(t.Context(), k, gpu, [3]int{1, 1, 1}, slices.Concat(args...), buffers)
 		}, filetest.Trials{Count: 3, Length: 128 * 128})
 
-		shown["notes"] = ""
+		shown["shared"], shown["notes"] = fmt.Sprintln(k.SharedBytes), ""
 		for _, note := range o.Choices.Notes {
 			shown["notes"] += fmt.Sprintf("line %d: %s\n", note.Pos.Line, note.Text)
 		}

@@ -16,12 +16,25 @@ const producerStages = 6
 const leastBesideRings = 10 << 10
 
 // scratchForTwo returns the scratch space that leaves room for a second program on the core, if any does.
-func scratchForTwo(c Config, s *Schedule) int {
-	room := c.Target.SharedPerCore/2 - s.RingBytes
+func scratchForTwo(f *ir.Func, c Config, s *Schedule) int {
+	room := c.Target.SharedPerCore/2 - s.RingBytes - stagedBytes(f)
 	if 1<<c.Machine.Warps > groupWarps || room < leastBesideRings {
 		return maxScratch
 	}
 	return scratchWithin(room - minScratch)
+}
+
+// stagedBytes returns the size of the largest right operand that is worked out, and so passes through a buffer of its own.
+func stagedBytes(f *ir.Func) (bytes int) {
+	for op := range f.All() {
+		if op.Code != ir.OpDot {
+			continue
+		}
+		if v := layout.Untransposed(op.Args[1]); v.Def == nil || !v.Def.IsLoad() {
+			bytes = max(bytes, layout.Bytes(v))
+		}
+	}
+	return bytes
 }
 
 // Span is the ops of a block, by their places, during which the consumers read a slot of a ring.

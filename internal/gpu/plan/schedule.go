@@ -105,7 +105,7 @@ func ScheduleLoops(f *ir.Func, c Config, strategy *Strategy) *Schedule {
 		s.Scratch = strategy.budget.scratchBeside(c.Target, s.RingBytes)
 	}
 	if s.Producer != nil {
-		s.Scratch = min(s.Scratch, scratchForTwo(c, s))
+		s.Scratch = min(s.Scratch, scratchForTwo(f, c, s))
 	}
 	return s
 }
