@@ -47,6 +47,20 @@ def product(
 
 
 @triton.jit
+def packed_product(
+    a: tl.tensor, b: tl.tensor, c: tl.tensor, m: tl.tensor, n: tl.tensor, k: tl.tensor, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+) -> None:
+    """Each word of b holds weights of four bits for eight rows. The tiles divide the sizes."""
+    rows, cols, depth = tl.program_id(0) * BM + tl.arange(0, BM), tl.program_id(1) * BN + tl.arange(0, BN), tl.arange(0, BK)
+    acc = tl.zeros((BM, BN), tl.float32)
+    for start in range(0, k, BK):
+        x = tl.load(a + rows[:, None] * k + start + depth[None, :])
+        words = tl.load(b + (start // 8 + depth[:, None] // 8) * n + cols[None, :])
+        acc = tl.dot(x, ((words >> (depth[:, None] % 8 * 4)) & 15).to(x.dtype) - 8, acc)
+    tl.store(c + rows[:, None] * n + cols[None, :], acc)
+
+
+@triton.jit
 def block_product(
     a: tl.tensor, b: tl.tensor, c: tl.tensor, m: tl.tensor, n: tl.tensor, k: tl.tensor, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
@@ -110,12 +124,15 @@ def batched() -> Call:
 
 
 HALVES, SINGLES, BYTES = [torch.half] * 3, [torch.float] * 3, [torch.half, torch.int8, torch.half]
+WORDS = [torch.half, torch.int32, torch.half]
 LARGE, MIDDLE, SHALLOW = (128, 256, 64, 8), (128, 128, 32, 4), [(128, 128, 32, 8), (64, 64, 32, 4)]
 
 CASES: dict[str, Callable[[], Call]] = {
     **{f"dots-{p}": partial(products, product, 2048, 2048, 2048, SINGLES, SHALLOW, PRECISION=p) for p in ("tf32x3", "bf16x3", "bf16x6")},
     "dots-int8": partial(products, product, 2048, 4096, 4096, BYTES, [(128, 128, 64, 4)]),
     "dots-int8-decode": partial(products, product, 16, 14336, 4096, BYTES, [(16, 64, 128, 4)]),
+    "dots-int4": partial(products, packed_product, 2048, 4096, 4096, WORDS, [(128, 128, 32, 8), (128, 128, 64, 4), (256, 128, 64, 8)]),
+    "dots-int4-decode": partial(products, packed_product, 16, 14336, 4096, WORDS, [(16, 64, 128, 4), (16, 128, 64, 4)]),
     "dots-batched": batched,
     "dots-atomic-f32": partial(scattered, torch.float),
     "dots-atomic-f16": partial(scattered, torch.half),

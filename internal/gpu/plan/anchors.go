@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/async"
@@ -26,6 +27,7 @@ func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
 			wishForDepth(k, l, op, d)
 			anchors = append(anchors, anchor{op.Results, [3]int{1, op.Result().Type.Shape.Size()}, func() layout.Layout { return d.Acc }})
 			anchors = append(anchors, blockAnchors(k, op, d)...)
+			anchors = append(anchors, turnedAnchors(op, d)...)
 		}
 		if op.Code.IsAccess() && op.Args[0].Type.Shape.Rank() > 0 {
 			anchors = append(anchors, accessAnchor(k, l, op))
@@ -48,6 +50,17 @@ func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
 		}
 	}
 	return l
+}
+
+// turnedAnchors wishes to work out the left operand of a dot that is done as its transpose in fragments, which is what
+// it was turned for. That goes before the wishes of accesses of its size.
+func turnedAnchors(dot *ir.Op, d *Dot) []anchor {
+	v := dot.Args[0]
+	source, turned := layout.Untransposed(v), layout.Untransposed(dot.Args[2]) != dot.Args[2]
+	if d.Way != GroupMMA || !turned || source == v || source.Def == nil || !source.Def.Code.IsElementwise() {
+		return nil
+	}
+	return []anchor{{dot.Args[:1], [3]int{0, v.Type.Shape.Size(), math.MaxInt}, func() layout.Layout { return fragmentLayout(dot, d, 0) }}}
 }
 
 // appendPlain adds the last resort of tiles that nothing else decides.

@@ -25,6 +25,8 @@ func Dots(f *ir.Func, c plan.Config) []diag.Note {
 		multiply := d.inPieces
 		if d.splits() {
 			multiply = d.inParts
+		} else if d.swaps() {
+			multiply = d.swapped
 		}
 		r.Replace(op, r.Convert(ir.OpFConvert, multiply(op.Args[0], op.Args[1], acc), kind))
 	})
