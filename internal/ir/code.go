@@ -134,11 +134,12 @@ const (
 	BF16x3                       // f32 operands may be split in two bf16 each, which keeps about 16 bits of a product
 	BF16x6                       // or in three, which keeps about as many as f32 has
 	Cold                         // a counted loop that seldom runs, and so should not change how the loop around it is compiled
+	Overhangs                    // a load of whole, aligned vectors of 16 bytes, whose ends may lie outside the buffer and give anything
 )
 
 var flagNames = [...]string{
 	"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues", "likely",
-	"bf16x3", "bf16x6", "cold",
+	"bf16x3", "bf16x6", "cold", "overhangs",
 }
 
 // Has reports whether any of the given flags is set.

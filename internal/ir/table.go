@@ -104,7 +104,7 @@ var ops = [NumCodes]opInfo{
 	OpScan:   {name: "scan", args: 1, variadic: true, results: anyNumber, blocks: 1, attr: Axis(0), flags: Reverse, check: checkCombining},
 	OpDot:    {name: "dot", args: 3, results: 1, flags: TF32 | BF16x3 | BF16x6 | Approx, check: checkDot},
 
-	OpLoad:   {name: "load", args: 3, results: 1, flags: Volatile | Streaming, effects: Reads, check: checkLoad},
+	OpLoad:   {name: "load", args: 3, results: 1, flags: Volatile | Streaming | Overhangs, effects: Reads, check: checkLoad},
 	OpStore:  {name: "store", args: 3, flags: Streaming, effects: Writes, check: checkWrite},
 	OpAtomic: {name: "atomic", args: 3, results: 1, attr: Atomic{}, effects: Reads | Writes, check: checkAtomic},
 	OpCAS:    {name: "cas", args: 4, results: 1, attr: Atomic{}, effects: Reads | Writes, check: checkWrite},

@@ -59,6 +59,10 @@ const (
 	// the operand of a DotWait does not wait by itself.
 	DotWait
 
+	// Shift is (body, tail, shift, count, fill) Axis, for matrices. Each row of body goes on in tail for one vector. The
+	// result has count of its elements from number shift on, and then the scalar fill; shift and count are by row.
+	Shift
+
 	ClusterRank      // (): the number of the core among those that share a program
 	ClusterAllGather // (x) Axis: the tiles x of all those cores, side by side along an axis of size 1
 	ClusterBarrier   // (): a barrier among all their threads
@@ -105,7 +109,7 @@ func (a Op) Value(b *ir.Builder, t ir.Type, args ...*ir.Value) *ir.Value {
 
 // Effects implements ir.Intrinsic. A wait for a dot is held in place by its operand and its users.
 func (a Op) Effects() ir.Effects {
-	if slices.Contains([]Code{DotWait, ClusterRank}, a.Code) {
+	if slices.Contains([]Code{DotWait, Shift, ClusterRank}, a.Code) {
 		return 0
 	}
 	return ir.Reads | ir.Writes

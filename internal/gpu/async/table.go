@@ -29,6 +29,7 @@ const (
 	number  operand = "an i32"
 	truth   operand = "an i1"
 	aTile   operand = "a tile"
+	aScalar operand = "a scalar"
 )
 
 type list = []operand
@@ -55,6 +56,8 @@ var table = [numCodes]row{
 	ShrinkRegisters: {name: "setmaxnreg.dec", options: "registers", check: checkRegisters},
 
 	DotWait: {name: "dot.wait", args: list{aTile}, results: list{aTile}, options: "pending", check: checkDotWait},
+
+	Shift: {name: "shift", args: list{aTile, aTile, aTile, aTile, aScalar}, results: list{aTile}, options: "axis", check: checkShift},
 
 	ClusterRank:      {name: "cluster.rank", results: list{number}},
 	ClusterAllGather: {name: "cluster.allgather", args: list{aTile}, results: list{aTile}, options: "axis", check: checkAllGather},
@@ -113,6 +116,8 @@ func (o operand) admits(v *ir.Value) bool {
 		return Of(v.Def).TMA
 	case number:
 		return v.Type == ir.Scalar(ir.I32)
+	case aScalar:
+		return v.Type.IsScalar()
 	case truth:
 		return v.Type == ir.Scalar(ir.I1)
 	}
@@ -174,6 +179,16 @@ func checkRegisters(a Op, _ *ir.Op) error {
 
 func checkDotWait(_ Op, op *ir.Op) error {
 	return require(op.Result().Type == op.Args[0].Type, "gives %v for %v", op.Result().Type, op.Args[0].Type)
+}
+
+func checkShift(a Op, op *ir.Op) error {
+	t := op.Result().Type
+	if t.Shape.Rank() != 2 || a.Axis > 1 {
+		return fmt.Errorf("%v is no matrix with an axis %d", t, a.Axis)
+	}
+	byRow, tail := ir.Type{Elem: ir.I32, Shape: t.Shape.WithDim(a.Axis, 1)}, t.WithShape(t.Shape.WithDim(a.Axis, 16/t.Elem.Bytes()))
+	want := []ir.Type{t, tail, byRow, byRow, t.Element()}
+	return require(slices.Equal(ir.TypesOf(op.Args), want), "takes %v", want)
 }
 
 func checkAllGather(a Op, op *ir.Op) error {

@@ -25,7 +25,7 @@ func asyncCopy(e *emitter, load *ir.Op, a *plan.Access, to tile.Shared) {
 			pointer, on = locate(index)
 			size = e.Pick(on, e.I32(bytes), size)
 		}
-		e.AsyncCopy(bytes, address(index), pointer, size, e.Owns(in))
+		e.AsyncCopy(a.Flags, bytes, address(index), pointer, size, e.Owns(in))
 	}
 }
 

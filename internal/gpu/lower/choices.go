@@ -45,7 +45,7 @@ func (c *Choices) fill(l *lowering) {
 		c.Rings = append(c.Rings, ring)
 	}
 	// Passes copy ops, so one line of the source may have been given the same note several times.
-	for _, note := range slices.Concat(l.notes, l.strategy.Notes, l.schedule.Notes, l.plan.Notes(), spill.Notes(l.emitted.Kernel, l.config.Target)) {
+	for _, note := range slices.Concat(l.notes, l.shiftNotes, l.strategy.Notes, l.schedule.Notes, l.plan.Notes(), spill.Notes(l.emitted.Kernel, l.config.Target)) {
 		if !slices.Contains(c.Notes, note) {
 			c.Notes = append(c.Notes, note)
 		}

@@ -45,13 +45,14 @@ type lowering struct {
 	config plan.Config
 	err    error // of a pass that has refused the kernel
 
-	notes    []diag.Note // of the passes that run once
-	budget   plan.Budget
-	strategy *plan.Strategy
-	schedule *plan.Schedule
-	plan     *plan.Plan
-	emitted  emit.Result
-	buffers  []smem.Buffer
+	notes      []diag.Note // of the passes that run once
+	shiftNotes []diag.Note
+	budget     plan.Budget
+	strategy   *plan.Strategy
+	schedule   *plan.Schedule
+	plan       *plan.Plan
+	emitted    emit.Result
+	buffers    []smem.Buffer
 }
 
 // passes returns the list in three parts: what is done once, what an attempt does until it knows whether its rings fit, and the rest.
@@ -72,10 +73,11 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "legalize", Run: func(f *ir.Func) { l.err = legal.Legalize(f, t.Native) }},
 		{Name: "clean", Run: opt.Clean},
 		{Name: "offsets", Run: func(f *ir.Func) { prepare.CarryOffsets(f, t) }},
-		{Name: "repeats", Run: prepare.LoadOnce},
+		{Name: "repeats", Run: pipeline.LoadOnce},
 	}
 	scheduling = []ir.Pass{
 		{Name: "raise", Run: l.raise},
+		{Name: "shift", Run: l.shift},
 		{Name: "strategy", Run: func(f *ir.Func) { l.strategy = plan.ChooseStrategy(f, l.config, l.budget) }},
 		{Name: "guards", Run: when(specialized, pipeline.NestGuards)},
 		{Name: "rotate", Run: when(specialized, func(f *ir.Func) { pipeline.Rotate(f, l.strategy.Rotations) })},

@@ -21,7 +21,7 @@ func (l *lowering) raise(f *ir.Func) {
 	opt.CarryOffsets(trial, func(loop *ir.Op, _ *ir.Value) bool { return loop.ContainsCode(ir.OpDot) })
 	opt.Clean(trial)
 	opt.VersionBySign(trial)
-	windows, refused := plan.Windows(trial, l.config, pipeline.SpellOut(trial))
+	windows, refused := plan.Windows(trial, l.config, pipeline.SpellOut(trial, func(op *ir.Op) bool { return plan.NeedsWindow(trial, op) }))
 	reasons := map[diag.Pos]plan.Reason{}
 	if len(windows) > 0 {
 		pipeline.Raise(trial, windows)

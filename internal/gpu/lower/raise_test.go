@@ -38,6 +38,44 @@ func TestRandomKernelsWithWindows(t *testing.T) {
 	}
 }
 
+// Of the random products with unaligned rows, this runs those in which operands are shifted.
+func TestRandomKernelsWithShifts(t *testing.T) {
+	targets, count, shifted := []*target.Target{must(target.Parse("sm_80")), must(target.Parse("sm_90"))}, cmp.Or(*seeds, 16), 0
+	for n := range count {
+		seed, gpu, found := 20*(*firstSeed+n)+15, targets[n/2%2], false
+		p := randprog.Generate(seed)
+		f := p.Func.Clone()
+		opt.Optimize(f, nil)
+		must(lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, Watch: func(pass string, f *ir.Func) {
+			found = found || pass == "shift" && strings.Contains(ir.Print(f), "overhangs")
+		}}))
+		if !found {
+			continue
+		}
+		shifted++
+		if err := differs(t, p, gpu); err != nil {
+			t.Errorf("seed %d on %s: %v\n%s\n%s", seed, gpu.Name, err, p.Launch(), ir.Print(p.Func))
+		}
+	}
+	if t.Logf("%d of %d kernels shift", shifted, count); shifted == 0 {
+		t.Error("no kernel shifts")
+	}
+}
+
+// A row whose offsets overflow is not in one piece.
+func TestShiftsRestOnProof(t *testing.T) {
+	source := string(must(os.ReadFile("testdata/shift_pointers.txtar")))
+	_, source, _ = strings.Cut(source, "-- in --\n")
+	source, _, _ = strings.Cut(source, "-- want --")
+	for hint, want := range map[string]bool{"compact": true, "": false} {
+		edited := strings.NewReplacer("range=[97, 127]", "range=[97, 1073741824]", "compact", hint).Replace(source)
+		k := must(lower.Lower(must(parse.Func("edited", edited, nil)), must(target.Parse("sm_90")), lower.Options{Warps: 4}))
+		if got := strings.Contains(ir.Print(k.Func), "overhangs"); got != want {
+			t.Errorf("with the hint %q, shifting is %v, want %v", hint, got, want)
+		}
+	}
+}
+
 // Each case edits a kernel that gets windows into one whose launches may need more memory than a test has.
 func TestWindowsRestOnProof(t *testing.T) {
 	source := string(must(os.ReadFile("testdata/raise_pointers.txtar")))

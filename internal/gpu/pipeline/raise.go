@@ -6,12 +6,12 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// SpellOut returns the pointers and the mask of each access that needs a window. For a view it adds them, unused, to f.
-func SpellOut(f *ir.Func) map[*ir.Op]plan.Pointers {
+// SpellOut returns the pointers and the mask of each wanted access. For a view it adds them, unused, to f.
+func SpellOut(f *ir.Func, wanted func(*ir.Op) bool) map[*ir.Op]plan.Pointers {
 	accesses := map[*ir.Op]plan.Pointers{}
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		switch {
-		case !plan.NeedsWindow(f, op):
+		case !wanted(op):
 		case op.IsViewAccess():
 			pointers, mask := r.Pointers(op.ViewAccess())
 			accesses[op] = plan.Pointers{Pointers: pointers, Mask: mask}

@@ -105,7 +105,7 @@ func ringCopyOf(k *kernel, op *ir.Op) *Access {
 		return nil
 	}
 	load, p := x.Def, patternOf(k, x.Def)
-	a := &Access{Decision: Decision{Way: copyWay(k)}, Axis: p.axis}
+	a := &Access{Decision: Decision{Way: copyWay(k)}, Axis: p.axis, Flags: flagsOf(k, load) & thread.Overhangs}
 	switch {
 	case async.RingOf(op).TMA:
 		m, refused := tensorMapOf(k, load)
@@ -146,6 +146,8 @@ func flagsOf(k *kernel, op *ir.Op) thread.Flags {
 	switch {
 	case op.Has(ir.Volatile):
 		return thread.Volatile
+	case op.Has(ir.Overhangs):
+		return thread.Overhangs
 	case op.Has(ir.Streaming):
 		return thread.Streaming
 	case op.IsLoad() && k.memory.ReadOnly(op):

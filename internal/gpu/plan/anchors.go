@@ -35,6 +35,9 @@ func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
 		if async.Is(op, async.RingRead) {
 			anchors = append(anchors, ringAnchor(k, l, op, dots))
 		}
+		if async.Is(op, async.Shift) {
+			anchors = append(anchors, shiftAnchor(k, op))
+		}
 		anchors = appendPlain(anchors, l, op.Results)
 		for _, block := range op.Blocks {
 			anchors = appendPlain(anchors, l, block.Params)

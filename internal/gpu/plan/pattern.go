@@ -35,7 +35,7 @@ func patternOf(k *kernel, op *ir.Op) *pattern {
 	if op.IsViewAccess() {
 		p.fitView(k, op.ViewAccess())
 	} else {
-		p.fitPointers(k, op.Args[0], op.Mask())
+		p.fitPointers(k, op)
 	}
 	length := p.shape[p.axis]
 	p.limit(k, int64(length&-length), func() Reason {
@@ -64,13 +64,17 @@ func atomicWidth(k *kernel, op *ir.Op) int {
 	return k.Target.AtomicAddWidth(op.Result().Type.Elem)
 }
 
-func (p *pattern) fitPointers(k *kernel, pointers, mask *ir.Value) {
+func (p *pattern) fitPointers(k *kernel, op *ir.Op) {
+	pointers, mask := op.Args[0], op.Mask()
 	for axis, run := range k.facts.Of(pointers).Contiguity {
 		if bits := layout.Log(int(run)); bits > 0 && bits >= p.run || p.run == 0 && p.shape[axis] > 1 {
 			p.axis, p.run = axis, bits
 		}
 	}
 	p.limit(k, 1<<p.run, p.shortRun)
+	if op.Has(ir.Overhangs) {
+		return
+	}
 	aligned := 1 << p.vector
 	for aligned > 1 && k.facts.DivisibilityAt(pointers, p.axis, aligned) < int64(aligned*p.size) {
 		aligned /= 2

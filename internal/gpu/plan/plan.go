@@ -3,8 +3,8 @@
 //
 //	%a = viewload %v, %pad, %i, %k : f16[64, 64]
 //
-// in the loop of a matrix product on sm_90, where the view's rows are 4095 elements apart, the record says "through
-// registers", with TMA and cp.async refused since the rows do not start at multiples of 16 bytes.
+// in the loop of a matrix product on sm_90, where the view's rows are 4100 elements apart, the record says "by
+// cp.async", with TMA refused since the rows do not start at multiples of 16 bytes.
 //
 // Planning takes three steps, because each needs the rewrites that the one before it has asked for:
 //

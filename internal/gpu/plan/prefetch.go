@@ -272,9 +272,12 @@ func copyWay(k *kernel) Way {
 	return ""
 }
 
+// leastCopyBytes is the narrowest cp.async.
+const leastCopyBytes = 4
+
 // copyRefusal says why a load cannot go the target's [copyWay].
 func copyRefusal(k *kernel, load *ir.Op) Reason {
-	const leastBytes, leastRun = 4, 16
+	const leastRun = 16
 	p := patternOf(k, load)
 	switch {
 	case copyWay(k) != AsyncCopy && linearBytes(k, load) == 0:
@@ -282,12 +285,12 @@ func copyRefusal(k *kernel, load *ir.Op) Reason {
 	case copyWay(k) != AsyncCopy:
 	case load.Result().Type.Elem == ir.Ptr || p.elem == ir.I1:
 		return "its elements are no numbers"
-	case len(p.shape) == 0 && p.size >= leastBytes && load.Code == ir.OpLoad:
+	case len(p.shape) == 0 && p.size >= leastCopyBytes && load.Code == ir.OpLoad:
 	case len(p.shape) == 0:
-		return because("cp.async takes at least %d bytes", leastBytes)
+		return because("cp.async takes at least %d bytes", leastCopyBytes)
 	case p.size<<p.run < leastRun && 1<<p.shape.Bits() > fewElements*k.Threads():
 		return p.shortRun()
-	case p.size<<len(p.vectorIn(p.coalesced(k.Machine))) < leastBytes:
+	case p.size<<len(p.vectorIn(p.coalesced(k.Machine))) < leastCopyBytes:
 		return cmp.Or(p.narrow, "its tile is too small")
 	}
 	return ""

@@ -60,7 +60,7 @@ func Feeders(f *ir.Func) map[*ir.Op]*ir.Op {
 			if len(long) >= 2 && v.Type.Elem != ir.I1 {
 				dots[v.Def] = dot
 			}
-		case v.Def.Code.IsElementwise() || layout.SourceBits(v.Def) != nil:
+		case v.Def.Code.IsElementwise() || layout.SourceBits(v.Def) != nil || async.Is(v.Def, async.Shift):
 			for _, arg := range v.Def.Args {
 				trace(arg, dot)
 			}

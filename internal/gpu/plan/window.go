@@ -144,25 +144,33 @@ func boxRefusal(w *Window) Reason {
 	return ""
 }
 
-// anchorOf returns the parameter from which an access's window is measured. With narrow offsets, the access must lie in
-// compact memory: an overflow between two elements would put them further apart than that is long, so there is none.
-func anchorOf(k *kernel, op *ir.Op, narrow bool) (anchor *ir.Value, refused Reason) {
-	origin, t := k.memory.Touched(op), op.Args[0].Type
+// overflowRefusal says why the 32-bit offsets of an access might overflow between two of its elements. That would put
+// them further apart than compact memory is long.
+func overflowRefusal(k *kernel, op *ir.Op) Reason {
 	for _, param := range k.f.Body.Params {
-		if param.Type.Elem != ir.Ptr || k.memory.Origin(param)&origin == 0 {
+		if param.Type.Elem != ir.Ptr || k.memory.Origin(param)&k.memory.Touched(op) == 0 {
 			continue
 		}
-		if narrow && (param.Hint == nil || !param.Hint.Compact || param.Type.Pointee.Bytes() > t.Pointee.Bytes()) {
-			return nil, because("its 32-bit offsets may overflow, and %s is not known to have at most 2^31 elements", cmp.Or(param.Name, "the tensor"))
-		}
-		if anchor == nil && k.memory.Origin(param) == origin && param.Type.Pointee == t.Pointee && param.Type.Space == t.Space && k.divisor(param) >= tmaAlignment {
-			anchor = param
+		if param.Hint == nil || !param.Hint.Compact || param.Type.Pointee.Bytes() > op.Args[0].Type.Pointee.Bytes() {
+			return because("its 32-bit offsets may overflow, and %s is not known to have at most 2^31 elements", cmp.Or(param.Name, "the tensor"))
 		}
 	}
-	if anchor == nil {
-		return nil, because("its addresses do not come from one argument that starts at a multiple of %d bytes", tmaAlignment)
+	return ""
+}
+
+// anchorOf returns the parameter from which an access's window is measured.
+func anchorOf(k *kernel, op *ir.Op, narrow bool) (anchor *ir.Value, refused Reason) {
+	if refused := overflowRefusal(k, op); narrow && refused != "" {
+		return nil, refused
 	}
-	return anchor, ""
+	origin, t := k.memory.Touched(op), op.Args[0].Type
+	for _, param := range k.f.Body.Params {
+		alike := param.Type.Elem == ir.Ptr && param.Type.Pointee == t.Pointee && param.Type.Space == t.Space
+		if alike && origin != 0 && k.memory.Origin(param) == origin && k.divisor(param) >= tmaAlignment {
+			return param, ""
+		}
+	}
+	return nil, because("its addresses do not come from one argument that starts at a multiple of %d bytes", tmaAlignment)
 }
 
 const rarelyRuns Reason = "this copy of it runs only where an index that wraps starts below zero"

@@ -38,13 +38,14 @@ type access struct {
 	rank        slot // of the program whose shared memory it is, if remote
 	remote      bool
 	volatile    bool
+	flags       thread.Flags
 	values      []slot
 	fills       []slot
 	size, bytes int // of an element, and of them all
 }
 
 func accessStep(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []slot) step {
-	a := &access{address: args[0], on: args[1], values: results, volatile: in.Has(thread.Volatile)}
+	a := &access{address: args[0], on: args[1], values: results, volatile: in.Has(thread.Volatile), flags: in.Flags}
 	rest, elements := c.slotsOf(thread.Rest(op)), op.Results
 	if len(results) == 0 {
 		a.values, elements = rest, thread.Rest(op)
@@ -102,7 +103,7 @@ func (a *access) loadGlobal(w *warp) {
 		w.noteTraffic(loading, lanes, addresses, a.bytes)
 	}
 	for lane := range lanes.all() {
-		a.take(w, lane, w.global(lane, addresses[lane], a.bytes, a.bytes))
+		a.take(w, lane, w.readGlobal(a.flags, lane, addresses[lane], a.bytes, a.bytes))
 	}
 }
 

@@ -12,7 +12,7 @@ func copyStep(c *compiler, in thread.Intrinsic, args []slot) step {
 	switch in.Code {
 	case thread.AsyncCopy:
 		c.accessesShared(in.Count)
-		return func(w *warp) { copyAsync(w, in.Count, args) }
+		return func(w *warp) { copyAsync(w, in.Flags, in.Count, args) }
 	case thread.LinearCopy:
 		c.accessesShared(in.Count)
 		return func(w *warp) { copyLinear(w, in.Count, args) }
@@ -34,7 +34,7 @@ func copyStep(c *compiler, in thread.Intrinsic, args []slot) step {
 	}
 }
 
-func copyAsync(w *warp, bytes int, args []slot) {
+func copyAsync(w *warp, flags thread.Flags, bytes int, args []slot) {
 	to, from, sizes := w.at(args[0]), w.at(args[1]), w.at(args[2])
 	e := w.newEvent(asyncCopy, w.where(args[3]))
 	w.copies.start(e)
@@ -44,7 +44,7 @@ func copyAsync(w *warp, bytes int, args []slot) {
 		case size > uint64(bytes):
 			panic(w.fault(lane, "a copy of %d bytes cannot take %d from its source", bytes, int32(size)))
 		case size > 0:
-			copy(data[:], w.global(lane, from[lane], int(size), bytes))
+			copy(data[:], w.readGlobal(flags, lane, from[lane], int(size), bytes))
 		}
 		w.write(w.program, e, lane, int(to[lane]), data[:bytes])
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/tilego/tilego/internal/gpu/thread"
@@ -20,6 +21,21 @@ func (w *warp) global(lane int, address uint64, size, alignment int) []byte {
 	}
 	buffer, offset := w.cluster.memory.Nearest(address)
 	panic(w.fault(lane, "%s: %d bytes at offset %d of %s, which has %d bytes", problem, size, offset, buffer.Name, len(buffer.Data)))
+}
+
+// readGlobal is global for a read, which with the flag Overhangs gets all ones outside the buffer: NaN, if they are ever used.
+func (w *warp) readGlobal(flags thread.Flags, lane int, address uint64, size, alignment int) []byte {
+	if flags&thread.Overhangs == 0 || w.cluster.memory.Bytes(address, size) != nil || address%uint64(alignment) != 0 {
+		return w.global(lane, address, size, alignment)
+	}
+	vector, found := bytes.Repeat([]byte{0xff}, chunk), 0
+	for i := range vector {
+		found += copy(vector[i:], w.cluster.memory.Bytes(address&^(chunk-1)+uint64(i), 1))
+	}
+	if found == 0 {
+		return w.global(lane, address, size, alignment)
+	}
+	return vector[address%chunk:][:size]
 }
 
 func globalAtomic(in thread.Intrinsic, k ir.Kind, args []slot, result slot) step {

@@ -218,11 +218,11 @@ func (b *Builder) LinearCopy(bytes int, addr, p, inside *ir.Value) {
 }
 
 // AsyncCopy starts to fill bytes at addr with size bytes from p and then zeros. A nil size is all of them.
-func (b *Builder) AsyncCopy(bytes int, addr, p, size, on *ir.Value) {
+func (b *Builder) AsyncCopy(flags Flags, bytes int, addr, p, size, on *ir.Value) {
 	if size == nil {
 		size = b.I32(bytes)
 	}
-	b.do(Intrinsic{Code: AsyncCopy, Count: bytes}, addr, p, size, b.orTrue(on))
+	b.do(Intrinsic{Code: AsyncCopy, Flags: flags, Count: bytes}, addr, p, size, b.orTrue(on))
 }
 
 // AsyncCommit closes a group of copies.

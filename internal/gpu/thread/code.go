@@ -128,6 +128,7 @@ const (
 	Transposed                    // rows and columns swap
 	TransposedA                   // in shared memory A is contiguous along M
 	TransposedB                   // and B along N
+	Overhangs                     // a read may reach past its buffer, within an aligned 16 bytes that hold some of it
 )
 
 // Intrinsic is the Attr of an ir.OpIntrinsic in thread IR. The fields that its code does not read are zero.

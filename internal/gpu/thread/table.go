@@ -59,7 +59,7 @@ var table = [NumCodes]row{
 	PairedFMA:   {name: "pairedfma", args: kinds{i32, i32, i32}, results: kinds{i32}, options: takesKind, needs: hasPairedFMA},
 	PickBytes:   {name: "pickbytes", args: kinds{i32, i32, i32}, results: kinds{i32}, needs: picksBytes},
 
-	Load:         {name: "load", args: kinds{ptr, i1}, rest: checkLoad, flags: Volatile | Streaming | ReadOnly, effects: reads},
+	Load:         {name: "load", args: kinds{ptr, i1}, rest: checkLoad, flags: Volatile | Streaming | ReadOnly | Overhangs, effects: reads},
 	Store:        {name: "store", args: kinds{ptr, i1}, rest: checkStore, flags: Streaming, effects: writes},
 	LoadShared:   {name: "shared.load", args: kinds{i32, i1}, rest: checkLoad, effects: reads},
 	StoreShared:  {name: "shared.store", args: kinds{i32, i1}, rest: checkStore, effects: writes},
@@ -99,7 +99,7 @@ var table = [NumCodes]row{
 		effects: reads, needs: hasBlocks},
 	BlockStore: {name: "block.store", args: blockOperands, rest: checkBlockStore, options: takesProduct, effects: writes, needs: hasBlocks},
 
-	AsyncCopy:   {name: "async.copy", args: kinds{i32, ptr, i32, i1}, rest: checkCopy, counts: span{4, 16, 4}, effects: both, needs: hasAsync},
+	AsyncCopy:   {name: "async.copy", flags: Overhangs, args: kinds{i32, ptr, i32, i1}, rest: checkCopy, counts: span{4, 16, 4}, effects: both, needs: hasAsync},
 	AsyncCommit: {name: "async.commit", effects: writes, needs: hasCopies},
 	AsyncWait:   {name: "async.wait", counts: pendingGroups, effects: writes, needs: hasCopies},
 

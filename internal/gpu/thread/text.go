@@ -9,7 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-var flagNames = [...]string{"volatile", "streaming", "readonly", "transposed", "transposeda", "transposedb"}
+var flagNames = [...]string{"volatile", "streaming", "readonly", "transposed", "transposeda", "transposedb", "overhangs"}
 
 // field is an option of an intrinsic as its text shows it: key=value, left out when it is zero.
 type field struct {

@@ -8,7 +8,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// nest makes a whole kernel of dots in loops and ifs, on aligned matrices. A back end pipelines only such kernels, which
+// nest makes a whole kernel of dots in loops and ifs, mostly on aligned matrices. A back end pipelines only such kernels, which
 // the other statements seldom make by chance, and one stray statement is enough to stop it.
 type nest struct {
 	*generator
@@ -17,10 +17,11 @@ type nest struct {
 	tiles   map[ir.Type][]*ir.Value // operands that are in scope
 	indices []*ir.Value             // small i32 scalars that are in scope
 	outputs map[ir.Type]*ir.Value
+	ragged  bool // rows start anywhere
 	raw     bool // accesses go through pointers, or to views that the kernel works out
 }
 
-func (g *generator) nestKernel(raw bool) {
+func (g *generator) nestKernel(raw, ragged bool) {
 	g.limit, g.tidy, g.Warps = 16384, true, pick(g, 0, 2, 4, 4, 4, 4, 8, 8, 16)
 	m, n, k := pick(g, 64, 64, 64, 128, 128, 16, 80), pick(g, 16, 32, 32, 64, 64, 128, 24, 48), pick(g, 16, 32, 32, 64, 64, 48)
 	kind, sum := pick(g, ir.F16, ir.F16, ir.F16, ir.BF16, ir.BF16, ir.F8E4M3, ir.I8, ir.F32), ir.F32
@@ -33,6 +34,7 @@ func (g *generator) nestKernel(raw bool) {
 		product: product{ir.Tile(kind, m, k), ir.Tile(kind, k, n), ir.Tile(sum, m, n), flags},
 		second:  product{ir.Tile(kind, m, n), ir.Tile(kind, n, k), ir.Tile(sum, m, k), flags},
 		raw:     raw,
+		ragged:  ragged,
 	}
 	if raw && g.chance(30) {
 		s.wrappedProduct()
@@ -229,6 +231,9 @@ func (s *nest) matrices(base *ir.Value, count int, tile ir.Shape, room int) *ir.
 	for {
 		rows, cols := tile.Dim(0)*pick(g, 1, 2, 4, 7)-pick(g, 0, 0, 5), tile.Dim(1)*pick(g, 1, 2, 4, 7)-pick(g, 0, 0, 0, 8, 5)
 		strides := pick(g, []int{(cols + 15) &^ 15, 1}, []int{(cols + 15) &^ 15, 1}, []int{1, (rows + 15) &^ 15})
+		if s.ragged {
+			strides = pick(g, []int{cols | 1, 1}, []int{cols + 2, 1}, []int{1, rows | 1})
+		}
 		if max(rows*strides[0], cols*strides[1]) > room {
 			continue
 		}

@@ -59,8 +59,11 @@ func (s *nest) storeByPointers(a ir.ViewAccess, x *ir.Value) {
 // may start below zero, and its store may or may not discard what has wrapped.
 func (s *nest) wrappedProduct() {
 	g, depth := s.generator, s.a.Shape.Dim(1)
-	const stride, middle = 192, 170 * 192
-	k, result := g.given(ir.I32, pick(g, 96, 144, 192)), s.sum.Shape
+	const middle = 170 * 192
+	stride, k, result := 192, g.given(ir.I32, pick(g, 96, 144, 192)), s.sum.Shape
+	if s.ragged {
+		stride, k = 191, g.given(ir.I32, pick(g, 97, 150, 191))
+	}
 	var starts, masks []*ir.Value
 	for axis, t := range []ir.Type{s.a, s.b} {
 		length := result.Dim(axis)

@@ -47,14 +47,14 @@ type argument struct {
 }
 
 // Generate returns the program with the given seed. One seed in four, from 3, gives a nest of matrix products, and
-// every second of those goes through pointers.
+// every second of those goes through pointers. In every fifth the rows are unaligned.
 func Generate(seed uint64) *Program {
 	p := &Program{Func: ir.NewFunc(fmt.Sprintf("random%d", seed)), pooled: map[*ir.Value]bool{}}
 	g := &generator{Program: p, Builder: ir.NewBuilder(p.Func), random: rand.New(rand.NewPCG(seed, 0)), arrays: map[arrayKey]*array{}}
 	p.Warps, p.Stages, p.Checked = pick(g, 0, 0, 1, 1, 2, 2, 4, 4, 4, 4, 8, 8, 16), pick(g, 0, 0, 1, 2, 2, 3, 4, 5), g.chance(10)
 	g.grid()
 	if seed%4 == 3 {
-		g.nestKernel(seed%8 == 7)
+		g.nestKernel(seed%8 == 7, seed%20 == 15)
 	} else {
 		g.kernel()
 	}

@@ -52,9 +52,10 @@ func terminated(buffer []byte) string {
 	return string(text)
 }
 
-// Alloc returns the address of size bytes, at least one, on a 256-byte boundary.
+// Alloc returns the address of size bytes, at least one, on a 256-byte boundary. It allocates whole vectors of 16 bytes,
+// as which kernels read unaligned rows.
 func (c *Context) Alloc(size int64) (address uint64, err error) {
-	err = c.call(cuMemAlloc, uintptr(unsafe.Pointer(&address)), uintptr(size))
+	err = c.call(cuMemAlloc, uintptr(unsafe.Pointer(&address)), uintptr((size+15)&^15))
 	return address, err
 }
 

@@ -101,7 +101,7 @@ func (a *answers) accesses() {
 
 func (a *answers) shortCopy() {
 	mine := a.Linear(a.Thread, 16, 0)
-	a.AsyncCopy(8, mine, a.At(0, mine, 0), a.With(ir.OpAnd, a.Thread, 3), nil)
+	a.AsyncCopy(0, 8, mine, a.At(0, mine, 0), a.With(ir.OpAnd, a.Thread, 3), nil)
 	a.AsyncCommit()
 	a.AsyncWait(0)
 	a.expect("a short copy", a.LoadShared(ir.I64, 1, mine, nil)[0], func(lane int) int {
@@ -211,7 +211,7 @@ func Exchange() Sample {
 	a.MbarrierInit(a.I32(mbar), leads, 32)
 	a.ClusterBarrier()
 	a.StoreShared(mine, nil, a.Arith(ir.OpAdd, a.Thread, a.Linear(rank, 100, 0)))
-	a.AsyncCopy(4, a.With(ir.OpAdd, mine, copied), a.At(0, mine, 0), nil, nil)
+	a.AsyncCopy(0, 4, a.With(ir.OpAdd, mine, copied), a.At(0, mine, 0), nil, nil)
 	a.AsyncCommit()
 	a.AsyncWait(0)
 	a.MbarrierArrive(a.I32(mbar), nil)

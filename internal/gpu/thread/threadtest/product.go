@@ -94,7 +94,7 @@ func WarpProduct(m target.Matrix) Sample {
 		to := b.Arith(ir.OpAdd, stage(step), b.Linear(b.Thread, 16, 0))
 		for operand, rows := range []int{m.M, m.N} {
 			on := b.Arith(ir.OpAnd, b.Is(ir.Lt, row, rows), b.Is(ir.Lt, step, steps))
-			b.AsyncCopy(16, b.With(ir.OpAdd, to, operand*operandB), b.At(operand, from, 0), nil, on)
+			b.AsyncCopy(0, 16, b.With(ir.OpAdd, to, operand*operandB), b.At(operand, from, 0), nil, on)
 		}
 		b.AsyncCommit()
 	}
