@@ -10,7 +10,7 @@ const (
 
 	OpAdd // (x, y), integer or float
 	OpSub // (x, y), integer or float
-	OpMul // (x, y), integer or float; flag Fusable
+	OpMul // (x, y), integer or float; flags Fusable and Foldable
 	OpNeg // (x), integer or float
 	OpAbs // (x), signed integer or float
 
@@ -115,7 +115,7 @@ const (
 )
 
 // Flags are the options of an op. Each code's comment names those that it takes.
-type Flags uint16
+type Flags uint32
 
 // The flags.
 const (
@@ -135,11 +135,12 @@ const (
 	BF16x6                       // or in three, which keeps about as many as f32 has
 	Cold                         // a counted loop that seldom runs, and so should not change how the loop around it is compiled
 	Overhangs                    // a load of whole, aligned vectors of 16 bytes, whose ends may lie outside the buffer and give anything
+	Foldable                     // this product of a dot's result may be folded, unrounded, into an exponential
 )
 
 var flagNames = [...]string{
 	"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues", "likely",
-	"bf16x3", "bf16x6", "cold", "overhangs",
+	"bf16x3", "bf16x6", "cold", "overhangs", "foldable",
 }
 
 // Has reports whether any of the given flags is set.

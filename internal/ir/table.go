@@ -38,7 +38,7 @@ var ops = [NumCodes]opInfo{
 
 	OpAdd: commuting("add", onNumbers),
 	OpSub: binaryOp("sub", onNumbers),
-	OpMul: commuting("mul", onNumbers).with(Fusable),
+	OpMul: commuting("mul", onNumbers).with(Fusable | Foldable),
 	OpNeg: unary("neg", onNumbers),
 	OpAbs: unary("abs", onNumbers),
 

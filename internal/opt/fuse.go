@@ -1,15 +1,23 @@
 package opt
 
-import "github.com/tilego/tilego/internal/ir"
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/ir"
+)
 
 // fuse folds a product into the sum that is its only use: a Fusable mul into an fma, and a dot from zero into a dot from
-// the other term. It then clears Fusable, so that every device rounds alike.
+// the other term. It then clears Fusable, so that every device rounds alike. A product that scales a dot's result, whose last
+// bits differ between devices anyway, becomes Foldable instead.
 func fuse(f *ir.Func) {
 	uses := f.UseCounts()
 	blockOf := map[*ir.Op]*ir.Block{}
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code == ir.OpMul && op.Has(ir.Fusable) && isWideFloat(op.Result().Type.Elem) || startsFromZero(op) {
 			blockOf[op] = r.Block
+		}
+		if op.Has(ir.Fusable) && slices.ContainsFunc(op.Args, isDot) {
+			op.Flags |= ir.Foldable
 		}
 		op.Flags &^= ir.Fusable
 		if op.Code != ir.OpAdd && op.Code != ir.OpSub {
@@ -38,6 +46,8 @@ func fuse(f *ir.Func) {
 		}
 	})
 }
+
+func isDot(v *ir.Value) bool { return v.Is(ir.OpDot) }
 
 func isWideFloat(k ir.Kind) bool { return k == ir.F32 || k == ir.F64 }
 

@@ -59,6 +59,10 @@ const (
 	// the operand of a DotWait does not wait by itself.
 	DotWait
 
+	// Rescale is (x, when, factor, offset): x·factor − offset, rounded twice, where a mask says so, and x elsewhere. The
+	// mask is seldom set, so a thread skips all the arithmetic unless one of its elements needs it.
+	Rescale
+
 	// Shift is (body, tail, shift, count, fill) Axis, for matrices. Each row of body goes on in tail for one vector. The
 	// result has count of its elements from number shift on, and then the scalar fill; shift and count are by row.
 	Shift
@@ -109,7 +113,7 @@ func (a Op) Value(b *ir.Builder, t ir.Type, args ...*ir.Value) *ir.Value {
 
 // Effects implements ir.Intrinsic. A wait for a dot is held in place by its operand and its users.
 func (a Op) Effects() ir.Effects {
-	if slices.Contains([]Code{DotWait, Shift, ClusterRank}, a.Code) {
+	if slices.Contains([]Code{DotWait, Rescale, Shift, ClusterRank}, a.Code) {
 		return 0
 	}
 	return ir.Reads | ir.Writes

@@ -57,7 +57,8 @@ var table = [numCodes]row{
 
 	DotWait: {name: "dot.wait", args: list{aTile}, results: list{aTile}, options: "pending", check: checkDotWait},
 
-	Shift: {name: "shift", args: list{aTile, aTile, aTile, aTile, aScalar}, results: list{aTile}, options: "axis", check: checkShift},
+	Rescale: {name: "rescale", args: list{aTile, aTile, aTile, aTile}, results: list{aTile}, check: checkRescale},
+	Shift:   {name: "shift", args: list{aTile, aTile, aTile, aTile, aScalar}, results: list{aTile}, options: "axis", check: checkShift},
 
 	ClusterRank:      {name: "cluster.rank", results: list{number}},
 	ClusterAllGather: {name: "cluster.allgather", args: list{aTile}, results: list{aTile}, options: "axis", check: checkAllGather},
@@ -179,6 +180,12 @@ func checkRegisters(a Op, _ *ir.Op) error {
 
 func checkDotWait(_ Op, op *ir.Op) error {
 	return require(op.Result().Type == op.Args[0].Type, "gives %v for %v", op.Result().Type, op.Args[0].Type)
+}
+
+func checkRescale(_ Op, op *ir.Op) error {
+	t := op.Result().Type
+	want := []ir.Type{t, t.WithElem(ir.I1), t, t}
+	return require(t.Elem.IsFloat() && slices.Equal(ir.TypesOf(op.Args), want), "takes %v, of floats", want)
 }
 
 func checkShift(a Op, op *ir.Op) error {

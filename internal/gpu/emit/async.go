@@ -48,6 +48,8 @@ func asyncOp(e *emitter, op *ir.Op, a async.Op) {
 		e.ShrinkRegisters(a.Registers)
 	case async.DotWait:
 		dotWait(e, op, a.Pending)
+	case async.Rescale:
+		rescale(e, op)
 	case async.Shift:
 		shiftRows(e, op, a.Axis)
 	case async.ClusterRank:

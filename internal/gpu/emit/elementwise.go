@@ -77,6 +77,26 @@ func elementwise(e *emitter, op *ir.Op, in layout.Layout) tile.Distributed {
 	})
 }
 
+// rescale branches round the arithmetic, in each thread that has no element which needs it.
+func rescale(e *emitter, op *ir.Op) {
+	in := e.plan.Layout(op.Result())
+	x, when, factor, offset := e.in(op.Args[0], in), e.in(op.Args[1], in), e.in(op.Args[2], in), e.in(op.Args[3], in)
+	needed := when.Values[0]
+	for reg, on := range when.Values {
+		if !slices.Contains(when.Values[:reg], on) {
+			needed = e.Arith(ir.OpOr, needed, on)
+		}
+	}
+	x.Values = e.If(needed, func() (values []*ir.Value) {
+		for reg, old := range x.Values {
+			scaled := e.Arith(ir.OpSub, e.Arith(ir.OpMul, old, factor.Values[reg]), offset.Values[reg])
+			values = append(values, e.Select(when.Values[reg], scaled, old))
+		}
+		return values
+	}, func() []*ir.Value { return x.Values })
+	e.set(op.Result(), x)
+}
+
 // asm emits a copy of inline assembly for each group of a thread's elements. As in Triton, narrow elements of a group
 // share a word, and a group that the thread cannot fill is made up with repeats.
 func asm(e *emitter, op *ir.Op) {

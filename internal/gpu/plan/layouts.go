@@ -84,7 +84,7 @@ func (l *layouts) connect(op *ir.Op) {
 				l.links = append(l.links, link{source, v, layout.Invert(from, n)})
 			}
 		}
-	case op.Code.IsElementwise(), op.Code == ir.OpScan, op.Code == ir.OpAsm, async.Is(op, async.DotWait):
+	case op.Code.IsElementwise(), op.Code == ir.OpScan, op.Code == ir.OpAsm, async.Is(op, async.DotWait), async.Is(op, async.Rescale):
 		l.join(slices.Concat(op.Results, op.Args)...)
 	case op.Code == ir.OpReduce:
 		l.join(op.Args...)
