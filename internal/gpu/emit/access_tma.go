@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -117,7 +118,10 @@ func (s *tmaStores) finish(e *emitter) {
 			(&thread.Builder{Builder: r.Builder}).BulkWait(0, false)
 		}
 	})
-	e.BulkWait(0, true)
+	// A producer must not share the wait: its warp would have to reconverge, which keeps its loop out of the uniform registers.
+	end := thread.NewBuilder(e.Func)
+	end.Block, end.Pos = cmp.Or(e.consumers, e.Func.Body), e.Pos
+	end.BulkWait(0, true)
 	for _, buffer := range s.buffers {
 		e.Release(buffer)
 	}

@@ -3,6 +3,7 @@ package emit
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -95,4 +96,7 @@ func branch(e *emitter, op *ir.Op) {
 		return func() []*ir.Value { return body(e, op.Blocks[i], op.Results)(nil) }
 	}
 	unflatten(e, op.Results, e.If(e.scalar(op.Args[0]), arm(0), arm(1)))
+	if async.Is(op.Args[0].Def, async.IsConsumer) {
+		e.consumers = e.Block.Ops[len(e.Block.Ops)-1].Blocks[0]
+	}
 }

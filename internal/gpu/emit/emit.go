@@ -50,6 +50,8 @@ type emitter struct {
 	inFlight map[*ir.Value]*inFlight    // by the result of a dot that a dot.wait will take
 	rings    rings
 	stores   tmaStores
+
+	consumers *ir.Block // their code, once it has been emitted, if warps are specialised
 }
 
 // Emit replaces the body of f, which has been planned, by its thread IR.
