@@ -16,9 +16,10 @@ func benchCommand() *cobra.Command {
 	var asJSON bool
 	var against string
 	cmd := &cobra.Command{
-		Use:     "bench [PREFIX...]",
-		Short:   "Time the ready-made kernels on the benchmark suite",
-		Example: "  tilego bench -v --try 'bm=128 bn=128,256 bk=64 warps=8 stages=3,4' matmul-f16",
+		Use:   "bench [PREFIX...]",
+		Short: "Time the ready-made kernels on the benchmark suite",
+		Example: "  tilego bench -v --try 'bm=128 bn=128,256 bk=64 warps=8 stages=3,4' matmul-f16\n" +
+			"  tilego bench -v --try 'bm=128 bn=128 warps=8 stages=2 plain=0,1' attention # FlashAttention, then Attention",
 		RunE: func(cmd *cobra.Command, prefixes []string) error {
 			options.Prefixes, options.Table, options.Log = prefixes, cmd.OutOrStdout(), cmd.ErrOrStderr()
 			if asJSON {
