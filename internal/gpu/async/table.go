@@ -135,8 +135,15 @@ func require(ok bool, format string, args ...any) error {
 // leastAlignment is that of a line of shared memory, which TMA asks for.
 const leastAlignment = 128
 
-// Alignment returns that of a tile of the given bytes in a ring. A small tile has less than a whole period of the swizzle.
-func Alignment(bytes int) int { return min(max(bytes, leastAlignment), layout.PanelAlignment) }
+// Alignment returns that of a tile in a ring, given its contiguous axis. A small tile is shorter than its swizzle's period,
+// but TMA swizzles by address, so there it must still start where a period does.
+func Alignment(x *ir.Value, axis int, tma bool) int {
+	least := leastAlignment
+	if tma {
+		least = max(least, layout.PanelsOf(layout.ShapeOf(x), axis, layout.ElementBytes(x.Type)).Period())
+	}
+	return min(max(layout.Bytes(x), least), layout.PanelAlignment)
+}
 
 func checkAlloc(a Op, _ *ir.Op) error {
 	if a.Multicast && !a.TMA {
@@ -163,7 +170,7 @@ func checkPlace(a, ring Op, x *ir.Value) error {
 	if a.Axis >= x.Type.Shape.Rank() {
 		return fmt.Errorf("%v has no axis %d", x.Type, a.Axis)
 	}
-	align := Alignment(layout.Bytes(x))
+	align := Alignment(x, a.Axis, ring.TMA)
 	return require(a.Offset%align == 0 && ring.Bytes%align == 0 && a.Offset+layout.Bytes(x) <= ring.Bytes,
 		"%v at offset %d is misaligned, or outside a slot of %d bytes", x.Type, a.Offset, ring.Bytes)
 }

@@ -114,6 +114,9 @@ func (p Panels) Swizzle() int {
 	return p.Width
 }
 
+// Period returns the bytes after which the permutation repeats, which are eight rows of a panel.
+func (p Panels) Period() int { return p.Width * lineBytes / chunkBytes }
+
 // Between returns a layout that is written from one layout and read into another with wide accesses and, where the bits
 // allow it, no bank conflicts. It holds only the listed bits of the n.
 //

@@ -118,8 +118,7 @@ func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
 }
 
 func (p ringPlanner) ringFor(loads []*ir.Op, busy []*Ring, inLoop bool) *Ring {
-	r := ringOf(p.k, loads)
-	r.TMA = true
+	r := (&Ring{Slots: 1, TMA: true}).holding(p.k, loads)
 	for i, load := range loads {
 		r.Tiles[i].Multicast = multicasts(p.k, load)
 	}

@@ -70,16 +70,20 @@ type RingTile struct {
 // Bytes returns the room that r takes.
 func (r *Ring) Bytes() int { return r.Slots * r.SlotBytes }
 
-func ringOf(k *kernel, loads []*ir.Op) *Ring {
-	r := &Ring{Slots: 1}
+// ringOf returns a ring of one slot, which all threads fill.
+func ringOf(k *kernel, loads []*ir.Op) *Ring { return (&Ring{Slots: 1}).holding(k, loads) }
+
+// holding gives each load a place in the slots of r, and returns r.
+func (r *Ring) holding(k *kernel, loads []*ir.Op) *Ring {
 	align := 1
 	for _, load := range loads {
-		t, own := load.Result().Type, async.Alignment(layout.Bytes(load.Result()))
+		t, axis := load.Result().Type, max(patternOf(k, load).axis, 0)
+		own := async.Alignment(load.Result(), axis, r.TMA)
 		if !t.IsTile() {
 			t.Shape = ir.ShapeOf(1)
 		}
 		offset := layout.RoundUp(r.SlotBytes, own)
-		r.Tiles = append(r.Tiles, RingTile{Type: t, Offset: offset, Axis: max(patternOf(k, load).axis, 0)})
+		r.Tiles = append(r.Tiles, RingTile{Type: t, Offset: offset, Axis: axis})
 		r.SlotBytes, align = offset+layout.Bytes(load.Result()), max(align, own)
 	}
 	r.SlotBytes = layout.RoundUp(r.SlotBytes, align)
