@@ -20,6 +20,7 @@ type anchor struct {
 func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
 	l := classesOf(k.f, k.Machine)
 	wholeRows := reusesRows(k.f, l)
+	boundRuns(k, l, k.f.Body, 1)
 	var anchors []anchor
 	for op := range k.f.All() {
 		if d := dots[op]; d != nil {
@@ -85,7 +86,7 @@ func accessAnchor(k *kernel, l *layouts, op *ir.Op) anchor {
 				return l.of(v)
 			}
 		}
-		return p.coalescedWith(l.class(values[0]).deep, k.Machine)
+		return p.coalescedFor(l.class(accessed(op)), k.Machine)
 	}}
 }
 
@@ -106,7 +107,7 @@ func ringAnchor(k *kernel, l *layouts, read *ir.Op, dots map[*ir.Op]*Dot) anchor
 				return fragments
 			}
 		}
-		return p.coalescedWith(l.class(v).deep, k.Machine)
+		return p.coalescedFor(l.class(v), k.Machine)
 	}}
 }
 

@@ -27,6 +27,7 @@ type node struct {
 	// Of a class's root.
 	layout *layout.Layout
 	deep   []int // the bits that a dot would like each thread to hold
+	run    runBound
 }
 
 // link says that a layout for one tile suggests a layout for another.
