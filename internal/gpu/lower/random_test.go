@@ -82,7 +82,7 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 	got, err := p.Run(func(f *ir.Func, grid [3]int, args []uint64, buffers memory.Map) error {
 		return compile.Guard(f.Name, "the lowering", func() error {
 			opt.Optimize(f, nil)
-			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, Watch: mustVerify})
+			k, err := lower.Lower(f, gpu, lower.Options{Warps: p.Warps, Stages: p.Stages, WarpsHinted: p.Hinted, StagesHinted: p.Hinted, Watch: mustVerify})
 			if err != nil {
 				return err
 			}

@@ -160,6 +160,7 @@ func (p *Program) launchOn(ctx context.Context, dev *device.Device, buffers []*d
 	}
 	var options device.Options
 	options.Verify, options.Checked, options.Warps, options.Stages = true, p.Checked, p.Warps, p.Stages
+	options.WarpsHinted, options.StagesHinted = p.Hinted, p.Hinted
 	call, err := kernel.Bind(dev, p.Grid, args, options)
 	if err != nil {
 		return err

@@ -89,6 +89,9 @@ func (s *nest) loop(sums []*ir.Value) []*ir.Value {
 			s.indices = append(slices.Clip(s.indices), i)
 			s.tiles[s.b] = append(slices.Clip(s.tiles[s.b]), carried[2:]...)
 			next := s.steps(carried[:2], pick(g, 1, 1, 1, 2, 3))
+			if g.chance(20) { // so that loops which TMA feeds have gates too
+				next = s.shift(next)
+			}
 			if len(carried) > 2 {
 				next = append(next, s.operand(s.b))
 			}
@@ -267,7 +270,7 @@ func (s *nest) operand(t ir.Type) *ir.Value {
 	case s.chance(8):
 		pointers, mask := s.Pointers(x.Def.ViewAccess())
 		x = s.Load(pointers, mask, s.Const(stored, fill))
-	case s.chance(8): // rows gathered by an index
+	case s.chance(9): // rows gathered by an index
 		rows := s.with(ir.OpAdd, s.entries(ir.Tile(ir.I32, stored.Shape.Dim(0), 1), s.index(), 1), 4)
 		starts := s.at(view.Def.Args[0], s.with(ir.OpMul, rows, 256))
 		x = s.Load(s.Arith(ir.OpAddPtr, s.Broadcast(starts, stored.Shape), s.Iota(stored.Shape, 1)), nil, nil)

@@ -27,6 +27,7 @@ type Program struct {
 
 	// Warps and Stages are options to compile it with, where zero leaves the choice to the target.
 	Warps, Stages int
+	Hinted        bool // they are only hints, as Triton's are
 	Checked       bool // whether to compile it with checks, none of which should fail
 
 	buffers []*buffer
@@ -52,6 +53,7 @@ func Generate(seed uint64) *Program {
 	p := &Program{Func: ir.NewFunc(fmt.Sprintf("random%d", seed)), pooled: map[*ir.Value]bool{}}
 	g := &generator{Program: p, Builder: ir.NewBuilder(p.Func), random: rand.New(rand.NewPCG(seed, 0)), arrays: map[arrayKey]*array{}}
 	p.Warps, p.Stages, p.Checked = pick(g, 0, 0, 1, 1, 2, 2, 4, 4, 4, 4, 8, 8, 16), pick(g, 0, 0, 1, 2, 2, 3, 4, 5), g.chance(10)
+	p.Hinted = seed%5 < 2
 	g.grid()
 	if seed%4 == 3 {
 		g.nestKernel(seed%8 == 7, seed%20 == 15)
@@ -108,7 +110,7 @@ func element(data []byte, kind ir.Kind, at int) uint64 {
 
 // Launch describes the grid, the options and the arguments.
 func (p *Program) Launch() string {
-	text := fmt.Sprintf("grid %v, %d warps, %d stages, checked %t", p.Grid, p.Warps, p.Stages, p.Checked)
+	text := fmt.Sprintf("grid %v, %d warps, %d stages, hinted %t, checked %t", p.Grid, p.Warps, p.Stages, p.Hinted, p.Checked)
 	for i, param := range p.Func.Body.Params {
 		switch arg := p.args[i]; {
 		case arg.buffer < 0:
