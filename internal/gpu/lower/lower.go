@@ -83,6 +83,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "guards", Run: when(specialized, pipeline.NestGuards)},
 		{Name: "rotate", Run: when(specialized, func(f *ir.Func) { pipeline.Rotate(f, l.strategy.Rotations) })},
 		{Name: "clean", Run: when(specialized, opt.Clean)},
+		{Name: "hold", Run: when(specialized, l.hold)},
 		{Name: "order", Run: when(func() bool { return pipelined() && !specialized() }, func(f *ir.Func) { pipeline.StartDotsEarly(f, l.config) })},
 		{Name: "waits", Run: when(pipelined, func(f *ir.Func) { pipeline.WaitForDots(f, l.config) })},
 		{Name: "schedule", Run: func(f *ir.Func) { l.schedule = plan.ScheduleLoops(f, l.config, l.strategy) }},
@@ -122,6 +123,14 @@ func (l *lowering) reconsider(f *ir.Func, t *target.Target, warps int) int {
 func (l *lowering) cluster(f *ir.Func) {
 	cores, notes := prepare.Cluster(f, l.config)
 	l.config.Cores, l.notes = cores, append(l.notes, notes...)
+}
+
+// hold comes before the schedule, which refers to a block's ops by their places.
+func (l *lowering) hold(f *ir.Func) {
+	if held := plan.HeldByConsumers(f, l.config); len(held.Loops) > 0 {
+		pipeline.Prefetch(f, held)
+		opt.Clean(f)
+	}
 }
 
 func (l *lowering) planTiles(f *ir.Func) {

@@ -31,6 +31,17 @@ func IsAsyncDot(c Config, op *ir.Op) bool {
 	return op.Code == ir.OpDot && DecideDot(c, op).Way == GroupMMA
 }
 
+// productsOf returns [productOf] for each dot of f.
+func productsOf(f *ir.Func, c Config) map[*ir.Op]*Dot {
+	dots := map[*ir.Op]*Dot{}
+	for op := range f.All() {
+		if op.Code == ir.OpDot {
+			dots[op] = productOf(c, op)
+		}
+	}
+	return dots
+}
+
 // productOf returns a record with the way and the instruction, which depend on the dot's types alone.
 func productOf(c Config, dot *ir.Op) *Dot {
 	d := &Dot{Decision: Decision{Way: Scalar}}

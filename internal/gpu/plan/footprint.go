@@ -14,6 +14,8 @@ type footprint struct {
 	registers int // among all threads, for the most such tiles that are live at once
 	dotRows   int // of the tallest dot, or 0
 	loops     bool
+	branches  bool // a loop that only accumulates has an if
+	attends   bool // a loop feeds one dot's result to another and writes nothing, as attention does
 }
 
 func footprintOf(f *ir.Func) (p footprint) {
@@ -24,6 +26,8 @@ func footprintOf(f *ir.Func) (p footprint) {
 	}
 	for op := range f.All() {
 		p.loops = p.loops || op.IsLoop()
+		p.branches = p.branches || onlyAccumulates(op) && op.ContainsCode(ir.OpIf)
+		p.attends = p.attends || op.IsInnermostLoop() && op.Effects()&ir.Writes == 0 && op.Contains(takesProduct)
 		for _, v := range op.Results {
 			if held(v) {
 				p.elements = max(p.elements, 1<<layout.ShapeOf(v).Bits())
@@ -38,6 +42,20 @@ func footprintOf(f *ir.Func) (p footprint) {
 	}
 	p.registers = peakBytes(f.Body, map[*ir.Value]bool{}, held) / 4
 	return p
+}
+
+// takesProduct reports whether op is a dot whose left operand is worked out, element by element, from another dot's result.
+func takesProduct(op *ir.Op) bool {
+	seen := map[*ir.Value]bool{}
+	var fromDot func(*ir.Value) bool
+	fromDot = func(v *ir.Value) bool {
+		if seen[v] || v.Def == nil {
+			return false
+		}
+		seen[v] = true
+		return v.Is(ir.OpDot) || v.Def.Code.IsElementwise() && slices.ContainsFunc(v.Def.Args, fromDot)
+	}
+	return op.Code == ir.OpDot && fromDot(op.Args[0])
 }
 
 // peakBytes goes backwards through a block, given what is live after it.

@@ -13,6 +13,10 @@ import (
 // fewElements of a tile in each thread are cheap, however they are loaded.
 const fewElements = 4
 
+// heldRegisters is the most that a thread spends on the next iteration's loads, on a target with rings. The rest are
+// better left to the dots, or to more programs.
+const heldRegisters = 16
+
 // schedulePrefetches plans each loop of a kernel with no producer, so that all threads start its loads early.
 func schedulePrefetches(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, strategy *Strategy) {
 	for loop := range k.f.All() {
@@ -20,7 +24,7 @@ func schedulePrefetches(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, strateg
 			continue
 		}
 		p := prefetchPlanner{k, s, loop, feeds, strategy.budget}
-		loads := p.candidates()
+		loads := candidates(k.Target, loop, feeds)
 		for _, load := range loads {
 			if feeds[load] == nil {
 				s.Loads[load] = &Load{Decision: Decision{Way: Registers}}
@@ -55,14 +59,14 @@ type prefetchPlanner struct {
 	budget Budget
 }
 
-// candidates returns the loads of the loop's body that feed dots, and then the others that are worth a try.
-func (p prefetchPlanner) candidates() []*ir.Op {
+// candidates returns the loads of a loop's body that feed dots, and then the others that are worth a try.
+func candidates(t *target.Target, loop *ir.Op, feeds map[*ir.Op]*ir.Op) []*ir.Op {
 	var feeders, others []*ir.Op
-	all := LoadsAhead(p.k.Target, p.loop)
-	eachOwnOp(&ir.Op{Blocks: []*ir.Block{BodyOf(p.loop)}}, func(op, _ *ir.Op) {
+	all := LoadsAhead(t, loop)
+	eachOwnOp(&ir.Op{Blocks: []*ir.Block{BodyOf(loop)}}, func(op, _ *ir.Op) {
 		switch {
-		case !op.IsLoad() || p.k.Target.BlockAccess && op.IsViewAccess():
-		case p.feeds[op] != nil:
+		case !op.IsLoad() || t.BlockAccess && op.IsViewAccess():
+		case feeds[op] != nil:
 			feeders = append(feeders, op)
 		case all:
 			others = append(others, op)
@@ -96,7 +100,7 @@ func (p prefetchPlanner) plan(loads []*ir.Op) {
 	way, indices := copyWay(p.k), map[*ir.Op]bool{}
 	loads = slices.DeleteFunc(loads, func(load *ir.Op) bool {
 		a := AheadOf(p.loop, load)
-		if refused := cmp.Or(p.loopRefusal(), aheadRefusal(p.k, p.loop, a), p.costRefusal(a)); refused != "" {
+		if refused := cmp.Or(p.loopRefusal(), aheadRefusal(p.k, p.loop, a), costRefusal(p.k, p.loop, a)); refused != "" {
 			return !p.s.Loads[load].try(cmp.Or(way, RegistersAhead), refused)
 		}
 		a.each(p.loop, func(op *ir.Op) { indices[op] = indices[op] || op != load || a.Values[load.Result()] })
@@ -119,28 +123,33 @@ func (p prefetchPlanner) plan(loads []*ir.Op) {
 	}
 }
 
-// unrollRefusal leaves alone a loop that only loads and does arithmetic, which the assembler unrolls to do several
-// iterations' loads at once. Only a ring beats that, and only if it takes all the loads of a long or heavy loop.
+// onlyAccumulates reports whether op is a counted loop that does nothing but load, and do arithmetic element by element.
+func onlyAccumulates(op *ir.Op) bool {
+	return op.Code == ir.OpFor && op.IsInnermostLoop() && !op.Contains(func(op *ir.Op) bool {
+		return op.Effects()&ir.Writes != 0 || op.Code == ir.OpDot || op.Code == ir.OpReduce || op.Code == ir.OpScan
+	})
+}
+
+// unrollRefusal leaves alone a loop that only accumulates and has no branch, which the assembler unrolls to do several
+// iterations' loads at once. Only a ring beats that, and only if it takes all the loads of a long or heavy loop, or if
+// the kernel's registers leave a core few warps to fill the waits.
 func (p prefetchPlanner) unrollRefusal(loads []*ir.Op, indices map[*ir.Op]bool) Reason {
 	const unrolledTrips, lightBytes = 64, 64 // for a thread in an iteration
-	holdsLoadsBack := func(op *ir.Op) bool {
-		return op.Effects()&ir.Writes != 0 || op.Code == ir.OpDot || op.Code == ir.OpReduce || op.Code == ir.OpScan ||
-			op.Code == ir.OpIf && op.Effects() != 0
-	}
-	if !p.k.Target.AsyncCopy || p.loop.Code != ir.OpFor || !p.loop.IsInnermostLoop() || p.loop.Contains(holdsLoadsBack) {
+	if !p.k.Target.AsyncCopy || !onlyAccumulates(p.loop) || p.loop.ContainsCode(ir.OpIf) {
 		return ""
 	}
 	uncopied := slices.ContainsFunc(loads, func(load *ir.Op) bool { return indices[load] || copyRefusal(p.k, load) != "" })
-	if uncopied || mostTrips(p.k, p.loop) <= unrolledTrips && ringOf(p.k, loads).SlotBytes <= lightBytes*p.k.Threads() {
+	light := mostTrips(p.k, p.loop) <= unrolledTrips && ringOf(p.k, loads).SlotBytes <= lightBytes*p.k.Threads()
+	if uncopied || light && p.k.registers() <= p.k.Target.MaxRegisters/2 {
 		return "the assembler does the loads of several iterations at once"
 	}
 	return ""
 }
 
 // costRefusal keeps the early part from repeating work that is dearer than the wait.
-func (p prefetchPlanner) costRefusal(a *Ahead) (refused Reason) {
-	a.each(p.loop, func(op *ir.Op) {
-		large := op.IsLoad() && (op != a.Loads[0] || a.Values[op.Result()]) && op.Result().Type.Shape.Size() > fewElements*p.k.Threads()
+func costRefusal(k *kernel, loop *ir.Op, a *Ahead) (refused Reason) {
+	a.each(loop, func(op *ir.Op) {
+		large := op.IsLoad() && (op != a.Loads[0] || a.Values[op.Result()]) && op.Result().Type.Shape.Size() > fewElements*k.Threads()
 		if large || (op.Code == ir.OpReduce || op.Code == ir.OpScan) && op.Args[0].Type.Elem.IsFloat() {
 			refused = because("the %v at %s would be done twice", op.Code, Line(op))
 		}
@@ -235,8 +244,7 @@ func (p prefetchPlanner) throughRegisters(planned *Loop, loads []*ir.Op) {
 		}
 		return
 	}
-	const few = 16 // such a target is better off leaving the rest to the dots, or to more programs
-	spare := min(few, k.Target.RegisterLimit(1<<k.Machine.Warps)-k.registers())
+	spare := min(heldRegisters, k.Target.RegisterLimit(1<<k.Machine.Warps)-k.registers())
 	for _, load := range loads {
 		registers := max(load.Result().Type.Shape.Size()*max(layout.ElementBytes(load.Result().Type), 4)/4/k.Threads(), 1)
 		if registers <= spare && (!load.IsViewAccess() || layout.Bytes(load.Result()) < leastRealignedBytes) {

@@ -147,7 +147,14 @@ func (p ringPlanner) deepen(room int) {
 	if k.Stages == 0 && 1<<k.Machine.Warps <= groupWarps && fitsTwice(k) && half >= maxScratch/2 {
 		room = min(room, half) // a second program on the core hides the start and the end of the first
 	}
-	for slots := 2; slots < cmp.Or(k.Stages, producerStages); slots++ {
+	stages := cmp.Or(k.Stages, producerStages)
+	if k.StagesHinted && stages < dotStages { // only with what a second program on the core leaves, if one fits
+		stages = dotStages
+		if half >= 0 {
+			room = min(room, half)
+		}
+	}
+	for slots := 2; slots < stages; slots++ {
 		for _, r := range rings {
 			if r.Slots == slots && r.SlotBytes <= room-maxScratch/2 {
 				r.Slots, room = slots+1, room-r.SlotBytes

@@ -24,12 +24,7 @@ type Plan struct {
 // the instructions that suit the layout of its tile.
 func Tiles(f *ir.Func, c Config, s *Schedule) *Plan {
 	k := analyze(new(*f), c) // which stays as it is when emit gives f another body
-	p := &Plan{Config: c, Accesses: map[*ir.Op]*Access{}, Dots: map[*ir.Op]*Dot{}, Scratch: s.Scratch, Frugal: s.Frugal, k: k}
-	for op := range f.All() {
-		if op.Code == ir.OpDot {
-			p.Dots[op] = productOf(c, op)
-		}
-	}
+	p := &Plan{Config: c, Accesses: map[*ir.Op]*Access{}, Dots: productsOf(f, c), Scratch: s.Scratch, Frugal: s.Frugal, k: k}
 	p.layouts = assignLayouts(k, p.Dots)
 	for op := range f.All() {
 		switch {

@@ -57,6 +57,10 @@ func BetterWarps(f *ir.Func, t *target.Target, warps int) (better int, why Reaso
 		for warps < most && p.loops && each(p.elements) >= t.MaxRegisters/2 && each(p.registers) > t.MaxRegisters {
 			warps, why = 2*warps, tooManyRegisters
 		}
+		// Two warp groups and a producer leave no registers for a second program, whose start and end would hide theirs.
+		if warps == 2*groupWarps && t.MoveRegisters && p.attends && 2*each(p.registers) <= t.MaxRegisters*3/4 && p.dotRows > t.GroupMatrices[0].M {
+			return groupWarps, "one warp group holds its tiles, and a core then runs two programs"
+		}
 		return warps, why
 	}
 	least := 4 // elements, which make a vector
@@ -65,6 +69,9 @@ func BetterWarps(f *ir.Func, t *target.Target, warps int) (better int, why Reaso
 	}
 	for warps > 1 && each(p.elements) < least {
 		warps, why = warps/2, because("its largest tile has only %d elements", p.elements)
+	}
+	if p.branches && t.AsyncCopy && warps > 2 && each(p.elements) <= fewElements {
+		warps, why = warps/2, "each thread pays for its loop's branch, and would have few elements to spread that over"
 	}
 	for warps < most && each(p.elements) > 2*least &&
 		(each(p.registers) > t.MaxRegisters*3/4 || warps < groupWarps && each(p.registers) > t.MaxRegisters/4) {

@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// HeldByConsumers plans the small loads that a producer's consumers do an iteration ahead, in registers. Gates and scales
+// feed no dot, so the producer leaves them, and each iteration would wait for memory in spite of the rings.
+func HeldByConsumers(f *ir.Func, c Config) *Schedule {
+	s, feeds, rare := &Schedule{Loops: map[*ir.Op]*Loop{}}, Feeders(f), rareOps(f)
+	// Most kernels have no such load, and are spared the analyses.
+	analyzed := sync.OnceValue(func() *kernel { return analyze(f, c) })
+	layouts := sync.OnceValue(func() *layouts { return assignLayouts(analyzed(), productsOf(f, c)) })
+	for loop := range f.All() {
+		if !LoadsAhead(c.Target, loop) || rare[loop] {
+			continue
+		}
+		loads := slices.DeleteFunc(candidates(c.Target, loop, feeds), func(load *ir.Op) bool {
+			t := load.Result().Type
+			return feeds[load] != nil || !t.IsTile() && !t.Elem.IsFloat() // the producer may need an integer for its addresses
+		})
+		if len(loads) == 0 || mostTrips(analyzed(), loop) < 2 {
+			continue
+		}
+		k, planned := analyzed(), &Loop{}
+		spare := min(heldRegisters, c.Target.RegisterLimit(1<<c.Machine.Warps+groupWarps)-k.registers())
+		for _, load := range loads {
+			v, a := load.Result(), AheadOf(loop, load)
+			registers := layouts().of(v).Len() * max(layout.ElementBytes(v.Type)/4, 1)
+			if registers <= spare && cmp.Or(aheadRefusal(k, loop, a), costRefusal(k, loop, a)) == "" {
+				planned.Held, spare = append(planned.Held, load), spare-registers
+				s.Loops[loop] = planned
+			}
+		}
+	}
+	return s
+}
