@@ -35,7 +35,7 @@ func (l lowered) mutate(t *testing.T, drop func(*ir.Op) bool) (caught, survived 
 func TestEachDroppedBarrierIsCaught(t *testing.T) {
 	row, square := of(ir.F32, 1, 4096), of(ir.F32, 64, 64)
 	for _, s := range []sample{
-		{"Softmax", 4, 0, []any{row, row, 4096}},
+		{"SoftmaxRows", 4, 0, []any{row, row, 1, 4096}},
 		{"CumSum", 4, 0, []any{row, row, 1, 4096}},
 		{"Transpose", 4, 0, []any{square, square, 64, 64}},
 		{"Histogram", 4, 0, []any{of(ir.I32, 64), of(ir.F32, 4096), -2.0, 2.0, 64, 1024}},

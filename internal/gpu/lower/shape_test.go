@@ -34,7 +34,7 @@ func TestAlignedRowsMoveInWholeVectors(t *testing.T) {
 	const threads, vector = 128, 16
 	for _, x := range []tensor{of(ir.F32, 1, 1024), of(ir.BF16, 1, 5120), of(ir.F16, 1, 3072)} {
 		width := int(x.sizes[1])
-		onNVIDIA(t, sample{"Softmax", 4, 0, []any{x, x, width}}, func(t *testing.T, l lowered) {
+		onNVIDIA(t, sample{"SoftmaxRows", 4, 0, []any{x, x, 1, width}}, func(t *testing.T, l lowered) {
 			want := width * x.kind.Bytes() / threads / vector // none for padding
 			if loads, stores := l.count(is(thread.Load)), l.count(is(thread.Store)); loads != want || stores != want {
 				t.Errorf("a row of %d %v takes %d loads and %d stores, want %d", width, x.kind, loads, stores, want)
