@@ -115,6 +115,9 @@ func (p *packedFunction) callTyped(name string, bindings []front.Binding) error 
 		case param.Class == front.Tensor:
 			args = append(args, f.As(t.args[i].value.Type, h.Data, tensor), f.Op(h.Shape, tensor), f.Op(h.Strides, tensor))
 		case param.Class == front.Pointer:
+			if !p.Options.Unchecked {
+				f.Check(f.Call("check_bounded", h.TextOf(p.what(param)), tensor))
+			}
 			args = append(args, f.As(t.args[i].value.Type, h.Data, tensor), f.Call("count", tensor))
 		case i < len(p.params):
 			args = append(args, f.As(h.NumberOf(elem), h.Scalar, p.tagged[i]))

@@ -190,6 +190,13 @@ int64_t tilego_count(const tilego_tensor *t) {
   return span.start == 0 ? (int64_t)span.end : -1;
 }
 
+// A count cannot describe memory before the data, and without one no access would be checked.
+int tilego_check_bounded(const char *what, const tilego_tensor *t) {
+  if (t->rank > 0 && !t->shape) return tilego_fail(TILEGO_WRONG_VALUE, "%s: the shape is null", what);
+  if (tilego_count(t) >= 0) return 0;
+  return tilego_fail(TILEGO_WRONG_VALUE, "%s: a pointer with a negative stride cannot be checked; pass a copy, or export with --unchecked", what);
+}
+
 // Two tensors overlap if a sum of terms can lie from low to high. Each term is step·x, for any whole x from 0 to most.
 typedef struct {
   struct {

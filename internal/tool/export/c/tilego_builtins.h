@@ -78,6 +78,7 @@ int tilego_check_tensor(const char *what, tilego_value v, const char *remedy);
 int tilego_check_device(const char *what, const tilego_tensor *t, int64_t type, const tilego_context *context);
 int tilego_check_elem(const char *what, const tilego_tensor *t, tilego_dtype type, bool signless, const char *remedy);
 int tilego_check_rank(const char *what, const tilego_tensor *t, int64_t rank, const char *remedy);
+int tilego_check_bounded(const char *what, const tilego_tensor *t);
 int tilego_check_aligned(const char *what, const void *data, int64_t bytes, const char *remedy);
 int tilego_check_shape(const char *what, const void *data, int64_t rank, const int64_t *shape);
 int tilego_check_pointer(const char *what, const void *data, int64_t count);

@@ -122,6 +122,7 @@ var builtins = map[string][]Kind{
 	"check_tensor":   {Status, Text, Tagged, Text},
 	"check_device":   {Status, Text, Tensor, Int, Context},
 	"check_elem":     {Status, Text, Tensor, ElemType, Bool, Text},
+	"check_bounded":  {Status, Text, Tensor},
 	"check_rank":     {Status, Text, Tensor, Int, Text},
 	"check_aligned":  {Status, Text, Pointer, Int, Text},
 	"check_shape":    {Status, Text, Pointer, Int, Dims},

@@ -115,6 +115,22 @@ static void odd_kernel(void) {
   EXPECT(strstr(tilego_error(), "kernels.go:9:") && strstr(tilego_error(), "a \"negative\" element?\?/") && out[2] == 0);
 }
 
+// The data of a reversed view is its last element, so the kernel's second store would land past the end.
+static void reversed_pointer(void) {
+  int32_t in[] = {1, 2}, out[3] = {0};
+  int64_t shape[] = {2}, reversed[] = {-1};
+  tilego_tensor x = {in, TILEGO_CPU, 0, 1, {TILEGO_INT, 32, 1}, shape, NULL, 0}, y = x;
+  y.data = out + 1, y.strides = reversed;
+  tilego_value zero = tilego_int(0), one = tilego_int(1);
+  tilego_value args[] = {tilego_ref(&y), zero, zero, zero, tilego_ref(&x), tilego_bool(false), tilego_int(2), one, one};
+  REFUSED(tg_Gr_u00f6_u00dfe_packed(NULL, args, 9), TILEGO_WRONG_VALUE, "argument register: a pointer with a negative stride");
+  y.shape = NULL;
+  REFUSED(tg_Gr_u00f6_u00dfe_packed(NULL, args, 9), TILEGO_WRONG_VALUE, "argument register: the shape is null");
+  EXPECT(out[1] == 0 && out[2] == 0);
+  y = x, y.data = out;
+  EXPECT(tg_Gr_u00f6_u00dfe_packed(NULL, args, 9) == 0 && out[0] == 1 && out[1] == 2 && out[2] == 0);
+}
+
 int main(int argc, char **argv) {
   odd_kernel();
   if (argc > 1 && strcmp(argv[1], "briefly") == 0) return failures != 0;
@@ -136,5 +152,6 @@ int main(int argc, char **argv) {
   for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
 
   refusals();
+  reversed_pointer();
   return failures != 0;
 }
