@@ -30,8 +30,8 @@ func (c cell) set(x uint64) {
 	}
 }
 
-// access calls visit with the memory of each element of op's tile whose mask is true, in order.
-func (m *machine) access(op *ir.Op, addresses, mask []uint64, visit func(element int, c cell)) error {
+// eachCell calls visit with the memory of each element of op's tile whose mask is true, in order.
+func eachCell(m *machine, op *ir.Op, addresses, mask []uint64, visit func(element int, c cell)) error {
 	size := op.Args[0].Type.Pointee.Bytes()
 	for i, address := range addresses {
 		if mask[i] == 0 {
@@ -39,7 +39,7 @@ func (m *machine) access(op *ir.Op, addresses, mask []uint64, visit func(element
 		}
 		c := m.buffers.Bytes(address, size)
 		if c == nil {
-			return m.outside(op, address)
+			return outsideError(m, op, address)
 		}
 		if m.OnAccess != nil {
 			m.OnAccess(op, i, address)
@@ -58,7 +58,7 @@ func (m *machine) access(op *ir.Op, addresses, mask []uint64, visit func(element
 	return nil
 }
 
-func (m *machine) outside(op *ir.Op, address uint64) error {
+func outsideError(m *machine, op *ir.Op, address uint64) error {
 	buffer, offset := m.buffers.Nearest(address)
 	if buffer.Data == nil {
 		return m.errorf(op, "%s at address %#x, but the launch has no memory", accessName(op), address)
@@ -77,26 +77,26 @@ func accessName(op *ir.Op) string {
 	return "atomic"
 }
 
-func (m *machine) load(op *ir.Op) error {
+func load(m *machine, op *ir.Op) error {
 	out := m.of(op.Result())
 	copy(out, m.of(op.Args[2]))
-	return m.access(op, m.of(op.Args[0]), m.of(op.Args[1]), func(i int, c cell) { out[i] = c.get() })
+	return eachCell(m, op, m.of(op.Args[0]), m.of(op.Args[1]), func(i int, c cell) { out[i] = c.get() })
 }
 
-func (m *machine) store(op *ir.Op) error { return m.write(op, m.of(op.Args[0]), m.of(op.Args[2])) }
+func store(m *machine, op *ir.Op) error { return writeCells(m, op, m.of(op.Args[0]), m.of(op.Args[2])) }
 
-func (m *machine) write(op *ir.Op, addresses, mask []uint64) error {
+func writeCells(m *machine, op *ir.Op, addresses, mask []uint64) error {
 	x := m.of(op.Args[1])
 	m.trace(op.Pos, "store", op.Args[1])
-	return m.access(op, addresses, mask, func(i int, c cell) { c.set(x[i]) })
+	return eachCell(m, op, addresses, mask, func(i int, c cell) { c.set(x[i]) })
 }
 
-func (m *machine) atomic(op *ir.Op) error {
+func atomic(m *machine, op *ir.Op) error {
 	last, out := len(op.Args)-1, m.of(op.Result())
 	expected, x := m.of(op.Args[1]), m.of(op.Args[last-1])
 	update := scalar.Update(op.Attr.(ir.Atomic).Update, op.Result().Type.Elem)
 	clear(out)
-	return m.access(op, m.of(op.Args[0]), m.of(op.Args[last]), func(i int, c cell) {
+	return eachCell(m, op, m.of(op.Args[0]), m.of(op.Args[last]), func(i int, c cell) {
 		out[i] = c.get()
 		switch {
 		case op.Code == ir.OpAtomic:
@@ -107,20 +107,20 @@ func (m *machine) atomic(op *ir.Op) error {
 	})
 }
 
-func (m *machine) viewAccess(op *ir.Op) error {
-	addresses, inside := m.viewAddresses(op.ViewAccess())
+func viewAccess(m *machine, op *ir.Op) error {
+	addresses, inside := viewAddresses(m, op.ViewAccess())
 	if op.Code == ir.OpViewStore {
-		return m.write(op, addresses, inside)
+		return writeCells(m, op, addresses, inside)
 	}
 	out, fill := m.of(op.Result()), m.of(op.Args[1])[0]
 	for i := range out {
 		out[i] = fill
 	}
-	return m.access(op, addresses, inside, func(i int, c cell) { out[i] = c.get() })
+	return eachCell(m, op, addresses, inside, func(i int, c cell) { out[i] = c.get() })
 }
 
 // viewAddresses returns the address of each element of a tile, and whether it is inside the view.
-func (m *machine) viewAddresses(a ir.ViewAccess) (addresses, inside []uint64) {
+func viewAddresses(m *machine, a ir.ViewAccess) (addresses, inside []uint64) {
 	addresses, inside = make([]uint64, a.Tile.Size()), make([]uint64, a.Tile.Size())
 	addresses[0], inside[0] = m.of(a.Base)[0], 1
 	count := 1
@@ -146,7 +146,7 @@ func (m *machine) viewAddresses(a ir.ViewAccess) (addresses, inside []uint64) {
 	return addresses, inside
 }
 
-func (m *machine) barrier(op *ir.Op) error {
+func barrier(m *machine, op *ir.Op) error {
 	if m.OnAccess != nil {
 		m.OnAccess(op, 0, 0)
 	}

@@ -10,10 +10,10 @@ import (
 // This file holds the ops that combine many elements into one.
 
 // combine runs a reduction or a scan, one line along its axis at a time.
-func (m *machine) combine(op *ir.Op) error {
+func combine(m *machine, op *ir.Op) error {
 	shape := op.Args[0].Type.Shape
 	stride, length, width := shape.Stride(op.Axis()), shape.Dim(op.Axis()), len(op.Args)
-	c := m.combinerOf(op)
+	c := combinerOf(m, op)
 	line := make([]uint64, length*width)
 	item := func(i int) []uint64 { return line[i*width:][:width] }
 	for n := range shape.Size() / length {
@@ -55,7 +55,7 @@ type combiner struct {
 	err   error
 }
 
-func (m *machine) combinerOf(op *ir.Op) *combiner {
+func combinerOf(m *machine, op *ir.Op) *combiner {
 	c, block := &combiner{}, op.Blocks[0]
 	if code, simple := op.Combiner(); simple {
 		kind := op.Args[0].Type.Elem
@@ -71,7 +71,7 @@ func (m *machine) combinerOf(op *ir.Op) *combiner {
 			m.of(block.Params[i])[0], m.of(block.Params[len(a)+i])[0] = a[i], b[i]
 		}
 		for _, inner := range block.Ops {
-			if err := m.execute(inner); err != nil {
+			if err := execute(m, inner); err != nil {
 				c.err = err
 			}
 		}
@@ -97,8 +97,8 @@ func (c *combiner) narrow(x uint64) uint64 {
 }
 
 // dot sums in f64, which holds any sum of i8 products exactly, and rounds once.
-func (m *machine) dot(op *ir.Op) error {
-	a, b, sums := m.numbers(op.Args[0]), m.numbers(op.Args[1]), m.numbers(op.Args[2])
+func dot(m *machine, op *ir.Op) error {
+	a, b, sums := floatsOf(m, op.Args[0]), floatsOf(m, op.Args[1]), floatsOf(m, op.Args[2])
 	t := op.Result().Type
 	last := t.Shape.Rank() - 1
 	rows, columns, depth := t.Shape.Dim(last-1), t.Shape.Dim(last), op.Args[0].Type.Shape.Dim(last)
@@ -124,7 +124,7 @@ func (m *machine) dot(op *ir.Op) error {
 	return nil
 }
 
-func (m *machine) numbers(v *ir.Value) []float64 {
+func floatsOf(m *machine, v *ir.Value) []float64 {
 	kind, numbers := v.Type.Elem, make([]float64, len(m.of(v)))
 	for i, x := range m.of(v) {
 		if kind.IsFloat() {

@@ -182,7 +182,7 @@ func (m *machine) block(block *ir.Block, pos diag.Pos) error {
 	}
 	m.computed(block.Params, pos)
 	for _, op := range block.Ops {
-		if err := m.execute(op); err != nil {
+		if err := execute(m, op); err != nil {
 			return err
 		}
 		if op.Code != ir.OpConst && op.Code != ir.OpIf {

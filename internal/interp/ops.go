@@ -8,49 +8,49 @@ import (
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
-// meaningOf returns the method that runs ops with the given code.
+// meaningOf returns the function that runs ops with the given code.
 func meaningOf(code ir.Code) func(*machine, *ir.Op) error {
 	switch code {
 	case ir.OpConst, ir.OpProgramID, ir.OpNumPrograms:
-		return (*machine).constant
+		return fillConstant
 	case ir.OpIota:
-		return (*machine).iota
+		return fillIota
 	case ir.OpBroadcast, ir.OpReshape, ir.OpPermute, ir.OpSlice:
-		return (*machine).move
+		return moveElements
 	case ir.OpConcat:
-		return (*machine).concat
+		return concat
 	case ir.OpGather:
-		return (*machine).gather
+		return gather
 	case ir.OpHistogram:
-		return (*machine).histogram
+		return histogram
 	case ir.OpReduce, ir.OpScan:
-		return (*machine).combine
+		return combine
 	case ir.OpDot:
-		return (*machine).dot
+		return dot
 	case ir.OpLoad:
-		return (*machine).load
+		return load
 	case ir.OpStore:
-		return (*machine).store
+		return store
 	case ir.OpAtomic, ir.OpCAS:
-		return (*machine).atomic
+		return atomic
 	case ir.OpView:
 		return func(*machine, *ir.Op) error { return nil } // its users read its arguments
 	case ir.OpViewLoad, ir.OpViewStore:
-		return (*machine).viewAccess
+		return viewAccess
 	case ir.OpBarrier:
-		return (*machine).barrier
+		return barrier
 	case ir.OpPrint:
-		return (*machine).print
+		return printLines
 	case ir.OpAssert:
-		return (*machine).assert
+		return assert
 	case ir.OpExit:
 		return func(*machine, *ir.Op) error { return errExit }
 	case ir.OpFor:
-		return (*machine).countedLoop
+		return countedLoop
 	case ir.OpWhile:
-		return (*machine).whileLoop
+		return whileLoop
 	case ir.OpIf:
-		return (*machine).branch
+		return branch
 	case ir.OpAsm:
 		return func(_ *machine, op *ir.Op) error {
 			return diag.Errorf(op.Pos, "inline assembly is PTX, and runs only on an NVIDIA GPU")
@@ -59,14 +59,14 @@ func meaningOf(code ir.Code) func(*machine, *ir.Op) error {
 		return func(_ *machine, op *ir.Op) error { return diag.Errorf(op.Pos, "%v is no op of the tile IR", op.Attr) }
 	}
 	if code.IsElementwise() {
-		return (*machine).elementwise
+		return elementwise
 	}
 	return nil
 }
 
-func (m *machine) execute(op *ir.Op) error { return meaningOf(op.Code)(m, op) }
+func execute(m *machine, op *ir.Op) error { return meaningOf(op.Code)(m, op) }
 
-func (m *machine) elementwise(op *ir.Op) error {
+func elementwise(m *machine, op *ir.Op) error {
 	meaning := &m.meanings[op.Result().ID]
 	if *meaning == nil {
 		*meaning = scalar.Func(op)
@@ -82,7 +82,7 @@ func (m *machine) elementwise(op *ir.Op) error {
 	return nil
 }
 
-func (m *machine) constant(op *ir.Op) error {
+func fillConstant(m *machine, op *ir.Op) error {
 	switch out := m.of(op.Result()); op.Code {
 	case ir.OpProgramID:
 		out[0] = uint64(m.program[op.Axis()])
@@ -94,8 +94,8 @@ func (m *machine) constant(op *ir.Op) error {
 	return nil
 }
 
-// pass sets each of to from the value at its place in from, all at once: a loop may swap the values that it carries.
-func (m *machine) pass(to, from []*ir.Value) {
+// passValues sets each of to from the value at its place in from, all at once: a loop may swap the values that it carries.
+func passValues(m *machine, to, from []*ir.Value) {
 	m.passing = m.passing[:0]
 	for _, v := range from {
 		m.passing = append(m.passing, m.of(v)...)
@@ -108,7 +108,7 @@ func (m *machine) pass(to, from []*ir.Value) {
 
 func (m *machine) same(a, b *ir.Value) bool { return slices.Equal(m.of(a), m.of(b)) }
 
-func (m *machine) countedLoop(op *ir.Op) error {
+func countedLoop(m *machine, op *ir.Op) error {
 	from, to, step := m.integer(op.From()), m.integer(op.To()), m.integer(op.Step())
 	body, carried := op.Body(), op.Init()
 	counter := op.Counter()
@@ -116,7 +116,7 @@ func (m *machine) countedLoop(op *ir.Op) error {
 	// the rest would be the same.
 	for i, idle := from, 0; step > 0 && i < to && idle < 2; i += step {
 		steps := m.steps
-		m.pass(op.Carried(), carried)
+		passValues(m, op.Carried(), carried)
 		m.of(counter)[0] = counter.Type.Elem.Wrap(uint64(i))
 		if err := m.block(body, op.Pos); err != nil {
 			return err
@@ -130,33 +130,33 @@ func (m *machine) countedLoop(op *ir.Op) error {
 			break // before the counter can wrap
 		}
 	}
-	m.pass(op.Results, carried)
+	passValues(m, op.Results, carried)
 	return nil
 }
 
-func (m *machine) whileLoop(op *ir.Op) error {
+func whileLoop(m *machine, op *ir.Op) error {
 	test, body := op.Blocks[0], op.Blocks[1]
 	for carried := op.Args; ; carried = body.Yields {
-		m.pass(test.Params, carried)
+		passValues(m, test.Params, carried)
 		if err := m.block(test, op.Pos); err != nil {
 			return err
 		}
 		if m.of(test.Yields[0])[0] == 0 {
-			m.pass(op.Results, test.Yields[1:])
+			passValues(m, op.Results, test.Yields[1:])
 			return nil
 		}
-		m.pass(body.Params, test.Yields[1:])
+		passValues(m, body.Params, test.Yields[1:])
 		if err := m.block(body, op.Pos); err != nil {
 			return err
 		}
 	}
 }
 
-func (m *machine) branch(op *ir.Op) error {
+func branch(m *machine, op *ir.Op) error {
 	chosen := op.Blocks[1-m.of(op.Args[0])[0]]
 	if err := m.block(chosen, op.Pos); err != nil {
 		return err
 	}
-	m.pass(op.Results, chosen.Yields)
+	passValues(m, op.Results, chosen.Yields)
 	return nil
 }

@@ -4,7 +4,7 @@ import "github.com/tilego/tilego/internal/ir"
 
 // This file holds the ops that make and rearrange tiles.
 
-func (m *machine) iota(op *ir.Op) error {
+func fillIota(m *machine, op *ir.Op) error {
 	out, shape := m.of(op.Result()), op.Result().Type.Shape
 	stride, length := shape.Stride(op.Axis()), shape.Dim(op.Axis())
 	for i := range out {
@@ -13,7 +13,7 @@ func (m *machine) iota(op *ir.Op) error {
 	return nil
 }
 
-func (m *machine) move(op *ir.Op) error {
+func moveElements(m *machine, op *ir.Op) error {
 	x, out, sources := m.of(op.Args[0]), m.of(op.Result()), &m.sources[op.Result().ID]
 	if *sources == nil {
 		*sources = carve[int32](&m.tiles, len(out))
@@ -53,7 +53,7 @@ func sourcesOf(op *ir.Op) []int32 {
 	return sources
 }
 
-func (m *machine) concat(op *ir.Op) error {
+func concat(m *machine, op *ir.Op) error {
 	out := m.of(op.Result())
 	for outer := 0; len(out) > 0; outer++ {
 		for _, part := range op.Args {
@@ -64,7 +64,7 @@ func (m *machine) concat(op *ir.Op) error {
 	return nil
 }
 
-func (m *machine) gather(op *ir.Op) error {
+func gather(m *machine, op *ir.Op) error {
 	x, index, out := m.of(op.Args[0]), m.of(op.Args[1]), m.of(op.Result())
 	shape := op.Result().Type.Shape
 	stride, chunk, length := shape.Stride(op.Axis()), shape.Stride(op.Axis()-1), op.Args[0].Type.Shape.Dim(op.Axis())
@@ -77,7 +77,7 @@ func (m *machine) gather(op *ir.Op) error {
 	return nil
 }
 
-func (m *machine) histogram(op *ir.Op) error {
+func histogram(m *machine, op *ir.Op) error {
 	mask, bins := m.of(op.Args[1]), m.of(op.Result())
 	clear(bins)
 	for i, x := range m.of(op.Args[0]) {

@@ -5,13 +5,13 @@ import "github.com/tilego/tilego/internal/ir"
 // change gives the new bits of an element from the old.
 type change func(old *ir.Value) *ir.Value
 
-func (l *legalizer) atomic(op *ir.Op) *ir.Value {
+func expandAtomic(l *legalizer, op *ir.Op) *ir.Value {
 	if l.native(op) {
 		return nil
 	}
 	attr, x, mask, kind := op.Attr.(ir.Atomic), op.Args[1], op.Args[2], op.Args[1].Type.Elem
 	bits := l.bits(x)
-	p := l.retarget(op.Args[0], bits.Type.Elem)
+	p := retarget(l, op.Args[0], bits.Type.Elem)
 	update := func(old *ir.Value) *ir.Value {
 		if attr.Update == ir.Exchange {
 			return bits
@@ -23,29 +23,29 @@ func (l *legalizer) atomic(op *ir.Op) *ir.Value {
 	case attr.Update == ir.Exchange && kind.IsFloat():
 		old = l.Value(ir.OpAtomic, bits.Type, attr, p, bits, mask)
 	case kind.Bits() >= 32 || l.has(ir.Op{Code: ir.OpCAS, Attr: swap, Args: []*ir.Value{p, bits, bits, mask}}, bits.Type):
-		old = l.retry(swap, p, mask, update)
+		old = retry(l, swap, p, mask, update)
 	default:
-		old = l.retryInWord(swap, p, mask, update)
+		old = retryInWord(l, swap, p, mask, update)
 	}
 	return l.Convert(ir.OpBitcast, old, kind)
 }
 
-func (l *legalizer) cas(op *ir.Op) *ir.Value {
+func expandCAS(l *legalizer, op *ir.Op) *ir.Value {
 	p, expected, x, mask, kind := op.Args[0], op.Args[1], op.Args[2], op.Args[3], op.Args[2].Type.Elem
 	switch {
 	case kind == ir.I32, kind == ir.I64, l.native(op):
 		return nil
 	case kind.IsFloat():
 		whole := ir.IntKind(kind.Bits())
-		return l.Convert(ir.OpBitcast, like(l.Builder, op, whole, l.retarget(p, whole), l.bits(expected), l.bits(x), mask), kind)
+		return l.Convert(ir.OpBitcast, like(l.Builder, op, whole, retarget(l, p, whole), l.bits(expected), l.bits(x), mask), kind)
 	}
-	return l.retryInWord(op.Attr.(ir.Atomic), p, mask, func(old *ir.Value) *ir.Value {
+	return retryInWord(l, op.Attr.(ir.Atomic), p, mask, func(old *ir.Value) *ir.Value {
 		return l.Select(l.Cmp(ir.Eq, old, expected), x, old)
 	})
 }
 
 // retarget returns pointers to another kind at the same addresses.
-func (l *legalizer) retarget(p *ir.Value, pointee ir.Kind) *ir.Value {
+func retarget(l *legalizer, p *ir.Value, pointee ir.Kind) *ir.Value {
 	t := p.Type
 	t.Pointee = pointee
 	if t == p.Type {
@@ -56,7 +56,7 @@ func (l *legalizer) retarget(p *ir.Value, pointee ir.Kind) *ir.Value {
 
 // retry swaps until every enabled element has been changed, and returns what each held before. The first guess is zero
 // rather than a load, so that every access is atomic. Of the elements that share an address, each iteration lets one through.
-func (l *legalizer) retry(attr ir.Atomic, p, mask *ir.Value, update change) *ir.Value {
+func retry(l *legalizer, attr ir.Atomic, p, mask *ir.Value, update change) *ir.Value {
 	t := p.Type.Loaded()
 	return l.While([]*ir.Value{l.Const(t, 0), mask}, func(carried []*ir.Value) []*ir.Value {
 		return append([]*ir.Value{l.ReduceAll(ir.OpOr, carried[1])}, carried...)
@@ -68,13 +68,13 @@ func (l *legalizer) retry(attr ir.Atomic, p, mask *ir.Value, update change) *ir.
 }
 
 // retryInWord is retry on the aligned, little-endian 32-bit words that hold p's shorter integers.
-func (l *legalizer) retryInWord(attr ir.Atomic, p, mask *ir.Value, update change) *ir.Value {
+func retryInWord(l *legalizer, attr ir.Atomic, p, mask *ir.Value, update change) *ir.Value {
 	kind := p.Type.Pointee
-	offset := l.with(ir.OpAnd, l.lower(l.bits(p)), 3)
-	words := l.retarget(l.Arith(ir.OpAddPtr, l.retarget(p, ir.I8), l.Arith(ir.OpNeg, offset)), ir.I32)
+	offset := l.with(ir.OpAnd, lowerHalf(l, l.bits(p)), 3)
+	words := retarget(l, l.Arith(ir.OpAddPtr, retarget(l, p, ir.I8), l.Arith(ir.OpNeg, offset)), ir.I32)
 	shift := l.shl(offset, 3)
 	field := func(word *ir.Value) *ir.Value { return l.Convert(ir.OpNarrow, l.Arith(ir.OpLShr, word, shift), kind) }
-	return field(l.retry(attr, words, mask, func(word *ir.Value) *ir.Value {
+	return field(retry(l, attr, words, mask, func(word *ir.Value) *ir.Value {
 		old := field(word)
 		return l.xor(word, l.Arith(ir.OpShl, l.Convert(ir.OpZExt, l.xor(old, update(old)), ir.I32), shift))
 	}))

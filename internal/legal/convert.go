@@ -6,7 +6,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (l *legalizer) intToFloat(op *ir.Op) *ir.Value {
+func intToFloat(l *legalizer, op *ir.Op) *ir.Value {
 	x, from, to := op.Args[0], op.Args[0].Type.Elem, op.Result().Type.Elem
 	switch {
 	case from == ir.I1:
@@ -16,7 +16,7 @@ func (l *legalizer) intToFloat(op *ir.Op) *ir.Value {
 		}
 		return l.Select(x, l.Float(t, truth), l.Float(t, 0))
 	case to == ir.BF16 && from >= ir.I32:
-		return rounded(l.Builder, l.Convert(op.Code, l.fitSingle(op.Code, x), ir.F32), to)
+		return rounded(l.Builder, l.Convert(op.Code, fitSingle(l, op.Code, x), ir.F32), to)
 	case to.IsNarrowFloat(): // an integer that f32 rounds is beyond the range of the others
 		return rounded(l.Builder, l.Convert(op.Code, x, ir.F32), to)
 	case from < ir.I32 && op.Code == ir.OpSToF:
@@ -29,40 +29,40 @@ func (l *legalizer) intToFloat(op *ir.Op) *ir.Value {
 		high, low := l.Convert(ir.OpSToF, l.shr(x, 16), to), l.Convert(ir.OpSToF, l.with(ir.OpAnd, x, 0xffff), to)
 		return l.Arith(ir.OpFMA, high, l.Float(high.Type, 1<<16), low)
 	case to == ir.F64:
-		high, low := l.Convert(op.Code, l.upper(x), to), l.Convert(ir.OpUToF, l.lower(x), to)
+		high, low := l.Convert(op.Code, upperHalf(l, x), to), l.Convert(ir.OpUToF, lowerHalf(l, x), to)
 		return l.Arith(ir.OpFMA, high, l.Float(high.Type, 1<<32), low)
 	}
-	return l.longToSingle(op.Code, x)
+	return longToSingle(l, op.Code, x)
 }
 
 // longToSingle cuts x to 48 bits, whose halves are exact in f32, so that only their sum rounds. It needs no f64.
-func (l *legalizer) longToSingle(code ir.Code, x *ir.Value) *ir.Value {
+func longToSingle(l *legalizer, code ir.Code, x *ir.Value) *ir.Value {
 	shifted, shift := x, ir.OpLShr
 	if code == ir.OpSToF {
 		shifted, shift = l.with(ir.OpAdd, x, 1<<47), ir.OpAShr
 	}
 	small := l.is(l.shr(shifted, 48), ir.Eq, 0)
-	x = l.Select(small, x, l.with(shift, l.sticky(x, 16), 16))
-	high, low := l.Convert(ir.OpSToF, l.lower(l.shr(x, 24)), ir.F32), l.Convert(ir.OpSToF, l.with(ir.OpAnd, l.lower(x), 1<<24-1), ir.F32)
+	x = l.Select(small, x, l.with(shift, stickyShift(l, x, 16), 16))
+	high, low := l.Convert(ir.OpSToF, lowerHalf(l, l.shr(x, 24)), ir.F32), l.Convert(ir.OpSToF, l.with(ir.OpAnd, lowerHalf(l, x), 1<<24-1), ir.F32)
 	return l.mul(l.Arith(ir.OpFMA, high, l.Float(high.Type, 1<<24), low), l.Select(small, l.Float(high.Type, 1), l.Float(high.Type, 1<<16)))
 }
 
-// sticky clears the low n bits of x, and sets the next if any was set: a later rounding well above it comes out the same.
-func (l *legalizer) sticky(x *ir.Value, n int) *ir.Value {
+// stickyShift clears the low n bits of x, and sets the next if any was set: a later rounding well above it comes out the same.
+func stickyShift(l *legalizer, x *ir.Value, n int) *ir.Value {
 	low := uint64(1)<<n - 1
 	return l.with(ir.OpAnd, l.or(x, l.with(ir.OpAdd, l.with(ir.OpAnd, x, low), low)), ^low)
 }
 
 // fitSingle cuts an integer to between 10 and 24 significant bits, which an f32 holds and which round to the same bf16.
-func (l *legalizer) fitSingle(toFloat ir.Code, x *ir.Value) *ir.Value {
+func fitSingle(l *legalizer, toFloat ir.Code, x *ir.Value) *ir.Value {
 	size, fitted := l.Arith(ir.OpAbs, l.Convert(toFloat, x, ir.F32)), x
 	for cut := 14; cut+10 < x.Type.Elem.Bits(); cut += 14 {
-		fitted = l.Select(l.Cmp(ir.Ge, size, l.Float(size.Type, math.Ldexp(1, cut+10))), l.sticky(x, cut), fitted)
+		fitted = l.Select(l.Cmp(ir.Ge, size, l.Float(size.Type, math.Ldexp(1, cut+10))), stickyShift(l, x, cut), fitted)
 	}
 	return fitted
 }
 
-func (l *legalizer) floatToInt(op *ir.Op) *ir.Value {
+func floatToInt(l *legalizer, op *ir.Op) *ir.Value {
 	x, to := op.Args[0], op.Result().Type.Elem
 	switch {
 	case x.Type.Elem.IsNarrowFloat():
@@ -81,13 +81,13 @@ func (l *legalizer) floatToInt(op *ir.Op) *ir.Value {
 		signed := l.Convert(ir.OpFToS, l.Select(high, l.sub(x, half), x), to)
 		return l.Select(high, l.with(ir.OpOr, signed, signBit(to)), l.with(ir.OpSMax, signed, 0))
 	case x.Type.Elem == ir.F32:
-		return l.singleToLong(x)
+		return singleToLong(l, x)
 	}
-	return l.toLong(x)
+	return toLong(l, x)
 }
 
 // singleToLong converts |x|, whose halves are exact in f32, and then gives it its sign. It needs no f64.
-func (l *legalizer) singleToLong(x *ir.Value) *ir.Value {
+func singleToLong(l *legalizer, x *ir.Value) *ir.Value {
 	limit := l.Float(x.Type, 1<<63)
 	size := l.Arith(ir.OpMin, l.Arith(ir.OpAbs, x), limit)
 	high := l.Arith(ir.OpTrunc, l.mul(size, l.Float(x.Type, 0x1p-32)))
@@ -98,7 +98,7 @@ func (l *legalizer) singleToLong(x *ir.Value) *ir.Value {
 }
 
 // toLong converts an f64 to an i64 half by half. The upper half saturates by itself, and NaN gives two zeros.
-func (l *legalizer) toLong(x *ir.Value) *ir.Value {
+func toLong(l *legalizer, x *ir.Value) *ir.Value {
 	whole := l.Arith(ir.OpTrunc, l.Arith(ir.OpMax, x, l.Float(x.Type, math.MinInt64)))
 	high := l.Convert(ir.OpFToS, l.Arith(ir.OpFloor, l.mul(whole, l.Float(x.Type, 0x1p-32))), ir.I32)
 	low := l.Convert(ir.OpFToU, l.Arith(ir.OpFMA, l.Convert(ir.OpSToF, high, ir.F64), l.Float(x.Type, -0x1p32), whole), ir.I32)

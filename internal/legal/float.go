@@ -8,38 +8,38 @@ import (
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
-// float expands the optional ops on f32 and f64.
-func (l *legalizer) float(op *ir.Op) *ir.Value {
+// expandFloat expands the optional ops on f32 and f64.
+func expandFloat(l *legalizer, op *ir.Op) *ir.Value {
 	switch op.Code {
 	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpFMA, ir.OpSqrt, ir.OpCmp:
 		return nil
 	case ir.OpDiv:
-		return l.byReciprocal(op)
+		return byReciprocal(l, op)
 	}
 	if l.native(op) {
 		return nil
 	}
 	switch x := op.Args[0]; op.Code {
 	case ir.OpNeg, ir.OpAbs:
-		return l.sign(op)
+		return expandSign(l, op)
 	case ir.OpRoundEven:
-		return l.roundEven(x)
+		return roundEven(l, x)
 	case ir.OpFloor:
 		nearest := l.Arith(ir.OpRoundEven, x)
 		return l.Select(l.Cmp(ir.Gt, nearest, x), l.sub(nearest, l.Float(x.Type, 1)), nearest)
 	case ir.OpCeil:
 		return l.Arith(ir.OpNeg, l.Arith(ir.OpFloor, l.Arith(ir.OpNeg, x)))
 	case ir.OpTrunc:
-		return l.signed(l.Arith(ir.OpFloor, l.Arith(ir.OpAbs, x)), x)
+		return withSignOf(l, l.Arith(ir.OpFloor, l.Arith(ir.OpAbs, x)), x)
 	}
-	return l.minMax(op)
+	return minMax(l, op)
 }
 
 // byReciprocal spells out an approximate division, so that all but two products is done once for a divisor that many elements
 // share. Both sides are scaled where the divisor or its reciprocal would be subnormal.
-func (l *legalizer) byReciprocal(op *ir.Op) *ir.Value {
+func byReciprocal(l *legalizer, op *ir.Op) *ir.Value {
 	x, y := op.Args[0], op.Args[1]
-	if !op.Has(ir.Approx) || x.Type.Elem != ir.F32 || !l.hasApprox("rcp", y) {
+	if !op.Has(ir.Approx) || x.Type.Elem != ir.F32 || !hasApprox(l, "rcp", y) {
 		return nil
 	}
 	constant := func(c float64) *ir.Value { return l.Float(y.Type, c) }
@@ -49,8 +49,8 @@ func (l *legalizer) byReciprocal(op *ir.Op) *ir.Value {
 	return l.mul(l.mul(x, scale), mathlib.Call(l.Builder, "rcp", ir.Approx, l.mul(y, scale)))
 }
 
-// sign does a neg or an abs on the sign bit.
-func (l *legalizer) sign(op *ir.Op) *ir.Value {
+// expandSign does a neg or an abs on the sign bit.
+func expandSign(l *legalizer, op *ir.Op) *ir.Value {
 	kind, bits := op.Args[0].Type.Elem, l.bits(op.Args[0])
 	if op.Code == ir.OpNeg {
 		return l.Convert(ir.OpBitcast, l.with(ir.OpXor, bits, signBit(kind)), kind)
@@ -58,23 +58,23 @@ func (l *legalizer) sign(op *ir.Op) *ir.Value {
 	return l.Convert(ir.OpBitcast, l.with(ir.OpAnd, bits, ^signBit(kind)), kind)
 }
 
-// signed gives size, which is not negative, the sign of x.
-func (l *legalizer) signed(size, x *ir.Value) *ir.Value {
+// withSignOf gives size, which is not negative, the sign of x.
+func withSignOf(l *legalizer, size, x *ir.Value) *ir.Value {
 	kind := x.Type.Elem
 	return l.Convert(ir.OpBitcast, l.or(l.bits(size), l.with(ir.OpAnd, l.bits(x), signBit(kind))), kind)
 }
 
 // roundEven lets an addition round, in the binade where floats are 1 apart.
-func (l *legalizer) roundEven(x *ir.Value) *ir.Value {
+func roundEven(l *legalizer, x *ir.Value) *ir.Value {
 	whole := l.Float(x.Type, 1<<52)
 	if x.Type.Elem == ir.F32 {
 		whole = l.Float(x.Type, 1<<23)
 	}
 	size := l.Arith(ir.OpAbs, x)
-	return l.Select(l.Cmp(ir.Lt, size, whole), l.signed(l.sub(l.add(size, whole), whole), x), x)
+	return l.Select(l.Cmp(ir.Lt, size, whole), withSignOf(l, l.sub(l.add(size, whole), whole), x), x)
 }
 
-func (l *legalizer) minMax(op *ir.Op) *ir.Value {
+func minMax(l *legalizer, op *ir.Op) *ir.Value {
 	x, y, kind := op.Args[0], op.Args[1], op.Args[0].Type.Elem
 	keepsNaN := op.Code == ir.OpMin || op.Code == ir.OpMax
 	beats, ties, bestZero, merge := ir.Gt, ir.Ge, uint64(0), ir.OpAnd
@@ -100,14 +100,14 @@ func (l *legalizer) minMax(op *ir.Op) *ir.Value {
 		if !keepsNaN {
 			forX, forY = y, x
 		}
-		return l.Select(l.isNaN(x), forX, l.Select(l.isNaN(y), forY, l.Arith(other, x, y)))
+		return l.Select(isNaN(l, x), forX, l.Select(isNaN(l, y), forY, l.Arith(other, x, y)))
 	}
 	tie := l.Convert(ir.OpBitcast, l.Arith(merge, l.bits(x), l.bits(y)), kind)
 	best := l.Select(l.Cmp(ir.Eq, x, y), tie, l.Select(l.Cmp(beats, x, y), x, y))
 	if keepsNaN {
-		return l.Select(l.isNaN(x), x, best)
+		return l.Select(isNaN(l, x), x, best)
 	}
-	return l.Select(l.isNaN(y), x, best)
+	return l.Select(isNaN(l, y), x, best)
 }
 
-func (l *legalizer) isNaN(x *ir.Value) *ir.Value { return l.Cmp(ir.Ne, x, x) }
+func isNaN(l *legalizer, x *ir.Value) *ir.Value { return l.Cmp(ir.Ne, x, x) }

@@ -15,14 +15,14 @@ func ExpandDivisions(f *ir.Func) {
 			return
 		}
 		l.Builder = &r.Builder
-		if v := l.integer(op); v != nil {
+		if v := expandInteger(l, op); v != nil {
 			r.Replace(op, v)
 		}
 	})
 }
 
-// integer expands the optional ops on i32 and i64.
-func (l *legalizer) integer(op *ir.Op) *ir.Value {
+// expandInteger expands the optional ops on i32 and i64.
+func expandInteger(l *legalizer, op *ir.Op) *ir.Value {
 	switch op.Code {
 	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpAnd, ir.OpOr, ir.OpXor, ir.OpShl, ir.OpLShr, ir.OpAShr, ir.OpCmp:
 		return nil
@@ -49,29 +49,29 @@ func (l *legalizer) integer(op *ir.Op) *ir.Value {
 	case ir.OpUMax:
 		return l.Select(l.Cmp(ir.UGt, x, y), x, y)
 	case ir.OpUMulHi:
-		return l.mulHigh(x, y)
+		return mulHigh(l, x, y)
 	case ir.OpClz:
-		return l.leadingZeros(x)
+		return leadingZeros(l, x)
 	case ir.OpPopCount:
-		return l.ones(x)
+		return countOnes(l, x)
 	case ir.OpSDiv:
-		return l.signedQuotient(x, y)
+		return signedQuotient(l, x, y)
 	case ir.OpUDiv:
 		divisor, _ := y.Const()
-		return l.quotient(x, divisor, false)
+		return quotient(l, x, divisor, false)
 	case ir.OpSRem:
-		return l.sub(x, l.mul(l.signedQuotient(x, y), y))
+		return l.sub(x, l.mul(signedQuotient(l, x, y), y))
 	}
 	divisor, _ := y.Const()
 	if divisor&(divisor-1) == 0 {
 		return l.with(ir.OpAnd, x, divisor-1)
 	}
-	return l.sub(x, l.mul(l.quotient(x, divisor, false), y))
+	return l.sub(x, l.mul(quotient(l, x, divisor, false), y))
 }
 
-func (l *legalizer) mulHigh(x, y *ir.Value) *ir.Value {
+func mulHigh(l *legalizer, x, y *ir.Value) *ir.Value {
 	if x.Type.Elem == ir.I32 {
-		return l.upper(l.mul(l.extend(ir.OpZExt, x, ir.I64), l.extend(ir.OpZExt, y, ir.I64)))
+		return upperHalf(l, l.mul(extend(l, ir.OpZExt, x, ir.I64), extend(l, ir.OpZExt, y, ir.I64)))
 	}
 	low := func(v *ir.Value) *ir.Value { return l.with(ir.OpAnd, v, 1<<32-1) }
 	x0, x1, y0, y1 := low(x), l.shr(x, 32), low(y), l.shr(y, 32)
@@ -80,15 +80,15 @@ func (l *legalizer) mulHigh(x, y *ir.Value) *ir.Value {
 	return l.add(l.add(l.mul(x1, y1), l.shr(middle, 32)), l.shr(carry, 32))
 }
 
-// upper and lower return the halves of an i64.
-func (l *legalizer) upper(x *ir.Value) *ir.Value { return l.lower(l.shr(x, 32)) }
-func (l *legalizer) lower(x *ir.Value) *ir.Value { return l.Convert(ir.OpNarrow, x, ir.I32) }
+// upperHalf and lower return the halves of an i64.
+func upperHalf(l *legalizer, x *ir.Value) *ir.Value { return lowerHalf(l, l.shr(x, 32)) }
+func lowerHalf(l *legalizer, x *ir.Value) *ir.Value { return l.Convert(ir.OpNarrow, x, ir.I32) }
 
 // leadingZeros reads the exponent of a float that holds the top 24 bits, or the low 8, exactly.
-func (l *legalizer) leadingZeros(x *ir.Value) *ir.Value {
+func leadingZeros(l *legalizer, x *ir.Value) *ir.Value {
 	if x.Type.Elem == ir.I64 {
-		upper := l.upper(x)
-		below := l.with(ir.OpAdd, l.Arith(ir.OpClz, l.lower(x)), 32)
+		upper := upperHalf(l, x)
+		below := l.with(ir.OpAdd, l.Arith(ir.OpClz, lowerHalf(l, x)), 32)
 		return l.Convert(ir.OpZExt, l.Select(l.is(upper, ir.Eq, 0), below, l.Arith(ir.OpClz, upper)), ir.I64)
 	}
 	top := l.shr(x, 8)
@@ -98,8 +98,8 @@ func (l *legalizer) leadingZeros(x *ir.Value) *ir.Value {
 	return l.with(ir.OpSMin, zeros, 32)
 }
 
-// ones adds up bits in pairs, then in nibbles, then in bytes, and lets a product sum the bytes.
-func (l *legalizer) ones(x *ir.Value) *ir.Value {
+// countOnes adds up bits in pairs, then in nibbles, then in bytes, and lets a product sum the bytes.
+func countOnes(l *legalizer, x *ir.Value) *ir.Value {
 	const bytes = 0x0101010101010101
 	x = l.sub(x, l.with(ir.OpAnd, l.shr(x, 1), 0x55*bytes))
 	x = l.add(l.with(ir.OpAnd, x, 0x33*bytes), l.with(ir.OpAnd, l.shr(x, 2), 0x33*bytes))
@@ -107,24 +107,24 @@ func (l *legalizer) ones(x *ir.Value) *ir.Value {
 	return l.shr(l.with(ir.OpMul, x, bytes), x.Type.Elem.Bits()-8)
 }
 
-func (l *legalizer) signedQuotient(x, y *ir.Value) *ir.Value {
+func signedQuotient(l *legalizer, x, y *ir.Value) *ir.Value {
 	divisor, _ := y.ConstInt()
 	size, negative := uint64(divisor), l.with(ir.OpAShr, x, uint64(x.Type.Elem.Bits()-1))
 	if divisor < 0 {
 		size, negative = -size, l.Not(negative)
 	}
-	return l.sub(l.xor(l.quotient(l.Arith(ir.OpAbs, x), size, true), negative), negative)
+	return l.sub(l.xor(quotient(l, l.Arith(ir.OpAbs, x), size, true), negative), negative)
 }
 
 // quotient divides the unsigned x, of n bits, by multiplying it with the reciprocal of divisor rounded up (Granlund and
 // Montgomery, 1994). If x is small, at most 2ⁿ⁻¹, a reciprocal of n bits always does; else it may need one bit more.
-func (l *legalizer) quotient(x *ir.Value, divisor uint64, small bool) *ir.Value {
+func quotient(l *legalizer, x *ir.Value, divisor uint64, small bool) *ir.Value {
 	shift := bits.Len64(divisor) - 1
 	if divisor == 1<<shift {
 		return l.shr(x, shift)
 	}
 	if even := bits.TrailingZeros64(divisor); even > 0 && !small {
-		return l.quotient(l.shr(x, even), divisor>>even, true)
+		return quotient(l, l.shr(x, even), divisor>>even, true)
 	}
 	high, low := uint64(1)<<shift, uint64(0)
 	if x.Type.Elem == ir.I32 {

@@ -54,38 +54,38 @@ func (l *legalizer) rule(op *ir.Op) *ir.Value {
 	case ir.OpSelect, ir.OpBitcast, ir.OpAddPtr, ir.OpSExt, ir.OpZExt:
 		return nil
 	case ir.OpNarrow:
-		return l.narrow(op)
+		return expandNarrow(l, op)
 	case ir.OpFConvert:
-		return l.floatToFloat(op)
+		return floatToFloat(l, op)
 	case ir.OpSToF, ir.OpUToF:
-		return l.intToFloat(op)
+		return intToFloat(l, op)
 	case ir.OpFToS, ir.OpFToU:
-		return l.floatToInt(op)
+		return floatToInt(l, op)
 	case ir.OpAtomic:
-		return l.atomic(op)
+		return expandAtomic(l, op)
 	case ir.OpCAS:
-		return l.cas(op)
+		return expandCAS(l, op)
 	case ir.OpDot:
-		return l.dot(op)
+		return widenDot(l, op)
 	case ir.OpMath:
-		return l.math(op)
+		return expandMath(l, op)
 	}
 	if !op.Code.IsElementwise() {
 		return nil
 	}
 	switch kind := op.Args[0].Type.Elem; {
 	case kind == ir.I1:
-		return l.logic(op)
+		return expandLogic(l, op)
 	case kind == ir.I8, kind == ir.I16:
-		return l.shortInt(op)
+		return widenShortInt(l, op)
 	case kind.IsInt():
-		return l.integer(op)
+		return expandInteger(l, op)
 	case kind.IsNarrowFloat() && (op.Code == ir.OpAdd || op.Code == ir.OpSub || op.Code == ir.OpMul || op.Code == ir.OpFMA && op.Has(ir.Approx)) && l.native(op):
 		return nil
 	case kind.IsNarrowFloat():
-		return l.inSingle(op)
+		return inSingle(l, op)
 	case kind.IsFloat():
-		return l.float(op)
+		return expandFloat(l, op)
 	}
 	return nil
 }

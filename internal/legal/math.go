@@ -9,24 +9,24 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func (l *legalizer) math(op *ir.Op) *ir.Value {
+func expandMath(l *legalizer, op *ir.Op) *ir.Value {
 	name := string(op.Attr.(ir.Text))
 	signature, _ := mathlib.Lookup(name)
 	kind := signature.Float(op.Args)
 	if kind.IsNarrowFloat() {
-		return l.inSingle(op)
+		return inSingle(l, op)
 	}
 	if l.native(op) {
 		return nil
 	}
 	if kind == ir.F32 {
-		if v := l.overHardware(name, op); v != nil {
+		if v := overHardware(l, name, op); v != nil {
 			return v
 		}
 	}
 	v, err := mathlib.Inline(l.Builder, name, op.Args, mathlib.Setting{
 		Straight: l.combiners[l.Block],
-		SFU:      kind == ir.F32 && l.hasApprox("rcp", op.Args[strings.IndexByte(signature.Args, 'f')]),
+		SFU:      kind == ir.F32 && hasApprox(l, "rcp", op.Args[strings.IndexByte(signature.Args, 'f')]),
 	})
 	if err != nil && l.err == nil {
 		l.err = diag.Errorf(op.Pos, "%v", err)
@@ -35,7 +35,7 @@ func (l *legalizer) math(op *ir.Op) *ir.Value {
 }
 
 // overHardware builds an f32 function from those that the back end has an instruction for, or returns nil.
-func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
+func overHardware(l *legalizer, name string, op *ir.Op) *ir.Value {
 	x := op.Args[0]
 	has := func(name string) bool {
 		return l.has(ir.Op{Code: ir.OpMath, Flags: op.Flags, Attr: ir.Text(name), Args: op.Args[:1]}, x.Type)
@@ -49,8 +49,8 @@ func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
 		// The square root of a subnormal is normal, so the instruction needs no help with it.
 		root := mathlib.Call(l.Builder, "exp2", ir.Approx, times(x, math.Log2E/2))
 		return l.mul(root, root)
-	case name == "tanh" && l.hasApprox("exp2", x) && l.hasApprox("rcp", x):
-		return l.tanh(x)
+	case name == "tanh" && hasApprox(l, "exp2", x) && hasApprox(l, "rcp", x):
+		return tanh(l, x)
 	case !op.Has(ir.Approx):
 		return nil
 	case name == "exp10" && has("exp2"):
@@ -67,12 +67,12 @@ func (l *legalizer) overHardware(name string, op *ir.Op) *ir.Value {
 	return nil
 }
 
-func (l *legalizer) hasApprox(name string, x *ir.Value) bool {
+func hasApprox(l *legalizer, name string, x *ir.Value) bool {
 	return l.has(ir.Op{Code: ir.OpMath, Flags: ir.Approx, Attr: ir.Text(name), Args: []*ir.Value{x}}, x.Type)
 }
 
 // tanh is 1 − 2/(e²ˣ + 1), but near zero, where that would cancel, a minimax polynomial fitted as those of package mathlib are.
-func (l *legalizer) tanh(x *ir.Value) *ir.Value {
+func tanh(l *legalizer, x *ir.Value) *ir.Value {
 	constant := func(c float64) *ir.Value { return l.Float(x.Type, c) }
 	size, square := l.Arith(ir.OpAbs, x), l.mul(x, x)
 	power := mathlib.Call(l.Builder, "exp2", ir.Approx, l.mul(size, constant(2*math.Log2E)))
@@ -83,5 +83,5 @@ func (l *legalizer) tanh(x *ir.Value) *ir.Value {
 		tail = l.Arith(ir.OpFMA, tail, square, constant(c))
 	}
 	near := l.Arith(ir.OpFMA, l.mul(tail, square), size, size)
-	return l.signed(l.Select(l.Cmp(ir.Lt, size, constant(0.6)), near, far), x)
+	return withSignOf(l, l.Select(l.Cmp(ir.Lt, size, constant(0.6)), near, far), x)
 }

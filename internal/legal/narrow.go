@@ -36,29 +36,29 @@ func (f format) rebias() uint64 { return uint64(127-f.bias) << 23 }
 // unit returns the least positive number.
 func (f format) unit() float64 { return math.Ldexp(1, 1-f.bias-f.mantissa) }
 
-func (l *legalizer) floatToFloat(op *ir.Op) *ir.Value {
+func floatToFloat(l *legalizer, op *ir.Op) *ir.Value {
 	x, from, to := op.Args[0], op.Args[0].Type.Elem, op.Result().Type.Elem
 	switch towardZero := op.Has(ir.TowardZero); {
 	case from.IsNarrowFloat() && to != ir.F32:
 		return like(l.Builder, op, to, single(l.Builder, x))
 	case from == ir.F64 && to != ir.F32:
-		return like(l.Builder, op, to, l.truncate(x, true))
+		return like(l.Builder, op, to, truncate(l, x, true))
 	case towardZero && from < to:
 		return l.Convert(ir.OpFConvert, x, to)
 	case !towardZero && (from == ir.F64 || to == ir.F64), l.native(op):
 		return nil
 	case from == ir.F64:
-		return l.truncate(x, false)
+		return truncate(l, x, false)
 	case to == ir.F32:
-		return l.decode(x)
+		return decode(l, x)
 	default:
-		return l.Convert(ir.OpBitcast, l.Convert(ir.OpNarrow, l.encode(x, to, towardZero), ir.IntKind(to.Bits())), to)
+		return l.Convert(ir.OpBitcast, l.Convert(ir.OpNarrow, encode(l, x, to, towardZero), ir.IntKind(to.Bits())), to)
 	}
 }
 
 // truncate rounds an f64 towards zero to an f32. If sticky, it sets the last bit of an inexact result, so that a second
 // rounding gives what a single one would.
-func (l *legalizer) truncate(x *ir.Value, sticky bool) *ir.Value {
+func truncate(l *legalizer, x *ir.Value, sticky bool) *ir.Value {
 	nearest := l.Convert(ir.OpFConvert, x, ir.F32)
 	back := l.Convert(ir.OpFConvert, nearest, ir.F64)
 	grew := l.Cmp(ir.Gt, l.Arith(ir.OpAbs, back), l.Arith(ir.OpAbs, x))
@@ -70,7 +70,7 @@ func (l *legalizer) truncate(x *ir.Value, sticky bool) *ir.Value {
 }
 
 // decode widens a narrow float to f32. No step meets a subnormal f32, which some devices flush and others crawl over.
-func (l *legalizer) decode(x *ir.Value) *ir.Value {
+func decode(l *legalizer, x *ir.Value) *ir.Value {
 	kind, result := x.Type.Elem, x.Type.WithElem(ir.F32)
 	bits := l.Convert(ir.OpZExt, l.bits(x), ir.I32)
 	switch {
@@ -88,13 +88,13 @@ func (l *legalizer) decode(x *ir.Value) *ir.Value {
 }
 
 // encode rounds an f32 to a narrow float, whose bits it returns in an i32.
-func (l *legalizer) encode(x *ir.Value, to ir.Kind, towardZero bool) *ir.Value {
+func encode(l *legalizer, x *ir.Value, to ir.Kind, towardZero bool) *ir.Value {
 	bits := l.bits(x)
 	if to == ir.BF16 {
-		return l.Select(l.isNaN(x), l.Const(bits.Type, 0x7fc0), l.dropBits(bits, 16, towardZero))
+		return l.Select(isNaN(l, x), l.Const(bits.Type, 0x7fc0), dropBits(l, bits, 16, towardZero))
 	}
 	f, size := formatOf(to), l.with(ir.OpAnd, bits, 1<<31-1)
-	normal, abs := l.dropBits(l.with(ir.OpSub, size, f.rebias()), f.dropped(), towardZero), l.Convert(ir.OpBitcast, size, ir.F32)
+	normal, abs := dropBits(l, l.with(ir.OpSub, size, f.rebias()), f.dropped(), towardZero), l.Convert(ir.OpBitcast, size, ir.F32)
 	var subnormal *ir.Value
 	if towardZero {
 		normal = l.Select(l.is(size, ir.Eq, singleInf), l.Const(bits.Type, f.overflow), l.with(ir.OpSMin, normal, f.largest))
@@ -111,7 +111,7 @@ func (l *legalizer) encode(x *ir.Value, to ir.Kind, towardZero bool) *ir.Value {
 }
 
 // dropBits shifts right by n, rounding towards zero or to nearest even.
-func (l *legalizer) dropBits(x *ir.Value, n int, towardZero bool) *ir.Value {
+func dropBits(l *legalizer, x *ir.Value, n int, towardZero bool) *ir.Value {
 	if !towardZero {
 		x = l.add(l.with(ir.OpAdd, x, 1<<(n-1)-1), l.with(ir.OpAnd, l.shr(x, n), 1))
 	}

@@ -32,18 +32,18 @@ func rounded(b *ir.Builder, x *ir.Value, kind ir.Kind) *ir.Value {
 }
 
 // inSingle does an op on narrow floats in f32.
-func (l *legalizer) inSingle(op *ir.Op) *ir.Value {
+func inSingle(l *legalizer, op *ir.Op) *ir.Value {
 	kind := op.Result().Type.Elem
 	switch {
 	case op.Code == ir.OpNeg, op.Code == ir.OpAbs:
-		return l.sign(op)
+		return expandSign(l, op)
 	case !kind.IsFloat():
 		return like(l.Builder, op, kind, singles(l.Builder, op.Args)...)
 	}
 	return rounded(l.Builder, like(l.Builder, op, ir.F32, singles(l.Builder, op.Args)...), kind)
 }
 
-func (l *legalizer) dot(op *ir.Op) *ir.Value {
+func widenDot(l *legalizer, op *ir.Op) *ir.Value {
 	acc := op.Args[2]
 	if !acc.Type.Elem.IsNarrowFloat() {
 		return nil
@@ -121,7 +121,7 @@ func extension(op *ir.Op) ir.Code {
 }
 
 // extend widens an integer. A constant stays one, so that a division by it is still seen as such.
-func (l *legalizer) extend(code ir.Code, x *ir.Value, to ir.Kind) *ir.Value {
+func extend(l *legalizer, code ir.Code, x *ir.Value, to ir.Kind) *ir.Value {
 	bits, ok := x.Const()
 	if !ok {
 		return l.Convert(code, x, to)
@@ -132,14 +132,14 @@ func (l *legalizer) extend(code ir.Code, x *ir.Value, to ir.Kind) *ir.Value {
 	return l.Const(x.Type.WithElem(to), bits)
 }
 
-// shortInt does an op on i8 or i16 in i32. A shift count with its top bit set is too large however it is extended.
-func (l *legalizer) shortInt(op *ir.Op) *ir.Value {
+// widenShortInt does an op on i8 or i16 in i32. A shift count with its top bit set is too large however it is extended.
+func widenShortInt(l *legalizer, op *ir.Op) *ir.Value {
 	if l.native(op) {
 		return nil
 	}
 	kind, args := op.Args[0].Type.Elem, make([]*ir.Value, len(op.Args))
 	for i, arg := range op.Args {
-		args[i] = l.extend(extension(op), arg, ir.I32)
+		args[i] = extend(l, extension(op), arg, ir.I32)
 	}
 	var wide *ir.Value
 	switch op.Code {
@@ -155,8 +155,8 @@ func (l *legalizer) shortInt(op *ir.Op) *ir.Value {
 	return l.Convert(ir.OpNarrow, wide, kind)
 }
 
-// logic builds an op on i1 from its truth table, as a sum modulo 2 of 1, x, y and x·y.
-func (l *legalizer) logic(op *ir.Op) *ir.Value {
+// expandLogic builds an op on i1 from its truth table, as a sum modulo 2 of 1, x, y and x·y.
+func expandLogic(l *legalizer, op *ir.Op) *ir.Value {
 	if op.Code == ir.OpAnd || op.Code == ir.OpOr || op.Code == ir.OpXor {
 		return nil
 	}
@@ -187,7 +187,7 @@ func (l *legalizer) logic(op *ir.Op) *ir.Value {
 	return sum
 }
 
-func (l *legalizer) narrow(op *ir.Op) *ir.Value {
+func expandNarrow(l *legalizer, op *ir.Op) *ir.Value {
 	if op.Result().Type.Elem != ir.I1 {
 		return nil
 	}
