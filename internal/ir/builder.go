@@ -27,7 +27,8 @@ func (b *Builder) Emit(op *Op, results ...Type) []*Value {
 		op.Results[i].Def = op
 	}
 	if b.Simplify != nil {
-		if instead := b.Simplify(op); instead != nil {
+		instead := b.Simplify(op)
+		if instead != nil {
 			return instead
 		}
 	}

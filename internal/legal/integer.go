@@ -15,7 +15,8 @@ func ExpandDivisions(f *ir.Func) {
 			return
 		}
 		l.Builder = &r.Builder
-		if v := expandInteger(l, op); v != nil {
+		v := expandInteger(l, op)
+		if v != nil {
 			r.Replace(op, v)
 		}
 	})

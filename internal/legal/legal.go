@@ -42,7 +42,8 @@ type legalizer struct {
 }
 
 func (l *legalizer) expand(op *ir.Op) []*ir.Value {
-	if v := l.rule(op); v != nil {
+	v := l.rule(op)
+	if v != nil {
 		return []*ir.Value{v}
 	}
 	return nil

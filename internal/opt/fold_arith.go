@@ -11,8 +11,9 @@ import (
 // This file holds the rules for elementwise ops. In their normal form a constant is the second argument.
 
 func (s *simplifier) foldElementwise(op *ir.Op) *ir.Value {
-	if v := s.foldConstants(op); v != nil {
-		return v
+	constant := s.foldConstants(op)
+	if constant != nil {
+		return constant
 	}
 	if args := op.Args; (op.Code.Commutes() || op.Code == ir.OpCmp) && isConst(args[0]) && !isConst(args[1]) {
 		args[0], args[1] = args[1], args[0]

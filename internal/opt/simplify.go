@@ -87,10 +87,14 @@ func dropped(values ...*ir.Value) []*ir.Value {
 func (s *simplifier) simplified(op *ir.Op) []*ir.Value {
 	if len(op.Results) == 1 && op.Result().Hint != nil {
 		// The promise may hold only here, so it cannot pass to another value. A constant needs none.
-		if v := s.foldConstants(op); v != nil {
+		v := s.foldConstants(op)
+		if v != nil {
 			return dropped(v)
 		}
-	} else if instead := s.fold(op); instead != nil {
+		return s.known.merge(op)
+	}
+	instead := s.fold(op)
+	if instead != nil {
 		return instead
 	}
 	return s.known.merge(op)

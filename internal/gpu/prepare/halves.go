@@ -28,7 +28,8 @@ func IntegersToHalves(f *ir.Func, t *target.Target) {
 	}
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if bounds, ok := ranges[op]; ok {
-			if x := toHalves(&r.Builder, op, bounds); x != nil {
+			x := toHalves(&r.Builder, op, bounds)
+			if x != nil {
 				r.Replace(op, x)
 			}
 		}

@@ -94,7 +94,8 @@ func (g *generator) sweep() {
 	base, size, by := g.region(t.Elem), g.given(ir.I32, length*pick(g, 1, 3, 4)-pick(g, 0, 1)), pick(g, length, length, (length+1)/2)
 	view := g.View(base, []*ir.Value{g.Convert(ir.OpSExt, size, ir.I64)}, []*ir.Value{g.given(ir.I64, 1)}, t.Shape)
 	g.For(g.i32(0), size, g.i32(by), nil, func(start *ir.Value, _ []*ir.Value) []*ir.Value {
-		if offsets := []*ir.Value{g.Convert(ir.OpSExt, start, ir.I64)}; g.chance(50) {
+		offsets := []*ir.Value{g.Convert(ir.OpSExt, start, ir.I64)}
+		if g.chance(50) {
 			x := g.ViewLoad(view, g.Const(t.Element(), 0), offsets, 0)
 			g.ViewStore(view, g.Arith(ir.OpAdd, x, g.body([]*ir.Value{start, x}, []ir.Type{t})[0]), offsets, 0)
 			return nil

@@ -153,7 +153,8 @@ func (s *nest) branch(sums []*ir.Value) []*ir.Value {
 }
 
 func (s *nest) multiply(sums []*ir.Value) []*ir.Value {
-	if a, b := s.operand(s.a), s.operand(s.b); s.chance(85) {
+	a, b := s.operand(s.a), s.operand(s.b)
+	if s.chance(85) {
 		sums[0] = s.Dot(a, b, sums[0], s.flags)
 	} else {
 		sums[0] = s.Arith(ir.OpSub, sums[0], s.Dot(a, b, s.Const(s.sum, 0), s.flags))

@@ -142,7 +142,8 @@ func (l *launcher) variant(target string, a assumption, spec compile.Spec) (need
 		conditions = append(conditions, f.Call("passes", proofs, l.forGuards))
 	}
 	f.If(conditions, func() {
-		if guard := l.preconditions(unit.Guard.Func); guard != nil {
+		guard := l.preconditions(unit.Guard.Func)
+		if guard != nil {
 			f.Check(f.Call("check_guard", h.TextOf(l.Kernel.Name()), guard, l.forGuards))
 		}
 		l.run(code, l.pack(words), unit.Report != nil)

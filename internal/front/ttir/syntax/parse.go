@@ -46,7 +46,10 @@ func (p *Parser) alias(sigil byte) {
 	p.expect("=")
 	if sigil == '!' {
 		p.typeAliases[name] = p.typ()
-	} else if loc := p.optionalLocation(); loc != nil {
+		return
+	}
+	loc := p.optionalLocation()
+	if loc != nil {
 		p.locationAlias(name).within = []*location{loc}
 	} else {
 		p.attrAliases[name] = p.attr()

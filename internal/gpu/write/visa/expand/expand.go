@@ -32,7 +32,8 @@ func Func(f *ir.Func, t *target.Target) (*ir.Func, error) {
 	// Each sweep leaves ops for the next.
 	for _, rule := range []func(expander, *ir.Op) *ir.Value{expander.division, expander.wide} {
 		ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
-			if v := rule(expander{&thread.Builder{Builder: r.Builder}, t.VISA}, op); v != nil {
+			v := rule(expander{&thread.Builder{Builder: r.Builder}, t.VISA}, op)
+			if v != nil {
 				r.Replace(op, v)
 			}
 		})
