@@ -68,7 +68,7 @@ func ExampleTensor_Permute() {
 	// Output: <nil> [3 6] [3]
 }
 
-// In checked mode a stray access is an error, and the device stays usable.
+// A stray access is an error, and the device stays usable.
 func ExampleAssertionError() {
 	const source = `package k
 
@@ -79,7 +79,7 @@ func Clear(p tl.Ptr[float32]) { p.Add(tl.ProgramID(0)).Store(0) }`
 	defer dev.Close()
 	kernel := must(must(tilego.Load(fstest.MapFS{"clear.go": {Data: []byte(source)}})).Kernel("Clear"))
 
-	err := kernel.With(tilego.Options{Checked: true}).Launch(dev.Stream(), tilego.Grid{4}, must(tilego.Zeros[float32](dev, 3)))
+	err := kernel.Launch(dev.Stream(), tilego.Grid{4}, must(tilego.Zeros[float32](dev, 3)))
 	if failed, ok := errors.AsType[*tilego.AssertionError](errors.Join(err, dev.Stream().Wait(context.Background()))); ok {
 		fmt.Println(failed.File, failed.Line, failed.Program)
 	}

@@ -10,6 +10,7 @@ func MatMul(c, a, b tl.Tensor[float32], size tl.Const) {
 	out, left, right := c.Tiles(size, size), a.Tiles(size, size), b.Tiles(size, size)
 	tl.Assert(a.Dim(0) == c.Dim(0) && a.Dim(1) == b.Dim(0) && b.Dim(1) == c.Dim(1), "the shapes differ")
 	tl.Assert(tl.NumPrograms(0) >= out.Count(0) && tl.NumPrograms(1) >= out.Count(1), "the grid is too small")
+	tl.AssertApart(c, a, b)
 	i, j := tl.ProgramID(0), tl.ProgramID(1)
 	acc := tl.Zeros[float32](size, size)
 	for k := range left.Count(1) {

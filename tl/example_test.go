@@ -14,6 +14,7 @@ func Add[T tl.Number](out, x, y tl.Tensor[T], block tl.Const) {
 	i, n := tl.ProgramID(0), out.Dim(0)
 	tl.Assert(x.Dim(0) == n && y.Dim(0) == n, "the lengths differ")
 	tl.Assert(tl.NumPrograms(0) >= tl.CDiv(n, block), "the grid is too small")
+	tl.AssertApartOrSame(out, x, y)
 	out.Tiles(block).Store(x.Tiles(block).Load(i)+y.Tiles(block).Load(i), i)
 }
 

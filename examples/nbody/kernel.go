@@ -35,6 +35,8 @@ func Step(next, position, velocity, mass tl.Tensor[float32], dt, softening float
 	tl.AssertShape("next", next, 3, n)
 	tl.AssertShape("position", position, 3, n)
 	tl.AssertShape("velocity", velocity, 3, n)
+	tl.AssertApart(next, position, velocity, mass)
+	tl.AssertApart(velocity, position, mass)
 	tl.Assert(softening > 0, "softening is %g, want a positive number", softening)
 	tl.AssertGrid(tl.CDiv(n, int64(block)))
 
