@@ -20,7 +20,8 @@ var layers = [][]string{
 	{"internal/analysis/..."},
 	{"internal/opt/..."},
 	{"internal/interp/..."},
-	{"internal/front"}, // what a kernel's parameters are, which files need too
+	{"internal/opt/safety"}, // it interprets the assertions that need a tile or a loop
+	{"internal/front"},      // what a kernel's parameters are, which files need too
 	{"internal/format/..."},
 	{"internal/front/..."},
 	{"internal/legal/..."}, // it inlines the maths library, which is written in Go
@@ -28,7 +29,7 @@ var layers = [][]string{
 	{"internal/compile/..."},
 	{"internal/device/..."},
 	{"."},
-	{"launcher", "tensorfile", "tilegotest", "tlvet"},
+	{"launcher/...", "tensorfile", "tilegotest", "tlvet"},
 	{"kernels/..."},
 	{"internal/tool/..."},
 	{"cmd/...", "examples/..."},
