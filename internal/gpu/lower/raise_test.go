@@ -33,7 +33,8 @@ func TestRandomKernelsWithWindows(t *testing.T) {
 			t.Errorf("seed %d: %v\n%s\n%s", seed, err, p.Launch(), ir.Print(p.Func))
 		}
 	}
-	if t.Logf("%d of %d kernels have windows", raised, count); raised == 0 {
+	t.Logf("%d of %d kernels have windows", raised, count)
+	if raised == 0 {
 		t.Error("no kernel has windows")
 	}
 }
@@ -57,7 +58,8 @@ func TestRandomKernelsWithShifts(t *testing.T) {
 			t.Errorf("seed %d on %s: %v\n%s\n%s", seed, gpu.Name, err, p.Launch(), ir.Print(p.Func))
 		}
 	}
-	if t.Logf("%d of %d kernels shift", shifted, count); shifted == 0 {
+	t.Logf("%d of %d kernels shift", shifted, count)
+	if shifted == 0 {
 		t.Error("no kernel shifts")
 	}
 }

@@ -91,7 +91,7 @@ func accessAnchor(k *kernel, l *layouts, op *ir.Op) anchor {
 }
 
 // ringAnchor wishes to read a ring's tile, for arithmetic, without bank conflicts: as the fragments of the dot that takes
-// the outcome, which then needs no second trip through shared memory, or else in vectors along its contiguous axis.
+// the outcome, which then needs no second pass through shared memory, or else in vectors along its contiguous axis.
 func ringAnchor(k *kernel, l *layouts, read *ir.Op, dots map[*ir.Op]*Dot) anchor {
 	v, size := read.Result(), layout.ElementBytes(read.Result().Type)
 	p := &pattern{shape: layout.ShapeOf(v), size: size, axis: async.Of(read).Axis}

@@ -27,11 +27,11 @@ const fewerPrograms Reason = "more shared memory would leave room for fewer prog
 // depthPlanner chooses how many slots a ring that all threads fill has. Each slot hides more latency, and takes shared
 // memory from the other programs of the core, which hide latency too.
 type depthPlanner struct {
-	k      *kernel
-	loop   *ir.Op
-	budget Budget
-	trips  int
-	most   int // programs on a core, by their threads and registers
+	k          *kernel
+	loop       *ir.Op
+	budget     Budget
+	iterations int
+	most       int // programs on a core, by their threads and registers
 }
 
 func depthPlannerOf(k *kernel, loop *ir.Op, b Budget) depthPlanner {
@@ -40,7 +40,7 @@ func depthPlannerOf(k *kernel, loop *ir.Op, b Budget) depthPlanner {
 		registers = (registers + ownRegisters/2) / 2
 	}
 	most := min(k.Target.RegistersPerCore/(registers*k.Threads()), mostWarps>>k.Machine.Warps, mostPrograms)
-	return depthPlanner{k, loop, b, mostTrips(k, loop), max(most, 1)}
+	return depthPlanner{k, loop, b, mostIterations(k, loop), max(most, 1)}
 }
 
 // registers estimates how many each thread needs.
@@ -51,8 +51,8 @@ func (k *kernel) registers() int {
 	return ownRegisters + k.tileRegisters/k.Threads()
 }
 
-// mostTrips bounds a loop's iterations.
-func mostTrips(k *kernel, loop *ir.Op) int {
+// mostIterations bounds a loop's iterations.
+func mostIterations(k *kernel, loop *ir.Op) int {
 	if loop.Code != ir.OpFor {
 		return math.MaxInt32
 	}
@@ -99,7 +99,7 @@ func (p depthPlanner) weighs() bool { return !p.given() && p.loop.ContainsCode(i
 
 // costs reports whether going from so many programs on a core to so many loses more than running ahead gains.
 func (p depthPlanner) costs(before, after int) bool {
-	return after < before && (p.trips <= shortLoop || after<<p.k.Machine.Warps < enoughWarps)
+	return after < before && (p.iterations <= shortLoop || after<<p.k.Machine.Warps < enoughWarps)
 }
 
 // guestRefusal says why a load that feeds no dot should not join the ring of those that do.
@@ -138,7 +138,7 @@ func (p depthPlanner) slots(loads []*ir.Op) (slots int, why Reason) {
 	if copyWay(k) == LinearCopy {
 		limit(2, "a wait for this target's copies waits for them all")
 	}
-	limit(p.trips, because("the loop has only %d iterations", p.trips))
+	limit(p.iterations, because("the loop has only %d iterations", p.iterations))
 	limit(p.budget.Rings/bytes, because("each takes %d bytes of shared memory", bytes))
 	for p.weighs() && slots > 2 && (slots*bytes > p.budget.Deep || p.costs(p.programs(loads, 2), p.programs(loads, slots))) {
 		limit(slots-1, fewerPrograms)

@@ -24,7 +24,7 @@ func HeldByConsumers(f *ir.Func, c Config) *Schedule {
 			t := load.Result().Type
 			return feeds[load] != nil || !t.IsTile() && !t.Elem.IsFloat() // the producer may need an integer for its addresses
 		})
-		if len(loads) == 0 || mostTrips(analyzed(), loop) < 2 {
+		if len(loads) == 0 || mostIterations(analyzed(), loop) < 2 {
 			continue
 		}
 		k, planned := analyzed(), &Loop{}

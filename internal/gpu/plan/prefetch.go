@@ -90,7 +90,7 @@ func (p prefetchPlanner) loopRefusal() Reason {
 		return oneStage
 	case p.budget.Frugal:
 		return noRoom
-	case mostTrips(p.k, p.loop) < 2:
+	case mostIterations(p.k, p.loop) < 2:
 		return "its loop has only one iteration"
 	}
 	return ""
@@ -134,12 +134,12 @@ func onlyAccumulates(op *ir.Op) bool {
 // iterations' loads at once. Only a ring beats that, and only if it takes all the loads of a long or heavy loop, or if
 // the kernel's registers leave a core few warps to fill the waits.
 func (p prefetchPlanner) unrollRefusal(loads []*ir.Op, indices map[*ir.Op]bool) Reason {
-	const unrolledTrips, lightBytes = 64, 64 // for a thread in an iteration
+	const unrolledIterations, lightBytes = 64, 64 // for a thread in an iteration
 	if !p.k.Target.AsyncCopy || !onlyAccumulates(p.loop) || p.loop.ContainsCode(ir.OpIf) {
 		return ""
 	}
 	uncopied := slices.ContainsFunc(loads, func(load *ir.Op) bool { return indices[load] || copyRefusal(p.k, load) != "" })
-	light := mostTrips(p.k, p.loop) <= unrolledTrips && ringOf(p.k, loads).SlotBytes <= lightBytes*p.k.Threads()
+	light := mostIterations(p.k, p.loop) <= unrolledIterations && ringOf(p.k, loads).SlotBytes <= lightBytes*p.k.Threads()
 	if uncopied || light && p.k.registers() <= p.k.Target.MaxRegisters/2 {
 		return "the assembler does the loads of several iterations at once"
 	}
@@ -186,17 +186,18 @@ func (p prefetchPlanner) throughRing(planned *Loop, loads []*ir.Op, indices map[
 	if len(taken) == 0 {
 		return
 	}
-	ring := ringOf(k, taken)
-	var why Reason
-	if ring.Slots, why = depth.slots(taken); ring.Slots < 2 {
+	slots, why := depth.slots(taken)
+	if slots < 2 {
 		p.try(taken, way, why)
 		return
 	}
+	ring := ringOf(k, taken)
+	ring.Slots = slots
 	for i, load := range taken {
 		p.s.Loads[load].Way, p.s.Loads[load].Ring, p.s.Loads[load].Tile = way, ring, i
 	}
 	planned.Copied, planned.Ring, planned.Shallow = taken, ring, why
-	planned.AllAtOnce, planned.RefillBefore = depth.trips <= ring.Slots && way == AsyncCopy, refillPoint(BodyOf(p.loop))
+	planned.AllAtOnce, planned.RefillBefore = depth.iterations <= ring.Slots && way == AsyncCopy, refillPoint(BodyOf(p.loop))
 	if p.loop.Code == ir.OpFor && !p.loop.ContainsCode(ir.OpExit) {
 		planned.Chained, planned.Unchained = chain(k, p.s, p.loop)
 	}
