@@ -26,6 +26,11 @@ var layers = [][]string{
 	{"internal/front/..."},
 	{"internal/legal/..."}, // it inlines the maths library, which is written in Go
 	{"internal/cpu/...", "internal/gpu/..."},
+	{"internal/gpu/plan"},
+	{"internal/gpu/occupancy", "internal/gpu/emit"},
+	{"internal/gpu/schedule"},
+	{"internal/gpu/prepare", "internal/gpu/pipeline"},
+	{"internal/gpu/lower"},
 	{"internal/compile/..."},
 	{"internal/device/..."},
 	{"."},

@@ -1,12 +1,12 @@
 // Package lower is the GPU back end's list of passes. It turns tile IR into thread IR, for any [target.Target], in phases:
 //
 //   - package prepare fits the kernel to the target;
-//   - package plan decides how each loop, access and dot is done, and records why no faster way is;
-//   - package pipeline rewrites the loops as planned, into the dialect of package async;
+//   - package schedule decides which loads run ahead, and package pipeline rewrites the loops so, into the dialect of package async;
+//   - package plan decides layouts and how each access and dot is done, and records why no faster way is;
 //   - package emit follows the plan in one sweep, and package smem then places what that has asked of shared memory.
 //
 // How much shared memory a kernel needs is known only at the end. One that needs more than planned goes through all but the first
-// phase again with a smaller [plan.Budget], so a watcher may see those passes more than once.
+// phase again with a smaller [schedule.Budget], so a watcher may see those passes more than once.
 package lower
 
 import (
@@ -18,9 +18,11 @@ import (
 	"github.com/tilego/tilego/internal/gpu/coop"
 	"github.com/tilego/tilego/internal/gpu/emit"
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/occupancy"
 	"github.com/tilego/tilego/internal/gpu/pipeline"
 	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/gpu/prepare"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/gpu/smem"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
@@ -47,9 +49,9 @@ type lowering struct {
 
 	notes      []diag.Note // of the passes that run once
 	shiftNotes []diag.Note
-	budget     plan.Budget
-	strategy   *plan.Strategy
-	schedule   *plan.Schedule
+	budget     schedule.Budget
+	strategy   *schedule.Strategy
+	schedule   *schedule.Schedule
 	plan       *plan.Plan
 	emitted    emit.Result
 	buffers    []smem.Buffer
@@ -79,14 +81,14 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 	scheduling = []ir.Pass{
 		{Name: "raise", Run: l.raise},
 		{Name: "shift", Run: l.shift},
-		{Name: "strategy", Run: func(f *ir.Func) { l.strategy = plan.ChooseStrategy(f, l.config, l.budget) }},
+		{Name: "strategy", Run: func(f *ir.Func) { l.strategy = schedule.ChooseStrategy(f, l.config, l.budget) }},
 		{Name: "guards", Run: when(specialized, pipeline.NestGuards)},
 		{Name: "rotate", Run: when(specialized, func(f *ir.Func) { pipeline.Rotate(f, l.strategy.Rotations) })},
 		{Name: "clean", Run: when(specialized, opt.Clean)},
 		{Name: "hold", Run: when(specialized, l.hold)},
 		{Name: "order", Run: when(func() bool { return pipelined() && !specialized() }, func(f *ir.Func) { pipeline.StartDotsEarly(f, l.config) })},
 		{Name: "waits", Run: when(pipelined, func(f *ir.Func) { pipeline.WaitForDots(f, l.config) })},
-		{Name: "schedule", Run: func(f *ir.Func) { l.schedule = plan.ScheduleLoops(f, l.config, l.strategy) }},
+		{Name: "schedule", Run: func(f *ir.Func) { l.schedule = schedule.Loops(f, l.config, l.strategy) }},
 	}
 	emitting = []ir.Pass{
 		{Name: "roles", Run: when(specialized, func(f *ir.Func) { pipeline.Specialize(f, l.schedule) })},
@@ -113,7 +115,7 @@ func when(wanted func() bool, run func(*ir.Func)) func(*ir.Func) {
 }
 
 func (l *lowering) reconsider(f *ir.Func, t *target.Target, warps int) int {
-	better, why := plan.BetterWarps(f, t, warps)
+	better, why := occupancy.BetterWarps(f, t, warps)
 	if first := slices.IndexFunc(f.Body.Ops, func(op *ir.Op) bool { return op.Pos.Known() }); better != warps && first >= 0 {
 		l.notes = append(l.notes, diag.Note{Pos: f.Body.Ops[first].Pos, Text: fmt.Sprintf("warps is %d instead of %d, since %s", better, warps, why)})
 	}
@@ -127,14 +129,14 @@ func (l *lowering) cluster(f *ir.Func) {
 
 // hold comes before the schedule, which refers to a block's ops by their places.
 func (l *lowering) hold(f *ir.Func) {
-	if held := plan.HeldByConsumers(f, l.config); len(held.Loops) > 0 {
+	if held := schedule.HeldByConsumers(f, l.config); len(held.Loops) > 0 {
 		pipeline.Prefetch(f, held)
 		opt.Clean(f)
 	}
 }
 
 func (l *lowering) planTiles(f *ir.Func) {
-	l.plan = plan.Tiles(f, l.config, l.schedule)
+	l.plan = plan.Tiles(f, l.config, l.schedule.Scratch, l.schedule.Frugal)
 	if l.WatchPlan != nil {
 		l.WatchPlan(l.plan)
 	}
@@ -143,11 +145,11 @@ func (l *lowering) planTiles(f *ir.Func) {
 // Lower returns the thread IR of f, which has been optimised. It changes f. A kernel that does not fit in shared memory
 // even when frugal is returned all the same, for [thread.Kernel.Fits] to refuse.
 func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
-	warps, err := plan.Warps(f, t, o.Warps)
+	warps, err := occupancy.Warps(f, t, o.Warps)
 	if err != nil {
 		return nil, err
 	}
-	l := &lowering{Options: o, budget: plan.FullBudget(t)}
+	l := &lowering{Options: o, budget: schedule.FullBudget(t)}
 	if o.WarpsHinted {
 		warps = l.reconsider(f, t, warps)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/pipeline"
 	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 )
@@ -14,7 +15,7 @@ import (
 // are as fast as views.
 func (l *lowering) raise(f *ir.Func) {
 	l.config.Unraised = nil
-	if !plan.WantsWindows(f, l.config, l.budget) {
+	if !schedule.WantsWindows(f, l.config, l.budget) {
 		return
 	}
 	trial := f.Clone()
@@ -28,7 +29,7 @@ func (l *lowering) raise(f *ir.Func) {
 		opt.Clean(trial)
 		opt.Hoist(trial)
 		opt.Clean(trial)
-		if whole := plan.WindowsRefusal(trial, l.config, l.budget); whole == "" {
+		if whole := schedule.WindowsRefusal(trial, l.config, l.budget); whole == "" {
 			*f = *trial
 		} else {
 			for op := range windows {

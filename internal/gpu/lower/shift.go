@@ -15,7 +15,7 @@ import (
 // use if there are none.
 func (l *lowering) shift(f *ir.Func) {
 	l.shiftNotes = nil
-	if !plan.WantsShifts(f, l.config, l.budget) {
+	if l.budget.Frugal || !plan.WantsShifts(f, l.config) {
 		return
 	}
 	trial := f.Clone()

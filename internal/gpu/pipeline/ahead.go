@@ -3,7 +3,7 @@ package pipeline
 import (
 	"slices"
 
-	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -11,7 +11,7 @@ import (
 // if there is one, and what it carries.
 type early struct {
 	*ir.Builder
-	*plan.Ahead
+	*schedule.Ahead
 	loop *ir.Op
 
 	// load emits one of the loads through m, given whether the program gets that far.
@@ -23,7 +23,7 @@ func (e early) start() []*ir.Value {
 	if e.loop.Code == ir.OpFor {
 		state = []*ir.Value{runs(e.Builder, e.loop), e.loop.From()}
 	}
-	return append(state, e.pick(plan.CarryingOf(e.loop).Init)...)
+	return append(state, e.pick(schedule.CarryingOf(e.loop).Init)...)
 }
 
 // pick returns those of the loop's carried values that the early part carries.
@@ -37,7 +37,7 @@ func (e early) pick(all []*ir.Value) (own []*ir.Value) {
 // step emits one early iteration if there is one. It returns the next state, and then what stands for each of the
 // wanted values, or zero if there was no iteration.
 func (e early) step(state, wanted []*ir.Value) []*ir.Value {
-	loop, c, m := e.loop, plan.CarryingOf(e.loop), ir.Mapping{}
+	loop, c, m := e.loop, schedule.CarryingOf(e.loop), ir.Mapping{}
 	on, carried, idle := state[0], state[len(state)-len(e.Carried):], zeros(e.Builder, wanted)
 	m.Set(e.pick(c.Params), carried)
 	if loop.Code == ir.OpFor {
@@ -120,7 +120,7 @@ func carry(f *ir.Func, loop *ir.Op, init []*ir.Value) []*ir.Value {
 		}
 		return values
 	}
-	body, added := plan.BodyOf(loop), fresh()
+	body, added := schedule.BodyOf(loop), fresh()
 	loop.Args, body.Params = slices.Concat(loop.Args, init), slices.Concat(body.Params, added)
 	for _, v := range fresh() {
 		v.Def, loop.Results = loop, append(loop.Results, v)

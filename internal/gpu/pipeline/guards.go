@@ -3,7 +3,7 @@ package pipeline
 import (
 	"slices"
 
-	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -14,7 +14,7 @@ func NestGuards(f *ir.Func) { nestGuards(f.Body) }
 
 func nestGuards(block *ir.Block) {
 	for place, op := range block.Ops {
-		if leaves, stays, ok := plan.Guard(op); ok {
+		if leaves, stays, ok := schedule.Guard(op); ok {
 			leaves.Ops, stays.Ops = leaves.Ops[:len(leaves.Ops)-1], slices.Concat(stays.Ops, block.Ops[place+1:])
 			block.Ops = block.Ops[:place+1]
 			nestGuards(leaves)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -13,10 +14,10 @@ import (
 //	s = q·k; p = f(s); t = do·v; use p, t   =>   s = q·k; t = do·v; p = f(s); use p, t
 func StartDotsEarly(f *ir.Func, c plan.Config) {
 	for loop := range f.All() {
-		if !loop.IsInnermostLoop() || !plan.HoldsAllDots(c, loop) {
+		if !loop.IsInnermostLoop() || !schedule.HoldsAllDots(c, loop) {
 			continue
 		}
-		ops, previous := plan.BodyOf(loop).Ops, -1
+		ops, previous := schedule.BodyOf(loop).Ops, -1
 		for place := range ops {
 			if !plan.IsAsyncDot(c, ops[place]) {
 				continue

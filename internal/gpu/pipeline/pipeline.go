@@ -1,5 +1,5 @@
 // Package pipeline rewrites tile IR into the dialect of package async, so that loads run ahead of the work that needs them
-// and dots run beside other work. Package plan has said where; each pass here only carries that out. [Prefetch] turns
+// and dots run beside other work. Package schedule has said where; each pass here only carries that out. [Prefetch] turns
 //
 //	for k { a = load(k); acc = dot(a, b, acc) }
 //
@@ -16,7 +16,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
-	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -24,12 +24,12 @@ var i32 = ir.Scalar(ir.I32)
 
 // ring is a planned ring that has been allocated.
 type ring struct {
-	*plan.Ring
+	*schedule.Ring
 	value *ir.Value
 }
 
-func allocate(b *ir.Builder, r *plan.Ring) ring {
-	multicast := slices.ContainsFunc(r.Tiles, func(t plan.RingTile) bool { return t.Multicast })
+func allocate(b *ir.Builder, r *schedule.Ring) ring {
+	multicast := slices.ContainsFunc(r.Tiles, func(t schedule.RingTile) bool { return t.Multicast })
 	return ring{r, async.Op{Code: async.RingAlloc, TMA: r.TMA, Multicast: multicast, Slots: r.Slots, Bytes: r.SlotBytes}.Value(b, i32)}
 }
 

@@ -4,16 +4,16 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/async"
-	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // Prefetch makes all threads start the planned loads of each loop in earlier iterations: into a ring, or into registers.
 // Registers come first, so that the ring's early part finds the indices that it needs loaded already.
-func Prefetch(f *ir.Func, s *plan.Schedule) { prefetchIn(f, f.Body, s) }
+func Prefetch(f *ir.Func, s *schedule.Schedule) { prefetchIn(f, f.Body, s) }
 
 // prefetchIn takes outer loops first, since the early part of one may have a copy of an inner loop.
-func prefetchIn(f *ir.Func, block *ir.Block, s *plan.Schedule) {
+func prefetchIn(f *ir.Func, block *ir.Block, s *schedule.Schedule) {
 	old := block.Ops
 	block.Ops = nil
 	for _, op := range old {
@@ -34,12 +34,12 @@ func prefetchIn(f *ir.Func, block *ir.Block, s *plan.Schedule) {
 
 // throughRegisters does each iteration's loads during the one before. b stands before the loop.
 func throughRegisters(b *ir.Builder, loop *ir.Op, loads []*ir.Op) {
-	e := early{b, plan.AheadOf(loop, loads...), loop, func(load *ir.Op, m ir.Mapping, reached *ir.Value) { copyIf(b, load, m, reached) }}
+	e := early{b, schedule.AheadOf(loop, loads...), loop, func(load *ir.Op, m ir.Mapping, reached *ir.Value) { copyIf(b, load, m, reached) }}
 	var tiles []*ir.Value
 	for _, load := range loads {
 		tiles = append(tiles, load.Result())
 	}
-	body, added := plan.BodyOf(loop), carry(b.Func, loop, e.step(e.start(), tiles))
+	body, added := schedule.BodyOf(loop), carry(b.Func, loop, e.step(e.start(), tiles))
 	state, loaded := added[:len(added)-len(tiles)], added[len(added)-len(tiles):]
 	var next []*ir.Value
 	step := aside(b, func() { next = e.step(state, tiles) })
@@ -50,9 +50,9 @@ func throughRegisters(b *ir.Builder, loop *ir.Op, loads []*ir.Op) {
 // throughRing emits the loop with a ring, all of whose slots but one are filling. An iteration's barrier says both that its
 // own slot is full and that the last one's has been read. A chained dot still reads that slot then, so it is refilled only
 // after the wait for the dot and a second barrier.
-func throughRing(b *ir.Builder, loop *ir.Op, planned *plan.Loop) {
+func throughRing(b *ir.Builder, loop *ir.Op, planned *schedule.Loop) {
 	zero, r := b.Int(i32, 0), allocate(b, planned.Ring)
-	f := filler{r, early{Builder: b, Ahead: plan.AheadOf(loop, planned.Copied...), loop: loop}}
+	f := filler{r, early{Builder: b, Ahead: schedule.AheadOf(loop, planned.Copied...), loop: loop}}
 	ahead := r.Slots - 1
 	if planned.AllAtOnce {
 		ahead++
@@ -60,7 +60,7 @@ func throughRing(b *ir.Builder, loop *ir.Op, planned *plan.Loop) {
 	filled := b.Int(i32, int64(ahead))
 	state := b.For(zero, filled, b.Int(i32, 1), f.start(), f.fill)
 
-	body, next := plan.BodyOf(loop), carry(b.Func, loop, append([]*ir.Value{zero, filled}, state...))
+	body, next := schedule.BodyOf(loop), carry(b.Func, loop, append([]*ir.Value{zero, filled}, state...))
 	reading, filling, state := next[0], next[1], next[2:]
 	wait := aside(b, func() {
 		async.Op{Code: async.CopyWait, Pending: ahead - 1}.Do(b)

@@ -3,7 +3,7 @@ package pipeline
 import (
 	"slices"
 
-	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -13,7 +13,7 @@ import (
 //	s = q·k[j]; p = f(s); acc = p·v[j] + g(acc, s)   =>   s = q·k[j]; acc = p·v[j−1] + acc; p = f(s); acc = g(acc, s)
 //
 // The first iteration, less its second dot, goes before the loop, and the last one's second dot after it.
-func Rotate(f *ir.Func, rotations map[*ir.Op]*plan.Rotation) {
+func Rotate(f *ir.Func, rotations map[*ir.Op]*schedule.Rotation) {
 	ir.Rewrite(f, func(r *ir.Rewriter, loop *ir.Op) {
 		if planned := rotations[loop]; planned != nil {
 			load, dot := planned.Late[0], planned.Late[len(planned.Late)-1]
@@ -25,7 +25,7 @@ func Rotate(f *ir.Func, rotations map[*ir.Op]*plan.Rotation) {
 
 type rotation struct {
 	*ir.Builder
-	*plan.Rotation
+	*schedule.Rotation
 	loop   *ir.Op
 	left   *ir.Value   // the late dot's left operand
 	passed []*ir.Value // what the late ops need of their own iteration

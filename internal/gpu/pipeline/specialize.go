@@ -5,6 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -20,7 +21,7 @@ import (
 // The producer is one extra thread. It goes through the same loops as the others but only starts TMA copies, as far ahead
 // as the rings have room: into the next loop, or the next tile of a persistent kernel. The consumers do all the rest, and
 // since they meet only at the rings, their warp groups drift apart and hide each other's waits.
-func Specialize(f *ir.Func, s *plan.Schedule) {
+func Specialize(f *ir.Func, s *schedule.Schedule) {
 	source := f.TakeBody()
 	b, p := ir.NewBuilder(f), s.Producer
 	var rings []ring
@@ -74,7 +75,7 @@ func (c cursors) phase(ring int) *ir.Value { return c[2*ring+1] }
 // role copies the kernel for one side.
 type role struct {
 	*ir.Builder
-	s     *plan.Schedule
+	s     *schedule.Schedule
 	rings []ring
 	m     ir.Mapping
 }
@@ -148,7 +149,7 @@ func (p producer) block(block *ir.Block, c cursors) cursors {
 	return c
 }
 
-// skip gives zeros for what the producer cannot work out. The plan has shown that no copy depends on them, so they are dead.
+// skip gives zeros for what the producer cannot work out. The schedule has shown that no copy depends on them, so they are dead.
 func (p producer) skip(op *ir.Op) {
 	for _, v := range op.Results {
 		if v.Type.Elem != ir.View {

@@ -31,7 +31,7 @@ type Access struct {
 func (a *Access) FillsRing() bool { return a.Way == TMA || a.Way == AsyncCopy || a.Way == LinearCopy }
 
 // accessOf plans an access between global memory and registers.
-func accessOf(k *kernel, l *layouts, op *ir.Op, scratch int) *Access {
+func accessOf(k *Kernel, l *layouts, op *ir.Op, scratch int) *Access {
 	p := patternOf(k, op)
 	a := &Access{Decision: Decision{Way: Registers}, Axis: p.axis, Flags: flagsOf(k, op)}
 	switch op.Code {
@@ -50,7 +50,7 @@ func accessOf(k *kernel, l *layouts, op *ir.Op, scratch int) *Access {
 	return a
 }
 
-func planLoad(k *kernel, op *ir.Op, a *Access, in layout.Layout, scratch int) {
+func planLoad(k *Kernel, op *ir.Op, a *Access, in layout.Layout, scratch int) {
 	p := patternOf(k, op)
 	a.Layout = in
 	if tryBlocks(k, op, a) {
@@ -62,7 +62,7 @@ func planLoad(k *kernel, op *ir.Op, a *Access, in layout.Layout, scratch int) {
 	tryRealigning(k, op, a, scratch)
 }
 
-func planStore(k *kernel, op *ir.Op, a *Access, in layout.Layout, scratch int) {
+func planStore(k *Kernel, op *ir.Op, a *Access, in layout.Layout, scratch int) {
 	p := patternOf(k, op)
 	a.Layout = in
 	if in.Copies() == 0 && tryBlocks(k, op, a) {
@@ -77,16 +77,16 @@ func planStore(k *kernel, op *ir.Op, a *Access, in layout.Layout, scratch int) {
 	tryRealigning(k, op, a, scratch)
 }
 
-func tryTMAStore(k *kernel, op *ir.Op, a *Access, scratch int) bool {
+func tryTMAStore(k *Kernel, op *ir.Op, a *Access, scratch int) bool {
 	var refused Reason
 	a.Map, a.Boxes, refused = tmaStore(k, op, a.Layout, scratch)
-	return a.try(TMA, refused)
+	return a.Try(TMA, refused)
 }
 
 // planAtomic updates several neighbours at once where the target can, which gives no old values.
-func planAtomic(k *kernel, op *ir.Op, a *Access, in layout.Layout) {
+func planAtomic(k *Kernel, op *ir.Op, a *Access, in layout.Layout) {
 	p := patternOf(k, op)
-	a.Layout, a.Unused = in, k.uses[op.Result().ID] == 0
+	a.Layout, a.Unused = in, k.Uses[op.Result().ID] == 0
 	switch whole := p.size<<p.vector == k.Target.VectorBytes; {
 	case !p.suits(in):
 		a.Layout = p.coalesced(k.Machine)
@@ -98,14 +98,14 @@ func planAtomic(k *kernel, op *ir.Op, a *Access, in layout.Layout) {
 }
 
 // ringCopyOf plans the load whose tile a ring.copy takes. It returns nil if the copy must go through registers after all,
-// because cleaning has folded the load away, or has left it no longer known to be wide enough.
-func ringCopyOf(k *kernel, op *ir.Op) *Access {
+// Because cleaning has folded the load away, or has left it no longer known to be wide enough.
+func ringCopyOf(k *Kernel, op *ir.Op) *Access {
 	x := op.Args[2]
 	if x.Def == nil || !x.Def.IsLoad() {
 		return nil
 	}
 	load, p := x.Def, patternOf(k, x.Def)
-	a := &Access{Decision: Decision{Way: copyWay(k)}, Axis: p.axis, Flags: flagsOf(k, load) & thread.Overhangs}
+	a := &Access{Decision: Decision{Way: CopyWay(k.Target)}, Axis: p.axis, Flags: flagsOf(k, load) & thread.Overhangs}
 	switch {
 	case async.RingOf(op).TMA:
 		m, refused := tensorMapOf(k, load)
@@ -116,7 +116,7 @@ func ringCopyOf(k *kernel, op *ir.Op) *Access {
 			m.Box[1] /= k.Cores
 		}
 		a.Way, a.Map = TMA, m
-	case k.uses[x.ID] != 1 || copyRefusal(k, load) != "" || paddingRefusal(load) != "" || p.axis != async.Of(op).Axis:
+	case k.Uses[x.ID] != 1 || CopyRefusal(k, load) != "" || PaddingRefusal(load) != "" || p.axis != async.Of(op).Axis:
 		return nil
 	case a.Way == AsyncCopy:
 		a.Layout = p.coalesced(k.Machine)
@@ -133,7 +133,7 @@ func ringCopyOf(k *kernel, op *ir.Op) *Access {
 }
 
 // storedLayout returns the layout of the first operand of a store that has one, or else the one that suits the store.
-func storedLayout(k *kernel, l *layouts, op *ir.Op) layout.Layout {
+func storedLayout(k *Kernel, l *layouts, op *ir.Op) layout.Layout {
 	for _, v := range []*ir.Value{op.Args[1], op.Args[0], op.Args[len(op.Args)-1]} {
 		if l.needsClass(v) {
 			return l.of(v)
@@ -142,7 +142,7 @@ func storedLayout(k *kernel, l *layouts, op *ir.Op) layout.Layout {
 	return patternOf(k, op).coalesced(k.Machine)
 }
 
-func flagsOf(k *kernel, op *ir.Op) thread.Flags {
+func flagsOf(k *Kernel, op *ir.Op) thread.Flags {
 	switch {
 	case op.Has(ir.Volatile):
 		return thread.Volatile
@@ -150,7 +150,7 @@ func flagsOf(k *kernel, op *ir.Op) thread.Flags {
 		return thread.Overhangs
 	case op.Has(ir.Streaming):
 		return thread.Streaming
-	case op.IsLoad() && k.memory.ReadOnly(op):
+	case op.IsLoad() && k.Memory.ReadOnly(op):
 		return thread.ReadOnly
 	}
 	return 0
@@ -177,7 +177,12 @@ type Rows struct {
 // leastRealignedBytes is the length of row from which wide accesses make up for the way through shared memory.
 const leastRealignedBytes = 1024
 
-func tryRealigning(k *kernel, op *ir.Op, a *Access, scratch int) {
+// MayRealign reports whether a load is of a kind and a size that could go the way [Realigned].
+func MayRealign(load *ir.Op) bool {
+	return load.IsViewAccess() && layout.Bytes(load.Result()) >= leastRealignedBytes
+}
+
+func tryRealigning(k *Kernel, op *ir.Op, a *Access, scratch int) {
 	p, in, vector := patternOf(k, op), a.Layout, k.Target.VectorBytes
 	if !op.IsViewAccess() || op.Has(ir.Volatile) || p.elem == ir.I1 || p.run == 0 || p.size<<p.vector >= 4 ||
 		p.size*p.shape[p.axis] < leastRealignedBytes || k.Target.WarpSize < 2*vector/p.size {
@@ -191,8 +196,8 @@ func tryRealigning(k *kernel, op *ir.Op, a *Access, scratch int) {
 		refused = "its rows do not each have warps of their own"
 	case a.Rows.Bytes<<len(a.Rows.Warps) > scratch:
 		refused = "shared memory has no room for its rows"
-	case k.facts.Range(view.Offsets[view.Leading()+p.axis]).Min < 0:
+	case k.Facts.Range(view.Offsets[view.Leading()+p.axis]).Min < 0:
 		refused = "its tile may lie across the start of the rows"
 	}
-	a.try(Realigned, refused)
+	a.Try(Realigned, refused)
 }

@@ -16,13 +16,18 @@ type anchor struct {
 	choose func() layout.Layout
 }
 
+// Layouts returns the layout that each value would have if the kernel were planned as it stands.
+func Layouts(k *Kernel) func(*ir.Value) layout.Layout {
+	return assignLayouts(k, productsOf(k.Func, k.Config)).of
+}
+
 // assignLayouts lets dots choose first and then accesses, from the largest down. It sets the Acc of each dot.
-func assignLayouts(k *kernel, dots map[*ir.Op]*Dot) *layouts {
-	l := classesOf(k.f, k.Machine)
-	wholeRows := reusesRows(k.f, l)
-	boundRuns(k, l, k.f.Body, 1)
+func assignLayouts(k *Kernel, dots map[*ir.Op]*Dot) *layouts {
+	l := classesOf(k.Func, k.Machine)
+	wholeRows := reusesRows(k.Func, l)
+	boundRuns(k, l, k.Func.Body, 1)
 	var anchors []anchor
-	for op := range k.f.All() {
+	for op := range k.Func.All() {
 		if d := dots[op]; d != nil {
 			d.Acc = accumulatorLayout(k.Machine, op, d, wholeRows)
 			wishForDepth(k, l, op, d)
@@ -78,7 +83,7 @@ func appendPlain(anchors []anchor, l *layouts, values []*ir.Value) []anchor {
 }
 
 // accessAnchor wishes for a layout that one of the access's tiles has already, if that suits it, or else for a coalesced one.
-func accessAnchor(k *kernel, l *layouts, op *ir.Op) anchor {
+func accessAnchor(k *Kernel, l *layouts, op *ir.Op) anchor {
 	p, values := patternOf(k, op), slices.Concat(op.Results, op.Args)
 	return anchor{values, [3]int{0, op.Args[0].Type.Shape.Size(), 1 + min(p.run, 1) + p.vector}, func() layout.Layout {
 		for _, v := range values {
@@ -92,13 +97,13 @@ func accessAnchor(k *kernel, l *layouts, op *ir.Op) anchor {
 
 // ringAnchor wishes to read a ring's tile, for arithmetic, without bank conflicts: as the fragments of the dot that takes
 // the outcome, which then needs no second pass through shared memory, or else in vectors along its contiguous axis.
-func ringAnchor(k *kernel, l *layouts, read *ir.Op, dots map[*ir.Op]*Dot) anchor {
+func ringAnchor(k *Kernel, l *layouts, read *ir.Op, dots map[*ir.Op]*Dot) anchor {
 	v, size := read.Result(), layout.ElementBytes(read.Result().Type)
 	p := &pattern{shape: layout.ShapeOf(v), size: size, axis: async.Of(read).Axis}
 	p.run = len(p.shape.Axis(p.axis))
 	p.vector = min(p.run, layout.Log(k.Target.VectorBytes/size))
 	return anchor{read.Results, [3]int{0, v.Type.Shape.Size(), 1 + min(p.run, 1) + p.vector}, func() layout.Layout {
-		for op := range k.f.All() {
+		for op := range k.Func.All() {
 			d := dots[op]
 			if d == nil || d.Way != GroupMMA && d.Way != WarpMMA || !k.Target.MatrixLoad || size < 2 || l.class(op.Args[0]) != l.class(v) {
 				continue
@@ -129,7 +134,7 @@ func reusesRows(f *ir.Func, l *layouts) bool {
 }
 
 // wishForDepth marks the tiles that a dot will have to write to shared memory along its depth, or in padded lines.
-func wishForDepth(k *kernel, l *layouts, dot *ir.Op, d *Dot) {
+func wishForDepth(k *Kernel, l *layouts, dot *ir.Op, d *Dot) {
 	if d.Way != Cooperative && (d.Way != WarpMMA || k.Target.MatrixLoad) {
 		return
 	}

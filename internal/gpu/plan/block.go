@@ -18,13 +18,13 @@ type BlockForm struct {
 
 // tryBlocks takes the way Block if a block access gives or takes a's layout as it is. A tile that is not laid out as
 // fragments has nothing to do with a dot, and misses nothing.
-func tryBlocks(k *kernel, op *ir.Op, a *Access) bool {
+func tryBlocks(k *Kernel, op *ir.Op, a *Access) bool {
 	if !k.Target.BlockAccess || op.Args[0].Type.Shape.Rank() != 2 {
 		return false
 	}
 	form, fits := blockFormOf(k.Target, op, a.Layout)
 	a.Form = form
-	return fits && a.try(Block, blockRefusal(op))
+	return fits && a.Try(Block, blockRefusal(op))
 }
 
 func blockRefusal(op *ir.Op) Reason {
@@ -38,7 +38,7 @@ func blockRefusal(op *ir.Op) Reason {
 	case !op.ViewAccess().HasUnitStride(0) && !op.ViewAccess().HasUnitStride(1):
 		return notContiguous
 	case op.IsLoad():
-		return paddingRefusal(op)
+		return PaddingRefusal(op)
 	}
 	return ""
 }
@@ -74,7 +74,7 @@ func blockIntrinsics(op *ir.Op, p target.Product) []thread.Intrinsic {
 }
 
 // blockAnchors wishes a dot's operands into their fragments, if blocks can load them so and they leave registers over.
-func blockAnchors(k *kernel, dot *ir.Op, d *Dot) (anchors []anchor) {
+func blockAnchors(k *Kernel, dot *ir.Op, d *Dot) (anchors []anchor) {
 	if d.Way != WarpMMA || !k.Target.BlockAccess {
 		return nil
 	}

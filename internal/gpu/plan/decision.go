@@ -35,7 +35,8 @@ const (
 // The empty Reason means that it can.
 type Reason string
 
-func because(format string, args ...any) Reason { return Reason(fmt.Sprintf(format, args...)) }
+// Because formats a Reason.
+func Because(format string, args ...any) Reason { return Reason(fmt.Sprintf(format, args...)) }
 
 // Refusal is a way that the target has, and the reason why it was not taken.
 type Refusal struct {
@@ -49,8 +50,8 @@ type Decision struct {
 	Refused []Refusal // the fastest first
 }
 
-// try takes a way if there is no reason against it, and otherwise records the reason. It reports whether it took the way.
-func (d *Decision) try(way Way, against Reason) bool {
+// Try takes a way if there is no reason against it, and otherwise records the reason. It reports whether it took the way.
+func (d *Decision) Try(way Way, against Reason) bool {
 	if against != "" {
 		d.Refused = append(d.Refused, Refusal{way, against})
 		return false
@@ -59,11 +60,11 @@ func (d *Decision) try(way Way, against Reason) bool {
 	return true
 }
 
-// notes collects what an author should hear of.
-type notes []diag.Note
+// Notes collects what an author should hear of.
+type Notes []diag.Note
 
-// add notes that something is so for a reason, if there is one.
-func (n *notes) add(op *ir.Op, what string, since Reason) {
+// Add notes that something is so for a reason, if there is one.
+func (n *Notes) Add(op *ir.Op, what string, since Reason) {
 	if since != "" {
 		*n = append(*n, diag.Note{Pos: op.Pos, Text: what + ", since " + string(since)})
 	}

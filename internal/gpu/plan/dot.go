@@ -31,6 +31,9 @@ func IsAsyncDot(c Config, op *ir.Op) bool {
 	return op.Code == ir.OpDot && DecideDot(c, op).Way == GroupMMA
 }
 
+// Transposes reports whether a dot's instruction can read operands that are not contiguous along the depth.
+func Transposes(c Config, dot *ir.Op) bool { return productOf(c, dot).Transposes }
+
 // productsOf returns [productOf] for each dot of f.
 func productsOf(f *ir.Func, c Config) map[*ir.Op]*Dot {
 	dots := map[*ir.Op]*Dot{}
@@ -58,7 +61,7 @@ func productOf(c Config, dot *ir.Op) *Dot {
 			continue
 		}
 		m, refused := way.choose(c, dot)
-		if d.try(way.Way, refused) {
+		if d.Try(way.Way, refused) {
 			d.Matrix = m
 			break
 		}
@@ -67,7 +70,7 @@ func productOf(c Config, dot *ir.Op) *Dot {
 }
 
 func noInstruction(dot *ir.Op) Reason {
-	return because("there is no such instruction for %v", dot.Args[0].Type.Elem)
+	return Because("there is no such instruction for %v", dot.Args[0].Type.Elem)
 }
 
 const exactF32 Reason = "they would round f32 to tf32, which this dot does not allow"
@@ -91,7 +94,7 @@ func warpMatrixOf(c Config, dot *ir.Op) (target.Matrix, Reason) {
 }
 
 func shallow(dot *ir.Op, m target.Matrix) Reason {
-	return because("it sums over %d elements, and an instruction over %d", Depth(dot), m.K)
+	return Because("it sums over %d elements, and an instruction over %d", Depth(dot), m.K)
 }
 
 // leastGroupColumns keeps a transposed operand at least one swizzled panel wide.
@@ -110,13 +113,13 @@ func groupMatrixOf(c Config, dot *ir.Op) (target.Matrix, Reason) {
 	case Depth(dot)%m.K != 0:
 		return m, shallow(dot, m)
 	case groups < 0:
-		return m, because("the kernel has fewer than %d warps", 1<<len(m.FragC.Warps))
+		return m, Because("the kernel has fewer than %d warps", 1<<len(m.FragC.Warps))
 	case a.IsFloat() && a.Bits() == 8 && !dot.Has(ir.Approx):
 		return m, "it would keep fewer bits of the sums of 8-bit floats, which this dot does not allow"
 	case len(result.Shape) != 2:
 		return m, "the dot has a batch axis"
 	case 1<<len(result.Rows) < m.M:
-		return m, because("the result has %d rows, and an instruction %d", result.Shape[0], m.M)
+		return m, Because("the result has %d rows, and an instruction %d", result.Shape[0], m.M)
 	}
 	cols := result.Shape[1]
 	n := 1 << len(result.Cols) >> max(groups-len(above(result.Rows, m.M)), 0)
@@ -125,7 +128,7 @@ func groupMatrixOf(c Config, dot *ir.Op) (target.Matrix, Reason) {
 	}
 	m, ok = c.Target.GroupMatrix(a, b, min(n, m.MaxN))
 	if !ok || n < leastGroupColumns {
-		return m, because("the result's %d columns leave each warp group fewer than %d", cols, leastGroupColumns)
+		return m, Because("the result's %d columns leave each warp group fewer than %d", cols, leastGroupColumns)
 	}
 	return m, ""
 }
@@ -140,7 +143,7 @@ func cooperativeMatrixOf(c Config, dot *ir.Op) (m target.Matrix, refused Reason)
 			continue
 		}
 		if p.M > 1<<len(a.Rows) || p.K > 1<<len(a.Cols) || p.N > 1<<len(b.Cols) {
-			refused = because("it is smaller than a product of %d×%d by %d×%d", p.M, p.K, p.K, p.N)
+			refused = Because("it is smaller than a product of %d×%d by %d×%d", p.M, p.K, p.K, p.N)
 			continue
 		}
 		var bases [][2]int

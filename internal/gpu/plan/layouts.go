@@ -47,6 +47,12 @@ func classesOf(f *ir.Func, m layout.Machine) *layouts {
 	return l
 }
 
+// Resident returns a test of whether a value of f is a tile that stays in registers, and is not worked out again at each use.
+func Resident(f *ir.Func) func(*ir.Value) bool {
+	l := classesOf(f, layout.Machine{})
+	return func(v *ir.Value) bool { return l.needsClass(v) && !l.nodes[v.ID].onDemand }
+}
+
 func (l *layouts) class(v *ir.Value) *node {
 	id := int32(v.ID)
 	for l.nodes[id].parent != id {

@@ -34,7 +34,7 @@ type Operand struct {
 const unrolledProducts = 512
 
 // feedDot completes a dot's record, once the layouts of its operands are known.
-func feedDot(k *kernel, l *layouts, dot *ir.Op, d *Dot, frugal bool) {
+func feedDot(k *Kernel, l *layouts, dot *ir.Op, d *Dot, frugal bool) {
 	depth := Depth(dot)
 	switch d.Way {
 	case Scalar:

@@ -22,7 +22,7 @@ type pattern struct {
 	narrow Reason // why that is less than the target's widest access
 }
 
-func patternOf(k *kernel, op *ir.Op) *pattern {
+func patternOf(k *Kernel, op *ir.Op) *pattern {
 	if p, ok := k.patterns[op]; ok {
 		return p
 	}
@@ -39,7 +39,7 @@ func patternOf(k *kernel, op *ir.Op) *pattern {
 	}
 	length := p.shape[p.axis]
 	p.limit(k, int64(length&-length), func() Reason {
-		return because("the tile's rows of %d %v are no multiple of %d bytes", length, p.elem, k.Target.VectorBytes)
+		return Because("the tile's rows of %d %v are no multiple of %d bytes", length, p.elem, k.Target.VectorBytes)
 	})
 	if op.Code == ir.OpAtomic || op.Code == ir.OpCAS {
 		p.vector = min(p.vector, layout.Log(atomicWidth(k, op)))
@@ -48,8 +48,11 @@ func patternOf(k *kernel, op *ir.Op) *pattern {
 	return p
 }
 
+// ContiguousAxis returns the axis of an access's tile along which elements are most likely to be neighbours, or −1 for a scalar.
+func ContiguousAxis(k *Kernel, op *ir.Op) int { return patternOf(k, op).axis }
+
 // limit keeps a vector to the given number of elements. The first reason that narrows it is the one to be told.
-func (p *pattern) limit(k *kernel, elements int64, why func() Reason) {
+func (p *pattern) limit(k *Kernel, elements int64, why func() Reason) {
 	if elements*int64(p.size) < int64(k.Target.VectorBytes) {
 		p.vector = min(p.vector, layout.Log(int(max(elements, 1))))
 		p.narrow = cmp.Or(p.narrow, why())
@@ -57,16 +60,16 @@ func (p *pattern) limit(k *kernel, elements int64, why func() Reason) {
 }
 
 // atomicWidth returns how many neighbours one instruction of an atomic could update.
-func atomicWidth(k *kernel, op *ir.Op) int {
-	if op.Code != ir.OpAtomic || op.Attr.(ir.Atomic).Update != ir.Add || k.uses[op.Result().ID] > 0 {
+func atomicWidth(k *Kernel, op *ir.Op) int {
+	if op.Code != ir.OpAtomic || op.Attr.(ir.Atomic).Update != ir.Add || k.Uses[op.Result().ID] > 0 {
 		return 1
 	}
 	return k.Target.AtomicAddWidth(op.Result().Type.Elem)
 }
 
-func (p *pattern) fitPointers(k *kernel, op *ir.Op) {
+func (p *pattern) fitPointers(k *Kernel, op *ir.Op) {
 	pointers, mask := op.Args[0], op.Mask()
-	for axis, run := range k.facts.Of(pointers).Contiguity {
+	for axis, run := range k.Facts.Of(pointers).Contiguity {
 		if bits := layout.Log(int(run)); bits > 0 && bits >= p.run || p.run == 0 && p.shape[axis] > 1 {
 			p.axis, p.run = axis, bits
 		}
@@ -76,18 +79,18 @@ func (p *pattern) fitPointers(k *kernel, op *ir.Op) {
 		return
 	}
 	aligned := 1 << p.vector
-	for aligned > 1 && k.facts.DivisibilityAt(pointers, p.axis, aligned) < int64(aligned*p.size) {
+	for aligned > 1 && k.Facts.DivisibilityAt(pointers, p.axis, aligned) < int64(aligned*p.size) {
 		aligned /= 2
 	}
 	p.limit(k, int64(aligned), func() Reason {
-		return because("the rows of addresses are not known to start at multiples of %d bytes", k.Target.VectorBytes)
+		return Because("the rows of addresses are not known to start at multiples of %d bytes", k.Target.VectorBytes)
 	})
-	p.limit(k, k.facts.Of(mask).Constancy[p.axis], func() Reason {
-		return because("the mask is not known to change only at multiples of %d elements", k.Target.VectorBytes/p.size)
+	p.limit(k, k.Facts.Of(mask).Constancy[p.axis], func() Reason {
+		return Because("the mask is not known to change only at multiples of %d elements", k.Target.VectorBytes/p.size)
 	})
 }
 
-func (p *pattern) fitView(k *kernel, a ir.ViewAccess) {
+func (p *pattern) fitView(k *Kernel, a ir.ViewAccess) {
 	for axis, length := range p.shape {
 		switch {
 		case length > 1 && a.HasUnitStride(axis):
@@ -126,23 +129,23 @@ func (p *pattern) shortRun() Reason {
 	if p.run == 0 {
 		return notContiguous
 	}
-	return because("its elements are known to be neighbours in memory only %d at a time", 1<<p.run)
+	return Because("its elements are known to be neighbours in memory only %d at a time", 1<<p.run)
 }
 
 // unalignedRows is the reason for a stride or a size of n elements that is not known to be a multiple of a vector.
-func (p *pattern) unalignedRows(k *kernel, n *ir.Value, edge string) Reason {
+func (p *pattern) unalignedRows(k *Kernel, n *ir.Value, edge string) Reason {
 	if length, ok := k.quote(n); ok && length*int64(p.size)%int64(k.Target.VectorBytes) != 0 {
-		return because("rows of %d %v do not %s at multiples of %d bytes", length, p.elem, edge, k.Target.VectorBytes)
+		return Because("rows of %d %v do not %s at multiples of %d bytes", length, p.elem, edge, k.Target.VectorBytes)
 	}
-	return because("its rows of %v are not known to %s at multiples of %d bytes", p.elem, edge, k.Target.VectorBytes)
+	return Because("its rows of %v are not known to %s at multiples of %d bytes", p.elem, edge, k.Target.VectorBytes)
 }
 
-func unalignedBase(k *kernel, base *ir.Value) Reason {
-	return because("%s is not known to start at a multiple of %d bytes", cmp.Or(base.Name, "the tensor"), k.Target.VectorBytes)
+func unalignedBase(k *Kernel, base *ir.Value) Reason {
+	return Because("%s is not known to start at a multiple of %d bytes", cmp.Or(base.Name, "the tensor"), k.Target.VectorBytes)
 }
 
-func unalignedOffset(k *kernel) Reason {
-	return because("the tile is not known to start a multiple of %d bytes into its rows", k.Target.VectorBytes)
+func unalignedOffset(k *Kernel) Reason {
+	return Because("the tile is not known to start a multiple of %d bytes into its rows", k.Target.VectorBytes)
 }
 
 // coalesced returns the layout in which a warp's lanes take neighbouring vectors. Warps keep to rows of their own where
@@ -206,8 +209,8 @@ func (p *pattern) suits(in layout.Layout) bool {
 	return n == len(bits) || p.size<<n >= sectorBytes
 }
 
-// paddingRefusal says why a load cannot be done by hardware that gives zeros where it reads nothing.
-func paddingRefusal(load *ir.Op) Reason {
+// PaddingRefusal says why a load cannot be done by hardware that gives zeros where it reads nothing.
+func PaddingRefusal(load *ir.Op) Reason {
 	if !load.Fill().IsZero() {
 		return "it is padded with something other than zero"
 	}

@@ -14,7 +14,7 @@ type runBound struct {
 }
 
 // boundRuns lets the accesses in the deepest loops of each class bound it, since they are done most often.
-func boundRuns(k *kernel, l *layouts, block *ir.Block, level int) {
+func boundRuns(k *Kernel, l *layouts, block *ir.Block, level int) {
 	for _, op := range block.Ops {
 		for _, inner := range op.Blocks {
 			if op.IsLoop() {
@@ -49,7 +49,7 @@ func accessed(op *ir.Op) *ir.Value {
 }
 
 // longestRun returns the bits of the most neighbours that suit an access in whole vectors, or 0 for any other op.
-func longestRun(k *kernel, op *ir.Op) (axis, bits int) {
+func longestRun(k *Kernel, op *ir.Op) (axis, bits int) {
 	if !op.Code.IsAccess() {
 		return 0, 0
 	}

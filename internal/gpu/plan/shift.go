@@ -21,9 +21,9 @@ type Shift struct {
 }
 
 // WantsShifts reports whether some loop of f loads an operand of a dot too narrowly for cp.async.
-func WantsShifts(f *ir.Func, c Config, b Budget) bool {
+func WantsShifts(f *ir.Func, c Config) bool {
 	narrow := func(op *ir.Op) bool { return op.IsLoad() && op.Result().Type.Elem.Bytes() < leastCopyBytes }
-	if !c.Target.AsyncCopy || c.Stages == 1 || b.Frugal || !slices.ContainsFunc(slices.Collect(maps.Keys(Feeders(f))), narrow) {
+	if !c.Target.AsyncCopy || c.Stages == 1 || !slices.ContainsFunc(slices.Collect(maps.Keys(Feeders(f))), narrow) {
 		return false
 	}
 	return len(UnalignedLoads(f, c)) > 0
@@ -31,13 +31,13 @@ func WantsShifts(f *ir.Func, c Config, b Budget) bool {
 
 // UnalignedLoads returns the loads of matrices for dots, in loops, that are too narrow for cp.async, each with the reason.
 func UnalignedLoads(f *ir.Func, c Config) map[*ir.Op]Reason {
-	k, feeds, rare, loads := analyze(f, c), Feeders(f), rareOps(f), map[*ir.Op]Reason{}
+	k, feeds, rare, loads := Analyze(f, c), Feeders(f), RareOps(f), map[*ir.Op]Reason{}
 	for loop := range f.All() {
 		if !loop.IsLoop() {
 			continue
 		}
 		for op := range loop.Blocks[len(loop.Blocks)-1].All() {
-			if feeds[op] == nil || rare[op] || op.Result().Type.Shape.Rank() != 2 || !k.memory.ReadOnly(op) {
+			if feeds[op] == nil || rare[op] || op.Result().Type.Shape.Rank() != 2 || !k.Memory.ReadOnly(op) {
 				continue
 			}
 			if p := patternOf(k, op); p.size<<p.vector < leastCopyBytes {
@@ -50,15 +50,15 @@ func UnalignedLoads(f *ir.Func, c Config) map[*ir.Op]Reason {
 
 // Shifts plans those of the unaligned loads that read rectangles, given their pointers and masks.
 func Shifts(f *ir.Func, c Config, unaligned map[*ir.Op]Reason, spelled map[*ir.Op]Pointers) map[*ir.Op]*Shift {
-	k, shifts := analyze(f, c), map[*ir.Op]*Shift{}
+	k, shifts := Analyze(f, c), map[*ir.Op]*Shift{}
 	for op, why := range unaligned {
-		r, _, bounded := k.facts.RectangleOf(spelled[op].Pointers, spelled[op].Mask)
+		r, _, bounded := k.Facts.RectangleOf(spelled[op].Pointers, spelled[op].Mask)
 		s, t := &Shift{Pointers: spelled[op], Axis: slices.Index(r.Slopes[:], analysis.Slope{Scale: 1}), Why: why}, op.Result().Type
 		if !bounded || s.Axis < 0 || r.Narrow && overflowRefusal(k, op) != "" || op.Fill().Type.IsTile() && op.Fill().Splat() == nil {
 			continue
 		}
 		across := func(l analysis.Limit) bool { return l.Axis != s.Axis }
-		kept := func(l analysis.Limit) bool { return !across(l) && !k.facts.Discards(f, op.Result(), l) }
+		kept := func(l analysis.Limit) bool { return !across(l) && !k.Facts.Discards(f, op.Result(), l) }
 		padded := t.Shape.Size() != 1<<layout.ShapeOf(op.Result()).Bits()
 		if !padded && t.Shape.Dim(s.Axis)*t.Elem.Bytes() >= 2*c.Target.VectorBytes && !slices.ContainsFunc(r.Wraps, kept) {
 			s.Limits, shifts[op] = slices.DeleteFunc(slices.Concat(r.Limits, r.Wraps), across), s
@@ -76,16 +76,16 @@ func ShiftLayout(c Config, shift *ir.Op) layout.Layout {
 	return c.Machine.Blocked(slices.Concat(along[:run], shape.Axis(1-axis), along[run:]), run)
 }
 
-func shiftAnchor(k *kernel, shift *ir.Op) anchor {
+func shiftAnchor(k *Kernel, shift *ir.Op) anchor {
 	return anchor{shift.Results, [3]int{0, shift.Result().Type.Shape.Size(), 1}, func() layout.Layout { return ShiftLayout(k.Config, shift) }}
 }
 
 // ShiftNotes tells the author which loads are shifted.
 func ShiftNotes(f *ir.Func, shifts map[*ir.Op]*Shift) []diag.Note {
-	var n notes
+	var n Notes
 	for op := range f.All() {
 		if s := shifts[op]; s != nil {
-			n.add(op, "loaded in aligned vectors and shifted into place", s.Why)
+			n.Add(op, "loaded in aligned vectors and shifted into place", s.Why)
 		}
 	}
 	return n

@@ -11,7 +11,7 @@ import (
 // String lists the record of each access and dot, under the names that [ir.Print] gives their values.
 func (p *Plan) String() string {
 	var text strings.Builder
-	names := ir.Names(p.k.f)
+	names := ir.Names(p.k.Func)
 	record := func(op *ir.Op, v *ir.Value, d Decision, detail string, in layout.Layout) {
 		fmt.Fprintf(&text, "%v %s : %v, %s%s\n", op.Code, names[v], v.Type, d.Way, detail)
 		if in.Lanes != nil {
@@ -21,7 +21,7 @@ func (p *Plan) String() string {
 			fmt.Fprintf(&text, "\tnot %s, since %s\n", r.Way, r.Reason)
 		}
 	}
-	for op := range p.k.f.All() {
+	for op := range p.k.Func.All() {
 		if d := p.Dots[op]; d != nil {
 			record(op, op.Result(), d.Decision, dotDetail(d), d.Acc)
 		}

@@ -16,15 +16,15 @@ type Plan struct {
 	Scratch  int  // the most bytes of shared memory that a conversion takes at once, a power of two
 	Frugal   bool // each dot gives up its shared memory when it ends
 
-	k       *kernel
+	k       *Kernel
 	layouts *layouts
 }
 
-// Tiles plans f, which has had the rewrites that the schedule asks for. Layouts come first, since an access can use only
-// the instructions that suit the layout of its tile.
-func Tiles(f *ir.Func, c Config, s *Schedule) *Plan {
-	k := analyze(new(*f), c) // which stays as it is when emit gives f another body
-	p := &Plan{Config: c, Accesses: map[*ir.Op]*Access{}, Dots: productsOf(f, c), Scratch: s.Scratch, Frugal: s.Frugal, k: k}
+// Tiles plans f, whose loops have been pipelined, with the given [Plan.Scratch] and [Plan.Frugal]. Layouts come first, since
+// an access can use only the instructions that suit the layout of its tile.
+func Tiles(f *ir.Func, c Config, scratch int, frugal bool) *Plan {
+	k := Analyze(new(*f), c) // which stays as it is when emit gives f another body
+	p := &Plan{Config: c, Accesses: map[*ir.Op]*Access{}, Dots: productsOf(f, c), Scratch: scratch, Frugal: frugal, k: k}
 	p.layouts = assignLayouts(k, p.Dots)
 	for op := range f.All() {
 		switch {
@@ -52,7 +52,7 @@ func (p *Plan) Layout(v *ir.Value) layout.Layout { return p.layouts.of(v) }
 func (p *Plan) OnDemand(v *ir.Value) bool { return p.layouts.nodes[v.ID].onDemand }
 
 // Range returns the bounds of an integer, so that tests which it cannot fail are left out.
-func (p *Plan) Range(v *ir.Value) analysis.Interval { return p.k.facts.Range(v) }
+func (p *Plan) Range(v *ir.Value) analysis.Interval { return p.k.Facts.Range(v) }
 
 // Constant returns the bits of an element's index on which its value does not depend.
 func (p *Plan) Constant(v *ir.Value) (mask int) {
@@ -60,7 +60,7 @@ func (p *Plan) Constant(v *ir.Value) (mask int) {
 		return 0
 	}
 	shape := layout.ShapeOf(v)
-	for axis, run := range p.k.facts.Of(v).Constancy {
+	for axis, run := range p.k.Facts.Of(v).Constancy {
 		bits := shape.Axis(axis)
 		mask |= layout.Mask(bits[:min(layout.Log(int(run)), len(bits))])
 	}
@@ -69,11 +69,11 @@ func (p *Plan) Constant(v *ir.Value) (mask int) {
 
 // Notes returns the refusals of accesses. Those of dots are told by package prepare, which still sees the kinds that the author wrote.
 func (p *Plan) Notes() []diag.Note {
-	var n notes
-	for op := range p.k.f.All() {
+	var n Notes
+	for op := range p.k.Func.All() {
 		if a := p.Accesses[op]; a != nil {
 			n = append(n, a.Notes(op)...)
-			n.add(op, verb(op)+" "+width(op, a), a.Narrow)
+			n.Add(op, verb(op)+" "+width(op, a), a.Narrow)
 		}
 	}
 	return n

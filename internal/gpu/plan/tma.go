@@ -31,7 +31,7 @@ type TensorMap struct {
 }
 
 // tensorMapOf describes the view of an access, which must be aligned and made of the kernel's parameters.
-func tensorMapOf(k *kernel, op *ir.Op) (m TensorMap, refused Reason) {
+func tensorMapOf(k *Kernel, op *ir.Op) (m TensorMap, refused Reason) {
 	if !op.IsViewAccess() {
 		return m, throughPointers
 	}
@@ -43,7 +43,7 @@ func tensorMapOf(k *kernel, op *ir.Op) (m TensorMap, refused Reason) {
 	case m.Base < 0:
 		return m, "the start of its tensor is worked out in the kernel, and is no argument"
 	case len(a.Sizes) > maxTMAAxes:
-		return m, because("its tensor has more than %d axes", maxTMAAxes)
+		return m, Because("its tensor has more than %d axes", maxTMAAxes)
 	case p.size<<p.run < tmaAlignment:
 		return m, p.shortRun()
 	case k.divisor(a.Base) < tmaAlignment:
@@ -75,14 +75,14 @@ func tensorMapOf(k *kernel, op *ir.Op) (m TensorMap, refused Reason) {
 	}
 	switch {
 	case slices.Max(m.Box) > maxBoxSize:
-		return m, because("its tile has more than %d rows", maxBoxSize)
+		return m, Because("its tile has more than %d rows", maxBoxSize)
 	case panels.Bytes < minPanel:
-		return m, because("its tile has fewer than %d bytes", minPanel)
+		return m, Because("its tile has fewer than %d bytes", minPanel)
 	}
 	return m, ""
 }
 
-func quantityOf(k *kernel, v *ir.Value, what string, most int64) (q thread.Quantity, refused Reason) {
+func quantityOf(k *Kernel, v *ir.Value, what string, most int64) (q thread.Quantity, refused Reason) {
 	n, constant := v.ConstInt()
 	param, scale := v, int64(1)
 	if v.Is(ir.OpMul) && v.Type.Elem == ir.I64 {
@@ -90,19 +90,19 @@ func quantityOf(k *kernel, v *ir.Value, what string, most int64) (q thread.Quant
 			param, scale = v.Def.Args[0], by
 		}
 	}
-	switch bounds := k.facts.Range(v); {
+	switch bounds := k.Facts.Range(v); {
 	case !constant && k.paramIndex(param) < 0:
-		return q, because("a %s of its tensor is worked out in the kernel, and is no argument", what)
+		return q, Because("a %s of its tensor is worked out in the kernel, and is no argument", what)
 	case bounds.Min < 1 || bounds.Max > most:
-		return q, because("a %s of its tensor is not known to be from 1 to 2^%d", what, layout.Log(int(most)))
+		return q, Because("a %s of its tensor is not known to be from 1 to 2^%d", what, layout.Log(int(most)))
 	case constant:
 		return thread.Fixed(n), ""
 	}
 	return thread.Quantity{Param: k.paramIndex(param), Scale: scale}, ""
 }
 
-// tmaRefusal says why TMA cannot move the tile of an access.
-func tmaRefusal(k *kernel, op *ir.Op) Reason {
+// TMARefusal says why TMA cannot move the tile of an access.
+func TMARefusal(k *Kernel, op *ir.Op) Reason {
 	if _, refused := tensorMapOf(k, op); refused != "" {
 		return cmp.Or(k.Unraised[op.Pos], refused)
 	}
@@ -121,7 +121,7 @@ type Boxes struct {
 }
 
 // tmaStore plans a store by TMA from the given layout.
-func tmaStore(k *kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap, boxes Boxes, refused Reason) {
+func tmaStore(k *Kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap, boxes Boxes, refused Reason) {
 	if refused := tmaStoreRefusal(k, op); refused != "" {
 		return m, boxes, refused
 	}
@@ -138,7 +138,7 @@ func tmaStore(k *kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap,
 	boxes.Slots = min(1<<len(boxes.Outer), scratch/m.BoxBytes()>>len(in.Warps))
 	switch {
 	case in.Copies() != 0 || len(rows) < 3 || len(layout.Without(in.Lanes, bits)) > 0 || len(layout.Without(in.Warps, bits)) < len(in.Warps):
-		return m, boxes, because("its warps do not each hold a block of at least 8 rows of %d elements", m.Box[0])
+		return m, boxes, Because("its warps do not each hold a block of at least 8 rows of %d elements", m.Box[0])
 	case boxes.Slots == 0:
 		return m, boxes, "shared memory has no room for a block of each warp"
 	}
@@ -146,8 +146,8 @@ func tmaStore(k *kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap,
 }
 
 // tmaStoreRefusal says why TMA cannot do a store, whatever its layout.
-func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
-	if refused := tmaRefusal(k, op); refused != "" {
+func tmaStoreRefusal(k *Kernel, op *ir.Op) Reason {
+	if refused := TMARefusal(k, op); refused != "" {
 		return refused
 	}
 	a, p := op.ViewAccess(), patternOf(k, op)
@@ -159,15 +159,15 @@ func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
 	}
 	for axis, length := range p.shape {
 		// The hardware refuses to store from a negative corner, so such a tile must be wholly outside.
-		if offset := a.Offsets[a.Leading()+axis]; k.facts.Range(offset).Min < 0 && k.facts.Divisor(offset) < int64(length) {
+		if offset := a.Offsets[a.Leading()+axis]; k.Facts.Range(offset).Min < 0 && k.Facts.Divisor(offset) < int64(length) {
 			return "its tile may lie across the start of the tensor"
 		}
 	}
-	if rareOps(k.f)[op] {
-		return rarelyRuns
+	if RareOps(k.Func)[op] {
+		return RarelyRuns
 	}
-	if other := Observer(k.f, k.memory, op); other != nil {
-		return because("%s could tell when its writes land", Line(other))
+	if other := Observer(k.Func, k.Memory, op); other != nil {
+		return Because("%s could tell when its writes land", Line(other))
 	}
 	return ""
 }
@@ -175,7 +175,7 @@ func tmaStoreRefusal(k *kernel, op *ir.Op) Reason {
 // Observer returns an op of f that could tell when a store's writes land, or nil if there is none. A relaxed atomic on other
 // memory cannot, so the report of a failed check is none.
 func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
-	rare := rareOps(f)
+	rare := RareOps(f)
 	for op := range f.All() {
 		atomic, _ := op.Attr.(ir.Atomic)
 		switch {
@@ -186,4 +186,20 @@ func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
 		}
 	}
 	return nil
+}
+
+// Multicasts reports whether every core of a cluster loads the same tile, which can be cut into a part for each.
+func Multicasts(k *Kernel, load *ir.Op) bool {
+	seen := map[*ir.Value]bool{}
+	var varies func(*ir.Value) bool
+	varies = func(v *ir.Value) bool {
+		if seen[v] || v.Def == nil {
+			return false
+		}
+		seen[v] = true
+		return async.Is(v.Def, async.ClusterRank) || v.Def.Code.IsElementwise() && slices.ContainsFunc(v.Def.Args, varies)
+	}
+	p := patternOf(k, load)
+	return k.Cores > 1 && len(p.shape) == 2 && layout.PanelsOf(p.shape, p.axis, p.size).Bytes >= k.Cores*layout.PanelAlignment &&
+		!slices.ContainsFunc(load.ViewAccess().Offsets, varies)
 }

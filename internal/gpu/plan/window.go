@@ -23,37 +23,20 @@ type Window struct {
 // Pointers is an access spelled out as a tile of pointers and a mask.
 type Pointers struct{ Pointers, Mask *ir.Value }
 
-// WantsWindows reports whether a producer could serve f, and only windows would let it do some loop's loads.
-func WantsWindows(f *ir.Func, c Config, b Budget) bool {
-	if !c.Target.BulkCopy || c.Cores > 1 {
-		return false
-	}
-	feeds, k := Feeders(f), &kernel{Config: c, f: f}
-	if len(feeds) == 0 || specializationRefusal(k, b) != "" {
-		return false
-	}
-	for loop := range f.All() {
-		if loop.IsInnermostLoop() && loop.Contains(func(op *ir.Op) bool { return feeds[op] != nil && NeedsWindow(f, op) }) {
-			return true
-		}
-	}
-	return false
-}
-
 // NeedsWindow reports whether op loads or stores a matrix through pointers, or in a tensor that the kernel works out.
 func NeedsWindow(f *ir.Func, op *ir.Op) bool {
 	if !op.IsLoad() && op.Code != ir.OpStore && op.Code != ir.OpViewStore || op.Args[0].Type.Shape.Rank() != 2 {
 		return false
 	}
-	computed := func(v *ir.Value) bool { return !v.Is(ir.OpConst) && (&kernel{f: f}).paramIndex(v) < 0 }
+	computed := func(v *ir.Value) bool { return !v.Is(ir.OpConst) && (&Kernel{Func: f}).paramIndex(v) < 0 }
 	return !op.IsViewAccess() || slices.ContainsFunc(op.Args[0].Def.Args, computed)
 }
 
 // Windows plans the given accesses that are stores, or loads that feed dots, and says why each of the others of those has no window.
 func Windows(f *ir.Func, c Config, accesses map[*ir.Op]Pointers) (windows map[*ir.Op]*Window, refused map[*ir.Op]Reason) {
-	k, feeds := analyze(f, c), Feeders(f)
+	k, feeds := Analyze(f, c), Feeders(f)
 	windows, refused = map[*ir.Op]*Window{}, map[*ir.Op]Reason{}
-	rare, stores := rareOps(f), 0
+	rare, stores := RareOps(f), 0
 	for op := range accesses {
 		if !op.IsLoad() && !rare[op] {
 			stores++
@@ -74,8 +57,8 @@ func Windows(f *ir.Func, c Config, accesses map[*ir.Op]Pointers) (windows map[*i
 	return windows, refused
 }
 
-func windowOf(k *kernel, op *ir.Op, spelled Pointers) (*Window, Reason) {
-	r, affine, bounded := k.facts.RectangleOf(spelled.Pointers, spelled.Mask)
+func windowOf(k *Kernel, op *ir.Op, spelled Pointers) (*Window, Reason) {
+	r, affine, bounded := k.Facts.RectangleOf(spelled.Pointers, spelled.Mask)
 	axis := slices.Index(r.Slopes[:], analysis.Slope{Scale: 1})
 	switch {
 	case !affine:
@@ -88,7 +71,7 @@ func windowOf(k *kernel, op *ir.Op, spelled Pointers) (*Window, Reason) {
 		return nil, "it is volatile"
 	}
 	for _, wrap := range r.Wraps {
-		if !op.IsLoad() || !k.facts.Discards(k.f, op.Result(), wrap) {
+		if !op.IsLoad() || !k.Facts.Discards(k.Func, op.Result(), wrap) {
 			return nil, "its indices wrap, and no mask of a store is known to discard what comes of those"
 		}
 	}
@@ -96,12 +79,12 @@ func windowOf(k *kernel, op *ir.Op, spelled Pointers) (*Window, Reason) {
 	var unanchored Reason
 	w.Anchor, unanchored = anchorOf(k, op, r.Narrow)
 	if op.IsLoad() {
-		unanchored = cmp.Or(unanchored, paddingRefusal(op))
+		unanchored = cmp.Or(unanchored, PaddingRefusal(op))
 	}
 	return w, cmp.Or(w.strideRefusal(k, r.Narrow), w.alignmentRefusal(k), boxRefusal(w), unanchored)
 }
 
-func (w *Window) strideRefusal(k *kernel, narrow bool) Reason {
+func (w *Window) strideRefusal(k *Kernel, narrow bool) Reason {
 	most := int64(maxTMAStride)
 	if narrow {
 		most = ir.CompactElements
@@ -109,19 +92,19 @@ func (w *Window) strideRefusal(k *kernel, narrow bool) Reason {
 	if w.Stride.Factor != nil && k.paramIndex(w.Stride.Factor) < 0 {
 		return "the distance between its rows is worked out in the kernel, and is no argument"
 	}
-	if !k.facts.SlopeRange(w.Stride).Within(analysis.Interval{Min: 1, Max: most}) {
-		return because("the distance between its rows is not known to be from 1 to 2^%d", layout.Log(int(most)))
+	if !k.Facts.SlopeRange(w.Stride).Within(analysis.Interval{Min: 1, Max: most}) {
+		return Because("the distance between its rows is not known to be from 1 to 2^%d", layout.Log(int(most)))
 	}
 	return ""
 }
 
-func (w *Window) alignmentRefusal(k *kernel) Reason {
+func (w *Window) alignmentRefusal(k *Kernel) Reason {
 	vector, step := int64(tmaAlignment/w.Pointers.Type.Pointee.Bytes()), w.Stride.Scale
 	if w.Stride.Factor != nil {
 		step *= k.divisor(w.Stride.Factor)
 	}
-	if step%vector != 0 || k.facts.DivisibilityAt(w.Pointers, w.Axis, int(vector)) < tmaAlignment {
-		return because("the rows of addresses are not known to start at multiples of %d bytes", tmaAlignment)
+	if step%vector != 0 || k.Facts.DivisibilityAt(w.Pointers, w.Axis, int(vector)) < tmaAlignment {
+		return Because("the rows of addresses are not known to start at multiples of %d bytes", tmaAlignment)
 	}
 	for _, l := range w.Limits {
 		if l.Axis != w.Axis {
@@ -129,8 +112,8 @@ func (w *Window) alignmentRefusal(k *kernel) Reason {
 		}
 		along := slices.IndexFunc(l.Index.Type.Shape.Dims(), func(n int) bool { return n > 1 })
 		if l.Inclusive || l.Index.Type.Shape.Size() != w.Pointers.Type.Shape.Dim(w.Axis) ||
-			min(k.divisor(l.Bound), k.facts.DivisibilityAt(l.Index, along, int(vector))) < vector {
-			return because("its rows are not known to end at multiples of %d bytes", tmaAlignment)
+			min(k.divisor(l.Bound), k.Facts.DivisibilityAt(l.Index, along, int(vector))) < vector {
+			return Because("its rows are not known to end at multiples of %d bytes", tmaAlignment)
 		}
 	}
 	return ""
@@ -139,81 +122,36 @@ func (w *Window) alignmentRefusal(k *kernel) Reason {
 func boxRefusal(w *Window) Reason {
 	t := w.Pointers.Type
 	if t.Shape.Dim(w.Axis)*t.Pointee.Bytes()%tmaAlignment != 0 {
-		return because("the tile's rows of %d %v are no multiple of %d bytes", t.Shape.Dim(w.Axis), t.Pointee, tmaAlignment)
+		return Because("the tile's rows of %d %v are no multiple of %d bytes", t.Shape.Dim(w.Axis), t.Pointee, tmaAlignment)
 	}
 	return ""
 }
 
 // overflowRefusal says why the 32-bit offsets of an access might overflow between two of its elements. That would put
 // them further apart than compact memory is long.
-func overflowRefusal(k *kernel, op *ir.Op) Reason {
-	for _, param := range k.f.Body.Params {
-		if param.Type.Elem != ir.Ptr || k.memory.Origin(param)&k.memory.Touched(op) == 0 {
+func overflowRefusal(k *Kernel, op *ir.Op) Reason {
+	for _, param := range k.Func.Body.Params {
+		if param.Type.Elem != ir.Ptr || k.Memory.Origin(param)&k.Memory.Touched(op) == 0 {
 			continue
 		}
 		if param.Hint == nil || !param.Hint.Compact || param.Type.Pointee.Bytes() > op.Args[0].Type.Pointee.Bytes() {
-			return because("its 32-bit offsets may overflow, and %s is not known to have at most 2^31 elements", cmp.Or(param.Name, "the tensor"))
+			return Because("its 32-bit offsets may overflow, and %s is not known to have at most 2^31 elements", cmp.Or(param.Name, "the tensor"))
 		}
 	}
 	return ""
 }
 
 // anchorOf returns the parameter from which an access's window is measured.
-func anchorOf(k *kernel, op *ir.Op, narrow bool) (anchor *ir.Value, refused Reason) {
+func anchorOf(k *Kernel, op *ir.Op, narrow bool) (anchor *ir.Value, refused Reason) {
 	if refused := overflowRefusal(k, op); narrow && refused != "" {
 		return nil, refused
 	}
-	origin, t := k.memory.Touched(op), op.Args[0].Type
-	for _, param := range k.f.Body.Params {
+	origin, t := k.Memory.Touched(op), op.Args[0].Type
+	for _, param := range k.Func.Body.Params {
 		alike := param.Type.Elem == ir.Ptr && param.Type.Pointee == t.Pointee && param.Type.Space == t.Space
-		if alike && origin != 0 && k.memory.Origin(param) == origin && k.divisor(param) >= tmaAlignment {
+		if alike && origin != 0 && k.Memory.Origin(param) == origin && k.divisor(param) >= tmaAlignment {
 			return param, ""
 		}
 	}
-	return nil, because("its addresses do not come from one argument that starts at a multiple of %d bytes", tmaAlignment)
-}
-
-const rarelyRuns Reason = "this copy of it runs only where an index that wraps starts below zero"
-
-// RareArm returns the second body that a kernel has for launches which are valid but make no sense, or nil.
-func RareArm(body *ir.Block) *ir.Block {
-	for op := range body.All() {
-		if op.Code == ir.OpIf && op.Has(ir.Likely) {
-			return op.Blocks[1]
-		}
-	}
-	return nil
-}
-
-func rareOps(f *ir.Func) map[*ir.Op]bool {
-	ops := map[*ir.Op]bool{}
-	if arm := RareArm(f.Body); arm != nil {
-		for op := range arm.All() {
-			ops[op] = true
-		}
-	}
-	return ops
-}
-
-// fewIterations do not repay the start of a producer, nor the maps that each launch must encode.
-const fewIterations = 4
-
-// WindowsRefusal says why a kernel that has been given windows is better off without.
-func WindowsRefusal(f *ir.Func, c Config, b Budget) Reason {
-	k, feeds := analyze(f, c), Feeders(f)
-	if refused := cmp.Or(specializationRefusal(k, b), loopsRefusal(k, feeds, producerRefusals(k, feeds, reachOf(k)))); refused != "" {
-		return refused
-	}
-	if 1<<c.Machine.Warps < groupWarps {
-		return because("a producer beside fewer than %d warps would leave room for fewer programs on a core", groupWarps)
-	}
-	for loop := range f.All() {
-		if loop.Code != ir.OpFor || !loop.Contains(func(op *ir.Op) bool { return feeds[op] != nil }) {
-			continue
-		}
-		if span := k.facts.Range(loop.To()).Plus(k.facts.Range(loop.From()).Negated()); span.Max/fewIterations > k.facts.Range(loop.Step()).Min {
-			return ""
-		}
-	}
-	return "its loop has too few iterations to repay a producer warp"
+	return nil, Because("its addresses do not come from one argument that starts at a multiple of %d bytes", tmaAlignment)
 }

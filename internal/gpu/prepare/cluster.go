@@ -8,6 +8,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/occupancy"
 	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
@@ -78,7 +79,7 @@ func oversized(f *ir.Func, c plan.Config) (seed *ir.Value, axis, cores int) {
 			}
 		}
 	}
-	registers = max(registers, plan.AccumulatorRegisters(f))
+	registers = max(registers, occupancy.AccumulatorRegisters(f))
 	room := min(most*c.Threads(), c.Target.RegistersPerCore*3/4)
 	return seed, axis, 1 << layout.Log(max((registers+room-1)/room, 1))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/schedule"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
@@ -21,9 +22,9 @@ import (
 // CarryOffsets makes each loop whose loads may run ahead carry scalar offsets in place of tiles of pointers, so that its loads can be
 // done in any layout and for any iteration.
 func CarryOffsets(f *ir.Func, t *target.Target) {
-	if len(plan.Feeders(f)) > 0 || plan.AnyLoadsAhead(f, t) {
+	if len(plan.Feeders(f)) > 0 || schedule.AnyLoadsAhead(f, t) {
 		opt.CarryOffsets(f, func(loop *ir.Op, tile *ir.Value) bool {
-			return tile.Type.Elem == ir.Ptr && (loop.ContainsCode(ir.OpDot) || plan.LoadsAhead(t, loop))
+			return tile.Type.Elem == ir.Ptr && (loop.ContainsCode(ir.OpDot) || schedule.LoadsAhead(t, loop))
 		})
 		opt.Clean(f)
 	}
@@ -61,7 +62,7 @@ func checkSize(op *ir.Op, c plan.Config) error {
 		source = result
 	}
 	bytes, each := source.Shape.Size()*layout.ElementBytes(source), max(source.Shape.Size(), result.Shape.Size())/c.Threads()
-	if window := plan.MostScratch(c.Target); bytes/window*each > maxVisits {
+	if window := schedule.MostScratch(c.Target); bytes/window*each > maxVisits {
 		return diag.Errorf(op.Pos, "a tile of %v needs %d bytes moved through shared memory, and %s moves %d at a time: use smaller tiles or more warps",
 			source.Shape, bytes, c.Target.Name, window)
 	}

@@ -143,3 +143,6 @@ func (f Fragment) covers(rows, cols int) bool {
 	}
 	return true
 }
+
+// GroupWarps is the number of warps in a warp group.
+const GroupWarps = 4

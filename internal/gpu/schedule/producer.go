@@ -1,10 +1,11 @@
-package plan
+package schedule
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -20,7 +21,7 @@ func reachOf(k *kernel) *reach {
 	r := &reach{k, map[*ir.Value]bool{}, map[*ir.Op]bool{}}
 	for before := -1; before != len(r.unknown); { // until nothing new comes round a loop
 		before = len(r.unknown)
-		r.block(k.f.Body, false)
+		r.block(k.Func.Body, false)
 	}
 	return r
 }
@@ -68,7 +69,7 @@ func (r *reach) op(op *ir.Op, lost bool) {
 	hasTiles := func(op *ir.Op) bool {
 		return slices.ContainsFunc(op.Results, func(v *ir.Value) bool { return v.Type.IsTile() })
 	}
-	repeatable := op.Effects() == 0 || op.IsLoad() && r.k.memory.ReadOnly(op)
+	repeatable := op.Effects() == 0 || op.IsLoad() && r.k.Memory.ReadOnly(op)
 	r.mark(!repeatable || hasTiles(op) || op.Contains(hasTiles) || r.lacks(op.Inputs()...), op.Results...)
 	if lost && op.IsLoad() {
 		r.lost[op] = true
@@ -76,8 +77,8 @@ func (r *reach) op(op *ir.Op, lost bool) {
 }
 
 // producerRefusals says, for each load that feeds a dot, why a producer could not do it by TMA.
-func producerRefusals(k *kernel, feeds map[*ir.Op]*ir.Op, r *reach) map[*ir.Op]Reason {
-	refused, rare := map[*ir.Op]Reason{}, rareOps(k.f)
+func producerRefusals(k *kernel, feeds map[*ir.Op]*ir.Op, r *reach) map[*ir.Op]plan.Reason {
+	refused, rare := map[*ir.Op]plan.Reason{}, plan.RareOps(k.Func)
 	var visit func(block *ir.Block, counted bool)
 	visit = func(block *ir.Block, counted bool) {
 		for _, op := range block.Ops {
@@ -85,23 +86,23 @@ func producerRefusals(k *kernel, feeds map[*ir.Op]*ir.Op, r *reach) map[*ir.Op]R
 				visit(inner, counted && op.Code != ir.OpWhile)
 			}
 			if feeds[op] != nil && rare[op] {
-				refused[op] = rarelyRuns
+				refused[op] = plan.RarelyRuns
 			} else if feeds[op] != nil {
-				refused[op] = cmp.Or(tmaRefusal(k, op), paddingRefusal(op), r.refusal(op, block, counted))
+				refused[op] = cmp.Or(plan.TMARefusal(k.Kernel, op), plan.PaddingRefusal(op), r.refusal(op, block, counted))
 			}
 		}
 	}
-	visit(k.f.Body, true)
+	visit(k.Func.Body, true)
 	return refused
 }
 
-const uncountedLoop Reason = "its loop ends on a condition, and not on a count"
+const uncountedLoop plan.Reason = "its loop ends on a condition, and not on a count"
 
-func (r *reach) refusal(load *ir.Op, block *ir.Block, counted bool) Reason {
+func (r *reach) refusal(load *ir.Op, block *ir.Block, counted bool) plan.Reason {
 	switch {
 	case !counted:
 		return uncountedLoop
-	case !r.k.memory.ReadOnly(load):
+	case !r.k.Memory.ReadOnly(load):
 		return "the kernel may write what it reads"
 	case slices.ContainsFunc(block.Yields, func(v *ir.Value) bool { return readsFrom(v, load) }):
 		return "its tile is kept beyond the iteration or the branch that loads it"

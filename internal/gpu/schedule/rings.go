@@ -1,4 +1,4 @@
-package plan
+package schedule
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -16,9 +18,9 @@ const producerStages = 6
 const leastBesideRings = 10 << 10
 
 // scratchForTwo returns the scratch space that leaves room for a second program on the core, if any does.
-func scratchForTwo(f *ir.Func, c Config, s *Schedule) int {
+func scratchForTwo(f *ir.Func, c plan.Config, s *Schedule) int {
 	room := c.Target.SharedPerCore/2 - s.RingBytes - stagedBytes(f)
-	if 1<<c.Machine.Warps > groupWarps || room < leastBesideRings {
+	if 1<<c.Machine.Warps > target.GroupWarps || room < leastBesideRings {
 		return maxScratch
 	}
 	return scratchWithin(room - minScratch)
@@ -58,14 +60,14 @@ type ringPlanner struct {
 func scheduleProducer(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, room int) {
 	reach := reachOf(k)
 	for load, refused := range producerRefusals(k, feeds, reach) {
-		s.Loads[load].try(TMA, refused)
+		s.Loads[load].Try(plan.TMA, refused)
 	}
 	s.Unknown, s.Spans = reach.unknown, map[*ir.Block][]Span{}
 	p := ringPlanner{k, s, feeds}
-	p.assign(k.f.Body, nil, false)
+	p.assign(k.Func.Body, nil, false)
 	p.deepen(room)
 	s.Producer = producerOf(k, k.Target.SharedPerCore/(s.RingBytes+leastBesideRings))
-	for loop := range k.f.All() {
+	for loop := range k.Func.All() {
 		if loop.Code == ir.OpFor && loop.Contains(p.usesTMA) {
 			s.Loops[loop] = &Loop{}
 			s.Loops[loop].Chained, s.Loops[loop].Unchained = chain(k, s, loop)
@@ -73,7 +75,9 @@ func scheduleProducer(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, room int)
 	}
 }
 
-func (p ringPlanner) usesTMA(op *ir.Op) bool { return p.s.Loads[op] != nil && p.s.Loads[op].Way == TMA }
+func (p ringPlanner) usesTMA(op *ir.Op) bool {
+	return p.s.Loads[op] != nil && p.s.Loads[op].Way == plan.TMA
+}
 
 // assign gives rings to the loads in a block and inside it, other than the rings that are busy around it.
 func (p ringPlanner) assign(block *ir.Block, busy []*Ring, inLoop bool) {
@@ -106,7 +110,7 @@ func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
 			continue
 		}
 		key := p.feeds[load]
-		if p.k.uses[load.Result().ID] > 1 {
+		if p.k.Uses[load.Result().ID] > 1 {
 			key = load
 		}
 		if _, ok := places[key]; !ok {
@@ -120,7 +124,7 @@ func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
 func (p ringPlanner) ringFor(loads []*ir.Op, busy []*Ring, inLoop bool) *Ring {
 	r := (&Ring{Slots: 1, TMA: true}).holding(p.k, loads)
 	for i, load := range loads {
-		r.Tiles[i].Multicast = multicasts(p.k, load)
+		r.Tiles[i].Multicast = plan.Multicasts(p.k.Kernel, load)
 	}
 	alike := func(old *Ring) bool { return !slices.Contains(busy, old) && slices.Equal(old.Tiles, r.Tiles) }
 	if n := slices.IndexFunc(p.s.Rings, alike); n >= 0 {
@@ -144,7 +148,7 @@ func (p ringPlanner) deepen(room int) {
 		room -= r.Bytes()
 	}
 	half := room - k.Target.SharedBytes + k.Target.SharedPerCore/2
-	if k.Stages == 0 && 1<<k.Machine.Warps <= groupWarps && fitsTwice(k) && half >= maxScratch/2 {
+	if k.Stages == 0 && 1<<k.Machine.Warps <= target.GroupWarps && fitsTwice(k) && half >= maxScratch/2 {
 		room = min(room, half) // a second program on the core hides the start and the end of the first
 	}
 	stages := cmp.Or(k.Stages, producerStages)
@@ -183,20 +187,4 @@ func spanOf(block *ir.Block, loads []*ir.Op, r *Ring) Span {
 	reduces := slices.ContainsFunc(block.Ops[span.First:span.Last+1], func(op *ir.Op) bool { return op.Code == ir.OpReduce })
 	span.WaitAgain = reduces && async.Is(block.Ops[span.Last], async.DotWait)
 	return span
-}
-
-// multicasts reports whether every core of a cluster loads the same tile, which can be cut into a part for each.
-func multicasts(k *kernel, load *ir.Op) bool {
-	seen := map[*ir.Value]bool{}
-	var varies func(*ir.Value) bool
-	varies = func(v *ir.Value) bool {
-		if seen[v] || v.Def == nil {
-			return false
-		}
-		seen[v] = true
-		return async.Is(v.Def, async.ClusterRank) || v.Def.Code.IsElementwise() && slices.ContainsFunc(v.Def.Args, varies)
-	}
-	p := patternOf(k, load)
-	return k.Cores > 1 && len(p.shape) == 2 && layout.PanelsOf(p.shape, p.axis, p.size).Bytes >= k.Cores*layout.PanelAlignment &&
-		!slices.ContainsFunc(load.ViewAccess().Offsets, varies)
 }

@@ -1,4 +1,4 @@
-package plan
+package schedule
 
 import (
 	"cmp"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/async"
-	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -18,20 +18,20 @@ type Strategy struct {
 	Notes       []diag.Note
 
 	budget Budget
-	noTMA  map[*ir.Op]Reason // by load, if the target has TMA and the kernel is not specialised
+	noTMA  map[*ir.Op]plan.Reason // by load, if the target has TMA and the kernel is not specialised
 }
 
 // ChooseStrategy specialises the warps of a kernel whose loops can load all their dots' operands by TMA. If only some
 // could, the rest would not run ahead at all, whereas cp.async can serve them together.
-func ChooseStrategy(f *ir.Func, c Config, b Budget) *Strategy {
-	feeds := Feeders(f)
+func ChooseStrategy(f *ir.Func, c plan.Config, b Budget) *Strategy {
+	feeds := plan.Feeders(f)
 	s := &Strategy{Pipelined: len(feeds) > 0 && !b.Frugal, budget: b}
 	if len(feeds) == 0 || !c.Target.BulkCopy {
 		return s
 	}
 	k := analyze(f, c)
 	s.noTMA = producerRefusals(k, feeds, reachOf(k))
-	general := specializationRefusal(k, b)
+	general := specializationRefusal(f, c, b)
 	refused := cmp.Or(general, loopsRefusal(k, feeds, s.noTMA))
 	if refused != "" {
 		for load := range feeds {
@@ -44,75 +44,44 @@ func ChooseStrategy(f *ir.Func, c Config, b Budget) *Strategy {
 	return s
 }
 
-// Feeders returns the loads whose tiles reach a dot's operands, perhaps moved or changed element by element, each with
-// the first such dot. They are the loads that are worth running ahead.
-func Feeders(f *ir.Func) map[*ir.Op]*ir.Op {
-	dots, seen := map[*ir.Op]*ir.Op{}, map[*ir.Value]bool{}
-	var trace func(v *ir.Value, dot *ir.Op)
-	trace = func(v *ir.Value, dot *ir.Op) {
-		if seen[v] || v.Def == nil || !v.Type.IsTile() {
-			return
-		}
-		seen[v] = true
-		switch {
-		case v.Def.IsLoad():
-			long := slices.DeleteFunc(layout.ShapeOf(v), func(n int) bool { return n == 1 })
-			if len(long) >= 2 && v.Type.Elem != ir.I1 {
-				dots[v.Def] = dot
-			}
-		case v.Def.Code.IsElementwise() || layout.SourceBits(v.Def) != nil || async.Is(v.Def, async.Shift):
-			for _, arg := range v.Def.Args {
-				trace(arg, dot)
-			}
-		}
-	}
-	for op := range f.All() {
-		if op.Code == ir.OpDot {
-			trace(op.Args[0], op)
-			trace(op.Args[1], op)
-		}
-	}
-	return dots
-}
-
 const (
-	oneStage Reason = "Stages is 1"
-	noRoom   Reason = "shared memory has no room for two stages"
+	oneStage plan.Reason = "Stages is 1"
+	noRoom   plan.Reason = "shared memory has no room for two stages"
 )
 
 // specializationRefusal holds the reasons against a producer that have nothing to do with any one load.
-func specializationRefusal(k *kernel, b Budget) Reason {
+func specializationRefusal(f *ir.Func, c plan.Config, b Budget) plan.Reason {
 	switch {
-	case k.Stages == 1:
+	case c.Stages == 1:
 		return oneStage
 	case b.NoProducer || b.Frugal:
 		return noRoom
-	case 2*k.Threads() > k.Target.MaxThreads:
-		return because("%d warps leave no room for a producer warp", 1<<k.Machine.Warps)
+	case 2*c.Threads() > c.Target.MaxThreads:
+		return plan.Because("%d warps leave no room for a producer warp", 1<<c.Machine.Warps)
 	}
-	for op := range k.f.All() {
+	for op := range f.All() {
 		if async.Is(op, async.ClusterAllGather) || async.Is(op, async.ClusterBarrier) {
-			return because("the cores of its cluster wait for each other at %s, and a producer warp would not come", Line(op))
+			return plan.Because("the cores of its cluster wait for each other at %s, and a producer warp would not come", plan.Line(op))
 		}
 	}
-	if op := strayExit(k.f.Body.Ops); op != nil {
-		return because("the program may end at %s, where a producer warp could not follow it", Line(op))
+	if op := strayExit(f.Body.Ops); op != nil {
+		return plan.Because("the program may end at %s, where a producer warp could not follow it", plan.Line(op))
 	}
 	return ""
 }
 
 // loopsRefusal says why the loads in innermost loops cannot all be left to a producer.
-func loopsRefusal(k *kernel, feeds map[*ir.Op]*ir.Op, noTMA map[*ir.Op]Reason) Reason {
-	refused := Reason("no innermost loop loads an operand of a dot")
-	rare := rareOps(k.f)
-	for loop := range k.f.All() {
+func loopsRefusal(k *kernel, feeds map[*ir.Op]*ir.Op, noTMA map[*ir.Op]plan.Reason) plan.Reason {
+	refused := plan.Reason("no innermost loop loads an operand of a dot")
+	rare := plan.RareOps(k.Func)
+	for loop := range k.Func.All() {
 		if !loop.IsInnermostLoop() || rare[loop] {
 			continue
 		}
 		for _, block := range loop.Blocks {
 			for load := range block.All() {
 				if noTMA[load] != "" {
-					return because("the load at %s cannot use TMA, and a kernel's loops use it for all operands or for none", Line(load))
+					return plan.Because("the load at %s cannot use TMA, and a kernel's loops use it for all operands or for none", plan.Line(load))
 				}
 				if feeds[load] != nil {
 					refused = ""

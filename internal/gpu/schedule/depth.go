@@ -1,10 +1,12 @@
-package plan
+package schedule
 
 import (
 	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/occupancy"
+	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -18,11 +20,10 @@ const (
 	shortLoop    = 4        // iterations: the start and the end of a program, which only other programs hide, count as much
 	mostWarps    = 64       // on a core
 	mostPrograms = 32       // likewise
-	ownRegisters = 32       // that a thread needs beside its tiles
 	systemBytes  = 1 << 10  // of shared memory that the driver adds to each program
 )
 
-const fewerPrograms Reason = "more shared memory would leave room for fewer programs on a core"
+const fewerPrograms plan.Reason = "more shared memory would leave room for fewer programs on a core"
 
 // depthPlanner chooses how many slots a ring that all threads fill has. Each slot hides more latency, and takes shared
 // memory from the other programs of the core, which hide latency too.
@@ -37,18 +38,10 @@ type depthPlanner struct {
 func depthPlannerOf(k *kernel, loop *ir.Op, b Budget) depthPlanner {
 	registers := min(k.registers(), k.Target.MaxRegisters)
 	if !loop.ContainsCode(ir.OpDot) { // the assembler works through such tiles a part at a time
-		registers = (registers + ownRegisters/2) / 2
+		registers = (registers + occupancy.OwnRegisters/2) / 2
 	}
 	most := min(k.Target.RegistersPerCore/(registers*k.Threads()), mostWarps>>k.Machine.Warps, mostPrograms)
 	return depthPlanner{k, loop, b, mostIterations(k, loop), max(most, 1)}
-}
-
-// registers estimates how many each thread needs.
-func (k *kernel) registers() int {
-	if k.tileRegisters == 0 {
-		k.tileRegisters = footprintOf(k.f).registers
-	}
-	return ownRegisters + k.tileRegisters/k.Threads()
 }
 
 // mostIterations bounds a loop's iterations.
@@ -56,8 +49,8 @@ func mostIterations(k *kernel, loop *ir.Op) int {
 	if loop.Code != ir.OpFor {
 		return math.MaxInt32
 	}
-	span := float64(k.facts.Range(loop.To()).Max) - float64(k.facts.Range(loop.From()).Min)
-	return int(min(math.Ceil(max(span, 0)/float64(max(k.facts.Range(loop.Step()).Min, 1))), math.MaxInt32))
+	span := float64(k.Facts.Range(loop.To()).Max) - float64(k.Facts.Range(loop.From()).Min)
+	return int(min(math.Ceil(max(span, 0)/float64(max(k.Facts.Range(loop.Step()).Min, 1))), math.MaxInt32))
 }
 
 // programs estimates how many fit on a core, given a ring for some loads.
@@ -103,7 +96,7 @@ func (p depthPlanner) costs(before, after int) bool {
 }
 
 // guestRefusal says why a load that feeds no dot should not join the ring of those that do.
-func (p depthPlanner) guestRefusal(loads []*ir.Op, guest *ir.Op) Reason {
+func (p depthPlanner) guestRefusal(loads []*ir.Op, guest *ir.Op) plan.Reason {
 	with := append(slices.Clip(loads), guest)
 	switch {
 	case 2*ringOf(p.k, with).SlotBytes > p.budget.Rings:
@@ -115,9 +108,9 @@ func (p depthPlanner) guestRefusal(loads []*ir.Op, guest *ir.Op) Reason {
 }
 
 // slots returns the depth of the ring for some loads, which is under 2 if there should be none, and why it is no deeper.
-func (p depthPlanner) slots(loads []*ir.Op) (slots int, why Reason) {
+func (p depthPlanner) slots(loads []*ir.Op) (slots int, why plan.Reason) {
 	k, bytes := p.k, ringOf(p.k, loads).SlotBytes
-	limit := func(most int, since Reason) {
+	limit := func(most int, since plan.Reason) {
 		if most < slots {
 			slots, why = most, since
 		}
@@ -135,11 +128,11 @@ func (p depthPlanner) slots(loads []*ir.Op) (slots int, why Reason) {
 		limit(1+enoughBytes/bytes, "an iteration's own loads keep memory busy")
 		limit((k.Target.SharedPerCore/p.most-systemBytes)/bytes, fewerPrograms)
 	}
-	if copyWay(k) == LinearCopy {
+	if plan.CopyWay(k.Target) == plan.LinearCopy {
 		limit(2, "a wait for this target's copies waits for them all")
 	}
-	limit(p.iterations, because("the loop has only %d iterations", p.iterations))
-	limit(p.budget.Rings/bytes, because("each takes %d bytes of shared memory", bytes))
+	limit(p.iterations, plan.Because("the loop has only %d iterations", p.iterations))
+	limit(p.budget.Rings/bytes, plan.Because("each takes %d bytes of shared memory", bytes))
 	for p.weighs() && slots > 2 && (slots*bytes > p.budget.Deep || p.costs(p.programs(loads, 2), p.programs(loads, slots))) {
 		limit(slots-1, fewerPrograms)
 	}

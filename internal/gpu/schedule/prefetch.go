@@ -1,4 +1,4 @@
-package plan
+package schedule
 
 import (
 	"cmp"
@@ -6,12 +6,11 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/occupancy"
+	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
-
-// fewElements of a tile in each thread are cheap, however they are loaded.
-const fewElements = 4
 
 // heldRegisters is the most that a thread spends on the next iteration's loads, on a target with rings. The rest are
 // better left to the dots, or to more programs.
@@ -19,7 +18,7 @@ const heldRegisters = 16
 
 // schedulePrefetches plans each loop of a kernel with no producer, so that all threads start its loads early.
 func schedulePrefetches(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, strategy *Strategy) {
-	for loop := range k.f.All() {
+	for loop := range k.Func.All() {
 		if !loop.IsLoop() {
 			continue
 		}
@@ -27,12 +26,12 @@ func schedulePrefetches(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, strateg
 		loads := candidates(k.Target, loop, feeds)
 		for _, load := range loads {
 			if feeds[load] == nil {
-				s.Loads[load] = &Load{Decision: Decision{Way: Registers}}
+				s.Loads[load] = &Load{Decision: plan.Decision{Way: plan.Registers}}
 			} else if k.Target.BulkCopy {
-				s.Loads[load].try(TMA, strategy.noTMA[load])
+				s.Loads[load].Try(plan.TMA, strategy.noTMA[load])
 			}
 		}
-		p.plan(loads)
+		p.schedule(loads)
 	}
 }
 
@@ -75,16 +74,16 @@ func candidates(t *target.Target, loop *ir.Op, feeds map[*ir.Op]*ir.Op) []*ir.Op
 	return append(feeders, others...)
 }
 
-// try is [Decision.try] for loads that go the same way.
-func (p prefetchPlanner) try(loads []*ir.Op, way Way, against Reason) bool {
+// try is [plan.Decision.Try] for loads that go the same way.
+func (p prefetchPlanner) try(loads []*ir.Op, way plan.Way, against plan.Reason) bool {
 	for _, load := range loads {
-		p.s.Loads[load].try(way, against)
+		p.s.Loads[load].Try(way, against)
 	}
 	return against == ""
 }
 
 // loopRefusal says why no load of the loop can run ahead.
-func (p prefetchPlanner) loopRefusal() Reason {
+func (p prefetchPlanner) loopRefusal() plan.Reason {
 	switch {
 	case p.k.Stages == 1 && !p.k.StagesHinted:
 		return oneStage
@@ -96,12 +95,12 @@ func (p prefetchPlanner) loopRefusal() Reason {
 	return ""
 }
 
-func (p prefetchPlanner) plan(loads []*ir.Op) {
-	way, indices := copyWay(p.k), map[*ir.Op]bool{}
+func (p prefetchPlanner) schedule(loads []*ir.Op) {
+	way, indices := plan.CopyWay(p.k.Target), map[*ir.Op]bool{}
 	loads = slices.DeleteFunc(loads, func(load *ir.Op) bool {
 		a := AheadOf(p.loop, load)
 		if refused := cmp.Or(p.loopRefusal(), aheadRefusal(p.k, p.loop, a), costRefusal(p.k, p.loop, a)); refused != "" {
-			return !p.s.Loads[load].try(cmp.Or(way, RegistersAhead), refused)
+			return !p.s.Loads[load].Try(cmp.Or(way, plan.RegistersAhead), refused)
 		}
 		a.each(p.loop, func(op *ir.Op) { indices[op] = indices[op] || op != load || a.Values[load.Result()] })
 		return false
@@ -123,22 +122,15 @@ func (p prefetchPlanner) plan(loads []*ir.Op) {
 	}
 }
 
-// onlyAccumulates reports whether op is a counted loop that does nothing but load, and do arithmetic element by element.
-func onlyAccumulates(op *ir.Op) bool {
-	return op.Code == ir.OpFor && op.IsInnermostLoop() && !op.Contains(func(op *ir.Op) bool {
-		return op.Effects()&ir.Writes != 0 || op.Code == ir.OpDot || op.Code == ir.OpReduce || op.Code == ir.OpScan
-	})
-}
-
 // unrollRefusal leaves alone a loop that only accumulates and has no branch, which the assembler unrolls to do several
 // iterations' loads at once. Only a ring beats that, and only if it takes all the loads of a long or heavy loop, or if
 // the kernel's registers leave a core few warps to fill the waits.
-func (p prefetchPlanner) unrollRefusal(loads []*ir.Op, indices map[*ir.Op]bool) Reason {
+func (p prefetchPlanner) unrollRefusal(loads []*ir.Op, indices map[*ir.Op]bool) plan.Reason {
 	const unrolledIterations, lightBytes = 64, 64 // for a thread in an iteration
-	if !p.k.Target.AsyncCopy || !onlyAccumulates(p.loop) || p.loop.ContainsCode(ir.OpIf) {
+	if !p.k.Target.AsyncCopy || !occupancy.OnlyAccumulates(p.loop) || p.loop.ContainsCode(ir.OpIf) {
 		return ""
 	}
-	uncopied := slices.ContainsFunc(loads, func(load *ir.Op) bool { return indices[load] || copyRefusal(p.k, load) != "" })
+	uncopied := slices.ContainsFunc(loads, func(load *ir.Op) bool { return indices[load] || plan.CopyRefusal(p.k.Kernel, load) != "" })
 	light := mostIterations(p.k, p.loop) <= unrolledIterations && ringOf(p.k, loads).SlotBytes <= lightBytes*p.k.Threads()
 	if uncopied || light && p.k.registers() <= p.k.Target.MaxRegisters/2 {
 		return "the assembler does the loads of several iterations at once"
@@ -147,11 +139,11 @@ func (p prefetchPlanner) unrollRefusal(loads []*ir.Op, indices map[*ir.Op]bool) 
 }
 
 // costRefusal keeps the early part from repeating work that is dearer than the wait.
-func costRefusal(k *kernel, loop *ir.Op, a *Ahead) (refused Reason) {
+func costRefusal(k *kernel, loop *ir.Op, a *Ahead) (refused plan.Reason) {
 	a.each(loop, func(op *ir.Op) {
-		large := op.IsLoad() && (op != a.Loads[0] || a.Values[op.Result()]) && op.Result().Type.Shape.Size() > fewElements*k.Threads()
+		large := op.IsLoad() && (op != a.Loads[0] || a.Values[op.Result()]) && op.Result().Type.Shape.Size() > plan.FewElements*k.Threads()
 		if large || (op.Code == ir.OpReduce || op.Code == ir.OpScan) && op.Args[0].Type.Elem.IsFloat() {
-			refused = because("the %v at %s would be done twice", op.Code, Line(op))
+			refused = plan.Because("the %v at %s would be done twice", op.Code, plan.Line(op))
 		}
 	})
 	return refused
@@ -160,18 +152,18 @@ func costRefusal(k *kernel, loop *ir.Op, a *Ahead) (refused Reason) {
 // throughRing takes the loads that can be copied, and for which there is room. One that gives another its addresses is
 // left to registers, where it runs an iteration further ahead.
 func (p prefetchPlanner) throughRing(planned *Loop, loads []*ir.Op, indices map[*ir.Op]bool) {
-	k, way, depth := p.k, copyWay(p.k), depthPlannerOf(p.k, p.loop, p.budget)
-	refusal := func(load *ir.Op) Reason {
+	k, way, depth := p.k, plan.CopyWay(p.k.Target), depthPlannerOf(p.k, p.loop, p.budget)
+	refusal := func(load *ir.Op) plan.Reason {
 		if indices[load] {
 			return "the addresses of a load depend on it"
 		}
-		return cmp.Or(copyRefusal(k, load), repeatRefusal(k, load))
+		return cmp.Or(plan.CopyRefusal(k.Kernel, load), repeatRefusal(k, load))
 	}
 	var taken []*ir.Op
 	for _, load := range loads {
 		refused := refusal(load)
-		if refused != "" && way == LinearCopy { // a wait for the copies would wait for this load too
-			p.try(loads, way, because("for the load at %s, %s", Line(load), refused))
+		if refused != "" && way == plan.LinearCopy { // a wait for the copies would wait for this load too
+			p.try(loads, way, plan.Because("for the load at %s, %s", plan.Line(load), refused))
 			return
 		}
 		if refused == "" && p.feeds[load] == nil && len(taken) > 0 && p.feeds[taken[0]] != nil {
@@ -180,7 +172,7 @@ func (p prefetchPlanner) throughRing(planned *Loop, loads []*ir.Op, indices map[
 		if refused == "" {
 			taken = append(taken, load)
 		} else {
-			p.s.Loads[load].try(way, refused)
+			p.s.Loads[load].Try(way, refused)
 		}
 	}
 	if len(taken) == 0 {
@@ -197,7 +189,7 @@ func (p prefetchPlanner) throughRing(planned *Loop, loads []*ir.Op, indices map[
 		p.s.Loads[load].Way, p.s.Loads[load].Ring, p.s.Loads[load].Tile = way, ring, i
 	}
 	planned.Copied, planned.Ring, planned.Shallow = taken, ring, why
-	planned.AllAtOnce, planned.RefillBefore = depth.iterations <= ring.Slots && way == AsyncCopy, refillPoint(BodyOf(p.loop))
+	planned.AllAtOnce, planned.RefillBefore = depth.iterations <= ring.Slots && way == plan.AsyncCopy, refillPoint(BodyOf(p.loop))
 	if p.loop.Code == ir.OpFor && !p.loop.ContainsCode(ir.OpExit) {
 		planned.Chained, planned.Unchained = chain(k, p.s, p.loop)
 	}
@@ -229,8 +221,8 @@ func refillPoint(body *ir.Block) *ir.Op {
 }
 
 // repeatRefusal keeps out of a ring a load that reads each element several times, such as that of packed weights.
-func repeatRefusal(k *kernel, load *ir.Op) Reason {
-	if load.Code == ir.OpLoad && layout.Bytes(load.Result()) > layout.PanelAlignment && slices.Max(k.facts.Of(load.Args[0]).Constancy) > 1 {
+func repeatRefusal(k *kernel, load *ir.Op) plan.Reason {
+	if load.Code == ir.OpLoad && layout.Bytes(load.Result()) > layout.PanelAlignment && slices.Max(k.Facts.Of(load.Args[0]).Constancy) > 1 {
 		return "its addresses repeat, and shared memory would hold each repeat"
 	}
 	return ""
@@ -240,7 +232,7 @@ func repeatRefusal(k *kernel, load *ir.Op) Reason {
 func (p prefetchPlanner) throughRegisters(planned *Loop, loads []*ir.Op) {
 	k := p.k
 	if !k.Target.AsyncCopy {
-		if len(loads) > 0 && p.try(loads, RegistersAhead, p.registersRefusal(ringOf(k, loads).SlotBytes)) {
+		if len(loads) > 0 && p.try(loads, plan.RegistersAhead, p.registersRefusal(ringOf(k, loads).SlotBytes)) {
 			planned.Held = loads
 		}
 		return
@@ -248,16 +240,16 @@ func (p prefetchPlanner) throughRegisters(planned *Loop, loads []*ir.Op) {
 	spare := min(heldRegisters, k.Target.RegisterLimit(1<<k.Machine.Warps)-k.registers())
 	for _, load := range loads {
 		registers := max(load.Result().Type.Shape.Size()*max(layout.ElementBytes(load.Result().Type), 4)/4/k.Threads(), 1)
-		if registers <= spare && (!load.IsViewAccess() || layout.Bytes(load.Result()) < leastRealignedBytes) {
-			p.s.Loads[load].Way, planned.Held, spare = RegistersAhead, append(planned.Held, load), spare-registers
+		if registers <= spare && !plan.MayRealign(load) {
+			p.s.Loads[load].Way, planned.Held, spare = plan.RegistersAhead, append(planned.Held, load), spare-registers
 		}
 	}
 }
 
 // registersRefusal says why the threads cannot hold the given bytes of the next iteration's tiles.
-func (p prefetchPlanner) registersRefusal(bytes int) Reason {
+func (p prefetchPlanner) registersRefusal(bytes int) plan.Reason {
 	most, threads := p.k.Target.MaxRegisters, p.k.Threads()
-	spare := tileRegisters(p.k.Target) - most/6
+	spare := occupancy.TileRegisters(p.k.Target) - most/6
 	for _, op := range BodyOf(p.loop).Ops {
 		if op.Code == ir.OpDot {
 			spare -= layout.Bytes(op.Result()) / 4 / threads
@@ -265,56 +257,7 @@ func (p prefetchPlanner) registersRefusal(bytes int) Reason {
 	}
 	spare = min(spare, most/4)
 	if bytes/4 > threads*spare {
-		return because("the next iteration's tiles would take %d registers of each thread, and %d are spare", bytes/4/threads, max(spare, 0))
+		return plan.Because("the next iteration's tiles would take %d registers of each thread, and %d are spare", bytes/4/threads, max(spare, 0))
 	}
 	return ""
-}
-
-// copyWay returns how the target's threads copy from global to shared memory without registers, or "" if they cannot.
-func copyWay(k *kernel) Way {
-	switch {
-	case k.Target.AsyncCopy:
-		return AsyncCopy
-	case len(k.Target.LinearCopy) > 0:
-		return LinearCopy
-	}
-	return ""
-}
-
-// leastCopyBytes is the narrowest cp.async.
-const leastCopyBytes = 4
-
-// copyRefusal says why a load cannot go the target's [copyWay].
-func copyRefusal(k *kernel, load *ir.Op) Reason {
-	const leastRun = 16
-	p := patternOf(k, load)
-	switch {
-	case copyWay(k) != AsyncCopy && linearBytes(k, load) == 0:
-		return cmp.Or(p.narrow, "its tile is too small, or its rows are no power of two long")
-	case copyWay(k) != AsyncCopy:
-	case load.Result().Type.Elem == ir.Ptr || p.elem == ir.I1:
-		return "its elements are no numbers"
-	case len(p.shape) == 0 && p.size >= leastCopyBytes && load.Code == ir.OpLoad:
-	case len(p.shape) == 0:
-		return because("cp.async takes at least %d bytes", leastCopyBytes)
-	case p.size<<p.run < leastRun && 1<<p.shape.Bits() > fewElements*k.Threads():
-		return p.shortRun()
-	case p.size<<len(p.vectorIn(p.coalesced(k.Machine))) < leastCopyBytes:
-		return cmp.Or(p.narrow, "its tile is too small")
-	}
-	return ""
-}
-
-// linearBytes returns how much each lane takes in a linear copy of what a load reads, or 0 if there can be none.
-func linearBytes(k *kernel, load *ir.Op) (bytes int) {
-	p := patternOf(k, load)
-	if p.size<<p.run < layout.PanelsOf(p.shape, p.axis, p.size).Width || !load.IsViewAccess() && p.shape.Padded(p.axis) {
-		return 0
-	}
-	for _, width := range k.Target.LinearCopy {
-		if p.size <= width && width <= p.size<<p.vector && width*k.Target.WarpSize <= p.size<<p.shape.Bits() {
-			bytes = max(bytes, width)
-		}
-	}
-	return bytes
 }

@@ -1,4 +1,4 @@
-package plan
+package schedule
 
 import (
 	"github.com/tilego/tilego/internal/gpu/layout"

@@ -1,4 +1,4 @@
-package plan
+package schedule
 
 import (
 	"cmp"
@@ -6,16 +6,18 @@ import (
 	"sync"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // HeldByConsumers plans the small loads that a producer's consumers do an iteration ahead, in registers. Gates and scales
 // feed no dot, so the producer leaves them, and each iteration would wait for memory in spite of the rings.
-func HeldByConsumers(f *ir.Func, c Config) *Schedule {
-	s, feeds, rare := &Schedule{Loops: map[*ir.Op]*Loop{}}, Feeders(f), rareOps(f)
+func HeldByConsumers(f *ir.Func, c plan.Config) *Schedule {
+	s, feeds, rare := &Schedule{Loops: map[*ir.Op]*Loop{}}, plan.Feeders(f), plan.RareOps(f)
 	// Most kernels have no such load, and are spared the analyses.
 	analyzed := sync.OnceValue(func() *kernel { return analyze(f, c) })
-	layouts := sync.OnceValue(func() *layouts { return assignLayouts(analyzed(), productsOf(f, c)) })
+	layouts := sync.OnceValue(func() func(*ir.Value) layout.Layout { return plan.Layouts(analyzed().Kernel) })
 	for loop := range f.All() {
 		if !LoadsAhead(c.Target, loop) || rare[loop] {
 			continue
@@ -28,10 +30,10 @@ func HeldByConsumers(f *ir.Func, c Config) *Schedule {
 			continue
 		}
 		k, planned := analyzed(), &Loop{}
-		spare := min(heldRegisters, c.Target.RegisterLimit(1<<c.Machine.Warps+groupWarps)-k.registers())
+		spare := min(heldRegisters, c.Target.RegisterLimit(1<<c.Machine.Warps+target.GroupWarps)-k.registers())
 		for _, load := range loads {
 			v, a := load.Result(), AheadOf(loop, load)
-			registers := layouts().of(v).Len() * max(layout.ElementBytes(v.Type)/4, 1)
+			registers := layouts()(v).Len() * max(layout.ElementBytes(v.Type)/4, 1)
 			if registers <= spare && cmp.Or(aheadRefusal(k, loop, a), costRefusal(k, loop, a)) == "" {
 				planned.Held, spare = append(planned.Held, load), spare-registers
 				s.Loops[loop] = planned

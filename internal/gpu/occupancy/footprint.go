@@ -1,10 +1,11 @@
-package plan
+package occupancy
 
 import (
 	"maps"
 	"slices"
 
 	"github.com/tilego/tilego/internal/gpu/layout"
+	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -19,14 +20,12 @@ type footprint struct {
 }
 
 func footprintOf(f *ir.Func) (p footprint) {
-	l := classesOf(f, layout.Machine{})
-	offsetsOnly := len(Feeders(f)) > 0 // the loops will carry offsets in place of pointers
-	held := func(v *ir.Value) bool {
-		return l.needsClass(v) && !l.nodes[v.ID].onDemand && (v.Type.Elem != ir.Ptr || !offsetsOnly)
-	}
+	resident := plan.Resident(f)
+	offsetsOnly := len(plan.Feeders(f)) > 0 // the loops will carry offsets in place of pointers
+	held := func(v *ir.Value) bool { return resident(v) && (v.Type.Elem != ir.Ptr || !offsetsOnly) }
 	for op := range f.All() {
 		p.loops = p.loops || op.IsLoop()
-		p.branches = p.branches || onlyAccumulates(op) && op.ContainsCode(ir.OpIf)
+		p.branches = p.branches || OnlyAccumulates(op) && op.ContainsCode(ir.OpIf)
 		p.attends = p.attends || op.IsInnermostLoop() && op.Effects()&ir.Writes == 0 && op.Contains(takesProduct)
 		for _, v := range op.Results {
 			if held(v) {
@@ -90,4 +89,11 @@ func peakBytes(b *ir.Block, live map[*ir.Value]bool, held func(*ir.Value) bool) 
 		use(live, op.Inputs())
 	}
 	return peak
+}
+
+// OnlyAccumulates reports whether op is a counted loop that does nothing but load, and do arithmetic element by element.
+func OnlyAccumulates(op *ir.Op) bool {
+	return op.Code == ir.OpFor && op.IsInnermostLoop() && !op.Contains(func(op *ir.Op) bool {
+		return op.Effects()&ir.Writes != 0 || op.Code == ir.OpDot || op.Code == ir.OpReduce || op.Code == ir.OpScan
+	})
 }

@@ -1,9 +1,10 @@
-package plan
+package schedule
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -124,15 +125,15 @@ func (a *Ahead) each(loop *ir.Op, visit func(op *ir.Op)) {
 }
 
 // aheadRefusal says why a part of a loop cannot run in an earlier iteration.
-func aheadRefusal(k *kernel, loop *ir.Op, a *Ahead) (refused Reason) {
+func aheadRefusal(k *kernel, loop *ir.Op, a *Ahead) (refused plan.Reason) {
 	a.each(loop, func(op *ir.Op) {
 		switch {
-		case op.IsLoad() && !k.memory.Stable(op, loop):
-			refused = cmp.Or(refused, because("the loop may write what %s reads", Line(op)))
+		case op.IsLoad() && !k.Memory.Stable(op, loop):
+			refused = cmp.Or(refused, plan.Because("the loop may write what %s reads", plan.Line(op)))
 		case op.IsLoop() && op.ContainsCode(ir.OpExit):
-			refused = cmp.Or(refused, because("the program may end in the inner loop at %s", Line(op)))
+			refused = cmp.Or(refused, plan.Because("the program may end in the inner loop at %s", plan.Line(op)))
 		case op.Code == ir.OpDot || !op.IsLoad() && op.Code != ir.OpExit && len(op.Blocks) == 0 && op.Effects() != 0:
-			refused = cmp.Or(refused, because("its addresses, or whether it is reached, depend on the %v at %s", op.Code, Line(op)))
+			refused = cmp.Or(refused, plan.Because("its addresses, or whether it is reached, depend on the %v at %s", op.Code, plan.Line(op)))
 		}
 	})
 	return refused
