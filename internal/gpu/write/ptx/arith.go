@@ -53,7 +53,10 @@ func elementwise(w *writer, op *ir.Op) {
 	if k == ir.F32 && op.Has(ir.Approx) && op.Code != ir.OpFMA {
 		name = spellings[op.Code].approx
 	}
+	inHalves := w.weights.note(op)
 	switch code := op.Code; {
+	case inHalves:
+		sumInHalves(w, op)
 	case code == ir.OpCmp:
 		compare(w, op)
 	case code == ir.OpSelect:

@@ -46,6 +46,7 @@ type writer struct {
 
 	acquiresByFence bool
 	wholeProducts   map[[2]*ir.Value]bool
+	weights         weights
 
 	sharedBase operand
 	tensorMaps []operand
@@ -85,6 +86,7 @@ func writeBody(k *thread.Kernel, t *target.Target, marks []diag.Mark) (*writer, 
 		registers: make([]operand, n), absolute: map[int]operand{}, groups: coalesce(k.Func), uses: k.Func.UseCounts(),
 		acquiresByFence: (&ir.Op{Blocks: []*ir.Block{k.Func.Body}}).Contains(isAcquireFence),
 		wholeProducts:   wholeProducts(k.Func),
+		weights:         weights{},
 	}
 	w.discountAddresses(k.Func)
 	w.prologue(k)
