@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/failure"
 	"github.com/tilego/tilego/internal/device/goroutine"
+	"github.com/tilego/tilego/internal/device/lifetime"
 )
 
 const (
@@ -36,7 +38,7 @@ type backlog struct {
 	host    backend.HostQueue   // queue again, or nil
 	shared  backend.SharedQueue // likewise
 	foreign bool                // another library owns the queue, and may destroy it once its work is done
-	life    *resource
+	life    *lifetime.Resource
 	closing sync.Once
 	open    context.Context // ends as closing starts
 	end     context.CancelFunc
@@ -53,16 +55,15 @@ type backlog struct {
 	first    uint64 // how much work came before pending
 	finished uint64 // on the host
 
-	// Guarded by Device.retiring.
+	// Guarded by Device.tracer.
 	retired uint64
-	notices notices
-	awaited []failure // of events, on which all later work depends until they are known
+	ledger  failure.Ledger
 }
 
 // entry is a piece of work in a backlog.
 type entry struct {
 	*effects
-	queued moment
+	queued failure.Moment
 	record record // of its first step with a report
 
 	// On the host, work holds what it uses, and ends with an error of its own.
@@ -84,18 +85,18 @@ func (b *backlog) submit(w *work) error {
 	if b.closed {
 		return b.closedError()
 	}
-	if err := w.uses.acquire(); err != nil {
+	if err := w.uses.Acquire(); err != nil {
 		return err
 	}
 	err := b.run(w)
 	if err != nil || b.host == nil {
-		w.uses.release() // a GPU's driver waits before it frees
+		w.uses.Release() // a GPU's driver waits before it frees
 	}
 	return err
 }
 
 func (b *backlog) run(w *work) (err error) {
-	e := entry{effects: w.effects, queued: b.device.now()}
+	e := entry{effects: w.effects, queued: b.device.tracer.Now()}
 	var args backend.Log
 	if w.records > 0 {
 		e.record, args, err = b.enterLog(e)
@@ -142,7 +143,7 @@ func (b *backlog) finish(err error) {
 	e.held, e.err = nil, err
 	b.finished++
 	b.mu.Unlock()
-	held.uses.release()
+	held.uses.Release()
 }
 
 // forget drops the entries of work that has been retired.
@@ -153,10 +154,10 @@ func (b *backlog) forget(count uint64) {
 }
 
 func (b *backlog) passCheckpoint() {
-	if !b.device.retiring.TryLock() {
+	if !b.device.tracer.TryLock() {
 		return
 	}
-	defer b.device.retiring.Unlock()
+	defer b.device.tracer.Unlock()
 	if b.queue.Checkpoint() {
 		b.retire(b.checkpoint)
 		b.checkpoint = b.submitted.Load()
@@ -164,8 +165,8 @@ func (b *backlog) passCheckpoint() {
 }
 
 // lastUse returns how much work there is up to the last that uses what t does, or 0 if that has been retired.
-func (b *backlog) lastUse(t touch, exposed bool) uint64 {
-	uses := func(s step) bool { return exposed && s.indirect || slices.ContainsFunc(s.touches, t.meets) }
+func (b *backlog) lastUse(t failure.Touch, exposed bool) uint64 {
+	uses := func(s step) bool { return exposed && s.Indirect || slices.ContainsFunc(s.Touches, t.Meets) }
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for i := int(b.submitted.Load()-b.first) - 1; i >= 0; i-- {
@@ -186,10 +187,10 @@ func (b *backlog) capturing() bool { return b.shared != nil && b.shared.Capturin
 
 // wait waits for all the work so far and retires it, for a caller who has named the stream.
 func (b *backlog) wait(ctx context.Context) error {
-	if !b.life.acquire() {
+	if !b.life.Acquire() {
 		return b.closedError()
 	}
-	defer b.life.release()
+	defer b.life.Release()
 	if b.capturing() {
 		return errCaptured
 	}
@@ -199,10 +200,10 @@ func (b *backlog) wait(ctx context.Context) error {
 
 // reach waits for the first count items of work and retires them, for a caller who may never have heard of the stream.
 func (b *backlog) reach(ctx context.Context, count uint64) error {
-	if !b.life.acquire() {
+	if !b.life.Acquire() {
 		return nil // Close has retired it all
 	}
-	defer b.life.release()
+	defer b.life.Release()
 	switch {
 	case b.host != nil:
 		return b.retireAfter(b.host.WaitFor(ctx, count), count)
@@ -218,8 +219,8 @@ func (b *backlog) retireAfter(waitErr error, count uint64) error {
 	if waitErr != nil {
 		return waitErr
 	}
-	b.device.retiring.Lock()
-	defer b.device.retiring.Unlock()
+	b.device.tracer.Lock()
+	defer b.device.tracer.Unlock()
 	b.retire(count)
 	return nil
 }
@@ -240,10 +241,10 @@ func (b *backlog) close(closer goroutine.ID) (err error) {
 			err = b.reach(context.Background(), count)
 		}
 		d := b.device
-		d.retiring.Lock()
-		err = cmp.Or(err, b.log.print(b.retired), b.notices.deliverNews(d, closer))
-		d.retiring.Unlock()
-		err = cmp.Or(err, b.log.close(), b.life.close())
+		d.tracer.Lock()
+		err = cmp.Or(err, b.log.print(b.retired), b.ledger.Deliver(closer))
+		d.tracer.Unlock()
+		err = cmp.Or(err, b.log.close(), b.life.Close())
 		if closer == 0 {
 			d.unregister(b, err)
 		} else {

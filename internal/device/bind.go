@@ -8,6 +8,8 @@ import (
 	"math"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device/failure"
+	"github.com/tilego/tilego/internal/device/lifetime"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -65,7 +67,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	defer d.leave()
 
 	c := &Call{device: d}
-	c.work.uses, c.reached = make(uses, 0, len(args)+1), make([]Extent, 0, len(args))
+	c.work.uses, c.reached = make(lifetime.Uses, 0, len(args)+1), make([]Extent, 0, len(args))
 	for i, arg := range args {
 		if arg.Buffer == nil {
 			continue
@@ -73,13 +75,13 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 		if err := cmp.Or(d.owns("the tensor", arg.Buffer.device), arg.Check()); err != nil {
 			return nil, compile.ArgError(k, i, err)
 		}
-		c.work.uses = append(c.work.uses, use{arg.Buffer.life, func() error { return compile.ArgError(k, i, errTensorClosed) }})
+		c.work.uses = append(c.work.uses, lifetime.Use{Resource: arg.Buffer.life, ClosedError: func() error { return compile.ArgError(k, i, errTensorClosed) }})
 	}
 	for _, buffer := range options.Reach {
 		if err := d.owns("the tensor", buffer.device); err != nil {
 			return nil, err
 		}
-		c.work.uses = append(c.work.uses, use{buffer.life, func() error { return errTensorClosed }})
+		c.work.uses = append(c.work.uses, lifetime.Use{Resource: buffer.life, ClosedError: func() error { return errTensorClosed }})
 	}
 	described := Describe(args)
 	l, err := compile.Specialise(k.Kernel, grid, described, options.Types)
@@ -90,11 +92,11 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	if err != nil {
 		return nil, err
 	}
-	c.work.uses = append(c.work.uses, use{c.variant.life, k.closedError})
-	if err := c.work.uses.acquire(); err != nil {
+	c.work.uses = append(c.work.uses, lifetime.Use{Resource: c.variant.life, ClosedError: k.closedError})
+	if err := c.work.uses.Acquire(); err != nil {
 		return nil, err
 	}
-	defer c.work.uses.release()
+	defer c.work.uses.Release()
 
 	for i, p := range k.Params() {
 		if args[i].Buffer != nil {
@@ -128,7 +130,7 @@ func (v *variant) extentOf(i int, p front.Param, arg View, reach compile.Span, g
 		elements, e.lattice = arg.Len(), arg.lattice()
 	}
 	if v.accesses.Stored[i]*float64(grid[0])*float64(grid[1])*float64(grid[2]) >= float64(elements) {
-		e.coverage = maybeAll
+		e.coverage = failure.MaybeAll
 	}
 	return e
 }

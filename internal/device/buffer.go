@@ -9,6 +9,8 @@ import (
 	"weak"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/failure"
+	"github.com/tilego/tilego/internal/device/lifetime"
 )
 
 // ErrOutOfMemory is the cause of an error from a device that is full.
@@ -22,8 +24,8 @@ type Buffer struct {
 	address  uint64
 	size     int64
 	block    *backend.Block // only to be read while life is acquired
-	life     *resource
-	contents *contents
+	life     *lifetime.Resource
+	contents *failure.Contents
 	exposed  atomic.Bool
 }
 
@@ -50,13 +52,17 @@ func (d *Device) allocWith(alloc func(int64) (backend.Block, error), size int64,
 		return nil, err
 	}
 	defer d.leave()
-	block, err := afterCollecting(func() (backend.Block, error) { return alloc(size) })
+	block, err := lifetime.AfterCollecting(func() (backend.Block, error) { return alloc(size) })
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes on %s: %w", size, d.info.Name, err)
 	}
 	buffer := d.newBuffer(block)
 	if shared {
-		buffer.contents.shared, buffer.contents.buffer = true, weak.Make(buffer)
+		pointer := weak.Make(buffer)
+		buffer.contents.Share(func() bool {
+			b := pointer.Value()
+			return b != nil && !b.life.Closed()
+		})
 	}
 	return buffer, nil
 }
@@ -85,24 +91,24 @@ func (d *Device) OnHost() bool { return d.info.HostMemory }
 
 func (d *Device) newBuffer(block backend.Block) *Buffer {
 	held := &block
-	buffer := &Buffer{device: d, address: block.Address, size: block.Size, block: held, contents: &contents{}}
+	buffer := &Buffer{device: d, address: block.Address, size: block.Size, block: held, contents: &failure.Contents{}}
 	if block.Free == nil {
 		// A cleanup would only keep Go's memory for one more collection.
-		buffer.life = &resource{free: func() error {
+		buffer.life = lifetime.New(func() error {
 			*held = backend.Block{}
 			return nil
-		}}
+		})
 		return buffer
 	}
-	due := hold(buffer.size)
-	buffer.life = adopt(buffer, func() error {
+	due := lifetime.Hold(buffer.size)
+	buffer.life = lifetime.Adopt(buffer, func() error {
 		freed := *held
 		*held = backend.Block{}
-		hold(-freed.Size)
+		lifetime.Hold(-freed.Size)
 		return freed.Free()
 	}, d.life)
 	if due {
-		collect()
+		lifetime.Collect()
 	}
 	return buffer
 }
@@ -125,7 +131,7 @@ func (b *Buffer) Expose() {
 		return
 	}
 	exposed.Store(b, nil)
-	if b.life.closed() || b.device.closing.Load() {
+	if b.life.Closed() || b.device.closing.Load() {
 		exposed.Delete(b)
 	}
 }
@@ -133,20 +139,20 @@ func (b *Buffer) Expose() {
 // Close frees b once the work that is queued on it is done.
 func (b *Buffer) Close() error {
 	defer exposed.Delete(b)
-	if b.exposed.Load() && b.device.OnHost() && b.life.acquire() {
+	if b.exposed.Load() && b.device.OnHost() && b.life.Acquire() {
 		// Any work so far may find it by its address. A GPU's driver waits for all that by itself.
 		counts := map[*backlog]uint64{}
 		for _, backlog := range b.device.backlogs() {
 			counts[backlog] = backlog.submitted.Load()
 		}
 		go func() {
-			defer b.life.release()
+			defer b.life.Release()
 			for backlog, count := range counts {
 				_ = backlog.host.WaitFor(context.Background(), count) // which only a context can fail
 			}
 		}()
 	}
-	return b.life.close()
+	return b.life.Close()
 }
 
 // Read fills dst from the given offset on. Like Write it acts at once, whatever the streams are doing.
@@ -167,10 +173,10 @@ func (b *Buffer) access(offset, size int64, do func(backend.Block) error) error 
 		return err
 	}
 	defer b.device.leave()
-	if !b.life.acquire() {
+	if !b.life.Acquire() {
 		return errTensorClosed
 	}
-	defer b.life.release()
+	defer b.life.Release()
 	if size == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/failure"
 	"github.com/tilego/tilego/internal/interp/memory"
 )
 
@@ -24,8 +25,8 @@ type Extent struct {
 	Offset, Size int64
 	compile.Access
 
-	lattice  lattice
-	coverage coverage
+	lattice  failure.Lattice
+	coverage failure.Coverage
 }
 
 // View returns the bytes.
@@ -52,11 +53,12 @@ func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
 	for _, b := range options.Reach {
 		inv.Reach = append(inv.Reach, b.address)
 	}
-	s := step{touches: make([]touch, len(c.reached)), report: v.report, indirect: v.accesses.Indirect != (compile.Access{})}
+	s := step{report: v.report}
+	s.Touches, s.Indirect = make([]failure.Touch, len(c.reached)), v.accesses.Indirect != (compile.Access{})
 	inv.Memory = make(memory.Map, len(c.reached))
 	for i, e := range c.reached {
-		s.touches[i] = e.Buffer.touch(e.Offset, e.Size, e.Access)
-		s.touches[i].lattice, s.touches[i].coverage = e.lattice, e.coverage
+		s.Touches[i] = e.Buffer.touch(e.Offset, e.Size, e.Access)
+		s.Touches[i].Lattice, s.Touches[i].Coverage = e.lattice, e.coverage
 		inv.Memory[i] = memory.Buffer{Name: e.name, Data: e.Buffer.block.Part(e.Offset, e.Size).Host}
 	}
 	launch, err := v.module.Prepare(inv)
@@ -96,10 +98,10 @@ func (c *Call) Launch(s *Stream) error {
 	if c.work.run != nil {
 		return s.submit(&c.work, c)
 	}
-	if err := c.work.uses.acquire(); err != nil {
+	if err := c.work.uses.Acquire(); err != nil {
 		return err
 	}
-	c.work.uses.release()
+	c.work.uses.Release()
 	return s.checkOpen()
 }
 

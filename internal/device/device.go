@@ -6,16 +6,12 @@
 //	err = call.Launch(dev.Stream())
 //	err = dev.Stream().Wait(ctx)
 //
-// Checks, caching, lifetimes, graphs and failures are written once, here. A kind of device is a row in kinds and a package
+// Checks, caching and graphs are written once, here. A kind of device is a row in kinds and a package
 // under backend.
 //
-// Bind does all that can be done ahead, so a launch only counts itself as a user of its buffers and its code, and
-// hands a finished record to the queue. Closing marks a thing and leaves the freeing to its last user; what is
-// dropped without a Close is closed by the garbage collector, and what is left over is closed with its device.
-//
-// A stream keeps a backlog of what its work reads and writes. A wait retires the entries in order. Work that failed spoils
-// what it wrote, and so does work that read something spoiled; a Read of spoiled memory returns the failure. The stream
-// also keeps a notice of each failure for Wait.
+// Bind does all that can be done ahead, so a launch only counts itself as a user of its buffers and its code (see package
+// lifetime), and hands a finished record to the queue. A stream keeps a backlog of what its work reads and writes. A wait
+// retires the entries in order, and package failure traces their outcomes.
 //
 // Everything here is safe for use by many goroutines.
 package device
@@ -32,15 +28,20 @@ import (
 	"sync/atomic"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/failure"
 	"github.com/tilego/tilego/internal/device/goroutine"
+	"github.com/tilego/tilego/internal/device/lifetime"
 	"github.com/tilego/tilego/internal/gpu/target"
 )
+
+// ErrClosed is the cause of every error that comes of using something after its Close.
+var ErrClosed = errors.New("closed")
 
 // Device is an open device.
 type Device struct {
 	info    Info
 	backend backend.Backend
-	life    *registry
+	life    *lifetime.Registry
 	stream  *Stream
 	output  *output
 	closing atomic.Bool
@@ -49,14 +50,12 @@ type Device struct {
 	streams []*backlog // replaced rather than changed
 	lost    error      // the first failure of a stream that was dropped
 
-	retiring      sync.Mutex    // guards the tracing of failures, which cross streams
-	clock         atomic.Uint64 // ticks when a failure is delivered
-	spoiledShared []*contents
+	tracer failure.Tracer
 }
 
 // New returns the device of an open back end.
 func New(b backend.Backend, info Info) (*Device, error) {
-	d := &Device{info: info, backend: b, life: newRegistry(b.Close), output: &output{w: os.Stdout}}
+	d := &Device{info: info, backend: b, life: lifetime.NewRegistry(b.Close), output: &output{w: os.Stdout}}
 	var err error
 	d.stream, err = d.NewStream()
 	if err != nil {
@@ -105,7 +104,7 @@ func (d *Device) Close() error {
 	lost := d.lost
 	d.lost = nil
 	d.mu.Unlock()
-	return errors.Join(lost, errors.Join(errs...), d.life.closeAll())
+	return errors.Join(lost, errors.Join(errs...), d.life.CloseAll())
 }
 
 func (d *Device) backlogs() []*backlog {
@@ -152,7 +151,7 @@ func (d *Device) synchronize(ctx context.Context) error {
 
 // enter keeps the back end open until leave.
 func (d *Device) enter() error {
-	if !d.life.acquire() {
+	if !d.life.Acquire() {
 		return d.closedError()
 	}
 	return nil
@@ -160,7 +159,7 @@ func (d *Device) enter() error {
 
 func (d *Device) closedError() error { return fmt.Errorf("device %s is %w", d.info.Name, ErrClosed) }
 
-func (d *Device) leave() { d.life.release() }
+func (d *Device) leave() { d.life.Release() }
 
 // owns refuses something that was made on another device.
 func (d *Device) owns(what string, other *Device) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/lifetime"
 )
 
 var errNoEvent = errors.New("the event is nil")
@@ -18,7 +19,7 @@ type Event struct {
 	device *Device
 	marker backend.Marker
 	point  *point
-	life   *resource
+	life   *lifetime.Resource
 }
 
 // Record returns the event that comes after the work queued so far.
@@ -38,7 +39,7 @@ func (s *Stream) Record() (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.life = adopt(e, e.marker.Close, s.device.life)
+	e.life = lifetime.Adopt(e, e.marker.Close, s.device.life)
 	return e, nil
 }
 
@@ -79,17 +80,17 @@ func (e *Event) wait(ctx context.Context) error {
 	if err := e.point.backlog.retireAfter(e.marker.Wait(ctx), e.point.count); err != nil {
 		return err
 	}
-	return e.point.failure.err
+	return e.point.failure.Err
 }
 
 func (e *Event) with(do func(backend.Marker) error) error {
-	if !e.life.acquire() {
+	if !e.life.Acquire() {
 		return fmt.Errorf("the event is %w", ErrClosed)
 	}
-	defer e.life.release()
+	defer e.life.Release()
 	defer runtime.KeepAlive(e)
 	return do(e.marker)
 }
 
 // Close frees the event.
-func (e *Event) Close() error { return e.life.close() }
+func (e *Event) Close() error { return e.life.Close() }

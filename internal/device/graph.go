@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/lifetime"
 	"github.com/tilego/tilego/internal/opt/report"
 )
 
@@ -17,11 +18,11 @@ var errCapturing = errors.New("a graph holds only launches and copies: its strea
 // Graph is a sequence of launches and copies that can be queued again as one.
 type Graph struct {
 	device *Device
-	uses   uses
+	uses   lifetime.Uses
 	kept   []any // keeps the collector from closing what it uses
 	works  []*work
 	joined *work // all of them as one, where the back end has graphs of its own
-	life   *resource
+	life   *lifetime.Resource
 
 	home atomic.Pointer[backlog] // the stream that uses the failure records of joined
 }
@@ -32,16 +33,16 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 		return nil, err
 	}
 	defer d.leave()
-	r := &recording{seen: map[*resource]bool{}}
+	r := &recording{seen: map[*lifetime.Resource]bool{}}
 	err := record(&Stream{device: d, recording: r})
 	r.end()
 	if err != nil {
 		return nil, err
 	}
-	if err := r.uses.acquire(); err != nil {
+	if err := r.uses.Acquire(); err != nil {
 		return nil, err
 	}
-	defer r.uses.release()
+	defer r.uses.Release()
 
 	g := &Graph{device: d, kept: r.kept, works: r.works}
 	free := func() error { return nil }
@@ -51,8 +52,8 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 			return nil, err
 		}
 	}
-	g.life = adopt(g, free, d.life)
-	g.uses = append(uses{{g.life, func() error { return fmt.Errorf("the graph is %w", ErrClosed) }}}, r.uses...)
+	g.life = lifetime.Adopt(g, free, d.life)
+	g.uses = append(lifetime.Uses{{Resource: g.life, ClosedError: func() error { return fmt.Errorf("the graph is %w", ErrClosed) }}}, r.uses...)
 	return g, nil
 }
 
@@ -109,10 +110,10 @@ func (g *Graph) Launch(s *Stream) error {
 	if err := s.checkOpen(); err != nil {
 		return err
 	}
-	if err := g.uses.acquire(); err != nil {
+	if err := g.uses.Acquire(); err != nil {
 		return err
 	}
-	defer g.uses.release()
+	defer g.uses.Release()
 	if g.joined != nil && (g.joined.records == 0 || g.claim(s.backlog)) {
 		return s.submit(g.joined, g)
 	}
@@ -128,27 +129,27 @@ func (g *Graph) Launch(s *Stream) error {
 // those of b.
 func (g *Graph) claim(b *backlog) bool {
 	home := g.home.Load()
-	return home == b || (home == nil || home.life.closed()) && g.home.CompareAndSwap(home, b)
+	return home == b || (home == nil || home.life.Closed()) && g.home.CompareAndSwap(home, b)
 }
 
 // Close frees the graph, once the launches of it that are queued are done.
-func (g *Graph) Close() error { return g.life.close() }
+func (g *Graph) Close() error { return g.life.Close() }
 
 // recording is the work that has been given to a stream of [Device.Capture].
 type recording struct {
 	mu    sync.Mutex
 	ended bool
 	works []*work
-	uses  uses
-	seen  map[*resource]bool
+	uses  lifetime.Uses
+	seen  map[*lifetime.Resource]bool
 	kept  []any
 }
 
 func (r *recording) note(w *work, owner any) error {
-	if err := w.uses.acquire(); err != nil {
+	if err := w.uses.Acquire(); err != nil {
 		return err
 	}
-	defer w.uses.release()
+	defer w.uses.Release()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ended {
@@ -156,8 +157,8 @@ func (r *recording) note(w *work, owner any) error {
 	}
 	r.works, r.kept = append(r.works, w), append(r.kept, owner)
 	for _, one := range w.uses {
-		if !r.seen[one.resource] {
-			r.seen[one.resource], r.uses = true, append(r.uses, one)
+		if !r.seen[one.Resource] {
+			r.seen[one.Resource], r.uses = true, append(r.uses, one)
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/lifetime"
+	"github.com/tilego/tilego/internal/device/lru"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/opt/report"
 )
@@ -16,13 +18,13 @@ const maxVariants = 1024
 type Kernel struct {
 	front.Kernel
 
-	guards   cache[variantKey, compile.LaunchGuard] // by keys with no verdict
-	variants cache[variantKey, variant]
-	code     *registry // of all variants that are alive, dropped or not
+	guards   lru.Cache[variantKey, compile.LaunchGuard] // by keys with no verdict
+	variants lru.Cache[variantKey, variant]
+	code     *lifetime.Registry // of all variants that are alive, dropped or not
 }
 
 type variantKey struct {
-	device        *registry
+	device        *lifetime.Registry
 	spec, verdict string
 	options       compile.Options
 }
@@ -33,29 +35,31 @@ type variant struct {
 	report   *report.Table // nil if the code writes no log
 	accesses compile.Accesses
 	module   backend.Module
-	life     *resource
+	life     *lifetime.Resource
 }
 
 // NewKernel returns k with nothing compiled yet.
 func NewKernel(k front.Kernel) *Kernel {
-	return &Kernel{Kernel: k, code: newRegistry(func() error { return nil })}
+	made := &Kernel{Kernel: k, code: lifetime.NewRegistry(func() error { return nil })}
+	made.guards.Limit, made.variants.Limit = maxVariants, maxVariants
+	return made
 }
 
 // Close frees the kernel's code, once the launches that are queued are done.
 func (k *Kernel) Close() error {
-	defer k.guards.clear()
-	defer k.variants.clear()
-	return k.code.closeAll()
+	defer k.guards.Clear()
+	defer k.variants.Clear()
+	return k.code.CloseAll()
 }
 
 func (k *Kernel) closedError() error { return fmt.Errorf("kernel %s is %w", k.Name(), ErrClosed) }
 
 // compiled checks a launch's preconditions, and returns its code.
 func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options) (*variant, error) {
-	if !k.code.acquire() {
+	if !k.code.Acquire() {
 		return nil, k.closedError()
 	}
-	defer k.code.release()
+	defer k.code.Release()
 	build := func() (*compile.Unit, error) {
 		spec := l.Spec()
 		spec.Host = d.info.Native
@@ -64,7 +68,7 @@ func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options)
 
 	var fresh *compile.Unit // spares the first launch a second run of the front end
 	key := variantKey{device: d.life, spec: l.Key, options: options}
-	guard, err := k.guards.get(key, func() (_ *compile.LaunchGuard, err error) {
+	guard, err := k.guards.Get(key, func() (_ *compile.LaunchGuard, err error) {
 		fresh, err = build()
 		if err != nil {
 			return nil, err
@@ -78,8 +82,8 @@ func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options)
 	if err != nil {
 		return nil, err
 	}
-	return k.variants.get(key, func() (*variant, error) {
-		return afterCollecting(func() (_ *variant, err error) {
+	return k.variants.Get(key, func() (*variant, error) {
+		return lifetime.AfterCollecting(func() (_ *variant, err error) {
 			unit := fresh
 			fresh = nil // loading uses it up
 			if unit == nil {
@@ -99,6 +103,6 @@ func (k *Kernel) load(d *Device, unit *compile.Unit) (*variant, error) {
 		return nil, err
 	}
 	v := &variant{checked: unit.Checked, report: unit.Report, accesses: unit.Accesses, module: m}
-	v.life = adopt(v, m.Close, d.life, k.code)
+	v.life = lifetime.Adopt(v, m.Close, d.life, k.code)
 	return v, nil
 }

@@ -2,9 +2,11 @@ package device
 
 import (
 	"errors"
+	"maps"
 	"testing"
 	"testing/fstest"
 
+	"github.com/tilego/tilego/internal/device/lifetime"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/gosrc"
 	"github.com/tilego/tilego/internal/ir"
@@ -32,9 +34,15 @@ func TestKernelDropsTheVariantsThatWereUsedLeastLately(t *testing.T) {
 	k, i32 := NewKernel(kernels[0]), front.Elem{Kind: ir.I32}
 	x, err := d.NewView(i32, []int64{1})
 	ok(err)
+	lives := map[*lifetime.Resource]bool{}
+	alive := func() int {
+		maps.DeleteFunc(lives, func(life *lifetime.Resource, _ bool) bool { return life.Closed() })
+		return len(lives)
+	}
 	bind := func(mark int) *Call {
 		call, err := k.Bind(d, [3]int{1, 1, 1}, []Arg{x.Arg(), Scalar(i32, uint64(mark))}, Options{})
 		ok(err)
+		lives[call.variant.life] = true
 		return call
 	}
 	marks := func(launch func(*Stream) error, want byte) {
@@ -55,16 +63,16 @@ func TestKernelDropsTheVariantsThatWereUsedLeastLately(t *testing.T) {
 			t.Fatal("a variant in constant use was dropped")
 		}
 	}
-	collect()
-	if alive := len(k.code.live); alive != maxVariants+2 || !forgotten.closed() {
-		t.Errorf("%d variants are alive, want %d and those of a call and a graph", alive, maxVariants)
+	lifetime.Collect()
+	if alive() != maxVariants+2 || !forgotten.Closed() {
+		t.Errorf("%d variants are alive, want %d and those of a call and a graph", alive(), maxVariants)
 	}
 	marks(held.Launch, 1)
 	marks(graph.Launch, 4)
 	marks(bind(3).Launch, 3)
 
 	ok(k.Close())
-	if err := held.Launch(d.Stream()); !errors.Is(err, ErrClosed) || len(k.code.live) > 0 {
-		t.Errorf("after Close, a call of a dropped variant gives %v, and %d variants are alive", err, len(k.code.live))
+	if err := held.Launch(d.Stream()); !errors.Is(err, ErrClosed) || alive() > 0 {
+		t.Errorf("after Close, a call of a dropped variant gives %v, and %d variants are alive", err, alive())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/failure"
 	"github.com/tilego/tilego/internal/opt/report"
 )
 
@@ -166,12 +167,14 @@ func fetchRecords(entries []entry) (covered int) {
 // failure is known, the launch is refused. If it may be yet to come, the launch starts with the earlier one's site in its record.
 func (b *backlog) followLockHolder(e entry, log *backend.Log) error {
 	d := b.device
-	d.retiring.Lock()
-	defer d.retiring.Unlock()
-	for _, t := range e.steps[0].touches {
-		if f := d.spoiled(t, e.queued); t.Reads && t.Writes && f.err != nil {
-			d.tell(f.receipt, e.queued.goroutine)
-			return f.err
+	d.tracer.Lock()
+	defer d.tracer.Unlock()
+	for _, t := range e.steps[0].Touches {
+		if !t.Reads || !t.Writes {
+			continue
+		}
+		if err := d.tracer.Spoiled(t, e.queued); err != nil {
+			return err
 		}
 	}
 	holder, ok := b.lastHolder(e.steps[0])
@@ -187,13 +190,13 @@ func (b *backlog) followLockHolder(e entry, log *backend.Log) error {
 
 // lastHolder returns the record of the last launch in the backlog that may take the same lock as s.
 func (b *backlog) lastHolder(s step) (r record, ok bool) {
-	sharesLock := func(t touch) bool {
-		return t.Reads && t.Writes && slices.ContainsFunc(s.touches, func(own touch) bool { return own.Reads && own.Writes && own.meets(t) })
+	sharesLock := func(t failure.Touch) bool {
+		return t.Reads && t.Writes && slices.ContainsFunc(s.Touches, func(own failure.Touch) bool { return own.Reads && own.Writes && own.Meets(t) })
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for i := len(b.pending) - 1; i >= 0; i-- {
-		if e := &b.pending[i]; e.spins() && slices.ContainsFunc(e.steps[0].touches, sharesLock) {
+		if e := &b.pending[i]; e.spins() && slices.ContainsFunc(e.steps[0].Touches, sharesLock) {
 			return e.record, true
 		}
 	}

@@ -9,7 +9,9 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/internal/device/failure"
 	"github.com/tilego/tilego/internal/device/goroutine"
+	"github.com/tilego/tilego/internal/device/lifetime"
 )
 
 // ErrNoStream is the error for a nil stream.
@@ -40,20 +42,20 @@ func (d *Device) newStream(newQueue func() (backend.Queue, error), foreign bool)
 		return nil, err
 	}
 	defer d.leave()
-	q, err := afterCollecting(newQueue)
+	q, err := lifetime.AfterCollecting(newQueue)
 	if err != nil {
 		return nil, err
 	}
-	b := &backlog{device: d, queue: q, foreign: foreign}
+	b := &backlog{device: d, queue: q, foreign: foreign, ledger: failure.Ledger{Tracer: &d.tracer}}
 	b.open, b.end = context.WithCancel(context.Background())
-	b.life = adopt(b, q.Close, d.life)
+	b.life = lifetime.Adopt(b, q.Close, d.life)
 	b.shared, _ = q.(backend.SharedQueue)
 	if host, ok := q.(backend.HostQueue); ok {
 		b.host = host
 		host.Notify(b.finish)
 	}
 	if err := d.register(b); err != nil {
-		return nil, errors.Join(err, b.life.close())
+		return nil, errors.Join(err, b.life.Close())
 	}
 	s := &Stream{device: d, backlog: b}
 	runtime.AddCleanup(s, func(b *backlog) { go b.drop() }, b)
@@ -112,13 +114,13 @@ func (s *Stream) Wait(ctx context.Context) error {
 	}
 	defer runtime.KeepAlive(s)
 	d := s.device
-	began := d.now()
+	began := d.tracer.Now()
 	if err := s.backlog.wait(ctx); err != nil {
 		return err
 	}
-	d.retiring.Lock()
-	defer d.retiring.Unlock()
-	return s.backlog.notices.deliverAll(d, began)
+	d.tracer.Lock()
+	defer d.tracer.Unlock()
+	return s.backlog.ledger.Wait(began)
 }
 
 // WhileOpen returns a context that also ends when s is closed.
@@ -153,26 +155,26 @@ func (s *Stream) Copy(dst, src View) error {
 		return err
 	}
 	closed := func() error { return errTensorClosed }
-	w := &work{uses: uses{{dst.Buffer.life, closed}, {src.Buffer.life, closed}}}
-	if err := w.uses.acquire(); err != nil {
+	w := &work{uses: lifetime.Uses{{Resource: dst.Buffer.life, ClosedError: closed}, {Resource: src.Buffer.life, ClosedError: closed}}}
+	if err := w.uses.Acquire(); err != nil {
 		return err
 	}
-	defer w.uses.release()
+	defer w.uses.Release()
 	size := dst.Len() * dst.width()
 	if size == 0 {
 		return s.checkOpen()
 	}
 	to, from := dst.Buffer.block.Part(dst.Offset, size), src.Buffer.block.Part(src.Offset, size)
 	written := dst.touch(compile.Access{Writes: true})
-	written.coverage = everyElement
-	w.effects = effectsOf(step{touches: []touch{written, src.touch(compile.Access{Reads: true})}})
+	written.Coverage = failure.EveryElement
+	w.effects = effectsOf(step{Step: failure.Step{Touches: []failure.Touch{written, src.touch(compile.Access{Reads: true})}}})
 	w.run = func(q backend.Queue, _ backend.Log) error { return q.Copy(to, from) }
 	return s.submit(w, [2]*Buffer{dst.Buffer, src.Buffer})
 }
 
 // checkOpen stands in for submit where there is nothing to do.
 func (s *Stream) checkOpen() error {
-	if s.backlog != nil && s.backlog.life.closed() {
+	if s.backlog != nil && s.backlog.life.Closed() {
 		return s.backlog.closedError()
 	}
 	return nil

@@ -1,12 +1,11 @@
 package device
 
 import (
-	"cmp"
 	"context"
 	"runtime"
 
 	"github.com/tilego/tilego/internal/compile"
-	"github.com/tilego/tilego/internal/device/goroutine"
+	"github.com/tilego/tilego/internal/device/failure"
 )
 
 // Read waits for s and for all other work on v, and copies v's elements to dst in row-major order. If failed work has spoiled
@@ -19,26 +18,17 @@ func (s *Stream) Read(ctx context.Context, v View, dst []byte) error {
 		return err
 	}
 	d := s.device
-	d.retiring.Lock()
-	defer d.retiring.Unlock()
-	now, c, exposed := d.now(), v.Buffer.contents, v.Buffer.exposed.Load()
-	reader, f := now.goroutine, d.spoiled(v.touch(compile.Access{Reads: true}), moment{})
-	if f.err != nil {
-		d.tell(f.receipt, reader)
-	}
-	concerns := func(n notice) bool {
-		if f.err != nil || n.scope == ownOutputs {
-			return n.receipt == f.receipt
-		}
-		return n.launcher == reader || n.launcher == c.writer && !n.receipt.knownTo(now) || n.scope == anyExposed && !n.heard && (exposed || c.shared)
-	}
-	err := cmp.Or(f.err, s.backlog.notices.deliver(d, reader, concerns))
+	d.tracer.Lock()
+	defer d.tracer.Unlock()
+	return s.backlog.ledger.Read(v.touch(compile.Access{Reads: true}), v.Buffer.exposed.Load(), d.ledgers)
+}
+
+func (d *Device) ledgers(yield func(*failure.Ledger) bool) {
 	for _, b := range d.backlogs() {
-		if err == nil && (b == c.written || exposed) {
-			err = b.notices.deliver(d, reader, concerns)
+		if !yield(&b.ledger) {
+			return
 		}
 	}
-	return err
 }
 
 // Write waits as Read does, and sets v's elements from src in row-major order.
@@ -47,21 +37,18 @@ func (s *Stream) Write(ctx context.Context, v View, src []byte) error {
 		return err
 	}
 	d := s.device
-	d.retiring.Lock()
-	writer := goroutine.Self()
-	err := s.backlog.notices.deliver(d, writer, func(n notice) bool { return n.scope != ownOutputs && n.launcher == writer })
-	d.retiring.Unlock()
+	d.tracer.Lock()
+	err := s.backlog.ledger.BeforeWrite()
+	d.tracer.Unlock()
 	if err != nil {
 		return err
 	}
 	if err := v.Write(src); err != nil {
 		return err
 	}
-	written := v.touch(compile.Access{Writes: true})
-	written.coverage = everyElement
-	d.retiring.Lock()
-	defer d.retiring.Unlock()
-	d.overwrite(written, d.now())
+	d.tracer.Lock()
+	defer d.tracer.Unlock()
+	d.tracer.Write(v.touch(compile.Access{Writes: true}))
 	return nil
 }
 
@@ -108,29 +95,29 @@ func (d *Device) waitForUsers(ctx context.Context, v View, but *backlog) error {
 }
 
 // touch returns the addresses among which v's elements lie.
-func (v View) touch(access compile.Access) touch {
+func (v View) touch(access compile.Access) failure.Touch {
 	start, end := v.extent()
 	t := v.Buffer.touch(start, end-start, access)
-	t.lattice = v.lattice()
+	t.Lattice = v.lattice()
 	return t
 }
 
-func (v View) lattice() (l lattice) {
+func (v View) lattice() (l failure.Lattice) {
 	if start, end := v.extent(); v.Len()*v.width() >= end-start {
 		return l
 	}
 	const prime = 1099511628211
-	l.start = v.Buffer.address + uint64(v.Offset)
+	l.Start = v.Buffer.address + uint64(v.Offset)
 	for axis, stride := range v.Strides {
-		l.steps = (l.steps ^ uint64(stride)) * prime
+		l.Steps = (l.Steps ^ uint64(stride)) * prime
 		if axis > 0 {
-			l.steps = (l.steps ^ uint64(v.Sizes[axis])) * prime
+			l.Steps = (l.Steps ^ uint64(v.Sizes[axis])) * prime
 		}
 	}
 	return l
 }
 
-func (b *Buffer) touch(offset, size int64, access compile.Access) touch {
+func (b *Buffer) touch(offset, size int64, access compile.Access) failure.Touch {
 	start := b.address + uint64(offset)
-	return touch{Span: compile.Span{Start: start, End: start + uint64(size)}, Access: access, contents: b.contents}
+	return failure.Touch{Span: compile.Span{Start: start, End: start + uint64(size)}, Access: access, Contents: b.contents}
 }

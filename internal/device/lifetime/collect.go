@@ -1,4 +1,4 @@
-package device
+package lifetime
 
 import (
 	"errors"
@@ -7,13 +7,15 @@ import (
 	"sync"
 	"time"
 	"weak"
+
+	"github.com/tilego/tilego/internal/device/backend"
 )
 
 // Go's collector does not feel the memory of a GPU, or what is mapped apart from its heap. So it is run from here, whenever
 // such memory has doubled and when a device is full. Two openings of a device share its memory, so this is the process's.
 var collector struct {
 	sync.Mutex
-	owned      map[*resource]func() (garbage bool)
+	owned      map[*Resource]func() (garbage bool)
 	held, kept int64 // bytes that it does not feel: now, and at least since the last collection
 }
 
@@ -21,25 +23,25 @@ var collector struct {
 const leastGarbage = 256 << 20
 
 // closeWhenGarbage has r closed once owner is garbage.
-func closeWhenGarbage[T any](r *resource, owner *T) {
-	runtime.AddCleanup(owner, func(r *resource) { _ = r.close() }, r)
+func closeWhenGarbage[T any](r *Resource, owner *T) {
+	runtime.AddCleanup(owner, func(r *Resource) { _ = r.Close() }, r)
 	pointer := weak.Make(owner)
 	collector.Lock()
 	defer collector.Unlock()
 	if collector.owned == nil {
-		collector.owned = map[*resource]func() bool{}
+		collector.owned = map[*Resource]func() bool{}
 	}
 	collector.owned[r] = func() bool { return pointer.Value() == nil }
 }
 
-func disown(r *resource) {
+func disown(r *Resource) {
 	collector.Lock()
 	defer collector.Unlock()
 	delete(collector.owned, r)
 }
 
-// hold counts bytes that have been allocated, or freed if negative, and reports whether a collection is due.
-func hold(bytes int64) (due bool) {
+// Hold counts bytes that have been allocated, or freed if negative, and reports whether a collection is due.
+func Hold(bytes int64) (due bool) {
 	collector.Lock()
 	defer collector.Unlock()
 	collector.held += bytes
@@ -51,26 +53,26 @@ func hold(bytes int64) (due bool) {
 	return due
 }
 
-// collect returns when all that was garbage, and that no queued work uses, has been freed. Cleanups only get to that in time.
-func collect() {
+// Collect returns when all that was garbage, and that no queued work uses, has been freed. Cleanups only get to that in time.
+func Collect() {
 	runtime.GC()
 	collector.Lock()
 	owned := maps.Clone(collector.owned)
 	collector.Unlock()
 	for r, garbage := range owned {
 		if garbage() {
-			_ = r.close()
+			_ = r.Close()
 			r.awaitFree()
 		}
 	}
 }
 
-// afterCollecting calls allocate, and tries again after a collection if the device was full.
-func afterCollecting[T any](allocate func() (T, error)) (T, error) {
+// AfterCollecting calls allocate, and tries again after a collection if the device was full.
+func AfterCollecting[T any](allocate func() (T, error)) (T, error) {
 	made, err := allocate()
 	// What one collection frees may have held more, and memory on Go's heap is only counted off by a cleanup.
-	for try := 0; try < 2 && errors.Is(err, ErrOutOfMemory); try++ {
-		collect()
+	for try := 0; try < 2 && errors.Is(err, backend.ErrOutOfMemory); try++ {
+		Collect()
 		time.Sleep(time.Duration(try) * 10 * time.Millisecond)
 		made, err = allocate()
 	}

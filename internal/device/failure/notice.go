@@ -1,58 +1,15 @@
-package device
+package failure
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/device/goroutine"
 )
 
-// All in this file and in spoil.go is guarded by Device.retiring.
-
-// failure is why a piece of work has no result: it failed, or was dropped, or took a spoiled input.
-type failure struct {
-	err     error
-	receipt *receipt // shared with the failures that follow from this one
-}
-
-// receipt says who has been told of a failure, and when.
-type receipt struct {
-	told []moment // the first, and the latest few
-}
-
-// moment is a point in what one goroutine does, such as queueing work.
-type moment struct {
-	goroutine goroutine.ID
-	time      uint64 // by Device.clock
-}
-
-// mostTold bounds a receipt. Whoever is forgotten is told again.
-const mostTold = 64
-
-func (d *Device) now() moment { return moment{goroutine.Self(), d.clock.Load()} }
-
-// known reports whether anyone had been told by then.
-func (r *receipt) known(m moment) bool { return len(r.told) > 0 && r.told[0].time <= m.time }
-
-// knownTo reports whether that goroutine had been.
-func (r *receipt) knownTo(m moment) bool {
-	return slices.ContainsFunc(r.told, func(told moment) bool { return told.goroutine == m.goroutine && told.time <= m.time })
-}
-
-func (d *Device) tell(r *receipt, to goroutine.ID) {
-	if r.knownTo(moment{to, math.MaxUint64}) {
-		return
-	}
-	if len(r.told) == mostTold {
-		r.told = slices.Delete(r.told, 1, 2)
-	}
-	r.told = append(r.told, moment{to, d.clock.Add(1)})
-}
-
 // notice is a failure that a stream has yet to deliver to the goroutine that queued the work.
 type notice struct {
-	failure
+	Failure
 	launcher goroutine.ID
 	heard    bool // by another goroutine
 	scope    scope
@@ -84,15 +41,15 @@ const (
 )
 
 // add notes a failure, and returns it with a receipt.
-func (ns *notices) add(n notice) failure {
+func (ns *notices) add(n notice) Failure {
 	for i := range ns.list {
 		old := &ns.list[i]
 		merges := old.receipt == n.receipt || n.receipt == nil && len(old.receipt.told) == 0 && len(ns.list) >= manyNotices
 		if merges && old.launcher == n.launcher && old.scope == n.scope {
 			if old.heard {
-				old.err, old.heard = n.err, false
+				old.Err, old.heard = n.Err, false
 			}
-			return failure{n.err, old.receipt}
+			return Failure{n.Err, old.receipt}
 		}
 	}
 	if len(ns.list) == mostNotices {
@@ -101,18 +58,18 @@ func (ns *notices) add(n notice) failure {
 	}
 	n.receipt = cmp.Or(n.receipt, &receipt{})
 	ns.list = append(ns.list, n)
-	return n.failure
+	return n.Failure
 }
 
 // deliver gives a goroutine the notices that wanted picks, and returns the first.
-func (ns *notices) deliver(d *Device, to goroutine.ID, wanted func(notice) bool) (first error) {
+func (ns *notices) deliver(tr *Tracer, to goroutine.ID, wanted func(notice) bool) (first error) {
 	kept := ns.list[:0]
 	for _, n := range ns.list {
 		picked := wanted(n)
 		if picked {
-			first, n.heard = cmp.Or(first, n.err), true
-			ns.last, ns.lastAt = first, d.clock.Add(1)
-			d.tell(n.receipt, to)
+			first, n.heard = cmp.Or(first, n.Err), true
+			ns.last, ns.lastAt = first, tr.clock.Add(1)
+			tr.tell(n.receipt, to)
 		}
 		if !picked || n.launcher != to {
 			kept = append(kept, n)
@@ -123,26 +80,12 @@ func (ns *notices) deliver(d *Device, to goroutine.ID, wanted func(notice) bool)
 	return first
 }
 
-// deliverNews gives a goroutine its own notices, and those that nobody has heard.
-func (ns *notices) deliverNews(d *Device, to goroutine.ID) error {
-	return ns.deliver(d, to, func(n notice) bool { return !n.heard || n.launcher == to })
-}
-
-// deliverAll is what a wait for the whole stream returns, if it began at the given moment.
-func (ns *notices) deliverAll(d *Device, began moment) error {
-	var meanwhile error
-	if ns.lastAt > began.time {
-		meanwhile = ns.last
-	}
-	return cmp.Or(ns.deliverNews(d, began.goroutine), meanwhile)
-}
-
 // news returns the first failure that nobody knew at some moment, or that was that goroutine's own and unknown to it.
-func (ns *notices) news(m moment) failure {
+func (ns *notices) news(m Moment) Failure {
 	for _, n := range ns.list {
 		if !n.receipt.known(m) || n.launcher == m.goroutine && !n.receipt.knownTo(m) {
-			return n.failure
+			return n.Failure
 		}
 	}
-	return failure{}
+	return Failure{}
 }

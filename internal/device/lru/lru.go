@@ -1,4 +1,5 @@
-package device
+// Package lru keeps the values that were asked for last, and makes each only once at a time.
+package lru
 
 import (
 	"container/list"
@@ -6,8 +7,10 @@ import (
 	"sync/atomic"
 )
 
-// cache keeps the maxVariants values that were asked for last. The zero cache is empty.
-type cache[K comparable, V any] struct {
+// Cache is a map of bounded size, which is safe for use by many goroutines.
+type Cache[K comparable, V any] struct {
+	Limit int // of its entries
+
 	mu      sync.Mutex
 	entries map[K]*list.Element
 	order   list.List // of *cached, the latest in front
@@ -19,9 +22,9 @@ type cached[K comparable, V any] struct {
 	value  atomic.Pointer[V]
 }
 
-// get returns a key's value, and makes it if there is none. Goroutines that ask for the same key take turns until one
+// Get returns a key's value, and makes it if there is none. Goroutines that ask for the same key take turns until one
 // has succeeded: an error may be due to one caller's arguments, or pass, as when a device was full.
-func (c *cache[K, V]) get(key K, create func() (*V, error)) (*V, error) {
+func (c *Cache[K, V]) Get(key K, create func() (*V, error)) (*V, error) {
 	e := c.entry(key)
 	if v := e.value.Load(); v != nil {
 		return v, nil
@@ -38,7 +41,7 @@ func (c *cache[K, V]) get(key K, create func() (*V, error)) (*V, error) {
 	return v, err
 }
 
-func (c *cache[K, V]) entry(key K) *cached[K, V] {
+func (c *Cache[K, V]) entry(key K) *cached[K, V] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if found := c.entries[key]; found != nil {
@@ -48,7 +51,7 @@ func (c *cache[K, V]) entry(key K) *cached[K, V] {
 	if c.entries == nil {
 		c.entries = map[K]*list.Element{}
 	}
-	if len(c.entries) == maxVariants {
+	if len(c.entries) == c.Limit {
 		delete(c.entries, c.order.Remove(c.order.Back()).(*cached[K, V]).key)
 	}
 	e := &cached[K, V]{key: key}
@@ -56,7 +59,8 @@ func (c *cache[K, V]) entry(key K) *cached[K, V] {
 	return e
 }
 
-func (c *cache[K, V]) clear() {
+// Clear forgets all values.
+func (c *Cache[K, V]) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries = nil
