@@ -20,8 +20,10 @@ var layers = [][]string{
 	{"internal/analysis/..."},
 	{"internal/opt/..."},
 	{"internal/interp/..."},
-	{"internal/opt/safety"}, // it interprets the assertions that need a tile or a loop
-	{"internal/front"},      // what a kernel's parameters are, which files need too
+	{"internal/opt/safety/prove", "internal/opt/safety/provenance"},
+	{"internal/opt/safety/guard"}, // it interprets the assertions that need a tile or a loop
+	{"internal/opt/safety"},
+	{"internal/front"}, // what a kernel's parameters are, which files need too
 	{"internal/format/..."},
 	{"internal/front/..."},
 	{"internal/legal/..."}, // it inlines the maths library, which is written in Go

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
-	"github.com/tilego/tilego/internal/opt/safety"
+	"github.com/tilego/tilego/internal/opt/safety/provenance"
 )
 
 // Access is what a kernel may do to some memory.
@@ -22,7 +22,7 @@ type Accesses struct {
 
 func accessesOf(f *ir.Func, from []Origin, params int) Accesses {
 	all := Accesses{Params: make([]Access, params), Stored: make([]float64, params)}
-	originsOf, loaded := safety.Origins(f), make([]bool, f.NumValues())
+	origins, loaded := provenance.Find(f), make([]bool, f.NumValues())
 	anyLoaded := func(values ...*ir.Value) bool {
 		return slices.ContainsFunc(values, func(v *ir.Value) bool { return loaded[v.ID] })
 	}
@@ -47,7 +47,7 @@ func accessesOf(f *ir.Func, from []Origin, params int) Accesses {
 			}
 			stores := op.Code == ir.OpStore || op.Code == ir.OpViewStore
 			regular := stores && !anyLoaded(op.Args[0]) && (op.Code == ir.OpStore || !anyLoaded(op.ViewAccess().Offsets...))
-			for _, param := range originsOf(op.Args[0]) {
+			for _, param := range origins.Of(op.Args[0]) {
 				access := &all.Indirect
 				if param != nil {
 					i := from[slices.Index(f.Body.Params, param)].Param

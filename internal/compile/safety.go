@@ -6,6 +6,8 @@ import (
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt/safety"
+	"github.com/tilego/tilego/internal/opt/safety/guard"
+	"github.com/tilego/tilego/internal/opt/safety/prove"
 )
 
 // Setting is what the checks of a kernel depend on, besides its launch.
@@ -36,7 +38,7 @@ func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.
 	values := constants.All(u.Func.Body.Params)
 	for i, o := range from {
 		if o.Role == AsSize && o.Axis == 0 {
-			config.Tensors = append(config.Tensors, safety.Tensor{Base: values[i-1], Sizes: values[i:][:o.Rank], Strides: values[i+o.Rank:][:o.Rank]})
+			config.Tensors = append(config.Tensors, prove.Tensor{Base: values[i-1], Sizes: values[i:][:o.Rank], Strides: values[i+o.Rank:][:o.Rank]})
 		}
 	}
 	separations := Separations(k, u.Func)
@@ -68,7 +70,7 @@ func (l *Launch) Bounds(param int) Span {
 // LaunchGuard is what must be computed before each launch of a unit. Units with one Launch.Key and the same options
 // have the same.
 type LaunchGuard struct {
-	*safety.Guard
+	*guard.Guard
 	limits      Limits
 	separations []Separation
 	kernel      front.Kernel

@@ -190,6 +190,9 @@ func (c Code) String() string { return ops[c].name }
 // IsElementwise reports whether each element of the result depends only on the same element of the arguments.
 func (c Code) IsElementwise() bool { return OpAdd <= c && c <= OpAddPtr }
 
+// IsDivision reports whether the op is a division or a remainder of integers.
+func (c Code) IsDivision() bool { return OpSDiv <= c && c <= OpURem }
+
 // Commutes reports whether the first two arguments can swap.
 func (c Code) Commutes() bool { return ops[c].commutes }
 

@@ -19,9 +19,14 @@ func (op *Op) IsLoad() bool { return op.Code == OpLoad || op.Code == OpViewLoad 
 // IsViewAccess reports whether op is a viewload or a viewstore.
 func (op *Op) IsViewAccess() bool { return op.Code == OpViewLoad || op.Code == OpViewStore }
 
+// IsPromise reports whether op only carries an author's hint, which the Go front end puts on a bitcast to the same type.
+func (op *Op) IsPromise() bool {
+	return op.Code == OpBitcast && op.Result().Hint != nil && op.Result().Type == op.Args[0].Type
+}
+
 // MayDivideByZero reports whether op is a division or a remainder of integers, by anything but a constant other than 0.
 func (op *Op) MayDivideByZero() bool {
-	if op.Code < OpSDiv || op.Code > OpURem {
+	if !op.Code.IsDivision() {
 		return false
 	}
 	divisor, known := op.Args[1].Const()

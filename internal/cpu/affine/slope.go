@@ -92,7 +92,7 @@ func (f *Facts) slopeOf(op *ir.Op, axis int) Slope {
 // the dividend.
 func (f *Facts) slopeOfDivision(op *ir.Op, dividend, divisor Slope) Slope {
 	period, constant := Period(op)
-	if divisor.By != 0 || !constant && !IsDivision(op) || constant && period < int64(f.lanes)*max(dividend.By, -dividend.By) {
+	if divisor.By != 0 || !constant && !op.Code.IsDivision() || constant && period < int64(f.lanes)*max(dividend.By, -dividend.By) {
 		return Slope{}
 	}
 	if op.Code != ir.OpSRem && op.Code != ir.OpURem && op.Code != ir.OpAnd {
@@ -101,9 +101,6 @@ func (f *Facts) slopeOfDivision(op *ir.Op, dividend, divisor Slope) Slope {
 	dividend.Guarded, dividend.Periodic = true, true
 	return dividend
 }
-
-// IsDivision reports whether op is an integer division or remainder.
-func IsDivision(op *ir.Op) bool { return ir.OpSDiv <= op.Code && op.Code <= ir.OpURem }
 
 // Period returns the constant by which op divides, be it with a shift or a mask.
 func Period(op *ir.Op) (period int64, ok bool) {

@@ -120,7 +120,7 @@ func (e *evaluator) apply(op *ir.Op, args []*ir.Value) *ir.Value {
 		}
 	}
 	t.Shape = e.widen(args)
-	if affine.IsDivision(op) && t.IsTile() && e.facts.IsSmall(op.Args[0]) && e.facts.IsSmall(op.Args[1]) {
+	if op.Code.IsDivision() && t.IsTile() && e.facts.IsSmall(op.Args[0]) && e.facts.IsSmall(op.Args[1]) {
 		return e.divideSmall(op.Code, args[0], args[1])
 	}
 	return e.Emit(&ir.Op{Code: op.Code, Flags: op.Flags, Attr: attr, Args: args}, t)[0]

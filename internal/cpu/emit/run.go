@@ -109,7 +109,7 @@ func (r *run) guardDivision(op *ir.Op, at *index) {
 	}
 	x := r.scalar(op.Args[0], at)
 	var divisor, remainder *ir.Value
-	if affine.IsDivision(op) {
+	if op.Code.IsDivision() {
 		divisor = r.scalar(op.Args[1], at)
 		r.needs = append(r.needs, r.Cmp(ir.Ge, x, r.Int(x.Type, 0)), r.Cmp(ir.Gt, divisor, r.Int(x.Type, 0)))
 		r.guardWrap(op.Args[0], at, true)

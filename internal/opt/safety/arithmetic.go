@@ -7,8 +7,6 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-func isDivision(op *ir.Op) bool { return ir.OpSDiv <= op.Code && op.Code <= ir.OpURem }
-
 // checkArithmetic asserts that no scalar is divided by zero or picked from outside its tile, and gives the elements of
 // a tile for which that happens the same value on every device.
 func (k *kernel) checkArithmetic() {
@@ -16,7 +14,7 @@ func (k *kernel) checkArithmetic() {
 	open := map[*ir.Op]bool{}
 	for op := range k.f.All() {
 		switch {
-		case isDivision(op):
+		case op.Code.IsDivision():
 			open[op] = facts.Range(op.Args[1]).Contains(0) && !k.ZeroDivisors
 		case op.Code == ir.OpGather:
 			open[op] = !facts.Range(op.Args[1]).Within(analysis.Interval{Max: int64(op.Args[0].Type.Shape.Dim(op.Axis()) - 1)})

@@ -6,7 +6,7 @@
 //	i = program·64 + iota(64)
 //	store p+i, x, i < n
 //
-// [Prepare] writes a [Guard]: straight-line code over the launch's arguments, which the host runs. It holds the
+// [Prepare] writes a [guard.Guard]: straight-line code over the launch's arguments, which the host runs. It holds the
 // assertion, which leaves the kernel. It also works out that the store reaches at most element min(64·g, n) − 1, and
 // claims that this is inside p's buffer. [Plan.Apply] is told which claims hold, and gives the kernel a check for
 // each of the others. So a launch that proves them all runs the very code that an unchecked one does.

@@ -11,42 +11,35 @@ import (
 // An address wraps long before an index does: 1<<62 elements of 4 bytes after p is p again. So where a pointer may get
 // that far, the kernel keeps its index too, and the check goes by that.
 
-// nearOffsets are those of which no straight-line code has enough to wrap an address.
-var nearOffsets = analysis.Interval{Min: -1 << 40, Max: 1 << 40}
-
 // addIndices gives an index to each open check whose address may wrap, and reports whether there are any.
 func (w *checkWriter) addIndices() bool {
 	var accesses []*check
 	for _, c := range w.open {
-		if c.pointer != nil {
+		if c.Pointer != nil {
 			accesses = append(accesses, c)
 		}
 	}
 	if w.Rules < Default || len(accesses) == 0 {
 		return false
 	}
-	m := moves{w.kernel, w.facts, map[*ir.Value]float64{}}
+	m := moves{w.kernel, w.known.Facts, map[*ir.Value]float64{}}
 	if m.facts == nil {
 		m.facts = analysis.Analyze(w.f)
 	}
 	m.measure(w.f.Body, 1)
 	isFar := func(origin *ir.Value) bool { return origin != nil && m.bytes[origin] >= 1<<63 }
-	accesses = slices.DeleteFunc(accesses, func(c *check) bool { return !slices.ContainsFunc(w.origins[c.pointer], isFar) })
+	accesses = slices.DeleteFunc(accesses, func(c *check) bool { return !slices.ContainsFunc(w.origins[c.Pointer], isFar) })
 	if len(accesses) == 0 {
 		return false
 	}
 
 	var followed []*ir.Value
 	for _, c := range accesses {
-		followed = append(followed, w.origins[c.pointer]...)
+		followed = append(followed, w.origins[c.Pointer]...)
 	}
-	t := tagger{f: w.f, kind: ir.I64, counts: true, tags: map[*ir.Value]*ir.Value{}, initial: func(*ir.Value) int64 { return 0 }}
-	t.follows = func(p *ir.Value) bool {
-		return slices.ContainsFunc(w.origins[p], func(origin *ir.Value) bool { return origin != p && slices.Contains(followed, origin) })
-	}
-	t.block(w.f.Body)
+	indices := w.origins.AddIndices(w.f, followed)
 	for _, c := range accesses {
-		c.index = t.tags[c.pointer]
+		c.Index = indices[c.Pointer]
 	}
 	return true
 }
@@ -77,13 +70,13 @@ func (m moves) measure(block *ir.Block, times float64) {
 func (m moves) rounds(op *ir.Op) float64 {
 	carried := op.Blocks[0].Params
 	i := slices.IndexFunc(carried, func(v *ir.Value) bool { return v.Type.Elem == ir.Ptr })
-	if i < 0 || m.same[carried[i]] != nil {
+	if i < 0 || m.known.IsGranted(carried[i]) {
 		return 1
 	}
 	if op.Code != ir.OpFor {
 		return math.MaxInt64
 	}
-	within := func(v *ir.Value) analysis.Interval { return m.facts.Range(m.unchanged(element{v: v}).v) }
+	within := func(v *ir.Value) analysis.Interval { return m.facts.Range(m.known.Earliest(v)) }
 	length := float64(within(op.To()).Max) - float64(within(op.From()).Min)
 	return 1 + max(length, 0)/float64(max(within(op.Step()).Min, 1))
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// checkHints leaves no hint that may be false. The Go front end puts an author's hint on a bitcast to the same type.
+// checkHints leaves no hint that may be false.
 func (k *kernel) checkHints() {
 	found := false
 	for op := range k.f.All() {
-		found = found || isPromise(op)
+		found = found || op.IsPromise()
 		if k.Lenient && op.Code != ir.OpProgramID && op.Code != ir.OpNumPrograms {
 			forget(op.Results)
 			for _, block := range op.Blocks {
@@ -25,7 +25,7 @@ func (k *kernel) checkHints() {
 	}
 	facts := analysis.Analyze(k.f)
 	ir.Rewrite(k.f, func(r *ir.Rewriter, op *ir.Op) {
-		if isPromise(op) {
+		if op.IsPromise() {
 			h := hintChecker{&r.Builder, op.Args[0], facts.Of(op.Args[0]), facts.Of(op.Result())}
 			op.Result().Hint = h.check(*op.Result().Hint)
 			op.Args[0] = h.x
@@ -37,10 +37,6 @@ func forget(values []*ir.Value) {
 	for _, v := range values {
 		v.Hint = nil
 	}
-}
-
-func isPromise(op *ir.Op) bool {
-	return op.Code == ir.OpBitcast && op.Result().Hint != nil && op.Result().Type == op.Args[0].Type
 }
 
 // hintChecker checks what a hint makes the compiler believe of x, beyond what it knew. Where it can, it also changes x

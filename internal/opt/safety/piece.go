@@ -29,7 +29,7 @@ var pieceShape = ir.ShapeOf(pieceSize)
 // lowestInPieces returns the least value that key gives for the elements of an access, a piece at a time.
 // It returns nil if the access is small, or is not made of indices and much smaller tiles.
 func (w *checkWriter) lowestInPieces(c *check, key func(part) *ir.Value) *ir.Value {
-	size := c.pointer.Type.Shape.Size()
+	size := c.Pointer.Type.Shape.Size()
 	if size <= pieceSize {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (w *checkWriter) lowestInPieces(c *check, key func(part) *ir.Value) *ir.Val
 	i32, init := ir.Scalar(ir.I32), w.Int(long.WithShape(pieceShape), noStray)
 	lowest := w.For(w.Int(i32, 0), w.Int(i32, int64(size)), w.Int(i32, pieceSize), []*ir.Value{init}, func(first *ir.Value, lowest []*ir.Value) []*ir.Value {
 		line := p.with(ir.OpSMin, w.Arith(ir.OpAdd, w.Broadcast(first, pieceShape), w.Iota(pieceShape, 0)), size-1)
-		at := p.unflatten(c.pointer, line)
+		at := p.unflatten(c.Pointer, line)
 		keys := key(func(tile *ir.Value) *ir.Value { return p.value(place{tile, at.indices}) })
 		return []*ir.Value{w.Arith(ir.OpSMin, lowest[0], keys)}
 	})[0]
@@ -75,7 +75,7 @@ func (p *piece) flatten(at place) *ir.Value {
 
 func (p *piece) value(at place) *ir.Value {
 	if p.known[at] == nil {
-		p.failed = p.failed || len(p.known) > maxElements
+		p.failed = p.failed || len(p.known) > maxOps
 		p.known[at] = p.compute(at)
 	}
 	return p.known[at]
@@ -83,7 +83,7 @@ func (p *piece) value(at place) *ir.Value {
 
 func (p *piece) compute(at place) *ir.Value {
 	v, op := at.v, at.v.Def
-	switch before := p.before(v); {
+	switch before := p.kernel.known.Before(v); {
 	case v.Type.IsScalar():
 		return p.Broadcast(v, pieceShape)
 	case p.failed:

@@ -15,20 +15,20 @@ const noStray = math.MaxInt64
 
 // byIndex says whether a stray element of an access is known by its index, since its address may have wrapped.
 func (w *checkWriter) byIndex(c *check) bool {
-	return c.index != nil && w.origins.only(c.pointer) != nil
+	return c.Index != nil && c.Origin != nil
 }
 
 // lowestStray returns the lowest address or index of an access that is outside its buffer.
 func (w *checkWriter) lowestStray(c *check) *ir.Value {
 	strays := func(of part) *ir.Value {
-		place := w.Convert(ir.OpBitcast, of(c.pointer), ir.I64)
+		place := w.Convert(ir.OpBitcast, of(c.Pointer), ir.I64)
 		if w.byIndex(c) {
-			place = of(c.index)
+			place = of(c.Index)
 		}
-		fine := w.Arith(ir.OpOr, w.Not(of(c.mask)), w.inside(c, of))
+		fine := w.Arith(ir.OpOr, w.Not(of(c.Mask)), w.inside(c, of))
 		return w.Select(fine, w.Int(place.Type, noStray), w.Arith(ir.OpSMin, place, w.Int(place.Type, noStray-1)))
 	}
-	if !w.tagger.follows(c.pointer) {
+	if !w.isTagged(c) {
 		if lowest := w.lowestInPieces(c, strays); lowest != nil {
 			return lowest
 		}
@@ -43,18 +43,18 @@ func (w *checkWriter) report(c *check, innocent *ir.Value) (safe *ir.Value) {
 	stray := w.If(innocent, func() []*ir.Value { return []*ir.Value{none} }, func() []*ir.Value { return []*ir.Value{w.lowestStray(c)} })[0]
 	safe = w.Cmp(ir.Eq, stray, none)
 
-	origin := w.origins.only(c.pointer)
+	origin := c.Origin
 	switch {
 	case origin != nil:
-		name, b, shift := nameOf(origin), w.buffers[origin], bits.TrailingZeros(uint(c.pointer.Type.Pointee.Bytes()))
+		name, b, shift := nameOf(origin), w.buffers[origin], bits.TrailingZeros(uint(c.Pointer.Type.Pointee.Bytes()))
 		index := func(address *ir.Value) *ir.Value {
 			return w.Arith(ir.OpAShr, w.offset(address, origin), w.Int(long, int64(shift)))
 		}
 		if !w.byIndex(c) {
 			stray = index(stray)
 		}
-		w.assert(safe, c.action()+" "+name+"[%d] is outside its buffer, "+name+"[%d:%d]", stray, index(b.start), index(b.end))
-	case w.Rules == Strict && slices.Contains(w.origins[c.pointer], nil):
+		w.assert(safe, c.action()+" "+name+"[%d] is outside its buffer, "+name+"[%d:%d]", stray, index(b.Start), index(b.End))
+	case w.Rules == Strict && slices.Contains(w.origins[c.Pointer], nil):
 		w.assert(safe, c.action()+" address %#x, which is in no argument's buffer", stray)
 	default:
 		w.assert(safe, c.action()+" address %#x, which is outside its argument's buffer", stray)
@@ -63,23 +63,23 @@ func (w *checkWriter) report(c *check, innocent *ir.Value) (safe *ir.Value) {
 }
 
 func (w *checkWriter) checkAlignment(c *check) {
-	address, size := w.Convert(ir.OpBitcast, c.pointer, ir.I64), int64(c.pointer.Type.Pointee.Bytes())
+	address, size := w.Convert(ir.OpBitcast, c.Pointer, ir.I64), int64(c.Pointer.Type.Pointee.Bytes())
 	if size == 1 {
 		return
 	}
 	subject, place := "address %#x", address
-	if origin := w.origins.only(c.pointer); origin != nil {
+	if origin := c.Origin; origin != nil {
 		subject, place = "byte %d of "+nameOf(origin), w.offset(address, origin)
 	}
 	aligned := w.Cmp(ir.Eq, w.Arith(ir.OpAnd, address, w.Int(address.Type, size-1)), w.Int(address.Type, 0))
-	w.assert(w.Arith(ir.OpOr, w.Not(c.mask), aligned), fmt.Sprintf("%s %s is not aligned to %d bytes", c.action(), subject, size), place)
+	w.assert(w.Arith(ir.OpOr, w.Not(c.Mask), aligned), fmt.Sprintf("%s %s is not aligned to %d bytes", c.action(), subject, size), place)
 }
 
 func (c *check) action() string {
 	switch {
-	case c.op.IsLoad():
+	case c.Op.IsLoad():
 		return "load from"
-	case c.op.Code == ir.OpStore, c.op.Code == ir.OpViewStore:
+	case c.Op.Code == ir.OpStore, c.Op.Code == ir.OpViewStore:
 		return "store to"
 	}
 	return "atomic update of"

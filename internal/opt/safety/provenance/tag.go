@@ -1,4 +1,4 @@
-package safety
+package provenance
 
 import (
 	"slices"
@@ -16,18 +16,30 @@ type tagger struct {
 	tags    map[*ir.Value]*ir.Value
 }
 
-// originTagger says which parameter each element of a pointer with several origins derives from. The tag of a parameter
-// is its ID, and that of an integer is −1.
-func originTagger(f *ir.Func, o origins) tagger {
+// AddTags makes f compute which origin each element has, of the pointers with several. It returns those tags by pointer.
+// The tag of a parameter is its ID, and that of an integer is −1.
+func (o Origins) AddTags(f *ir.Func) map[*ir.Value]*ir.Value {
 	t := tagger{f: f, kind: ir.I32, tags: map[*ir.Value]*ir.Value{}}
 	t.follows = func(p *ir.Value) bool { return len(o[p]) > 1 }
 	t.initial = func(p *ir.Value) int64 {
-		if origin := o.only(p); origin != nil {
+		if origin := o.Only(p); origin != nil {
 			return int64(origin.ID)
 		}
 		return -1
 	}
-	return t
+	t.block(f.Body)
+	return t.tags
+}
+
+// AddIndices makes f compute how many elements a pointer is from its origin, if that may be one of those followed.
+// It returns those indices by pointer.
+func (o Origins) AddIndices(f *ir.Func, followed []*ir.Value) map[*ir.Value]*ir.Value {
+	t := tagger{f: f, kind: ir.I64, counts: true, tags: map[*ir.Value]*ir.Value{}, initial: func(*ir.Value) int64 { return 0 }}
+	t.follows = func(p *ir.Value) bool {
+		return slices.ContainsFunc(o[p], func(origin *ir.Value) bool { return origin != p && slices.Contains(followed, origin) })
+	}
+	t.block(f.Body)
+	return t.tags
 }
 
 func (t tagger) tagOf(b *ir.Builder, p *ir.Value) *ir.Value {
@@ -98,13 +110,4 @@ func (t tagger) extend(b *ir.Builder, op *ir.Op) {
 			from.grow(places[n], func(p *ir.Value) *ir.Value { return t.tagOf(&at, p) })
 		}
 	}
-}
-
-// grow puts after the run a value for each of those at the given places.
-func (r run) grow(places []int, companion func(*ir.Value) *ir.Value) {
-	var added []*ir.Value
-	for _, i := range places {
-		added = append(added, companion(r.values()[i]))
-	}
-	*r.list = slices.Insert(slices.Clone(*r.list), r.end, added...)
 }

@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"maps"
@@ -95,7 +95,7 @@ func (p *prover) opaque(v *ir.Value) form {
 	if s, ok := p.extremes(v); ok {
 		return p.variable(s)
 	}
-	return p.variable(p.fixed(p.facts.Range(v)))
+	return p.variable(p.fixed(p.Facts.Range(v)))
 }
 
 func (p *prover) expand(e element) (_ form, ok bool) {
@@ -211,7 +211,7 @@ func (p *prover) binary(op *ir.Op, x, y span) (_ span, valid *ir.Value) {
 		}
 		return span{zero, y.hi}, natural(y)
 	case ir.OpOr, ir.OpXor:
-		if p.facts.Range(op.Result()).Max > wildFrom {
+		if p.Facts.Range(op.Result()).Max > wildFrom {
 			return span{zero, p.add(x.hi, y.hi)}, valid
 		}
 	}
@@ -261,7 +261,7 @@ func (p *prover) ofLoop(e element, s slot) (_ form, ok bool) {
 func (p *prover) increment(e element, s slot) (_ number, ok bool) {
 	carried := e.of(s.loop.Carried()[s.index])
 	before := p.variable(p.fixed(analysis.RangeOfKind(e.v.Type.Elem)))
-	body := newProver(p.kernel, p.scope)
+	body := newProver(p.Kernel, p.scope)
 	body.budget, body.names, body.assumed = p.budget, p.names, maps.Clone(p.assumed)
 	body.assumed[carried] = before
 	body.forms = maps.Clone(body.assumed)

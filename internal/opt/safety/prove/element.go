@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import "github.com/tilego/tilego/internal/ir"
 
@@ -89,50 +89,10 @@ func (e element) unextended() element {
 	return e
 }
 
-// maxConjuncts bounds the work on a mask, whose parts may be shared.
-const maxConjuncts = 64
-
 // condition is an element of a mask with the value that it has.
 type condition struct {
 	element
 	holds bool
-}
-
-// conjuncts returns conditions that all follow from c.
-func (k *kernel) conjuncts(c condition) (all []condition) {
-	for pending, budget := []condition{c}, maxConjuncts; len(pending) > 0 && budget > 0; budget-- {
-		c, pending = pending[0], pending[1:]
-		c.element = k.unchanged(c.element)
-		switch v := c.v; {
-		case v.Is(ir.OpAnd) && c.holds, v.Is(ir.OpOr) && !c.holds:
-			pending = append(pending, condition{c.arg(0), c.holds}, condition{c.arg(1), c.holds})
-		case v.Is(ir.OpXor) && v.Def.Args[1].IsTrue():
-			pending = append(pending, condition{c.arg(0), !c.holds})
-		default:
-			all = append(all, c)
-		}
-	}
-	return all
-}
-
-// unchanged is source, but also looks through what a loop carries without changing it, and what is taken for granted.
-func (k *kernel) unchanged(e element) element {
-	for {
-		e = e.source()
-		before := k.before(e.v)
-		if before == nil {
-			return e
-		}
-		e = e.of(before)
-	}
-}
-
-// before returns an earlier value that v is sure to equal, or nil.
-func (k *kernel) before(v *ir.Value) *ir.Value {
-	if slot, carried := k.carried[v]; carried && slot.index >= 0 && slot.loop.Next()[slot.index] == slot.loop.Carried()[slot.index] {
-		return slot.loop.Init()[slot.index]
-	}
-	return k.same[v]
 }
 
 // comparison returns a condition on integers as "x pred y", where pred is neither greater nor greater or equal.

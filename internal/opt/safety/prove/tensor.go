@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"slices"
@@ -12,6 +12,9 @@ type Tensor struct {
 	Sizes, Strides []*ir.Value
 }
 
+// Tensors is the parameters whose buffers hold just their elements. An access within their sizes needs no proof.
+type Tensors []Tensor
+
 // axis is an axis of an access: the sizes that its index is known to be below, and its stride.
 type axis struct {
 	sizes  []*ir.Value
@@ -19,13 +22,13 @@ type axis struct {
 }
 
 // isTensor reports whether base is a tensor parameter with these axes, in any order.
-func (k *kernel) isTensor(base *ir.Value, axes []axis) bool {
-	i := slices.IndexFunc(k.Tensors, func(t Tensor) bool { return t.Base == base })
-	if i < 0 || len(k.Tensors[i].Sizes) != len(axes) {
+func (ts Tensors) isTensor(base *ir.Value, axes []axis) bool {
+	i := slices.IndexFunc(ts, func(t Tensor) bool { return t.Base == base })
+	if i < 0 || len(ts[i].Sizes) != len(axes) {
 		return false
 	}
-	for own, size := range k.Tensors[i].Sizes {
-		at := slices.IndexFunc(axes, func(a axis) bool { return a.stride == k.Tensors[i].Strides[own] && slices.Contains(a.sizes, size) })
+	for own, size := range ts[i].Sizes {
+		at := slices.IndexFunc(axes, func(a axis) bool { return a.stride == ts[i].Strides[own] && slices.Contains(a.sizes, size) })
 		if at < 0 {
 			return false
 		}
@@ -34,17 +37,17 @@ func (k *kernel) isTensor(base *ir.Value, axes []axis) bool {
 	return true
 }
 
-// viewStaysInTensor reports whether a view's own bounds are those of a tensor parameter, and so need no proof.
-func (k *kernel) viewStaysInTensor(a ir.ViewAccess) bool {
+// ContainView reports whether a view's own bounds are those of a tensor parameter.
+func (ts Tensors) ContainView(a ir.ViewAccess) bool {
 	axes := make([]axis, len(a.Sizes))
 	for i := range axes {
 		axes[i] = axis{a.Sizes[i : i+1], a.Strides[i]}
 	}
-	return a.Inside == 0 && k.isTensor(a.Base, axes)
+	return a.Inside == 0 && ts.isTensor(a.Base, axes)
 }
 
-// staysInTensor is the same for pointers of the form base + Σ index·stride, with 0 ≤ index < size in the mask.
-func (k *kernel) staysInTensor(pointer, mask *ir.Value) bool {
+// Contain is the same for pointers of the form base + Σ index·stride, with 0 ≤ index < size in the mask.
+func (ts Tensors) Contain(k *Kernel, pointer, mask *ir.Value) bool {
 	conditions := k.conjuncts(condition{anyElement(mask, 1), true})
 	var axes []axis
 	p := anyElement(pointer, 1).source()
@@ -68,7 +71,7 @@ func (k *kernel) staysInTensor(pointer, mask *ir.Value) bool {
 		}
 		axes = append(axes, a)
 	}
-	return p.v.Type.Pointee == pointer.Type.Pointee && k.isTensor(p.v, axes)
+	return p.v.Type.Pointee == pointer.Type.Pointee && ts.isTensor(p.v, axes)
 }
 
 func isZero(v *ir.Value) bool {

@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"github.com/tilego/tilego/internal/analysis"

@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"slices"
@@ -6,36 +6,40 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// addShortcuts gives each check of a tile a scalar that holds if the tile's extremes are inside its buffer. That is
-// computed before as many of the loops around the access as it can be, and then speaks for all their iterations.
-func (w *checkWriter) addShortcuts() {
-	w.shortcuts = map[*check]*ir.Value{}
-	places := placesIn(w.f)
-	before := map[*ir.Op]calculator{}
-	for _, c := range w.checks {
-		origin := w.origins.only(c.pointer)
-		if w.open[c.op] == nil || origin == nil || !w.reports(c) || c.pointer.Type.IsScalar() {
-			continue
+// Program writes proofs into a kernel, from the scalars of the program that runs them.
+type Program struct {
+	kernel *Kernel
+	places places
+	before map[*ir.Op]calculator // the code that is to go before each op
+}
+
+// NewProgram starts the proofs in k's function, which must not change until Insert.
+func NewProgram(k *Kernel) *Program { return &Program{k, placesIn(k.f), map[*ir.Op]calculator{}} }
+
+// Inside returns a scalar that holds if the extremes of an access are inside a buffer, or nil. That is computed before
+// as many of the loops around the access as it can be, and then speaks for all their iterations.
+func (g *Program) Inside(c *Obligation, b Buffer) *ir.Value {
+	for _, anchor := range append(slices.Clip(c.Loops), c.Op) {
+		if g.before[anchor].Builder == nil {
+			g.before[anchor] = newCalculator(g.kernel.f, &ir.Block{})
+			g.before[anchor].Pos = anchor.Pos
 		}
-		for _, anchor := range append(slices.Clip(c.loops), c.op) {
-			if before[anchor].Builder == nil {
-				before[anchor] = newCalculator(w.f, &ir.Block{})
-				before[anchor].Pos = anchor.Pos
-			}
-			s := programScope{before[anchor], w.kernel, places, anchor, c}
-			p := newProver(w.kernel, s)
-			p.assume(c)
-			if inside := p.inside(c, w.buffers[origin]); !isFalse(inside) {
-				w.shortcuts[c] = p.or(p.unreached, inside)
-				break
-			}
+		p := newProver(g.kernel, programScope{g.before[anchor], g.kernel, g.places, anchor, c})
+		p.assume(c)
+		if inside := p.inside(c, b); !isFalse(inside) {
+			return p.or(p.unreached, inside)
 		}
 	}
-	if len(before) == 0 {
+	return nil
+}
+
+// Insert puts the proofs into the function.
+func (g *Program) Insert() {
+	if len(g.before) == 0 {
 		return
 	}
-	ir.Rewrite(w.f, func(r *ir.Rewriter, op *ir.Op) {
-		if c, ok := before[op]; ok {
+	ir.Rewrite(g.kernel.f, func(r *ir.Rewriter, op *ir.Op) {
+		if c, ok := g.before[op]; ok {
 			r.Block.Ops = append(r.Block.Ops, c.Block.Ops...)
 		}
 	})
@@ -83,10 +87,10 @@ func (p places) encloses(block *ir.Block, op *ir.Op) bool {
 // programScope writes a proof into the kernel, just before an op. It has all the scalars that are defined by then.
 type programScope struct {
 	calculator
-	kernel *kernel
+	kernel *Kernel
 	places
 	anchor *ir.Op
-	check  *check
+	access *Obligation
 }
 
 func (s programScope) calc() calculator            { return s.calculator }
@@ -103,16 +107,16 @@ func (s programScope) value(v *ir.Value) (_, sure *ir.Value) {
 }
 
 func (s programScope) programs(id *ir.Op) span {
-	n := s.widen(s.op(id.Code, id.Result().Type, id.Attr), s.kernel.facts.Range(id.Result()))
+	n := s.widen(s.op(id.Code, id.Result().Type, id.Attr), s.kernel.Facts.Range(id.Result()))
 	return span{n, n}
 }
 
 // extremes looks at a tile if that is less work than looking at the access.
 func (s programScope) extremes(v *ir.Value) (span, bool) {
-	pays := s.anchor != s.check.op || 8*v.Type.Shape.Size() <= s.check.pointer.Type.Shape.Size()
+	pays := s.anchor != s.access.Op || 8*v.Type.Shape.Size() <= s.access.Pointer.Type.Shape.Size()
 	if !isInteger(v) || !s.defined(v) || !pays {
 		return span{}, false
 	}
-	within := s.kernel.facts.Range(v)
+	within := s.kernel.Facts.Range(v)
 	return span{s.widen(s.ReduceAll(ir.OpSMin, v), within), s.widen(s.ReduceAll(ir.OpSMax, v), within)}, true
 }

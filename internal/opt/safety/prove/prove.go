@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"slices"
@@ -20,10 +20,10 @@ type scope interface {
 	runsInside(loop *ir.Op) bool
 }
 
-// prover writes the proof of one check. It takes elements apart into affine forms, and bounds those over all programs,
-// iterations and elements in which the check's conditions hold.
+// prover writes the proof of one obligation. It takes elements apart into affine forms, and bounds those over all programs,
+// iterations and elements in which its conditions hold.
 type prover struct {
-	*kernel
+	*Kernel
 	scope
 	calculator
 
@@ -48,10 +48,10 @@ type limit struct {
 // maxElements keeps a proof short, and so the time of compiling and of a launch.
 const maxElements = 400
 
-func newProver(k *kernel, s scope) *prover {
+func newProver(k *Kernel, s scope) *prover {
 	budget := maxElements
 	return &prover{
-		kernel: k, scope: s, calculator: s.calc(), budget: &budget, unreached: s.calc().no(),
+		Kernel: k, scope: s, calculator: s.calc(), budget: &budget, unreached: s.calc().no(),
 		forms: map[element]form{}, assumed: map[element]form{}, variables: map[any]form{}, limits: map[element][]limit{},
 	}
 }
@@ -65,18 +65,18 @@ func (p *prover) known(v *ir.Value) (_ number, ok bool) {
 	if copied == nil || isFalse(sure) {
 		return number{}, false
 	}
-	return p.provided(p.widen(copied, p.facts.Range(v)), sure), true
+	return p.provided(p.widen(copied, p.Facts.Range(v)), sure), true
 }
 
 // assume makes the prover rely on all that holds where c is reached.
-func (p *prover) assume(c *check) {
+func (p *prover) assume(c *Obligation) {
 	var conditions []condition
-	if c.mask != nil {
-		conditions = p.conjuncts(condition{anyElement(c.mask, 1), true})
+	if c.Mask != nil {
+		conditions = p.conjuncts(condition{anyElement(c.Mask, 1), true})
 	}
-	for _, given := range slices.Backward(c.given) {
-		if shape := given.v.Type.Shape; shape.Size() == 1 || shape == c.subject().Type.Shape {
-			conditions = append(conditions, p.conjuncts(given)...)
+	for _, given := range slices.Backward(c.Given) {
+		if shape := given.Cond.Type.Shape; shape.Size() == 1 || shape == c.subject().Type.Shape {
+			conditions = append(conditions, p.conjuncts(condition{anyElement(given.Cond, 1), given.Holds})...)
 		}
 	}
 	var inequalities []inequality
@@ -97,7 +97,7 @@ func (p *prover) assume(c *check) {
 		y := q.y.unextended()
 		p.limits[y] = append(p.limits[y], limit{q.x, q.gap, false})
 	}
-	for _, loop := range c.loops {
+	for _, loop := range c.Loops {
 		p.assumeCounter(loop)
 	}
 	// Those of the mask, which is the last to cut, go first.
@@ -128,7 +128,7 @@ func (p *prover) inequalities(c condition) []inequality {
 		return []inequality{{x, y, 0}, {y, x, 0}}
 	case pred == ir.Lt || pred == ir.Le:
 		return []inequality{{x, y, int64(ir.Le - pred)}}
-	case p.facts.Range(y.v).Min >= 0:
+	case p.Facts.Range(y.v).Min >= 0:
 		return []inequality{{x, y, int64(ir.ULe - pred)}, {y: x}}
 	}
 	return nil
@@ -139,11 +139,11 @@ func (p *prover) assumeCounter(loop *ir.Op) {
 	if p.runsInside(loop) {
 		return
 	}
-	last, multiple := p.exact(element{v: loop.To()}), p.facts.Divisor(loop.Counter())
+	last, multiple := p.exact(element{v: loop.To()}), p.Facts.Divisor(loop.Counter())
 	p.unreached = p.or(p.unreached, p.proves(p.end(p.minus(last, p.exact(element{v: loop.From()})), true), p.literal(0)))
 	switch {
 	case len(last.terms) > 0:
-		last.offset = p.sub(last.offset, p.literal(min(multiple, p.facts.Divisor(loop.To()))))
+		last.offset = p.sub(last.offset, p.literal(min(multiple, p.Facts.Divisor(loop.To()))))
 	case len(p.formOf(element{v: loop.From()}).terms) == 0:
 		return
 	default:
@@ -232,16 +232,16 @@ func (p *prover) spanOf(e element) span {
 }
 
 // inside returns whether each element that c accesses is sure to lie in a buffer.
-func (p *prover) inside(c *check, b buffer) *ir.Value {
-	size, all := p.literal(int64(c.pointer.Type.Pointee.Bytes())), analysis.Unbounded()
+func (p *prover) inside(c *Obligation, b Buffer) *ir.Value {
+	size, all := p.literal(int64(c.Pointer.Type.Pointee.Bytes())), analysis.Unbounded()
 	var address form
-	if c.index != nil {
-		address = p.plus(p.formOf(element{v: p.origins.only(c.pointer)}), size, p.formOf(anyElement(c.index, 1)))
+	if c.Index != nil {
+		address = p.plus(p.formOf(element{v: c.Origin}), size, p.formOf(anyElement(c.Index, 1)))
 	} else {
-		address = p.formOf(anyElement(c.pointer, 1))
+		address = p.formOf(anyElement(c.Pointer, 1))
 	}
 	end := p.add(p.bound(address, true), size)
-	return p.and(p.proves(p.widen(b.start, all), p.bound(address, false)), p.proves(end, p.widen(b.end, all)))
+	return p.and(p.proves(p.widen(b.Start, all), p.bound(address, false)), p.proves(end, p.widen(b.End, all)))
 }
 
 // certain returns whether a condition is sure to hold.

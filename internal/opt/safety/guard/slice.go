@@ -1,4 +1,4 @@
-package safety
+package guard
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/opt/report"
+	"github.com/tilego/tilego/internal/opt/safety/provenance"
 )
 
 // An assertion may follow from the launch and yet be beyond the guard's straight line: it speaks of tiles, or of what a
@@ -66,10 +67,11 @@ func sliceAssertions(f *ir.Func) *ir.Func {
 	return s.f
 }
 
-func isAuthorsAssertion(op *ir.Op) bool { return op.Code == ir.OpAssert && !op.Has(ir.Continues) }
+// IsAuthorsAssertion reports whether op is an assertion that ends its program, as those of a kernel's author do.
+func IsAuthorsAssertion(op *ir.Op) bool { return op.Code == ir.OpAssert && !op.Has(ir.Continues) }
 
 func hasAuthorsAssertion(f *ir.Func) bool {
-	return slices.ContainsFunc(slices.Collect(f.All()), isAuthorsAssertion)
+	return slices.ContainsFunc(slices.Collect(f.All()), IsAuthorsAssertion)
 }
 
 func (s *slicer) of(values ...*ir.Value) (most dependence) {
@@ -110,15 +112,7 @@ func (s *slicer) spread(block *ir.Block) {
 			s.raise(s.own(op), inner.Params...)
 			s.spread(inner)
 		}
-		for _, ch := range channels(op) {
-			for _, from := range ch.sources {
-				for _, to := range ch.targets {
-					for i, v := range to.values() {
-						s.raise(s.of(from.values()[i]), v)
-					}
-				}
-			}
-		}
+		provenance.Passed(op, func(from, to *ir.Value) { s.raise(s.of(from), to) })
 	}
 }
 
@@ -129,7 +123,7 @@ func (s *slicer) cut(r *ir.Rewriter, op *ir.Op) {
 	case op.Code == ir.OpNumPrograms:
 		r.Replace(op, s.grid[op.Axis()])
 	case op.Code == ir.OpAssert:
-		if !isAuthorsAssertion(op) || s.of(op.Args[0]) != onLaunch || s.own(op) == onMemory {
+		if !IsAuthorsAssertion(op) || s.of(op.Args[0]) != onLaunch || s.own(op) == onMemory {
 			r.Replace(op)
 		}
 	case s.own(op) == onMemory && op.Code != ir.OpView:

@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"slices"
@@ -8,13 +8,14 @@ import (
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
-// launchScope writes the guard's function. It has a copy of each scalar that follows from the launch alone.
-type launchScope struct {
+// Launch writes the guard's function. It has a copy of each scalar that follows from the launch alone.
+type Launch struct {
 	calculator
 	computes func(*ir.Op) bool
 	copies   map[*ir.Value]copied
 	grid     [3]*ir.Value
-	buffers  map[*ir.Value]buffer // by pointer parameter of the kernel
+	buffers  map[*ir.Value]Buffer // by pointer parameter of the kernel
+	granted  *ir.Value            // whether the likely conditions so far are proved
 }
 
 type copied struct {
@@ -33,9 +34,11 @@ const (
 	byProgram        // the copy is that of the first program, in the first iteration of its loops
 )
 
-func newLaunchScope(f *ir.Func, computes func(*ir.Op) bool) *launchScope {
+// NewLaunch starts the guard of f, and moves to it the assertions that follow from the launch. If computes is not nil
+// it says which elementwise ops the guard may have.
+func NewLaunch(f *ir.Func, computes func(*ir.Op) bool) *Launch {
 	g := ir.NewFunc(f.Name)
-	s := &launchScope{calculator: newCalculator(g, g.Body), computes: computes, copies: map[*ir.Value]copied{}, buffers: map[*ir.Value]buffer{}}
+	s := &Launch{calculator: newCalculator(g, g.Body), computes: computes, copies: map[*ir.Value]copied{}, buffers: map[*ir.Value]Buffer{}}
 	for _, param := range f.Body.Params {
 		s.copies[param] = copied{value: g.AddParam(param.Name, param.Type), sure: s.yes()}
 	}
@@ -44,31 +47,55 @@ func newLaunchScope(f *ir.Func, computes func(*ir.Op) bool) *launchScope {
 	}
 	for _, param := range f.Body.Params {
 		if param.Type.Elem == ir.Ptr {
-			s.buffers[param] = addBuffer(g, param)
+			s.buffers[param] = AddBuffer(g, param)
 		}
 	}
+	s.hoist(f.Body, copied{value: s.yes()})
+	s.granted = s.yes()
 	return s
 }
 
-func (s *launchScope) calc() calculator                { return s.calculator }
-func (s *launchScope) extremes(*ir.Value) (span, bool) { return span{}, false }
-func (s *launchScope) runsInside(*ir.Op) bool          { return false }
+// Prove writes a proof, and returns whether it succeeds, or nil if it never can. The proofs that follow one of a likely
+// condition take that for granted, and so fail where it does.
+func (s *Launch) Prove(k *Kernel, c *Obligation) *ir.Value {
+	p := newProver(k, s)
+	p.assume(c)
+	proof := p.no()
+	if c.Pointer == nil {
+		proof = p.certain(condition{anyElement(c.OK, 1), true})
+	} else if c.Origin != nil {
+		proof = p.inside(c, s.buffers[c.Origin])
+	}
+	if isFalse(proof) && !p.unreached.IsTrue() {
+		return nil
+	}
+	proof = p.and(s.granted, p.or(p.unreached, proof))
+	if c.Op.Has(ir.Likely) {
+		s.granted = proof
+		k.TakeForGranted(c.Op.Result())
+	}
+	return proof
+}
 
-func (s *launchScope) value(v *ir.Value) (_, sure *ir.Value) {
+func (s *Launch) calc() calculator                { return s.calculator }
+func (s *Launch) extremes(*ir.Value) (span, bool) { return span{}, false }
+func (s *Launch) runsInside(*ir.Op) bool          { return false }
+
+func (s *Launch) value(v *ir.Value) (_, sure *ir.Value) {
 	if s.copies[v].varies&byProgram != 0 {
 		return nil, nil
 	}
 	return s.copies[v].value, s.copies[v].sure
 }
 
-func (s *launchScope) programs(id *ir.Op) span {
+func (s *Launch) programs(id *ir.Op) span {
 	count := s.widen(s.grid[id.Axis()], analysis.Interval{Min: 1, Max: analysis.RangeOfKind(ir.I32).Max})
 	return span{s.literal(0), s.sub(count, s.literal(1))}
 }
 
 // hoist copies what follows from the launch, and moves out the assertions that do. If the launch decides whether
 // programs enter the block then reached says so, and else it has no value. It returns the same for the block's end.
-func (s *launchScope) hoist(block *ir.Block, reached copied) copied {
+func (s *Launch) hoist(block *ir.Block, reached copied) copied {
 	block.Ops = slices.DeleteFunc(block.Ops, func(op *ir.Op) bool {
 		switch op.Code {
 		case ir.OpAssert:
@@ -88,14 +115,14 @@ func (s *launchScope) hoist(block *ir.Block, reached copied) copied {
 }
 
 // both returns the conjunction of two conditions, if the launch decides both.
-func (s *launchScope) both(x, y copied, want bool) copied {
+func (s *Launch) both(x, y copied, want bool) copied {
 	if x.value == nil || y.value == nil {
 		return copied{}
 	}
 	return copied{value: s.and(x.value, s.equals(y.value, want)), varies: x.varies | y.varies}
 }
 
-func (s *launchScope) hoistFromIf(op *ir.Op, reached copied) copied {
+func (s *Launch) hoistFromIf(op *ir.Op, reached copied) copied {
 	cond := s.copies[op.Args[0]]
 	then, otherwise := s.hoist(op.Blocks[0], s.both(reached, cond, true)), s.hoist(op.Blocks[1], s.both(reached, cond, false))
 	for i, result := range op.Results {
@@ -110,7 +137,7 @@ func (s *launchScope) hoistFromIf(op *ir.Op, reached copied) copied {
 	return copied{value: s.or(then.value, otherwise.value), varies: then.varies | otherwise.varies}
 }
 
-func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
+func (s *Launch) hoistFromLoop(op *ir.Op, reached copied) copied {
 	if op.Code == ir.OpWhile {
 		test, body := op.Blocks[0], op.Blocks[1]
 		s.startFrom(test.Params, op.Args)
@@ -134,7 +161,7 @@ func (s *launchScope) hoistFromLoop(op *ir.Op, reached copied) copied {
 }
 
 // startFrom gives the values that a loop carries their copies for its first iteration, which no break has ended yet.
-func (s *launchScope) startFrom(carried, initial []*ir.Value) {
+func (s *Launch) startFrom(carried, initial []*ir.Value) {
 	for i, v := range initial {
 		if c, ok := s.copies[v]; ok {
 			c.varies |= byProgram
@@ -144,7 +171,7 @@ func (s *launchScope) startFrom(carried, initial []*ir.Value) {
 }
 
 // operands returns the copies of values that are scalars, or tiles of one scalar, if the launch gives them all.
-func (s *launchScope) operands(values []*ir.Value) (copies []*ir.Value, all copied, ok bool) {
+func (s *Launch) operands(values []*ir.Value) (copies []*ir.Value, all copied, ok bool) {
 	if slices.ContainsFunc(values, func(v *ir.Value) bool { return s.copies[v].value == nil }) {
 		return nil, all, false
 	}
@@ -156,7 +183,10 @@ func (s *launchScope) operands(values []*ir.Value) (copies []*ir.Value, all copi
 	return copies, all, true
 }
 
-func (s *launchScope) copy(op *ir.Op) {
+// nearOffsets are those of which no straight-line code has enough to wrap an address.
+var nearOffsets = analysis.Interval{Min: -1 << 40, Max: 1 << 40}
+
+func (s *Launch) copy(op *ir.Op) {
 	switch op.Code {
 	case ir.OpConst:
 		s.copies[op.Result()] = copied{value: s.op(ir.OpConst, op.Result().Type, op.Attr), sure: s.yes()}
@@ -183,12 +213,12 @@ func (s *launchScope) copy(op *ir.Op) {
 	t := op.Result().Type.Element()
 	result.value = s.Emit(&ir.Op{Code: op.Code, Flags: op.Flags, Attr: op.Attr, Args: args}, t)[0]
 	switch divisor, _ := args[len(args)-1].Const(); {
-	case t.Elem.IsFloat(), isPromise(op) && op.Result().Type.IsTile():
+	case t.Elem.IsFloat(), op.IsPromise() && op.Result().Type.IsTile():
 		result.sure = s.no()
 	case op.Code == ir.OpAddPtr && args[1].Type.Elem == ir.I64:
 		offset := s.widen(args[1], analysis.Unbounded())
 		result.sure = s.and(result.sure, s.fits(span{offset, offset}, nearOffsets))
-	case isDivision(op) && divisor == 0:
+	case op.Code.IsDivision() && divisor == 0:
 		result.sure = s.and(result.sure, s.Cmp(ir.Ne, args[1], s.Int(t, 0)))
 	}
 	s.copies[op.Result()] = result
@@ -199,7 +229,7 @@ func (s *launchScope) copy(op *ir.Op) {
 //
 // An empty grid has no program to fail. It answers only to the author's assertions about the grid, since it is the
 // commonest way to skip a tail.
-func (s *launchScope) precondition(op *ir.Op, reached copied) bool {
+func (s *Launch) precondition(op *ir.Op, reached copied) bool {
 	shown, _, ok := s.operands(op.Args[1:])
 	if !ok || reached.value == nil {
 		return false

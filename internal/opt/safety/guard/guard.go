@@ -1,4 +1,9 @@
-package safety
+// Package guard runs, on the host, what is computed before each launch of a kernel.
+//
+// A guard is straight-line code over the launch's arguments. It fails the launch if an assertion such as n ≤ 4096 does
+// not hold, and otherwise says which claims do, such as that a store stays in its buffer. Assertions that need a tile or
+// a loop are interpreted, from a slice of the kernel.
+package guard
 
 import (
 	"slices"
@@ -32,9 +37,10 @@ type step struct {
 	result, x, y, z int32 // value IDs
 }
 
-func newGuard(f, slice *ir.Func, claims []Claim) *Guard {
+// New returns the guard that runs f, which it cleans, and the assertions of kernel that are beyond f.
+func New(f, kernel *ir.Func, claims []Claim) *Guard {
 	opt.Clean(f)
-	g := &Guard{Func: f.Clone(), Claims: claims, slice: slice}
+	g := &Guard{Func: f.Clone(), Claims: claims, slice: sliceAssertions(kernel)}
 	g.constants = make([]uint64, g.Func.NumValues())
 	for _, op := range g.Func.Body.Ops {
 		switch last := len(op.Args) - 1; op.Code {
@@ -50,7 +56,10 @@ func newGuard(f, slice *ir.Func, claims []Claim) *Guard {
 }
 
 // Provable reports whether some launch might prove a claim. None does if it depends on what is in memory.
-func (g *Guard) Provable(claim int) bool { return !isFalse(g.Func.Body.Yields[claim]) }
+func (g *Guard) Provable(claim int) bool {
+	bits, known := g.Func.Body.Yields[claim].Const()
+	return !known || bits != 0
+}
 
 // Idle reports whether there is nothing to run.
 func (g *Guard) Idle() bool { return len(g.asserts) == 0 && len(g.Claims) == 0 && g.slice == nil }

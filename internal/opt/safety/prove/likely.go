@@ -1,4 +1,4 @@
-package safety
+package prove
 
 import (
 	"slices"
@@ -9,10 +9,8 @@ import (
 // A front end marks a condition as likely if it guards code for a corner of the language, such as a loop whose counter
 // wraps. A launch that proves it is spared that code, and its other proofs see through it.
 
-func isLikely(op *ir.Op) bool { return op.Has(ir.Likely) }
-
-// takeForGranted notes which values are just other values once a likely condition holds.
-func (k *kernel) takeForGranted(cond *ir.Value) {
+// TakeForGranted notes which values are just other values once a likely condition holds.
+func (k *Kernel) TakeForGranted(cond *ir.Value) {
 	for _, op := range k.branches[cond] {
 		switch op.Code {
 		case ir.OpSelect:
@@ -27,10 +25,10 @@ func (k *kernel) takeForGranted(cond *ir.Value) {
 }
 
 // findBranches lists the selects and ifs on each likely condition, and the whiles that go round only if it fails.
-func (k *kernel) findBranches() {
+func (k *Kernel) findBranches() {
 	k.branches = map[*ir.Value][]*ir.Op{}
 	note := func(cond *ir.Value, op *ir.Op) {
-		if cond.Def != nil && isLikely(cond.Def) {
+		if cond.Def != nil && cond.Def.Has(ir.Likely) {
 			k.branches[cond] = append(k.branches[cond], op)
 		}
 	}
@@ -50,8 +48,8 @@ func (k *kernel) findBranches() {
 	}
 }
 
-// isCorner reports whether op is a while that goes round only if a likely condition fails.
-func (k *kernel) isCorner(op *ir.Op) bool {
+// IsCorner reports whether op is a while that goes round only if a likely condition fails.
+func (k *Kernel) IsCorner(op *ir.Op) bool {
 	for _, branches := range k.branches {
 		if slices.ContainsFunc(branches, func(b *ir.Op) bool { return b == op || b.Code == ir.OpIf && slices.Contains(b.Blocks[1].Ops, op) }) {
 			return true
@@ -59,3 +57,9 @@ func (k *kernel) isCorner(op *ir.Op) bool {
 	}
 	return false
 }
+
+// ForgetGranted undoes every TakeForGranted.
+func (k *Kernel) ForgetGranted() { clear(k.same) }
+
+// IsGranted reports whether v is just another value, given the likely conditions that have been taken for granted.
+func (k *Kernel) IsGranted(v *ir.Value) bool { return k.same[v] != nil }
