@@ -132,7 +132,7 @@ func unextended(v *ir.Value) *ir.Value {
 	return v
 }
 
-func (d *discarder) form(v *ir.Value) Linear { return d.facts.Linear(unextended(v), nil) }
+func (d *discarder) form(v *ir.Value) Linear { return LinearOf(d.facts, unextended(v), nil) }
 
 // equal reports whether two scalars are the same, or two tiles that count up along one axis.
 func (d *discarder) equal(a, b *ir.Value) bool {

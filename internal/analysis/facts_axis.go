@@ -44,7 +44,7 @@ func (facts *Facts) transfer(op *ir.Op, t ir.Type) fact {
 		}
 		out.Interval = x.Interval
 	case t.Elem.IsInt():
-		out.Interval = facts.otherRange(op, t.Elem)
+		out.Interval = otherRange(facts, op, t.Elem)
 	}
 	return out
 }

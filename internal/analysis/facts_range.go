@@ -234,7 +234,7 @@ func comparisonRange(pred ir.Pred, k ir.Kind, x, y Interval) Interval {
 }
 
 // otherRange returns the range of an integer result of an op that is neither elementwise nor a move.
-func (facts *Facts) otherRange(op *ir.Op, k ir.Kind) Interval {
+func otherRange(facts *Facts, op *ir.Op, k ir.Kind) Interval {
 	switch op.Code {
 	case ir.OpConst:
 		n := k.Signed(uint64(op.Attr.(ir.Bits)))

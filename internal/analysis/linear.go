@@ -34,8 +34,8 @@ type linearizer struct {
 	budget int
 }
 
-// Linear takes v apart, but for the scalars that whole, if it is not nil, accepts.
-func (facts *Facts) Linear(v *ir.Value, whole func(*ir.Value) bool) Linear {
+// LinearOf takes v apart, but for the scalars that whole, if it is not nil, accepts.
+func LinearOf(facts *Facts, v *ir.Value, whole func(*ir.Value) bool) Linear {
 	l := linearizer{facts: facts, whole: whole, budget: MaxLinearOps}
 	return l.of(v)
 }

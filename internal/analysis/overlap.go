@@ -28,7 +28,7 @@ func OverlapOf(earlier, later *ir.Op, loop *Loop, facts *Facts) Overlap {
 		return Anyhow
 	case same(p, q) && isOneRun(p, facts):
 		return Lanewise
-	case neverEqual(facts.Linear(p, nil), facts.Linear(q, nil), loop, facts):
+	case neverEqual(LinearOf(facts, p, nil), LinearOf(facts, q, nil), loop, facts):
 		return Apart
 	}
 	return Anyhow
@@ -61,7 +61,7 @@ func viewOverlap(a, b ir.ViewAccess, same func(a, b *ir.Value) bool, loop *Loop,
 		}
 		if !aligned {
 			result = Anyhow
-			if neverEqual(facts.Linear(a.Offsets[axis], nil).Plus(extent), facts.Linear(b.Offsets[axis], nil).Plus(extent), loop, facts) {
+			if neverEqual(LinearOf(facts, a.Offsets[axis], nil).Plus(extent), LinearOf(facts, b.Offsets[axis], nil).Plus(extent), loop, facts) {
 				result = Apart
 			}
 		}

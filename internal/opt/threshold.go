@@ -25,7 +25,7 @@ func thresholdOf(cmp *ir.Op, want bool, loop *analysis.Loop, facts *analysis.Fac
 	if pred >= ir.Gt {
 		pred, low, high = pred.Swapped(), high, low
 	}
-	left, right := facts.Linear(low, loop.Invariant), facts.Linear(high, loop.Invariant)
+	left, right := analysis.LinearOf(facts, low, loop.Invariant), analysis.LinearOf(facts, high, loop.Invariant)
 	gap := right.Plus(left.Times(-1))
 	slope, ok := loop.Slope(gap)
 	leftRange, rightRange, room := left.Bounds(facts), right.Bounds(facts), analysis.RangeOfKind(kind)

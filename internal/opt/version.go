@@ -57,7 +57,7 @@ func doubtfulStarts(f *ir.Func, facts *analysis.Facts) (starts []start) {
 		if op.Code != ir.OpSRem || op.Result().Type.IsScalar() || facts.Range(op.Args[0]).Min >= 0 {
 			continue
 		}
-		sum := facts.Linear(op.Args[0], func(*ir.Value) bool { return true })
+		sum := analysis.LinearOf(facts, op.Args[0], func(*ir.Value) bool { return true })
 		if len(sum.Terms) != 1 || sum.Terms[0].Scale != 1 || !sum.Rest.Within(analysis.Interval{Min: 0, Max: ir.MaxElements}) {
 			continue
 		}

@@ -90,3 +90,11 @@ func (t *Target) converts(from, to ir.Kind, towardZero bool) bool {
 
 // Converts reports whether the target converts the narrow float k to and from f32.
 func (t *Target) Converts(k ir.Kind) bool { return slices.Contains(t.Arithmetic.Converted, k) }
+
+// Flushes reports whether arithmetic on the float k may treat subnormals as zeros.
+func (t *Target) Flushes(k ir.Kind) bool {
+	return t.SPIRV != nil && !t.SPIRV.Kernel && (k == ir.F32 || k == ir.F64) && !slices.Contains(t.SPIRV.KeepSubnormals, k)
+}
+
+// EmulatesFMA reports whether a fused multiply-add costs far more than a product and a sum.
+func (t *Target) EmulatesFMA() bool { return t.SPIRV != nil && t.SPIRV.FMA == FMASplit }

@@ -2,7 +2,6 @@ package target
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -28,14 +27,6 @@ type SPIRV struct {
 
 	MatrixMultiply bool // Intel's instruction for Matrices; without it they run on shuffles
 }
-
-// Flushes reports whether arithmetic on the float k may treat subnormals as zeros.
-func (t *Target) Flushes(k ir.Kind) bool {
-	return t.SPIRV != nil && !t.SPIRV.Kernel && (k == ir.F32 || k == ir.F64) && !slices.Contains(t.SPIRV.KeepSubnormals, k)
-}
-
-// EmulatesFMA reports whether a fused multiply-add costs far more than a product and a sum.
-func (t *Target) EmulatesFMA() bool { return t.SPIRV != nil && t.SPIRV.FMA == FMASplit }
 
 // FMA is what a driver makes of a fused multiply-add.
 type FMA uint8

@@ -21,7 +21,7 @@ type nest struct {
 	raw     bool // accesses go through pointers, or to views that the kernel works out
 }
 
-func (g *generator) nestKernel(raw, ragged bool) {
+func nestKernel(g *generator, raw, ragged bool) {
 	g.limit, g.tidy, g.Warps = 16384, true, pick(g, 0, 2, 4, 4, 4, 4, 8, 8, 16)
 	m, n, k := pick(g, 64, 64, 64, 128, 128, 16, 80), pick(g, 16, 32, 32, 64, 64, 128, 24, 48), pick(g, 16, 32, 32, 64, 64, 48)
 	kind, sum := pick(g, ir.F16, ir.F16, ir.F16, ir.BF16, ir.BF16, ir.F8E4M3, ir.I8, ir.F32), ir.F32

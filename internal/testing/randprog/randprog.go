@@ -56,7 +56,7 @@ func Generate(seed uint64) *Program {
 	p.Hinted = seed%5 < 2
 	g.grid()
 	if seed%4 == 3 {
-		g.nestKernel(seed%8 == 7, seed%20 == 15)
+		nestKernel(g, seed%8 == 7, seed%20 == 15)
 	} else {
 		g.kernel()
 	}

@@ -61,14 +61,18 @@ func platformOf(targets []string) (platform, error) {
 
 // codes is the variants of an export and their guards, as C. Those that come out the same are one.
 type codes struct {
+	kernel  string // its name
+	symbol  string // the suffix of every definition's name
+	compile func(u *compile.Unit, target string) (definitions, fields string, err error)
+
 	text  []byte
 	names map[string]string
 }
 
 // code compiles a unit, and returns its tilego_code.
-func (e *exporter) code(u *compile.Unit, target string) (*hostir.Value, error) {
+func (c *codes) code(u *compile.Unit, target string) (*hostir.Value, error) {
 	params := len(u.Func.Body.Params)
-	definitions, fields, err := e.platform.compile(u, target)
+	definitions, fields, err := c.compile(u, target)
 	if err != nil {
 		return nil, err
 	}
@@ -80,21 +84,18 @@ func (e *exporter) code(u *compile.Unit, target string) (*hostir.Value, error) {
 		fields += "NULL}"
 	}
 	text := fmt.Sprintf("%sstatic tilego_code %s = {\n    .kernel = %s, .target = %s, .params = %d,\n    %s};\n\n",
-		definitions, self, hostir.Quote(e.Kernel.Name()), hostir.Quote(target), params, fields)
-	return hostir.Literal(hostir.Code, "&"+e.define("code", text)), nil
+		definitions, self, hostir.Quote(c.kernel), hostir.Quote(target), params, fields)
+	return hostir.Literal(hostir.Code, "&"+c.define("code", text)), nil
 }
 
 // define adds some C to the export unless that has it, and returns the name for self in it.
-func (e *exporter) define(kind, text string) string {
-	name, known := e.codes.names[text]
+func (c *codes) define(kind, text string) string {
+	name, known := c.names[text]
 	if known {
 		return name
 	}
-	if e.codes.names == nil {
-		e.codes.names = map[string]string{}
-	}
-	name = fmt.Sprintf("tilego_%s%d_%s", kind, len(e.codes.names), e.symbol)
-	e.codes.names[text], e.codes.text = name, append(e.codes.text, strings.ReplaceAll(text, self, name)...)
+	name = fmt.Sprintf("tilego_%s%d_%s", kind, len(c.names), c.symbol)
+	c.names[text], c.text = name, append(c.text, strings.ReplaceAll(text, self, name)...)
 	return name
 }
 

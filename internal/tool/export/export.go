@@ -20,6 +20,7 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/tool/export/hostir"
 )
 
@@ -59,10 +60,11 @@ func Files(r Request) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.codes = codes{kernel: r.Kernel.Name(), symbol: e.symbol, compile: e.platform.compile, names: map[string]string{}}
 	if err := e.checkChoices(); err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Kernel.Name(), err)
 	}
-	packed, err := e.packedFunction()
+	packed, err := buildPacked(e)
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +106,32 @@ func inMemory(p front.Param) bool { return p.Class == front.Pointer || p.Class =
 func (e *exporter) isArgument(p front.Param) bool {
 	return p.Class != front.Const || len(choices(e.Bindings, constantOf(p.Name))) > 1
 }
+
+// argumentNames lists what the packed function takes.
+func (e *exporter) argumentNames() (names []string) {
+	for _, p := range e.params {
+		if e.isArgument(p) {
+			names = append(names, p.Name)
+		}
+	}
+	if e.Grid == nil {
+		names = append(names, gridNames[:]...)
+	}
+	return names
+}
+
+// withGrid returns the kernel's parameters, and those that give the grid.
+func (e *exporter) withGrid() []front.Param {
+	params := slices.Clone(e.params)
+	for _, name := range gridNames {
+		if e.Grid == nil {
+			params = append(params, front.Param{Name: name, Elem: front.Elem{Kind: ir.I64}})
+		}
+	}
+	return params
+}
+
+func (e *exporter) what(p front.Param) string { return e.Kernel.Name() + ": argument " + p.Name }
 
 func typeOf(name string) func(front.Binding) front.Elem {
 	return func(b front.Binding) front.Elem { return b.Types[name] }

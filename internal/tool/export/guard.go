@@ -44,14 +44,14 @@ func formulaOf(op *ir.Op) string {
 func hasFormula(op *ir.Op) bool { return formulaOf(op) != "" }
 
 // preconditions returns the tilego_guard of a guard's assertions, or nil if it has none.
-func (e *exporter) preconditions(guard *ir.Func) *hostir.Value {
+func (c *codes) preconditions(guard *ir.Func) *hostir.Value {
 	f := guard.Clone()
 	f.Body.Yields = nil
-	return e.guard(f)
+	return c.guard(f)
 }
 
 // proofs returns the tilego_guard of the claims that hold, or nil if they do in every launch.
-func (e *exporter) proofs(guard *ir.Func, holds []bool) *hostir.Value {
+func (c *codes) proofs(guard *ir.Func, holds []bool) *hostir.Value {
 	f := guard.Clone()
 	f.Body.Ops = slices.DeleteFunc(f.Body.Ops, func(op *ir.Op) bool { return op.Code == ir.OpAssert })
 	b := ir.Builder{Func: f, Block: f.Body}
@@ -61,11 +61,11 @@ func (e *exporter) proofs(guard *ir.Func, holds []bool) *hostir.Value {
 		}
 	}
 	f.Body.Yields = nil
-	return e.guard(f)
+	return c.guard(f)
 }
 
 // guard defines a C function that returns the message of the first assertion of f that fails.
-func (e *exporter) guard(f *ir.Func) *hostir.Value {
+func (c *codes) guard(f *ir.Func) *hostir.Value {
 	for op := range f.All() {
 		if op.Code == ir.OpAssert {
 			op.Args = op.Args[:1] // the message shows no values
@@ -99,7 +99,7 @@ func (e *exporter) guard(f *ir.Func) *hostir.Value {
 		}
 	}
 	text := fmt.Sprintf("static const char *%s(void **args) {\n  (void)args;\n%s  return NULL;\n}\n\n", self, &body)
-	return hostir.Literal(hostir.Guard, e.define("guard", text))
+	return hostir.Literal(hostir.Guard, c.define("guard", text))
 }
 
 func operandsOf(op *ir.Op) *strings.Replacer {

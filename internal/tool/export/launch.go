@@ -126,7 +126,7 @@ func (l *launcher) variant(target string, a assumption, spec compile.Spec) (need
 		return false, err
 	}
 	l.checkLimits(unit.Limits)
-	code, err := l.code(unit, target)
+	code, err := l.codes.code(unit, target)
 	if err != nil {
 		return false, err
 	}
@@ -137,12 +137,12 @@ func (l *launcher) variant(target string, a assumption, spec compile.Spec) (need
 	for _, param := range unit.Checked {
 		words = append(words, l.ends[param]...)
 	}
-	proofs := l.proofs(unit.Guard.Func, unit.Holds)
+	proofs := l.codes.proofs(unit.Guard.Func, unit.Holds)
 	if proofs != nil {
 		conditions = append(conditions, f.Call("passes", proofs, l.forGuards))
 	}
 	f.If(conditions, func() {
-		guard := l.preconditions(unit.Guard.Func)
+		guard := l.codes.preconditions(unit.Guard.Func)
 		if guard != nil {
 			f.Check(f.Call("check_guard", h.TextOf(l.Kernel.Name()), guard, l.forGuards))
 		}

@@ -19,31 +19,7 @@ type packedFunction struct {
 	tagged, tensors []*h.Value // by parameter, and then for the grid
 }
 
-// argumentNames lists what the packed function takes.
-func (e *exporter) argumentNames() (names []string) {
-	for _, p := range e.params {
-		if e.isArgument(p) {
-			names = append(names, p.Name)
-		}
-	}
-	if e.Grid == nil {
-		names = append(names, gridNames[:]...)
-	}
-	return names
-}
-
-// withGrid returns the kernel's parameters, and those that give the grid.
-func (e *exporter) withGrid() []front.Param {
-	params := slices.Clone(e.params)
-	for _, name := range gridNames {
-		if e.Grid == nil {
-			params = append(params, front.Param{Name: name, Elem: front.Elem{Kind: ir.I64}})
-		}
-	}
-	return params
-}
-
-func (e *exporter) packedFunction() (*h.Func, error) {
+func buildPacked(e *exporter) (*h.Func, error) {
 	f := &h.Func{Name: e.symbol + "_packed"}
 	p := &packedFunction{exporter: e, f: f, context: f.Param("context", h.Type{Kind: h.Context})}
 	args, count := packedParams(f)
@@ -97,7 +73,7 @@ func (p *packedFunction) chooseTypes(name string, typeParams []string, bindings 
 }
 
 func (p *packedFunction) callTyped(name string, bindings []front.Binding) error {
-	t, err := p.typedFunction(name, bindings)
+	t, err := buildTyped(p.exporter, name, bindings)
 	if err != nil {
 		return err
 	}

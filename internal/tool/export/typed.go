@@ -28,10 +28,8 @@ type typedFunction struct {
 	grid    [3]*h.Value
 }
 
-func (e *exporter) what(p front.Param) string { return e.Kernel.Name() + ": argument " + p.Name }
-
-// typedFunction takes bindings that differ only in their constants.
-func (e *exporter) typedFunction(name string, bindings []front.Binding) (*typedFunction, error) {
+// buildTyped takes bindings that differ only in their constants.
+func buildTyped(e *exporter, name string, bindings []front.Binding) (*typedFunction, error) {
 	t := &typedFunction{exporter: e, f: &h.Func{Name: name}, written: make([]bool, len(e.params))}
 	instances := make([]*instance, len(bindings))
 	for i, b := range bindings {

@@ -3,7 +3,6 @@ package cuda
 import (
 	"bytes"
 	"cmp"
-	"runtime"
 	"unsafe"
 )
 
@@ -50,33 +49,4 @@ func (d *Driver) Properties(ordinal int) (Properties, error) {
 func terminated(buffer []byte) string {
 	text, _, _ := bytes.Cut(buffer, []byte{0})
 	return string(text)
-}
-
-// Alloc returns the address of size bytes, at least one, on a 256-byte boundary. It allocates whole vectors of 16 bytes,
-// as which kernels read unaligned rows.
-func (c *Context) Alloc(size int64) (address uint64, err error) {
-	err = c.call(cuMemAlloc, uintptr(unsafe.Pointer(&address)), uintptr((size+15)&^15))
-	return address, err
-}
-
-// Free frees what Alloc gave. The driver first waits for the work of all streams.
-func (c *Context) Free(address uint64) error { return c.call(cuMemFree, uintptr(address)) }
-
-// Pin locks whole pages of the host's memory, and returns the address at which the device sees them.
-func (c *Context) Pin(pages []byte) (address uint64, err error) {
-	const deviceMap = 2
-	if err := c.call(cuMemHostRegister, uintptr(unsafe.Pointer(&pages[0])), uintptr(len(pages)), deviceMap); err != nil {
-		return 0, err
-	}
-	err = c.call(cuMemHostGetDevicePointer, uintptr(unsafe.Pointer(&address)), uintptr(unsafe.Pointer(&pages[0])), 0)
-	if err != nil {
-		return 0, cmp.Or(err, c.Unpin(pages))
-	}
-	return address, nil
-}
-
-// Unpin undoes Pin, and waits as Free does.
-func (c *Context) Unpin(pages []byte) error {
-	defer runtime.KeepAlive(pages)
-	return c.call(cuMemHostUnregister, uintptr(unsafe.Pointer(&pages[0])))
 }

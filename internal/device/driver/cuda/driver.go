@@ -23,7 +23,6 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
-
 	"github.com/tilego/tilego/internal/device/driver/dynlib"
 )
 
@@ -238,73 +237,4 @@ func (d *Driver) describe(f function, status Status) string {
 		return fmt.Sprint("error ", int32(status))
 	}
 	return dynlib.String(text)
-}
-
-// Context is the primary context of a device.
-type Context struct {
-	driver *Driver
-	device int32
-
-	push, pop [1]uintptr // ready-made arguments, which spare a launch their allocation
-	popped    uintptr
-}
-
-// Open retains a device's primary context.
-func (d *Driver) Open(ordinal int) (*Context, error) {
-	c := &Context{driver: d}
-	if err := d.call(cuDeviceGet, uintptr(unsafe.Pointer(&c.device)), uintptr(ordinal)); err != nil {
-		return nil, err
-	}
-	c.push[0], c.pop[0] = uintptr(c.device), uintptr(unsafe.Pointer(&c.popped)) // without contexts, the device stands for its own
-	return c, d.call(cuDevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&c.push[0])), uintptr(c.device))
-}
-
-// Close releases the context.
-func (c *Context) Close() error { return c.driver.call(cuDevicePrimaryCtxRelease, uintptr(c.device)) }
-
-// call calls a function with the context current.
-//
-//go:uintptrescapes
-func (c *Context) call(f function, args ...uintptr) error {
-	return c.driver.check(f, c.status(f, args))
-}
-
-func (c *Context) status(f function, args []uintptr) Status {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	status := c.driver.status(cuCtxPushCurrent, c.push[:])
-	if status != 0 {
-		return status
-	}
-	defer c.driver.status(cuCtxPopCurrent, c.pop[:])
-	if f == cuLaunchKernel {
-		return c.driver.status(f, args) // which no mode forbids
-	}
-	exchange := modeExchanges.Get().(*modeExchange)
-	defer modeExchanges.Put(exchange)
-	exchange.mode = relaxedCapture
-	c.driver.status(cuThreadExchangeStreamCaptureMode, exchange.args[:])
-	defer c.driver.status(cuThreadExchangeStreamCaptureMode, exchange.args[:])
-	return c.driver.status(f, args)
-}
-
-const relaxedCapture = 2 // a CUstreamCaptureMode
-
-// modeExchange is the argument of cuThreadExchangeStreamCaptureMode, which would otherwise be allocated at each call.
-type modeExchange struct {
-	mode int32
-	args [1]uintptr
-}
-
-var modeExchanges = sync.Pool{New: func() any {
-	e := &modeExchange{}
-	e.args[0] = uintptr(unsafe.Pointer(&e.mode))
-	return e
-}}
-
-// Synchronize waits for all streams. It spoils any other library's capture, so nothing may call it unasked.
-func (c *Context) Synchronize() error {
-	c.driver.capturing.RLock()
-	defer c.driver.capturing.RUnlock()
-	return c.call(cuCtxSynchronize)
 }

@@ -25,16 +25,6 @@ type Stream struct {
 	checkpoint uintptr // a CUevent, made on first use
 }
 
-// NewStream returns a stream that does not wait for the legacy default stream.
-func (c *Context) NewStream() (*Stream, error) {
-	const nonBlocking = 1
-	s := &Stream{context: c, implied: c.driver.names[cuLaunchKernel] == symbols[cuLaunchKernel]}
-	return s, c.call(cuStreamCreate, uintptr(unsafe.Pointer(&s.Handle)), nonBlocking)
-}
-
-// WrapStream describes a stream that someone else made.
-func (c *Context) WrapStream(handle uintptr) *Stream { return &Stream{context: c, Handle: handle} }
-
 // Destroy frees the stream once its work is done.
 func (s *Stream) Destroy() error {
 	return cmp.Or(s.Forget(), s.context.call(cuStreamDestroy, s.Handle))
@@ -182,33 +172,6 @@ func (e *Event) Destroy() error { return e.context.call(cuEventDestroy, e.handle
 type Graph struct {
 	context *Context
 	handle  uintptr
-}
-
-// Capture returns the work that record queues on the stream that it is given.
-func (c *Context) Capture(record func(*Stream) error) (g *Graph, err error) {
-	s, err := c.NewStream()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = cmp.Or(err, s.Destroy()) }()
-	c.driver.capturing.Lock()
-	defer c.driver.capturing.Unlock()
-
-	// Other threads may allocate meanwhile, and the capture may end on any thread.
-	if err := c.call(cuStreamBeginCapture, s.Handle, relaxedCapture); err != nil {
-		return nil, err
-	}
-	var template uintptr
-	err = record(s)
-	ended := c.call(cuStreamEndCapture, s.Handle, uintptr(unsafe.Pointer(&template)))
-	if ended != nil {
-		return nil, cmp.Or(err, ended)
-	}
-	g = &Graph{context: c}
-	if err == nil {
-		err = c.call(cuGraphInstantiate, uintptr(unsafe.Pointer(&g.handle)), template, 0)
-	}
-	return g, cmp.Or(err, c.call(cuGraphDestroy, template))
 }
 
 // Replay queues a graph.

@@ -43,11 +43,11 @@ func (c Card) Open() (*Device, error) {
 	}
 	d.readMemoryTypes()
 	var err error
-	d.Compute, err = d.newQueue(chosen, 0, families[chosen].timestampBits)
+	d.Compute, err = newQueue(d, chosen, 0, families[chosen].timestampBits)
 	if err == nil {
 		d.transfers = d.Compute
 		if queues > 1 {
-			d.transfers, err = d.newQueue(chosen, 1, 0)
+			d.transfers, err = newQueue(d, chosen, 1, 0)
 		}
 	}
 	if err != nil {

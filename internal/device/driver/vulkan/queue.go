@@ -57,7 +57,7 @@ type Queue struct {
 	}
 }
 
-func (d *Device) newQueue(family, index int, stampBits uint32) (q *Queue, err error) {
+func newQueue(d *Device, family, index int, stampBits uint32) (q *Queue, err error) {
 	q = &Queue{device: d, stampMask: 1<<stampBits - 1}
 	d.api.do("GetDeviceQueue", d.handle, uintptr(family), uintptr(index), uintptr(unsafe.Pointer(&q.handle)))
 	const timeline, resettable, oneTime = 1, 2, 1

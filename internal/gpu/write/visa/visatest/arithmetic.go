@@ -78,34 +78,6 @@ func fmaToOdd(x, y, z float64) float64 {
 	return sum
 }
 
-func (t *hardwareThread) raw(o *operand, channel int) uint64 {
-	switch {
-	case o.isImmediate:
-		return o.bits & ones(o.typ.bytes)
-	case o.offsets == nil:
-		return t.get(o.at, 4)
-	case o.extra != nil:
-		return t.get(int(t.get(o.offsets[channel], 4))+o.extra[channel], o.typ.bytes)
-	}
-	return t.get(o.offsets[channel], o.typ.bytes)
-}
-
-func (t *hardwareThread) integer(o *operand, channel int) int64 {
-	n := int64(t.raw(o, channel))
-	if spare := 64 - 8*o.typ.bytes; o.typ.signed {
-		n = n << spare >> spare
-	}
-	return pick((o.absolute && n < 0) != o.negated, -n, n)
-}
-
-func (t *hardwareThread) float(o *operand, channel int) float64 {
-	x := decode(o.typ, t.raw(o, channel))
-	if o.absolute {
-		x = math.Abs(x)
-	}
-	return pick(o.negated, -x, x)
-}
-
 func decode(t elementType, bits uint64) float64 {
 	switch t.bytes {
 	case 4:
@@ -141,17 +113,17 @@ func encode(t elementType, x float64) uint64 {
 // channelOp computes one channel of an instruction.
 type channelOp func(t *hardwareThread, channel int) uint64
 
-// arithmetic reads all channels before it writes any.
-func (k *Kernel) arithmetic(in *instruction) func(*hardwareThread) {
-	to, compute := &in.operands[0], k.channelOp(in)
-	high := (in.size*4 + k.register - 1) &^ (k.register - 1) // where the upper halves of madw go
-	require(in.name != "madw" || to.offsets[0]%k.register == 0 && to.offsets[in.size-1]+high+4 <= to.end, "the result does not fit")
+// compileArithmetic reads all channels before it writes any.
+func compileArithmetic(in *instruction, register int) func(*hardwareThread) {
+	to, compute := &in.operands[0], channelOpOf(in)
+	high := (in.size*4 + register - 1) &^ (register - 1) // where the upper halves of madw go
+	require(in.name != "madw" || to.offsets[0]%register == 0 && to.offsets[in.size-1]+high+4 <= to.end, "the result does not fit")
 	require(to.extra == nil, "an indirect result is not interpreted")
 	floats := slices.ContainsFunc(in.operands, func(o operand) bool { return o.typ.float })
 	isWide, isSelect := in.name == "madw", in.name == "sel"
 	return func(t *hardwareThread) {
 		const nearestWithSubnormals = 0x4c0
-		require(!floats || t.get(k.register, 4) == nearestWithSubnormals, "that floating-point mode is not interpreted")
+		require(!floats || t.get(register, 4) == nearestWithSubnormals, "that floating-point mode is not interpreted")
 		on := t.running(in)
 		if !isSelect {
 			on &= t.guard(in)
@@ -177,26 +149,26 @@ func (k *Kernel) arithmetic(in *instruction) func(*hardwareThread) {
 	}
 }
 
-// addWithCarry is two instructions, of which the first must leave the sources alone.
-func (k *Kernel) addWithCarry(in *instruction) func(*hardwareThread) {
+// compileAddWithCarry is two instructions, of which the first must leave the sources alone.
+func compileAddWithCarry(in *instruction, register int) func(*hardwareThread) {
 	sum, carry := *in, *in
 	sum.name, sum.operands, carry.operands = "add", slices.Delete(slices.Clone(in.operands), 1, 2), in.operands[1:]
 	require(in.operands[1].at != in.operands[2].at && in.operands[1].at != in.operands[3].at, "is not interpreted")
-	first, second := k.arithmetic(&carry), k.arithmetic(&sum)
+	first, second := compileArithmetic(&carry, register), compileArithmetic(&sum, register)
 	return func(t *hardwareThread) {
 		first(t)
 		second(t)
 	}
 }
 
-func (k *Kernel) channelOp(in *instruction) channelOp {
+func channelOpOf(in *instruction) channelOp {
 	to, sources := in.operands[0].typ, in.operands[1:]
 	x, y, z := &sources[0], &sources[min(1, len(sources)-1)], &sources[len(sources)-1]
 	switch {
 	case in.name == "cmp":
 		return comparison(in.suffixes[0], x, y)
 	case in.name == "sel":
-		first, second := k.channelOp(moveOf(in, *x)), k.channelOp(moveOf(in, *y))
+		first, second := channelOpOf(moveOf(in, *x)), channelOpOf(moveOf(in, *y))
 		return func(t *hardwareThread, i int) uint64 { return pick(t.guard(in)>>i&1 != 0, first, second)(t, i) }
 	case in.name == "addr_add":
 		return func(t *hardwareThread, i int) uint64 {
@@ -286,19 +258,19 @@ func floatOp(in *instruction, to elementType, x, y, z *operand) channelOp {
 	}
 }
 
-// systolic is dpas: the result is the sums plus A·B, with A in the last operand.
-func (k *Kernel) systolic(in *instruction) func(*hardwareThread) {
+// compileSystolic is dpas: the result is the sums plus A·B, with A in the last operand.
+func compileSystolic(in *instruction, register, lanes int) func(*hardwareThread) {
 	precision, depth, rows := in.suffixes[0], integer(in.suffixes[2]), integer(in.suffixes[3])
 	element, ok := map[string]elementType{"hf": typeNamed("hf"), "bf": typeNamed("bf"), "tf32": typeNamed("f"), "s8": typeNamed("b")}[precision]
-	require(ok && precision == in.suffixes[1] && 4*in.size == k.register, "is not interpreted")
+	require(ok && precision == in.suffixes[1] && 4*in.size == register, "is not interpreted")
 	to, sums, b, a := in.operands[0], in.operands[1], in.operands[2], in.operands[3]
-	for i, bytes := range []int{rows * k.register, rows * k.register, depth * k.register, 4 * rows * depth} {
+	for i, bytes := range []int{rows * register, rows * register, depth * register, 4 * rows * depth} {
 		o := in.operands[i]
-		require(o.isNull || o.at%pick(i == 3, 32, k.register) == 0 && o.at+bytes <= o.end, "operand %d is short or misaligned", i)
+		require(o.isNull || o.at%pick(i == 3, 32, register) == 0 && o.at+bytes <= o.end, "operand %d is short or misaligned", i)
 	}
 	perWord := 4 / element.bytes
 	return func(t *hardwareThread) {
-		require(t.mask == 1<<k.lanes-1, "only lanes %#x reach it", t.mask)
+		require(t.mask == 1<<lanes-1, "only lanes %#x reach it", t.mask)
 		read := func(at int) float64 {
 			if bits := t.get(at, element.bytes); element.float {
 				return decode(element, pick(precision == "tf32", bits&^0x1FFF, bits))
@@ -312,7 +284,7 @@ func (k *Kernel) systolic(in *instruction) func(*hardwareThread) {
 				left[r][j] = read(a.at + 4*r*depth + j*element.bytes)
 			}
 			for c := range in.size {
-				right[c][j] = read(b.at + j/perWord*k.register + 4*c + j%perWord*element.bytes)
+				right[c][j] = read(b.at + j/perWord*register + 4*c + j%perWord*element.bytes)
 			}
 		}
 		for i := range rows * in.size {

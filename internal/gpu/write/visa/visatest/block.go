@@ -7,9 +7,9 @@ import (
 
 var blockPattern = regexp.MustCompile(`^(\w+):d(\d+)\.(?:1x)?(\d+)x(\d+)(nn|nt|tn)$`)
 
-// block is a 2-D load or store. The limits on its array, and the zeros outside that, are from the specification of
+// compileBlock is a 2-D load or store. The limits on its array, and the zeros outside that, are from the specification of
 // the OpenCL extension cl_intel_subgroup_2d_block_io.
-func (k *Kernel) block(in *instruction) func(*hardwareThread) {
+func compileBlock(k *Kernel, in *instruction) func(*hardwareThread) {
 	stores := in.name == "lsc_store_block2d"
 	d := blockPattern.FindStringSubmatch(in.fields[pick(stores, 1, 0)])
 	var array []operand

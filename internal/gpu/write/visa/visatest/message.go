@@ -37,33 +37,27 @@ type scattered struct {
 	elementPitch            int
 }
 
-func (k *Kernel) message(in *instruction) func(*hardwareThread) {
+func compileMessage(k *Kernel, in *instruction) func(*hardwareThread) {
 	require(len(in.fields) >= 2 && len(in.suffixes) > 0, "is not interpreted")
 	update, isAtomic := strings.CutPrefix(in.name, "lsc_atomic_")
 	switch {
 	case strings.HasSuffix(in.name, "_block2d"):
-		return k.block(in)
+		return compileBlock(k, in)
 	case isAtomic:
-		return k.atomic(in, update)
+		return compileAtomic(k, in, update)
 	case in.name == "lsc_store":
-		m := k.scattered(in, in.fields[1], in.fields[0])
+		m := parseScattered(k, in, in.fields[1], in.fields[0])
 		return m.each(in, func(t *hardwareThread, cell []byte, at int) { copy(cell, t.bytes[at:]) })
 	}
 	require(in.name == "lsc_load" || in.name == "lsc_load_quad", "is not interpreted")
-	m := k.scattered(in, in.fields[0], in.fields[1])
+	m := parseScattered(k, in, in.fields[0], in.fields[1])
 	return m.each(in, func(t *hardwareThread, cell []byte, at int) {
 		clear(t.bytes[at:][:m.slot])
 		copy(t.bytes[at:], cell)
 	})
 }
 
-func (k *Kernel) payload(name string, bytes int) operand {
-	o := k.operand(name, 0)
-	require(o.isNull || o.at%k.register == 0 && o.at+bytes <= o.end, "%s is short or misaligned", name)
-	return o
-}
-
-func (k *Kernel) scattered(in *instruction, data, address string) *scattered {
+func parseScattered(k *Kernel, in *instruction, data, address string) *scattered {
 	d, a := dataPattern.FindStringSubmatch(data), addressPattern.FindStringSubmatch(address)
 	require(d != nil && a != nil, "is not interpreted")
 	m := &scattered{isShared: in.suffixes[0] == "slm", addressBytes: integer(a[3]) / 8, displaced: integer(a[2]), bytes: integer(d[2]) / 8}
@@ -94,20 +88,8 @@ func (m *scattered) each(in *instruction, access func(t *hardwareThread, cell []
 	}
 }
 
-func (t *hardwareThread) cell(isShared bool, address uint64, bytes int) (cell []byte) {
-	if !isShared {
-		cell = t.Memory.Bytes(address, bytes)
-	} else if address+uint64(bytes) <= uint64(len(t.shared)) {
-		cell = t.shared[address:][:bytes]
-	}
-	if cell == nil || address%uint64(bytes) != 0 {
-		fail("%d bytes at %#x are misaligned or out of bounds", bytes, address)
-	}
-	return cell
-}
-
-func (k *Kernel) atomic(in *instruction, update string) func(*hardwareThread) {
-	m, f := k.scattered(in, in.fields[0], in.fields[1]), atomics[update]
+func compileAtomic(k *Kernel, in *instruction, update string) func(*hardwareThread) {
+	m, f := parseScattered(k, in, in.fields[0], in.fields[1]), atomics[update]
 	if float := typeNamed(pick(m.bytes == 4, "f", "df")); update == "fadd" {
 		f = func(old, x, _ int64) int64 {
 			return int64(encode(float, decode(float, uint64(old))+decode(float, uint64(x))))

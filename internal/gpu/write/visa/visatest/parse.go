@@ -205,6 +205,12 @@ func (k *Kernel) operand(text string, size int) operand {
 	return o
 }
 
+func (k *Kernel) payload(name string, bytes int) operand {
+	o := k.operand(name, 0)
+	require(o.isNull || o.at%k.register == 0 && o.at+bytes <= o.end, "%s is short or misaligned", name)
+	return o
+}
+
 // failure is what a mistake in a kernel panics with.
 type failure string
 

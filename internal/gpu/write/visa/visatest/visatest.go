@@ -8,7 +8,6 @@ package visatest
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,24 +41,6 @@ type Launch struct {
 	Memory      memory.Map
 
 	Skew int // ULPs to add to reciprocals and reciprocal roots, which hardware does not round correctly
-}
-
-// hardwareThread is the state of one.
-type hardwareThread struct {
-	*Launch
-	bytes, shared []byte
-
-	next    int
-	mask    uint32 // the lanes that run
-	parked  []parking
-	waiting bool // at a barrier
-	done    bool
-}
-
-// parking is lanes that run again from an instruction on.
-type parking struct {
-	at    int
-	lanes uint32
 }
 
 const junk = 0xA5
@@ -149,25 +130,6 @@ func (k *Kernel) turn(t *hardwareThread) (err error) {
 	return nil
 }
 
-func (t *hardwareThread) rejoin() {
-	if t.mask == 0 {
-		t.next = slices.MinFunc(t.parked, func(a, b parking) int { return a.at - b.at }).at
-	}
-	t.parked = slices.DeleteFunc(t.parked, func(p parking) bool {
-		if p.at == t.next {
-			t.mask |= p.lanes
-		}
-		return p.at == t.next
-	})
-}
-
-func (t *hardwareThread) park(at int, lanes uint32) {
-	t.mask &^= lanes
-	if lanes != 0 {
-		t.parked = append(t.parked, parking{at, lanes})
-	}
-}
-
 func (k *Kernel) compile(in *instruction) func(*hardwareThread) {
 	switch in.name {
 	case "goto":
@@ -187,14 +149,14 @@ func (k *Kernel) compile(in *instruction) func(*hardwareThread) {
 	case "lsc_fence":
 		return func(*hardwareThread) {}
 	case "addc":
-		return k.addWithCarry(in)
+		return compileAddWithCarry(in, k.register)
 	case "dpas":
-		return k.systolic(in)
+		return compileSystolic(in, k.register, k.lanes)
 	}
 	if len(in.operands) == 0 {
-		return k.message(in)
+		return compileMessage(k, in)
 	}
-	return k.arithmetic(in)
+	return compileArithmetic(in, k.register)
 }
 
 func (k *Kernel) jump(in *instruction) func(*hardwareThread) {
@@ -213,36 +175,6 @@ func (k *Kernel) jump(in *instruction) func(*hardwareThread) {
 			t.next = to
 		}
 	}
-}
-
-// guard returns a bit for each channel of in whose predicate holds.
-func (t *hardwareThread) guard(in *instruction) uint32 {
-	if in.guard == nil {
-		return 1<<32 - 1
-	}
-	bits := uint32(t.get(in.guard.at, 4)) >> in.first
-	if in.guard.negated {
-		return ^bits
-	}
-	return bits
-}
-
-// running returns a bit for each channel of in that control flow has left on.
-func (t *hardwareThread) running(in *instruction) uint32 {
-	all := uint32(uint64(1)<<in.size - 1)
-	if in.noMask {
-		return all
-	}
-	return t.mask >> in.first & all
-}
-
-// get and put rely on there being 8 spare bytes after the last variable.
-func (t *hardwareThread) get(at, size int) uint64 {
-	return binary.LittleEndian.Uint64(t.bytes[at:]) & ones(size)
-}
-
-func (t *hardwareThread) put(at, size int, bits uint64) {
-	binary.LittleEndian.PutUint64(t.bytes[at:], binary.LittleEndian.Uint64(t.bytes[at:])&^ones(size)|bits&ones(size))
 }
 
 func ones(bytes int) uint64 { return 1<<(8*bytes) - 1 }
