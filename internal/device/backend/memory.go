@@ -15,12 +15,17 @@ const (
 	mapFrom    = 1 << 20   // bytes, from which a block is mapped apart from Go's heap, which never returns addresses
 	headroom   = 192 << 20 // is left for Go, whose heap grows by arenas of 64 MiB and maps twice that to align one
 	probeEvery = 16 << 20  // bytes of small blocks
+
+	// Mappings start on huge pages, so the same element of each would fall in one set of the caches and one bank of memory.
+	// Each therefore skips another number of bytes.
+	colours, colourBytes = 16, 8 << 10
 )
 
 var (
 	hostBytes  atomic.Int64 // in blocks that have not been freed
 	hostLimit  = sync.OnceValue(memoryLimit)
 	sinceProbe atomic.Int64
+	mappings   atomic.Int64
 )
 
 // HostAlloc returns zeros in the host's memory, which start on a 256-byte boundary.
@@ -32,13 +37,14 @@ func HostAlloc(size int64) (Block, error) {
 	if !systemHas(size+headroom) || !reserve(size) {
 		return Block{}, ErrOutOfMemory
 	}
-	data, err := mapPages(size)
+	skip := mappings.Add(1) % colours * colourBytes
+	data, err := mapPages(skip + size)
 	if err != nil {
 		hostBytes.Add(-size)
 		return Block{}, ErrOutOfMemory
 	}
 	preferHugePages(data)
-	block := HostBlock(data)
+	block := HostBlock(data[skip:])
 	block.Free = func() error {
 		hostBytes.Add(-size)
 		return unmapPages(data)
