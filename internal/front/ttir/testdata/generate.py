@@ -108,7 +108,8 @@ def generic(path: Path) -> str:
     unfinished = builder.get_or_insert_function(module, "unfinished", builder.get_function_ty([], []), "private", False)
     module.push_back(unfinished)
     unfinished.add_entry_block()
-    return re.sub(r' *"tt.func"[^\n]*"unfinished".*?\}\)[^\n]*\n', "", module.str(), flags=re.DOTALL)
+    text = module.str().replace(str(path), path.name)
+    return re.sub(r' *"tt.func"[^\n]*"unfinished".*?\}\)[^\n]*\n', "", text, flags=re.DOTALL)
 
 
 def write(kernel: Any, signature: str) -> None:
