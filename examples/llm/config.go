@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 )
 
@@ -24,17 +22,19 @@ type config struct {
 	Context    int     `json:"max_position_embeddings"`
 	Epsilon    float64 `json:"rms_norm_eps"`
 	Tied       bool    `json:"tie_word_embeddings"`
-	Begin      int32   `json:"bos_token_id"`
-	End        ids     `json:"eos_token_id"`
-
-	AttentionBias bool `json:"attention_bias"`
-	MLPBias       bool `json:"mlp_bias"`
-	Quantization  any  `json:"quantization_config"`
 
 	// Version 5 of transformers writes the first of these, and older ones the others.
 	Rope    rope    `json:"rope_parameters"`
 	Scaling rope    `json:"rope_scaling"`
 	Theta   float64 `json:"rope_theta"`
+	Trained float64 `json:"original_max_position_embeddings"`
+}
+
+// unsupportedConfig has the fields that transformers, or the code that came with a model, would act on.
+var unsupportedConfig = neutral{
+	"architectures": `["LlamaForCausalLM"]`, "auto_map": "null", "transformers_weights": "null", "quantization_config": "null",
+	"attention_bias": "false", "mlp_bias": "false", "is_causal": "true", "per_layer_config": "null", "layer_types": "null",
+	"sliding_window": "null", "attention_chunk_size": "null", "partial_rotary_factor": "1", "rope_interleaved": "false",
 }
 
 // rope describes the rotary position embedding.
@@ -48,47 +48,32 @@ type rope struct {
 	Trained float64 `json:"original_max_position_embeddings"`
 }
 
-// ids is a number or a list of them.
-type ids []int32
-
-func (l *ids) UnmarshalJSON(text []byte) error {
-	if text[0] != '[' && text[0] != 'n' {
-		text = fmt.Appendf(nil, "[%s]", text)
+func (r *rope) UnmarshalJSON(text []byte) error {
+	type plain rope
+	err := json.Unmarshal(text, (*plain)(r))
+	if kind := cmp.Or(r.Type, r.OldType, "default"); err == nil && kind != "default" && kind != "llama3" {
+		return fmt.Errorf("rope_type is %q, and only \"default\" and \"llama3\" are supported", kind)
 	}
-	return json.Unmarshal(text, (*[]int32)(l))
-}
-
-func readJSON(path string, into any) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return fmt.Errorf("%w; a model's folder has config.json, tokenizer.json and safetensors files", err)
-	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), into); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	known := "rope_type type rope_theta factor low_freq_factor high_freq_factor original_max_position_embeddings"
+	return within("the rotary embedding", decodeOnly(text, (*plain)(r), known, neutral{"partial_rotary_factor": "1"}))
 }
 
 func readConfig(folder string) (config, error) {
 	c, path := config{Activation: "silu", Epsilon: 1e-6, Theta: 10000, Context: 2048}, filepath.Join(folder, "config.json")
-	if err := readJSON(path, &c); err != nil {
+	var all fields
+	if err := readJSON(path, &c, &all); err != nil {
 		return c, err
 	}
 	c.Groups, c.HeadSize = cmp.Or(c.Groups, c.Heads), cmp.Or(c.HeadSize, c.Width/max(c.Heads, 1))
-	c.Rope = cmp.Or(c.Rope, c.Scaling)
+	c.Rope = cmp.Or(c.Scaling, c.Rope) // as in transformers, whole and not field by field
 	c.Rope.Type, c.Rope.Theta = cmp.Or(c.Rope.Type, c.Rope.OldType, "default"), cmp.Or(c.Rope.Theta, c.Theta)
+	c.Rope.Trained = cmp.Or(c.Trained, c.Rope.Trained, float64(c.Context))
 
 	switch {
 	case c.Type != "llama":
 		return c, fmt.Errorf("%s: model_type is %q, and only \"llama\" is supported", path, c.Type)
 	case c.Activation != "silu":
 		return c, fmt.Errorf("%s: hidden_act is %q, and only \"silu\" is supported", path, c.Activation)
-	case c.AttentionBias || c.MLPBias:
-		return c, fmt.Errorf("%s: attention_bias and mlp_bias are not supported", path)
-	case c.Quantization != nil:
-		return c, fmt.Errorf("%s: quantised models are not supported", path)
-	case c.Rope.Type != "default" && c.Rope.Type != "llama3":
-		return c, fmt.Errorf("%s: rope_type is %q, and only \"default\" and \"llama3\" are supported", path, c.Rope.Type)
 	case c.Rope.Theta <= 0 || c.Rope.Type == "llama3" && (min(c.Rope.Factor, c.Rope.Low, c.Rope.Trained) <= 0 || c.Rope.High <= c.Rope.Low):
 		return c, fmt.Errorf("%s: a parameter of the rotary embedding is missing or out of range", path)
 	case c.Epsilon < 0 || c.Epsilon > math.MaxFloat32:
@@ -96,7 +81,7 @@ func readConfig(folder string) (config, error) {
 	case min(c.Width, c.Inner, c.Layers, c.Heads, c.Groups, c.HeadSize, c.Vocabulary) < 1 || c.Heads%c.Groups != 0 || c.HeadSize%2 != 0:
 		return c, fmt.Errorf("%s: a size is missing, or the sizes do not fit each other", path)
 	}
-	return c, nil
+	return c, within(path, all.refuse(unsupportedConfig))
 }
 
 // frequencies returns the angle by which each pair of a head's elements turns from one token to the next.

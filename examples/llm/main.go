@@ -20,8 +20,9 @@ import (
 
 type options struct {
 	folder, device, prompt string
-	count                  int
+	count                  int // or 0, for what the model's folder says
 	chat, endless          bool
+	temperatureGiven       bool
 	sampling
 }
 
@@ -29,15 +30,18 @@ func main() {
 	var o options
 	flag.StringVar(&o.folder, "model", "", "the `folder` with config.json, tokenizer.json and the safetensors files")
 	flag.StringVar(&o.device, "device", "", "the `device` (default: the best GPU, else cpu)")
-	flag.IntVar(&o.count, "n", 256, "the most tokens to generate")
+	flag.IntVar(&o.count, "n", 0, "the most tokens to generate (default: what generation_config.json says, or 256)")
 	flag.BoolVar(&o.chat, "chat", false, "put the prompt to an instruction-tuned model as a question")
 	flag.BoolVar(&o.endless, "endless", false, "go on after the model ends its text")
 	flag.Float64Var(&o.temperature, "temperature", 0, "sample at this temperature; 0 always takes the likeliest token")
 	flag.Float64Var(&o.minP, "min-p", 0.05, "sample only tokens this likely, relative to the likeliest")
 	flag.Uint64Var(&o.seed, "seed", 1, "the seed for sampling")
 	flag.Parse()
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	o.temperatureGiven = given["temperature"]
 	o.prompt = strings.Join(flag.Args(), " ")
-	if o.folder == "" || o.prompt == "" || o.count < 1 || !(o.temperature >= 0 && o.minP >= 0 && o.minP <= 1) {
+	if o.folder == "" || o.prompt == "" || given["n"] && o.count < 1 || !(o.temperature >= 0 && o.minP >= 0 && o.minP <= 1) {
 		fmt.Fprintln(os.Stderr, "usage: llm -model FOLDER [flags] PROMPT\n-n is at least 1, -temperature at least 0, and -min-p from 0 to 1")
 		flag.PrintDefaults()
 		os.Exit(2)
@@ -58,15 +62,23 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	words, err := readTokenizer(o.folder, c)
-	if err == nil && o.chat {
-		o.prompt, err = words.chat(o.prompt)
-	}
+	g, err := readGeneration(o.folder)
 	if err != nil {
 		return err
 	}
-	prompt, err := words.encode(o.prompt)
+	words, err := readTokenizer(o.folder)
 	if err != nil {
+		return err
+	}
+	encode := words.encode
+	if o.chat {
+		encode = words.encodeChat
+	}
+	prompt, err := encode(o.prompt)
+	if err != nil {
+		return err
+	}
+	if err := g.complete(&o, len(prompt)); err != nil {
 		return err
 	}
 	dev, err := tilego.Open(o.device)
@@ -88,7 +100,7 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	var times []time.Time
 	for token := range t.generate(ctx) {
 		times = append(times, time.Now())
-		if !o.endless && slices.Contains(c.End, token) {
+		if !o.endless && slices.Contains(g.End, token) {
 			break
 		}
 		if _, err := io.WriteString(out, words.decode(token)); err != nil {

@@ -67,7 +67,7 @@ func agrees(t *testing.T, m *model, want reference) {
 }
 
 func tokenises(t *testing.T, folder string, want reference) {
-	words, err := readTokenizer(folder, config{})
+	words, err := readTokenizer(folder)
 	check(t, err)
 	for text, tokens := range want.Texts {
 		back := ""
@@ -158,14 +158,14 @@ func TestOddTokenizers(t *testing.T) {
 	var want []int32
 	for _, test := range []struct{ old, new string }{
 		{"", ""},
-		{`"added_tokens":`, `"added_tokens":[],"other":`},
-		{`"added_tokens":`, `"added_tokens":[{"id":0,"content":""}],"other":`},
+		{`"added_tokens":`, `"added_tokens":[],"version":`},
+		{`"added_tokens":`, `"added_tokens":[{"id":0,"content":""}],"version":`},
 		{`"content":"<|endoftext|>"`, `"content":""`},
 		{`"Z":60,`, ``},
 	} {
 		folder := seeded(t, "tiny", "BF16")
 		replace(t, filepath.Join(folder, "tokenizer.json"), test.old, test.new)
-		words, err := readTokenizer(folder, config{})
+		words, err := readTokenizer(folder)
 		check(t, err)
 		got, err := words.encode("Hello there")
 		check(t, err)
@@ -193,7 +193,7 @@ func TestBadFolders(t *testing.T) {
 		{"config.json", `"intermediate_size": 100`, `"intermediate_size": 99`, "has shape [100 40], but config.json implies [99 40]"},
 		{"config.json", `embeddings": 128`, `embeddings": 5`, "do not fit the model's context of 5"},
 		{"tokenizer.json", `"BPE"`, `"Unigram"`, "only byte-level BPE"},
-		{"tokenizer.json", `"vocab":`, `"vocab":{},"other":`, "the vocabulary is empty"},
+		{"tokenizer.json", `"vocab":`, `"vocab":{},"unk_token":`, "the vocabulary is empty"},
 		{"tokenizer.json", `"H":42,`, ``, `no token for the prompt's byte 0x48, at "Hello"`},
 		{"model.safetensors", `{`, `version https://git-lfs`, "the safetensors header is damaged"},
 		{"model.safetensors", "\x80?", ``, "cut short"},

@@ -1,160 +1,187 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/pkoukk/tiktoken-go"
 )
 
-// tokenizer is the byte-level BPE of a tokenizer.json, on tiktoken's encoder.
+// tokenizer does what Hugging Face's tokenizers does with a tokenizer.json of byte-level BPE.
+// A text is cut at added tokens, the rest into words, and each word into tokens.
 type tokenizer struct {
-	encoder *tiktoken.Tiktoken
-	special map[string]int
-	prefix  []int32 // begins every text
+	early, late    []addedToken // late ones are looked for in what the early ones leave
+	splitter       splitter
+	model          *bpe
+	prefix, suffix []int32 // stand around every text
+	spelling       map[int32]string
+	template       chatTemplate
 }
 
-// splitter is a pre-tokenizer: it says where a token cannot go on.
-type splitter struct {
-	Type          string
-	Pretokenizers []splitter
-	Pattern       struct{ Regex string }
-	Behavior      string
-	UseRegex      bool `json:"use_regex"`
-	PrefixSpace   bool `json:"add_prefix_space"`
-	EachDigit     bool `json:"individual_digits"`
-}
-
-// pattern returns the regular expression that matches the pieces, or nothing if there is none.
-func (s splitter) pattern() string {
-	const words = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?[^\s\p{L}\p{N}]+|`
-	steps := s.Pretokenizers
-	if s.Type != "Sequence" {
-		steps = []splitter{s}
-	}
-	if len(steps) == 0 || len(steps) > 2 {
-		return ""
-	}
-	switch first, last := steps[0], steps[len(steps)-1]; {
-	case last.Type != "ByteLevel" || last.PrefixSpace:
-	case len(steps) == 1 && last.UseRegex:
-		return words + ` ?\p{N}+|\s+(?!\S)|\s+`
-	case first.Type == "Digits" && first.EachDigit && last.UseRegex:
-		return words + `\p{N}|\s+(?![^\s\p{N}])|\s+`
-	case first.Type == "Split" && first.Behavior == "Isolated" && !last.UseRegex:
-		return first.Pattern.Regex
-	}
-	return ""
-}
-
-func readTokenizer(folder string, c config) (*tokenizer, error) {
-	var file struct {
-		Added []struct {
-			ID      int
-			Content string
-		} `json:"added_tokens"`
-		Normalizer any
-		Splitter   splitter        `json:"pre_tokenizer"`
-		Post       json.RawMessage `json:"post_processor"`
-		Model      struct {
-			Type  string
-			Vocab map[string]int
-		}
-	}
-	path := filepath.Join(folder, "tokenizer.json")
-	if err := readJSON(path, &file); err != nil {
+func readTokenizer(folder string) (*tokenizer, error) {
+	var text json.RawMessage
+	path, t := filepath.Join(folder, "tokenizer.json"), &tokenizer{spelling: map[int32]string{}}
+	if err := readJSON(path, &text); err != nil {
 		return nil, err
 	}
-	pattern := file.Splitter.pattern()
-	if file.Model.Type != "BPE" || file.Normalizer != nil || pattern == "" {
-		return nil, fmt.Errorf("%s: only byte-level BPE is supported, as in SmolLM2 and Llama 3", path)
+	if err := t.parse(text); err != nil {
+		return nil, within(path, err)
 	}
-	t, ranks := &tokenizer{special: map[string]int{}}, map[string]int{}
-	for _, added := range file.Added {
-		if added.Content != "" { // tiktoken would find it everywhere, and never move on
-			t.special[added.Content] = added.ID
-		}
-		delete(file.Model.Vocab, added.Content)
+	return t, t.readSettings(folder)
+}
+
+func (t *tokenizer) parse(text json.RawMessage) error {
+	var file struct {
+		Added    []addedToken    `json:"added_tokens"`
+		Splitter json.RawMessage `json:"pre_tokenizer"`
+		Post     json.RawMessage `json:"post_processor"`
+		Model    json.RawMessage
+		Decoder  struct{ Type string }
 	}
-	if len(file.Model.Vocab) == 0 {
-		return nil, fmt.Errorf("%s: the vocabulary is empty", path)
-	}
-	byteOf := byteAlphabet()
-	for token, id := range file.Model.Vocab {
-		var raw []byte
-		for _, letter := range token {
-			raw = append(raw, byteOf[letter])
-		}
-		ranks[string(raw)] = id
-	}
-	if bytes.Contains(file.Post, []byte(`"SpecialToken"`)) {
-		t.prefix = []int32{c.Begin}
-	}
-	core, err := tiktoken.NewCoreBPE(ranks, t.special, pattern)
+	known := "version added_tokens pre_tokenizer post_processor model decoder"
+	err := decodeOnly(text, &file, known, neutral{"normalizer": "null", "truncation": "null", "padding": "null"})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return err
 	}
-	specials := map[string]any{}
-	for token := range t.special {
-		specials[token] = true
+	if file.Model == nil || file.Splitter == nil {
+		return errors.New("model or pre_tokenizer is missing")
 	}
-	t.encoder = tiktoken.NewTiktoken(core, nil, specials)
-	return t, nil
-}
-
-// byteAlphabet gives the byte that each letter of the vocabulary stands for: itself if that is visible in Latin-1.
-func byteAlphabet() map[rune]byte {
-	byteOf, spare := map[rune]byte{}, rune(256)
-	for b := range rune(256) {
-		if '!' <= b && b <= '~' || '¡' <= b && b != '\u00ad' {
-			byteOf[b] = byte(b)
-		} else {
-			byteOf[spare] = byte(b)
-			spare++
+	t.model, err = readBPE(file.Model)
+	if err != nil {
+		return within("model", err)
+	}
+	if err := t.splitter.add(file.Splitter); err != nil {
+		return within("pre_tokenizer", err)
+	}
+	if !t.splitter.byteLevel || file.Decoder.Type != "ByteLevel" {
+		return errors.New("pre_tokenizer and decoder must be ByteLevel, as only byte-level BPE is supported")
+	}
+	if err := t.addPostProcessor(file.Post); err != nil {
+		return within("post_processor", err)
+	}
+	for token, id := range t.model.Vocab {
+		if _, taken := t.spelling[id]; taken || id < 0 {
+			return fmt.Errorf("the vocabulary has the id %d, which is negative or repeated", id)
 		}
+		t.spelling[id] = token
 	}
-	return byteOf
+	return within("added_tokens", t.addTokens(file.Added))
 }
 
-func (t *tokenizer) encode(text string) ([]int32, error) {
-	text = strings.ToValidUTF8(text, "\uFFFD")
-	var found []int
-	if len(t.special) == 0 { // Encode would never return
-		found = t.encoder.EncodeOrdinary(text)
-	} else {
-		found = t.encoder.Encode(text, []string{"all"}, nil)
-	}
-	// tiktoken gives token 0 for a byte that the vocabulary lacks, so check that the tokens spell the text.
-	tokens := append([]int32(nil), t.prefix...)
-	for _, id := range found {
-		rest, ok := strings.CutPrefix(text, t.decode(int32(id)))
+// addTokens checks each token's id, because tokenizers would not read it, but count on from the vocabulary.
+func (t *tokenizer) addTokens(tokens []addedToken) error {
+	next := int32(len(t.model.Vocab))
+	for _, token := range tokens {
+		if token.Content == "" {
+			continue
+		}
+		if _, repeated := t.added(token.Content); repeated {
+			return fmt.Errorf("%q is there twice", token.Content)
+		}
+		id, ok := t.model.Vocab[token.Content]
 		if !ok {
-			break
+			id = next
+			next++
 		}
-		tokens, text = append(tokens, int32(id)), rest
+		if token.ID != id {
+			return fmt.Errorf("%q has the id %d, but its place gives it %d", token.Content, token.ID, id)
+		}
+		t.spelling[id] = token.Content
+		if token.Normalized {
+			t.late = append(t.late, token)
+		} else {
+			t.early = append(t.early, token)
+		}
 	}
-	if text != "" {
-		return nil, fmt.Errorf("tokenizer.json has no token for the prompt's byte %#02x, at %.20q", text[0], text)
+	return nil
+}
+
+func (t *tokenizer) added(content string) (addedToken, bool) {
+	for _, tokens := range [][]addedToken{t.early, t.late} {
+		if i := slices.IndexFunc(tokens, func(a addedToken) bool { return a.Content == content }); i >= 0 {
+			return tokens[i], true
+		}
+	}
+	return addedToken{}, false
+}
+
+// addPostProcessor adds to the tokens that stand around every text.
+func (t *tokenizer) addPostProcessor(text json.RawMessage) error {
+	var post struct {
+		Type       string
+		Processors []json.RawMessage
+		Single     []struct{ SpecialToken, Sequence *struct{ ID string } }
+		Special    map[string]struct{ IDs []int32 } `json:"special_tokens"`
+	}
+	if text == nil || string(text) == "null" {
+		return nil
+	}
+	if err := json.Unmarshal(text, &post); err != nil {
+		return err
+	}
+	switch post.Type {
+	case "ByteLevel": // changes only offsets
+	case "Sequence":
+		for _, inner := range post.Processors {
+			if err := t.addPostProcessor(inner); err != nil {
+				return err
+			}
+		}
+	case "TemplateProcessing":
+		if len(t.prefix)+len(t.suffix) > 0 {
+			return errors.New("a second TemplateProcessing is not supported")
+		}
+		side, texts := &t.prefix, ""
+		for _, piece := range post.Single {
+			switch {
+			case piece.Sequence != nil:
+				side, texts = &t.suffix, texts+piece.Sequence.ID
+			case piece.SpecialToken == nil || post.Special[piece.SpecialToken.ID].IDs == nil:
+				return errors.New("the template single has a token that special_tokens lacks")
+			default:
+				*side = append(*side, post.Special[piece.SpecialToken.ID].IDs...)
+			}
+		}
+		if texts != "A" {
+			return errors.New("the template single must have the text exactly once")
+		}
+	default:
+		return fmt.Errorf("the type %q is not supported", post.Type)
+	}
+	return nil
+}
+
+// encode returns a text's tokens, with those that stand around every text.
+func (t *tokenizer) encode(text string) ([]int32, error) {
+	tokens, err := t.encodeBare(text)
+	return slices.Concat(t.prefix, tokens, t.suffix), err
+}
+
+func (t *tokenizer) encodeBare(text string) (tokens []int32, err error) {
+	var spans []span
+	for _, s := range cutAdded(strings.ToValidUTF8(text, "\uFFFD"), t.early) {
+		if s.token != nil {
+			spans = append(spans, s)
+		}
+		spans = append(spans, cutAdded(s.text, t.late)...)
+	}
+	for _, s := range spans {
+		if s.token != nil {
+			tokens = append(tokens, s.token.ID)
+			continue
+		}
+		for _, word := range t.splitter.words(s.text) {
+			more, err := t.model.encode(word)
+			if err != nil {
+				return nil, err
+			}
+			tokens = append(tokens, more...)
+		}
 	}
 	return tokens, nil
 }
 
 // decode returns a token's bytes, which may be part of a character.
-func (t *tokenizer) decode(token int32) string { return t.encoder.Decode([]int{int(token)}) }
-
-// chat returns a conversation in which the user has said text, and the model is to answer.
-func (t *tokenizer) chat(text string) (string, error) {
-	for _, form := range []struct{ marker, layout string }{
-		{"<|im_start|>", "<|im_start|>user\n%s<|im_end|>\n<|im_start|>assistant\n"},
-		{"<|start_header_id|>", "<|start_header_id|>user<|end_header_id|>\n\n%s<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n"},
-	} {
-		if _, ok := t.special[form.marker]; ok {
-			return fmt.Sprintf(form.layout, text), nil
-		}
-	}
-	return "", errors.New("-chat knows ChatML and Llama 3's format, and this model has the tokens of neither")
-}
+func (t *tokenizer) decode(token int32) string { return unspell(t.spelling[token]) }

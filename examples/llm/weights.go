@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +30,7 @@ type loader struct {
 	ctx    context.Context
 	stream *tilego.Stream
 	files  map[string]*tensorfile.File // by the name of each array in them
+	unused map[string]bool
 	err    error
 }
 
@@ -36,18 +40,24 @@ type part struct {
 	rows int
 }
 
-// weightFiles returns a folder's index, or else its safetensors files.
+// weightFiles returns a folder's index, or else its model.safetensors, or else all its safetensors files.
 func weightFiles(folder string) (paths []string, err error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case name == "model.safetensors.index.json":
-			return []string{filepath.Join(folder, name)}, nil
-		case filepath.Ext(name) == ".safetensors" && !strings.HasPrefix(name, "._"): // macOS keeps attributes in ._FILE
+		name := entry.Name()
+		if name == "adapter_config.json" {
+			return nil, fmt.Errorf("%s has an adapter_config.json, and adapters are not supported; merge it into the weights", folder)
+		}
+		if filepath.Ext(strings.TrimSuffix(name, ".index.json")) == ".safetensors" && !strings.HasPrefix(name, "._") { // macOS keeps attributes in ._FILE
 			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	for _, name := range []string{"model.safetensors.index.json", "model.safetensors"} {
+		if path := filepath.Join(folder, name); slices.Contains(paths, path) {
+			return []string{path}, nil
 		}
 	}
 	if len(paths) == 0 {
@@ -61,7 +71,7 @@ func loadWeights(ctx context.Context, dev *tilego.Device, folder string, c confi
 	if err != nil {
 		return w, err
 	}
-	l := &loader{ctx: ctx, stream: dev.Stream(), files: map[string]*tensorfile.File{}}
+	l := &loader{ctx: ctx, stream: dev.Stream(), files: map[string]*tensorfile.File{}, unused: map[string]bool{}}
 	for _, path := range paths {
 		file, err := tensorfile.Open(path)
 		if err != nil {
@@ -69,7 +79,10 @@ func loadWeights(ctx context.Context, dev *tilego.Device, folder string, c confi
 		}
 		defer file.Close()
 		for _, name := range file.Names() {
-			l.files[name] = file
+			if l.files[name] != nil {
+				return w, fmt.Errorf("%s is in %s and in another file, and no model.safetensors.index.json says which to use", name, path)
+			}
+			l.files[name], l.unused[name] = file, true
 		}
 	}
 	if _, found := l.files[fmt.Sprintf("model.layers.%d.input_layernorm.weight", c.Layers)]; found {
@@ -78,7 +91,7 @@ func loadWeights(ctx context.Context, dev *tilego.Device, folder string, c confi
 
 	w.embedding, w.norm = l.stack("model.", c.Width, part{"embed_tokens", c.Vocabulary}), l.stack("model.", c.Width, part{"norm", 1})
 	w.head = w.embedding
-	if !c.Tied {
+	if !c.Tied || l.differ("lm_head.weight", "model.embed_tokens.weight") { // as in transformers, a head of its own unties them
 		w.head = l.stack("", c.Width, part{"lm_head", c.Vocabulary})
 	}
 	q, kv := c.Heads*c.HeadSize, c.Groups*c.HeadSize
@@ -94,7 +107,31 @@ func loadWeights(ctx context.Context, dev *tilego.Device, folder string, c confi
 			down:          l.stack(in+"mlp.", c.Inner, part{"down_proj", c.Width}),
 		})
 	}
+	for _, name := range slices.Sorted(maps.Keys(l.unused)) {
+		if l.err == nil && !strings.HasSuffix(name, "rotary_emb.inv_freq") { // which old files have, and transformers ignores
+			l.err = fmt.Errorf("the safetensors files have %s, which is no part of a Llama model", name)
+		}
+	}
 	return w, l.err
+}
+
+// differ reports whether the files have an array of the first name that is no copy of the second.
+func (l *loader) differ(name, original string) bool {
+	if l.err != nil || l.files[name] == nil {
+		return false
+	}
+	delete(l.unused, name)
+	return l.digest(name) != l.digest(original)
+}
+
+func (l *loader) digest(name string) string {
+	sum := sha256.New()
+	array, err := l.files[name].Array(name)
+	if err == nil {
+		err = array.WriteElements(l.ctx, sum)
+	}
+	l.err = cmp.Or(l.err, err)
+	return fmt.Sprint(array, sum.Sum(nil))
 }
 
 // stack returns the matrix whose rows are those of the parts.
@@ -125,6 +162,7 @@ func (l *loader) find(name string, rows, cols int) (array tensorfile.Array, err 
 	if !found {
 		return array, fmt.Errorf("the safetensors files lack %s", name)
 	}
+	delete(l.unused, name)
 	array, err = file.Array(name)
 	shape := []int{rows, cols}
 	if rows == 1 && len(array.Shape()) == 1 {

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// recorded is what reference_tokens.py recorded.
+type recorded struct {
+	Texts []string
+	Cases map[string]struct {
+		Change fields
+		Tokens [][]int32
+	}
+	Chats map[string]string
+}
+
+func readRecorded(t *testing.T) (r recorded) {
+	check(t, readJSON(filepath.Join("testdata", "tokens.json"), &r))
+	return r
+}
+
+// change sets fields of a JSON file, which need not exist. Those of "model" are set one by one.
+func change(t *testing.T, path string, set fields) {
+	t.Helper()
+	file := fields{}
+	_, err := readOptional(path, &file)
+	check(t, err)
+	for name, value := range set {
+		if model, ok := file[name].(map[string]any); ok && name == "model" {
+			maps.Copy(model, value.(map[string]any))
+		} else {
+			file[name] = value
+		}
+	}
+	text, err := json.Marshal(file)
+	check(t, err)
+	check(t, os.WriteFile(path, text, 0o666))
+}
+
+// changed returns the tiny model's folder, in which each file that is named has the fields of the JSON after it.
+func changed(t *testing.T, filesAndFields ...string) string {
+	t.Helper()
+	folder := seeded(t, "tiny", "BF16")
+	for each := range slices.Chunk(filesAndFields, 2) {
+		var set fields
+		check(t, json.Unmarshal([]byte(each[1]), &set))
+		change(t, filepath.Join(folder, each[0]), set)
+	}
+	return folder
+}
+
+func TestAgreesWithTokenizers(t *testing.T) {
+	want := readRecorded(t)
+	for name, test := range want.Cases {
+		folder := changed(t)
+		change(t, filepath.Join(folder, "tokenizer.json"), test.Change)
+		words, err := readTokenizer(folder)
+		check(t, within(name, err))
+		for i, text := range want.Texts {
+			got, err := words.encode(text)
+			if err != nil || !slices.Equal(got, test.Tokens[i]) {
+				t.Errorf("%s: %q gives\n%v, %v, want\n%v", name, text, got, err, test.Tokens[i])
+			}
+		}
+	}
+}
+
+func TestChatAgreesWithJinja(t *testing.T) {
+	all := readRecorded(t)
+	for source, want := range all.Chats {
+		for _, place := range []string{"field", "list", "file"} {
+			folder := changed(t, "tokenizer_config.json", `{"bos_token": {"content": "<|endoftext|>"}, "eos_token": "<|im_end|>"}`)
+			change(t, filepath.Join(folder, "tokenizer.json"), all.Cases["template"].Change) // which a chat leaves out
+			inSettings := map[string]any{"field": source, "list": []fields{{"name": "default", "template": source}}, "file": "stale"}
+			change(t, filepath.Join(folder, "tokenizer_config.json"), fields{"chat_template": inSettings[place]})
+			if place == "file" {
+				check(t, os.WriteFile(filepath.Join(folder, "chat_template.jinja"), []byte(source), 0o666))
+			}
+			words, err := readTokenizer(folder)
+			check(t, err)
+			tokens, err := words.encodeChat(" Why <b>? ")
+			check(t, err)
+			var got strings.Builder
+			for _, token := range tokens {
+				got.WriteString(words.decode(token))
+			}
+			if got.String() != want {
+				t.Errorf("in a %s: got %q, want %q", place, got.String(), want)
+			}
+		}
+	}
+}
