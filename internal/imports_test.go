@@ -38,6 +38,9 @@ var layers = [][]string{
 	{"."},
 	{"launcher/...", "tensorfile", "tilegotest", "tlvet"},
 	{"kernels/..."},
+	{"internal/graph/..."},
+	{"graph"},
+	{"onnx/..."},
 	{"internal/tool/..."},
 	{"cmd/...", "examples/..."},
 }

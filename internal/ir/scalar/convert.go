@@ -88,14 +88,19 @@ func encode(k ir.Kind, x float64, towardZero bool) uint64 {
 }
 
 func conversion(op *ir.Op, from, to ir.Kind) Fn {
+	if op.Code == ir.OpFConvert && op.Has(ir.TowardZero) {
+		return func(x, _, _ uint64) uint64 { return FromFloatTowardZero(to, ToFloat(from, x)) }
+	}
+	return Convert(op.Code, from, to)
+}
+
+// Convert returns the meaning of a conversion that has no flags.
+func Convert(code ir.Code, from, to ir.Kind) Fn {
 	ones := to.Wrap(^uint64(0))
-	switch op.Code {
+	switch code {
 	case ir.OpSExt:
 		return func(x, _, _ uint64) uint64 { return uint64(from.Signed(x)) & ones }
 	case ir.OpFConvert:
-		if op.Has(ir.TowardZero) {
-			return func(x, _, _ uint64) uint64 { return FromFloatTowardZero(to, ToFloat(from, x)) }
-		}
 		return func(x, _, _ uint64) uint64 { return FromFloat(to, ToFloat(from, x)) }
 	case ir.OpSToF:
 		return func(x, _, _ uint64) uint64 {

@@ -1,0 +1,173 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/graph/run"
+)
+
+// Model is a compiled graph. It is safe for use by many goroutines, whose runs take turns if it has state.
+type Model struct {
+	dev              *tilego.Device
+	program          *run.Program
+	toHost, toDevice *run.Callee
+	inputs           []input
+	outputs          int
+	stateNames       []string
+	states           []run.Value
+	turn             chan struct{} // holds a token during a run with state
+	closed           atomic.Bool
+}
+
+// Compile returns the model that computes outputs from all the inputs of g, or the first mistake in building it.
+// Kernels are compiled when a run first needs them. Device "interp" runs a plain evaluator instead.
+func (g *Graph) Compile(dev *tilego.Device, outputs ...Value) (*Model, error) {
+	if dev == nil {
+		return nil, errNilDevice
+	}
+	if g.late != nil || g.scope.outer != nil {
+		return nil, errors.New("a graph cannot be compiled from within a Late, a branch or a loop")
+	}
+	f := &prim.Func{Results: g.useAll(outputs), Checks: slices.Clone(g.scope.checks)}
+	if g.err != nil {
+		return nil, g.err
+	}
+	if dev.Info().Target != "" {
+		return nil, fmt.Errorf("graphs run only on device interp, not on %s", dev.Info().Name)
+	}
+	m := &Model{dev: dev, inputs: slices.Clone(g.inputs), outputs: len(outputs), turn: make(chan struct{}, 1)}
+	m.program = run.New(run.Evaluator{Device: (*device.Device)(dev)})
+	for _, in := range g.inputs {
+		f.Params = append(f.Params, in.node)
+	}
+	var overwritten []run.Place
+	for _, s := range g.states {
+		value, err := s.initial.on(dev)
+		if err != nil {
+			return nil, fmt.Errorf("state %q: %w", s.name, err)
+		}
+		overwritten = append(overwritten, run.Place(len(f.Params)))
+		f.Params, f.Results = append(f.Params, s.first.node), append(f.Results, s.now.node)
+		m.stateNames, m.states = append(m.stateNames, s.name), append(m.states, value)
+	}
+	m.toHost = &run.Callee{Func: f, Places: append(slices.Repeat([]run.Place{run.Host}, len(outputs)), overwritten...)}
+	m.toDevice = &run.Callee{Func: f, Places: append(slices.Repeat([]run.Place{run.Device}, len(outputs)), overwritten...)}
+	return m, nil
+}
+
+// Input describes an input of a model.
+type Input struct {
+	Name  string
+	Elem  Elem
+	Shape []int // may have sizes that are [Any]
+}
+
+// Inputs returns the inputs, in the order in which they were declared and in which a run takes them.
+func (m *Model) Inputs() []Input {
+	inputs := make([]Input, len(m.inputs))
+	for i, in := range m.inputs {
+		inputs[i] = Input{in.name, Elem(in.node.Elem), slices.Clone(in.node.Shape)}
+	}
+	return inputs
+}
+
+// String lists the model's primitives, before any plan.
+func (m *Model) String() string { return m.toHost.Func.String() }
+
+// Run returns the outputs in the host's memory. Each input may be there or on the model's device.
+// A run that fails, or whose context ends, may have changed the state.
+func (m *Model) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
+	return m.run(ctx, m.toHost, inputs)
+}
+
+// RunOnDevice is Run with outputs that stay on the device.
+func (m *Model) RunOnDevice(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
+	return m.run(ctx, m.toDevice, inputs)
+}
+
+func (m *Model) arguments(inputs []*Tensor) ([]run.Value, error) {
+	if m.closed.Load() {
+		return nil, fmt.Errorf("the model is %w", tilego.ErrClosed)
+	}
+	if len(inputs) != len(m.inputs) {
+		return nil, fmt.Errorf("got %d inputs, want %d", len(inputs), len(m.inputs))
+	}
+	args := make([]run.Value, len(inputs), len(inputs)+len(m.states))
+	for i, in := range m.inputs {
+		err := inputs[i].Err()
+		if err == nil {
+			args[i], err = inputs[i].value, inputs[i].reaches(m.dev)
+		}
+		if err == nil && !args[i].MayBe(in.node.Type) {
+			err = fmt.Errorf("got %v, want %v", args[i].Type, in.node.Type)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", in.name, err)
+		}
+	}
+	return append(args, m.states...), nil
+}
+
+func (m *Model) run(ctx context.Context, callee *run.Callee, inputs []*Tensor) ([]*Tensor, error) {
+	args, err := m.arguments(inputs)
+	if err != nil {
+		return nil, err
+	}
+	if len(m.states) > 0 {
+		select {
+		case m.turn <- struct{}{}:
+			defer func() { <-m.turn }()
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	results, err := m.program.Run(ctx, callee, args)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.keepStates(ctx, results[m.outputs:]); err != nil {
+		return nil, err
+	}
+	outputs := make([]*Tensor, m.outputs)
+	for i := range outputs {
+		outputs[i] = &Tensor{value: results[i]}
+	}
+	return outputs, nil
+}
+
+// keepStates copies the new states that a run of several stages could not write in place.
+func (m *Model) keepStates(ctx context.Context, results []run.Value) error {
+	s := (*device.Device)(m.dev).Stream()
+	for i, state := range m.states {
+		if results[i].View.Buffer == state.View.Buffer {
+			continue
+		}
+		if err := errors.Join(s.Copy(state.View, results[i].View), s.Wait(ctx), results[i].View.Buffer.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// State returns the memory of a state on the device, to be read or written between runs.
+func (m *Model) State(name string) (*Tensor, error) {
+	i := slices.Index(m.stateNames, name)
+	if i < 0 {
+		return nil, fmt.Errorf("there is no state %q; the model has %q", name, m.stateNames)
+	}
+	return &Tensor{value: m.states[i]}, nil
+}
+
+// Close frees the model's plans. The garbage collector does the same in time.
+func (m *Model) Close() error {
+	m.closed.Store(true)
+	m.program.Clear()
+	return nil
+}

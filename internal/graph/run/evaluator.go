@@ -1,0 +1,88 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/eval"
+	"github.com/tilego/tilego/internal/graph/prim"
+)
+
+// Alloc returns a tensor of zeros on a device.
+func Alloc(d *device.Device, t prim.Type) (Value, error) {
+	view, err := d.NewView(t.Elem.Typed(), Int64s(t.Shape))
+	return Value{prim.Array{Type: t}, view}, err
+}
+
+// Int64s converts sizes or strides for package device.
+func Int64s(list []int) []int64 {
+	converted := make([]int64, len(list))
+	for i, n := range list {
+		converted[i] = int64(n)
+	}
+	return converted
+}
+
+// Upload returns a copy of an array on a device.
+func Upload(d *device.Device, a *prim.Array) (Value, error) {
+	v, err := Alloc(d, a.Type)
+	if err != nil {
+		return v, err
+	}
+	return v, v.View.Write(a.Data)
+}
+
+// Download returns v in the host's memory, once the work that is queued on it is done.
+func Download(ctx context.Context, v Value) (*prim.Array, error) {
+	if !v.OnDevice() {
+		return &v.Array, nil
+	}
+	a := prim.NewArray(v.Type)
+	return a, v.View.Buffer.Device().Stream().Read(ctx, v.View, a.Data)
+}
+
+// Evaluator is the back end that runs package eval, and copies tensors from and to a device.
+type Evaluator struct{ Device *device.Device }
+
+type evaluation struct {
+	Evaluator
+	f      *prim.Func
+	places []Place
+}
+
+// Plan has nothing to prepare.
+func (e Evaluator) Plan(_ context.Context, f *prim.Func, places []Place) (Plan, error) {
+	return &evaluation{e, f, places}, nil
+}
+
+func (e *evaluation) String() string { return e.f.String() }
+
+func (e *evaluation) Run(ctx context.Context, args []Value) (results []Value, err error) {
+	arrays := make([]*prim.Array, len(args))
+	for i, arg := range args {
+		arrays[i], err = Download(ctx, arg)
+		if err != nil {
+			return nil, err
+		}
+	}
+	arrays, err = eval.Func(ctx, e.f, arrays)
+	if err != nil {
+		return nil, err
+	}
+	results = make([]Value, len(arrays))
+	for i, a := range arrays {
+		switch place := e.places[i]; place {
+		case Host:
+			results[i].Array = prim.Array{Type: a.Type, Data: slices.Clone(a.Data)}
+		case Device:
+			results[i], err = Upload(e.Device, a)
+		default:
+			results[i], err = args[place], e.Device.Stream().Write(ctx, args[place].View, a.Data)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}

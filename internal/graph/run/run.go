@@ -1,0 +1,215 @@
+// Package run runs a function of tensors on arguments of any shapes. It keeps a plan for each set of shapes, and on
+// the host decides what only data can: the branch of an If, the end of a While, and shapes that come from values.
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/device/lru"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/graph/stage"
+)
+
+// Value is a row-major tensor: on a device if View has a buffer, and else in Data.
+type Value struct {
+	prim.Array
+	View device.View
+}
+
+// OnDevice reports where v is.
+func (v Value) OnDevice() bool { return v.View.Buffer != nil }
+
+// Place says where a result is wanted.
+type Place int
+
+// The places. One that is not negative is the number of an argument on the device, which the result overwrites.
+const (
+	Host   Place = -1
+	Device Place = -2
+)
+
+// Backend runs static functions.
+type Backend interface {
+	// Plan prepares f. Its results must not share memory with each other or with the arguments, but as places say.
+	Plan(ctx context.Context, f *prim.Func, places []Place) (Plan, error)
+}
+
+// Plan is a static function that is ready to run, from any number of goroutines.
+type Plan interface {
+	Run(ctx context.Context, args []Value) ([]Value, error)
+}
+
+// maxStages bounds the plans of a Program, so that memory stays flat however many shapes come.
+const maxStages = 128
+
+// Program is a function with the plans that have been made for it. It is safe for use by many goroutines.
+type Program struct {
+	backend Backend
+	stages  lru.Cache[stageKey, planned]
+}
+
+// New returns a program that has no plans yet.
+func New(backend Backend) *Program {
+	return &Program{backend: backend, stages: lru.Cache[stageKey, planned]{Limit: maxStages}}
+}
+
+// Callee is a function and how it is called.
+type Callee struct {
+	Func   *prim.Func
+	Places []Place
+
+	known []bool       // the parameters whose values the plan depends on, if any
+	bound []*prim.Node // the constant that each parameter is, or nil; such a one is given no value
+}
+
+type stageKey struct {
+	callee *Callee
+	args   string
+}
+
+type planned struct {
+	*stage.Stage
+	plan  Plan
+	loops []*Callee
+	rest  *Callee
+}
+
+// Run applies a function.
+func (p *Program) Run(ctx context.Context, c *Callee, args []Value) ([]Value, error) {
+	for {
+		s, err := p.stage(ctx, c, args)
+		if err != nil {
+			return nil, err
+		}
+		results, err := p.runStage(ctx, s, c, args)
+		if err != nil || s.rest == nil {
+			return results, err
+		}
+		c, args = s.rest, results
+	}
+}
+
+// Prepare makes the first plan for arguments of the given types, which need no data, and returns it.
+func (p *Program) Prepare(ctx context.Context, c *Callee, args []Value) (Plan, error) {
+	s, err := p.stage(ctx, c, args)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan, nil
+}
+
+// Clear forgets all plans.
+func (p *Program) Clear() { p.stages.Clear() }
+
+func (c *Callee) isKnown(param int) bool { return c.known != nil && c.known[param] }
+func (c *Callee) isBound(param int) bool { return c.bound != nil && c.bound[param] != nil }
+
+func (p *Program) stage(ctx context.Context, c *Callee, args []Value) (*planned, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	key := make([]byte, 0, 128)
+	for i, arg := range args {
+		key = arg.AppendKey(key)
+		if c.isKnown(i) {
+			key = append(key, arg.Data...)
+		}
+	}
+	return p.stages.Get(stageKey{c, string(key)}, func() (*planned, error) { return p.plan(ctx, c, args) })
+}
+
+func (p *Program) plan(ctx context.Context, c *Callee, args []Value) (*planned, error) {
+	nodes := make([]*prim.Node, len(args))
+	for i, arg := range args {
+		switch {
+		case c.isBound(i):
+			nodes[i] = c.bound[i]
+		case c.isKnown(i):
+			nodes[i] = prim.NewConst(&prim.Array{Type: arg.Type, Data: slices.Clone(arg.Data)})
+		default:
+			nodes[i] = prim.NewParam(arg.Type)
+		}
+	}
+	split, err := stage.Of(c.Func, nodes)
+	if err != nil {
+		return nil, err
+	}
+	s := &planned{Stage: split}
+	places := slices.Repeat([]Place{Host}, len(s.Checks))
+	if s.Rest == nil {
+		places = append(places, c.Places...)
+	} else {
+		places = append(places, s.split(c)...)
+	}
+	s.plan, err = p.backend.Plan(ctx, s.Static, places)
+	return s, err
+}
+
+// split sets up the calls that follow the static part, and returns where they want its results.
+func (s *planned) split(c *Callee) []Place {
+	// The rest has other arguments, and so cannot overwrite these.
+	s.rest = &Callee{Func: s.Rest, known: s.Known, Places: slices.Clone(c.Places)}
+	for i, place := range c.Places {
+		if place >= 0 {
+			s.rest.Places[i] = Device
+		}
+	}
+	places := slices.Repeat([]Place{Device}, len(s.Static.Results)-len(s.Checks))
+	for i := range places {
+		if s.Known[i] {
+			places[i] = Host
+		}
+	}
+	for _, loop := range s.Loops {
+		places[loop.Args[0]] = Host
+		results := append([]Place{Host}, slices.Repeat([]Place{Device}, loop.Carried)...)
+		s.loops = append(s.loops, &Callee{Func: loop.Body, bound: loop.Bound, Places: results})
+	}
+	return places
+}
+
+func (p *Program) runStage(ctx context.Context, s *planned, c *Callee, args []Value) ([]Value, error) {
+	passed := make([]Value, 0, len(args))
+	for i, arg := range args {
+		if !c.isKnown(i) && !c.isBound(i) {
+			passed = append(passed, arg)
+		}
+	}
+	results, err := s.plan.Run(ctx, passed)
+	if err != nil {
+		return nil, err
+	}
+	for i, check := range s.Checks {
+		if results[i].At(0) == 0 {
+			return nil, stage.Failure(check)
+		}
+	}
+	results = results[len(s.Checks):]
+	for i, loop := range s.Loops {
+		carried, err := p.runLoop(ctx, s.loops[i], loop, results)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, carried...)
+	}
+	return results, nil
+}
+
+func (p *Program) runLoop(ctx context.Context, body *Callee, loop stage.Loop, values []Value) ([]Value, error) {
+	args := make([]Value, len(loop.Args))
+	for i, place := range loop.Args {
+		if place >= 0 {
+			args[i] = values[place]
+		}
+	}
+	for args[0].At(0) != 0 {
+		next, err := p.Run(ctx, body, args[1:])
+		if err != nil {
+			return nil, err
+		}
+		copy(args, next)
+	}
+	return args[1:][:loop.Carried], nil
+}
