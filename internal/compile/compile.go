@@ -26,6 +26,7 @@ import (
 	"github.com/tilego/tilego/internal/front/inlineptx"
 	"github.com/tilego/tilego/internal/gpu/lower"
 	"github.com/tilego/tilego/internal/gpu/target"
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/opt/report"
@@ -40,6 +41,11 @@ type Options struct {
 	Unchecked     bool // only the kernel's own assertions are checked, unless Checked is set
 	ZeroDivisors  bool // with Checked, a division by zero is let through
 	Verify        bool // the IR is verified after every pass
+
+	// For NVIDIA's cards.
+	MaxRegisters int // of a thread
+	Start        thread.Start
+	MayAbort     bool // see [Unit.Aborts]
 }
 
 // Bounds on the options, beyond every target.
@@ -81,6 +87,9 @@ type Unit struct {
 	Checked  []int         // the kernel's parameters whose buffers' start and end follow the front end's parameters
 	Report   *report.Table // set by Optimize if the kernel prints or asserts, for which it takes more parameters
 	Watch    ir.Watcher    // sees the IR after each pass
+
+	// Assembled has binaries that were made ahead of time, by the text that a writer may come to give.
+	Assembled map[string][]byte
 
 	// WatchPlan, if set, sees a back end's plan. That is the stage called "plan", which changes no IR.
 	WatchPlan func(plan fmt.Stringer)
@@ -133,6 +142,12 @@ func BuildWatched(k front.Kernel, spec Spec, options Options, watch ir.Watcher) 
 
 // Name returns the kernel's name in its source.
 func (u *Unit) Name() string { return u.name }
+
+// Aborts reports whether an optimised unit can be launched with no failure record, so that a failed assertion ends the
+// driver's context. That is for launches which nobody waits for, such as those of another library's graph.
+func (u *Unit) Aborts() bool {
+	return u.Options.MayAbort && u.Report != nil && !u.Report.Prints() && !u.Report.Spins()
+}
 
 // TranslatePTX readies u for a device that cannot run inline PTX.
 func (u *Unit) TranslatePTX() error {

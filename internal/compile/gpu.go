@@ -65,10 +65,13 @@ func (u *Unit) lower(t *target.Target) (*thread.Kernel, error) {
 	return generate(u, "the GPU lowering", func() (*thread.Kernel, error) {
 		k, err := lower.Lower(u.Func, t, lower.Options{
 			Warps: u.Options.Warps, WarpsHinted: u.Options.WarpsHinted, Stages: u.Options.Stages, StagesHinted: u.Options.StagesHinted,
-			Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices,
+			MaxRegisters: u.Options.MaxRegisters, Start: u.Options.Start, Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices,
 		})
 		if err != nil {
 			return nil, err
+		}
+		if u.Aborts() {
+			k.Aborts = &thread.Aborts{Record: len(k.Func.Body.Params) - 1, Messages: u.Report.Assertions()}
 		}
 		if err := k.Fits(t); err != nil || !u.Options.Verify {
 			return k, err

@@ -23,6 +23,8 @@ type Options struct {
 	Races bool   // interp fails a launch in which two programs meet at an element without atomics
 	Trace *Trace // interp prints one program's values
 
+	Unheard bool // nobody will wait for the launch, so a failed assertion aborts if the code can
+
 	// Reach is memory that the kernel finds by addresses which it loads, rather than through its arguments.
 	Reach []*Buffer
 }

@@ -54,6 +54,9 @@ func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
 		inv.Reach = append(inv.Reach, b.address)
 	}
 	s := step{report: v.report}
+	if options.Unheard && v.aborts {
+		s.report = nil
+	}
 	s.Touches, s.Indirect = make([]failure.Touch, len(c.reached)), v.accesses.Indirect != (compile.Access{})
 	inv.Memory = make(memory.Map, len(c.reached))
 	for i, e := range c.reached {
@@ -106,4 +109,4 @@ func (c *Call) Launch(s *Stream) error {
 }
 
 // Reports says whether the call may print or fail an assertion, of which only a wait will tell.
-func (c *Call) Reports() bool { return c.variant.report != nil }
+func (c *Call) Reports() bool { return c.work.run != nil && c.work.records > 0 }

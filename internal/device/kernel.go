@@ -17,6 +17,7 @@ const maxVariants = 1024
 // Kernel is a kernel with the code that has been compiled from it, for any device.
 type Kernel struct {
 	front.Kernel
+	Assembled map[string][]byte // as in compile.Unit; set before the first launch
 
 	guards   lru.Cache[variantKey, compile.LaunchGuard] // by keys with no verdict
 	variants lru.Cache[variantKey, variant]
@@ -33,6 +34,7 @@ type variantKey struct {
 type variant struct {
 	checked  []int         // as in compile.Unit
 	report   *report.Table // nil if the code writes no log
+	aborts   bool          // as in compile.Unit
 	accesses compile.Accesses
 	module   backend.Module
 	life     *lifetime.Resource
@@ -98,11 +100,12 @@ func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options)
 }
 
 func (k *Kernel) load(d *Device, unit *compile.Unit) (*variant, error) {
+	unit.Assembled = k.Assembled
 	m, err := d.backend.Load(unit)
 	if err != nil {
 		return nil, err
 	}
-	v := &variant{checked: unit.Checked, report: unit.Report, accesses: unit.Accesses, module: m}
+	v := &variant{checked: unit.Checked, report: unit.Report, aborts: unit.Aborts(), accesses: unit.Accesses, module: m}
 	v.life = lifetime.Adopt(v, m.Close, d.life, k.code)
 	return v, nil
 }

@@ -42,7 +42,7 @@ func (k *Kernel) Launch(s *Stream, grid [3]int, args []Arg, options Options) (er
 // appendKey describes a launch, or returns nil for one with rare options. The kernel and the buffers go by their
 // addresses, which nothing else can have while a call of theirs lives.
 func (k *Kernel) appendKey(key []byte, grid [3]int, args []Arg, o Options) []byte {
-	if len(o.Types) > 0 || o.Trace != nil || len(o.Reach) > 0 {
+	if len(o.Types) > 0 || o.Trace != nil || len(o.Reach) > 0 || o.Unheard {
 		return nil
 	}
 	add := func(numbers ...int64) {

@@ -28,6 +28,9 @@ type reply struct {
 	Handle  cgo.Handle      `json:"handle,omitempty"`
 	Device  *device.Info    `json:"device,omitempty"`
 	OnHost  bool            `json:"on_host,omitempty"`
+
+	NeedsStorages bool         `json:"needs_storages,omitempty"`
+	Code          *plugin.Code `json:"code,omitempty"`
 }
 
 // answer runs one request. A panic must not cross into Python, which it would end.
@@ -92,6 +95,18 @@ func tilego_check(text *C.char) *C.char {
 	})
 }
 
+//export tilego_compile
+func tilego_compile(text, target *C.char) *C.char {
+	return answer(func(r *reply) (err error) {
+		var source plugin.Source
+		if err := decode(text, &source); err != nil {
+			return err
+		}
+		r.Code, err = source.Compile(C.GoString(target))
+		return err
+	})
+}
+
 //export tilego_load
 func tilego_load(dev C.uintptr_t, text *C.char) *C.char {
 	return answer(func(r *reply) error {
@@ -101,7 +116,7 @@ func tilego_load(dev C.uintptr_t, text *C.char) *C.char {
 		}
 		k, err := object[*plugin.Device](dev).Load(source)
 		if err == nil {
-			r.Handle = cgo.NewHandle(k)
+			r.Handle, r.NeedsStorages = cgo.NewHandle(k), k.NeedsStorages
 		}
 		return err
 	})

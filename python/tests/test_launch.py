@@ -1,12 +1,10 @@
 import math
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 import triton
+from scripts import run
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import kernels
@@ -90,6 +88,17 @@ def test_the_cpu_keeps_to_its_arguments(device: str) -> None:
         kernels.add[(1,)](out, torch.ones(4), torch.ones(4), 4, 128)
 
 
+@pytest.mark.parametrize("checked", [False, True])
+def test_a_table_of_pointers(device: str, checked: bool) -> None:
+    tilego_triton.enable(device, checked=checked)
+    out, elsewhere = torch.zeros(1), torch.tensor([3.0, 7.0])
+    kernels.load_through[(1,)](out, torch.tensor([elsewhere[1:].data_ptr()]))
+    assert out.item() == 7
+    if checked or device not in ("cpu", "cuda"):
+        with pytest.raises(tilego_triton.TilegoError, match="pointer_type"):
+            kernels.load_through[(1,)](out, torch.tensor([0]))
+
+
 def test_a_number_must_fit(device: str) -> None:
     with pytest.raises(tilego_triton.TilegoError, match="does not fit in float32"):
         kernels.store_all[(1,)](torch.zeros(1, dtype=torch.float64), (1e300,))
@@ -97,8 +106,7 @@ def test_a_number_must_fit(device: str) -> None:
 
 def test_what_libraries_ask(device: str) -> None:
     driver = triton.runtime.driver.active
-    if not device.startswith("cuda"):
-        assert getattr(torch, driver.get_current_target().backend).is_available()
+    assert getattr(torch, driver.get_current_target().backend).is_available()
     assert driver.get_device_interface().current_device() == 0
     assert triton.testing.get_dram_gbps(0) > 0
 
@@ -125,19 +133,6 @@ def test_tensor_on_another_device(device: str) -> None:
         kernels.load_at[(1,)](torch.zeros(1), torch.zeros(4, device="meta"), 0)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_launches_follow_the_current_stream() -> None:
-    tilego_triton.enable("cuda")
-    x, graph = torch.ones(128, device="cuda"), torch.cuda.CUDAGraph()
-    kernels.add[(1,)](x, x, x, 128, 128)
-    with torch.cuda.graph(graph):  # it captures only what is launched on its own stream
-        kernels.add[(1,)](x, x, x, 128, 128)
-    graph.replay()
-    graph.replay()
-    assert x.tolist() == [8] * 128
-    tilego_triton.disable()
-
-
 def test_unknown_device() -> None:
     tilego_triton.enable("abacus")
     x = torch.ones(2)
@@ -153,12 +148,6 @@ def test_a_later_triton_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(triton, "__version__", "3.10.0")
     with pytest.raises(tilego_triton.TilegoError, match=r"This is Triton 3\.10\.0"):
         _library.check("k", text)
-
-
-def run(script: str, **variables: str) -> str:
-    environment = {name: value for name, value in os.environ.items() if name != "TILEGO_TRITON"} | variables
-    command = [sys.executable, "-c", script]
-    return subprocess.check_output(command, cwd=Path(__file__).parent, env=environment, text=True, timeout=300)
 
 
 def test_switched_on_by_the_environment_and_refused_after_a_fork() -> None:

@@ -60,6 +60,9 @@ func (c *GPUCompiler) Load(u *compile.Unit) (Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	if binary, ok := u.Assembled[string(code)]; ok {
+		code = binary
+	}
 	m, err := c.Finish(k, code)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", u.Name(), err)

@@ -133,6 +133,13 @@ func asm(l *lowerer, op instance) []*ir.Value {
 	return l.Emit(&ir.Op{Code: ir.OpAsm, Attr: asm, Args: l.plains(op.args)}, syntax.PartTypes(op.Types...)...)
 }
 
+// gridDependency gives the inline PTX that Triton wrote before it had these ops. No access is moved across it.
+func gridDependency(action string) func(*lowerer, instance) {
+	return func(l *lowerer, _ instance) {
+		l.Emit(&ir.Op{Code: ir.OpAsm, Attr: ir.Asm{Text: "griddepcontrol." + action + ";", Constraints: "=r", Pack: 1}}, ir.Scalar(ir.I32))
+	}
+}
+
 func library(name string, flags ir.Flags) valued {
 	return func(l *lowerer, op instance) *ir.Value {
 		l.flatten("takes", op.args, slices.Repeat(op.Types, len(op.args)))

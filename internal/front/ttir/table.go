@@ -184,8 +184,8 @@ var dialect = sync.OnceValue(func() map[string]*opInfo {
 		"tt.assert":           effect("% , $message : T0", 1, assert),
 
 		// A launch starts only once the one before it has ended, so there is nothing to wait for or to allow.
-		"tt.grid_dependency_wait":              effect("{}", 0, func(*lowerer, instance) {}),
-		"tt.grid_dependency_launch_dependents": effect("{}", 0, func(*lowerer, instance) {}),
+		"tt.grid_dependency_wait":              effect("{}", 0, gridDependency("wait")),
+		"tt.grid_dependency_launch_dependents": effect("{}", 0, gridDependency("launch_dependents")),
 
 		"tt.int_to_ptr":             mapping(bitcast),
 		"tt.ptr_to_int":             mapping(bitcast),

@@ -36,6 +36,8 @@ type Options struct {
 	Warps, Stages int
 	WarpsHinted   bool // the lowering may know better
 	StagesHinted  bool // likewise
+	MaxRegisters  int  // of a thread
+	Start         thread.Start
 	Watch         ir.Watcher
 	WatchPlan     func(fmt.Stringer) // sees the plan that is about to be emitted
 	Choices       *Choices           // filled in, if not nil
@@ -150,7 +152,13 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		return nil, err
 	}
 	l := &lowering{Options: o, budget: schedule.FullBudget(t)}
-	if o.WarpsHinted {
+	// Who limits registers, or has all programs run at once, has counted how many a core holds.
+	counted := o.MaxRegisters > 0 || o.Start.Cooperative
+	if counted {
+		plain := *t
+		plain.MaxCluster, t, l.budget.NoProducer = 1, &plain, true
+	}
+	if o.WarpsHinted && !counted {
 		warps = l.reconsider(f, t, warps)
 	}
 	l.config = plan.Config{Target: t, Machine: layout.Machine{Lanes: layout.Log(t.WarpSize), Warps: layout.Log(warps)}, Cores: 1, Stages: o.Stages}
@@ -180,6 +188,10 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 			break
 		}
 		l.budget = l.budget.Less(l.schedule, excess)
+	}
+	l.emitted.Kernel.Start = o.Start
+	if o.MaxRegisters > 0 {
+		l.emitted.Kernel.MaxRegisters = min(o.MaxRegisters, t.RegisterLimit(warps))
 	}
 	if o.Choices != nil {
 		o.Choices.fill(l)

@@ -19,9 +19,8 @@ import (
 
 // Notes returns a note for the line with the most live registers, if a thread cannot have so many.
 func Notes(k *thread.Kernel, t *target.Target) []diag.Note {
-	p := pressure{held: heldValues(k.Func)}
-	p.visit(k.Func.Body, liveSet{})
-	need, budget := p.peak/4, registerBudget(k, t)
+	need, at := Need(k)
+	budget := registerBudget(k, t)
 	if need <= budget {
 		return nil
 	}
@@ -30,7 +29,14 @@ func Notes(k *thread.Kernel, t *target.Target) []diag.Note {
 		remedy += " or more warps"
 	}
 	text := fmt.Sprintf("registers will spill to memory, since each thread needs at least %d here and has %d: use %s", need, budget, remedy)
-	return []diag.Note{{Pos: p.at, Text: text}}
+	return []diag.Note{{Pos: at, Text: text}}
+}
+
+// Need returns how many registers a thread needs at least, and where.
+func Need(k *thread.Kernel) (registers int, at diag.Pos) {
+	p := pressure{held: heldValues(k.Func)}
+	p.visit(k.Func.Body, liveSet{})
+	return p.peak / 4, p.at
 }
 
 // registerBudget returns how many registers each thread that computes can have.

@@ -43,6 +43,21 @@ type Kernel struct {
 	Cluster      int // how many copies run together for each program, as neighbours along a longer axis 0; 0 means 1
 
 	TensorMaps []TensorMap // encoded at launch, and passed after the function's parameters
+
+	Start
+	Aborts *Aborts // nil if every launch has a failure record
+}
+
+// Aborts lets a launch pass null for its failure record. A failure then ends the driver's context, as CUDA's assertions do.
+type Aborts struct {
+	Record   int      // the place of that parameter
+	Messages []string // of the sites
+}
+
+// Start says when a launch's programs may start.
+type Start struct {
+	Cooperative bool // all at once, so that each may wait for any other; a grid too large for that is refused
+	Dependent   bool // before the stream's previous launch has ended, for which the kernel waits by itself
 }
 
 // Verify checks that k is well-formed thread IR that t can run.

@@ -51,7 +51,7 @@ type checkWriter struct {
 
 func (w *checkWriter) needs(param *ir.Value) bool {
 	for _, c := range w.open {
-		if from := w.origins[c.Pointer]; slices.Contains(from, param) || w.Rules == Strict && slices.Contains(from, nil) {
+		if from := w.origins[c.Pointer]; slices.Contains(from, param) || w.Rules == Strict && !w.Lenient && slices.Contains(from, nil) {
 			return true
 		}
 	}
@@ -195,6 +195,8 @@ func (w *checkWriter) inside(c *check, of part) *ir.Value {
 	return w.Arith(ir.OpAnd, inside, w.unwrapped(of(c.Index)))
 }
 
+const nullPage = 4096
+
 func (w *checkWriter) inBuffers(address, p *ir.Value) *ir.Value {
 	size := int64(p.Type.Pointee.Bytes())
 	if origin := w.origins.Only(p); origin != nil {
@@ -211,6 +213,8 @@ func (w *checkWriter) inBuffers(address, p *ir.Value) *ir.Value {
 		switch {
 		case origin != nil:
 			from(origin.ID, w.inBuffer(address, size, w.buffers[origin]))
+		case w.Rules == Strict && w.Lenient: // Triton's tables of pointers lead to tensors that are no arguments
+			from(-1, w.Cmp(ir.Ge, address, w.Int(address.Type, nullPage)))
 		case w.Rules == Strict:
 			for _, param := range w.params {
 				from(-1, w.inBuffer(address, size, w.buffers[param]))

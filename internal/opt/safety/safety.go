@@ -24,7 +24,7 @@ const (
 	// scalar index out of range. In a tile, a zero divisor counts as one, and an index out of range gives zero.
 	Default
 	// Strict is checked mode. It also fails those two in a tile, an address that is not aligned, and one made from an
-	// integer that is in no argument. It proves nothing, and a program ends at its first failure.
+	// integer that is in no argument or, in Triton IR, is null. It proves nothing, and a program ends at its first failure.
 	Strict
 )
 

@@ -7,12 +7,13 @@
 //	a scalar:      an integer's bits, or a float as a float64
 //	a pointer:     its address, then the address and the size of its tensor's storage
 //	a descriptor:  those three, its flags, its sizes, its strides
+//	and last, if the kernel [Kernel.NeedsStorages], the address and the size of every storage
 //
 // The storage tells the compiler which arguments may overlap, and the interpreter and the simulator where memory ends.
 // A loop tends to repeat its launches word for word, so checked calls are kept by their words.
 //
 // Devices that compute on the host finish before a launch returns to its user, as PyTorch's CPU ops do. A GPU queues the launch on
-// PyTorch's stream, and is waited for only if the kernel prints or asserts.
+// PyTorch's stream, and is waited for only if the kernel prints or asserts, and not even then if a failure is to abort.
 package plugin
 
 import (
@@ -23,9 +24,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
-	"github.com/tilego/tilego/internal/format/launch"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
 )
@@ -107,36 +106,23 @@ func (d *Device) Abandon(stream uint64) {
 	}
 }
 
-// Source is a kernel as Triton's front end leaves it. Its header has no grid, and its arguments only names and types.
-type Source struct {
-	launch.Header
-	IR      string `json:"ir"`
-	Checked bool   `json:"checked"`
-}
-
-func (s Source) file() *launch.File {
-	f := &launch.File{Name: s.Kernel, Header: s.Header, IR: []byte(s.IR)}
-	f.Format = launch.Format
-	return f
-}
-
-func (s Source) parse() (front.Kernel, error) { return source.Recorded(s.file(), false) }
-
-// Check reports whether the front end accepts the kernel.
-func (s Source) Check() error {
-	_, err := s.parse()
-	return err
-}
-
 // Kernel is a kernel on one device.
 type Kernel struct {
 	device *Device
 	source Source
 	params []front.Param
 
+	// NeedsStorages says that the kernel makes pointers of integers, on a device that follows none into unknown memory.
+	NeedsStorages bool
+
 	mu       sync.Mutex
 	readings map[string]*device.Kernel // by how descriptors pad and round, which the IR does not say
-	calls    map[string]*device.Call
+	calls    map[callKey]*device.Call
+}
+
+type callKey struct {
+	words   string
+	unheard bool
 }
 
 // Load reads a kernel. Its code is made at the first launch, when more is known.
@@ -145,10 +131,20 @@ func (d *Device) Load(source Source) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{device: d, source: source, params: parsed.Params(), calls: map[string]*device.Call{}}
+	k := &Kernel{device: d, source: source, params: parsed.Params(), calls: map[callKey]*device.Call{}}
 	k.readings = map[string]*device.Kernel{"": device.NewKernel(parsed)}
+	if len(source.Cubin) > 0 {
+		k.readings[""].Assembled = map[string][]byte{source.PTX: source.Cubin}
+	}
 	if len(k.params) != len(source.Args) {
 		return nil, fmt.Errorf("%s has %d parameters, but its signature has %d", source.Kernel, len(k.params), len(source.Args))
+	}
+	if d.OnHost() && !d.Info().Native {
+		code, err := parsed.Build(front.Binding{})
+		if err != nil {
+			return nil, err
+		}
+		k.NeedsStorages = addressAsData(code) != nil
 	}
 	return k, nil
 }
@@ -165,7 +161,7 @@ func (k *Kernel) Close() (err error) {
 
 // Launch makes the launch that words describe, and reports whether the caller should Wait to hear from it.
 func (k *Kernel) Launch(words []byte) (pending bool, err error) {
-	call, err := k.call(words)
+	call, err := k.call(words, k.source.Unheard)
 	if err != nil {
 		return false, err
 	}
@@ -174,19 +170,26 @@ func (k *Kernel) Launch(words []byte) (pending bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	captured := call.Reports() && stream.Capturing()
+	if captured {
+		call, err = k.call(words, true)
+		if err != nil {
+			return false, err
+		}
+	}
 	if err := call.Launch(stream); err != nil {
 		return false, err
 	}
 	if k.device.OnHost() {
 		return k.device.Wait(handle)
 	}
-	return call.Reports() && !stream.Capturing(), nil
+	return call.Reports() && !captured, nil
 }
 
-func (k *Kernel) call(words []byte) (*device.Call, error) {
+func (k *Kernel) call(words []byte, unheard bool) (*device.Call, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if call := k.calls[string(words)]; call != nil {
+	if call := k.calls[callKey{string(words), unheard}]; call != nil {
 		return call, nil
 	}
 	r, err := k.decode(words)
@@ -197,8 +200,7 @@ func (k *Kernel) call(words []byte) (*device.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	var options device.Options
-	options.Options = compile.Options{Checked: k.source.Checked}.OrTritons(k.source.Warps, k.source.Stages)
+	options := device.Options{Options: k.source.options(!k.device.OnHost()), Unheard: unheard, Reach: r.storages}
 	call, err := kernel.Bind(k.device.Device, r.grid, r.args, options)
 	if err != nil {
 		return nil, err
@@ -206,7 +208,7 @@ func (k *Kernel) call(words []byte) (*device.Call, error) {
 	if len(k.calls) == maxCalls {
 		clear(k.calls)
 	}
-	k.calls[string(words)] = call
+	k.calls[callKey{string(words), unheard}] = call
 	return call, nil
 }
 

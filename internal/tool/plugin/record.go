@@ -91,10 +91,8 @@ func (k *Kernel) describe(f *launch.File, r *request, recording Recording) (buff
 	if err != nil {
 		return nil, err
 	}
-	for op := range code.All() {
-		if op.Code == ir.OpBitcast && (op.Args[0].Type.Elem == ir.Ptr) != (op.Result().Type.Elem == ir.Ptr) {
-			return nil, diag.Errorf(op.Pos, "the kernel uses an address as data, and addresses differ in every process")
-		}
+	if op := addressAsData(code); op != nil {
+		return nil, diag.Errorf(op.Pos, "the kernel uses an address as data, and addresses differ in every process")
 	}
 	f.Tolerance = recording.Tolerance
 	if f.Tolerance == nil {

@@ -22,6 +22,7 @@ type request struct {
 	stream   uint64
 	grid     [3]int
 	args     []device.Arg
+	storages []*device.Buffer
 	readings map[int]int64 // by parameter, a descriptor's flags if it has any
 }
 
@@ -46,6 +47,9 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 	for _, p := range k.params {
 		count += wordsFor(p)
 	}
+	if k.NeedsStorages {
+		count += max(len(data)/8-count, 0) &^ 1
+	}
 	if len(data) != 8*count {
 		return nil, fmt.Errorf("%s: the launch has %d bytes of arguments, want %d", k.source.Kernel, len(data), 8*count)
 	}
@@ -64,6 +68,13 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 			r.readings[i] = words[3]
 		}
 		r.args, words = append(r.args, arg), words[wordsFor(p):]
+	}
+	for pair := range slices.Chunk(words, 2) {
+		storage, err := k.device.WrapPointer(uint64(pair[0]), pair[1])
+		if err != nil {
+			return nil, err
+		}
+		r.storages = append(r.storages, storage)
 	}
 	return r, nil
 }

@@ -1,5 +1,9 @@
 """Packs a launch into the words that internal/tool/plugin describes."""
 
+import base64
+import functools
+import gc
+import operator
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -10,6 +14,8 @@ from typing import Any
 import torch
 from triton.runtime.cache import get_cache_manager
 
+from . import _inductor, _library
+from ._card import Assembled
 from ._library import Device, Kernel
 from ._record import Recorder, recorders
 
@@ -24,6 +30,7 @@ class Code:
     ir: str
     device: Device
     checked: bool
+    assembled: Assembled | None = None
 
 
 @dataclass(frozen=True)
@@ -68,12 +75,19 @@ def _memory(parameter: _Parameter, value: Any, on_host: bool) -> tuple[int, int,
     return value.data_ptr(), storage.data_ptr(), storage.nbytes()
 
 
+def _all_storages() -> bytes:
+    """Returns the start and the size of every storage on the host, to any of which a table of pointers may lead."""
+    tensors = (found for found in gc.get_objects() if type(found) in (torch.Tensor, torch.nn.Parameter))
+    storages = (t.untyped_storage() for t in tensors if t.is_cpu and torch._C._has_storage(t))
+    return b"".join(sorted({struct.pack("=Qq", s.data_ptr(), s.nbytes()) for s in storages if s.data_ptr()}))
+
+
 class Launcher:
     def __init__(self, src: Any, metadata: Any) -> None:
         self._src, self._metadata = src, metadata
         self._parameters = list(_parameters(src.signature.items()))
-        self._layouts = [parameter.layout() for parameter in self._parameters]
-        self._pack = struct.Struct("=Qqqq" + "".join(self._layouts)).pack
+        self._steps = [(p.position, p.within, len(p.layout()), p) for p in self._parameters]
+        self._pack = struct.Struct("=Qqqq" + "".join(parameter.layout() for parameter in self._parameters)).pack
         self._kernel: Kernel | None = None
 
     def __call__(
@@ -89,39 +103,40 @@ class Launcher:
         exit_hook: Any,
         *args: Any,
     ) -> None:
-        if self._kernel is None:
-            self._kernel = self._load(code)
-        words = self._pack(stream or 0, x, y, z, *self._words(args, code.device.on_host))
-        if enter_hook is not None:
+        kernel, stream = self._kernel or self._load(code), stream or 0
+        words = self._pack(stream, x, y, z, *self._words(args, code.device.on_host))
+        if kernel.needs_storages:
+            words += _all_storages()
+        if getattr(enter_hook, "calls", enter_hook):  # Triton's chains of hooks are mostly empty
             enter_hook(launch_metadata)
         if recorder := recorders[-1]:
-            self._record(self._kernel, words, recorder)
+            self._record(kernel, words, recorder)
         else:
-            self._kernel.launch(words, stream or 0)
-        if exit_hook is not None:
+            kernel.launch(words, stream)
+        if getattr(exit_hook, "calls", exit_hook):
             exit_hook(launch_metadata)
 
     def _load(self, code: Code) -> Kernel:
-        source = {
-            "kernel": self._metadata.name,
-            "num_warps": self._metadata.num_warps,
-            "num_stages": self._metadata.num_stages,
-            "fp_fusion": self._metadata.enable_fp_fusion,
+        source = _library.source(self._metadata.name, code.ir, self._metadata) | {
             "args": [{"name": parameter.name, "type": parameter.type} for parameter in self._parameters],
-            "ir": code.ir,
             "checked": code.checked,
+            # Inductor asserts every index that it loads, and counts on launches that do not wait.
+            "unheard": _inductor.made(getattr(self._src, "fn", None)) and not code.checked,
         }
-        return Kernel(code.device, source)
+        if code.assembled:
+            source |= {"ptx": code.assembled.ptx, "cubin": base64.b64encode(code.assembled.cubin).decode()}
+        self._kernel = Kernel(code.device, source)
+        return self._kernel
 
     def _words(self, args: tuple[Any, ...], on_host: bool) -> list[Any]:
         words: list[Any] = []
-        for parameter, layout in zip(self._parameters, self._layouts, strict=True):
-            value = args[parameter.position]
-            for index in parameter.within:
-                value = value[index]
-            if len(layout) == 1:
+        for position, within, count, parameter in self._steps:
+            value = args[position]
+            if within:
+                value = functools.reduce(operator.getitem, within, value)
+            if count == 1:
                 words.append(value)
-            elif len(layout) == 3:
+            elif count == 3:
                 words += _memory(parameter, value, on_host)
             else:
                 words += (

@@ -19,6 +19,7 @@ _PARAMETERS: dict[str, list[Any]] = {
     "wait": [_HANDLE, ctypes.c_uint64],
     "abandon": [_HANDLE, ctypes.c_uint64],
     "check": [_TEXT],
+    "compile": [_TEXT, _TEXT],
     "load": [_HANDLE, _TEXT],
     "unload": [_HANDLE],
     "launch": [_HANDLE, _TEXT, _SIZE],
@@ -53,7 +54,10 @@ def _functions() -> dict[str, Any]:
 
 
 def _call(name: str, *args: object) -> dict[str, Any]:
-    address = _functions()[name](*args)
+    return _reply(_functions()[name](*args))
+
+
+def _reply(address: int | None) -> dict[str, Any]:
     if address is None:
         return {}
     reply: dict[str, Any] = json.loads(ctypes.string_at(address))
@@ -69,14 +73,32 @@ def _json(value: object) -> bytes:
     return json.dumps(value).encode()
 
 
-def check(kernel: str, ir: str) -> None:
+def _read(name: str, *args: object) -> dict[str, Any]:
+    """Calls a function that reads Triton IR."""
     try:
-        _call("check", _json({"kernel": kernel, "ir": ir}))
+        return _call(name, *args)
     except TilegoError as error:
         if tuple(map(int, triton.__version__.split(".")[:2])) > _NEWEST_TRITON:
             newest = ".".join(map(str, _NEWEST_TRITON))
             error.args = (f"{error.args[0]}\nThis is Triton {triton.__version__}, and tilego knows up to {newest}.",)
         raise
+
+
+def source(kernel: str, ir: str, options: Any) -> dict[str, object]:
+    """Describes a kernel as Go's plugin.Source."""
+    passed = ("num_warps", "num_stages", "maxnreg", "launch_cooperative_grid", "launch_pdl")
+    described = {"kernel": kernel, "ir": ir, "fp_fusion": options.enable_fp_fusion}
+    return described | {name: getattr(options, name) for name in passed}
+
+
+def check(kernel: str, ir: str) -> None:
+    _read("check", _json({"kernel": kernel, "ir": ir}))
+
+
+def compile_for(target: str, source: dict[str, object]) -> tuple[str, int]:
+    """Returns PTX, and the bytes of shared memory that it needs."""
+    code = _read("compile", _json(source), target.encode())["code"]
+    return code["ptx"], code["shared"]
 
 
 class Device:
@@ -95,12 +117,16 @@ def open_device(name: str) -> Device:
 class Kernel:
     def __init__(self, device: Device, source: dict[str, object]) -> None:
         self.device = device
-        self._handle: int = _call("load", device.handle, _json(source))["handle"]
+        reply = _call("load", device.handle, _json(source))
+        self._handle: int = reply["handle"]
+        self._functions = _functions()
+        self.needs_storages: bool = reply.get("needs_storages", False)
         weakref.finalize(self, _call, "unload", self._handle).atexit = False
 
     def launch(self, words: bytes, stream: int) -> None:
         try:
-            pending = _call("launch", self._handle, words, len(words))
+            address = self._functions["launch"](self._handle, words, len(words))
+            pending = address and _reply(address)
             while pending:  # each call returns soon, so that Python's signal handlers run
                 pending = _call("wait", self.device.handle, stream)
         except (TilegoError, OutOfResources):

@@ -1,17 +1,21 @@
-"""Triton's view of the compiler. It stops at Triton IR: code is made in Go at the first launch."""
+"""Triton's view of the compiler. For the host it stops at Triton IR, and code is made at the first launch."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from triton._C.libtriton import ir, passes
 from triton.backends.compiler import BaseBackend, GPUTarget
 
+from . import _switch
+
 BACKEND = "tilego"
 
-# Triton wants a kernel's resources before its code exists, and callers divide by them to size grids.
+# Triton wants a kernel's resources on the host too, and callers divide by them to size grids.
 NOMINAL_SHARED_BYTES = 1024
 NOMINAL_REGISTERS = 64
 
@@ -32,14 +36,16 @@ class Options:
     arch: str = ""
     warp_size: int = 32
     ir_override: str | None = None
-
-    # The vendors' tuning options are accepted, so that kernels written for them run, and change nothing.
-    num_ctas: int = 1
     maxnreg: int | None = None
+    launch_pdl: bool = False
+    launch_cooperative_grid: bool = False
+
+    # The vendors' other tuning options are accepted, so that their kernels run, and change nothing.
+    num_ctas: int = 1
     ptx_version: int | None = None
     ptx_options: str | None = None
-    enable_reflect_ftz: bool = False
-    launch_pdl: bool = False
+    enable_reflect_ftz: bool = True
+    enable_iisan: bool = False
     extern_libs: Any = None
     instrumentation_mode: str = ""
     fpsan_homomorphic_casts: bool = False
@@ -50,8 +56,6 @@ class Options:
     waves_per_eu: int = 0
     matrix_instr_nonkdim: int = 0
     kpack: int = 1
-
-    launch_cooperative_grid: bool = False
 
     def __post_init__(self) -> None:
         if self.num_warps <= 0 or self.num_warps & (self.num_warps - 1):
@@ -75,30 +79,45 @@ def _simplify(module: Any, metadata: dict[str, Any]) -> Any:
     return module
 
 
-def _hand_over(module: Any, metadata: dict[str, Any]) -> bytes:
+def _check_for_host(module: Any, metadata: dict[str, Any]) -> bytes:
     from . import _library
 
     text = str(module)
     # Without a while loop no program can wait for another, so it does not matter whether all run at once.
     if metadata["launch_cooperative_grid"] and "scf.while" in text:
-        raise ValueError("tilego has no cooperative grids: a program may wait only for one that has started")
+        raise ValueError("the host has no cooperative grids: a program may wait only for one that has started")
     metadata.update(name=module.get_entry_func_name(), shared=NOMINAL_SHARED_BYTES)
     _library.check(metadata["name"], text)
     return text.encode()
 
 
+@functools.cache
+def _fingerprint() -> str:
+    files = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".so"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 class TilegoBackend(BaseBackend):
     binary_ext = BACKEND
+
+    def __init__(self, target: GPUTarget) -> None:
+        super().__init__(target)
+        self._tritons = None  # back end for the same card
+        if target.backend != "cpu" and isinstance(target.arch, int):
+            from ._card import TritonsBackend
+
+            self._tritons = TritonsBackend(GPUTarget("cuda", target.arch, target.warp_size))
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
         from . import _inductor
 
+        if target.backend == "cuda":
+            return _switch.is_card(_switch.device())
         return bool(target.backend == BACKEND or (target.backend == "cpu" and _inductor.host_is_free()))
 
     def hash(self) -> str:
-        with open(__file__, "rb") as source:
-            return hashlib.sha256(source.read()).hexdigest()
+        return f"{_fingerprint()}-{self._tritons.hash()}" if self._tritons else _fingerprint()
 
     def parse_options(self, options: dict[str, Any]) -> Options:
         from triton import knobs
@@ -110,18 +129,30 @@ class TilegoBackend(BaseBackend):
             # As in Triton on Hopper, fp8 products may be summed with less precision unless the kernel says otherwise.
             "max_num_imprecise_acc_default": 2**30,
         }
+        if self._tritons:
+            defaults |= {"arch": f"sm{self.target.arch}", "backend_name": "cuda"}
         given = {name: value for name, value in known.items() if value is not None}
         if getattr(knobs.language, "force_disable_fp_fusion", False):
             given["enable_fp_fusion"] = False
         return Options(**defaults | given)
 
     def add_stages(self, stages: dict[str, Callable[..., Any]], options: Options, language: Any) -> None:
-        if language.name != "TRITON":
-            raise ValueError("tilego compiles Triton kernels, not Gluon")
-        stages.update({"ttir": _simplify, BACKEND: _hand_over})
+        if self._tritons:
+            from ._card import Stages
+
+            card = Stages(self._tritons, options)
+            stages.update({"ttir": _simplify} | card.of_triton() if language.name == "TRITON" else card.of_gluon())
+        elif language.name == "TRITON":
+            stages.update({"ttir": _simplify, BACKEND: _check_for_host})
+        else:
+            raise ValueError("Gluon runs only on an NVIDIA card, where Triton's own back end compiles it")
 
     def load_dialects(self, context: Any) -> None:
-        pass
+        if self._tritons:
+            self._tritons.load_dialects(context)
+
+    def get_target_name(self, options: Options) -> str:
+        return f"cuda:{self.target.arch}"
 
     def get_module_map(self) -> dict[str, ModuleType]:
         from triton.language.extra.cuda import libdevice
@@ -133,5 +164,5 @@ class TilegoBackend(BaseBackend):
 
         return {"min_dot_size": lambda *_: (1, 1, 1), "convert_custom_types": convert_e4b15}
 
-    def pack_metadata(self, metadata: Any) -> tuple[()]:
-        return ()
+    def pack_metadata(self, metadata: Any) -> Any:
+        return self._tritons.pack_metadata(metadata) if self._tritons else ()

@@ -1,8 +1,6 @@
 """Triton's view of a tilego device. Triton imports this module on every start, so the rest is imported on first use."""
 
-import importlib
-import importlib.metadata
-import inspect
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -11,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from . import _record, _timing
+from . import _inductor, _record, _stats, _switch, _timing
 from .compiler import BACKEND, NOMINAL_REGISTERS
 
 if TYPE_CHECKING:
     from ._library import Device
 
-_SWITCH = "TILEGO_TRITON"
 _MAX_THREADS = 1024
 
 # Nominal figures, since callers size their tiles and estimate times by them. Clocks are in kHz, and the bus is in bits.
@@ -46,14 +43,11 @@ class TilegoDriver(DriverBase):
     def __init__(self, device: str | None = None, *, checked: bool | None = None) -> None:
         import torch
 
-        from . import _inductor
-        from ._launcher import Launcher
-
-        self._name = device or os.environ[_SWITCH]
+        self._name = device or _switch.device()
         self._checked = os.environ.get("TILEGO_CHECKED", "0") != "0" if checked is None else checked
         self._keys: dict[int, _DeviceKey] = {}
-        self._torch, self.launcher_cls, self.utils = torch, Launcher, self
-        self._on_gpu = self._name.partition(":")[0] == "cuda"
+        self._torch, self.utils = torch, self
+        self._on_gpu = _switch.is_card(self._name)
         if self._name.startswith("cuda:"):
             torch.cuda.set_device(self._name)
         if not self._on_gpu:
@@ -62,7 +56,20 @@ class TilegoDriver(DriverBase):
 
     @staticmethod
     def is_active() -> bool:
-        return bool(os.environ.get(_SWITCH))
+        return bool(_switch.device())
+
+    @functools.cached_property
+    def _tritons(self) -> Any:
+        """Triton's own driver for the card. It is made late, since it runs a C compiler."""
+        from triton.backends.nvidia.driver import CudaDriver
+
+        return CudaDriver()
+
+    def __getattr__(self, name: str) -> Any:
+        """Leaves to that driver whatever else is asked of a card's driver or of its `utils`."""
+        if name.startswith("_") or not self._on_gpu:
+            raise AttributeError(name)
+        return getattr(self._tritons if hasattr(self._tritons, name) else self._tritons.utils, name)
 
     def _open(self, index: int) -> "Device":
         """Loads Go, which does not survive a fork. So only a launch may call it."""
@@ -71,11 +78,19 @@ class TilegoDriver(DriverBase):
         return open_device(f"cuda:{int(index)}" if self._on_gpu else self._name)
 
     def get_current_target(self) -> GPUTarget:
-        # Libraries take a target's back end for the name of a torch module, so on the host it is "cpu".
-        return GPUTarget(BACKEND, "cuda", 32) if self._on_gpu else GPUTarget("cpu", f"{BACKEND}-{self._name}", 32)
+        # Libraries take a target's back end for the name of a torch module.
+        if not self._on_gpu:
+            return GPUTarget("cpu", f"{BACKEND}-{self._name}", 32)
+        major, minor = self._torch.cuda.get_device_capability()
+        return GPUTarget("cuda", 10 * major + minor, 32)
 
     def get_current_device(self) -> int:
-        index = self._torch.cuda.current_device() if self._on_gpu else 0
+        if not self._on_gpu:
+            index = 0
+        elif self._keys:
+            index = self._torch._C._cuda_getDevice()  # quicker, once CUDA has started
+        else:
+            index = self._torch.cuda.current_device()
         if index not in self._keys:
             key = self._keys[index] = _DeviceKey(index)
             key.key = hash((BACKEND, self._name, self._checked, index))
@@ -88,7 +103,8 @@ class TilegoDriver(DriverBase):
     def get_current_stream(self, index: int | None = None) -> int:
         if not self._on_gpu:
             return threading.get_ident()
-        return int(self._torch._C._cuda_getCurrentRawStream(self.get_current_device() if index is None else index))
+        stream: int = self._torch._C._cuda_getCurrentRawStream(self.get_current_device() if index is None else index)
+        return stream
 
     def get_active_torch_device(self) -> Any:
         return self._torch.device("cuda", int(self.get_current_device())) if self._on_gpu else self._torch.device("cpu")
@@ -117,14 +133,29 @@ class TilegoDriver(DriverBase):
 
         return str(ty_to_cpp(ty))
 
-    def load_binary(self, name: str, binary: bytes, shared: int, index: int) -> tuple[object, object, int, int, int]:
+    def launcher_cls(self, src: Any, metadata: Any) -> Any:
+        from ._launcher import Launcher
+
+        refusal = getattr(metadata, "refusal", "")
+        if metadata.target.backend == "cuda" and not self._on_gpu:
+            refusal = f"It is for a card, and tilego's device is {self._name}."
+        _stats.count(metadata.name, refusal)
+        return self._tritons.launcher_cls(src, metadata) if refusal else Launcher(src, metadata)
+
+    def load_binary(self, name: str, binary: bytes, shared: int, index: int) -> Any:
+        from ._card import unpack
         from ._launcher import Code
 
-        code = Code(binary.decode(), self._open(index), self._checked)
-        return code, code, NOMINAL_REGISTERS, 0, _MAX_THREADS
+        if binary.startswith(b"\x7fELF"):
+            return self._tritons.utils.load_binary(name, binary, shared, index)
+        ir, assembled = unpack(binary)
+        code = Code(ir, self._open(index), self._checked, assembled)
+        registers, spills = (assembled.registers, assembled.spills) if assembled else (NOMINAL_REGISTERS, 0)
+        return code, code, registers, spills, _MAX_THREADS
 
     def unload_module(self, module: object) -> None:
-        """Does nothing, since a kernel's code goes with its launcher."""
+        if isinstance(module, int):  # the code of tilego's own kernels goes with their launchers
+            self._tritons.utils.unload_module(module)
 
     def get_device_properties(self, index: int | None) -> dict[str, int]:
         properties = _HOST_PROPERTIES | {"multiprocessor_count": len(os.sched_getaffinity(0))}
@@ -140,17 +171,6 @@ class TilegoDriver(DriverBase):
         return properties | {"max_num_regs": 1 << 16, "warpSize": 32}
 
 
-def _stand_down_other_drivers() -> None:
-    """Triton refuses to start with two active drivers, and a vendor's is active whenever its GPU is present."""
-    for entry in importlib.metadata.entry_points(group="triton.backends"):
-        if entry.value != __package__:
-            module = importlib.import_module(f"{entry.value}.driver")
-            classes: list[Any] = [found for found in vars(module).values() if isinstance(found, type)]
-            for found in classes:
-                if issubclass(found, DriverBase) and not inspect.isabstract(found):
-                    was_active = found.is_active
-                    found.is_active = staticmethod(lambda was=was_active: not TilegoDriver.is_active() and was())
-
-
-if TilegoDriver.is_active():
-    _stand_down_other_drivers()
+if _switch.device():
+    _switch.stand_in_for_vendors()
+    _inductor.follow_switch()

@@ -143,7 +143,11 @@ func (b *card) finish(k *thread.Kernel, text []byte) (backend.Module, error) {
 		dynamic = 0
 	}
 	code, err := b.context.Load(text, k.Symbol(), dynamic)
-	return &module{b, k, code}, translate(err)
+	if err != nil {
+		return nil, translate(err)
+	}
+	code.Cooperative, code.Dependent = k.Cooperative, k.Dependent
+	return &module{b, k, code}, nil
 }
 
 type module struct {

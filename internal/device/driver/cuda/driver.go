@@ -58,6 +58,7 @@ const (
 	cuFuncGetAttribute
 	cuFuncSetAttribute
 	cuLaunchKernel
+	cuLaunchKernelEx
 	cuTensorMapEncodeTiled
 	cuStreamCreate
 	cuStreamDestroy
@@ -110,6 +111,7 @@ var symbols = [numFunctions]string{
 	cuFuncGetAttribute:                "cuFuncGetAttribute",
 	cuFuncSetAttribute:                "cuFuncSetAttribute",
 	cuLaunchKernel:                    "cuLaunchKernel",
+	cuLaunchKernelEx:                  "cuLaunchKernelEx",
 	cuTensorMapEncodeTiled:            "cuTensorMapEncodeTiled",
 	cuStreamCreate:                    "cuStreamCreate",
 	cuStreamDestroy:                   "cuStreamDestroy_v2",

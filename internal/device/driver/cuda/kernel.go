@@ -15,6 +15,9 @@ type Kernel struct {
 	LocalBytes int // of each thread: spills and its stack
 	MaxThreads int // of a block, given those registers
 
+	// Attributes of its launches, which may be set before the first.
+	Cooperative, Dependent bool
+
 	context          *Context
 	module, function uintptr
 	sharedBytes      int
@@ -123,6 +126,43 @@ func (s *Stream) Launch(l *Launch, last ...uint64) error {
 			params[l.args-len(last)+i] = unsafe.Pointer(&s.last[i])
 		}
 	}
+	if l.kernel.Cooperative || l.kernel.Dependent {
+		s.config.describe(l, s.Handle)
+		return s.callLocked(cuLaunchKernelEx, uintptr(unsafe.Pointer(&s.config)), l.kernel.function, uintptr(unsafe.Pointer(unsafe.SliceData(params))), 0)
+	}
 	return s.callLocked(cuLaunchKernel, l.kernel.function, uintptr(l.grid[0]), uintptr(l.grid[1]), uintptr(l.grid[2]),
 		uintptr(l.threads), 1, 1, uintptr(l.kernel.sharedBytes), s.Handle, uintptr(unsafe.Pointer(unsafe.SliceData(params))), 0)
+}
+
+// launchConfig is a CUlaunchConfig, followed by the attributes that it points to.
+type launchConfig struct {
+	grid, block [3]uint32
+	sharedBytes uint32
+	stream      uintptr
+	attributes  *launchAttribute
+	count       uint32
+
+	room [2]launchAttribute
+}
+
+// launchAttribute is a CUlaunchAttribute.
+type launchAttribute struct {
+	id    uint64
+	value [8]uint64
+}
+
+func (c *launchConfig) describe(l *Launch, stream uintptr) {
+	const cooperative, programmaticSerialization = 2, 6
+	*c = launchConfig{block: [3]uint32{uint32(l.threads), 1, 1}, sharedBytes: uint32(l.kernel.sharedBytes), stream: stream, attributes: &c.room[0]}
+	for axis, size := range l.grid {
+		c.grid[axis] = uint32(size)
+	}
+	set := func(id uint64, on bool) {
+		if on {
+			c.room[c.count] = launchAttribute{id, [8]uint64{1}}
+			c.count++
+		}
+	}
+	set(cooperative, l.kernel.Cooperative)
+	set(programmaticSerialization, l.kernel.Dependent)
 }

@@ -20,6 +20,7 @@ type Stream struct {
 	args    [11]uintptr
 	params  []unsafe.Pointer
 	last    []uint64
+	config  launchConfig
 	capture int32
 
 	checkpoint uintptr // a CUevent, made on first use

@@ -196,6 +196,7 @@ func atomic(w *writer, op *ir.Op, in thread.Intrinsic) {
 	fill(w, guard, op.Results, nil)
 	old := w.def(op.Result())
 	if in.Code == thread.CAS {
+		abortIfUnheard(w, op)
 		w.guarded(guard, "atom.#.#.global.cas.b# #, [#], #, #", order, scope, bits, old, address, x, w.held(op.Args[3]))
 		return
 	}

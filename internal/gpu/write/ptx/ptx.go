@@ -34,6 +34,7 @@ const sharedSymbol = "$shared"
 // writer holds the text of an entry's body so far.
 type writer struct {
 	text   []byte
+	kernel *thread.Kernel
 	target *target.Target
 	err    error
 	marks  []diag.Mark // nil unless a listing is wanted
@@ -82,7 +83,7 @@ func writeBody(k *thread.Kernel, t *target.Target, marks []diag.Mark) (*writer, 
 	const bytesPerValue = 40
 	n := k.Func.NumValues()
 	w := &writer{
-		text: make([]byte, 0, n*bytesPerValue), target: t, marks: marks,
+		text: make([]byte, 0, n*bytesPerValue), kernel: k, target: t, marks: marks,
 		registers: make([]operand, n), absolute: map[int]operand{}, groups: coalesce(k.Func), uses: k.Func.UseCounts(),
 		acquiresByFence: (&ir.Op{Blocks: []*ir.Block{k.Func.Body}}).Contains(isAcquireFence),
 		wholeProducts:   wholeProducts(k.Func),
@@ -106,6 +107,7 @@ func (w *writer) header(k *thread.Kernel) []byte {
 	text := make([]byte, 0, len(w.text)+1024)
 	text = fmt.Appendf(text, ".version %s\n.target %s\n.address_size 64\n\n", w.target.PTX.Version, w.target.PTX.Target)
 	text = fmt.Appendf(text, ".extern .shared .align 1024 .b8 %s[];\n\n", sharedSymbol)
+	text = appendAborts(text, k)
 	var params []string
 	for i, param := range k.Func.Body.Params {
 		params = append(params, fmt.Sprintf("\n\t.param .b%d $param%d", 8*param.Type.Elem.Bytes(), i))

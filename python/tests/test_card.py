@@ -1,0 +1,181 @@
+"""The plug-in in place of NVIDIA's back end. Compiling needs no card, but launching does."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+import triton
+from scripts import run
+from triton.backends.compiler import GPUTarget
+from triton.experimental.gluon._runtime import GluonASTSource
+
+import kernels
+import tilego_triton
+from tilego_triton import _stats
+from tilego_triton._card import unpack
+
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@pytest.fixture(autouse=True)
+def switched_on() -> Iterator[None]:
+    tilego_triton.enable("cuda")
+    yield
+    tilego_triton.disable()
+
+
+def compiled(kernel: Any, types: str, *constants: int, **options: object) -> Any:
+    names, kinds = kernel.arg_names, types.split() + ["constexpr"] * len(constants)
+    aligned = {(i,): [["tt.divisibility", 16]] for i in range(len(types.split()))}
+    source = GluonASTSource if kernel.is_gluon() else triton.compiler.ASTSource
+    values = dict(zip(reversed(names), reversed(constants), strict=False))
+    described = source(kernel, dict(zip(names, kinds, strict=True)), values, aligned)
+    return triton.compile(described, target=GPUTarget("cuda", 90, 32), options=options)
+
+
+def resources(kernel: Any) -> tuple[int, int]:
+    _, code = unpack(kernel.kernel)
+    assert code and code.ptx == kernel.asm["ptx"] and code.cubin.startswith(b"\x7fELF")
+    return code.registers, code.spills
+
+
+def test_a_kernel_says_what_it_takes() -> None:
+    kernel = compiled(kernels.product, "*fp32 *fp16 *fp16 i32", 128)
+    assert "wgmma" in kernel.asm["ptx"] and ".entry product_kernel" in kernel.asm["ptx"]
+    assert kernel.metadata.shared >= 2 * 2 * 128 * 32 * 2
+    registers, spills = resources(kernel)
+    assert registers > 64 and spills == 0
+    assert not any(name.endswith(".cubin") for name in kernel.metadata_group)
+
+
+def test_maxnreg() -> None:
+    registers, spills = resources(compiled(kernels.product, "*fp32 *fp32 *fp32 i32", 32, num_warps=1, maxnreg=32))
+    assert registers <= 32 and spills > 0
+
+
+def test_a_tile_that_would_spill_hopelessly() -> None:
+    with pytest.raises(triton.OutOfResources, match="smaller tiles"):
+        compiled(kernels.product, "*fp32 *fp16 *fp16 i32", 512, num_warps=4, maxnreg=255)
+
+
+def test_no_load_passes_gdc_wait() -> None:
+    ptx = compiled(kernels.dependent_increment, "*fp32", launch_pdl=True).asm["ptx"]
+    assert ptx.index("griddepcontrol.wait") < ptx.index("ld.global") and "ld.global.nc" not in ptx
+
+
+def test_an_assertion_can_abort() -> None:
+    assert "call __assertfail" in compiled(kernels.look_up, "*fp32 *fp32 *i64", debug=True).asm["ptx"]
+
+
+@pytest.mark.parametrize(("kernel", "why"), [(kernels.gluon_increment, "Gluon"), (kernels.floor_by_llvm, "llvm.floor")])
+def test_triton_compiles_the_rest(kernel: Any, why: str) -> None:
+    made = compiled(kernel, "*fp32")
+    assert why in made.metadata.refusal
+    assert "LLVM" in made.asm["ptx"] and made.kernel.startswith(b"\x7fELF")
+
+
+def test_switching_off_leaves_nothing_behind() -> None:
+    ours, tag = compiled(kernels.load_at, "*fp32 *fp32 i32"), torch.compiler.config.cache_key_tag
+    tilego_triton.disable()
+    assert "cubin" in compiled(kernels.load_at, "*fp32 *fp32 i32").asm and "cubin" not in ours.asm
+    assert torch.compiler.config.cache_key_tag != tag
+
+
+def test_inductor_keeps_the_driver(monkeypatch: pytest.MonkeyPatch) -> None:
+    from torch._inductor.runtime.triton_helpers import set_driver_to_gpu
+
+    before = triton.runtime.driver.active
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    set_driver_to_gpu()
+    assert triton.runtime.driver.active is before
+
+
+@needs_card
+def test_hand_overs_run_and_are_counted(caplog: pytest.LogCaptureFixture, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(_stats, "_counts", {"tilego": 0, "triton": 0})
+    x = torch.ones(128, device="cuda")
+    with caplog.at_level(logging.WARNING):
+        kernels.add[(1,)](x, x, x, 128, 512)
+        kernels.gluon_increment[(1,)](x)
+        kernels.floor_by_llvm[(1,)](x)
+    assert x[:2].tolist() == [4, 3]
+    assert tilego_triton.stats() == {"tilego": 1, "triton": 2}
+    assert ["gluon_increment" in message for message in caplog.messages] == [True]
+
+
+@needs_card
+def test_launches_follow_the_current_stream() -> None:
+    x, graph = torch.ones(128, device="cuda"), torch.cuda.CUDAGraph()
+    kernels.add[(1,)](x, x, x, 128, 128)
+    with torch.cuda.graph(graph):  # it captures only what is launched on its own stream
+        kernels.add[(1,)](x, x, x, 128, 128)
+    graph.replay()
+    graph.replay()
+    assert x.tolist() == [8] * 128
+
+
+@needs_card
+def test_dependent_launches_keep_their_order() -> None:
+    x = torch.zeros(4096 * 1024, device="cuda")
+    for _ in range(200):
+        kernels.dependent_increment[(4096,)](x, launch_pdl=True)
+    assert x.unique().tolist() == [200]
+
+
+@needs_card
+def test_a_cooperative_grid_runs_at_once_or_not_at_all() -> None:
+    count, cores = (
+        torch.zeros(1, dtype=torch.int32, device="cuda"),
+        torch.cuda.get_device_properties(0).multi_processor_count,
+    )
+    kernels.meet[(2 * cores,)](count, launch_cooperative_grid=True)
+    assert count.item() == 2 * cores
+    with pytest.raises(tilego_triton.TilegoError, match="COOPERATIVE_LAUNCH_TOO_LARGE"):
+        kernels.meet[(100 * cores,)](count, launch_cooperative_grid=True)
+
+
+@needs_card
+@pytest.mark.parametrize("how", ["captured", "inductor"])
+def test_an_assertion_that_nobody_waits_for_aborts(how: str, tmp_path: Path) -> None:
+    script = """
+import os, kernels, torch
+x, index = torch.ones(4, device="cuda"), torch.zeros(1, dtype=torch.int64, device="cuda")
+if os.environ["HOW"] == "captured":
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        kernels.look_up[(1,)](x, x, index)
+    again = graph.replay
+else:
+    again = torch.compile(lambda: x[index] + 1)
+again(), index.fill_(9), torch.cuda.synchronize()
+try:
+    again(), torch.cuda.synchronize()
+except RuntimeError as error:
+    print("device-side assert" in str(error), flush=True)
+os._exit(0)
+"""
+    assert run(script, HOW=how, TILEGO_TRITON="cuda", TORCHINDUCTOR_CACHE_DIR=str(tmp_path)) == "True\n"
+
+
+@needs_card
+def test_torch_compile_with_workers_graphs_and_a_users_kernel(tmp_path: Path) -> None:
+    script = """
+import kernels, tilego_triton, torch
+from torch._inductor.async_compile import AsyncCompile
+AsyncCompile.wait_pool_ready()
+def model(x, w):
+    y = torch.empty_like(x)
+    kernels.add[(64,)](y, x, x, x.numel(), 128)
+    return torch.softmax(y @ w, 1).tanh()
+x, w = torch.randn(64, 128, device="cuda"), torch.randn(128, 64, device="cuda")
+compiled = torch.compile(model, fullgraph=True, mode="reduce-overhead")
+for _ in range(4):
+    torch.testing.assert_close(compiled(x, w), torch.softmax(2 * x @ w, 1).tanh())
+counts = tilego_triton.stats()
+print(counts["tilego"] >= 2, counts["triton"])
+"""
+    assert run(script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path)) == "False 0\n"
+    assert run(script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TILEGO_TRITON="cuda") == "True 0\n"
