@@ -13,10 +13,11 @@ import (
 	"github.com/tilego/tilego/tilegotest"
 )
 
-// floats and ints stand for a tensor of zeros, by its shape.
+// floats, ints and int8s stand for a tensor of zeros, by its shape.
 type (
 	floats []int
 	ints   []int
+	int8s  []int
 )
 
 // sample is a launch that is right, with the smallest grid, and in which no one size can change alone.
@@ -43,6 +44,11 @@ var samples = map[string]sample{
 	"TopK":           {tilego.Grid{3}, []any{floats{3, 2}, ints{3, 2}, floats{3, 2}, 2, 4}},
 	"Histogram":      {tilego.Grid{1}, []any{ints{4}, floats{9}, 0, 1, 4, 8}},
 	"Conv2D":         {tilego.Grid{6, 2, 2}, []any{floats{2, 3, 3, 5}, floats{2, 2, 2, 5}, floats{3, 2, 2, 3}, 1, 1, 2, 2, 4}},
+
+	"Pack":             {tilego.Grid{2}, []any{floats{2, 128}, floats{17, 5}, 4}},
+	"MatMulPacked":     {tilego.Grid{1}, []any{floats{3, 17}, floats{3, 5}, floats{2, 128}, 2, 16, 4}},
+	"MatMulPackedInt8": {tilego.Grid{1}, []any{ints{3, 17}, int8s{3, 5}, int8s{2, 128}, 2, 16, 4}},
+	"MatMulInt8":       {tilego.Grid{1}, []any{ints{3, 5}, int8s{3, 7}, int8s{5, 7}, 2, 2, 4}},
 }
 
 // with returns the sample with other arguments, by their places.
@@ -74,6 +80,8 @@ func launcher(t *testing.T) func(name string, s sample) error {
 				args[i], err = tilego.Zeros[float32](dev, shape...)
 			case ints:
 				args[i], err = tilego.Zeros[int32](dev, shape...)
+			case int8s:
+				args[i], err = tilego.Zeros[int8](dev, shape...)
 			}
 		}
 		if err != nil {
@@ -116,7 +124,7 @@ func TestEveryKernelRefusesShapesThatDoNotMatch(t *testing.T) {
 			if name == "Histogram" && i == 1 { // takes any length
 				continue
 			}
-			for _, wrong := range slices.Concat(shortened[floats](arg), shortened[ints](arg)) {
+			for _, wrong := range slices.Concat(shortened[floats](arg), shortened[ints](arg), shortened[int8s](arg)) {
 				if launch(name, right.with(map[int]any{i: wrong})) == nil {
 					t.Errorf("%s takes shape %v for argument %d, in place of %v", name, wrong, i, arg)
 				}

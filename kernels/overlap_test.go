@@ -21,6 +21,9 @@ func shapeOf(arg any) []int {
 	if shape, ok := arg.(ints); ok {
 		return shape
 	}
+	if shape, ok := arg.(int8s); ok {
+		return shape
+	}
 	shape, _ := arg.(floats)
 	return shape
 }
@@ -43,6 +46,8 @@ func TestEveryKernelRefusesAnOutputThatOverlaps(t *testing.T) {
 				switch shape := arg.(type) {
 				case floats:
 					args[i] = must(tilego.WrapPointer[float32](dev, address, shape...))
+				case int8s:
+					args[i] = must(tilego.WrapPointer[int8](dev, address, shape...))
 				case ints:
 					integers := must(tilego.WrapPointer[int32](dev, address, shape...))
 					if err := integers.Write(t.Context(), dev.Stream(), make([]int32, integers.Len())); err != nil {

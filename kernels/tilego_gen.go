@@ -16,6 +16,7 @@ import (
 //go:embed elementwise.go
 //go:embed histogram.go
 //go:embed matmul.go
+//go:embed packed.go
 //go:embed rmsnorm.go
 //go:embed rope.go
 //go:embed rows.go
@@ -27,23 +28,27 @@ var tilegoFiles tilegoembed.FS
 var tilegoKernels = &tilegolauncher.Package{
 	Files: tilegoFiles,
 	Signatures: map[string]string{
-		"Add":            "[T BF16|F16|F8E4M3|F8E5M2|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], x Tensor[T], y Tensor[T], block Const)",
-		"Attention":      "[T BF16|F16|float32](out Tensor[T], q Tensor[T], k Tensor[T], v Tensor[T], scale float32, d Const, bm Const, bn Const, causal Flag)",
-		"Conv2D":         "[T BF16|F16|float32](out Tensor[T], in Tensor[T], weight Tensor[T], padding int32, stride Const, bo Const, bi Const, bw Const)",
-		"CrossEntropy":   "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](loss Tensor[float32], gradient Tensor[T], logits Tensor[T], targets Tensor[int32], block Const)",
-		"CumSum":         "[T BF16|F16|F8E4M3|F8E5M2|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], in Tensor[T], rows Const, width Const)",
-		"FlashAttention": "[T BF16|F16|float32](out Tensor[T], q Tensor[T], k Tensor[T], v Tensor[T], scale float32, d Const, bm Const, bn Const, causal Flag)",
-		"Histogram":      "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](counts Tensor[int32], in Tensor[T], low float32, high float32, bins Const, block Const)",
-		"LayerNorm":      "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], weight Tensor[T], bias Tensor[T], epsilon float32, rows Const, width Const)",
-		"MatMul":         "[C BF16|F16|F8E4M3|F8E5M2|float32|float64, T BF16|F16|F8E4M3|F8E5M2|float32](c Tensor[C], a Tensor[T], b Tensor[T], bm Const, bn Const, bk Const, fast Flag)",
-		"RMSNorm":        "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], weight Tensor[T], epsilon float32, rows Const, width Const)",
-		"RoPE":           "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], positions Tensor[int32], base float32, heads Const, d Const, interleaved Flag)",
-		"Softmax":        "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], width Const)",
-		"SoftmaxLong":    "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], block Const)",
-		"SoftmaxRows":    "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], rows Const, width Const)",
-		"SwiGLU":         "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], gate Tensor[T], up Tensor[T], rows Const, cols Const)",
-		"TopK":           "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](values Tensor[T], columns Tensor[int32], in Tensor[T], k Const, block Const)",
-		"Transpose":      "[T BF16|F16|F8E4M3|F8E5M2|bool|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], in Tensor[T], rows Const, cols Const)",
+		"Add":              "[T BF16|F16|F8E4M3|F8E5M2|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], x Tensor[T], y Tensor[T], block Const)",
+		"Attention":        "[T BF16|F16|float32](out Tensor[T], q Tensor[T], k Tensor[T], v Tensor[T], scale float32, d Const, bm Const, bn Const, causal Flag)",
+		"Conv2D":           "[T BF16|F16|float32](out Tensor[T], in Tensor[T], weight Tensor[T], padding int32, stride Const, bo Const, bi Const, bw Const)",
+		"CrossEntropy":     "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](loss Tensor[float32], gradient Tensor[T], logits Tensor[T], targets Tensor[int32], block Const)",
+		"CumSum":           "[T BF16|F16|F8E4M3|F8E5M2|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], in Tensor[T], rows Const, width Const)",
+		"FlashAttention":   "[T BF16|F16|float32](out Tensor[T], q Tensor[T], k Tensor[T], v Tensor[T], scale float32, d Const, bm Const, bn Const, causal Flag)",
+		"Histogram":        "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](counts Tensor[int32], in Tensor[T], low float32, high float32, bins Const, block Const)",
+		"LayerNorm":        "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], weight Tensor[T], bias Tensor[T], epsilon float32, rows Const, width Const)",
+		"MatMul":           "[C BF16|F16|F8E4M3|F8E5M2|float32|float64, T BF16|F16|F8E4M3|F8E5M2|float32](c Tensor[C], a Tensor[T], b Tensor[T], bm Const, bn Const, bk Const, fast Flag)",
+		"MatMulInt8":       "(c Tensor[int32], a Tensor[int8], b Tensor[int8], bm Const, bn Const, bk Const)",
+		"MatMulPacked":     "[C BF16|F16|F8E4M3|F8E5M2|float32|float64, A BF16|F16|float32, B BF16|F16|float32|int8](c Tensor[C], a Tensor[A], packed Tensor[B], bm Const, bn Const, bk Const)",
+		"MatMulPackedInt8": "(c Tensor[int32], a Tensor[int8], packed Tensor[int8], bm Const, bn Const, bk Const)",
+		"Pack":             "[T BF16|F16|float32|int8](packed Tensor[T], b Tensor[T], bk Const)",
+		"RMSNorm":          "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], weight Tensor[T], epsilon float32, rows Const, width Const)",
+		"RoPE":             "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], positions Tensor[int32], base float32, heads Const, d Const, interleaved Flag)",
+		"Softmax":          "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], width Const)",
+		"SoftmaxLong":      "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], block Const)",
+		"SoftmaxRows":      "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], in Tensor[T], rows Const, width Const)",
+		"SwiGLU":           "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](out Tensor[T], gate Tensor[T], up Tensor[T], rows Const, cols Const)",
+		"TopK":             "[T BF16|F16|F8E4M3|F8E5M2|float32|float64](values Tensor[T], columns Tensor[int32], in Tensor[T], k Const, block Const)",
+		"Transpose":        "[T BF16|F16|F8E4M3|F8E5M2|bool|float32|float64|int16|int32|int64|int8|uint16|uint32|uint64|uint8](out Tensor[T], in Tensor[T], rows Const, cols Const)",
 	},
 }
 
@@ -135,6 +140,46 @@ func LaunchMatMul[C tilego.Float, T float32 | tilego.F16 | tilego.BF16 | tilego.
 // BindMatMul checks and compiles what LaunchMatMul would queue, for launches that allocate nothing.
 func BindMatMul[C tilego.Float, T float32 | tilego.F16 | tilego.BF16 | tilego.F8E4M3 | tilego.F8E5M2](grid tilego.Grid, c *tilego.Tensor[C], a, b *tilego.Tensor[T], bm, bn, bk int, fast bool, options ...tilego.Options) (*tilego.Call, error) {
 	return tilegoKernels.Kernel("MatMul", options, nil).Bind(grid, c, a, b, bm, bn, bk, fast)
+}
+
+// LaunchMatMulInt8 queues one run of the kernel "MatMulInt8" on stream, and compiles it first if need be.
+func LaunchMatMulInt8(stream *tilego.Stream, grid tilego.Grid, c *tilego.Tensor[int32], a, b *tilego.Tensor[int8], bm, bn, bk int, options ...tilego.Options) error {
+	return tilegoKernels.Kernel("MatMulInt8", options, nil).Launch(stream, grid, c, a, b, bm, bn, bk)
+}
+
+// BindMatMulInt8 checks and compiles what LaunchMatMulInt8 would queue, for launches that allocate nothing.
+func BindMatMulInt8(grid tilego.Grid, c *tilego.Tensor[int32], a, b *tilego.Tensor[int8], bm, bn, bk int, options ...tilego.Options) (*tilego.Call, error) {
+	return tilegoKernels.Kernel("MatMulInt8", options, nil).Bind(grid, c, a, b, bm, bn, bk)
+}
+
+// LaunchMatMulPacked queues one run of the kernel "MatMulPacked" on stream, and compiles it first if need be.
+func LaunchMatMulPacked[C tilego.Float, A float32 | tilego.F16 | tilego.BF16, B float32 | tilego.F16 | tilego.BF16 | int8](stream *tilego.Stream, grid tilego.Grid, c *tilego.Tensor[C], a *tilego.Tensor[A], packed *tilego.Tensor[B], bm, bn, bk int, options ...tilego.Options) error {
+	return tilegoKernels.Kernel("MatMulPacked", options, nil).Launch(stream, grid, c, a, packed, bm, bn, bk)
+}
+
+// BindMatMulPacked checks and compiles what LaunchMatMulPacked would queue, for launches that allocate nothing.
+func BindMatMulPacked[C tilego.Float, A float32 | tilego.F16 | tilego.BF16, B float32 | tilego.F16 | tilego.BF16 | int8](grid tilego.Grid, c *tilego.Tensor[C], a *tilego.Tensor[A], packed *tilego.Tensor[B], bm, bn, bk int, options ...tilego.Options) (*tilego.Call, error) {
+	return tilegoKernels.Kernel("MatMulPacked", options, nil).Bind(grid, c, a, packed, bm, bn, bk)
+}
+
+// LaunchMatMulPackedInt8 queues one run of the kernel "MatMulPackedInt8" on stream, and compiles it first if need be.
+func LaunchMatMulPackedInt8(stream *tilego.Stream, grid tilego.Grid, c *tilego.Tensor[int32], a, packed *tilego.Tensor[int8], bm, bn, bk int, options ...tilego.Options) error {
+	return tilegoKernels.Kernel("MatMulPackedInt8", options, nil).Launch(stream, grid, c, a, packed, bm, bn, bk)
+}
+
+// BindMatMulPackedInt8 checks and compiles what LaunchMatMulPackedInt8 would queue, for launches that allocate nothing.
+func BindMatMulPackedInt8(grid tilego.Grid, c *tilego.Tensor[int32], a, packed *tilego.Tensor[int8], bm, bn, bk int, options ...tilego.Options) (*tilego.Call, error) {
+	return tilegoKernels.Kernel("MatMulPackedInt8", options, nil).Bind(grid, c, a, packed, bm, bn, bk)
+}
+
+// LaunchPack queues one run of the kernel "Pack" on stream, and compiles it first if need be.
+func LaunchPack[T float32 | tilego.F16 | tilego.BF16 | int8](stream *tilego.Stream, grid tilego.Grid, packed, b *tilego.Tensor[T], bk int, options ...tilego.Options) error {
+	return tilegoKernels.Kernel("Pack", options, nil).Launch(stream, grid, packed, b, bk)
+}
+
+// BindPack checks and compiles what LaunchPack would queue, for launches that allocate nothing.
+func BindPack[T float32 | tilego.F16 | tilego.BF16 | int8](grid tilego.Grid, packed, b *tilego.Tensor[T], bk int, options ...tilego.Options) (*tilego.Call, error) {
+	return tilegoKernels.Kernel("Pack", options, nil).Bind(grid, packed, b, bk)
 }
 
 // LaunchRMSNorm queues one run of the kernel "RMSNorm" on stream, and compiles it first if need be.

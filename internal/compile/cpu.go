@@ -1,32 +1,31 @@
 package compile
 
 import (
-	"maps"
-	"slices"
+	"strings"
 
 	"github.com/tilego/tilego/internal/cpu"
 	"github.com/tilego/tilego/internal/cpu/vec"
 )
 
-var cpuTargets = map[string]func() *vec.ISA{"amd64-avx2": vec.AVX2, "amd64-avx512": vec.AVX512, "arm64": vec.NEON}
-
 // CPUTargets returns the names of the CPU targets.
-func CPUTargets() []string { return slices.Sorted(maps.Keys(cpuTargets)) }
-
-// CPUTarget returns the name of an instruction set's target.
-func CPUTarget(isa *vec.ISA) string {
-	for name, other := range cpuTargets {
-		if other().Name == isa.Name {
-			return name
-		}
+func CPUTargets() (names []string) {
+	for _, isa := range vec.Sets() {
+		names = append(names, CPUTarget(isa))
 	}
-	return isa.Name
+	return names
+}
+
+// CPUTarget returns the name of an instruction set's target. That leaves out NEON, which every arm64 has.
+func CPUTarget(isa *vec.ISA) string {
+	return strings.Replace(string(isa.Arch)+"-"+isa.Name, "-neon", "", 1)
 }
 
 // CPUSet returns the instruction set of a target, or nil if that is no CPU.
 func CPUSet(target string) *vec.ISA {
-	if isa, ok := cpuTargets[target]; ok {
-		return isa()
+	for _, isa := range vec.Sets() {
+		if CPUTarget(isa) == target {
+			return isa
+		}
 	}
 	return nil
 }

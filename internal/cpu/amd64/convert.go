@@ -141,8 +141,14 @@ func intrinsic(s selector, op *ir.Op) mach.Reg {
 		return truncate(s, op)
 	case vec.MulWords:
 		return s.binary(vpmuludq, s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
-	case vec.DotPairs, vec.DotQuads:
+	case vec.DotPairs, vec.DotQuads, vec.DotHalves:
 		return dot(s, in.Op, op.Args)
+	case vec.WidenPair:
+		doubled := s.binary(vpshufb, s.width(), s.Reg(op.Args[0]), s.Table(1, in.PairByte))
+		return s.withImm(vpsraw, 8, doubled)
+	case vec.TileZero, vec.TileLoad, vec.TileStore, vec.TileDot:
+		tileOp(s, in, op)
+		return mach.None
 	case vec.Scale:
 		return s.binary(vscalefps|ifWide(op.Result().Type.Elem, w1, 0), s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.MaskBits:

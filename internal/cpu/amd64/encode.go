@@ -74,6 +74,8 @@ func (e *encoder) plain(in mach.Inst) {
 		e.multiplyAdd(in, x, y, z)
 	case gather:
 		e.gather(in, x, y)
+	case onTiles:
+		e.onTiles(in)
 	default:
 		e.general(in, x, y)
 	}

@@ -107,6 +107,8 @@ var forms = []form{
 	{vpsllq, every, "vpsllq" + shifts}, {vpsrlq, every, "vpsrlq" + shifts}, {vpsraq, every, "vpsraq" + shifts},
 	{vpmaddwd, every, "vpmaddwd" + onAny},
 	{vpdpbusd, only512, "vpdpbusd %Vdx, %Vy, %Vz/V*E"}, {vpdpwssd, only512, "vpdpwssd %Vdx, %Vy, %Vz/V*E"},
+	{vpdpbusd, vex256, "{vex} vpdpbusd %Vdx, %Vy, %Vz/V"}, {vpdpwssd, vex256, "{vex} vpdpwssd %Vdx, %Vy, %Vz/V"},
+	{vdpbf16ps, only512, "vdpbf16ps %Vdx, %Vy, %Vz/V*E"}, {vpsraw, every, "vpsraw" + shifts},
 	{vpmovsxbd, wide, "vpmovsxbd %Vd, %Fx/F"}, {vpmovsxwd, wide, "vpmovsxwd %Vd, %Hx/H"}, {vpmovsxdq, wide, "vpmovsxdq %Vd, %Hx/H"},
 	{vpmovzxbd, wide, "vpmovzxbd %Vd%z, %Fx/F"}, {vpmovzxwd, wide, "vpmovzxwd %Vd%z, %Hx/H"}, {vpmovzxdq, wide, "vpmovzxdq %Vd, %Hx/H"},
 	{vpmovdb, only512, "vpmovdb %Fd, %Vx"}, {vpmovdb, only512, "vpmovdb %M/F%k, %Vx"},
@@ -176,9 +178,42 @@ func TestEncodings(t *testing.T) {
 				e.width = 32
 			}
 			e.plain(s.in)
-			if e.Bytes[0] == 0xc4 {
+			if e.Bytes[0] == 0xc4 && want[0] != '{' {
 				want = "{vex3} " + want // or LLVM swaps operands to get the shorter prefix
 			}
+			cases = append(cases, asmtest.Case{Code: e.Bytes, Want: want})
+		}
+	}
+	asmtest.Compare(t, cases, "--triple=x86_64", "--x86-asm-syntax=intel", "--output-asm-variant=1")
+}
+
+func TestTileEncodings(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	var cases []asmtest.Case
+	for range 100 {
+		for _, f := range []struct {
+			op    opcode
+			tiles int
+			text  string
+		}{
+			{ldtilecfg, 0, "ldtilecfg M"}, {tilerelease, 0, "tilerelease"}, {tilezero, 1, "tilezero T"},
+			{tileloadd, 1, "tileloadd T, M"}, {tileloaddt1, 1, "tileloaddt1 T, M"}, {tilestored, 1, "tilestored M, T"},
+			{tdpbf16ps, 3, "tdpbf16ps T, T, T"}, {tdpbssd, 3, "tdpbssd T, T, T"},
+		} {
+			s := &sample{rng: rng, in: mach.Inst{Op: f.op, Size: 16}, numbers: rng.Perm(32)}
+			want := f.text
+			var tiles [3]uint8
+			for i, n := range rng.Perm(8)[:f.tiles] {
+				tiles[i], want = uint8(n), strings.Replace(want, "T", fmt.Sprint("tmm", n), 1)
+			}
+			s.in.Imm = tileNumbers(tiles)
+			if strings.Contains(want, "M") {
+				base, stride, disp := s.fresh(mach.General), s.fresh(mach.General), pick[int32](rng, 0, 64, -128, 1024)
+				s.in.Mem, s.in.Args[mach.Base], s.in.Args[mach.Index] = mach.Mem{Place: mach.Address, Scale: 1, Disp: disp}, base, stride
+				want = strings.Replace(want, "M", fmt.Sprintf("[%s + %s + %d]", nameOf(base, 8), nameOf(stride, 8), disp), 1)
+			}
+			e := &encoder{Text: mach.NewText(&mach.Func{}), width: 64}
+			e.plain(s.in)
 			cases = append(cases, asmtest.Case{Code: e.Bytes, Want: want})
 		}
 	}

@@ -25,6 +25,10 @@ func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	e.spill(mach.Inst{Mem: mach.InFrame(mach.FrameCall)}.With(rdi))
 	e.plain(onCall(mach.CallPoll, mach.Inst{Op: mov, Dst: rax}))
 	e.spill(mach.Inst{Mem: mach.InFrame(mach.FramePoll)}.With(rax))
+	hasTiles := usesTiles(f)
+	if hasTiles {
+		e.plain(configureTiles(f))
+	}
 	e.plain(onCall(mach.CallPaused, mach.Inst{Op: cmpImm}))
 	e.jump(mach.Inst{Kind: mach.Branch, Cond: ifNotEqual, Imm: resume})
 	e.Place(program)
@@ -38,6 +42,9 @@ func (t target) Encode(f *mach.Func) (mach.Code, error) {
 	e.Place(leave)
 	if e.streams {
 		e.op(sfence, 0, mach.None)
+	}
+	if hasTiles {
+		e.op(tilerelease, 16, mach.None)
 	}
 	e.move(mach.Inst{Dst: rsp, Mem: mach.InFrame(mach.FrameOuter)}.With(mach.Memory))
 	for _, r := range slices.Backward(saved) {

@@ -50,6 +50,7 @@ const (
 	accumulate                      // r = r op (v, m)
 	multiplyAdd                     // r is any of the three sources
 	gather                          // r = memory by a vector of indices, through a copy of the mask
+	onTiles                         // r, m and v are the tile registers in Inst.Imm, but m is memory if there is an address
 
 	// The rest are not VEX or EVEX.
 
@@ -161,8 +162,10 @@ const (
 	vpsrlq    = 0x73 | map0F | p66 | vm | imm8 | 2*digit | evexW1
 	vpsraq    = vpsrad | w1 | evexOnly
 	vpmaddwd  = 0xf5 | map0F | p66 | commutes
-	vpdpbusd  = 0x50 | map0F38 | p66 | accumulate | evexOnly
-	vpdpwssd  = 0x52 | map0F38 | p66 | accumulate | evexOnly
+	vpsraw    = 0x71 | map0F | p66 | vm | imm8 | 4*digit
+	vpdpbusd  = 0x50 | map0F38 | p66 | accumulate // the VEX forms of these two need AVX-VNNI
+	vpdpwssd  = 0x52 | map0F38 | p66 | accumulate
+	vdpbf16ps = 0x52 | map0F38 | pF3 | accumulate | evexOnly
 	vpmovsxbd = 0x21 | map0F38 | p66 | rm | readsQuarter
 	vpmovsxwd = 0x23 | map0F38 | p66 | rm | readsHalf
 	vpmovsxdq = 0x25 | map0F38 | p66 | rm | readsHalf
@@ -198,6 +201,18 @@ const (
 	kmovwStore   = 0x91 | map0F | mr | maskOp
 	kmovwFromInt = 0x92 | map0F | rm | maskOp
 	kmovwToInt   = 0x93 | map0F | rm | maskOp
+)
+
+// The instructions of AMX, whose Size is 16. The index of an access is the distance between its rows.
+const (
+	ldtilecfg   = 0x49 | map0F38 | onTiles
+	tilerelease = ldtilecfg // with no address
+	tilezero    = 0x49 | map0F38 | pF2 | onTiles
+	tileloadd   = 0x4b | map0F38 | pF2 | onTiles
+	tileloaddt1 = 0x4b | map0F38 | p66 | onTiles
+	tilestored  = 0x4b | map0F38 | pF3 | onTiles
+	tdpbf16ps   = 0x5c | map0F38 | pF3 | onTiles
+	tdpbssd     = 0x5e | map0F38 | pF2 | onTiles
 )
 
 // Instructions on general registers, whose Size is that of their operands.

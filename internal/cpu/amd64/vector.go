@@ -54,10 +54,14 @@ func dot(s selector, op vec.Op, args []*ir.Value) mach.Reg {
 		return s.vector(s.operands(in, args...))
 	}
 	acc, x, y := args[0], args[1], args[2]
-	if !s.ISA.DotQuads {
+	switch {
+	case op == vec.DotHalves:
+		in.Op = vdpbf16ps
+	case s.ISA.DotQuads:
+		in.Op = vpdpwssd
+	default:
 		return s.binary(vpaddd, in.Size, s.Reg(acc), s.binary(vpmaddwd, in.Size, s.Reg(x), s.Reg(y)))
 	}
-	in.Op = vpdpwssd
 	if x.Is(ir.OpBroadcast) {
 		x, y = y, x
 	}

@@ -129,6 +129,10 @@ func intrinsic(s selector, op *ir.Op) mach.Reg {
 	case vec.DotPairs:
 		x, y := s.Reg(op.Args[1]), s.Reg(op.Args[2])
 		return s.vector(vadd, s.Reg(op.Args[0]), s.vector(vaddp, s.vector(vsmull, x, y), s.vector(vsmull2, x, y)))
+	case vec.DotBytes:
+		return s.vector(vsdot, s.Regs(op.Args)...)
+	case vec.WidenPair:
+		return s.vector(shiftedRight(vsshr, ir.I16, 8), s.vector(vtbl, s.Reg(op.Args[0]), s.Table(1, in.PairByte)))
 	case vec.MaskBits:
 		bits := s.vector(vand, s.Reg(op.Args[0]), s.Table(4, func(lane int) uint64 { return 1 << lane }))
 		return s.general(fmovOut, s.vector(vaddv, bits))

@@ -186,6 +186,7 @@ const (
 	vbif  = 0x6ee01c00         // overwrites what is picked where it is set
 	vzero = 0x6f00e400
 	vtbl  = 0x4e000000
+	vsdot = 0x4e809400 | accumulate
 	vext  = 0x6e000000 // has a number of bytes at bit 11
 
 	vshl   = 0x4f005400 // see shiftedLeft and shiftedRight

@@ -19,6 +19,9 @@ type microkernel struct {
 	next    []region // prefetched over each strip
 }
 
+// corner is where a block starts.
+type corner struct{ batch, row, column coord }
+
 // The steps along the depth in one iteration of a block's loop. Blocks at the edges are few, and get less code.
 const (
 	wholeUnroll = 4
@@ -30,15 +33,27 @@ func dot(e *evaluator, op *ir.Op) {
 	p := op.Attr.(matmul.Microkernel).Packing
 	k := microkernel{evaluator: e, packing: p, acc: op.Args[2], result: e.plan.Of(op.Result()).Buffer, ahead: regionsAhead(e)}
 	left := strips{e, e.step.Rows}
+	if p.InPlace() {
+		count := p.N / matmul.PanelColumns
+		strips{e, e.step.Panels}.fillTable(count, func(i coord) []coord { return squeezed(count, i, coord{}) })
+	}
 	e.repeat(p.Batch, 1, func(batch coord) {
-		panels := e.offset(e.scratch.start(e.plan.Of(op.Args[1]).Buffer.Span), batch, p.MatrixBytes())
 		strip := func(row coord, count int) {
-			start := matrixAt(p, batch, row)
-			addresses := left.from(start, count, false)
+			var rows []vec.Address
+			if start := k.coordsOf(corner{batch: batch, row: row}); p.Instruction.OnTiles() {
+				left.fillSlots(start, count)
+			} else {
+				rows = left.from(start, count, false)
+			}
 			k.next = k.stripRegions(row.plus(count), count)
 			overPanels(e.builder, p, func(column coord, width int) {
-				corner := withCoord(start, len(start)-1, column)
-				k.multiply(addresses, e.offset(panels, column, p.PanelBytes()/p.Width()), corner, plan.RoundUp(width, p.Lanes)/p.Lanes)
+				at := corner{batch, row, column}
+				panels := k.panelsAt(op.Args[1], at, width)
+				if p.Instruction.OnTiles() {
+					k.multiplyTiles(left, panels, at, count, width)
+				} else {
+					k.multiply(rows, panels, at, plan.RoundUp(width, p.Lanes)/p.Lanes)
+				}
 			})
 		}
 		rest := p.M % p.Block.Rows
@@ -49,9 +64,63 @@ func dot(e *evaluator, op *ir.Op) {
 	})
 }
 
+// squeezed returns the coordinates of an element in a matrix of so many rows.
+func squeezed(rows int, row, column coord) []coord {
+	if rows == 1 {
+		return []coord{column}
+	}
+	return []coord{row, column}
+}
+
+// coordsOf returns the coordinates of a corner in the sums. With a column of zero they serve for the left operand.
+func (k microkernel) coordsOf(at corner) []coord {
+	if k.packing.Batch > 1 {
+		return []coord{at.batch, at.row, at.column}
+	}
+	return squeezed(k.packing.M, at.row, at.column)
+}
+
+// panelsAt returns the addresses of the panels that hold the columns of a block.
+func (k microkernel) panelsAt(right *ir.Value, at corner, width int) (panels []*ir.Value) {
+	p := k.packing
+	if !p.InPlace() {
+		matrix := k.offset(k.scratch.start(k.plan.Of(right).Buffer.Span), at.batch, p.MatrixBytes())
+		panel := k.offset(matrix, at.column, p.PanelBytes()/p.Width())
+		return []*ir.Value{k.number(coord{panel.Base, panel.Disp})}
+	}
+	first := k.quotient(k.number(at.column), matmul.PanelColumns)
+	for i := range width / matmul.PanelColumns {
+		panels = append(panels, strips{k.evaluator, k.step.Panels}.fromTable(coord{first, i}).Base)
+	}
+	return panels
+}
+
+// inPanels returns the address of a column of a block, some rows past the given rows of its panels.
+func (k microkernel) inPanels(panels []*ir.Value, rows, column int) vec.Address {
+	p := k.packing
+	return vec.Address{Base: panels[column/p.PanelWidth()], Disp: rows*p.RowBytes() + column%p.PanelWidth()*p.Instruction.Sum.Bytes()}
+}
+
+// advanced returns the addresses that are some rows further on in each panel.
+func (k microkernel) advanced(panels []*ir.Value, rows int) []*ir.Value {
+	return each(panels, func(row *ir.Value) *ir.Value { return k.with(ir.OpAdd, row, rows*k.packing.RowBytes()) })
+}
+
+// lookAhead prefetches as many rows as an iteration takes of panels that are read where they lie.
+func (k microkernel) lookAhead(panels []*ir.Value, rows int) {
+	if !k.packing.InPlace() {
+		return
+	}
+	for row := range rows {
+		for _, panel := range panels {
+			k.Prefetch(vec.Address{Base: panel, Disp: row*k.packing.RowBytes() + plan.LookaheadBytes}, false)
+		}
+	}
+}
+
 // places returns the addresses of a block's vectors in a buffer, row by row.
-func (k microkernel) places(b *plan.Buffer, corner []coord, size matmul.Block) (addresses []vec.Address) {
-	start := k.scratch.address(b, corner)
+func (k microkernel) places(b *plan.Buffer, at corner, size matmul.Block) (addresses []vec.Address) {
+	start := k.scratch.address(b, k.coordsOf(at))
 	for row := range size.Rows {
 		for v := range size.Vectors {
 			addresses = append(addresses, start.Plus(row*b.Strides[k.packing.RowAxis()]+v*k.ISA.Lanes*b.Kind.Bytes()))
@@ -60,8 +129,8 @@ func (k microkernel) places(b *plan.Buffer, corner []coord, size matmul.Block) (
 	return addresses
 }
 
-// multiply emits the block of the result at corner, from the given rows of a and a panel of b.
-func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord, vectors int) {
+// multiply emits the block of the result at a corner, from the given rows of a and panels of b.
+func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner, vectors int) {
 	p, size := k.packing, matmul.Block{Rows: len(a), Vectors: vectors}
 	sums := make([]*ir.Value, size.Rows*size.Vectors)
 	if splat := k.acc.Splat(); splat != nil {
@@ -69,7 +138,7 @@ func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord
 			sums[i] = k.Splat(k.scalars[splat.ID])
 		}
 	} else {
-		for i, at := range k.places(k.plan.Of(k.acc).Buffer, corner, size) {
+		for i, at := range k.places(k.plan.Of(k.acc).Buffer, origin, size) {
 			sums[i] = k.Load(k.Vector(p.Instruction.Sum), at, nil)
 		}
 	}
@@ -81,57 +150,85 @@ func (k microkernel) multiply(a []vec.Address, panel vec.Address, corner []coord
 		}
 	}
 	looped := p.Depth() / unroll * unroll
-	// The address in the panel is carried along, as the last value.
+	parts := plan.RoundUp(looped, max(interval, 1)) / max(interval, 1)
+	// The addresses in the panels are carried along, after the sums.
 	iteration := func(i *ir.Value, state []*ir.Value) []*ir.Value {
 		if interval == unroll {
-			k.prefetch(corner, i, interval)
+			k.prefetch(origin, k.quotient(i, interval), parts)
 		}
-		sums, row := state[:len(sums)], state[len(sums)]
+		sums, rows := state[:len(sums)], state[len(sums):]
+		k.lookAhead(rows, unroll)
 		for step := range unroll {
-			sums = k.accumulate(sums, a, vec.Address{Base: row, Disp: step * p.RowBytes()}, coord{i, step})
+			sums = k.accumulate(sums, a, rows, coord{i, step})
 		}
-		return append(sums, k.with(ir.OpAdd, row, unroll*p.RowBytes()))
+		return append(sums, k.advanced(rows, unroll)...)
 	}
 	body, stride := iteration, max(interval, unroll)
 	if interval > unroll {
 		body = func(i *ir.Value, state []*ir.Value) []*ir.Value {
-			k.prefetch(corner, i, interval)
+			k.prefetch(origin, k.quotient(i, interval), parts)
 			return k.loop(i, k.with(ir.OpSMin, k.with(ir.OpAdd, i, interval), looped), unroll, state, iteration)
 		}
 	}
 	if looped > 0 {
-		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, k.number(coord{panel.Base, panel.Disp})), body)[:len(sums)]
+		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, panels...), body)[:len(sums)]
 	}
 	for step := looped; step < p.Depth(); step++ {
-		sums = k.accumulate(sums, a, panel.Plus(step*p.RowBytes()), coord{n: step})
+		sums = k.accumulate(sums, a, panels, coord{n: step})
 	}
-	for i, at := range k.places(k.result, corner, size) {
+	for i, at := range k.places(k.result, origin, size) {
 		k.Store(at, sums[i], nil)
 	}
 }
 
-// accumulate returns sums plus the outer product at one depth, where the panel has the given row.
-func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, row vec.Address, depth coord) []*ir.Value {
+// accumulate returns sums plus the products of one row of the panels. That is depth.n rows past the given addresses.
+func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panels []*ir.Value, depth coord) []*ir.Value {
 	in, sums := k.packing.Instruction, slices.Clone(sums)
-	b := make([]*ir.Value, len(sums)/len(a))
-	for v := range b {
-		b[v] = k.Load(k.Vector(in.Sum), row.Plus(v*k.ISA.Lanes*in.Sum.Bytes()), nil)
-	}
-	for i, start := range a {
-		x := k.Splat(k.Load(ir.Scalar(in.Sum), indexed(start, depth, in.Sum.Bytes()), nil))
-		for v, y := range b {
-			sum := &sums[i*len(b)+v]
-			switch {
-			case in.Op == vec.None:
-				*sum = k.Arith(ir.OpFMA, x, y, *sum)
-			case in.UnsignedRight:
-				*sum = k.Intrinsic(in.Op, x.Type, *sum, y, x)
-			default:
-				*sum = k.Intrinsic(in.Op, x.Type, *sum, x, y)
+	b, parts := make([]*ir.Value, len(sums)/len(a)), k.packing.Group()/in.Group()
+	for part := range parts {
+		for v := range b {
+			b[v] = k.rightVector(k.inPanels(panels, depth.n, v*k.ISA.Lanes), part)
+		}
+		for i, start := range a {
+			x := k.Splat(k.Load(ir.Scalar(in.Sum), indexed(start.Plus(part*in.Sum.Bytes()), depth, parts*in.Sum.Bytes()), nil))
+			for v, y := range b {
+				sum := &sums[i*len(b)+v]
+				switch {
+				case in.Op == vec.None:
+					*sum = k.Arith(ir.OpFMA, x, y, *sum)
+				case in.UnsignedRight:
+					*sum = k.Intrinsic(in.Op, x.Type, *sum, y, x)
+				default:
+					*sum = k.Intrinsic(in.Op, x.Type, *sum, x, y)
+				}
 			}
 		}
 	}
 	return sums
+}
+
+// rightVector loads a vector of a panel for the instruction. Where its elements must be widened, it gives one part of
+// each lane.
+func (k microkernel) rightVector(at vec.Address, part int) *ir.Value {
+	in, stored := k.packing.Instruction, k.packing.Panels
+	if !k.packing.InPlace() || stored == in.Operand && !in.UnsignedRight {
+		return k.Load(k.Vector(in.Sum), at, nil)
+	}
+	lanes := k.Load(k.Vector(ir.I32), at, nil)
+	switch {
+	case in.UnsignedRight:
+		return k.Arith(ir.OpXor, lanes, k.Const(lanes.Type, 0x80808080))
+	case in.Operand == ir.I16:
+		return k.WidenPair(lanes, part)
+	case stored == ir.I8:
+		return k.Convert(ir.OpSToF, k.with(ir.OpAShr, k.with(ir.OpShl, lanes, 24-8*part), 24), ir.F32)
+	case stored == ir.F16:
+		half := k.Convert(ir.OpNarrow, k.with(ir.OpLShr, lanes, 16*part), ir.I16)
+		return k.Convert(ir.OpFConvert, k.Convert(ir.OpBitcast, half, ir.F16), ir.F32)
+	case part == 0:
+		return k.Convert(ir.OpBitcast, k.with(ir.OpShl, lanes, 16), ir.F32)
+	}
+	return k.Convert(ir.OpBitcast, k.with(ir.OpAnd, lanes, -1<<16), ir.F32)
 }
 
 // stripRegions returns the memory from which some rows of the left operand are loaded.
@@ -168,20 +265,19 @@ func (k microkernel) prefetchInterval() int {
 	return interval
 }
 
-// prefetch emits the share of the interval that starts at a depth, in the whole block at corner.
-func (k microkernel) prefetch(corner []coord, depth *ir.Value, interval int) {
+// prefetch emits one of the perPanel shares of the whole block at a corner.
+func (k microkernel) prefetch(at corner, share *ir.Value, perPanel int) {
 	p := k.packing
-	perPanel := plan.RoundUp(p.Depth()/wholeUnroll*wholeUnroll, interval) / interval
 	perStrip := max(p.N/p.Width(), 1) * perPanel
 	// after adds the parts of the blocks that come before a position.
 	after := func(position coord, size, parts int, part *ir.Value) *ir.Value {
 		return k.add(k.with(ir.OpMul, k.quotient(k.number(position), size), parts), part)
 	}
-	part := after(corner[len(corner)-1], p.Width(), perPanel, k.quotient(depth, interval))
+	part := after(at.column, p.Width(), perPanel, share)
 	for _, r := range k.next {
 		r.prefetch(k.builder, part, perStrip)
 	}
 	for _, r := range k.ahead {
-		r.prefetch(k.builder, after(corner[p.RowAxis()], p.Block.Rows, perStrip, part), p.M/p.Block.Rows*perStrip)
+		r.prefetch(k.builder, after(at.row, p.Block.Rows, perStrip, part), p.M/p.Block.Rows*perStrip)
 	}
 }

@@ -41,7 +41,7 @@ func packRows(b *builder, p matmul.Packing, source strips, batch coord, to vec.A
 	})
 }
 
-// overPanels emits body for the first column and the width of each panel.
+// overPanels emits body for the first column and the width of each column of blocks.
 func overPanels(b *builder, p matmul.Packing, body func(column coord, width int)) {
 	rest := p.N % p.Width()
 	b.repeat(p.N-rest, p.Width(), func(column coord) { body(column, p.Width()) })
@@ -55,7 +55,7 @@ func interleaved(b *builder, strip []vec.Address, k ir.Kind, column coord, mask 
 	for i, row := range strip {
 		x := b.Load(b.Vector(k), indexed(row, column, k.Bytes()), mask)
 		if len(strip) > 1 {
-			x = b.with(ir.OpShl, b.Convert(ir.OpZExt, x, ir.I32), i*k.Bits())
+			x = b.with(ir.OpShl, b.Convert(ir.OpZExt, b.Convert(ir.OpBitcast, x, ir.IntKind(k.Bits())), ir.I32), i*k.Bits())
 		}
 		if i > 0 {
 			x = b.Arith(ir.OpOr, lanes, x)

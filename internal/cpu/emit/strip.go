@@ -37,13 +37,44 @@ func (s strips) from(start []coord, count int, clamp bool) []vec.Address {
 	case count == 1:
 		addresses[0].Base = s.findRow(row(coord{}), coord{})
 	default:
-		table := s.scratch.start(s.rows.Table)
-		s.repeat(count, 1, func(i coord) { s.Store(indexed(table, i, 8), s.findRow(row(i), i), nil) })
+		s.fillTable(count, row)
 		for i := range addresses {
-			addresses[i].Base = s.Load(ir.Scalar(ir.I64), table.Plus(8*i), nil)
+			addresses[i] = s.fromTable(coord{n: i})
 		}
 	}
 	return addresses
+}
+
+// fillTable records where count rows are, given the coordinates at which each starts.
+func (s strips) fillTable(count int, row func(i coord) []coord) {
+	s.repeat(count, 1, func(i coord) { s.Store(indexed(s.scratch.start(s.rows.Table), i, 8), s.findRow(row(i), i), nil) })
+}
+
+func (s strips) fromTable(i coord) vec.Address {
+	return vec.Address{Base: s.Load(ir.Scalar(ir.I64), indexed(s.scratch.start(s.rows.Table), i, 8), nil)}
+}
+
+// fillSlots puts count rows, which are whole cache lines, in the strip.
+func (s strips) fillSlots(start []coord, count int) {
+	s.repeat(count, 1, func(i coord) {
+		row := vec.Address{Base: s.findRow(withCoord(start, s.rows.Axis, s.advance(start[s.rows.Axis], i, 1)), i)}
+		if s.rows.Source != plan.Computed {
+			s.copyLines(s.slot(i), row, s.rows.Loop.Size*s.rows.Kind.Bytes())
+		}
+	})
+}
+
+// copyLines copies whole cache lines.
+func (b *builder) copyLines(to, from vec.Address, bytes int) {
+	step := 4 * plan.CacheLine
+	for bytes%step != 0 {
+		step /= 2
+	}
+	b.repeat(bytes, step, func(i coord) {
+		for at := 0; at < step; at += b.ISA.Bytes() {
+			b.Store(indexed(to, i.plus(at), 1), b.Load(b.Vector(ir.I32), indexed(from, i.plus(at), 1), nil), nil)
+		}
+	})
 }
 
 func (s strips) slot(i coord) vec.Address {
@@ -63,11 +94,15 @@ func (s strips) computeRow(start []coord, i coord) *ir.Value {
 	return s.number(coord{slot.Base, slot.Disp})
 }
 
-// findRow returns the address of a loaded row: its own if all of it is there, side by side.
+// findRow returns the address of a row. That of a loaded row is its own if all of it is there, side by side.
 func (s strips) findRow(start []coord, i coord) *ir.Value {
+	if s.rows.Source == plan.Stored {
+		at := s.scratch.address(s.plan.Of(s.rows.Value).Buffer, start)
+		return s.number(coord{at.Base, at.Disp})
+	}
 	load, at := s.rows.Value.Def, alongRow(start, &chunk{})
 	compute := func() *ir.Value { return s.computeRow(start, i) }
-	if s.plan.Access(load).Method != plan.Contiguous {
+	if s.rows.Source == plan.Computed || s.plan.Access(load).Method != plan.Contiguous {
 		return compute()
 	}
 	whole := &run{evaluator: s.evaluator}

@@ -42,7 +42,7 @@ func TestLargeCopies(t *testing.T) {
 		if !k.has(isStreaming) {
 			t.Fatal("no store is streamed")
 		}
-		for _, isa := range instructionSets() {
+		for _, isa := range cpu.Supported() {
 			got, want := k.buffers[1].Data, make([]byte, 4*tile*programs)
 			clear(got)
 			copy(want[4*shift:], k.buffers[0].Data[:4*n])

@@ -19,9 +19,10 @@ var trials = filetest.Trials{Count: 6, Length: 2304}
 // TestFiles lowers each file's function for the instruction set that its section "show" names, and shows the stage named
 // after that: a pass, "plan" or "notes". The function must then keep its meaning as machine code for this processor.
 func TestFiles(t *testing.T) {
-	vnni := vec.AVX512()
-	vnni.DotQuads = true
-	sets := map[string]*vec.ISA{"avx2": vec.AVX2(), "avx512": vec.AVX512(), "vnni": vnni, "neon": vec.NEON()}
+	sets := map[string]*vec.ISA{}
+	for _, isa := range vec.Sets() {
+		sets[isa.Name] = isa
+	}
 
 	filetest.Run(t, "testdata/*/*.txtar", func(t *testing.T, file filetest.File) string {
 		f := file.Func(t)

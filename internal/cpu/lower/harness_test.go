@@ -5,6 +5,7 @@ package lower_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu"
 	"github.com/tilego/tilego/internal/cpu/lower"
+	"github.com/tilego/tilego/internal/cpu/native"
+	"github.com/tilego/tilego/internal/cpu/pool"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/interp"
 	"github.com/tilego/tilego/internal/interp/memory"
@@ -166,28 +169,31 @@ func (k *kernel) snapshot() (contents [][]byte) {
 	return contents
 }
 
-// check runs the kernel with each instruction set, and compares all memory with what the interpreter leaves.
+// check runs the kernel with each instruction set, and if it has a narrow dot with models of those that this processor
+// may lack. It compares all memory with what the interpreter leaves.
 func (k *kernel) check() {
 	k.t.Helper()
 	f, before := k.optimized(), k.snapshot()
 	if err := interp.Run(k.t.Context(), k.Func, k.grid, k.args, k.buffers, interp.Options{}); err != nil {
 		k.t.Fatal(err)
 	}
-	want := k.snapshot()
-	for _, isa := range instructionSets() {
+	want, sets := k.snapshot(), cpu.Supported()
+	supported := len(sets)
+	for op := range f.All() {
+		if op.Code == ir.OpDot && (op.Args[0].Type.Elem == ir.I8 || op.Args[0].Type.Elem == ir.BF16) {
+			sets = append(sets, modelledSets()...)
+			break
+		}
+	}
+	for i, isa := range sets {
 		for i, b := range k.buffers {
 			copy(b.Data, before[i])
 		}
-		compiled, err := cpu.Compile(f, isa, cpu.Options{Watch: filetest.Verifier(k.t)})
-		if err != nil {
-			k.t.Fatal(err)
+		program, runsAs := k.lowered(isa), sets[min(i, supported-1)]
+		if i >= supported {
+			model(program, runsAs)
 		}
-		if err := compiled.Run(k.t.Context(), k.grid, k.args); err != nil {
-			k.t.Fatal(err)
-		}
-		if err := compiled.Close(); err != nil {
-			k.t.Fatal(err)
-		}
+		k.run(program, runsAs)
 		for i, b := range k.buffers {
 			for at := range b.Data {
 				if b.Data[at] != want[i][at] {
@@ -198,7 +204,16 @@ func (k *kernel) check() {
 	}
 }
 
-func instructionSets() []*vec.ISA { return cpu.Supported() }
+func (k *kernel) run(program *lower.Program, isa *vec.ISA) {
+	k.t.Helper()
+	code, err := native.Compile(program.Func, isa, filetest.Verifier(k.t))
+	if err != nil {
+		k.t.Fatal(err)
+	}
+	if err := errors.Join(pool.Run(k.t.Context(), code, program.Scratch, k.grid, k.args), code.Close()); err != nil {
+		k.t.Fatal(err)
+	}
+}
 
 // try checks the kernel that build makes.
 func try(t *testing.T, name string, build func(k *kernel)) {

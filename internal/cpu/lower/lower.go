@@ -47,7 +47,7 @@ func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
 		{Name: "offsets", Run: func(f *ir.Func) { opt.CarryOffsets(f, nil) }},
 		{Name: "flatten", Run: prepare.FlattenExchanges},
 		{Name: "orient", Run: func(f *ir.Func) { prepare.OrientAccesses(f, isa) }},
-		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f) }},
+		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f, isa) }},
 		{Name: "legalize", Run: func(f *ir.Func) { err = prepare.Legalize(f, isa) }},
 		{Name: "clean", Run: opt.Clean},
 		{Name: "scans", Run: prepare.SimplifyScans},

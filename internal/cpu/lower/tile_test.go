@@ -197,10 +197,13 @@ func TestControlFlow(t *testing.T) {
 
 func TestDot(t *testing.T) {
 	kinds := [][2]ir.Kind{{ir.F32, ir.F32}, {ir.F64, ir.F64}, {ir.I8, ir.I32}, {ir.F16, ir.F16}, {ir.BF16, ir.F32}, {ir.F8E4M3, ir.F32}}
-	for i, kind := range kinds {
+	for _, kind := range kinds {
 		sizes := [][3]int{{13, 9, 41}, {1, 37, 10}, {2, 2, 2}, {16, 32, 80}, {10, 37, 1}, {5, 1, 9}, {1, 6, 1}, {3, 70, 19}, {21, 64, 4}}
-		if i > 2 {
+		switch kind[0] {
+		case ir.F16, ir.F8E4M3:
 			sizes = sizes[:2]
+		case ir.I8, ir.BF16:
+			sizes = append(sizes, [3]int{64, 128, 64}, [3]int{51, 100, 52}) // for whole and partial tile registers
 		}
 		for _, size := range sizes {
 			m, depth, n := size[0], size[1], size[2]
@@ -208,7 +211,8 @@ func TestDot(t *testing.T) {
 				acc := k.input(kind[1], m, n)
 				k.output(k.Dot(k.input(kind[0], m, depth), k.input(kind[0], depth, n), acc, 0))
 				k.output(k.Dot(k.Permute(k.input(kind[0], depth, m), 1, 0), k.Permute(k.input(kind[0], n, depth), 1, 0), acc, 0))
-				k.output(k.Dot(k.input(kind[0], 2, m, depth), k.input(kind[0], 2, depth, n), k.Const(ir.Tile(kind[1], 2, m, n), 0), 0))
+				same := k.Broadcast(k.Reshape(k.input(kind[1], 1), ir.Shape{}), ir.ShapeOf(2, m, n))
+				k.output(k.Dot(k.input(kind[0], 2, m, depth), k.input(kind[0], 2, depth, n), same, 0))
 			})
 		}
 	}
@@ -232,5 +236,42 @@ func TestDot(t *testing.T) {
 	try(t, "its own operand", func(k *kernel) {
 		k.output(k.For(k.number(ir.I32, 0), k.number(ir.I32, 2), k.number(ir.I32, 1), []*ir.Value{k.input(ir.F64, 20, 20)},
 			func(_ *ir.Value, x []*ir.Value) []*ir.Value { return []*ir.Value{k.Dot(x[0], x[0], x[0], 0)} })...)
+	})
+}
+
+// fromPanels is tl.FromPanels.
+func (k *kernel) fromPanels(x *ir.Value) *ir.Value {
+	count, depth, group := x.Type.Shape.Dim(0), x.Type.Shape.Dim(1)/16, 4/x.Type.Elem.Bytes()
+	return k.Reshape(k.Permute(k.Reshape(x, ir.ShapeOf(count, depth/group, 16, group)), 1, 3, 0, 2), ir.ShapeOf(depth, 16*count))
+}
+
+func TestDotOfPanels(t *testing.T) {
+	for _, c := range []struct{ stored, operand, sum ir.Kind }{
+		{ir.F32, ir.F32, ir.F32}, {ir.BF16, ir.BF16, ir.F32}, {ir.F16, ir.F16, ir.F16}, {ir.I8, ir.I8, ir.I32}, {ir.BF16, ir.F32, ir.F32}, {ir.I8, ir.F32, ir.F32},
+	} {
+		widen := ir.OpFConvert
+		if c.stored == ir.I8 {
+			widen = ir.OpSToF
+		}
+		for _, size := range [][3]int{{1, 64, 16}, {1, 36, 112}, {16, 128, 32}, {39, 64, 80}, {7, 12, 48}} {
+			m, depth, n := size[0], size[1], size[2]
+			try(t, fmt.Sprint(c, size), func(k *kernel) {
+				// The last panel is missing from the second step's view, which also ends a quarter early.
+				a, zero := k.input(c.operand, m, depth), k.Int(ir.Scalar(ir.I64), 0)
+				view, fill := k.view(c.stored, max(n/16-1, 1), 28*depth, false, n/16, 16*depth), k.Const(ir.Scalar(c.stored), 0)
+				same := k.Convert(widen, k.fromPanels(k.input(c.stored, n/16, 16*depth)), c.operand)
+				init := []*ir.Value{k.Const(ir.Tile(c.sum, m, n), 0), k.input(c.sum, m, n)}
+				k.output(k.For(zero, k.number(ir.I64, 32*depth), k.Int(zero.Type, int64(16*depth)), init, func(i *ir.Value, acc []*ir.Value) []*ir.Value {
+					b := k.Convert(widen, k.fromPanels(k.ViewLoad(view, fill, []*ir.Value{zero, i}, 0)), c.operand)
+					return []*ir.Value{k.Dot(a, b, acc[0], 0), k.Dot(k.input(c.operand, m, depth), same, acc[1], 0)}
+				})...)
+			})
+		}
+	}
+	try(t, "other orders", func(k *kernel) {
+		for _, order := range [][]int{{1, 3, 2, 0}, {3, 1, 0, 2}, {0, 1, 3, 2}} {
+			b := k.Reshape(k.Permute(k.input(ir.BF16, 2, 16, 16, 2), order...), ir.ShapeOf(32, 32))
+			k.output(k.Dot(k.input(ir.BF16, 8, 32), b, k.input(ir.F32, 8, 32), 0))
+		}
 	})
 }

@@ -3,17 +3,20 @@
 // With AVX2, a 96×64 product in f32 is cut into blocks of a few rows by two or three vectors, whose sums stay in registers.
 // Each step along the depth loads the block's vectors from the right operand, and multiplies them by one broadcast element
 // from each row of the left. The left operand is read where it lies. The right one is first copied into panels of the
-// block's width, so that the microkernel reads it from start to end.
+// block's width, so that the microkernel reads it from start to end. One that is in panels already is read where it lies.
+//
+// With tile registers, a block is two by two tiles of sums, and a step takes two tiles of each operand.
 package matmul
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// Instruction is a multiply-add of vectors, around which a microkernel is built.
+// Instruction is a multiply-add of vectors or of tile registers, around which a microkernel is built.
 type Instruction struct {
 	Name         string
 	Op           vec.Op  // with the arguments (sum, left, right); None stands for the elementwise FMA
@@ -28,44 +31,98 @@ type Instruction struct {
 
 // instructions lists the fastest first.
 var instructions = []*Instruction{
+	{Name: "i8 tile products", Op: vec.TileDot, Operand: ir.I8, Sum: ir.I32, available: func(isa *vec.ISA) bool { return isa.Tiles }},
+	{Name: "4-way i8 dot products", Op: vec.DotBytes, Operand: ir.I8, Sum: ir.I32, available: func(isa *vec.ISA) bool { return isa.DotBytes }},
 	{Name: "4-way i8 dot products", Op: vec.DotQuads, Operand: ir.I8, Sum: ir.I32, UnsignedRight: true,
 		available: func(isa *vec.ISA) bool { return isa.DotQuads }},
 	{Name: "2-way i16 dot products", Op: vec.DotPairs, Operand: ir.I16, Sum: ir.I32, temporaries: 1},
+	{Name: "bf16 tile products", Op: vec.TileDot, Operand: ir.BF16, Sum: ir.F32, available: func(isa *vec.ISA) bool { return isa.Tiles }},
+	{Name: "2-way bf16 dot products", Op: vec.DotHalves, Operand: ir.BF16, Sum: ir.F32, available: func(isa *vec.ISA) bool { return isa.DotHalves }},
 	{Name: "f32 multiply-adds", Operand: ir.F32, Sum: ir.F32},
 	{Name: "f64 multiply-adds", Operand: ir.F64, Sum: ir.F64},
 }
 
-// Choose returns the fastest instruction that isa has for sums of a kind, and the names of the faster ones that it lacks.
-func Choose(sum ir.Kind, isa *vec.ISA) (chosen *Instruction, lacking []string) {
-	for _, in := range instructions {
-		switch {
-		case in.Sum != sum:
-		case in.available == nil || in.available(isa):
-			return in, lacking
-		default:
-			lacking = append(lacking, in.Name)
-		}
-	}
-	panic(fmt.Sprintf("no instruction sums products in %v", sum))
+// Product is what the choice of an instruction depends on.
+type Product struct {
+	Batch, M, K, N int
+	Operand, Sum   ir.Kind
+	Panels         ir.Kind // what the right operand's elements are stored as, if it is in panels already
 }
 
-// Group returns how many products the instruction adds to each lane.
+// Choose returns the fastest instruction that isa has for a product.
+func Choose(p Product, isa *vec.ISA) *Instruction {
+	for _, in := range instructions {
+		if in.suits(p) && (in.available == nil || in.available(isa)) {
+			return in
+		}
+	}
+	panic(fmt.Sprintf("no instruction sums products in %v", p.Sum))
+}
+
+// Lacking returns the names of the faster instructions that other processors of isa's family have for a product.
+func Lacking(p Product, isa *vec.ISA) (names []string) {
+	for _, in := range instructions[:slices.Index(instructions, Choose(p, isa))] {
+		if slices.ContainsFunc(vec.Sets(), func(other *vec.ISA) bool { return other.Arch == isa.Arch && Choose(p, other) == in }) {
+			names = append(names, in.Name)
+		}
+	}
+	return names
+}
+
+// minTileRows is the least for which a tile of 16 rows beats vectors.
+const minTileRows = 5
+
+func (in *Instruction) suits(p Product) bool {
+	if in.Sum != p.Sum || in.Operand == ir.BF16 && p.Operand != ir.BF16 {
+		return false
+	}
+	if !in.OnTiles() {
+		return true
+	}
+	// Panels cannot be padded to whole tiles. Other operands can, if that does not more than double them.
+	return p.M >= minTileRows && 2*p.K >= in.Depth() && (p.Panels == ir.Invalid || p.K%in.Depth() == 0)
+}
+
+// OnTiles reports whether the instruction works on tile registers.
+func (in *Instruction) OnTiles() bool { return in.Op == vec.TileDot }
+
+// Depth returns how many products the instruction adds to each sum.
+func (in *Instruction) Depth() int {
+	if in.OnTiles() {
+		return vec.TileRows * in.Group()
+	}
+	return in.Group()
+}
+
+// Group returns how many operands a lane holds.
 func (in *Instruction) Group() int { return in.Sum.Bytes() / in.Operand.Bytes() }
 
 // Block is the part of a product that the microkernel holds in registers.
 type Block struct{ Rows, Vectors int }
 
-// maxBlockRows leaves a scalar register for the address of each row.
-const maxBlockRows = 8
+// These leave a scalar register for the address of each row, and of each panel that is read where it lies.
+const (
+	maxBlockRows   = 8
+	maxBlockPanels = 4
+)
 
-// ChooseBlock returns the block that covers an m×n product in the fewest cycles.
-func ChooseBlock(m, n int, in *Instruction, isa *vec.ISA) Block {
+// chooseBlock returns the block that covers a product in the fewest cycles.
+func chooseBlock(p Product, in *Instruction, isa *vec.ISA) Block {
+	m, vectors := p.M, (p.N+isa.Lanes-1)/isa.Lanes
+	if in.OnTiles() {
+		tiles := min((p.N+vec.TileRows-1)/vec.TileRows, 2)
+		return Block{min(m, 2*vec.TileRows), tiles * vec.TileRows / isa.Lanes}
+	}
 	width := in.Sum.Bytes() / 4 // registers in a vector
 	spare := 1 + in.temporaries // the 1 is for the element of the left operand
-	vectors := (n + isa.Lanes - 1) / isa.Lanes
+	unit, most := 1, vectors
+	if p.Panels != ir.Invalid {
+		unit = PanelColumns / isa.Lanes
+		most = min(vectors, maxBlockPanels*unit)
+	}
 	best, least := Block{}, 0
 	for rows := min(m, maxBlockRows); rows > 0; rows-- {
-		for across := 1; across <= vectors && (rows*across+across+spare)*width <= isa.Registers; across++ {
+		for across := unit; across <= most && (rows*across+across+spare)*width <= isa.Registers; across += unit {
 			cost := func(rows int) int {
 				return vectors/across*blockCost(rows, across*width) + blockCost(rows, vectors%across*width)
 			}

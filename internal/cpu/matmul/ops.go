@@ -24,7 +24,7 @@ func (Pack) Effects() ir.Effects { return 0 }
 // Check applies the type rule.
 func (p Pack) Check(op *ir.Op) error {
 	if len(op.Args) != 1 || len(op.Results) != 1 || op.Result().Type != op.Args[0].Type ||
-		!holds(op.Args[0], p.Instruction.Operand, p.Batch*p.K*p.N) || p.K%p.Instruction.Group() != 0 {
+		!holds(op.Args[0], p.Instruction.Operand, p.Batch*p.K*p.N) || p.K%p.Instruction.Depth() != 0 {
 		return fmt.Errorf("%v cannot turn %v into %v", p, ir.TypesOf(op.Args), ir.TypesOf(op.Results))
 	}
 	return nil
@@ -44,6 +44,10 @@ func (k Microkernel) Check(op *ir.Op) error {
 	case len(op.Args) != 3 || len(op.Results) != 1 || op.Result().Type != op.Args[2].Type ||
 		!holds(op.Args[0], k.Instruction.Operand, k.Batch*k.M*k.K) || !holds(op.Args[2], k.Instruction.Sum, k.Batch*k.M*k.N):
 		return fmt.Errorf("%v cannot turn %v into %v", k, ir.TypesOf(op.Args), ir.TypesOf(op.Results))
+	case k.InPlace():
+		if want := ir.Tile(k.Panels, k.N/PanelColumns, k.K*PanelColumns); op.Args[1].Type != want {
+			return fmt.Errorf("the panels are %v, want %v", op.Args[1].Type, want)
+		}
 	case op.Args[1].Def == nil || op.Args[1].Def.Attr != Pack(k):
 		return errors.New("the right operand is not packed for this microkernel")
 	}

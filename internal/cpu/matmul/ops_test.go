@@ -10,8 +10,7 @@ import (
 )
 
 func TestVerifierHoldsOperandsToTheirPacking(t *testing.T) {
-	pairs, _ := matmul.Choose(ir.I32, vec.AVX2())
-	packing := matmul.Packing{Batch: 1, M: 4, K: 6, N: 8, Instruction: pairs, Block: matmul.Block{Rows: 4, Vectors: 1}, Lanes: 8}
+	packing := matmul.Plan(matmul.Product{Batch: 1, M: 4, K: 6, N: 8, Operand: ir.I8, Sum: ir.I32}, vec.AVX2())
 	wider := packing
 	wider.Block.Vectors = 2
 	for _, c := range []struct {

@@ -1,35 +1,72 @@
 package matmul
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// PanelColumns is the width of the panels that tl.ToPanels makes. A row of one is a cache line, an AVX-512 vector and
+// the row of a tile register, so that one layout serves every instruction set.
+const PanelColumns = 16
 
 // Packing says how one dot is cut into blocks, and so how its right operand lies in panels. Where a lane takes several
 // products at once, their factors lie together.
 type Packing struct {
-	Batch, M, K, N int
-	Transposed     bool // the right operand is [N, K] before it is packed
-	Instruction    *Instruction
-	Block          Block
-	Lanes          int
+	Product
+	Transposed  bool // the right operand is [N, K] before it is packed
+	Instruction *Instruction
+	Block       Block
+	Lanes       int
+}
+
+// Plan returns the fastest packing of a product. Its K is rounded up to whole instructions.
+func Plan(p Product, isa *vec.ISA) Packing {
+	in := Choose(p, isa)
+	p.K = (p.K + in.Depth() - 1) / in.Depth() * in.Depth()
+	return Packing{Product: p, Instruction: in, Block: chooseBlock(p, in, isa), Lanes: isa.Lanes}
 }
 
 func (p Packing) String() string {
 	return fmt.Sprintf("blocks of %d×%d with %s", p.Block.Rows, p.Width(), p.Instruction.Name)
 }
 
+// InPlace reports whether the right operand is in panels already. It is then a matrix with a row for each.
+func (p Packing) InPlace() bool { return p.Panels != ir.Invalid }
+
 // RowAxis returns the squeezed axis that counts the rows of an operand.
 func (p Packing) RowAxis() int { return min(p.Batch-1, 1) }
 
-// Depth returns the number of rows in a panel, which is the number of steps that a block takes.
-func (p Packing) Depth() int { return p.K / p.Instruction.Group() }
+// Group returns how many elements a lane of a panel holds.
+func (p Packing) Group() int {
+	if p.InPlace() {
+		return 4 / p.Panels.Bytes()
+	}
+	return p.Instruction.Group()
+}
 
-// Width returns the number of columns in a panel.
+// Depth returns the number of rows in a panel.
+func (p Packing) Depth() int { return p.K / p.Group() }
+
+// Width returns the number of columns in a block.
 func (p Packing) Width() int { return p.Block.Vectors * p.Lanes }
 
+// PanelWidth returns the number of columns in a panel.
+func (p Packing) PanelWidth() int {
+	if p.InPlace() {
+		return PanelColumns
+	}
+	return p.Width()
+}
+
 // RowBytes returns the size of one row of a panel.
-func (p Packing) RowBytes() int { return p.Width() * p.Instruction.Sum.Bytes() }
+func (p Packing) RowBytes() int { return p.PanelWidth() * p.Instruction.Sum.Bytes() }
 
 // PanelBytes returns the size of a panel.
 func (p Packing) PanelBytes() int { return p.Depth() * p.RowBytes() }
 
 // MatrixBytes returns the size of all the panels of one matrix of the batch.
-func (p Packing) MatrixBytes() int { return (p.N + p.Width() - 1) / p.Width() * p.PanelBytes() }
+func (p Packing) MatrixBytes() int {
+	return (p.N + p.PanelWidth() - 1) / p.PanelWidth() * p.PanelBytes()
+}

@@ -138,7 +138,14 @@ func TestMasks(t *testing.T) {
 
 func TestIntegerDots(t *testing.T) {
 	eachKind(t, []ir.Kind{ir.I8, ir.I16}, func(e *expectations, rng *rand.Rand, part ir.Kind) {
-		if part == ir.I8 && !e.ISA.DotQuads {
+		dot := vec.DotPairs
+		switch {
+		case part == ir.I16:
+		case e.ISA.DotBytes:
+			dot = vec.DotBytes
+		case e.ISA.DotQuads:
+			dot = vec.DotQuads
+		default:
 			return
 		}
 		for round := range 20 {
@@ -151,15 +158,11 @@ func TestIntegerDots(t *testing.T) {
 			for i, from := range []source{inRegister, []source{loaded, broadcast}[round%2], []source{loaded, broadcast}[round/2%2]} {
 				args[i], elements[i] = from(e.kernel, in[i], e.Shape, nil)
 			}
-			dot := vec.DotPairs
-			if part == ir.I8 {
-				dot = vec.DotQuads
-			}
 			e.expect(e.Intrinsic(dot, args[0].Type, args[:]...), func(lane int) uint64 {
 				sum := elements[0](lane)
 				for shift := 0; shift < 32; shift += part.Bits() {
 					x := part.Wrap(elements[1](lane) >> shift)
-					if part == ir.I16 {
+					if dot != vec.DotQuads {
 						x = uint64(part.Signed(x))
 					}
 					sum += x * uint64(part.Signed(part.Wrap(elements[2](lane)>>shift)))

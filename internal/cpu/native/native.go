@@ -17,33 +17,12 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"golang.org/x/sys/cpu"
-
 	"github.com/tilego/tilego/internal/cpu/amd64"
 	"github.com/tilego/tilego/internal/cpu/arm64"
 	"github.com/tilego/tilego/internal/cpu/mach"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
-
-// Host returns the instruction sets that this processor runs, the best first. There may be none.
-func Host() (sets []*vec.ISA) {
-	if !canCall {
-		return nil
-	}
-	if runtime.GOARCH == string(vec.ARM64) {
-		return []*vec.ISA{vec.NEON()}
-	}
-	// Every processor with these three has F16C and POPCNT too.
-	if x86 := &cpu.X86; x86.HasAVX2 && x86.HasFMA && x86.HasBMI2 {
-		if x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL {
-			sets = append(sets, vec.AVX512())
-			sets[0].DotQuads = x86.HasAVX512VNNI
-		}
-		sets = append(sets, vec.AVX2())
-	}
-	return sets
-}
 
 // Assemble returns the machine code of f, which it consumes, for any instruction set.
 func Assemble(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (mach.Code, error) {
@@ -74,7 +53,7 @@ func Compile(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (*Code, error) {
 func Load(assembled mach.Code, isa *vec.ISA) (*Code, error) {
 	c := &Code{stack: assembled.Stack}
 	c.users.Store(1)
-	if !slices.ContainsFunc(Host(), func(host *vec.ISA) bool { return host.Name == isa.Name && (host.DotQuads || !isa.DotQuads) }) {
+	if !slices.ContainsFunc(Host(), func(host *vec.ISA) bool { return *host == *isa }) {
 		return nil, fmt.Errorf("this processor cannot run %s code", isa.Name)
 	}
 	memory, err := mapCode(assembled.Text)

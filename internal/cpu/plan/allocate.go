@@ -134,9 +134,11 @@ func (a *allocator) step(s *Step) (temporaries []Span) {
 		return spansOf(a.control(s))
 	case Rearrange:
 		s.Copies = rearrangingCopies(a.Plan, op)
-	case Transpose, Pack, Dot:
-		s.Rows = rowsFor(a.Plan, op, &a.arena)
+	case Transpose, Pack:
+		s.Rows = stripFor(a.Plan, op, &a.arena)
 		return []Span{s.Rows.Table, s.Rows.Strip}
+	case Dot:
+		return operandsFor(a.Plan, s, &a.arena)
 	case Histogram:
 		s.Counts = a.arena.place(layOut(ir.Tile(ir.I32, op.Result().Type.Shape.Size()+1), a.ISA.Lanes))
 		return []Span{s.Counts.Span}

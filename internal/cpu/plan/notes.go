@@ -95,11 +95,17 @@ func whyIrregular(facts *affine.Facts, v *ir.Value, d affine.Direction) string {
 
 func dotNotes(p *Plan, s *Step) []string {
 	k := s.Ops[0].Attr.(matmul.Microkernel)
-	how := "multiplied in " + k.Packing.String()
-	if _, lacking := matmul.Choose(k.Instruction.Sum, p.ISA); len(lacking) > 0 {
-		how += fmt.Sprintf(", since %s has no %s", p.ISA.Name, strings.Join(lacking, " or "))
+	notes := []string{fmt.Sprintf("multiplied in %v (%s)", k.Packing, p.ISA.Mnemonic(k.Instruction.Op, k.Instruction.Operand))}
+	if lacking := matmul.Lacking(k.Product, p.ISA); len(lacking) > 0 {
+		notes[0] += fmt.Sprintf(", since %s has no %s", p.ISA.Name, strings.Join(lacking, " or "))
 	}
-	notes := []string{how}
+	switch {
+	case !k.InPlace():
+	case s.Panels.Source == Loaded && p.Access(s.Panels.Value.Def).Method == Contiguous:
+		notes = append(notes, "the right operand is read where it lies, since it is in panels")
+	default:
+		notes = append(notes, "the right operand is in panels, but is copied, since it is not just loaded from contiguous rows for this dot")
+	}
 	if k.N%k.Lanes != 0 {
 		notes = append(notes, fmt.Sprintf("its %d columns cost as much as %d, since a vector has %d lanes", k.N, RoundUp(k.N, k.Lanes), k.Lanes))
 	}

@@ -86,6 +86,8 @@ type Step struct {
 	Blocks []*Block // Control: the op's
 	Copies []Copy   // Rearrange; Control: of the tiles that a loop carries into its first iteration
 	Rows   *Rows    // Transpose, Pack, Dot: the first argument
+	Panels *Rows    // Dot: the right operand, if it is read where it lies
+	Stage  Span     // Dot: room for a tile register, through which the sums at the edges pass
 	Counts *Buffer  // Histogram: the bins, and one more for what it ignores
 
 	Prefetches []Prefetch // Nest, Dot: spread over the whole step

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/matmul"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -12,8 +13,7 @@ import (
 
 // Bounds on prefetching, in bytes.
 const (
-	MaxIntoL1     = 8 << 10   // a larger tile is prefetched into the L2 cache
-	maxPrefetched = 128 << 10 // by all the steps of a block
+	MaxIntoL1 = 8 << 10 // a larger tile is prefetched into the L2 cache
 
 	// LookaheadBytes is how far ahead a large load prefetches for itself if no step does, since the processor's own
 	// prefetcher stops at the end of each page.
@@ -47,11 +47,11 @@ func choosePrefetches(p *Plan) {
 // assignPrefetches deals the accesses of a block out to the steps that can best hide them, and returns those it has dealt.
 func assignPrefetches(p *Plan, steps []*Step) map[*ir.Op]bool {
 	assigned := map[*ir.Op]bool{}
-	busiest, room := computeBound(steps), maxPrefetched
+	busiest, room := computeBound(steps), p.ISA.Cache/4
 	for i, s := range steps {
 		for _, access := range s.work.accesses {
 			size := bytesOf(access)
-			if len(busiest) == 0 || size > room || size <= CacheLine {
+			if len(busiest) == 0 || size > room || size <= CacheLine || streamsPanels(s, access) {
 				continue
 			}
 			by := busiest[len(assigned)%len(busiest)]
@@ -65,6 +65,12 @@ func assignPrefetches(p *Plan, steps []*Step) map[*ir.Op]bool {
 		}
 	}
 	return assigned
+}
+
+// streamsPanels reports whether an access is of panels that a dot reads only once, and so has no time to prefetch whole.
+func streamsPanels(s *Step, access *ir.Op) bool {
+	k, ok := s.Ops[0].Attr.(matmul.Microkernel)
+	return ok && k.M <= k.Block.Rows && s.Ops[0].Args[1].Def == access
 }
 
 // computeBound returns the indices of the steps that are dots. With none, it returns the nest with the most work of those
@@ -94,6 +100,9 @@ func computeBound(steps []*Step) (found []int) {
 
 // stripLoads returns the loads from which a dot's left operand comes row for row, but for those that it prefetches whole.
 func stripLoads(p *Plan, dot *Step) (loads []*ir.Op) {
+	if k := dot.Ops[0].Attr.(matmul.Microkernel); k.M <= k.Block.Rows {
+		return nil
+	}
 	left := withoutReshapes(p, dot.Ops[0].Args[0])
 	for _, load := range workloadOf(p, nil, left).accesses {
 		whole := slices.ContainsFunc(dot.Prefetches, func(other Prefetch) bool { return other.Access == load })

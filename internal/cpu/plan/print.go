@@ -64,10 +64,12 @@ func (w *printer) step(s *Step) {
 			}
 		}
 	}
-	if r := s.Rows; r != nil && r.Source == Stored {
-		w.line("rows of %s: %v", w.names[r.Value], r.Source)
-	} else if r != nil {
-		w.line("rows of %s: %v, with a %v into %v", w.names[r.Value], r.Source, r.Loop, r.Strip)
+	for _, r := range []*Rows{s.Rows, s.Panels} {
+		if r != nil && r.Source == Stored {
+			w.line("rows of %s: %v", w.names[r.Value], r.Source)
+		} else if r != nil {
+			w.line("rows of %s: %v, with a %v into %v", w.names[r.Value], r.Source, r.Loop, r.Strip)
+		}
 	}
 	if s.Counts != nil {
 		w.line("counts in %v", s.Counts.Span)

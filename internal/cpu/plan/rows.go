@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/matmul"
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -31,23 +32,43 @@ const (
 
 func (s RowSource) String() string { return [...]string{"stored", "computed", "loaded"}[s] }
 
-// rowsFor returns the rows of the first argument of a transposition, a pack or a microkernel.
-func rowsFor(p *Plan, op *ir.Op, scratch *arena) *Rows {
-	v, lanes := withoutReshapes(p, op.Args[0]), p.ISA.Lanes
-	r := &Rows{Value: v, Kind: StoredAs(v.Type.Elem), Loop: rowLoopOf(p, v)}
-	count := lanes
-	switch attr := op.Attr.(type) {
-	case matmul.Microkernel:
-		r.Axis, count = attr.RowAxis(), attr.Block.Rows
-	case matmul.Pack:
-		r.Axis = attr.RowAxis()
-		if !attr.Transposed {
-			count = attr.Instruction.Group()
-		}
-	default:
-		r.Axis = p.Facts.Map(op.Result()).Follow(affine.AlongRows(op.Result())).Axis
+// stripFor returns the rows of the argument of a transposition or a pack.
+func stripFor(p *Plan, op *ir.Op, scratch *arena) *Rows {
+	pack, packs := op.Attr.(matmul.Pack)
+	switch {
+	case !packs:
+		return rowsOf(p, op.Args[0], p.Facts.Map(op.Result()).Follow(affine.AlongRows(op.Result())).Axis, p.ISA.Lanes, scratch)
+	case pack.Transposed:
+		return rowsOf(p, op.Args[0], pack.RowAxis(), p.ISA.Lanes, scratch)
 	}
-	r.Table = scratch.take(8 * count)
+	return rowsOf(p, op.Args[0], pack.RowAxis(), pack.Group(), scratch)
+}
+
+// operandsFor plans where a dot finds its operands, and returns the scratch memory that this takes.
+func operandsFor(p *Plan, s *Step, scratch *arena) (taken []Span) {
+	op := s.Ops[0]
+	k := op.Attr.(matmul.Microkernel)
+	if k.Instruction.OnTiles() {
+		// A tile register is loaded from rows that are evenly apart, so they all go through the strip.
+		count := RoundUp(k.Block.Rows, vec.TileRows)
+		s.Rows, s.Stage = rowsOf(p, op.Args[0], k.RowAxis(), count, scratch), scratch.take(vec.TileRows*vec.TileRowBytes)
+		if s.Rows.Source == Stored {
+			s.Rows.takeStrip(count, p.ISA.Lanes, scratch)
+		}
+	} else {
+		s.Rows = rowsOf(p, op.Args[0], k.RowAxis(), k.Block.Rows, scratch)
+	}
+	if k.InPlace() {
+		s.Panels = rowsOf(p, op.Args[1], 0, k.N/matmul.PanelColumns, scratch)
+		taken = append(taken, s.Panels.Table, s.Panels.Strip)
+	}
+	return append(taken, s.Rows.Table, s.Rows.Strip, s.Stage)
+}
+
+// rowsOf returns the rows of v, for strips of count rows along an axis.
+func rowsOf(p *Plan, v *ir.Value, axis, count int, scratch *arena) *Rows {
+	v = withoutReshapes(p, v)
+	r := &Rows{Value: v, Axis: axis, Kind: StoredAs(v.Type.Elem), Loop: rowLoopOf(p, v), Table: scratch.take(8 * count)}
 	if !p.isInline(v) {
 		return r
 	}
@@ -55,10 +76,14 @@ func rowsFor(p *Plan, op *ir.Op, scratch *arena) *Rows {
 	if v.Is(ir.OpLoad) {
 		r.Source = Loaded
 	}
+	r.takeStrip(count, p.ISA.Lanes, scratch)
+	return r
+}
+
+func (r *Rows) takeStrip(count, lanes int, scratch *arena) {
 	// An odd number of cache lines, so that the rows fall in different sets of the cache.
 	r.Pitch = RoundUp(RoundUp(r.Loop.Size, lanes)*r.Kind.Bytes(), CacheLine) | CacheLine
 	r.Strip = scratch.take(count * r.Pitch)
-	return r
 }
 
 // withoutReshapes returns what is under the inline reshapes of v that only add or drop axes of size 1.

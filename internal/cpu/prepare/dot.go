@@ -3,6 +3,8 @@ package prepare
 import (
 	"fmt"
 
+	"github.com/tilego/tilego/internal/cpu/matmul"
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -13,16 +15,17 @@ const (
 	minDepth   = 64
 )
 
-// SimplifyDots leaves only dots of matrices in f32, f64 or i8, and returns a note on each one that it changes.
+// SimplifyDots leaves only dots of matrices whose kind isa multiplies, and returns a note on each one that it changes.
+// A dot whose right operand is in panels becomes a microkernel at once.
 //
 // A product with a vector has nothing to reuse, so it becomes a reduction, which fuses with the load of the matrix and reads
 // it once. A few vectors share that load, which is less work than to transpose the matrix or to fill only a few lanes.
-func SimplifyDots(f *ir.Func) (notes []diag.Note) {
+func SimplifyDots(f *ir.Func, isa *vec.ISA) (notes []diag.Note) {
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpDot {
 			return
 		}
-		how := simplifyDot(r, op)
+		how := simplifyDot(r, op, isa)
 		if how != "" {
 			notes = append(notes, diag.Note{Pos: op.Pos, Text: how})
 		}
@@ -31,7 +34,7 @@ func SimplifyDots(f *ir.Func) (notes []diag.Note) {
 }
 
 // simplifyDot rewrites one dot, and says how if it is no longer the same product.
-func simplifyDot(r *ir.Rewriter, op *ir.Op) (how string) {
+func simplifyDot(r *ir.Rewriter, op *ir.Op, isa *vec.ISA) (how string) {
 	a, b, acc := op.Args[0], op.Args[1], op.Args[2]
 	rank, kind, widen := acc.Type.Shape.Rank(), acc.Type.Elem, ir.OpFConvert
 	switch kind {
@@ -42,26 +45,27 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op) (how string) {
 	}
 	m, k, n := a.Type.Shape.Dim(rank-2), a.Type.Shape.Dim(rank-1), b.Type.Shape.Dim(rank-1)
 	acc = r.Convert(widen, acc, kind)
-	if m > 1 && k > 1 && n > 1 && kind == ir.I32 {
-		return ""
-	}
-	a, b = converted(&r.Builder, widen, a, kind), converted(&r.Builder, widen, b, kind)
+	wide := func(x *ir.Value) *ir.Value { return converted(&r.Builder, widen, x, kind) }
 	var sum *ir.Value
-	switch {
+	switch panels := panelsOf(b); {
+	case panels != nil:
+		sum = timesPanels(&r.Builder, a, panels, acc, isa)
+	case m > 1 && k > 1 && n > 1 && kind == ir.I32:
+		return ""
 	case k == 1:
-		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, a, b, acc.Type.Shape))
+		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, wide(a), wide(b), acc.Type.Shape))
 		how = "multiplied element by element, since its depth is 1"
 	case m == 1, m <= maxVectors && k >= minDepth && unpermuted(b, transposing(b)) != nil:
-		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, b, rank-2, a, acc.Type.Shape))
+		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, wide(b), rank-2, wide(a), acc.Type.Shape))
 		how = fmt.Sprintf("multiplied a row at a time with no packing, since it has only %d", m)
 	case n == 1, n <= maxVectors && k >= minDepth:
-		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, a, rank-1, b, acc.Type.Shape))
+		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, wide(a), rank-1, wide(b), acc.Type.Shape))
 		how = fmt.Sprintf("multiplied a column at a time with no packing, since it has only %d", n)
-	default:
+	case matmul.Choose(productOf(a, acc), isa).Operand == a.Type.Elem:
 		sum = r.Dot(a, b, acc, 0)
-		if from := op.Args[0].Type.Elem; from != kind {
-			how = fmt.Sprintf("widened to %v before it is multiplied, since no instruction here multiplies %v", kind, from)
-		}
+	default:
+		sum = r.Dot(wide(a), wide(b), acc, 0)
+		how = fmt.Sprintf("widened to %v before it is multiplied, since no instruction here multiplies %v", kind, a.Type.Elem)
 	}
 	r.Replace(op, r.Convert(ir.OpFConvert, sum, op.Result().Type.Elem))
 	return how

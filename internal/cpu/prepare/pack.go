@@ -47,27 +47,37 @@ func PackOperands(f *ir.Func, isa *vec.ISA) {
 // packOperand rewrites one dot. near stands before it, and far where its right operand is to be packed.
 func packOperand(near, far *ir.Builder, op *ir.Op, isa *vec.ISA) {
 	a, b, acc := op.Args[0], op.Args[1], op.Args[2]
-	shape := acc.Type.Shape
-	last := shape.Rank() - 1
-	in, _ := matmul.Choose(acc.Type.Elem, isa)
-	p := matmul.Packing{M: shape.Dim(last - 1), N: shape.Dim(last), Instruction: in, Lanes: isa.Lanes}
-	p.Batch, p.Block = shape.Size()/(p.M*p.N), matmul.ChooseBlock(p.M, p.N, in, isa)
+	last := acc.Type.Shape.Rank() - 1
+	p := matmul.Plan(productOf(a, acc), isa)
+	in := p.Instruction
 	depthAxis := last - 1
 	if source := unpermuted(b, transposing(b)); source != nil {
 		b, depthAxis, p.Transposed = source, last, true
 	}
 	if in.UnsignedRight {
-		// Each element of b gains 128 to become unsigned, so each sum gains 128 times a row of a, which is taken off first.
-		excess := near.Reduce(ir.OpAdd, near.Convert(ir.OpSExt, a, ir.I32), last)
-		excess = near.Arith(ir.OpShl, excess, near.Int(excess.Type, 7))
-		acc = near.Arith(ir.OpSub, acc, near.Broadcast(excess, shape))
+		acc = withoutExcess(near, a, acc)
 		b = far.Arith(ir.OpXor, b, far.Int(b.Type, 128))
 	}
 	a, b = near.Convert(ir.OpSExt, a, in.Operand), far.Convert(ir.OpSExt, b, in.Operand)
-	a, b = padded(near, a, last, in.Group()), padded(far, b, depthAxis, in.Group())
-	p.K = a.Type.Shape.Dim(last)
+	a, b = padded(near, a, last, in.Depth()), padded(far, b, depthAxis, in.Depth())
 	op.Code, op.Flags, op.Attr = ir.OpIntrinsic, 0, matmul.Microkernel{Packing: p}
 	op.Args = []*ir.Value{a, far.Value(ir.OpIntrinsic, b.Type, matmul.Pack{Packing: p}, b), acc}
+}
+
+// productOf describes the dot that has the given left operand and sum.
+func productOf(a, acc *ir.Value) matmul.Product {
+	shape := acc.Type.Shape
+	last := shape.Rank() - 1
+	m, n := shape.Dim(last-1), shape.Dim(last)
+	return matmul.Product{Batch: shape.Size() / (m * n), M: m, K: a.Type.Shape.Dim(last), N: n, Operand: a.Type.Elem, Sum: acc.Type.Elem}
+}
+
+// withoutExcess takes 128 times each row of a off acc, which is what the sums gain if the right operand's bytes gain 128
+// to become unsigned.
+func withoutExcess(b *ir.Builder, a, acc *ir.Value) *ir.Value {
+	excess := b.Reduce(ir.OpAdd, b.Convert(ir.OpSExt, a, ir.I32), a.Type.Shape.Rank()-1)
+	excess = b.Arith(ir.OpShl, excess, b.Int(excess.Type, 7))
+	return b.Arith(ir.OpSub, acc, b.Broadcast(excess, acc.Type.Shape))
 }
 
 // padded adds zeros to make an axis of x a multiple of unit.

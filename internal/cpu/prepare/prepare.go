@@ -2,7 +2,7 @@
 //
 // Each takes away an op, or a form of one, that the planner would otherwise have to know. After them all:
 //   - there are no views, and the pointers of an access are contiguous along the last axis if they are along any long one;
-//   - a dot is elementwise ops and reductions, or a matmul.Microkernel whose right operand is a matmul.Pack;
+//   - a dot is elementwise ops and reductions, or a matmul.Microkernel whose right operand is a matmul.Pack or in panels;
 //   - reductions and scans combine more than one element, and scans go forwards, between affine.Flips if need be;
 //   - the instruction set has all the arithmetic that is left.
 package prepare

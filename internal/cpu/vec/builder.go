@@ -233,3 +233,28 @@ func (b *Builder) All(mask *ir.Value) *ir.Value {
 
 // Scale returns x·2ⁿ, with subnormals and overflow, for vectors of floats of which n is whole. It needs [ISA.Scales].
 func (b *Builder) Scale(x, n *ir.Value) *ir.Value { return b.Intrinsic(Scale, x.Type, x, n) }
+
+// WidenPair returns the low (0) or high (1) two bytes of each lane of a vector of i32, as two signed i16.
+func (b *Builder) WidenPair(x *ir.Value, half int) *ir.Value {
+	return b.Value(ir.OpIntrinsic, x.Type, Intrinsic{Op: WidenPair, Lane: uint8(half)}, x)
+}
+
+// TileZero clears a tile register.
+func (b *Builder) TileZero(tile uint8) {
+	b.Do(ir.OpIntrinsic, Intrinsic{Op: TileZero, Tiles: [3]uint8{tile}})
+}
+
+// TileLoad fills a tile register from rows that are stride bytes apart. With once, they need not stay in the first cache.
+func (b *Builder) TileLoad(tile uint8, at Address, stride int, once bool) {
+	b.Access(Intrinsic{Op: TileLoad, Tiles: [3]uint8{tile}, Once: once}, ir.Type{}, at, b.Int(ir.Scalar(ir.I64), int64(stride)))
+}
+
+// TileStore writes a tile register to rows that are stride bytes apart.
+func (b *Builder) TileStore(tile uint8, at Address, stride int) {
+	b.Access(Intrinsic{Op: TileStore, Tiles: [3]uint8{tile}}, ir.Type{}, at, b.Int(ir.Scalar(ir.I64), int64(stride)))
+}
+
+// TileDot adds to one tile register the product of two others, which hold elements of a kind.
+func (b *Builder) TileDot(operand ir.Kind, sum, left, right uint8) {
+	b.Do(ir.OpIntrinsic, Intrinsic{Op: TileDot, Tiles: [3]uint8{sum, left, right}, Operand: operand})
+}

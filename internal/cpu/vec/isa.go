@@ -19,29 +19,68 @@ type ISA struct {
 	Lanes     int // elements in a vector of any kind; a register holds that many of 32 bits
 	Registers int // vector registers
 	Masks     int // mask registers; with none, a mask takes a vector register
+	Cache     int // the bytes of second cache that a core is taken to have
 
 	MaskedAccess bool // a masked access of 32- or 64-bit elements costs about as much as a plain one
-	DotQuads     bool // has the intrinsic [DotQuads]
 	Scales       bool // has [Builder.Scale]
+
+	DotQuads  bool // has the intrinsic [DotQuads]
+	DotBytes  bool // has [DotBytes]
+	DotHalves bool // has [DotHalves]
+	Tiles     bool // has the tile registers, and [TileDot] for bf16 and i8
+}
+
+// Sets returns every instruction set. Those of one family go from the slowest to the fastest.
+func Sets() []*ISA {
+	avx2, avx512, neon := AVX2(), AVX512(), NEON()
+	avx2VNNI := avx2.extended("avx2-vnni", func(isa *ISA) { isa.DotQuads = true })
+	vnni := avx512.extended("avx512-vnni", func(isa *ISA) { isa.DotQuads = true })
+	bf16 := vnni.extended("avx512-bf16", func(isa *ISA) { isa.DotHalves = true })
+	amx := bf16.extended("amx", func(isa *ISA) { isa.Tiles, isa.Cache = true, 2<<20 })
+	dotprod := neon.extended("neon-dotprod", func(isa *ISA) { isa.DotBytes = true })
+	return []*ISA{avx2, avx2VNNI, avx512, vnni, bf16, amx, neon, dotprod}
+}
+
+func (isa *ISA) extended(name string, add func(*ISA)) *ISA {
+	more := *isa
+	more.Name = name
+	add(&more)
+	return &more
 }
 
 // AVX2 is x86-64 with AVX2, FMA, F16C and BMI2.
 func AVX2() *ISA {
-	return &ISA{Name: "avx2", Arch: AMD64, Lanes: 8, Registers: 16, MaskedAccess: true}
+	return &ISA{Name: "avx2", Arch: AMD64, Lanes: 8, Registers: 16, Cache: 512 << 10, MaskedAccess: true}
 }
 
-// AVX512 is x86-64 with AVX-512 F, BW, DQ and VL. Set DotQuads where the processor has VNNI.
+// AVX512 is x86-64 with AVX-512 F, BW, DQ and VL.
 func AVX512() *ISA {
-	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, MaskedAccess: true, Scales: true}
+	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, Cache: 512 << 10, MaskedAccess: true, Scales: true}
 }
 
 // NEON is the vector unit of every arm64 processor.
 func NEON() *ISA {
-	return &ISA{Name: "neon", Arch: ARM64, Lanes: 4, Registers: 32}
+	return &ISA{Name: "neon", Arch: ARM64, Lanes: 4, Registers: 32, Cache: 512 << 10}
 }
 
 // Bytes returns the size of a vector register.
 func (isa *ISA) Bytes() int { return 4 * isa.Lanes }
+
+// Mnemonic returns what the processor's manual calls the instruction that multiplies operands of a kind for an intrinsic.
+// None stands for the elementwise FMA.
+func (isa *ISA) Mnemonic(op Op, operand ir.Kind) string {
+	switch {
+	case isa.Arch == ARM64:
+		return [numOps]string{None: "fmla", DotPairs: "smull", DotBytes: "sdot"}[op]
+	case op == TileDot && operand == ir.I8:
+		return "tdpbssd"
+	case op == DotPairs && isa.DotQuads:
+		return "vpdpwssd"
+	case operand == ir.F64:
+		return "vfmadd231pd"
+	}
+	return [numOps]string{None: "vfmadd231ps", DotPairs: "vpmaddwd", DotQuads: "vpdpbusd", DotHalves: "vdpbf16ps", TileDot: "tdpbf16ps"}[op]
+}
 
 // Native reports whether the code generator takes op's arithmetic as it is, whatever its shape. It takes all but
 // library functions and arithmetic on narrow floats, which it only moves, and converts between f16 and f32.

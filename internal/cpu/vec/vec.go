@@ -51,9 +51,20 @@ const (
 	Extract  // (x) Lane
 	Insert   // (x, scalar) Lane
 	MaskBits // (mask): an i32 whose bit i is lane i
-	DotPairs // (acc, x, y): each i32 lane of x and y holds two signed i16, whose products are added to acc
-	DotQuads // (acc, x, y): likewise, for four unsigned bytes in x and four signed bytes in y
 	Scale    // (x, n): x·2ⁿ rounded once, for vectors of floats of which n is whole
+
+	DotPairs  // (acc, x, y): each i32 lane of x and y holds two signed i16, whose products are added to acc
+	DotQuads  // (acc, x, y): likewise, for four unsigned bytes in x and four signed bytes in y
+	DotBytes  // (acc, x, y): likewise, for four signed bytes in both
+	DotHalves // (acc, x, y): likewise, for f32 lanes that hold two bf16; subnormal numbers count as zeros
+	WidenPair // (x) Lane: the low (0) or high (1) two bytes of each i32 lane, as two signed i16
+
+	// These work on the tile registers, which are no values: an intrinsic names them, and a Poll loses what they hold.
+
+	TileZero  // () Tiles
+	TileLoad  // (base, index, stride) Tiles: rows that are stride bytes apart
+	TileStore // (base, index, stride) Tiles
+	TileDot   // () Tiles, Operand: adds to the first tile the product of the others, whose lanes are as for DotHalves or DotBytes
 
 	// The code generators bring in the rest themselves.
 
@@ -64,6 +75,13 @@ const (
 	MulWords    // (x, y): the i64 product of the low 32 bits of x and y, read as unsigned
 
 	numOps
+)
+
+// A tile register has TileRows rows of as many 32-bit lanes, and there are TileRegisters of them.
+const (
+	TileRows      = 16
+	TileRowBytes  = 4 * TileRows
+	TileRegisters = 8
 )
 
 // SpareBytes is room for two vectors of any kind.
@@ -92,6 +110,13 @@ var ops = [numOps]struct {
 	MaskBits:    {name: "maskbits", args: 1, results: 1},
 	DotPairs:    {name: "dotpairs", args: 3, results: 1},
 	DotQuads:    {name: "dotquads", args: 3, results: 1},
+	DotBytes:    {name: "dotbytes", args: 3, results: 1},
+	DotHalves:   {name: "dothalves", args: 3, results: 1},
+	WidenPair:   {name: "widenpair", args: 1, results: 1},
+	TileZero:    {name: "tilezero", effects: ir.Writes},
+	TileLoad:    {"tileload", 3, 0, true, ir.Reads | ir.Writes},
+	TileStore:   {"tilestore", 3, 0, true, ir.Writes},
+	TileDot:     {name: "tiledot", effects: ir.Writes},
 	Scale:       {name: "scale", args: 2, results: 1},
 	Call:        {name: "call", results: 1},
 	Spare:       {name: "spare", results: 1},
@@ -110,11 +135,15 @@ type Intrinsic struct {
 
 	Volatile  bool // a load that is never merged or moved
 	Streaming bool // a store that bypasses the caches; its address must be a multiple of the register's size
+	Once      bool // a tile load whose memory need not stay in the first cache
 	Far       bool // a prefetch into the second cache rather than the first
 
 	Update ir.Update
 	Lane   uint8
 	Lanes  Lanes
+
+	Tiles   [3]uint8 // the numbers of tile registers; only TileDot has more than one
+	Operand ir.Kind  // BF16 or I8
 }
 
 // Of returns the intrinsic that op is. For any other op, or nil, its Op is None.
@@ -133,6 +162,9 @@ func (in Intrinsic) Effects() ir.Effects {
 	return ops[in.Op].effects
 }
 
+// PairByte returns which of a block of 16 bytes a WidenPair wants at place i, before it shifts the i16 down by 8.
+func (in Intrinsic) PairByte(i int) uint64 { return uint64(i%16/4*4 + 2*int(in.Lane) + i%4/2) }
+
 func (in Intrinsic) String() string {
 	words := []string{in.Op.String()}
 	add := func(present bool, format string, args ...any) {
@@ -146,7 +178,10 @@ func (in Intrinsic) String() string {
 	add(in.Volatile, "volatile")
 	add(in.Streaming, "streaming")
 	add(in.Far, "far")
-	add(in.Op == Extract || in.Op == Insert, "%d", in.Lane)
+	add(in.Once, "once")
+	add(in.Op == Extract || in.Op == Insert || in.Op == WidenPair, "%d", in.Lane)
+	add(in.Op == TileZero || in.Op == TileLoad || in.Op == TileStore, "%d", in.Tiles[0])
+	add(in.Op == TileDot, "%v %d", in.Operand, in.Tiles)
 	add(in.Op == Shuffle, "%d", in.Lanes.All())
 	add(in.Op == Table, "%#x", in.Lanes.All())
 	return strings.Join(words, " ")
@@ -183,7 +218,11 @@ func (in Intrinsic) Check(op *ir.Op) error {
 		ok = args[0].Elem == ir.I1 && args[0].IsTile()
 	case Scale:
 		ok = (t.Elem == ir.F32 || t.Elem == ir.F64) && t.IsTile() && args[0] == t && args[1] == t
-	case DotPairs, DotQuads:
+	case WidenPair:
+		ok = t.Elem == ir.I32 && t.IsTile() && args[0] == t && in.Lane < 2
+	case DotHalves:
+		ok = t.Elem == ir.F32 && t.IsTile() && args[0] == t && args[1] == t && args[2] == t
+	case DotPairs, DotQuads, DotBytes:
 		ok = t.Elem == ir.I32 && t.IsTile() && args[0] == t && args[1] == t && args[2] == t
 	}
 	if !ok {
@@ -201,7 +240,7 @@ func (in Intrinsic) checkAccess(op *ir.Op) error {
 		return fmt.Errorf("%v cannot take an index of %v", in.Op, index)
 	case in.Scale != 1 && in.Scale != 2 && in.Scale != 4 && in.Scale != 8:
 		return fmt.Errorf("the scale is %d, want 1, 2, 4 or 8", in.Scale)
-	case in.Op == Prefetch:
+	case in.Op == Prefetch, in.Op == TileLoad, in.Op == TileStore:
 		return nil
 	}
 	t := op.Args[len(op.Args)-1].Type

@@ -211,7 +211,7 @@ func (r *runner) measure(w Workload, configs []tune.Config) (Result, error) {
 		best := slices.MinFunc(passed, func(a, b tune.Trial) int { return cmp.Compare(a.Time, b.Time) })
 		l := in.launch(best.Config)
 		result = r.resultOf(w, best)
-		result.Kernel, result.CompileMS = l.kernel, 1e3*r.compileTime(w.file, l, best.Config).Seconds()
+		result.Kernel, result.CompileMS = l.kernel, 1e3*r.compileTime(w.files, l, best.Config).Seconds()
 	}
 	r.release()
 	return result, r.err

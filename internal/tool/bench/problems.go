@@ -12,7 +12,7 @@ import (
 
 // problem is a computation of fixed size.
 type problem struct {
-	file     string   // of package kernels
+	files    string   // of package kernels, with spaces between them
 	work     float64  // bytes moved, or floating-point operations
 	counts   string   // "B" or "FLOP"
 	settings []string // the names that a Config may have, beside warps and stages
@@ -150,24 +150,57 @@ func transpose(elem front.Elem, n int) problem {
 	}}
 }
 
+// sampleProduct returns some elements of a·bᵀ.
+func sampleProduct(r *rig, a, b device.View) []sample {
+	rows, k := r.pick(16, int(a.Sizes[0])), int(a.Sizes[1])
+	left := make([][]float64, len(rows))
+	for place, i := range rows {
+		left[place] = r.read(a, i*k, k)
+	}
+	return sampleMatrix(r, rows, int(b.Sizes[0]), func(j int) func(int) float64 {
+		right := r.read(b, j*k, k)
+		return func(place int) float64 { return reference.Dot(left[place], right) }
+	})
+}
+
+// packedMatMul multiplies by weights that are packed before the clock starts.
+func packedMatMul(result, elem, weights front.Elem, m, n, k int) problem {
+	work := 2 * float64(m) * float64(n) * float64(k)
+	return problem{"matmul.go packed.go", work, "FLOP", []string{"bm", "bn", "bk"}, func(r *rig) instance {
+		out, a, b := r.tensor(result, m, n), r.random(elem, m, k), r.random(weights, n, k)
+		packed := r.tensor(weights, cdiv(n, 16), cdiv(k, 4)*4*16)
+		call, err := r.bind(launch{"Pack", [3]int{cdiv(n, 16), 1, 1}, []any{packed, b, 64}}, nil)
+		r.fail(err)
+		r.run(call)
+		r.wait()
+		kernel := "MatMulPacked"
+		if elem == i8 {
+			kernel = "MatMulPackedInt8"
+		}
+		return instance{out, sampleProduct(r, a, b), func(c tune.Config) launch {
+			return launch{kernel, [3]int{cdiv(m, c["bm"]) * cdiv(n, c["bn"]), 1, 1}, []any{out, a, packed, c["bm"], c["bn"], c["bk"]}}
+		}}
+	}}
+}
+
 // matMul has a program for each tile, or if resident is set, at most that many for each of the device's units.
 // As for the peers, 8-bit floats are summed fast.
 func matMul(result, elem front.Elem, m, n, k int) problem {
 	work := 2 * float64(m) * float64(n) * float64(k)
-	return problem{"matmul.go", work, "FLOP", []string{"bm", "bn", "bk", "resident"}, func(r *rig) instance {
-		out, a, b, rows := r.tensor(result, m, n), r.random(elem, m, k), r.random(elem, n, k), r.pick(16, m)
-		left := make([][]float64, len(rows))
-		for place, i := range rows {
-			left[place] = r.read(a, i*k, k)
-		}
-		want := sampleMatrix(r, rows, n, func(j int) func(int) float64 {
-			right := r.read(b, j*k, k)
-			return func(place int) float64 { return reference.Dot(left[place], right) }
-		})
+	files := "matmul.go"
+	if elem == i8 {
+		files += " packed.go"
+	}
+	return problem{files, work, "FLOP", []string{"bm", "bn", "bk", "resident"}, func(r *rig) instance {
+		out, a, b := r.tensor(result, m, n), r.random(elem, m, k), r.random(elem, n, k)
+		want := sampleProduct(r, a, b)
 		return instance{out, want, func(c tune.Config) launch {
 			programs := cdiv(m, c["bm"]) * cdiv(n, c["bn"])
 			if c["resident"] > 0 {
 				programs = min(programs, c["resident"]*r.device.Info().Units)
+			}
+			if elem == i8 {
+				return launch{"MatMulInt8", [3]int{programs, 1, 1}, []any{out, a, b, c["bm"], c["bn"], c["bk"]}}
 			}
 			return launch{"MatMul", [3]int{programs, 1, 1}, []any{out, a, b, c["bm"], c["bn"], c["bk"], elem.Kind == ir.F8E4M3}}
 		}}

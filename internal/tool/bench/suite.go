@@ -9,6 +9,8 @@ var (
 	f32  = front.Elem{Kind: ir.F32}
 	f16  = front.Elem{Kind: ir.F16}
 	bf16 = front.Elem{Kind: ir.BF16}
+	i8   = front.Elem{Kind: ir.I8}
+	i32  = front.Elem{Kind: ir.I32}
 	fp8  = front.Elem{Kind: ir.F8E4M3}
 )
 

@@ -2,6 +2,9 @@ package bench
 
 // cpuSuite matches peers/cpu.py.
 func cpuSuite() []Workload {
+	oneRow := []string{"bm=1 bn=32,64,128 bk=4096"}
+	fewRows := []string{"bm=16 bn=64,128 bk=256,512,4096"}
+	manyRows := []string{"bm=128 bn=64,128,256 bk=256,512,1024"}
 	return []Workload{
 		{"add-f32-16M", add(f32, 1<<24), []string{"block=4096,16384,65536"}},
 		{"swiglu-f32-512x2048", swiGLU(f32, 512, 2048), []string{"rows=1,4 cols=2048"}},
@@ -15,5 +18,20 @@ func cpuSuite() []Workload {
 		{"matmul-f32-2048", matMul(f32, f32, 2048, 2048, 2048), []string{"bm=256,512 bn=256 bk=256", "bm=512,1024 bn=128 bk=512", "bm=1024 bn=64 bk=2048"}},
 		{"matmul-f32-1x4096x4096", matMul(f32, f32, 1, 4096, 4096), []string{"bm=1 bn=16,64,256 bk=4096"}},
 		{"attention-f32-1x12x1024x64-causal", attention(f32, 12, 1024, 64, true), []string{"bm=64,128 bn=64,128 plain=1"}},
+
+		{"matmul-bf16-1024", matMul(bf16, bf16, 1024, 1024, 1024), []string{"bm=256,512 bn=128,256 bk=512,1024"}},
+		{"matmul-bf16-4096", matMul(bf16, bf16, 4096, 4096, 4096), []string{"bm=512 bn=256,512 bk=256,512", "bm=1024 bn=256 bk=512"}},
+		{"matmul-bf16-1x4096x4096", matMul(bf16, bf16, 1, 4096, 4096), []string{"bm=1 bn=16,64 bk=4096"}},
+		{"matmul-i8-4096", matMul(i32, i8, 4096, 4096, 4096), []string{"bm=512 bn=256,512 bk=512,1024", "bm=1024 bn=256 bk=1024"}},
+		{"packed-f32-1x4096x4096", packedMatMul(f32, f32, f32, 1, 4096, 4096), oneRow},
+		{"packed-f32-16x4096x4096", packedMatMul(f32, f32, f32, 16, 4096, 4096), fewRows},
+		{"packed-f32-128x4096x4096", packedMatMul(f32, f32, f32, 128, 4096, 4096), manyRows},
+		{"packed-bf16-1x4096x4096", packedMatMul(bf16, bf16, bf16, 1, 4096, 4096), oneRow},
+		{"packed-bf16-16x4096x4096", packedMatMul(bf16, bf16, bf16, 16, 4096, 4096), fewRows},
+		{"packed-bf16-128x4096x4096", packedMatMul(bf16, bf16, bf16, 128, 4096, 4096), manyRows},
+		{"packed-i8-1x4096x4096", packedMatMul(i32, i8, i8, 1, 4096, 4096), oneRow},
+		{"packed-i8-16x4096x4096", packedMatMul(i32, i8, i8, 16, 4096, 4096), fewRows},
+		{"packed-i8-128x4096x4096", packedMatMul(i32, i8, i8, 128, 4096, 4096), manyRows},
+		{"weights-i8-1x4096x4096", packedMatMul(f32, f32, i8, 1, 4096, 4096), oneRow},
 	}
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"io/fs"
+	"strings"
 	"testing/fstest"
 	"time"
 
@@ -125,9 +126,9 @@ func (r *rig) launchTime() time.Duration {
 
 // compileTime returns the median time from a kernel's source text to what the device loads, with nothing cached.
 // For NVIDIA that is PTX.
-func (r *rig) compileTime(file string, l launch, c tune.Config) time.Duration {
+func (r *rig) compileTime(names string, l launch, c tune.Config) time.Duration {
 	files := fstest.MapFS{}
-	for _, name := range []string{file, "assert.go"} { // the second has the helpers that all kernels share
+	for _, name := range append(strings.Fields(names), "assert.go") { // the last has the helpers that all kernels share
 		text, err := fs.ReadFile(kernels.Source(), name)
 		r.fail(err)
 		files[name] = &fstest.MapFile{Data: text}

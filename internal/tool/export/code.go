@@ -42,6 +42,9 @@ func platformOf(targets []string) (platform, error) {
 		}
 		p := platform{name: "cuda", device: "TILEGO_CUDA", compile: compilePTX}
 		if isa := compile.CPUSet(target); isa != nil {
+			if isa.DotQuads || isa.DotBytes {
+				return all, fmt.Errorf("cannot export for %s: the C runtime tells apart only amd64-avx2, amd64-avx512 and arm64", target)
+			}
 			macro := map[vec.Arch]string{vec.AMD64: "__x86_64__", vec.ARM64: "__aarch64__"}[isa.Arch]
 			p = platform{name: "cpu", device: "TILEGO_CPU", host: true, compile: compileNative}
 			p.preamble = fmt.Sprintf("#ifndef %s\n#error \"this kernel was exported for %s\"\n#endif\n\n", macro, isa.Arch)

@@ -38,7 +38,7 @@ func (w *walker) unusable(node ast.Node) (what, instead string) {
 			}
 		}
 	case *ast.BinaryExpr:
-		if w.comparesInterfaces(node.X, node.Y) {
+		if node.Op != token.OR && w.comparesInterfaces(node.X, node.Y) { // | joins the terms of a constraint
 			return "comparisons of interfaces", noInterfaces
 		}
 	case *ast.SwitchStmt:

@@ -1,0 +1,34 @@
+package native
+
+import (
+	"runtime"
+	"slices"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/tilego/tilego/internal/cpu/vec"
+)
+
+// Host returns the instruction sets that this processor runs, the best first. There may be none.
+func Host() (sets []*vec.ISA) {
+	for _, isa := range slices.Backward(vec.Sets()) {
+		if canCall && string(isa.Arch) == runtime.GOARCH && runs(isa) {
+			sets = append(sets, isa)
+		}
+	}
+	return sets
+}
+
+// runs reports whether this processor has all that an instruction set of its family uses.
+func runs(isa *vec.ISA) bool {
+	if isa.Arch == vec.ARM64 {
+		return !isa.DotBytes || cpu.ARM64.HasASIMDDP
+	}
+	x86 := &cpu.X86
+	vectors, vnni := x86.HasAVX2 && x86.HasFMA && x86.HasBMI2, x86.HasAVXVNNI // with those three come F16C and POPCNT
+	if isa.Masks > 0 {
+		vectors, vnni = vectors && x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL, x86.HasAVX512VNNI
+	}
+	return vectors && (!isa.DotQuads || vnni) && (!isa.DotHalves || x86.HasAVX512BF16) &&
+		(!isa.Tiles || x86.HasAMXTile && x86.HasAMXBF16 && x86.HasAMXInt8 && mayUseTiles())
+}
