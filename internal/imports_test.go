@@ -35,6 +35,7 @@ var layers = [][]string{
 	{"internal/gpu/lower"},
 	{"internal/compile/..."},
 	{"internal/device/..."},
+	{"internal/tiling", "kernels/template"},
 	{"."},
 	{"launcher/...", "tensorfile", "tilegotest", "tlvet"},
 	{"kernels/..."},

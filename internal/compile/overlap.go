@@ -46,6 +46,14 @@ func (s Separation) check(k front.Kernel, args []Arg) error {
 	return nil
 }
 
+// Overlaps reports whether two tensors share a byte, and whether they are the very same view.
+func (a Arg) Overlaps(b Arg) (overlaps, same bool) {
+	return layoutOf(a).overlaps(layoutOf(b)), layoutOf(a).same(layoutOf(b))
+}
+
+// OverlapsItself reports whether two of a tensor's elements share a byte.
+func (a Arg) OverlapsItself() bool { return layoutOf(a).overlapsItself() }
+
 // layout says where a tensor's elements are.
 type layout struct {
 	address, width int64   // of the first element, in bytes

@@ -23,6 +23,7 @@ type Stream struct {
 	backlog   *backlog
 	recording *recording // in place of backlog, if the stream only notes its work for a graph
 	recent    recentCalls
+	scratch   scratch
 }
 
 // NewStream returns a stream whose work may overlap that of the others.
@@ -146,6 +147,7 @@ func (s *Stream) Close() error {
 		return errors.New("the default stream is closed with its device")
 	}
 	defer runtime.KeepAlive(s)
+	defer s.scratch.free()
 	return s.backlog.close(goroutine.Self())
 }
 

@@ -137,56 +137,6 @@ func TestRows(t *testing.T) {
 	})
 }
 
-func TestMatMul(t *testing.T) {
-	onEachDevice(t, [][]int{{0, 2, 2}, {2, 2, 0}, {1, 40, 70}, {130, 136, 72}, {260, 520, 40}, {16, 400, 136}}, func(b bench, shape []int) {
-		matMul[float32](b, shape[0], shape[1], shape[2])
-		matMul[tilego.F16](b, shape[0], shape[1], shape[2])
-	})
-}
-
-func matMul[T float32 | tilego.F16](b bench, m, n, k int) {
-	left, x := random[T](b, 1, m, k)
-	right, y := random[T](b, 2, k, n)
-	out, want := b.random(3, m, n)
-	for i := range want {
-		want[i] = 0
-		for j := range k {
-			want[i] += x[i/n*k+j] * y[j*n+i%n]
-		}
-	}
-	b.expect(ops.MatMul(b.s, out, left, right), out, want)
-}
-
-func TestAttention(t *testing.T) {
-	onEachDevice(t, [][]int{{2, 1, 70, 20}, {1, 70, 70, 16}}, func(b bench, shape []int) { attention[float32](b, shape, 2e-5) })
-}
-
-// Simulated GPUs have four units, so these shapes get each of the larger tiles there.
-func TestAttentionInHalfPrecision(t *testing.T) {
-	shapes := [][]int{{1, 3, 2050, 32}, {2, 130, 130, 80}, {3, 70, 80, 256}}
-	onEachDevice(t, shapes, func(b bench, shape []int) { attention[tilego.F16](b, shape, 2e-3) })
-}
-
-// attention is causal if there are as many queries as keys.
-func attention[T float32 | tilego.F16](b bench, shape []int, tolerance float64) {
-	heads, m, n, d := shape[0], shape[1], shape[2], shape[3]
-	q, queries := random[T](b, 1, heads, m, d)
-	k, keys := random[T](b, 2, heads, n, d)
-	v, values := random[T](b, 3, heads, n, d)
-	out, _ := random[T](b, 4, heads, m, d)
-	for _, scale := range []float64{0.5, -0.5} {
-		var want []float64
-		for row := range heads * m {
-			start, seen := row/m*n*d, n*d
-			if m == n {
-				seen = (row%m + 1) * d
-			}
-			want = append(want, reference.Attend(queries[row*d:][:d], keys[start:][:seen], values[start:][:seen], scale)...)
-		}
-		expectWithin(b, tolerance, ops.Attention(b.s, out, q, k, v, float32(scale), m == n), out, want)
-	}
-}
-
 func TestMistakes(t *testing.T) {
 	dev, err := tilego.Open("interp")
 	if err != nil {

@@ -19,7 +19,5 @@ func choose[T tilego.Element](t *tilego.Tensor[T], cpu, gpu int) int {
 	return cpu
 }
 
-func cdiv(n, d int) int { return (n + d - 1) / d }
-
 // tile returns the power of two from 16 to limit that covers n, if one does.
 func tile(n, limit int) int { return min(1<<bits.Len(uint(max(n, 16)-1)), limit) }

@@ -1,0 +1,118 @@
+package tiling
+
+// Attention is a problem for template.Attention.
+type Attention struct {
+	Heads, Group    int // heads of keys in the whole batch, and heads of queries for each
+	Queries, Keys   int
+	Size, ValueSize int // of a head
+	Bytes           int // of an element
+
+	Seen     int  // how many keys a query sees on average, if not all
+	Page     int  // if not 0, the keys lie in pages of so many
+	Gathered bool // an operand is unaligned
+	Unsplit  bool // the kernel cannot split the keys
+}
+
+// AttentionPlan takes BM queries of BG heads, and BN keys at a time, of one of Parts parts. BK and BV cover the sizes of
+// the heads.
+type AttentionPlan struct {
+	Plan
+	BG, BV int
+	Band   int // how many rows of programs, one for BG heads, should run together to find their keys in the cache
+}
+
+// cacheShare is the bytes of the L2 cache that a unit can count on.
+const cacheShare = 128 << 10
+
+// Attention returns the plan for a.
+func (m Machine) Attention(a Attention) AttentionPlan {
+	a.Heads, a.Group, a.Queries, a.Keys = max(a.Heads, 1), max(a.Group, 1), max(a.Queries, 1), max(a.Keys, 1)
+	if a.Seen <= 0 || a.Seen > a.Keys {
+		a.Seen = a.Keys
+	}
+	p := AttentionPlan{BV: headTile(a.ValueSize)}
+	p.Plan = remembered(m, a, func() Plan {
+		best := newChoice()
+		m.offerAttention(a, best.offer)
+		return best.plan
+	})
+	p.BG, p.BM = a.cut(p.BM)
+	p.Band = max(m.Units*cacheShare/(a.Keys*(p.BK+p.BV)*a.Bytes), 1) * cdiv(a.Group, p.BG)
+	p.Band = min(p.Band, a.Heads*cdiv(a.Group, p.BG))
+	return p
+}
+
+func headTile(size int) int { return cdiv(max(size, 1), 16) * 16 }
+
+// cut shares a tile's rows between heads and queries. The heads of a group read the same keys, so they fill the rows that
+// the queries would leave empty.
+func (a Attention) cut(rows int) (heads, queries int) {
+	heads = min(max(rows/Cover(a.Queries), 1), Cover(a.Group))
+	return heads, rows / heads
+}
+
+func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
+	d, dv := headTile(a.Size), headTile(a.ValueSize)
+	rows, keys := []int{16, 32, 64}, []int{16, 32, 64}
+	switch {
+	case !m.GPU():
+		rows, keys = []int{1, 2, 4, 8, 16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
+	case m.Producer && a.Bytes == 2 && !a.Gathered:
+		rows, keys = []int{16, 32, 64, 128}, []int{16, 32, 64, 128}
+	}
+	for _, bm := range upTo(Cover(a.Queries)*Cover(a.Group), rows...) {
+		for _, bn := range upTo(a.Keys, keys...) {
+			t := Plan{BM: bm, BN: bn, BK: d}
+			if m.GPU() {
+				t.Warps = max(bm/16, 4)
+				shared := (bm*Cover(d) + 2*bn*(Cover(d)+Cover(dv))) * a.Bytes
+				if !m.Producer || a.Bytes > 2 {
+					shared *= 2
+				}
+				if (shared > m.Shared*7/8 || bm*(dv+bn+bn/2) > 224*32*t.Warps) && bm*bn > 16*16 {
+					continue
+				}
+			}
+			if m.Producer && a.Bytes == 2 && bm >= 64 {
+				t.Stages = 2
+			}
+			heads, queries := a.cut(bm)
+			programs, steps := a.Heads*cdiv(a.Group, heads)*cdiv(a.Queries, queries), cdiv(a.Seen+queries-1, bn)
+			steps = min(steps, cdiv(a.Keys, bn))
+			for _, waves := range []int{0, 1, 2, 3, 4} {
+				t.Parts = cdiv(steps, cdiv(steps, max(waves*m.Units/programs, 1)))
+				t.Programs = programs * t.Parts
+				if t.Parts == 1 || !a.Unsplit {
+					offer(t, m.attentionCost(a, t, cdiv(steps, t.Parts)))
+				}
+			}
+		}
+	}
+}
+
+func (m Machine) attentionCost(a Attention, t Plan, steps int) float64 {
+	bm, bn, width := float64(t.BM), float64(t.BN), float64(t.BK+headTile(a.ValueSize))
+	waves := float64(cdiv(t.Programs, m.Units))
+	if !m.GPU() {
+		step := bm*bn*(width+60) + loadCost*bn*width + sumCost*bm*width + stepCost
+		if t.BM > maxVectors {
+			step += packCost * bn * width
+		}
+		cost := waves * (float64(steps)*step + 2*sumCost*bm*width)
+		if t.Parts > 1 {
+			cost += wakeCost
+		}
+		return cost
+	}
+	multiply := 2*max(bm, 32)*bn*width/m.flopRate(a.Bytes, false)*(1+8/bm+8/bn) + bm*bn/40
+	step := max(multiply, bn*width*float64(a.Bytes)/cacheRate, 300)
+	if a.Page%t.BN != 0 {
+		step *= 1.2
+	}
+	cost := waves * (float64(steps)*step + 1000 + bm*width/16)
+	cost = max(cost, float64(a.Heads)*float64(a.Seen)*width*float64(a.Bytes)/memoryRate/float64(m.Units)) + cost/16
+	if t.Parts > 1 {
+		cost += launchCycles + 4*bm*width*float64(t.Programs)/cacheRate/float64(m.Units)
+	}
+	return cost
+}

@@ -1,0 +1,207 @@
+package tiling
+
+// Product is a batch of products of an M×K and a K×N matrix, as template.Product runs them.
+type Product struct {
+	Batches, M, N, K int
+	Bytes            int  // of an operand's element
+	Fast             bool // operands of four bytes may use tensor cores
+
+	Gathered bool // an operand is gathered or unaligned, so that a GPU's threads must load it themselves
+	Rescaled bool // each step's product is scaled before it joins the sum, which takes a second accumulator
+	Bits     int  // if not 0, the left operand is packed in so many bits
+	Unsplit  bool // the kernel cannot split its sums
+
+	BK          int // if not 0, the only depth that the kernel takes
+	BKDivides   int // if not 0, a multiple of 16 that the depth must divide
+	BNDivides   int // likewise for the columns
+	PowersOfTwo bool
+	RightByRows bool // the right operand's rows are contiguous, and not its columns
+}
+
+// Product returns the plan for p.
+func (m Machine) Product(p Product) Plan {
+	return remembered(m, p, func() Plan {
+		p.Batches, p.M, p.N, p.K = max(p.Batches, 1), max(p.M, 1), max(p.N, 1), max(p.K, 1)
+		best := newChoice()
+		if m.GPU() {
+			m.offerOnGPU(p, best.offer)
+		} else {
+			m.offerOnCPU(p, best.offer)
+		}
+		return best.plan
+	})
+}
+
+// Refit returns the plan for p that has the tile of another.
+func (m Machine) Refit(p Product, tile Plan) Plan {
+	best := newChoice()
+	m.splits(p, Plan{BM: tile.BM, BN: tile.BN, BK: tile.BK, Warps: tile.Warps}, func(t Plan) { best.offer(m.persistent(p, t), m.costOnGPU(p, t)) })
+	return best.plan
+}
+
+func (p Product) tiles(t Plan) int { return p.Batches * cdiv(p.M, t.BM) * cdiv(p.N, t.BN) }
+
+// depths returns those of the sizes that the kernel takes.
+func (p Product) depths(sizes ...int) []int {
+	if p.BK > 0 {
+		return []int{p.BK}
+	}
+	return dividing(p.BKDivides, upTo(p.K, sizes...))
+}
+
+// dividing cuts each size down to its greatest divisor that also divides n.
+func dividing(n int, sizes []int) []int {
+	if n == 0 {
+		return sizes
+	}
+	divisors := make([]int, len(sizes))
+	for i, size := range sizes {
+		for rest := n; rest != 0; {
+			size, rest = rest, size%rest
+		}
+		divisors[i] = size
+	}
+	return divisors
+}
+
+// splits offers t whole, and with the tiles of its last wave cut into as many parts as fill that wave.
+func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
+	tiles, steps := p.tiles(t), cdiv(p.K, t.BK)
+	t.Programs, t.Whole, t.Parts = tiles, tiles, 1
+	offer(t)
+	cut := tiles % m.Units
+	if cut == 0 || p.Unsplit {
+		return
+	}
+	t.Whole, t.Strip = tiles-cut, t.BN
+	for m.GPU() && t.Strip%16 == 0 && (t.Strip*t.BM > 4096 || cut*t.BN/t.Strip < m.Units) {
+		t.Strip /= 2
+	}
+	t.Finishers = cut * t.BN / t.Strip
+	for _, parts := range []int{m.Units / cut / 2, m.Units / cut, 2 * m.Units / cut} {
+		t.Parts = cdiv(steps, cdiv(steps, max(parts, 1))) // none is empty
+		t.Programs = t.Whole + t.Partials()
+		if t.Parts > 1 {
+			offer(t)
+		}
+	}
+}
+
+// longest returns the steps and the tiles of the unit that has the most to do.
+func (m Machine) longest(p Product, t Plan) (steps, tiles float64) {
+	each, waves, partWaves := cdiv(p.K, t.BK), cdiv(t.Whole, m.Units), cdiv(t.Partials(), m.Units)
+	return float64(waves*each + partWaves*cdiv(each, t.Parts)), float64(waves + partWaves)
+}
+
+func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
+	tensorCores := p.Bytes <= 2 || p.Bytes == 4 && p.Fast
+	sums, row := 128*256, 128 // the most elements of an accumulator, and the bytes of an operand's row
+	switch {
+	case !tensorCores:
+		sums, row = 128*128*4/p.Bytes, 64
+	case !m.Producer:
+		sums = 128 * 128
+	}
+	if m.Shared < 96<<10 {
+		sums, row = 64*64, 64
+	}
+	if p.Rescaled {
+		sums /= 2
+	}
+	for _, bm := range upTo(p.M, 16, 32, 64, 128, 256) {
+		for _, bn := range dividing(p.BNDivides, upTo(p.N, 16, 32, 64, 128, 256)) {
+			for _, bk := range p.depths(max(row/p.Bytes, 16), 2*row/p.Bytes) {
+				t := Plan{BM: bm, BN: bn, BK: bk, Warps: 4}
+				if bm*bn >= 128*128 {
+					t.Warps = 8
+				}
+				if bm*bn > sums || 3*p.stepBytes(t) > m.Shared && bm*bn > 16*16 {
+					continue
+				}
+				m.splits(p, t, func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) })
+			}
+		}
+	}
+}
+
+// stepBytes returns how much of the operands one step loads.
+func (p Product) stepBytes(t Plan) int {
+	if p.Bits > 0 {
+		return t.BK * (t.BM*p.Bits/8 + t.BN*p.Bytes)
+	}
+	return t.BK * (t.BM + t.BN) * p.Bytes
+}
+
+// persistent gives a unit one program where a producer can load its next tile while the last is stored.
+func (m Machine) persistent(p Product, t Plan) Plan {
+	switch {
+	case !m.Producer || p.Gathered:
+	case t.Warps == 8:
+		t.Programs = min(t.Programs, m.Units)
+	case t.Programs <= m.Units:
+		t.Stages = 8 // no second program wants the unit's shared memory
+	}
+	return t
+}
+
+func (m Machine) costOnGPU(p Product, t Plan) float64 {
+	bm, bn, bk := float64(t.BM), float64(t.BN), float64(t.BK)
+	steps, tiles := m.longest(p, t)
+	multiply := 2 * max(bm, 32) * bn * bk / m.flopRate(p.Bytes, p.Fast) * (1 + 12/bm + 12/bn)
+	step := max(multiply, float64(p.stepBytes(t))/cacheRate, 200)
+	cost := steps*step + tiles*(400+bm*bn/16)
+	operands := float64(p.Batches) * float64(p.K) * float64(p.M*p.Bytes+p.N*p.Bytes)
+	if p.Bits > 0 {
+		operands = float64(p.K) * float64(p.M*p.Bits/8+p.N*p.Bytes)
+	}
+	cost = max(cost, operands/memoryRate/float64(m.Units)) + cost/16
+	if t.Parts > 1 {
+		cost += launchCycles + 2*4*bm*bn*float64(t.Partials())/cacheRate/float64(m.Units)
+	}
+	return cost
+}
+
+// maxVectors is how many rows a CPU multiplies one by one, with no packing.
+const maxVectors = 4
+
+func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
+	rows, cols, depths := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}, []int{16, 32, 48, 64, 96, 128, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
+	switch {
+	case p.PowersOfTwo:
+		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
+	case p.M <= maxVectors && !p.RightByRows:
+		rows, cols, depths = []int{p.M}, []int{16}, []int{64, 128, 256, 512, 1024}
+	case p.M == 1:
+		rows, cols, depths = []int{1}, []int{64, 128, 256, 512, 1024}, []int{16}
+	}
+	for _, bm := range upTo(p.M, rows...) {
+		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
+			for _, bk := range p.depths(depths...) {
+				m.splits(p, Plan{BM: bm, BN: bn, BK: bk}, func(t Plan) { offer(t, m.costOnCPU(p, t)) })
+			}
+		}
+	}
+}
+
+// What a core takes, in the time of one multiply-add of a microkernel.
+const (
+	packCost  = 28.0 // for an element of the right operand
+	loadCost  = 8.0  // for one of the left
+	sumCost   = 8.0  // to reload and store one of the sums in a step
+	stepCost  = 4000.0
+	wakeCost  = 300e3 // of a second launch
+	coreCache = 768 << 10
+)
+
+func (m Machine) costOnCPU(p Product, t Plan) float64 {
+	bm, bn, bk := float64(t.BM), float64(t.BN), float64(t.BK)
+	steps, tiles := m.longest(p, t)
+	cost := steps*(bm*bn*bk+packCost*bn*bk+loadCost*bm*bk+sumCost*bm*bn+stepCost) + tiles*2*sumCost*bm*bn
+	if (t.BM*t.BN+t.BM*t.BK+t.BK*t.BN)*max(p.Bytes, 4) > coreCache {
+		cost *= 1.15
+	}
+	if t.Parts > 1 {
+		cost += wakeCost + 2*sumCost*bm*bn*float64(t.Parts)
+	}
+	return cost
+}

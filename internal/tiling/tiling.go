@@ -1,0 +1,114 @@
+// Package tiling chooses the tiles and grids of the kernels that are built on package template.
+//
+// It lists the plans that a device can run, estimates the cycles of each from its waves, bytes and instructions, and takes
+// the cheapest. With 132 units, a 256×256 product of 65,536 terms has four tiles of 128×128, so the cheapest plan cuts
+// each sum into many parts.
+//
+// Sizes come from short lists, so that a new shape seldom needs a new kernel. A choice depends only on the device's
+// description and the problem, and is remembered.
+package tiling
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/device/lru"
+)
+
+// Plan is how a kernel is launched.
+type Plan struct {
+	BM, BN, BK    int // the tile
+	Warps, Stages int // the launch's options
+	Programs      int // its grid
+
+	// If Parts is over 1, the sums of all but the first Whole tiles are cut into so many parts. A second launch of
+	// Finishers programs adds them up, Strip columns each. See template.Split.
+	Whole, Parts, Strip, Finishers int
+}
+
+// Partials returns how many tiles of partial sums a product's plan needs.
+func (p Plan) Partials() int {
+	if p.Parts <= 1 {
+		return 0
+	}
+	return p.Finishers / (p.BN / p.Strip) * p.Parts
+}
+
+// Machine is what the choices depend on.
+type Machine struct {
+	Units    int
+	Shared   int  // bytes of shared memory for a program, or 0 if this is no GPU
+	Async    bool // loads can run ahead into shared memory
+	Producer bool // a producer warp can do that by TMA, with room for the next tile's operands while one is stored
+}
+
+// MachineOf describes a device. A tilego.DeviceInfo converts to a device.Info.
+func MachineOf(info device.Info) Machine {
+	return Machine{max(info.Units, 1), info.SharedBytes, info.AsyncCopy, info.BulkCopy && info.SharedBytes >= 200<<10}
+}
+
+// GPU reports whether m is one.
+func (m Machine) GPU() bool { return m.Shared > 0 }
+
+// Alignment is the bytes at whose multiples rows must start, for a GPU to load them at full speed.
+const Alignment = 16
+
+// What a GPU's unit takes, in cycles and bytes a cycle. These were fitted on Hopper, and only their ratios matter.
+const (
+	launchCycles = 3500 // of a second kernel
+	memoryRate   = 19.0 // when all units read memory
+	cacheRate    = 44.0 // from the L2 cache
+)
+
+// flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.
+func (m Machine) flopRate(bytes int, fast bool) float64 {
+	switch {
+	case bytes > 4 || bytes == 4 && !fast:
+		return 1024 / float64(bytes)
+	case m.Producer:
+		return 8192 / float64(bytes)
+	}
+	return 2048 / float64(bytes)
+}
+
+// choice keeps the cheapest plan that it is offered.
+type choice struct {
+	plan Plan
+	cost float64
+}
+
+func newChoice() choice { return choice{cost: math.Inf(1)} }
+
+func (c *choice) offer(p Plan, cost float64) {
+	if cost < c.cost {
+		c.plan, c.cost = p, cost
+	}
+}
+
+type question struct {
+	machine Machine
+	problem any
+}
+
+var answers = lru.Cache[question, Plan]{Limit: 4096}
+
+func remembered(m Machine, problem any, choose func() Plan) Plan {
+	plan, _ := answers.Get(question{m, problem}, func() (*Plan, error) { return new(choose()), nil })
+	return *plan
+}
+
+func cdiv(n, d int) int { return (n + d - 1) / d }
+
+// Cover returns the least power of two that is at least n.
+func Cover(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
+
+// upTo returns the sizes up to the first that covers n.
+func upTo(n int, sizes ...int) []int {
+	for i, size := range sizes {
+		if size >= n {
+			return sizes[:i+1]
+		}
+	}
+	return sizes
+}

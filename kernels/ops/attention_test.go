@@ -1,0 +1,174 @@
+package ops_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/kernels/ops"
+	"github.com/tilego/tilego/tilegotest"
+)
+
+// attention is a problem on the host.
+type attention struct {
+	ops.AttentionOptions
+	q, k, v, bias, mask, lengths numbers
+
+	scale  float64
+	causal bool
+}
+
+func drawAttention(d draw) attention {
+	batch, keyHeads, group, m, n, size := d.size(2), 1+d.IntN(2), pick(d, 1, 1, 2, 3), d.size(140), d.size(200), pick(d, 8, 20, 32, 64, 80)
+	if d.oneIn(3) { // decoding, whose keys are split
+		batch, keyHeads, m, n = 1, 1, d.size(3), 1000+d.size(1000)
+	}
+	a := attention{
+		q: d.eighths(batch, keyHeads*group, m, size), k: d.eighths(batch, keyHeads, n, size), v: d.eighths(batch, keyHeads, n, pick(d, size, size, 16)),
+		bias: zeros(), mask: numbers{data: []float64{1}}, lengths: numbers{data: []float64{float64(n)}},
+		scale: pick(d, 0.5, 0.5, 0.25, -0.5, 0), causal: d.oneIn(2),
+	}
+	a.AlignEnd, a.Window, a.SoftCap = d.oneIn(2), pick(d, 0, 0, d.size(150)), pick[float32](d, 0, 0, 0, 2)
+	if d.oneIn(4) {
+		a.bias = d.eighths(d.someOnes(batch, keyHeads*group, m, n)...)
+		a.Bias = place[f16](d, a.bias)
+	}
+	if d.oneIn(4) {
+		a.mask = d.integers(0, 2, d.someOnes(batch, keyHeads*group, m, n)...)
+		a.Mask = place[bool](d, a.mask)
+	}
+	if d.oneIn(3) {
+		a.lengths = d.integers(0, n, batch)
+		a.Lengths = place[int32](d, a.lengths)
+		for _, x := range []numbers{a.k, a.v} {
+			x.each(func(index []int, x *float64) {
+				if index[2] >= int(*a.lengths.at(index[0])) {
+					*x = math.NaN()
+				}
+			})
+		}
+	}
+	return a
+}
+
+func (a attention) keyHead(h int) int { return h / (a.q.shape[1] / a.k.shape[1]) }
+
+// weights returns a query's softmax, the derivative of each score by its product, and the logarithm of the divisor.
+func (a attention) weights(b, h, i int) (p, slopes []float64, logSumExp float64) {
+	n, stands, sum := int(*a.lengths.at(b)), i, 0.0
+	if a.AlignEnd {
+		stands += n - a.q.shape[2]
+	}
+	p, slopes = make([]float64, n), make([]float64, n)
+	for j := range n {
+		if a.causal && j > stands || a.Window > 0 && max(j-stands, stands-j) >= a.Window || *a.mask.at(b, h, i, j) == 0 {
+			continue
+		}
+		x := 0.0
+		for l := range a.q.shape[3] {
+			x += a.scale * *a.q.at(b, h, i, l) * *a.k.at(b, a.keyHead(h), j, l)
+		}
+		slopes[j] = a.scale
+		if limit := float64(a.SoftCap); limit > 0 {
+			x = limit * math.Tanh(x/limit)
+			slopes[j] *= 1 - x*x/(limit*limit)
+		}
+		p[j] = math.Exp(x + *a.bias.at(b, h, i, j))
+		sum += p[j]
+	}
+	for j := range p {
+		p[j] /= max(sum, math.SmallestNonzeroFloat64)
+	}
+	return p, slopes, math.Log(sum)
+}
+
+func (a attention) forward() (out, logSumExp numbers) {
+	out, logSumExp = zeros(append(slices.Clone(a.q.shape[:3]), a.v.shape[3])...), zeros(a.q.shape[:3]...)
+	logSumExp.each(func(index []int, log *float64) {
+		b, h, i := index[0], index[1], index[2]
+		var p []float64
+		p, _, *log = a.weights(b, h, i)
+		for j, weight := range p {
+			for l := range a.v.shape[3] {
+				*out.at(b, h, i, l) += weight * *a.v.at(b, a.keyHead(h), j, l)
+			}
+		}
+	})
+	return out, logSumExp
+}
+
+// paged scatters the keys and the values over pages, of which each sequence gets one more than it needs.
+func (a *attention) paged(d draw) (k, v numbers) {
+	batch, size := a.k.shape[0], pick(d, 5, 16, 64, 128)
+	each := a.k.shape[2]/size + 1
+	table := zeros(batch, each)
+	for i, page := range d.Perm(batch * each) {
+		table.data[i] = float64(page)
+	}
+	scatter := func(x numbers) numbers {
+		pages := zeros(batch*each, x.shape[1], size, x.shape[3])
+		pages.each(func(_ []int, x *float64) { *x = math.NaN() })
+		x.each(func(i []int, x *float64) { *pages.at(int(*table.at(i[0], i[2]/size)), i[1], i[2]%size, i[3]) = *x })
+		return pages
+	}
+	a.Pages = place[int32](d, table)
+	return scatter(a.k), scatter(a.v)
+}
+
+func TestAttention(t *testing.T) {
+	eachDraw(t, 49, func(d draw) { pick(d, attend[float32], attend[f16], attend[bf16])(d) })
+}
+
+func attend[T float32 | f16 | bf16](d draw) {
+	a := drawAttention(d)
+	want, logs := a.forward()
+	k, v, out := a.k, a.v, output[T](d, want.shape...)
+	if a.Lengths != nil && a.Bias == nil && a.Mask == nil {
+		k, v = a.paged(d)
+	}
+	if d.oneIn(2) {
+		a.LogSumExp = output[float32](d, logs.shape...)
+	}
+	d.Logf("%+v, scale %v, causal %v", a.AttentionOptions, a.scale, a.causal)
+	d.succeeds(ops.Attention(d.s, out, place[T](d, a.q), place[T](d, k), place[T](d, v), float32(a.scale), a.causal, a.AttentionOptions))
+	holds(d, out, want)
+	if a.LogSumExp != nil {
+		holds(d, a.LogSumExp, logs)
+	}
+}
+
+// Simulated GPUs have four units, so these shapes get the largest tiles there.
+func TestAttentionWithNoBatch(t *testing.T) {
+	onEachDevice(t, [][]int{{4, 128, 130, 128}, {3, 70, 80, 256}}, func(b bench, shape []int) {
+		d := draw{bench: b}
+		q, queries := random[f16](b, 1, shape[0], shape[1], shape[3])
+		k, keys := random[f16](b, 2, shape[0], shape[2], shape[3])
+		batched := func(t *tilego.Tensor[f16], data []float64) numbers {
+			return numbers{append([]int{1}, t.Shape()...), data}
+		}
+		want, _ := attention{
+			q: batched(q, queries), k: batched(k, keys), v: batched(k, keys), scale: 0.125, causal: true,
+			bias: zeros(), mask: numbers{data: []float64{1}}, lengths: numbers{data: []float64{float64(shape[2])}},
+		}.forward()
+		d.succeeds(ops.Attention(d.s, q, q, k, k, 0.125, true))
+		holds(d, q, want)
+	})
+}
+
+func TestMistakesInAttention(t *testing.T) {
+	dev := tilegotest.Open(t, "interp")
+	s, x, ints := dev.Stream(), maker[float32](t, dev), maker[int32](t, dev)
+	with := func(o ops.AttentionOptions) error {
+		return ops.Attention(s, x(2, 4, 3, 8), x(2, 4, 3, 8), x(2, 2, 5, 8), x(2, 2, 5, 8), 1, false, o)
+	}
+	refuses(t, map[string]error{
+		"ops.Attention: q has 4 heads, which is no multiple of k's 3":              ops.Attention(s, x(4, 3, 8), x(4, 3, 8), x(3, 5, 8), x(3, 5, 8), 1, false),
+		"ops.Attention: v has shape [4 6 8], want [4 5 8]":                         ops.Attention(s, x(4, 3, 8), x(4, 3, 8), x(4, 5, 8), x(4, 6, 8), 1, false),
+		"ops.Attention: Bias has shape [3], which does not broadcast to [2 4 3 5]": with(ops.AttentionOptions{Bias: x(3)}),
+		"ops.Attention: Bias holds int32, want floats":                             with(ops.AttentionOptions{Bias: ints(5)}),
+		"ops.Attention: Lengths has shape [3], want [2]":                           with(ops.AttentionOptions{Lengths: ints(3)}),
+		"ops.Attention: Pages has shape [3 1], want [2 1]":                         with(ops.AttentionOptions{Pages: ints(3, 1)}),
+		"ops.Attention: Window is -1, want 0 or more":                              with(ops.AttentionOptions{Window: -1}),
+	})
+}

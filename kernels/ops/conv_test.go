@@ -1,0 +1,138 @@
+package ops_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/tilego/tilego/kernels/ops"
+	"github.com/tilego/tilego/tilegotest"
+)
+
+// window is a problem's geometry, with a number for each axis in each list, and two in padding.
+type window struct{ in, out, size, stride, dilation, padding []int }
+
+func drawWindow(d draw) (w window) {
+	rank, plain, pointwise := pick(d, 1, 2, 2, 2, 3), d.oneIn(2), d.oneIn(6)
+	w.padding = make([]int, 2*rank)
+	for axis := range rank {
+		in, size, stride, dilation := d.size([]int{60, 12, 5}[rank-1]), pick(d, 1, 2, 3, 3), 1, 1
+		if !plain {
+			stride, dilation = pick(d, 1, 2, 2, 3), pick(d, 1, 1, 2)
+		}
+		if pointwise {
+			size = 1
+		} else {
+			w.padding[axis], w.padding[rank+axis] = d.IntN(3), d.IntN(3)
+		}
+		places := in + w.padding[axis] + w.padding[rank+axis] - (size-1)*dilation
+		w.in, w.out = append(w.in, in), append(w.out, (max(places, 0)+stride-1)/stride)
+		w.size, w.stride, w.dilation = append(w.size, size), append(w.stride, stride), append(w.dilation, dilation)
+	}
+	d.Logf("%+v", w)
+	return w
+}
+
+// taps visits the taps of an output pixel that lie in the image.
+func (w window) taps(out []int, visit func(tap, in []int)) {
+	in := make([]int, len(out))
+	zeros(w.size...).each(func(tap []int, _ *float64) {
+		for axis := range in {
+			in[axis] = out[axis]*w.stride[axis] - w.padding[axis] + tap[axis]*w.dilation[axis]
+			if in[axis] < 0 || in[axis] >= w.in[axis] {
+				return
+			}
+		}
+		visit(tap, in)
+	})
+}
+
+func shape(a, b int, rest []int) []int { return append([]int{a, b}, rest...) }
+
+func TestConv(t *testing.T) {
+	eachDraw(t, 63, func(d draw) {
+		pick(d, convolve[float32], convolve[f16], convolve[bf16], convolve[f16], convolve[float64])(d)
+	})
+}
+
+func convolve[T ops.Pixel](d draw) {
+	w, images, groups, inputs, outputs := drawWindow(d), d.size(3), pick(d, 1, 1, 1, 2), pick(d, 3, 8, 32, 64, 128, d.size(20)), pick(d, 32, d.size(40))
+	if d.oneIn(5) {
+		groups, inputs, outputs = 1+d.size(70), 1, 1
+	}
+	x, y := d.eighths(shape(images, groups*inputs, w.in)...), d.eighths(shape(images, groups*outputs, w.out)...)
+	weight := d.eighths(shape(groups*outputs, inputs, w.size)...)
+	o := ops.ConvOptions{Stride: w.stride, Dilation: w.dilation, Padding: w.padding, Groups: groups}
+
+	// Each of the three is a sum of products of the other two.
+	which := d.IntN(3)
+	want := []numbers{y, x, weight}[which]
+	clear(want.data)
+	y.each(func(at []int, y *float64) {
+		w.taps(at[2:], func(tap, in []int) {
+			pixel, tap := shape(at[0], 0, in), shape(at[1], 0, tap)
+			for i := range inputs {
+				pixel[1], tap[1] = at[1]/outputs*inputs+i, i
+				three := [3]*float64{y, x.at(pixel...), weight.at(tap...)}
+				*three[which] += *three[(which+1)%3] * *three[(which+2)%3]
+			}
+		})
+	})
+	if which < 2 && d.oneIn(2) {
+		bias := d.eighths(want.shape[1])
+		o.Bias, o.Activation = place[T](d, bias), d.activation()
+		want.each(func(at []int, x *float64) { *x = activate(*x+*bias.at(at[1]), o.Activation) })
+	}
+	out := output[T](d, want.shape...)
+	switch which {
+	case 0:
+		d.succeeds(ops.Conv(d.s, out, place[T](d, x), place[T](d, weight), o))
+	case 1:
+		d.succeeds(ops.ConvTransposed(d.s, out, place[T](d, y), place[T](d, weight), o))
+	default:
+		d.succeeds(ops.ConvWeightGradient(d.s, out, place[T](d, x), place[T](d, y), o))
+	}
+	holds(d, out, want)
+}
+
+func TestPool(t *testing.T) {
+	eachDraw(t, 21, func(d draw) {
+		w, images, channels := drawWindow(d), d.size(2), d.size(40)
+		o := ops.PoolOptions{Stride: w.stride, Dilation: w.dilation, Padding: w.padding, Mean: d.oneIn(2), CountPadding: d.oneIn(2)}
+		x, want := d.eighths(shape(images, channels, w.in)...), zeros(shape(images, channels, w.out)...)
+		want.each(func(at []int, y *float64) {
+			values, sum := []float64{math.Inf(-1)}, 0.0
+			w.taps(at[2:], func(_, in []int) {
+				values = append(values, *x.at(shape(at[0], at[1], in)...))
+				sum += values[len(values)-1]
+			})
+			switch {
+			case !o.Mean:
+				*y = slices.Max(values)
+			case o.CountPadding:
+				*y = sum / float64(len(zeros(w.size...).data))
+			default:
+				*y = sum / float64(len(values)-1)
+			}
+		})
+		out := output[f16](d, want.shape...)
+		d.succeeds(ops.Pool(d.s, out, place[f16](d, x), w.size, o))
+		holds(d, out, want)
+	})
+}
+
+func TestMistakesInConvolutions(t *testing.T) {
+	dev := tilegotest.Open(t, "interp")
+	s, x := dev.Stream(), maker[float32](t, dev)
+	with := func(o ops.ConvOptions) error { return ops.Conv(s, x(1, 4, 3, 3), x(1, 6, 5, 5), x(4, 6, 3, 3), o) }
+	refuses(t, map[string]error{
+		"ops.Conv: out has shape [1 4 3 3], want [1 4 5 5]":                              with(ops.ConvOptions{Padding: []int{1}}),
+		"ops.Conv: weight has shape [4 6 3 3], want [4 3 3 3]":                           with(ops.ConvOptions{Groups: 2}),
+		"ops.Conv: Groups is 3, which must divide the 6 channels of in and the 4 of out": with(ops.ConvOptions{Groups: 3}),
+		"ops.Conv: Stride is [1 0], want numbers from 1 to 1048576":                      with(ops.ConvOptions{Stride: []int{1, 0}}),
+		"ops.Conv: Dilation is [1 1 1], but the images have 2 axes":                      with(ops.ConvOptions{Dilation: []int{1, 1, 1}}),
+		"ops.Conv: Bias has shape [6], want [4]":                                         with(ops.ConvOptions{Bias: x(6)}),
+		"ops.Pool: out has shape [1 1 3], want [1 1 2]":                                  ops.Pool(s, x(1, 1, 3), x(1, 1, 4), []int{2}),
+		"ops.Pool: the window is [2 2], but the images have 1 axes":                      ops.Pool(s, x(1, 1, 2), x(1, 1, 4), []int{2, 2}),
+	})
+}

@@ -1,0 +1,89 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/tiling"
+	"github.com/tilego/tilego/kernels/internal/library"
+)
+
+// PoolOptions describe a pooling. The lists are as in [ConvOptions], except that Stride is the window if it is empty.
+type PoolOptions struct {
+	Stride, Dilation, Padding []int
+
+	Mean         bool // and not the maximum
+	CountPadding bool // a mean divides by the whole window, and not only by its part in the image
+}
+
+// Pool sets each pixel of out to the maximum or the mean of a window of in. Both are [images, channels, size…], with one to three
+// sizes, and window has as many. The maximum of a window that lies wholly in the padding is −∞.
+func Pool[T Pixel](s *tilego.Stream, out, in *tilego.Tensor[T], window []int, options ...PoolOptions) error {
+	return run("Pool", s, options, func(c *call, o PoolOptions) {
+		y, x := arrayOf("out", out), arrayOf("in", in)
+		if !c.ranked(3, 5, x) || !c.require(len(window) == x.rank()-2, "the window is %v, but the images have %d axes", window, x.rank()-2) {
+			return
+		}
+		if len(o.Stride) == 0 {
+			o.Stride = window
+		}
+		w, ok := c.windowOf(window, o.Stride, o.Dilation, o.Padding)
+		if !ok || !c.shaped(y, w.outputs(x.shape, x.dim(1))...) || !c.counts("pixels", 2*slices.Max(x.shape), w.taps()) || !c.apart(y, 0, x) {
+			return
+		}
+		mode := library.Maximum
+		switch {
+		case o.Mean && o.CountPadding:
+			mode = library.WholeMean
+		case o.Mean:
+			mode = library.Mean
+		}
+		convolution{window: w, y: channelsLast(y), x: channelsLast(x)}.launchSlide(c, mode)
+	})
+}
+
+// depthwise reports whether each channel is convolved by itself, which leaves a dot nothing to reuse.
+func (v convolution) depthwise() bool {
+	return v.groups > 1 && v.x.dim(4) == v.groups && v.y.dim(4) == v.groups
+}
+
+func (v convolution) slide(c *call) {
+	v.weight = v.weight.at(4, 0).move(0, 3)
+	weight, ok := v.weight.flatten(0, 3)
+	if !ok || v.x.strides[4] == 1 && !c.streams(weight, 1) {
+		weight, _ = c.packed(v.weight).flatten(0, 3)
+	}
+	v.weight = weight
+	v.launchSlide(c, library.Weighted)
+}
+
+func (v convolution) launchSlide(c *call, mode int) {
+	if v.y.len() == 0 {
+		return
+	}
+	size := c.choose(1024, 2048)
+	take := func(n, most int) int {
+		side := min(tiling.Cover(n), most, size)
+		for side > 8 && roundUp(n, side)*4 > n*5 {
+			side /= 2
+		}
+		size /= side
+		return side
+	}
+	// The tile's long side lies along memory.
+	var channels, width, height int
+	if v.x.strides[4] == 1 {
+		channels, width, height = take(v.y.dim(4), 64), take(v.y.dim(3), 8), take(v.y.dim(2), size)
+	} else {
+		width, height, channels = take(v.y.dim(3), 128), take(v.y.dim(2), size), take(v.y.dim(4), size)
+	}
+	programs := v.y.dim(0) * v.y.dim(1) * cdiv(v.y.dim(2), height) * cdiv(v.y.dim(3), width) * cdiv(v.y.dim(4), channels)
+	var zero any = float32(0)
+	if v.x.elem == f64 {
+		zero = float64(0)
+	}
+	args := []any{
+		v.y, v.x, v.weight.or(v.y, v.y.elem, 2), v.bias.or(v.y, f32, 1), zero, v.bias.present(), mode, int(v.activation), height, width, channels,
+	}
+	c.launch("Slide", tiling.Plan{Programs: programs}, append(args, v.arguments()...)...)
+}
