@@ -116,3 +116,37 @@ func (m Machine) attentionCost(a Attention, t Plan, steps int) float64 {
 	}
 	return cost
 }
+
+// BackwardPlan has a plan for the programs that take keys, and one for those that take queries.
+type BackwardPlan struct {
+	Keys, Queries AttentionPlan
+	Fused         bool // the first add up the queries' gradient too, by atomics
+}
+
+// AttentionBackward returns the plan for the gradients of a.
+func (m Machine) AttentionBackward(a Attention) BackwardPlan {
+	d, dv := headTile(a.Size), headTile(a.ValueSize)
+	width := Cover(d) + Cover(dv)
+	own, other := 128, 64 // the rows that a program keeps, and those of a step
+	t := Plan{BK: d}
+	switch {
+	case !m.GPU():
+		own, other = 128, 128
+	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 256:
+		t.Warps = 8
+	default:
+		own = 64
+		for own > 16 && (4*own*width*a.Bytes > m.Shared || own*width > 64*256) {
+			own /= 2
+		}
+		other, t.Warps = min(own, 32), 4
+	}
+	plan := func(rows, length, queries, keys int) AttentionPlan {
+		t.BM, t.BN = min(queries, max(Cover(a.Queries), 16)), min(keys, max(Cover(a.Keys), 16))
+		band := m.Units * cacheShare / max(length*width*a.Bytes, 1)
+		return AttentionPlan{Plan: t, BG: 1, BV: dv, Band: max(min(band, rows), 1)}
+	}
+	p := BackwardPlan{Keys: plan(a.Heads, a.Group*a.Queries, other, own), Queries: plan(a.Heads*a.Group, a.Keys, own, other)}
+	p.Keys.Programs, p.Queries.Programs = a.Heads*cdiv(a.Keys, p.Keys.BN), a.Heads*a.Group*cdiv(a.Queries, p.Queries.BM)
+	return p
+}

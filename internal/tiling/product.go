@@ -46,6 +46,9 @@ func (p Product) depths(sizes ...int) []int {
 	if p.BK > 0 {
 		return []int{p.BK}
 	}
+	if p.Bits > 0 { // whole blocks of words
+		return []int{128, 256}
+	}
 	return dividing(p.BKDivides, upTo(p.K, sizes...))
 }
 
@@ -115,7 +118,7 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 				if bm*bn >= 128*128 {
 					t.Warps = 8
 				}
-				if bm*bn > sums || 3*p.stepBytes(t) > m.Shared && bm*bn > 16*16 {
+				if bm*bn > sums || 3*p.stepBytes(t) > m.Shared && bm*bn > 16*16 || p.Bits > 0 && bm > 128 {
 					continue
 				}
 				m.splits(p, t, func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) })
@@ -165,7 +168,8 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 const maxVectors = 4
 
 func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
-	rows, cols, depths := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}, []int{16, 32, 48, 64, 96, 128, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
+	rows := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}
+	cols, depths := []int{16, 32, 48, 64, 96, 128, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
 	switch {
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}

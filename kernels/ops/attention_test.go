@@ -172,3 +172,35 @@ func TestMistakesInAttention(t *testing.T) {
 		"ops.Attention: Window is -1, want 0 or more":                              with(ops.AttentionOptions{Window: -1}),
 	})
 }
+
+func TestAttentionBackward(t *testing.T) {
+	eachDraw(t, 20, func(d draw) { pick(d, attendBackward[float32], attendBackward[f16], attendBackward[bf16])(d) })
+}
+
+func attendBackward[T float32 | f16 | bf16](d draw) {
+	a := drawAttention(d)
+	result, logs := a.forward()
+	gradient, dq, dk, dv := d.eighths(result.shape...), zeros(a.q.shape...), zeros(a.k.shape...), zeros(a.v.shape...)
+	logs.each(func(index []int, _ *float64) {
+		b, h, i := index[0], index[1], index[2]
+		p, slopes, _ := a.weights(b, h, i)
+		for j := range p {
+			ds := 0.0
+			for l := range a.v.shape[3] {
+				*dv.at(b, a.keyHead(h), j, l) += p[j] * *gradient.at(b, h, i, l)
+				ds += p[j] * slopes[j] * *gradient.at(b, h, i, l) * (*a.v.at(b, a.keyHead(h), j, l) - *result.at(b, h, i, l))
+			}
+			for l := range a.q.shape[3] {
+				*dq.at(b, h, i, l) += ds * *a.k.at(b, a.keyHead(h), j, l)
+				*dk.at(b, a.keyHead(h), j, l) += ds * *a.q.at(b, h, i, l)
+			}
+		}
+	})
+	a.LogSumExp = place[float32](d, logs)
+	got := []*tilego.Tensor[T]{output[T](d, dq.shape...), output[T](d, dk.shape...), output[T](d, dv.shape...)}
+	d.succeeds(ops.AttentionBackward(d.s, got[0], got[1], got[2], place[T](d, gradient), place[T](d, result),
+		place[T](d, a.q), place[T](d, a.k), place[T](d, a.v), float32(a.scale), a.causal, a.AttentionOptions))
+	for i, want := range []numbers{dq, dk, dv} {
+		holdsWithin(d, 2*precision[T](), got[i], want)
+	}
+}

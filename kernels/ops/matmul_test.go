@@ -154,3 +154,50 @@ func TestMistakesInProducts(t *testing.T) {
 		"ops.GroupedMatMul: ends has shape [2], want [3]":                       ops.GroupedMatMul(s, x(8, 2), x(8, 2), x(3, 2, 2), maker[int32](t, dev)(2)),
 	})
 }
+
+func TestQuantizedMatMul(t *testing.T) {
+	eachDraw(t, 24, func(d draw) { pick(d, quantizedMatMul[float32], quantizedMatMul[f16], quantizedMatMul[bf16])(d) })
+}
+
+func quantizedMatMul[T float32 | f16 | bf16](d draw) {
+	m, n, k, w := d.size(pick(d, 4, 40)), d.size(150), d.size(pick(d, 300, 2000)), ops.Quantized{Bits: pick(d, 4, 4, 8), Group: pick(d, 32, 96, 128, 512)}
+	groups := (k + w.Group - 1) / w.Group
+	a, q, scales, want := d.eighths(m, k), d.integers(0, 1<<w.Bits-1, n, k), d.eighths(groups, n), zeros(m, n)
+	offsets, bias := numbers{data: []float64{float64(int(1) << (w.Bits - 1))}}, zeros()
+	w.Words, w.Scales = ok(ops.Pack(d.dev, w.Bits, elements[uint8](q.data), n, k))(d), place[f16](d, scales)
+	if d.oneIn(2) {
+		offsets = d.integers(0, 1<<w.Bits-1, groups, n)
+		w.Zeros = place[f16](d, offsets)
+	}
+	var o ops.MatMulOptions
+	if d.oneIn(2) {
+		bias = d.eighths(d.someOnes(m, n)...)
+		o.Bias, o.Activation = place[T](d, bias), d.activation()
+	}
+	want.each(func(index []int, sum *float64) {
+		i, j := index[0], index[1]
+		for l := range k {
+			*sum += *a.at(i, l) * (*q.at(j, l) - *offsets.at(l/w.Group, j)) * *scales.at(l/w.Group, j)
+		}
+		*sum = activate(*sum+*bias.at(i, j), o.Activation)
+	})
+	c := output[T](d, m, n)
+	d.succeeds(ops.QuantizedMatMul(d.s, c, place[T](d, a), w, o))
+	holds(d, c, want)
+}
+
+func TestMistakesInQuantizedProducts(t *testing.T) {
+	dev := tilegotest.Open(t, "interp")
+	x, words := maker[float32](t, dev), maker[uint16](t, dev)
+	with := func(w ops.Quantized) error { return ops.QuantizedMatMul(dev.Stream(), x(1, 3), x(1, 200), w) }
+	_, tooLarge := ops.Pack(dev, 4, []uint8{3, 16}, 1, 2)
+	_, tooFew := ops.Pack(dev, 8, []uint8{3}, 1, 2)
+	refuses(t, map[string]error{
+		"ops.Pack: element 1 is 16, which does not fit in 4 bits":   tooLarge,
+		"ops.Pack: a slice of 1 elements does not have shape [1 2]": tooFew,
+		"ops.QuantizedMatMul: Bits is 3, want 4 or 8":               with(ops.Quantized{Bits: 3, Words: words(3, 64)}),
+		"ops.QuantizedMatMul: Group is 0, want a multiple of 32":    with(ops.Quantized{Bits: 4, Words: words(3, 64)}),
+		"ops.QuantizedMatMul: Words has shape [3 64], want [3 128]": with(ops.Quantized{Bits: 8, Words: words(3, 64), Group: 64}),
+		"ops.QuantizedMatMul: Scales has shape [3 4], want [4 3]":   with(ops.Quantized{Bits: 4, Words: words(3, 64), Group: 64, Scales: x(3, 4)}),
+	})
+}

@@ -65,6 +65,14 @@ func sightOf(queries, keys, window int32, causal, alignEnd, windowed tl.Flag) si
 	return s
 }
 
+// lengthOf returns how many keys a sequence has, if there is room for so many.
+func lengthOf(lengths tl.Tensor[int32], present tl.Flag, batch, room int32) int32 {
+	if !present {
+		return room
+	}
+	return min(max(lengths.Load(batch), 0), room)
+}
+
 // loadScores loads a tile of x, which is [batch, key heads, group, queries, keys] with axes of size 1 that repeat.
 func loadScores[T tl.Element](x tl.Tensor[T], form tl.Const, batch, head, g, i, j int32, bg, bm, bn tl.Const) T {
 	if bg == 1 {
@@ -104,9 +112,7 @@ func Attention[O, T, D tl.Float](
 		if paging != Unpaged {
 			keys *= pages.Dim(1)
 		}
-		if hasLengths {
-			keys = min(max(lengths.Load(batch), 0), keys)
-		}
+		keys = lengthOf(lengths, hasLengths, batch, keys)
 		s := sightOf(queries, keys, window, causal, alignEnd, windowed)
 		span := s.keysOf(i*bm, min(i*bm+bm, queries)-1, bn)
 		if split {

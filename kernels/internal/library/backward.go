@@ -1,0 +1,144 @@
+package library
+
+import (
+	"github.com/tilego/tilego/kernels/template"
+	"github.com/tilego/tilego/tl"
+)
+
+// The backward pass of attention. Tensors have the axes of those of [Attention]. With p the softmax, do the gradient of the
+// result, and δ = Σ do·out for each query:
+//
+//	ds = p·(do·vᵀ − δ)     dv = pᵀ·do     dk = scale·dsᵀ·q     dq = scale·ds·k
+
+const log2e = 1.4426950408889634
+
+// PrepareBackward sets the two rows of stats, which is [2, batch, heads, queries], to the base-2 logarithm of the softmax's
+// divisor and to δ. With clears it also zeroes sums. Its tensors are [batch, heads, queries, size].
+func PrepareBackward[T tl.Float](stats, sums, logSumExp tl.Tensor[float32], out, do tl.Tensor[T], clears tl.Flag, d, dv, bm tl.Const) {
+	blocks, heads, id := max(tl.CDiv(out.Dim(2), bm), 1), max(out.Dim(1), 1), tl.ProgramID(0)
+	batch, head, i := id/blocks/heads, id/blocks%heads, id%blocks
+	load := func(x tl.Tensor[T]) float32 { return float32(x.At(batch, head).Tiles(bm, dv).Load(i, 0)) }
+	log := logSumExp.At(batch, head).Tiles(bm).Load(i)
+	stats.At(0, batch, head).Tiles(bm).Store(tl.Where(log == -tl.Inf[float32](), 0, log*log2e), i) // no key, so all scores are −∞
+	stats.At(1, batch, head).Tiles(bm).Store(tl.Squeeze(tl.ReduceSum(load(out)*load(do), 1), 1), i)
+	if clears {
+		sums.At(batch, head).Tiles(bm, d).Store(0, i, 0)
+	}
+}
+
+// scoring is how products become scores.
+type scoring[D tl.Float] struct {
+	bias               tl.Tensor[D]
+	mask               tl.Tensor[bool]
+	scale, softCap     float32
+	biasForm, maskForm tl.Const
+	capped             tl.Flag
+}
+
+// softmax recomputes a tile of p from its products, and gives the derivative of the soft cap. turn brings a tile of
+// queries by keys into the products' orientation.
+func (s scoring[D]) softmax(x, log float32, batch, head, g, i, j int32, bm, bn tl.Const, turn func(float32) float32) (p, slope float32) {
+	if !s.capped && s.biasForm == 0 && s.maskForm == 0 {
+		return tl.FastExp2(x*(s.scale*log2e) - log), 1
+	}
+	x *= s.scale
+	if s.capped {
+		tanh := tl.Tanh(x * (1 / s.softCap))
+		x, slope = s.softCap*tanh, 1-tanh*tanh
+	} else {
+		slope = 1
+	}
+	if s.biasForm != 0 {
+		x += turn(float32(loadScores(s.bias, s.biasForm, batch, head, g, i, j, 1, bm, bn)))
+	}
+	if s.maskForm != 0 {
+		x += turn(tl.Where(loadScores(s.mask, s.maskForm, batch, head, g, i, j, 1, bm, bn), 0, -tl.Inf[float32]()))
+	}
+	return tl.FastExp2(float32(x*log2e) - log), slope
+}
+
+// loadKeys loads tile j of a head's keys or values, with zeros for what lies past a length.
+func loadKeys[T tl.Float](x tl.Tensor[T], j, keys int32, bn, width tl.Const, hasLength tl.Flag) T {
+	if hasLength {
+		return tl.Where(j*bn+tl.Rows(bn) < keys, x.Tiles(bn, width).Load(j, 0), 0)
+	}
+	return x.Tiles(bn, width).Load(j, 0)
+}
+
+// KeyGradients sets dk and dv. A program takes bn keys of a head. With adds, it also adds its share of dq/scale to sums.
+func KeyGradients[T, D tl.Float](
+	dk, dv tl.Tensor[T], sums tl.Tensor[float32], adds tl.Flag,
+	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
+	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
+	d, width, bm, bn tl.Const,
+) {
+	heads, queries := max(k.Dim(1), 1), q.Dim(3)
+	row, j := tl.Swizzle(tl.ProgramID(0), k.Dim(0)*heads, tl.CDiv(k.Dim(2), bn), band)
+	batch, head := row/heads, row%heads
+	s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
+	scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
+	key, value := loadKeys(k.At(batch, head), j, s.keys, bn, d, hasLengths), loadKeys(v.At(batch, head), j, s.keys, bn, width, hasLengths)
+
+	keySum, valueSum := tl.Zeros[float32](bn, d), tl.Zeros[float32](bn, width)
+	span := s.queriesOf(j*bn, j*bn+bn-1, queries, bm)
+	for g := range q.Dim(2) {
+		span.Each(func(i int32, masked tl.Flag) {
+			query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
+			stat := func(which int32) float32 { return tl.ExpandDims(stats.At(which, batch, head, g).Tiles(bm).Load(i), 0) }
+			x := template.Dot(key, tl.Trans(query), float32(0), false)
+			dp := template.Dot(value, tl.Trans(gradient), float32(0), false)
+			p, slope := scores.softmax(x, stat(0), batch, head, g, i, j, bm, bn, tl.Trans)
+			if masked {
+				p = tl.Where(s.sees(i*bm+tl.Cols(bm), j*bn+tl.Rows(bn)), p, 0)
+			}
+			valueSum = template.Dot(T(p), gradient, valueSum, false)
+			ds := T(p * (dp - stat(1)) * slope)
+			keySum = template.Dot(ds, query, keySum, false)
+			if adds {
+				tl.AtomicAdd(sums.At(batch, head, g).Tiles(bm, d).Elems(i, 0), template.Dot(tl.Trans(ds), key, float32(0), false), tl.Relaxed)
+			}
+		})
+	}
+	dk.At(batch, head).Tiles(bn, d).Store(T(keySum*scale), j, 0)
+	dv.At(batch, head).Tiles(bn, width).Store(T(valueSum), j, 0)
+}
+
+// QueryGradients sets dq. A program takes bm queries of a head.
+func QueryGradients[T, D tl.Float](
+	dq tl.Tensor[T],
+	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
+	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
+	d, width, bm, bn tl.Const,
+) {
+	heads, group, queries := max(q.Dim(1), 1), max(q.Dim(2), 1), q.Dim(3)
+	blocks := tl.CDiv(queries, bm)
+	row, i := tl.Swizzle(tl.ProgramID(0), q.Dim(0)*heads*group, blocks, band)
+	batch, head, g := row/group/heads, row/group%heads, row%group
+	i = blocks - 1 - i
+	s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
+	scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
+	query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
+	stat := func(which int32) float32 { return tl.ExpandDims(stats.At(which, batch, head, g).Tiles(bm).Load(i), 1) }
+	log, delta := stat(0), stat(1)
+
+	sum := tl.Zeros[float32](bm, d)
+	s.keysOf(i*bm, min(i*bm+bm, queries)-1, bn).Each(func(j int32, masked tl.Flag) {
+		key := loadKeys(k.At(batch, head), j, s.keys, bn, d, masked && hasLengths)
+		value := loadKeys(v.At(batch, head), j, s.keys, bn, width, masked && hasLengths)
+		x := template.Dot(query, tl.Trans(key), float32(0), false)
+		dp := template.Dot(gradient, tl.Trans(value), float32(0), false)
+		p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, func(x float32) float32 { return x })
+		if masked {
+			p = tl.Where(s.sees(i*bm+tl.Rows(bm), j*bn+tl.Cols(bn)), p, 0)
+		}
+		sum = template.Dot(T(p*(dp-delta)*slope), key, sum, false)
+	})
+	dq.At(batch, head, g).Tiles(bm, d).Store(T(sum*scale), i, 0)
+}
+
+// ScaleRows sets out = scale·in, for tensors of four axes. A program takes bm rows.
+func ScaleRows[T tl.Float](out tl.Tensor[T], in tl.Tensor[float32], scale float32, d, bm tl.Const) {
+	blocks, heads, id := max(tl.CDiv(out.Dim(2), bm), 1), max(out.Dim(1), 1), tl.ProgramID(0)
+	batch, head, i := id/blocks/heads, id/blocks%heads, id%blocks
+	out.At(batch, head).Tiles(bm, d).Store(T(scale*in.At(batch, head).Tiles(bm, d).Load(i, 0)), i, 0)
+}
