@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 
 	"github.com/tilego/tilego/internal/compile"
@@ -15,7 +16,8 @@ import (
 // options, types, constants, alignment and overlap, and keeps the 1024 that were used last. A [Call] or a [Graph] keeps its own.
 type Kernel struct {
 	kernel  *device.Kernel
-	options Options
+	options device.Options
+	err     error // in the options
 }
 
 // Options are the choices of a launch. The zero Options are the defaults.
@@ -43,8 +45,7 @@ type Options struct {
 	TraceProgram [3]int
 }
 
-func (k *Kernel) deviceOptions() (device.Options, error) {
-	o := k.options
+func (k *Kernel) deviceOptions(o Options) (device.Options, error) {
 	inner := device.Options{Options: compile.Options{Warps: o.Warps, Stages: o.Stages, Checked: o.Checked, Unchecked: o.Unchecked}, Races: !o.AllowRaces}
 	if o.Trace != nil {
 		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}
@@ -66,7 +67,10 @@ func (k *Kernel) deviceOptions() (device.Options, error) {
 func (k *Kernel) Name() string { return k.kernel.Name() }
 
 // With returns the same kernel with other options.
-func (k *Kernel) With(options Options) *Kernel { return &Kernel{k.kernel, options} }
+func (k *Kernel) With(options Options) *Kernel {
+	inner, err := k.deviceOptions(options)
+	return &Kernel{k.kernel, inner, err}
+}
 
 // Grid is how many programs a launch has along each of one to three axes. With a 0 in it, nothing runs.
 type Grid []int
@@ -81,24 +85,16 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if s == nil {
 		return device.ErrNoStream
 	}
-	options, err := k.deviceOptions()
-	if err != nil {
-		return err
-	}
-	var room [12]device.Arg // spares most launches an allocation
+	var room [24]device.Arg // spares most launches an allocation
 	l, err := k.describe(grid, args, room[:0])
 	if err != nil {
 		return err
 	}
-	return publicError(k.kernel.Launch(s.inner(), l.grid, l.args, options))
+	return publicError(k.kernel.Launch(s.inner(), l.grid, l.args, k.options))
 }
 
 // Bind checks and compiles a launch ahead of time, for the device of its tensors.
 func (k *Kernel) Bind(grid Grid, args ...any) (*Call, error) {
-	options, err := k.deviceOptions()
-	if err != nil {
-		return nil, err
-	}
 	l, err := k.describe(grid, args, nil)
 	if err != nil {
 		return nil, err
@@ -107,7 +103,7 @@ func (k *Kernel) Bind(grid Grid, args ...any) (*Call, error) {
 	if first < 0 {
 		return nil, fmt.Errorf("%s: with no tensor among the arguments there is no device to bind for; use Launch", k.Name())
 	}
-	call, err := k.kernel.Bind(l.args[first].Buffer.Device(), l.grid, l.args, options)
+	call, err := k.kernel.Bind(l.args[first].Buffer.Device(), l.grid, l.args, k.options)
 	return (*Call)(call), publicError(err)
 }
 
@@ -118,6 +114,9 @@ type launch struct {
 
 func (k *Kernel) describe(grid Grid, args []any, room []device.Arg) (launch, error) {
 	l := launch{[3]int{1, 1, 1}, slices.Grow(room, len(args))[:len(args)]}
+	if k.err != nil {
+		return l, k.err
+	}
 	if len(grid) == 0 || copy(l.grid[:], grid) < len(grid) {
 		return l, fmt.Errorf("%s: grid %v must have one to three axes", k.Name(), slices.Clone(grid))
 	}
@@ -134,9 +133,10 @@ func (k *Kernel) describe(grid Grid, args []any, room []device.Arg) (launch, err
 	return l, nil
 }
 
+// describeArg calls no method of arg, or the caller would have to put every number on the heap.
 func describeArg(arg any) (device.Arg, error) {
-	if t, ok := arg.(anyTensor); ok {
-		view, err := t.argument()
+	if t, ok := untyped(arg); ok {
+		view, err := argument(t)
 		return view.Arg(), err
 	}
 	if elem, bits, ok := numberOf(arg); ok {
@@ -145,7 +145,7 @@ func describeArg(arg any) (device.Arg, error) {
 	if arg == nil {
 		return device.Arg{}, errors.New("got nil")
 	}
-	return device.Arg{}, fmt.Errorf("got a %T, want a *tilego.Tensor, a number or a bool", arg)
+	return device.Arg{}, fmt.Errorf("got a %v, want a *tilego.Tensor, a number or a bool", reflect.TypeOf(arg))
 }
 
 // Call is a launch that is checked and compiled, with its arguments fixed.

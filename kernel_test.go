@@ -215,7 +215,7 @@ func TestLaunchKeepsNoTensorAlive(t *testing.T) {
 	runtime.KeepAlive(r)
 }
 
-func TestCallAllocatesNothing(t *testing.T) {
+func TestLaunchAllocatesNothing(t *testing.T) {
 	for _, dev := range tilegotest.Devices(t) {
 		info, r := dev.Info(), newRig(t, dev)
 		if info.Target == "" || strings.HasPrefix(info.Name, "sim") {
@@ -226,6 +226,17 @@ func TestCallAllocatesNothing(t *testing.T) {
 			if n := testing.AllocsPerRun(1000, func() { r.ok(call.Launch(r.s)) }); n > 0 {
 				t.Errorf("%s on %s: %v allocations a launch", name, info.Name, n)
 			}
+		}
+		x, scale, factor := must(tilego.FromSlice(dev, []float32{1})), r.kernel("Scale"), 1000.0
+		y := must(tilego.Zeros[float32](dev, 1))
+		n := testing.AllocsPerRun(1000, func() {
+			factor++
+			r.ok(scale.Launch(r.s, tilego.Grid{1}, y, x, factor, 64))
+		})
+		var got [1]float32
+		r.ok(y.Read(t.Context(), r.s, got[:]))
+		if n > 0 || got[0] != float32(factor) {
+			t.Errorf("with new arguments on %s: %v allocations a launch, and %v for %v", info.Name, n, got[0], factor)
 		}
 	}
 }

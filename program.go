@@ -39,7 +39,7 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Kernel{kernel: k}, nil
+	return (&Kernel{kernel: k}).With(Options{}), nil
 }
 
 // Close frees the code of all the kernels, on every device.

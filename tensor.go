@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"unsafe"
 
 	"github.com/tilego/tilego/internal/compile"
@@ -138,7 +139,7 @@ func (t *Tensor[T]) Write(ctx context.Context, s *Stream, src []T) error {
 
 // CopyFrom queues a copy of src to t. They have one shape, are row-major without gaps, and do not overlap.
 func (t *Tensor[T]) CopyFrom(s *Stream, src *Tensor[T]) error {
-	from, err := src.argument()
+	from, err := argument((*device.Tensor)(src))
 	if err != nil {
 		return err
 	}
@@ -148,14 +149,19 @@ func (t *Tensor[T]) CopyFrom(s *Stream, src *Tensor[T]) error {
 // Close frees the memory of t, and so of all its views, once the work that is queued on it is done.
 func (t *Tensor[T]) Close() error { return t.view().Buffer.Close() }
 
-// anyTensor is a *Tensor of any element type.
-type anyTensor interface {
-	argument() (device.View, error)
+// untyped returns a *Tensor of any element type without that.
+func untyped(value any) (_ *device.Tensor, ok bool) {
+	switch value.(type) {
+	case *Tensor[F8E4M3], *Tensor[F8E5M2], *Tensor[F16], *Tensor[BF16], *Tensor[float32], *Tensor[float64], *Tensor[bool],
+		*Tensor[int8], *Tensor[int16], *Tensor[int32], *Tensor[int64], *Tensor[uint8], *Tensor[uint16], *Tensor[uint32], *Tensor[uint64]:
+		return (*device.Tensor)(reflect.ValueOf(value).UnsafePointer()), true
+	}
+	return nil, false
 }
 
-func (t *Tensor[T]) argument() (device.View, error) {
-	if t == nil || t.view().Buffer == nil {
+func argument(t *device.Tensor) (device.View, error) {
+	if t == nil || t.View().Buffer == nil {
 		return device.View{}, errors.New("the tensor is nil")
 	}
-	return t.view(), nil
+	return t.View(), nil
 }

@@ -29,10 +29,6 @@ func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Confi
 	if s == nil {
 		return nil, device.ErrNoStream
 	}
-	options, err := k.deviceOptions()
-	if err != nil {
-		return nil, err
-	}
 	candidates := make([]tune.Candidate, len(configs))
 	for i, config := range configs {
 		grid, args := launch(config)
@@ -42,7 +38,7 @@ func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Confi
 		}
 		candidates[i] = tune.Candidate{Config: tune.Config(config), Grid: l.grid, Args: l.args}
 	}
-	search := tune.Search{Stream: s.inner(), Kernel: k.kernel, Options: options, Candidates: candidates, Progress: t.Progress}
+	search := tune.Search{Stream: s.inner(), Kernel: k.kernel, Options: k.options, Candidates: candidates, Progress: t.Progress}
 	call, err := t.file.Bind(ctx, search)
 	return (*Call)(call), publicError(err)
 }

@@ -78,7 +78,7 @@ func (pointing) Params() []front.Param {
 }
 
 func TestCompactMemory(t *testing.T) {
-	keys := map[string]bool{}
+	keys := map[Key]bool{}
 	for bytes, want := range map[uint64]bool{1 << 32: true, 1<<32 + 2: false} {
 		l, err := Specialise(pointing{}, [3]int{1, 1, 1}, []Arg{{Elem: f16, Bits: 256, InMemory: true, Buffer: Span{256, 256 + bytes}}}, nil)
 		if err != nil || l.facts[0].Compact != want || keys[l.Key] {

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"unique"
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
@@ -46,11 +47,11 @@ func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.
 	u.Guard = &LaunchGuard{plan.Guard, u.Limits, separations, k}
 	u.Holds = u.Guard.assume(spec.Unproved)
 	if l := spec.launch; l != nil {
-		var err error
-		u.Holds, err = u.Guard.run(l)
+		holds, err := u.Guard.run(l)
 		if err != nil {
 			return err
 		}
+		u.Holds = slices.Clone(holds)
 	}
 	for _, pointer := range plan.Apply(u.Holds) {
 		u.Checked = append(u.Checked, from[pointer].Param)
@@ -86,7 +87,7 @@ func (g *LaunchGuard) assume(unproved bool) []bool {
 }
 
 func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
-	args := append(make([]uint64, 0, 64), l.Values...)
+	args := append(l.guard.Args[:0], l.Values...)
 	args = append(args, uint64(l.grid[0]), uint64(l.grid[1]), uint64(l.grid[2]))
 	for i, arg := range l.args {
 		if arg.InMemory {
@@ -94,7 +95,8 @@ func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
 			args = append(args, bounds.Start, bounds.End)
 		}
 	}
-	holds, err = g.Run(args)
+	l.guard.Args = args
+	holds, err = g.Run(&l.guard)
 	for i := 0; i < len(g.separations) && err == nil; i++ {
 		err = g.separations[i].check(g.kernel, l.args)
 	}
@@ -106,14 +108,14 @@ func (g *LaunchGuard) run(l *Launch) (holds []bool, err error) {
 
 // Verdict refuses a launch that is outside the kernel's limits, or that fails one of its assertions, which is a
 // *report.Failure. Otherwise it returns a name that is equal for launches with one Key just if they need the same checks.
-func (g *LaunchGuard) Verdict(l *Launch) (string, error) {
+func (g *LaunchGuard) Verdict(l *Launch) (Key, error) {
 	if err := g.limits.Check(g.kernel, l.Values); err != nil || g.Idle() && len(g.separations) == 0 {
-		return "", err
+		return Key{}, err
 	}
 	holds, err := g.run(l)
-	verdict := make([]byte, 0, 32)
+	l.text = l.text[:0]
 	for _, proved := range holds {
-		verdict = append(verdict, flag(proved))
+		l.text = append(l.text, flag(proved))
 	}
-	return string(verdict), err
+	return unique.Make(string(l.text)), err
 }

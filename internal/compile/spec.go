@@ -2,12 +2,14 @@ package compile
 
 import (
 	"encoding/binary"
-	"fmt"
 	"maps"
 	"math"
+	"slices"
+	"unique"
 
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/opt/safety/guard"
 )
 
 const (
@@ -64,7 +66,7 @@ func (c Class) Range() *ir.Range { return classRanges[c] }
 
 // Launch is a checked list of arguments.
 type Launch struct {
-	Key    string   // equal for launches of one kernel just if their bindings and facts are
+	Key    Key      // equal for launches of one kernel just if their bindings and facts are
 	Values []uint64 // one for each parameter of the IR
 
 	params    []front.Param
@@ -74,7 +76,15 @@ type Launch struct {
 	grid      [3]int
 	smallGrid bool
 	lenient   bool
+
+	// Room that is used again.
+	text   []byte
+	groups []int
+	guard  guard.Room
 }
+
+// Key is an interned string, which takes no allocation to make again.
+type Key = unique.Handle[string]
 
 // Spec returns what the launch's code depends on. It is made on demand, since most launches find their code by Key.
 func (l *Launch) Spec() Spec {
@@ -96,20 +106,27 @@ func (l *Launch) Spec() Spec {
 
 // Specialise checks args against k's parameters, and finds what is worth knowing of them when compiling.
 // It converts the numbers in args to their parameters' types. Type parameters follow from args, unless types has them.
-func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.Elem) (Launch, error) {
+func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.Elem) (l Launch, err error) {
+	err = l.Respecialise(k, grid, args, types)
+	return l, err
+}
+
+// Respecialise is [Specialise] in the room of an earlier launch.
+func (l *Launch) Respecialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.Elem) error {
 	if err := checkArgs(k, args, types); err != nil {
-		return Launch{}, err
+		return err
 	}
 	params := k.Params()
-	l := Launch{Values: make([]uint64, 0, 4*len(args)), params: params, args: args, types: types, grid: grid, facts: make([]Fact, 0, 4*len(args))}
+	l.Values, l.facts = slices.Grow(l.Values[:0], 4*len(args)), slices.Grow(l.facts[:0], 4*len(args))
+	l.params, l.args, l.types, l.grid = params, args, types, grid
 	add := func(value uint64, fact Fact) { l.Values, l.facts = append(l.Values, value), append(l.facts, fact) }
 
 	_, l.lenient = k.(front.Lenient)
 	bound := SmallGrid()
 	l.smallGrid = grid[0] <= bound[0] && grid[1] <= bound[1] && grid[2] <= bound[2]
-	key := append(make([]byte, 0, 128), flag(l.smallGrid))
+	key := append(slices.Grow(l.text[:0], 128), flag(l.smallGrid))
 	divisors, hasPointers := usefulDivisors(params, args)
-	groups := aliasGroups(params, args)
+	l.groups = appendAliasGroups(l.groups[:0], params, args)
 	for i, arg := range args {
 		key = append(key, byte(arg.Elem.Kind), byte(len(arg.Sizes)), flag(arg.Elem.Unsigned))
 		switch params[i].Class {
@@ -120,7 +137,7 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 		case front.Pointer, front.Tensor:
 			size := int64(arg.Elem.Kind.Bytes())
 			compact := params[i].Class == front.Pointer && arg.Buffer.End-arg.Buffer.Start <= uint64(size)*ir.CompactElements
-			add(arg.Bits, Fact{Divisor: divisor(int64(arg.Bits), vectorBytes|size), Alias: groups[i], Compact: compact})
+			add(arg.Bits, Fact{Divisor: divisor(int64(arg.Bits), vectorBytes|size), Alias: l.groups[i], Compact: compact})
 		}
 		if params[i].Class == front.Tensor {
 			// Rows that miss a whole vector may still allow a half or a quarter, which is enough for asynchronous copies.
@@ -142,11 +159,11 @@ func Specialise(k front.Kernel, grid [3]int, args []Arg, types map[string]front.
 	for _, fact := range l.facts {
 		key = binary.AppendUvarint(append(key, byte(fact.Divisor), byte(fact.Class), flag(fact.Compact)), uint64(fact.Alias))
 	}
-	if len(types) > 0 {
-		key = fmt.Append(key, types)
+	for _, p := range k.TypeParams() {
+		key = append(key, byte(types[p.Name].Kind), flag(types[p.Name].Unsigned))
 	}
-	l.Key = string(key)
-	return l, nil
+	l.Key, l.text = unique.Make(string(key)), key
+	return nil
 }
 
 func flag(b bool) byte {
@@ -217,14 +234,15 @@ func strideClass(stride int64) Class {
 	return sizeClass(stride)
 }
 
-// aliasGroups numbers the arguments in memory from 1, so that those that overlap, also through others, share a number.
-func aliasGroups(params []front.Param, args []Arg) []int {
-	groups, reach := make([]int, len(args)), make([]Span, len(args))
+// appendAliasGroups numbers the arguments in memory from 1, so that those that overlap, also through others, share a number.
+func appendAliasGroups(groups []int, params []front.Param, args []Arg) []int {
+	reach := make([]Span, 0, 64)
 	for i, arg := range args {
 		if !arg.InMemory {
+			groups, reach = append(groups, 0), append(reach, Span{})
 			continue
 		}
-		groups[i], reach[i] = i+1, arg.Reach(params[i].Class)
+		groups, reach = append(groups, i+1), append(reach, arg.Reach(params[i].Class))
 		for j := range i {
 			if groups[j] != groups[i] && reach[j].overlaps(reach[i]) {
 				merge(groups, min(groups[i], groups[j]), max(groups[i], groups[j]))

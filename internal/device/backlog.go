@@ -20,6 +20,9 @@ const (
 	// checkpointEvery is how often a stream that nobody waits for looks for work that is done.
 	checkpointEvery = 256
 
+	// mostSpare is about how far a program gets ahead of a device, and so how many effects a stream keeps for use again.
+	mostSpare = 2048
+
 	// grace is how long Close lets the host's work go on.
 	grace = 250 * time.Millisecond
 )
@@ -52,8 +55,9 @@ type backlog struct {
 
 	mu       sync.Mutex
 	pending  []entry
-	first    uint64 // how much work came before pending
-	finished uint64 // on the host
+	first    uint64     // how much work came before pending
+	finished uint64     // on the host
+	spare    []*effects // of one step each
 
 	// Guarded by Device.tracer.
 	retired uint64
@@ -65,6 +69,7 @@ type entry struct {
 	*effects
 	queued failure.Moment
 	record record // of its first step with a report
+	copied bool   // its effects are the backlog's own
 
 	// On the host, work holds what it uses, and ends with an error of its own.
 	held *work
@@ -90,13 +95,17 @@ func (b *backlog) submit(w *work) error {
 	}
 	err := b.run(w)
 	if err != nil || b.host == nil {
-		w.uses.Release() // a GPU's driver waits before it frees
+		w.release() // a GPU's driver waits before it frees
 	}
 	return err
 }
 
 func (b *backlog) run(w *work) (err error) {
 	e := entry{effects: w.effects, queued: b.device.tracer.Now()}
+	if w.recycle != nil {
+		e.effects, e.copied = b.spareEffects(), true
+		e.set(w.steps[0])
+	}
 	var args backend.Log
 	if w.records > 0 {
 		e.record, args, err = b.enterLog(e)
@@ -129,6 +138,26 @@ func (b *backlog) run(w *work) (err error) {
 	return err
 }
 
+func (b *backlog) spareEffects() *effects {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.spare) == 0 {
+		lot := make([]struct {
+			effects
+			step    [1]step
+			touches [6]failure.Touch
+		}, 64)
+		for i := range lot {
+			room := &lot[i]
+			room.steps, room.step[0].Touches = room.step[:], room.touches[:0]
+			b.spare = append(b.spare, &room.effects)
+		}
+	}
+	e := b.spare[len(b.spare)-1]
+	b.spare = b.spare[:len(b.spare)-1]
+	return e
+}
+
 func (b *backlog) push(e entry) {
 	b.mu.Lock()
 	b.pending = append(b.pending, e)
@@ -143,13 +172,18 @@ func (b *backlog) finish(err error) {
 	e.held, e.err = nil, err
 	b.finished++
 	b.mu.Unlock()
-	held.uses.Release()
+	held.release()
 }
 
 // forget drops the entries of work that has been retired.
 func (b *backlog) forget(count uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for _, e := range b.pending[:count-b.first] {
+		if e.copied && len(b.spare) < mostSpare {
+			b.spare = append(b.spare, e.effects)
+		}
+	}
 	b.pending, b.first = slices.Delete(b.pending, 0, int(count-b.first)), count
 }
 

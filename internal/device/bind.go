@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/failure"
@@ -60,43 +61,59 @@ func Bool(value bool) Arg {
 
 // Bind checks a launch and compiles its code, unless that has been done.
 func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Call, error) {
-	if err := cmp.Or(compile.CheckCount(k, len(args)), k.checkGrid(grid), k.checkTrace(d, grid, options.Trace)); err != nil {
+	c := newCall()
+	if err := c.bind(k, d, grid, args, options); err != nil {
 		return nil, err
 	}
+	c.checking = checking{} // which is most of its memory
+	return c, nil
+}
+
+// checking is the room in which a call's arguments are checked.
+type checking struct {
+	described []compile.Arg
+	launch    compile.Launch
+}
+
+// bind makes c a call of k, in the room that it has from any earlier one.
+func (c *Call) bind(k *Kernel, d *Device, grid [3]int, args []Arg, options Options) error {
+	if err := cmp.Or(compile.CheckCount(k, len(args)), k.checkGrid(grid), k.checkTrace(d, grid, options.Trace)); err != nil {
+		return err
+	}
 	if err := d.enter(); err != nil {
-		return nil, err
+		return err
 	}
 	defer d.leave()
 
-	c := &Call{device: d}
-	c.work.uses, c.reached = make(lifetime.Uses, 0, len(args)+1), make([]Extent, 0, len(args))
+	c.device, c.work.uses, c.reached = d, slices.Grow(c.work.uses, len(args)+1), slices.Grow(c.reached, len(args))
 	for i, arg := range args {
 		if arg.Buffer == nil {
 			continue
 		}
 		if err := cmp.Or(d.owns("the tensor", arg.Buffer.device), arg.Check()); err != nil {
-			return nil, compile.ArgError(k, i, err)
+			return compile.ArgError(k, i, err)
 		}
-		c.work.uses = append(c.work.uses, lifetime.Use{Resource: arg.Buffer.life, ClosedError: func() error { return compile.ArgError(k, i, errTensorClosed) }})
+		c.work.uses = append(c.work.uses, lifetime.Use{Resource: arg.Buffer.life, ClosedError: k.closedTensor[i]})
 	}
 	for _, buffer := range options.Reach {
 		if err := d.owns("the tensor", buffer.device); err != nil {
-			return nil, err
+			return err
 		}
 		c.work.uses = append(c.work.uses, lifetime.Use{Resource: buffer.life, ClosedError: func() error { return errTensorClosed }})
 	}
-	described := Describe(args)
-	l, err := compile.Specialise(k.Kernel, grid, described, options.Types)
+	l := &c.launch
+	c.described = appendDescribed(c.described[:0], args)
+	err := l.Respecialise(k.Kernel, grid, c.described, options.Types)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c.variant, err = k.compiled(d, &l, options.Options)
+	c.variant, err = k.compiled(d, l, options.Options)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	c.work.uses = append(c.work.uses, lifetime.Use{Resource: c.variant.life, ClosedError: k.closedError})
 	if err := c.work.uses.Acquire(); err != nil {
-		return nil, err
+		return err
 	}
 	defer c.work.uses.Release()
 
@@ -104,7 +121,7 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 		if args[i].Buffer != nil {
 			reach := l.Bounds(i)
 			if options.Unchecked {
-				reach = described[i].Reach(p.Class)
+				reach = c.described[i].Reach(p.Class)
 			}
 			c.reached = append(c.reached, c.variant.extentOf(i, p, args[i].View, reach, grid))
 		}
@@ -112,10 +129,10 @@ func (k *Kernel) Bind(d *Device, grid [3]int, args []Arg, options Options) (*Cal
 	for _, b := range options.Reach {
 		c.reached = append(c.reached, Extent{name: "a buffer", Buffer: b, Size: b.size, Access: compile.Access{Reads: true, Writes: true}})
 	}
-	if err := c.prepare(grid, c.variant.arguments(&l), options); err != nil {
-		return nil, fmt.Errorf("%s: %w", k.Name(), err)
+	if err := c.prepare(grid, c.variant.appendArguments(c.invocation.Args[:0], l), options); err != nil {
+		return fmt.Errorf("%s: %w", k.Name(), err)
 	}
-	return c, nil
+	return nil
 }
 
 // extentOf describes what a launch does to the memory that it can reach through one argument.
@@ -137,9 +154,9 @@ func (v *variant) extentOf(i int, p front.Param, arg View, reach compile.Span, g
 	return e
 }
 
-// arguments returns a launch's values, with those for the parameters that its checks added.
-func (v *variant) arguments(l *compile.Launch) []uint64 {
-	values := l.Values
+// appendArguments appends a launch's values, and those for the parameters that its checks added.
+func (v *variant) appendArguments(values []uint64, l *compile.Launch) []uint64 {
+	values = append(values, l.Values...)
 	for _, i := range v.checked {
 		bounds := l.Bounds(i)
 		values = append(values, bounds.Start, bounds.End)
@@ -148,8 +165,10 @@ func (v *variant) arguments(l *compile.Launch) []uint64 {
 }
 
 // Describe returns args as the compiler sees them.
-func Describe(args []Arg) []compile.Arg {
-	described := make([]compile.Arg, len(args))
+func Describe(args []Arg) []compile.Arg { return appendDescribed(nil, args) }
+
+func appendDescribed(empty []compile.Arg, args []Arg) []compile.Arg {
+	described := slices.Grow(empty, len(args))[:len(args)]
 	for i, a := range args {
 		described[i] = compile.Arg{Elem: a.Elem, Bits: a.Bits}
 		if b := a.Buffer; b != nil {

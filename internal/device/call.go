@@ -15,7 +15,18 @@ type Call struct {
 	device  *Device
 	variant *variant
 	reached []Extent // which also keeps the buffers from being collected
-	work    work     // with no run if the grid is empty
+	work    work
+
+	invocation backend.Invocation
+	empty      bool // its grid is, so that there is no work
+	checking
+}
+
+func newCall() *Call {
+	c := &Call{work: work{effects: &effects{steps: make([]step, 1)}}} // apart from c, since a stream keeps them longer
+	c.invocation.Upload = c.upload
+	c.work.run = func(q backend.Queue, log backend.Log) error { return q.Launch(c.invocation.Prepared, log) }
+	return c
 }
 
 // Extent is a run of a buffer's bytes that a call may touch.
@@ -38,12 +49,13 @@ func (e Extent) Holds(b *Buffer, offset int64) bool {
 }
 
 // prepare finishes a call whose uses are acquired. The values are the arguments of its code, up to the log's.
-func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
-	if slices.Contains(grid[:], 0) {
+func (c *Call) prepare(grid [3]int, values []uint64, options Options) (err error) {
+	c.empty = slices.Contains(grid[:], 0)
+	if c.empty {
 		return nil
 	}
-	v := c.variant
-	inv := &backend.Invocation{Grid: grid, Args: values, Upload: c.upload, Output: c.device.output, Races: options.Races}
+	v, inv := c.variant, &c.invocation
+	inv.Grid, inv.Args, inv.Output, inv.Races, inv.Trace, inv.Reach = grid, values, c.device.output, options.Races, nil, nil
 	if v.report != nil {
 		inv.Args = append(values, make([]uint64, v.report.Params())...)
 	}
@@ -57,16 +69,15 @@ func (c *Call) prepare(grid [3]int, values []uint64, options Options) error {
 	if options.Unheard && v.aborts {
 		s.report = nil
 	}
-	s.Touches, s.Indirect = make([]failure.Touch, len(c.reached)), v.accesses.Indirect != (compile.Access{})
-	inv.Memory = make(memory.Map, len(c.reached))
-	for i, e := range c.reached {
-		s.Touches[i] = e.Buffer.touch(e.Offset, e.Size, e.Access)
-		s.Touches[i].Lattice, s.Touches[i].Coverage = e.lattice, e.coverage
-		inv.Memory[i] = memory.Buffer{Name: e.name, Data: e.Buffer.block.Part(e.Offset, e.Size).Host}
+	s.Touches, s.Indirect = c.work.steps[0].Touches[:0], v.accesses.Indirect != (compile.Access{})
+	for _, e := range c.reached {
+		t := e.Buffer.touch(e.Offset, e.Size, e.Access)
+		t.Lattice, t.Coverage = e.lattice, e.coverage
+		s.Touches = append(s.Touches, t)
+		inv.Memory = append(inv.Memory, memory.Buffer{Name: e.name, Data: e.Buffer.block.Part(e.Offset, e.Size).Host})
 	}
-	launch, err := v.module.Prepare(inv)
-	c.work.effects = effectsOf(s)
-	c.work.run = func(q backend.Queue, log backend.Log) error { return q.Launch(launch, log) }
+	c.work.effects.set(s)
+	inv.Prepared, err = v.module.Prepare(inv)
 	return err
 }
 
@@ -98,7 +109,7 @@ func (c *Call) Launch(s *Stream) error {
 	if err := s.owns("the call", c.device); err != nil {
 		return err
 	}
-	if c.work.run != nil {
+	if !c.empty {
 		return s.submit(&c.work, c)
 	}
 	if err := c.work.uses.Acquire(); err != nil {
@@ -109,4 +120,4 @@ func (c *Call) Launch(s *Stream) error {
 }
 
 // Reports says whether the call may print or fail an assertion, of which only a wait will tell.
-func (c *Call) Reports() bool { return c.work.run != nil && c.work.records > 0 }
+func (c *Call) Reports() bool { return !c.empty && c.work.records > 0 }

@@ -22,11 +22,15 @@ type Kernel struct {
 	guards   lru.Cache[variantKey, compile.LaunchGuard] // by keys with no verdict
 	variants lru.Cache[variantKey, variant]
 	code     *lifetime.Registry // of all variants that are alive, dropped or not
+
+	// Made once, so that a launch allocates nothing.
+	closedError  func() error
+	closedTensor []func() error // by parameter
 }
 
 type variantKey struct {
 	device        *lifetime.Registry
-	spec, verdict string
+	spec, verdict compile.Key
 	options       compile.Options
 }
 
@@ -44,6 +48,10 @@ type variant struct {
 func NewKernel(k front.Kernel) *Kernel {
 	made := &Kernel{Kernel: k, code: lifetime.NewRegistry(func() error { return nil })}
 	made.guards.Limit, made.variants.Limit = maxVariants, maxVariants
+	made.closedError = func() error { return fmt.Errorf("kernel %s is %w", k.Name(), ErrClosed) }
+	for i := range k.Params() {
+		made.closedTensor = append(made.closedTensor, func() error { return compile.ArgError(k, i, errTensorClosed) })
+	}
 	return made
 }
 
@@ -53,8 +61,6 @@ func (k *Kernel) Close() error {
 	defer k.variants.Clear()
 	return k.code.CloseAll()
 }
-
-func (k *Kernel) closedError() error { return fmt.Errorf("kernel %s is %w", k.Name(), ErrClosed) }
 
 // compiled checks a launch's preconditions, and returns its code.
 func (k *Kernel) compiled(d *Device, l *compile.Launch, options compile.Options) (*variant, error) {

@@ -2,6 +2,8 @@ package device
 
 import (
 	"encoding/binary"
+	"hash/maphash"
+	"slices"
 	"strconv"
 	"sync"
 	"unsafe"
@@ -18,25 +20,61 @@ const maxRecent = 1024
 type recentCalls struct {
 	mu    sync.Mutex
 	calls map[recentKey]weak.Pointer[Call]
+	seen  *[maxRecent]uint64 // hashes of launches, since most are never repeated and not worth keeping
 }
+
+var hashSeed = maphash.MakeSeed()
 
 type recentKey struct {
 	options compile.Options
 	rest    string
 }
 
-// Launch binds a call, unless s has lately had the same, and queues it on s.
+// Launch checks a launch, unless s has lately had the same, and queues it on s. It allocates only to compile, and to
+// remember a launch that comes a second time.
 func (k *Kernel) Launch(s *Stream, grid [3]int, args []Arg, options Options) (err error) {
 	key := k.appendKey(make([]byte, 0, 512), grid, args, options)
-	call := s.recent.find(options.Options, key)
-	if call == nil {
+	call, repeated := s.recent.find(options.Options, key)
+	switch {
+	case call != nil:
+	case repeated || s.recording != nil:
 		call, err = k.Bind(s.device, grid, args, options)
-		if err != nil {
-			return err
+		if err == nil {
+			s.recent.add(options.Options, key, call)
 		}
-		s.recent.add(options.Options, key, call)
+	default:
+		call = spareCall()
+		err = call.bind(k, s.device, grid, args, options)
+	}
+	if err != nil {
+		return err
 	}
 	return call.Launch(s)
+}
+
+// spareCalls holds calls that have been launched once.
+var spareCalls = make(chan *Call, mostSpare)
+
+// spareCall returns an unbound call, which comes back by itself once a stream is done with it.
+func spareCall() *Call {
+	select {
+	case c := <-spareCalls:
+		return c
+	default:
+	}
+	c := newCall()
+	c.work.recycle = func() {
+		// It must keep no tensor and no code from being collected.
+		c.device, c.variant, c.reached = nil, nil, slices.Delete(c.reached, 0, len(c.reached))
+		c.invocation.Output, c.invocation.Trace = nil, nil
+		c.work.uses = slices.Delete(c.work.uses, 0, len(c.work.uses))
+		c.invocation.Memory = slices.Delete(c.invocation.Memory, 0, len(c.invocation.Memory))
+		select {
+		case spareCalls <- c:
+		default:
+		}
+	}
+	return c
 }
 
 // appendKey describes a launch, or returns nil for one with rare options. The kernel and the buffers go by their
@@ -63,10 +101,23 @@ func (k *Kernel) appendKey(key []byte, grid [3]int, args []Arg, o Options) []byt
 
 func addressOf[T any](p *T) int64 { return int64(uintptr(unsafe.Pointer(p))) }
 
-func (r *recentCalls) find(options compile.Options, key []byte) *Call {
+// find returns a launch's call if that is kept, and else whether it has been asked for lately.
+func (r *recentCalls) find(options compile.Options, key []byte) (_ *Call, repeated bool) {
+	if key == nil {
+		return nil, false
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.calls[recentKey{options, string(key)}].Value()
+	if call := r.calls[recentKey{options, unsafe.String(&key[0], len(key))}].Value(); call != nil {
+		return call, true
+	}
+	if r.seen == nil {
+		r.seen = new([maxRecent]uint64)
+	}
+	hash := maphash.Bytes(hashSeed, key)
+	place := &r.seen[hash%maxRecent]
+	repeated, *place = *place == hash, hash
+	return nil, repeated
 }
 
 func (r *recentCalls) add(options compile.Options, key []byte, call *Call) {

@@ -14,6 +14,17 @@ type work struct {
 	*effects
 	uses lifetime.Uses
 	run  func(backend.Queue, backend.Log) error
+
+	// recycle is set for work that is queued once, and then gives its memory to other work. That includes its effects.
+	recycle func()
+}
+
+// release ends one use of the work by a stream.
+func (w *work) release() {
+	w.uses.Release()
+	if w.recycle != nil {
+		w.recycle()
+	}
 }
 
 // effects is what a stream must remember of its work, to trace a failure to the results. It keeps no memory alive.
@@ -45,6 +56,15 @@ func effectsOf(steps ...step) *effects {
 		}
 	}
 	return e
+}
+
+// set makes e the effects of one step, in the room that it has.
+func (e *effects) set(s step) {
+	s.Touches = append(e.steps[0].Touches[:0], s.Touches...)
+	e.steps[0], e.records = s, 0
+	if s.report != nil {
+		e.records = 1
+	}
 }
 
 // spins reports whether the work is a launch whose programs may wait for each other, and give up once it has failed.

@@ -11,8 +11,8 @@ import (
 // Kernel is a parsed and checked kernel. It is safe for use by many goroutines.
 type Kernel interface {
 	Name() string
-	Params() []Param // the kernel's own list, not a copy
-	TypeParams() []TypeParam
+	Params() []Param         // the kernel's own list, not a copy
+	TypeParams() []TypeParam // likewise
 
 	// Build returns new tile IR for one binding. Its parameters follow Params in order: one for a Scalar or a Pointer,
 	// none for a Const, and for a Tensor its base pointer, then its sizes, then its strides in elements, all i64.

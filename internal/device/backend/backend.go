@@ -83,6 +83,8 @@ type Invocation struct {
 	Memory memory.Map // what the arguments reach, on devices that compute on the host
 	Reach  []uint64   // the addresses of buffers that are no arguments
 
+	Prepared Launch // by the module; until then, nil or a launch of any module that is no longer needed
+
 	// Upload returns the address of a copy of data on the device, which lives as long as the launch.
 	Upload func(data []byte) (uint64, error)
 
@@ -94,6 +96,14 @@ type Invocation struct {
 
 // Launch is an invocation in the form that the back end's queues take. It never changes.
 type Launch any
+
+// Reuse returns room for the launch of an invocation: its old one, if that is a *T.
+func Reuse[T any](inv *Invocation) *T {
+	if old, ok := inv.Prepared.(*T); ok && old != nil {
+		return old
+	}
+	return new(T)
+}
 
 // Log is the last arguments of a kernel that prints or asserts, which change from launch to launch. Package report
 // says what they are.

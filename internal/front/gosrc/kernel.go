@@ -3,7 +3,6 @@ package gosrc
 import (
 	"go/ast"
 	"go/types"
-	"slices"
 	"sync"
 
 	"github.com/tilego/tilego/internal/diag"
@@ -68,7 +67,7 @@ func (k *kernel) Name() string { return k.fn.Name }
 
 func (k *kernel) Params() []front.Param { return k.params }
 
-func (k *kernel) TypeParams() []front.TypeParam { return slices.Clone(k.typeParams()) }
+func (k *kernel) TypeParams() []front.TypeParam { return k.typeParams() }
 
 func (k *kernel) describeTypeParams() (params []front.TypeParam) {
 	for param := range k.fn.Signature.TypeParams().TypeParams() {

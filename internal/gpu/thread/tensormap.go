@@ -95,7 +95,13 @@ type Tensor struct {
 // Resolve works the recipe out for the arguments of f, and checks the result against the hardware's limits.
 // An empty tensor has no map.
 func (m TensorMap) Resolve(f *ir.Func, args []uint64) (Tensor, error) {
-	t, name := Tensor{Address: args[m.Base]}, f.Body.Params[m.Base].Name
+	return m.ResolveIn(Tensor{}, f, args)
+}
+
+// ResolveIn is Resolve in the room of t's lists.
+func (m TensorMap) ResolveIn(t Tensor, f *ir.Func, args []uint64) (Tensor, error) {
+	t.Address, t.Sizes, t.Strides = args[m.Base], t.Sizes[:0], t.Strides[:0]
+	name := f.Body.Params[m.Base].Name
 	if t.Address%16 != 0 {
 		return t, fmt.Errorf("%s must be aligned to 16 bytes for TMA", name)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt/report"
 	"github.com/tilego/tilego/internal/opt/safety"
+	"github.com/tilego/tilego/internal/opt/safety/guard"
 )
 
 var seeds = flag.Uint64("seeds", 600, "how many random kernels to prove")
@@ -164,11 +165,11 @@ func TestProofsAndChecksAreExact(t *testing.T) {
 		l := trial{f: randomLoad(r)}
 		// Tiles divide by zero in a defined way only after this.
 		defined := l.f.Clone()
-		guard := safety.Prepare(defined, safety.Config{Rules: safety.Default}).Guard
+		before := safety.Prepare(defined, safety.Config{Rules: safety.Default}).Guard
 		checked, trusting := l.f.Clone(), l.f.Clone()
-		safety.Prepare(trusting, safety.Config{Rules: safety.Default}).Apply(slices.Repeat([]bool{true}, len(guard.Claims)))
+		safety.Prepare(trusting, safety.Config{Rules: safety.Default}).Apply(slices.Repeat([]bool{true}, len(before.Claims)))
 		provable := !slices.ContainsFunc(slices.Collect(trusting.All()), func(op *ir.Op) bool { return op.Code == ir.OpAssert })
-		pointers := safety.Prepare(checked, safety.Config{Rules: safety.Default}).Apply(make([]bool, len(guard.Claims)))
+		pointers := safety.Prepare(checked, safety.Config{Rules: safety.Default}).Apply(make([]bool, len(before.Claims)))
 		if err := ir.Verify(checked); err != nil || len(pointers) != 1 {
 			t.Fatalf("seed %d: %v, with buffers for %v", seed, err, pointers)
 		}
@@ -179,7 +180,7 @@ func TestProofsAndChecksAreExact(t *testing.T) {
 				l.args = append(l.args, ir.I32.Wrap(uint64(pick(r, r.Int64N(12), r.Int64N(12), r.Int64N(40)-20, huge))))
 			}
 			holds := func(start, end uint64) (all bool, err error) {
-				claims, err := guard.Run(slices.Concat(l.args, []uint64{uint64(l.grid[0]), 1, 1, start, end}))
+				claims, err := before.Run(&guard.Room{Args: slices.Concat(l.args, []uint64{uint64(l.grid[0]), 1, 1, start, end})})
 				return provable && !slices.Contains(claims, false), err
 			}
 			start, end, err := l.run(t, defined, room)

@@ -166,13 +166,15 @@ func (m *module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
 	if most := m.card.maxThreads / int64(threads); most > 0 && int64(inv.Grid[0]) > most {
 		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs of %d threads along axis 0", inv.Grid, most, threads)
 	}
-	maps := make([]*driver.TensorMap, len(k.TensorMaps))
+	launch := backend.Reuse[driver.Launch](inv)
+	maps := launch.Maps(len(k.TensorMaps))
 	for i, recipe := range k.TensorMaps {
-		tensor, err := recipe.Resolve(k.Func, inv.Args)
+		var sizes, strides [5]uint64
+		tensor, err := recipe.ResolveIn(thread.Tensor{Sizes: sizes[:], Strides: strides[:]}, k.Func, inv.Args)
 		if err != nil {
 			return nil, err
 		}
-		maps[i], err = m.card.context.EncodeTensorMap(driver.Array{
+		err = m.card.context.EncodeTensorMap(maps[i], driver.Array{
 			Address: tensor.Address, ElementBytes: recipe.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides,
 			Box: recipe.Box, SwizzleBytes: recipe.Swizzle,
 		})
@@ -180,7 +182,7 @@ func (m *module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
 			return nil, err
 		}
 	}
-	return m.code.Prepare(blocks, threads, inv.Args, maps)
+	return m.code.PrepareIn(launch, blocks, threads, inv.Args, maps)
 }
 
 func (m *module) Close() error { return m.code.Unload() }

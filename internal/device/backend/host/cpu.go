@@ -58,18 +58,25 @@ func native(isa *vec.ISA) loader {
 			return nil, err
 		}
 		k, err := u.Native(isa)
-		return nativeModule{k}, err
+		run := func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
+			return k.Run(ctx, inv.Grid, args)
+		}
+		return &nativeModule{k, task{run: run, start: k.Start}}, err
 	}
 }
 
-type nativeModule struct{ kernel *cpu.Kernel }
+type nativeModule struct {
+	kernel *cpu.Kernel
+	task   task // that each launch copies
+}
 
-func (m nativeModule) Prepare(inv *backend.Invocation) (backend.Launch, error) {
-	t := &task{args: inv.Args, run: func(ctx context.Context, args []uint64) error { return m.kernel.Run(ctx, inv.Grid, args) }}
-	if inv.Grid == [3]int{1, 1, 1} {
-		t.start = m.kernel.Start
+func (m *nativeModule) Prepare(inv *backend.Invocation) (backend.Launch, error) {
+	t := backend.Reuse[task](inv)
+	*t, t.inv = m.task, inv
+	if inv.Grid != [3]int{1, 1, 1} {
+		t.start = nil
 	}
 	return t, nil
 }
 
-func (m nativeModule) Close() error { return m.kernel.Close() }
+func (m *nativeModule) Close() error { return m.kernel.Close() }

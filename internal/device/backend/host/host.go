@@ -43,7 +43,7 @@ type interpreted struct {
 }
 
 func (m interpreted) Prepare(inv *backend.Invocation) (backend.Launch, error) {
-	return &task{args: inv.Args, run: func(ctx context.Context, args []uint64) error {
+	return &task{inv: inv, run: func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
 		return compile.Guard(m.kernel, m.stage, func() error { return m.run(ctx, inv, args) })
 	}}, nil
 }

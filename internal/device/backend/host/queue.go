@@ -20,8 +20,8 @@ const (
 
 // task is an item of a queue.
 type task struct {
-	args []uint64
-	run  func(ctx context.Context, args []uint64) error
+	inv *backend.Invocation // of a launch
+	run func(ctx context.Context, inv *backend.Invocation, args []uint64) error
 
 	// start, if set, is a way to run the task on the goroutine that queues it, which saves waking another. It returns soon,
 	// with the rest of the work if there is any.
@@ -108,7 +108,7 @@ func (q *queue) runAll() {
 			q.batch[i] = item{}
 			err := q.ctx.Err()
 			if err == nil {
-				err = next.run(q.ctx, q.argsOf(next))
+				err = next.run(q.ctx, next.inv, q.argsOf(next))
 			}
 			q.finish(next.marker, err, false)
 		}
@@ -126,7 +126,10 @@ func (q *queue) takeBatch() bool {
 
 // argsOf readies an item to start.
 func (q *queue) argsOf(next item) []uint64 {
-	own, log := next.log.Split(next.args)
+	if next.inv == nil {
+		return nil
+	}
+	own, log := next.log.Split(next.inv.Args)
 	if len(log) == 0 {
 		return own
 	}
@@ -194,7 +197,7 @@ func (q *queue) Copy(dst, src backend.Block) error {
 // brief returns a task that is sure to end soon.
 func brief(do func()) *task {
 	return &task{
-		run:   func(context.Context, []uint64) error { do(); return nil },
+		run:   func(context.Context, *backend.Invocation, []uint64) error { do(); return nil },
 		start: func([]uint64) (func(context.Context) error, error) { do(); return nil, nil },
 	}
 }
@@ -206,7 +209,7 @@ func (q *queue) Record() (backend.Marker, error) {
 }
 
 func (q *queue) Await(m backend.Marker) error {
-	return q.Launch(&task{run: func(ctx context.Context, _ []uint64) error { return m.Wait(ctx) }}, backend.Log{})
+	return q.Launch(&task{run: func(ctx context.Context, _ *backend.Invocation, _ []uint64) error { return m.Wait(ctx) }}, backend.Log{})
 }
 
 type marker struct {

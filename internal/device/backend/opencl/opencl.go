@@ -149,7 +149,9 @@ type launch struct {
 }
 
 func (m module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
-	return &launch{module: m, grid: inv.Grid, args: inv.Args, reach: inv.Reach}, nil
+	l := backend.Reuse[launch](inv)
+	*l = launch{module: m, grid: inv.Grid, args: inv.Args, reach: inv.Reach}
+	return l, nil
 }
 
 func (m module) Close() error { return m.kernel.Release() }

@@ -138,7 +138,8 @@ type launch struct {
 }
 
 func (m *module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
-	l := &launch{m.pipeline, inv.Grid, inv.Args}
+	l := backend.Reuse[launch](inv)
+	*l = launch{m.pipeline, inv.Grid, inv.Args}
 	spilled := spirv.Spilled(len(inv.Args), m.backend.Target)
 	if spilled == 0 {
 		return l, nil

@@ -44,7 +44,7 @@ func (c *Context) status(f function, args []uintptr) Status {
 		return status
 	}
 	defer c.driver.status(cuCtxPopCurrent, c.pop[:])
-	if f == cuLaunchKernel {
+	if f == cuLaunchKernel || f == cuLaunchKernelEx || f == cuTensorMapEncodeTiled {
 		return c.driver.status(f, args) // which no mode forbids
 	}
 	exchange := modeExchanges.Get().(*modeExchange)

@@ -89,6 +89,7 @@ type Launch struct {
 	threads int
 	params  []unsafe.Pointer
 	args    int // how many of params are no tensor maps
+	maps    []*TensorMap
 }
 
 // maxGridYZ is the most blocks along the second and the third axis.
@@ -97,13 +98,26 @@ const maxGridYZ = 65535
 // Prepare describes a launch whose parameters are args, each in the low bytes of its word, and then maps. The size of
 // a cluster is for the PTX to say.
 func (k *Kernel) Prepare(grid [3]int, threads int, args []uint64, maps []*TensorMap) (*Launch, error) {
+	return k.PrepareIn(&Launch{}, grid, threads, args, maps)
+}
+
+// Maps returns room for the tensor maps of a launch that is to take the place of l.
+func (l *Launch) Maps(count int) []*TensorMap {
+	for len(l.maps) < count {
+		l.maps = append(l.maps, NewTensorMap())
+	}
+	return l.maps[:count]
+}
+
+// PrepareIn is Prepare in the room of an earlier launch.
+func (k *Kernel) PrepareIn(l *Launch, grid [3]int, threads int, args []uint64, maps []*TensorMap) (*Launch, error) {
 	if grid[1] > maxGridYZ || grid[2] > maxGridYZ {
 		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs along axes 1 and 2", grid, maxGridYZ)
 	}
 	if threads > k.MaxThreads {
 		return nil, fmt.Errorf("a program has %d threads, but at %d registers each only %d fit", threads, k.Registers, k.MaxThreads)
 	}
-	l := &Launch{kernel: k, grid: grid, threads: threads, args: len(args), params: make([]unsafe.Pointer, 0, len(args)+len(maps))}
+	l.kernel, l.grid, l.threads, l.args, l.params = k, grid, threads, len(args), slices.Grow(l.params[:0], len(args)+len(maps))
 	for i := range args {
 		l.params = append(l.params, unsafe.Pointer(&args[i]))
 	}

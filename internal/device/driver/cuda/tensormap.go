@@ -3,6 +3,8 @@ package cuda
 import (
 	"fmt"
 	"math/bits"
+	"runtime"
+	"sync"
 	"unsafe"
 )
 
@@ -30,26 +32,38 @@ const (
 	maxTensorRank  = 5
 )
 
-// EncodeTensorMap returns the map of an array.
-func (c *Context) EncodeTensorMap(a Array) (*TensorMap, error) {
+// NewTensorMap returns a map that is yet to be encoded.
+func NewTensorMap() *TensorMap {
 	room := make([]byte, unsafe.Sizeof(TensorMap{})+tensorMapAlign)
-	m := (*TensorMap)(room[-uintptr(unsafe.Pointer(&room[0]))%tensorMapAlign:])
+	return (*TensorMap)(room[-uintptr(unsafe.Pointer(&room[0]))%tensorMapAlign:])
+}
 
-	// The driver wants no null list, not even an empty one.
-	var strides [maxTensorRank]uint64
-	copy(strides[:], a.Strides)
-	var box [maxTensorRank]uint32
+// encoding holds the arguments of cuTensorMapEncodeTiled, which would otherwise be allocated at each call.
+type encoding struct {
+	sizes, strides [maxTensorRank]uint64
+	box, steps     [maxTensorRank]uint32
+	args           [12]uintptr
+}
+
+var encodings = sync.Pool{New: func() any { return &encoding{steps: [...]uint32{1, 1, 1, 1, 1}} }}
+
+// EncodeTensorMap makes m the map of an array.
+func (c *Context) EncodeTensorMap(m *TensorMap, a Array) error {
+	e := encodings.Get().(*encoding)
+	defer encodings.Put(e)
+	defer runtime.KeepAlive(m)
+	rank := copy(e.sizes[:], a.Sizes)
+	copy(e.strides[:], a.Strides)
 	for axis, size := range a.Box {
-		box[axis] = uint32(size)
+		e.box[axis] = uint32(size)
 	}
-	steps := [maxTensorRank]uint32{1, 1, 1, 1, 1}
-	swizzle := bits.Len(uint(a.SwizzleBytes / 32))
-
-	err := c.call(cuTensorMapEncodeTiled, uintptr(unsafe.Pointer(m)), dataTypes[a.ElementBytes], uintptr(len(a.Sizes)),
-		uintptr(a.Address), uintptr(unsafe.Pointer(&a.Sizes[0])), uintptr(unsafe.Pointer(&strides)),
-		uintptr(unsafe.Pointer(&box)), uintptr(unsafe.Pointer(&steps)), noInterleave, uintptr(swizzle), promote128, fillWithZeros)
-	if err != nil {
-		return nil, fmt.Errorf("%w, for %+v", err, a)
+	e.args = [...]uintptr{
+		uintptr(unsafe.Pointer(m)), dataTypes[a.ElementBytes], uintptr(rank), uintptr(a.Address),
+		uintptr(unsafe.Pointer(&e.sizes)), uintptr(unsafe.Pointer(&e.strides)), uintptr(unsafe.Pointer(&e.box)), uintptr(unsafe.Pointer(&e.steps)),
+		noInterleave, uintptr(bits.Len(uint(a.SwizzleBytes / 32))), promote128, fillWithZeros,
 	}
-	return m, nil
+	if err := c.driver.check(cuTensorMapEncodeTiled, c.status(cuTensorMapEncodeTiled, e.args[:])); err != nil {
+		return fmt.Errorf("%w, for sizes %v, strides %v and box %v", err, e.sizes[:rank], e.strides[:rank-1], e.box[:rank])
+	}
+	return nil
 }

@@ -49,7 +49,8 @@ func (s Sample) tensorMaps(card *cuda.Context, args []uint64) ([]*cuda.TensorMap
 			return nil, err
 		}
 		array := cuda.Array{Address: tensor.Address, ElementBytes: m.Elem.Bytes(), Sizes: tensor.Sizes, Strides: tensor.Strides, Box: m.Box, SwizzleBytes: m.Swizzle}
-		maps[i], err = card.EncodeTensorMap(array)
+		maps[i] = cuda.NewTensorMap()
+		err = card.EncodeTensorMap(maps[i], array)
 		if err != nil {
 			return nil, err
 		}

@@ -64,10 +64,17 @@ func (g *Guard) Provable(claim int) bool {
 // Idle reports whether there is nothing to run.
 func (g *Guard) Idle() bool { return len(g.asserts) == 0 && len(g.Claims) == 0 && g.slice == nil }
 
+// Room is the memory of a run, which the next can use again.
+type Room struct {
+	Args   []uint64 // for Func
+	values []uint64
+	holds  []bool
+}
+
 // Run returns which claims hold of a launch, or the first of its assertions that fails as a *report.Failure.
-func (g *Guard) Run(args []uint64) (holds []bool, err error) {
-	var room [512]uint64 // spares most launches an allocation
-	values := append(room[:0], g.constants...)
+func (g *Guard) Run(room *Room) (holds []bool, err error) {
+	room.values = append(room.values[:0], g.constants...)
+	args, values := room.Args, room.values
 	for i, param := range g.Func.Body.Params {
 		values[param.ID] = args[i]
 	}
@@ -87,9 +94,9 @@ func (g *Guard) Run(args []uint64) (holds []bool, err error) {
 			return nil, err
 		}
 	}
-	holds = make([]bool, len(g.Claims))
-	for i, v := range g.Func.Body.Yields {
-		holds[i] = values[v.ID] != 0
+	room.holds = room.holds[:0]
+	for _, v := range g.Func.Body.Yields {
+		room.holds = append(room.holds, values[v.ID] != 0)
 	}
-	return holds, nil
+	return room.holds, nil
 }
