@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/graph"
+	"github.com/tilego/tilego/internal/device"
 )
 
 type values = []graph.Value
@@ -26,8 +29,17 @@ func open(t testing.TB, name string) *tilego.Device {
 	return dev
 }
 
+// fusingDevices returns the devices under test that run generated kernels. One instruction set and one simulated GPU stand
+// for the others, unless the environment names them.
+func fusingDevices() []string {
+	return slices.DeleteFunc(device.ForTests(), func(name string) bool {
+		spare := strings.HasPrefix(name, "cpu:") || name == "sim:sm_80"
+		return name == "interp" || spare && os.Getenv("TILEGO_DEVICES") == ""
+	})
+}
+
 func onDevices(t *testing.T, test func(t *testing.T, dev *tilego.Device)) {
-	for _, name := range []string{"interp"} {
+	for _, name := range append([]string{"interp"}, fusingDevices()...) {
 		t.Run(name, func(t *testing.T) { test(t, open(t, name)) })
 	}
 }
@@ -218,5 +230,36 @@ func TestMistakes(t *testing.T) {
 				t.Errorf("got %v, want %s", err, want)
 			}
 		}
+	})
+}
+
+func TestOwnKernel(t *testing.T) {
+	program, err := tilego.Load(fstest.MapFS{"k.go": {Data: []byte(`package k
+import "github.com/tilego/tilego/tl"
+func Halves(low, high, in tl.Tensor[float32], by float32) {
+	i := tl.ProgramID(0)
+	tl.Assert(in.Load(i) >= 0, "a negative number")
+	low.Store(tl.Mod(in.Load(i), by), i)
+	high.Store(tl.Floor(in.Load(i)/by), i)
+}`)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	kernel, err := program.Kernel("Halves")
+	if err != nil {
+		t.Fatal(err)
+	}
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		y := g.Late(1, values{g.Input("x", graph.Float32, graph.Any)}, func(g *graph.Graph, args values) (values, error) {
+			x, out := args[0].Reverse(0).Add(1), graph.Output{Elem: graph.Float32, Shape: args[0].Shape()}
+			halves := g.Launch(kernel, out.Shape, out, out, x, 10)
+			return values{halves[1].Mul(100).Add(x)}, nil
+		})
+		model := compile(t, g, dev, y...)
+		if _, err := model.Run(t.Context(), graph.FromSlice([]float32{-5, 1})); !strings.Contains(fmt.Sprint(err), "a negative number") {
+			t.Errorf("a failed assertion gave %v", err)
+		}
+		check(t, model, []int{2}, []float32{335, 113}, graph.FromSlice([]float32{12, 34}))
 	})
 }

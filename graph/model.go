@@ -9,6 +9,7 @@ import (
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/exec"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/graph/run"
 )
@@ -26,9 +27,40 @@ type Model struct {
 	closed           atomic.Bool
 }
 
+// Precision says how products and convolutions of float32 are computed.
+type Precision uint8
+
+// The precisions. With the last two, operands are rounded to that type, and what is computed from products is also stored in
+// it between kernels. Sums, norms and softmax are computed in float32 with each, and the outputs keep their types.
+const (
+	Exact Precision = iota
+	TF32            // tensor cores may cut operands to 10 bits of mantissa
+	RoundToBF16
+	RoundToF16
+)
+
+// Options are the choices in compiling a graph.
+type Options struct{ Precision Precision }
+
+func (o Options) backend(dev *device.Device) (run.Backend, error) {
+	choices := []exec.Options{Exact: {}, TF32: {Fast: true}, RoundToBF16: {Products: prim.BF16}, RoundToF16: {Products: prim.F16}}
+	switch {
+	case int(o.Precision) >= len(choices):
+		return nil, fmt.Errorf("there is no precision %d", o.Precision)
+	case dev.Info().Name == "interp":
+		return run.Evaluator{Device: dev}, nil
+	}
+	return exec.New(dev, choices[o.Precision]), nil
+}
+
 // Compile returns the model that computes outputs from all the inputs of g, or the first mistake in building it.
-// Kernels are compiled when a run first needs them. Device "interp" runs a plain evaluator instead.
+// Kernels are compiled when a run first needs them. Device "interp" runs a plain, exact evaluator instead.
 func (g *Graph) Compile(dev *tilego.Device, outputs ...Value) (*Model, error) {
+	return g.CompileWith(dev, Options{}, outputs...)
+}
+
+// CompileWith is Compile with options.
+func (g *Graph) CompileWith(dev *tilego.Device, options Options, outputs ...Value) (*Model, error) {
 	if dev == nil {
 		return nil, errNilDevice
 	}
@@ -39,11 +71,12 @@ func (g *Graph) Compile(dev *tilego.Device, outputs ...Value) (*Model, error) {
 	if g.err != nil {
 		return nil, g.err
 	}
-	if dev.Info().Target != "" {
-		return nil, fmt.Errorf("graphs run only on device interp, not on %s", dev.Info().Name)
+	backend, err := options.backend((*device.Device)(dev))
+	if err != nil {
+		return nil, err
 	}
 	m := &Model{dev: dev, inputs: slices.Clone(g.inputs), outputs: len(outputs), turn: make(chan struct{}, 1)}
-	m.program = run.New(run.Evaluator{Device: (*device.Device)(dev)})
+	m.program = run.New(backend)
 	for _, in := range g.inputs {
 		f.Params = append(f.Params, in.node)
 	}
@@ -84,12 +117,35 @@ func (m *Model) String() string { return m.toHost.Func.String() }
 // Run returns the outputs in the host's memory. Each input may be there or on the model's device.
 // A run that fails, or whose context ends, may have changed the state.
 func (m *Model) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return m.run(ctx, m.toHost, inputs)
+	return m.run(ctx, m.toHost, inputs, nil)
 }
 
 // RunOnDevice is Run with outputs that stay on the device.
 func (m *Model) RunOnDevice(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return m.run(ctx, m.toDevice, inputs)
+	return m.run(ctx, m.toDevice, inputs, nil)
+}
+
+// RunInto is Run with outputs that the caller provides, which saves allocating them. They have the types and shapes that the
+// run gives, and are all in the host's memory or all on the device.
+func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
+	if len(outputs) != m.outputs {
+		return fmt.Errorf("got %d outputs, want %d", len(outputs), m.outputs)
+	}
+	callee, into := m.toHost, make([]run.Value, len(outputs))
+	for i, t := range outputs {
+		if err := t.reaches(m.dev); err != nil {
+			return fmt.Errorf("output %d: %w", i, err)
+		}
+		if t.value.OnDevice() != outputs[0].value.OnDevice() {
+			return errors.New("some outputs are on the device, and some are not")
+		}
+		if t.value.OnDevice() {
+			callee = m.toDevice
+		}
+		into[i] = t.value
+	}
+	_, err := m.run(ctx, callee, inputs, into)
+	return err
 }
 
 func (m *Model) arguments(inputs []*Tensor) ([]run.Value, error) {
@@ -101,21 +157,18 @@ func (m *Model) arguments(inputs []*Tensor) ([]run.Value, error) {
 	}
 	args := make([]run.Value, len(inputs), len(inputs)+len(m.states))
 	for i, in := range m.inputs {
-		err := inputs[i].Err()
-		if err == nil {
-			args[i], err = inputs[i].value, inputs[i].reaches(m.dev)
-		}
-		if err == nil && !args[i].MayBe(in.node.Type) {
-			err = fmt.Errorf("got %v, want %v", args[i].Type, in.node.Type)
-		}
-		if err != nil {
+		if err := inputs[i].reaches(m.dev); err != nil {
 			return nil, fmt.Errorf("input %q: %w", in.name, err)
+		}
+		args[i] = inputs[i].value
+		if !args[i].MayBe(in.node.Type) {
+			return nil, fmt.Errorf("input %q: got %v, want %v", in.name, args[i].Type, in.node.Type)
 		}
 	}
 	return append(args, m.states...), nil
 }
 
-func (m *Model) run(ctx context.Context, callee *run.Callee, inputs []*Tensor) ([]*Tensor, error) {
+func (m *Model) run(ctx context.Context, callee *run.Callee, inputs []*Tensor, into []run.Value) ([]*Tensor, error) {
 	args, err := m.arguments(inputs)
 	if err != nil {
 		return nil, err
@@ -128,7 +181,7 @@ func (m *Model) run(ctx context.Context, callee *run.Callee, inputs []*Tensor) (
 			return nil, context.Cause(ctx)
 		}
 	}
-	results, err := m.program.Run(ctx, callee, args)
+	results, err := m.program.Run(ctx, callee, args, into)
 	if err != nil {
 		return nil, err
 	}
@@ -165,9 +218,8 @@ func (m *Model) State(name string) (*Tensor, error) {
 	return &Tensor{value: m.states[i]}, nil
 }
 
-// Close frees the model's plans. The garbage collector does the same in time.
+// Close frees the model's plans, weights and workspaces. The garbage collector does the same in time.
 func (m *Model) Close() error {
 	m.closed.Store(true)
-	m.program.Clear()
-	return nil
+	return m.program.Close()
 }

@@ -15,6 +15,7 @@ type Product struct {
 	BKDivides   int // if not 0, a multiple of 16 that the depth must divide
 	BNDivides   int // likewise for the columns
 	PowersOfTwo bool
+	Packed      bool // the right operand is in panels, for tl.FromPanels
 	RightByRows bool // the right operand's rows are contiguous, and not its columns
 }
 
@@ -171,6 +172,8 @@ func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
 	rows := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}
 	cols, depths := []int{16, 32, 48, 64, 96, 128, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
 	switch {
+	case p.Packed && p.M <= maxVectors:
+		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case p.M <= maxVectors && !p.RightByRows:
@@ -200,7 +203,11 @@ const (
 func (m Machine) costOnCPU(p Product, t Plan) float64 {
 	bm, bn, bk := float64(t.BM), float64(t.BN), float64(t.BK)
 	steps, tiles := m.longest(p, t)
-	cost := steps*(bm*bn*bk+packCost*bn*bk+loadCost*bm*bk+sumCost*bm*bn+stepCost) + tiles*2*sumCost*bm*bn
+	right := packCost
+	if p.Packed {
+		right = loadCost
+	}
+	cost := steps*(bm*bn*bk+right*bn*bk+loadCost*bm*bk+sumCost*bm*bn+stepCost) + tiles*2*sumCost*bm*bn
 	if (t.BM*t.BN+t.BM*t.BK+t.BK*t.BN)*max(p.Bytes, 4) > coreCache {
 		cost *= 1.15
 	}

@@ -15,9 +15,12 @@ import (
 // maxElements bounds one result, since the runtime does not survive an allocation that fails.
 const maxElements = 1 << 28
 
-// Func applies a static function that has no kernels.
-func Func(ctx context.Context, f *prim.Func, args []*prim.Array) ([]*prim.Array, error) {
-	values := map[*prim.Node]*prim.Array{}
+// Caller runs a user's kernel.
+type Caller func(kernel *prim.Node, args []*prim.Array) ([]*prim.Array, error)
+
+// Func applies a static function.
+func Func(ctx context.Context, f *prim.Func, args []*prim.Array, call Caller) (_ []*prim.Array, err error) {
+	values, tuples := map[*prim.Node]*prim.Array{}, map[*prim.Node][]*prim.Array{}
 	for i, param := range f.Params {
 		values[param] = args[i]
 	}
@@ -35,11 +38,21 @@ func Func(ctx context.Context, f *prim.Func, args []*prim.Array) ([]*prim.Array,
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
-		value, err := Node(n, pick(values, n.Args))
-		if err != nil {
-			return nil, err
+		switch {
+		case n.Op == prim.Const:
+			values[n] = n.Attr.Data
+		case n.Op == prim.Kernel:
+			tuples[n], err = call(n, pick(values, n.Args))
+		case n.Op == prim.Result:
+			values[n] = tuples[n.Args[0]][n.Attr.Size]
+		case n.Len() > maxElements:
+			err = fmt.Errorf("%v is too large for the evaluator", n.Type)
+		default:
+			values[n] = compute(n, pick(values, n.Args))
 		}
-		values[n] = value
+		if err != nil {
+			return nil, n.Origin.Wrap(err)
+		}
 		for _, arg := range n.Args {
 			if lastUse[arg] == n {
 				delete(values, arg)
@@ -62,7 +75,7 @@ func Constant(n *prim.Node) (*prim.Array, error) {
 	if n.Op == prim.Const {
 		return n.Attr.Data, nil
 	}
-	results, err := Func(context.Background(), &prim.Func{Results: []*prim.Node{n}}, nil)
+	results, err := Func(context.Background(), &prim.Func{Results: []*prim.Node{n}}, nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -84,19 +97,7 @@ func Fold(n *prim.Node) *prim.Node {
 	return prim.NewConst(compute(n, args))
 }
 
-// Node applies a constant or a plain op. The result may share an argument's memory.
-func Node(n *prim.Node, args []*prim.Array) (*prim.Array, error) {
-	switch {
-	case n.Op == prim.Const:
-		return n.Attr.Data, nil
-	case !n.Op.IsPlain():
-		return nil, n.Origin.Wrap(fmt.Errorf("the evaluator cannot run a %v", n.Op))
-	case n.Len() > maxElements:
-		return nil, n.Origin.Wrap(fmt.Errorf("%v is too large for the evaluator", n.Type))
-	}
-	return compute(n, args), nil
-}
-
+// compute applies a plain op. The result may share an argument's memory.
 func compute(n *prim.Node, args []*prim.Array) *prim.Array {
 	if n.Op == prim.Reshape {
 		return &prim.Array{Type: n.Type, Data: args[0].Data}

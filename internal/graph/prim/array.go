@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unsafe"
 
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
@@ -52,6 +53,17 @@ func (a *Array) Set(i int, bits uint64) {
 	default:
 		binary.LittleEndian.PutUint64(a.Data[8*i:], bits)
 	}
+}
+
+// AppendIdentity appends bytes that are equal only for equal arrays: the elements of a small one, and else its address.
+// They mean that only while the array is alive.
+func (a *Array) AppendIdentity(key []byte) []byte {
+	const small = 1 << 10
+	key = a.AppendKey(key)
+	if len(a.Data) <= small {
+		return append(key, a.Data...)
+	}
+	return binary.AppendUvarint(key, uint64(uintptr(unsafe.Pointer(&a.Data[0]))))
 }
 
 // Int returns the number that the bits of an integer or a bool stand for.

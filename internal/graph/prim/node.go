@@ -88,7 +88,7 @@ func New(op Op, attr *Attr, origin *Origin, args ...*Node) (*Node, error) {
 		}
 		return nil, origin.Wrap(err)
 	}
-	constant := op == Const || op.IsPlain() && !slices.ContainsFunc(args, func(arg *Node) bool { return !arg.Constant })
+	constant := op == Const || (op.IsPlain() || op == Operand) && !slices.ContainsFunc(args, func(arg *Node) bool { return !arg.Constant })
 	return &Node{Op: op, Type: t, Args: args, Attr: attr, Origin: origin, Constant: constant}, nil
 }
 

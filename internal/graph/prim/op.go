@@ -55,6 +55,11 @@ const (
 	Dot     // (a, b) Type.Elem: […, m, k] by […, k, n], whose leading axes broadcast
 	Conv    // (x, w) Type.Elem, Conv: [batch, channels, space…] by [filters, channels/groups, window…]
 
+	// Only package simplify makes these three.
+	Operand   // (x) Type.Elem, Size: x, converted, in memory that is contiguous along one of its last Size axes
+	Patches   // (x) Conv, Axes: the [groups, pixels, taps·channels] of x, [batch, space…, channels], for a window of sizes Axes
+	Attention // (scores, values) Type.Elem, Size: softmax(scores)·values. A row of −∞ gives zeros if Size is 1, and else NaN.
+
 	Kernel // (x…) Launch: a user's kernel, whose results are taken by Result, as for the next three
 	Late   // (x…, answers…) Expand, Size: nodes that are built once the types of x are static. Size counts the answers.
 	If     // (cond, x…) Funcs: the first or the second of them, applied to x
@@ -123,6 +128,10 @@ var ops = [NumOps]opInfo{
 	ArgSort: {name: "argsort", args: 1, rule: alongAxis(argSortType)},
 	Dot:     {name: "dot", args: 2, rule: dotType},
 	Conv:    {name: "conv", args: 2, rule: convType},
+
+	Operand:   {name: "operand", args: 1, rule: convertType},
+	Patches:   {name: "patches", args: 1, rule: patchesType},
+	Attention: {name: "attention", args: 2, rule: attentionType},
 
 	Kernel: {name: "kernel", variadic: true, rule: declared},
 	Late:   {name: "late", variadic: true, rule: declared},

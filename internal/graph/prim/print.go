@@ -81,3 +81,16 @@ func (f *Func) Verify() error {
 	}
 	return nil
 }
+
+// Name says what n does in a word: its op, or the function or the kernel that it applies.
+func (n *Node) Name() string {
+	switch n.Op {
+	case Math:
+		return n.Attr.Name
+	case Kernel:
+		return n.Attr.Launch.Name
+	case Reduce, Scan:
+		return n.Op.String() + "-" + n.Attr.Combine.String()
+	}
+	return n.Op.String()
+}

@@ -363,6 +363,25 @@ func convType(args []*Node, a *Attr) (Type, error) {
 	return t, checkProduct(args[0], args[1], t.Elem)
 }
 
+// Outputs returns how many windows of the given sizes fit along each axis of space.
+func (c *ConvAttr) Outputs(space, window []int) []int {
+	outputs := make([]int, len(space))
+	for i, size := range space {
+		outputs[i] = windowCount(c.Low[i]+size+c.High[i], window[i], c.Strides[i], c.Dilations[i])
+	}
+	return outputs
+}
+
+func patchesType(args []*Node, a *Attr) (Type, error) {
+	x, last := args[0].Shape, args[0].Rank()-1
+	pixels := x[0] * Product(a.Conv.Outputs(x[1:last], a.Axes))
+	return Type{args[0].Elem, []int{a.Conv.Groups, pixels, Product(a.Axes) * x[last] / a.Conv.Groups}}, nil
+}
+
+func attentionType(args []*Node, a *Attr) (Type, error) {
+	return dotType([]*Node{{Type: Type{args[1].Elem, args[0].Shape}}, args[1]}, a)
+}
+
 func conditional(args []*Node, _ *Attr) (Type, error) {
 	if !args[0].MayBe(Type{Elem: Bool}) {
 		return Type{}, errors.New("the condition must be a scalar bool")

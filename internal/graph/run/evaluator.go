@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -56,9 +57,39 @@ func (e Evaluator) Plan(_ context.Context, f *prim.Func, places []Place) (Plan, 
 	return &evaluation{e, f, places}, nil
 }
 
-func (e *evaluation) String() string { return e.f.String() }
+// Release frees v.
+func (Evaluator) Release(v Value) error { return v.View.Buffer.Close() }
 
-func (e *evaluation) Run(ctx context.Context, args []Value) (results []Value, err error) {
+// Close has nothing to free.
+func (Evaluator) Close() error { return nil }
+
+// call runs a user's kernel on the device.
+func (e Evaluator) call(ctx context.Context, kernel *prim.Node, args []*prim.Array) (results []*prim.Array, err error) {
+	for _, t := range kernel.Attr.Launch.Results {
+		results = append(results, prim.NewArray(t))
+	}
+	var views []any
+	for _, a := range slices.Concat(results, args) {
+		v, err := Upload(e.Device, a)
+		if err != nil {
+			return nil, err
+		}
+		defer v.View.Buffer.Close()
+		views = append(views, v.View)
+	}
+	call, err := kernel.Attr.Launch.Bind(views)
+	if err != nil {
+		return nil, err
+	}
+	s := e.Device.Stream()
+	err = cmp.Or(call.(*device.Call).Launch(s), s.Wait(ctx))
+	for i, a := range results {
+		err = cmp.Or(err, s.Read(ctx, views[i].(device.View), a.Data))
+	}
+	return results, err
+}
+
+func (e *evaluation) Run(ctx context.Context, args, into []Value) (results []Value, err error) {
 	arrays := make([]*prim.Array, len(args))
 	for i, arg := range args {
 		arrays[i], err = Download(ctx, arg)
@@ -66,16 +97,21 @@ func (e *evaluation) Run(ctx context.Context, args []Value) (results []Value, er
 			return nil, err
 		}
 	}
-	arrays, err = eval.Func(ctx, e.f, arrays)
+	arrays, err = eval.Func(ctx, e.f, arrays, func(kernel *prim.Node, args []*prim.Array) ([]*prim.Array, error) { return e.call(ctx, kernel, args) })
 	if err != nil {
 		return nil, err
 	}
 	results = make([]Value, len(arrays))
 	for i, a := range arrays {
-		switch place := e.places[i]; place {
-		case Host:
+		switch place := e.places[i]; {
+		case i < len(into) && place == Host:
+			results[i] = into[i]
+			copy(into[i].Data, a.Data)
+		case i < len(into):
+			results[i], err = into[i], e.Device.Stream().Write(ctx, into[i].View, a.Data)
+		case place == Host:
 			results[i].Array = prim.Array{Type: a.Type, Data: slices.Clone(a.Data)}
-		case Device:
+		case place == Device:
 			results[i], err = Upload(e.Device, a)
 		default:
 			results[i], err = args[place], e.Device.Stream().Write(ctx, args[place].View, a.Data)

@@ -3,7 +3,9 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tilego/tilego/internal/device"
@@ -34,11 +36,17 @@ const (
 type Backend interface {
 	// Plan prepares f. Its results must not share memory with each other or with the arguments, but as places say.
 	Plan(ctx context.Context, f *prim.Func, places []Place) (Plan, error)
+
+	// Release takes back a result on the device that nothing needs any more.
+	Release(Value) error
+
+	Close() error
 }
 
 // Plan is a static function that is ready to run, from any number of goroutines.
 type Plan interface {
-	Run(ctx context.Context, args []Value) ([]Value, error)
+	// Run writes its first results into the given tensors, which have their types and places, and allocates the others.
+	Run(ctx context.Context, args, into []Value) ([]Value, error)
 }
 
 // maxStages bounds the plans of a Program, so that memory stays flat however many shapes come.
@@ -76,32 +84,39 @@ type planned struct {
 	rest  *Callee
 }
 
-// Run applies a function.
-func (p *Program) Run(ctx context.Context, c *Callee, args []Value) ([]Value, error) {
+// Run applies a function. If into is not nil, it has the memory for the first results, in their places.
+func (p *Program) Run(ctx context.Context, c *Callee, args, into []Value) ([]Value, error) {
+	var passed []Value // what the stage before has made for this one
 	for {
 		s, err := p.stage(ctx, c, args)
 		if err != nil {
 			return nil, err
 		}
-		results, err := p.runStage(ctx, s, c, args)
+		results, err := p.runStage(ctx, s, c, args, into)
+		err = cmp.Or(err, p.release(passed))
 		if err != nil || s.rest == nil {
 			return results, err
 		}
-		c, args = s.rest, results
+		c, args, passed = s.rest, results, results
 	}
 }
 
-// Prepare makes the first plan for arguments of the given types, which need no data, and returns it.
-func (p *Program) Prepare(ctx context.Context, c *Callee, args []Value) (Plan, error) {
-	s, err := p.stage(ctx, c, args)
-	if err != nil {
-		return nil, err
+// release gives back each tensor once, though a loop that never ran has repeated its arguments.
+func (p *Program) release(values []Value) (err error) {
+	released := map[*device.Buffer]bool{nil: true}
+	for _, v := range values {
+		if !released[v.View.Buffer] {
+			released[v.View.Buffer], err = true, cmp.Or(err, p.backend.Release(v))
+		}
 	}
-	return s.plan, nil
+	return err
 }
 
-// Clear forgets all plans.
-func (p *Program) Clear() { p.stages.Clear() }
+// Close forgets all plans, and frees what they hold.
+func (p *Program) Close() error {
+	p.stages.Clear()
+	return p.backend.Close()
+}
 
 func (c *Callee) isKnown(param int) bool { return c.known != nil && c.known[param] }
 func (c *Callee) isBound(param int) bool { return c.bound != nil && c.bound[param] != nil }
@@ -137,13 +152,11 @@ func (p *Program) plan(ctx context.Context, c *Callee, args []Value) (*planned, 
 		return nil, err
 	}
 	s := &planned{Stage: split}
-	places := slices.Repeat([]Place{Host}, len(s.Checks))
-	if s.Rest == nil {
-		places = append(places, c.Places...)
-	} else {
-		places = append(places, s.split(c)...)
+	places := c.Places
+	if s.Rest != nil {
+		places = s.split(c)
 	}
-	s.plan, err = p.backend.Plan(ctx, s.Static, places)
+	s.plan, err = p.backend.Plan(ctx, s.Static, slices.Concat(places, slices.Repeat([]Place{Host}, len(s.Checks))))
 	return s, err
 }
 
@@ -170,23 +183,32 @@ func (s *planned) split(c *Callee) []Place {
 	return places
 }
 
-func (p *Program) runStage(ctx context.Context, s *planned, c *Callee, args []Value) ([]Value, error) {
+func (p *Program) runStage(ctx context.Context, s *planned, c *Callee, args, into []Value) ([]Value, error) {
 	passed := make([]Value, 0, len(args))
 	for i, arg := range args {
 		if !c.isKnown(i) && !c.isBound(i) {
 			passed = append(passed, arg)
 		}
 	}
-	results, err := s.plan.Run(ctx, passed)
+	if s.Rest != nil {
+		into = nil
+	}
+	for i, v := range into {
+		if want := s.Static.Results[i].Type; !v.Equal(want) {
+			return nil, fmt.Errorf("output %d is %v, but the tensor for it is %v", i, want, v.Type)
+		}
+	}
+	results, err := s.plan.Run(ctx, passed, into)
 	if err != nil {
 		return nil, err
 	}
+	own := len(results) - len(s.Checks)
 	for i, check := range s.Checks {
-		if results[i].At(0) == 0 {
+		if results[own+i].At(0) == 0 {
 			return nil, stage.Failure(check)
 		}
 	}
-	results = results[len(s.Checks):]
+	results = results[:own]
 	for i, loop := range s.Loops {
 		carried, err := p.runLoop(ctx, s.loops[i], loop, results)
 		if err != nil {
@@ -204,11 +226,13 @@ func (p *Program) runLoop(ctx context.Context, body *Callee, loop stage.Loop, va
 			args[i] = values[place]
 		}
 	}
+	var last []Value
 	for args[0].At(0) != 0 {
-		next, err := p.Run(ctx, body, args[1:])
-		if err != nil {
+		next, err := p.Run(ctx, body, args[1:], nil)
+		if err := cmp.Or(err, p.release(last)); err != nil {
 			return nil, err
 		}
+		last = next
 		copy(args, next)
 	}
 	return args[1:][:loop.Carried], nil

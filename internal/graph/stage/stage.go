@@ -19,13 +19,13 @@ import (
 
 // Stage is the first part of a function's work, and what remains.
 type Stage struct {
-	// Static takes the arguments that are no constants. It gives a bool for each of Checks, and then the function's
-	// results, or if there is a Rest, the values that Loops and Rest need.
+	// Static takes the arguments that are no constants. It gives the function's results, or if there is a Rest, the values
+	// that Loops and Rest need; and then a bool for each of Checks.
 	Static *prim.Func
 	Checks []*prim.Node
 	Loops  []Loop
 
-	// Rest takes what Static gives after the checks, and then the results of each loop. It must be given constants
+	// Rest takes what Static gives before the checks, and then the results of each loop. It must be given constants
 	// for the parameters that are Known.
 	Rest  *prim.Func
 	Known []bool
@@ -62,10 +62,10 @@ func Of(f *prim.Func, args []*prim.Node) (*Stage, error) {
 		s.Rest.Params = append(s.Rest.Params, s.loopResults...)
 		s.Known = append(s.Known, make([]bool, len(s.loopResults))...)
 	}
+	s.Static.Results = s.crossing
 	for _, check := range s.Checks {
 		s.Static.Results = append(s.Static.Results, check.Args[0])
 	}
-	s.Static.Results = append(s.Static.Results, s.crossing...)
 	stage := s.Stage // a copy, so that the maps can be freed
 	return &stage, nil
 }

@@ -1,0 +1,70 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tilego/tilego/internal/graph/exec"
+	"github.com/tilego/tilego/internal/graph/fuse"
+)
+
+// Kernel describes one launch of a run.
+type Kernel struct {
+	Ops    []Op   // what it computes, in order
+	Reads  []int  // the earlier kernels whose results it loads
+	Reason string // why its last op is not fused with what uses it
+
+	Source   string // in the kernel language; empty for a user's kernel
+	Programs int
+	Count    int           // how often it ran, which is more than once in a loop
+	Time     time.Duration // of all those on the device, each launched by itself
+}
+
+// Op is a primitive in a kernel.
+type Op struct {
+	Name   string // such as "dot" or "exp"
+	Type   string // of its result, such as "float32[32, 384]"
+	Origin string // its label, or its Go line
+}
+
+// Explain runs the model, and returns the kernels that did it, in order. For their times when warm, run it first.
+// Device "interp" has none.
+func (m *Model) Explain(ctx context.Context, inputs ...*Tensor) ([]Kernel, error) {
+	var profile exec.Profile
+	if _, err := m.Run(profile.With(ctx), inputs...); err != nil {
+		return nil, err
+	}
+	kernels, writers := make([]Kernel, len(profile.Launches)), map[*fuse.Buffer]int{}
+	for i, l := range profile.Launches {
+		k := Kernel{Reason: l.Kernel.Reason, Source: l.Source, Programs: l.Programs, Count: l.Count, Time: l.Time}
+		nodes := l.Kernel.Nodes
+		if len(nodes) == 0 { // it only moves elements
+			nodes = append(nodes, l.Kernel.Root)
+		}
+		for _, n := range slices.Backward(nodes) {
+			k.Ops = append(k.Ops, Op{n.Name(), n.Type.String(), n.Origin.String()})
+		}
+		reads, writes := l.Kernel.Buffers()
+		for _, b := range slices.Concat(reads, writes) {
+			if writer, ok := writers[b]; ok && !slices.Contains(k.Reads, writer) {
+				k.Reads = append(k.Reads, writer)
+			}
+		}
+		for _, b := range writes {
+			writers[b] = i
+		}
+		kernels[i] = k
+	}
+	return kernels, nil
+}
+
+// String lists the ops, and gives the type of the last.
+func (k Kernel) String() string {
+	names, result := make([]string, len(k.Ops)), ""
+	for i, op := range k.Ops {
+		names[i], result = op.Name, op.Type
+	}
+	return fmt.Sprint(names, " ", result)
+}

@@ -1,0 +1,79 @@
+package codegen
+
+import (
+	"fmt"
+
+	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// attention writes a kernel in which a program takes a tile of queries, and all their keys a tile at a time.
+func (w *writer) attention() Launch {
+	e, members := w.kernel.Anchor, batchOf(w.kernel)
+	plan := w.Attention(attentionProblem(e, prim.Product(members.sizes())))
+	blocks := cdiv(e.M.Size, plan.BM)
+	plan.Programs = blocks * prim.Product(members.sizes())
+
+	place := w.digits("tl.ProgramID(0)", []int{plan.Programs / blocks, blocks})
+	fixed := members.at(w, place[0])
+	queries, width := axis{Atom: e.M, tile: w.constant(plan.BM), block: place[1]}, axis{Atom: e.N, tile: w.constant(plan.BV), block: "0"}
+	keys := axis{Atom: e.K, tile: w.constant(plan.BN), block: "j", whole: e.K.Size%plan.BN == 0}
+	var head axis
+	var query string
+	if s := e.Scores; s != nil {
+		head = axis{Atom: s.K, tile: w.constant(plan.BK), block: "0"}
+		query = w.operand(s.Args[0], s.Operands, fixed, queries, head, s.K)
+	}
+	w.line("a := template.NewAttention(%s, %s)", queries.tile, width.tile)
+	w.block(fmt.Sprintf("for j := range tl.CDiv(%s, %s)", w.size(e.K.Size), keys.tile), func() {
+		f := w.newFrame(fixed, queries, keys)
+		if s := e.Scores; s != nil {
+			key := w.operand(s.Args[1], s.Operands, fixed, head, keys, s.K)
+			f.define(s, value{w.let("template.Dot(%s, %s, float32(0), %t)", query, key, w.Fast), prim.Float32, true})
+		}
+		w.block(f.attend(e)+", func() "+goType(e.Operands), func() {
+			w.line("return %s", w.operand(e.Args[1], e.Operands, fixed, keys, width, e.K))
+		}, "})")
+	}, "}")
+	result := "a.Output()"
+	if !e.Zeros {
+		result += " * tl.Where(a.LogSumExp() > -tl.Inf[float32](), 1, tl.NaN[float32]())"
+	}
+	w.newFrame(fixed, queries, width).finish(value{w.let("%s", result), prim.Float32, true})
+	return w.launch(plan.Plan)
+}
+
+func attentionProblem(e *fuse.Expr, heads int) tiling.Attention {
+	problem := tiling.Attention{
+		Heads: heads, Group: 1, Queries: e.M.Size, Keys: e.K.Size, ValueSize: e.N.Size, Bytes: e.Operands.Bytes(),
+		Gathered: !streams(e.Args[1], e.K, e.N), Unsplit: true,
+	}
+	if s := e.Scores; s != nil {
+		problem.Size = s.K.Size
+		problem.Gathered = problem.Gathered || !streams(s.Args[0], e.M, s.K) || !streams(s.Args[1], s.K, e.K)
+	}
+	return problem
+}
+
+// attend writes the scores, and returns the start of the call that takes them in.
+func (f *frame) attend(e *fuse.Expr) string {
+	scores := e.Args[0]
+	for scores.Kind == fuse.Elementwise && scores.Op == prim.Convert && scores.Args[0].Elem.IsFloat() {
+		scores = scores.Args[0]
+	}
+	call, scale := "template.Attend", ""
+	if scores.Kind == fuse.Elementwise && scores.Op == prim.Mul && isModerate(scores.Args[1]) {
+		call, scale, scores = "template.AttendScaled", ", "+f.convert(f.value(scores.Args[1]), prim.Float32).text, scores.Args[0]
+	}
+	x := f.convert(f.value(scores), prim.Float32).text
+	if inside := f.inRange(e.K); len(inside) > 0 {
+		x = fmt.Sprintf("tl.Where(%s, %s, -tl.Inf[float32]())", inside[0].text, x)
+	}
+	return fmt.Sprintf("%s(&a, %s%s", call, f.filled(x), scale)
+}
+
+// isModerate reports whether e is a positive scalar that keeps any score finite.
+func isModerate(e *fuse.Expr) bool {
+	return e.Kind == fuse.Scalar && e.Elem.Float(e.Bits) > 0 && e.Elem.Float(e.Bits) <= 0.5
+}

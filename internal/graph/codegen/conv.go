@@ -1,0 +1,106 @@
+package codegen
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tilego/tilego/internal/graph/index"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// convolution is the left operand of a product that is patches of an image. Its lists have three axes of space, of
+// which the first may be missing from the graph.
+type convolution struct {
+	*multiplication
+	outputs  [4]int // images, planes, rows and columns
+	channels int    // of a group
+	boxed    bool   // a tile is a box of pixels, which TMA can load, and not a run
+	box      [4]int
+
+	image, channelCount string
+}
+
+// padded puts so many of a value before a list that it has three.
+func padded(list []int, value int) []int {
+	return append(slices.Repeat([]int{value}, 3-len(list)), list...)
+}
+
+// planConvolution chooses p's plan, and changes the problem to fit.
+func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
+	const typicalRows, wholeStep = 128, 32
+	x, last := p.Patches, len(p.Patches.Sizes)-1
+	c := &convolution{multiplication: p, channels: x.Sizes[last] / x.Groups}
+	c.outputs = [4]int(append(x.Sizes[:1:1], padded(x.Outputs(x.Sizes[1:last], x.Window), 1)...))
+	if c.channels%wholeStep == 0 {
+		problem.BKDivides = c.channels
+	}
+	_, boxes := tiling.Box(typicalRows, c.outputs)
+	wasteful := boxes*4 > cdiv(problem.M, typicalRows)*5 && boxes > p.Units
+	unaligned := func(n int) bool { return n != 1 && n*x.Buffer.Elem.Bytes()%tiling.Alignment != 0 }
+	c.boxed = p.Producer && problem.BKDivides > 0 && prim.Product(x.Strides) == 1 && !wasteful && !slices.ContainsFunc(x.Steps, unaligned)
+	problem.Gathered, problem.PowersOfTwo = !c.boxed, c.boxed
+	if !c.boxed {
+		p.plan = p.Product(*problem)
+		return c
+	}
+	problem.M = boxes * typicalRows
+	p.plan = p.Product(*problem)
+	c.box, boxes = tiling.Box(p.plan.BM, c.outputs)
+	problem.M = boxes * p.plan.BM
+	p.plan = p.Refit(*problem, p.plan)
+	return c
+}
+
+func (c *convolution) declare() {
+	x, last := c.Patches, len(c.Patches.Sizes)-1
+	window, strides, dilations, low := padded(x.Window, 1), padded(x.Strides, 1), padded(x.Dilations, 1), padded(x.Low, 0)
+	axes := slices.Repeat([]string{"template.Flat()"}, 3)
+	for i := 3 - len(x.Window); i < 3; i++ {
+		axes[i] = fmt.Sprintf("{Out: %s, Window: %d, Stride: %d, Dilation: %s, Padding: %s}",
+			c.size(c.outputs[1+i]), window[i], strides[i], c.factor(prim.Int32, dilations[i]), c.size(low[i]))
+	}
+	c.line("window := template.Window{%s}", list(axes))
+	if c.boxed {
+		c.line("box := template.Box{Images: %s, Depth: %s, Height: %s, Width: %s}",
+			c.constant(c.box[0]), c.constant(c.box[1]), c.constant(c.box[2]), c.constant(c.box[3]))
+	}
+	sizes := slices.Concat(x.Sizes[:1], padded(x.Sizes[1:last], 1), x.Sizes[last:])
+	steps := slices.Concat(x.Steps[:1], padded(x.Steps[1:last], 0), x.Steps[last:])
+	for axis, size := range sizes[:4] {
+		if size == 1 {
+			steps[axis] = tiling.Alignment
+		}
+	}
+	c.image = c.tensor(Arg{Elem: x.Buffer.Elem, Buffer: x.Buffer, Offset: x.Offset, Sizes: int64s(sizes), Strides: int64s(steps)})
+	c.channelCount = c.constant(c.channels)
+}
+
+// load writes the left operand of a step.
+func (c *convolution) load(fixed map[*index.Atom]string) string {
+	first, inGroup := "0", ""
+	if c.Patches.Groups > 1 {
+		first, inGroup = c.newFrame(fixed).form(c.Patches.Group).text+"*"+c.channelCount, ".Mask(c < "+c.channelCount+")"
+	}
+	if c.boxed {
+		each := c.let("%s / %s", c.channelCount, c.bk)
+		return c.let("template.LoadBox(%s, box, window.Input(box.Corner(window, t.Row), k/%s), %s+k%%%s*%s, %s)", c.image, each, first, each, c.bk, c.bk)
+	}
+	left := c.newName()
+	c.block(fmt.Sprintf("%s := template.Patches(window, %s, t.Row, k, %s, %s, %s%%%s == 0, func(at template.Pixel, c int32) %s",
+		left, c.channelCount, c.bm, c.bk, c.channelCount, c.bk, goType(c.Patches.Buffer.Elem)), func() {
+		c.line("return %s.Elem(at.Image, at.Z, at.Y, at.X, %s+c)%s.Load()", c.image, first, inGroup)
+	}, "})")
+	return left
+}
+
+// boxAxes splits the variable of the product's rows into those of a box, and returns their axes.
+func (c *convolution) boxAxes() []axis {
+	corner := c.let("box.Corner(window, t.Row)")
+	sides := []string{"box.Images", "box.Depth", "box.Height", "box.Width"}
+	axes := make([]axis, len(sides))
+	for i, v := range c.kernel.Split(c.M, c.outputs[:]) {
+		axes[i] = axis{Atom: v, tile: sides[i], block: fmt.Sprintf("(%s.%s/%s)", corner, []string{"Image", "Z", "Y", "X"}[i], sides[i])}
+	}
+	return axes
+}

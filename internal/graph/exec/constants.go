@@ -1,0 +1,177 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"maps"
+	"sync"
+	"unsafe"
+	"weak"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// constant is the value of a node on the device. It lives as long as a plan uses it.
+type constant struct {
+	node   *prim.Node // keeps alive the arrays whose addresses are in its digest
+	buffer *device.Buffer
+}
+
+// digest is equal for nodes that compute the same from the same arrays.
+type digest [sha256.Size]byte
+
+type constants struct {
+	mu     sync.Mutex
+	known  map[digest]weak.Pointer[constant]
+	closed bool
+}
+
+func digestOf(n *prim.Node, digests map[*prim.Node]digest) digest {
+	d, ok := digests[n]
+	if ok {
+		return d
+	}
+	key := append(make([]byte, 0, 256), byte(n.Op))
+	for _, arg := range n.Args {
+		d = digestOf(arg, digests)
+		key = append(key, d[:]...)
+	}
+	if n.Op == prim.Const {
+		key = n.Attr.Data.AppendIdentity(key)
+	}
+	digests[n] = sha256.Sum256(n.Attr.AppendKey(key))
+	return digests[n]
+}
+
+// batchBytes bounds the constants that are prepared together, whose sources are on the device meanwhile.
+const batchBytes = 64 << 20
+
+// resolve finds or makes the constants of p.
+func (c *constants) resolve(ctx context.Context, p *plan) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return errClosed
+	}
+	maps.DeleteFunc(c.known, func(_ digest, found weak.Pointer[constant]) bool { return found.Value() == nil })
+	digests, fresh := map[*prim.Node]digest{}, map[digest]*constant{}
+	var missing []*constant
+	for _, s := range p.steps {
+		for _, b := range s.buffers() {
+			if !b.Constant || p.fixed[b] != nil {
+				continue
+			}
+			d := digestOf(b.Node, digests)
+			p.fixed[b] = cmp.Or(c.known[d].Value(), fresh[d])
+			if p.fixed[b] == nil {
+				p.fixed[b] = &constant{node: b.Node}
+				fresh[d], missing = p.fixed[b], append(missing, p.fixed[b])
+			}
+		}
+	}
+	if err := p.prepare(ctx, missing); err != nil {
+		return errors.Join(err, closeAll(missing))
+	}
+	if c.known == nil {
+		c.known = map[digest]weak.Pointer[constant]{}
+	}
+	for d, made := range fresh {
+		c.known[d] = weak.Make(made)
+	}
+	return nil
+}
+
+func (c *constants) close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var alive []*constant
+	for _, found := range c.known {
+		alive = append(alive, found.Value())
+	}
+	c.known, c.closed = nil, true
+	return closeAll(alive)
+}
+
+func closeAll(constants []*constant) (err error) {
+	for _, c := range constants {
+		if c != nil && c.buffer != nil {
+			err = cmp.Or(err, c.buffer.Close())
+		}
+	}
+	return err
+}
+
+// prepare gives constants their buffers.
+func (b *Backend) prepare(ctx context.Context, constants []*constant) (err error) {
+	var batch []*constant
+	bytes := 0
+	for i, c := range constants {
+		if c.node.Op == prim.Const {
+			c.buffer, err = b.upload(c.node.Attr.Data)
+		} else {
+			c.buffer, err = b.dev.Alloc(int64(c.node.Bytes()))
+			batch, bytes = append(batch, c), bytes+c.node.Bytes()
+		}
+		if err == nil && len(batch) > 0 && (bytes >= batchBytes || i == len(constants)-1) {
+			batch, bytes, err = nil, 0, b.compute(ctx, batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// upload shares a large array with a device that computes in the host's memory, and otherwise copies it.
+func (b *Backend) upload(a *prim.Array) (*device.Buffer, error) {
+	const large = 64 << 10
+	address, alignment := uintptr(unsafe.Pointer(unsafe.SliceData(a.Data))), uintptr(a.Elem.Bytes())
+	if b.machine.GPU() {
+		alignment = tiling.Alignment
+	}
+	if b.dev.OnHost() && len(a.Data) >= large && address%alignment == 0 {
+		return b.dev.Wrap(a.Data)
+	}
+	buffer, err := b.dev.Alloc(int64(len(a.Data)))
+	if err != nil {
+		return nil, err
+	}
+	return buffer, buffer.Write(0, a.Data)
+}
+
+// compute fills the buffers of some constants, by kernels like any others.
+func (b *Backend) compute(ctx context.Context, constants []*constant) (err error) {
+	f := &prim.Func{}
+	for _, c := range constants {
+		f.Results = append(f.Results, c.node)
+	}
+	program := fuse.Func(f, fuse.Options{})
+	for _, result := range program.Results {
+		result.Constant = true
+	}
+	p, err := b.newPlan(program, nil)
+	if err != nil {
+		return err
+	}
+	for i, result := range program.Results {
+		p.fixed[result] = constants[i]
+	}
+	var sources []*constant
+	defer func() { err = errors.Join(err, closeAll(sources)) }()
+	for buffer, c := range p.fixed {
+		if c == nil {
+			p.fixed[buffer] = &constant{node: buffer.Node}
+			sources = append(sources, p.fixed[buffer])
+		}
+	}
+	if err := b.prepare(ctx, sources); err != nil {
+		return err
+	}
+	_, err = p.Run(ctx, nil, nil)
+	return err
+}

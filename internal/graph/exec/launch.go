@@ -1,0 +1,297 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/graph/run"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// binding is a plan's launches at the addresses of one workspace and one set of arguments.
+type binding struct {
+	arena, pinned *device.Buffer
+	sources       []source
+	args          []address // where the kernels find each argument
+	results       []address
+	mailIn        []int // where in the mail each argument from the host is, if the device needs that
+	mailOut       []int // and each result for the host
+
+	before, after []transfer
+	calls         []*device.Call
+	graph         *device.Graph // made by the second run
+	used          bool
+}
+
+// source says how an argument reaches the kernels: where it lies if that is set, and else by a copy into the arena.
+type source struct {
+	address
+	onHost bool
+}
+
+type transfer struct{ to, from device.View }
+
+// copiedBelow is the size under which copying a tensor costs less than binding the kernels to its address.
+const copiedBelow = 256 << 10
+
+func (p *plan) sourcesOf(args []run.Value) []source {
+	sources := make([]source, len(args))
+	for i, arg := range args {
+		sources[i].onHost = !arg.OnDevice()
+		if arg.OnDevice() && arg.Bytes() >= copiedBelow && (arg.View.Buffer.Address()+uint64(arg.View.Offset))%tiling.Alignment == 0 {
+			sources[i].address = addressOf(arg.View)
+		}
+	}
+	for _, r := range p.results {
+		if r.place >= 0 {
+			sources[r.place].address = addressOf(args[r.place].View)
+		}
+	}
+	return sources
+}
+
+// bindingFor keeps the last few for each workspace, which serves loops that take turns between two buffers.
+func (p *plan) bindingFor(ctx context.Context, w *workspace, args []run.Value) (*binding, error) {
+	const kept = 3
+	sources := p.sourcesOf(args)
+	p.mu.Lock()
+	earlier := p.bindings[w]
+	p.mu.Unlock()
+	for _, b := range earlier {
+		if b.arena == w.arena && b.pinned == w.pinned && slices.Equal(b.sources, sources) {
+			return b, nil
+		}
+	}
+	b, err := p.bind(ctx, w, sources)
+	if err != nil {
+		return nil, err
+	}
+	if len(earlier) == kept {
+		if old := earlier[0].graph; old != nil {
+			err = old.Close()
+		}
+		earlier = earlier[1:]
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.bindings[w] = append(earlier, b)
+	return b, err
+}
+
+// bind puts the copies of the arguments after the plan's own part of the arena, those from the host first.
+func (p *plan) bind(ctx context.Context, w *workspace, sources []source) (_ *binding, err error) {
+	b := &binding{sources: sources, mailIn: make([]int, len(sources)), mailOut: make([]int, len(p.results))}
+	copies, mail := 0, 0
+	for _, fromHost := range []bool{true, false} {
+		for i, s := range sources {
+			if s.buffer == nil && s.onHost == fromHost {
+				b.mailIn[i], copies = copies, copies+aligned(p.params[i].Bytes())
+			}
+		}
+		if fromHost && !p.dev.OnHost() {
+			mail = copies
+		}
+	}
+	incoming := mail
+	for i, r := range p.results {
+		if p.isMailed(r) {
+			b.mailOut[i], mail = mail, mail+aligned(r.buffer.Bytes())
+		}
+	}
+	if err := w.reserve(p.arena+copies, mail); err != nil {
+		return nil, err
+	}
+	b.arena, b.pinned = w.arena, w.pinned
+
+	arena, pinned, params := address{buffer: w.arena}, address{buffer: w.pinned}, map[*fuse.Buffer]address{}
+	for i, s := range sources {
+		b.args = append(b.args, cmp.Or(s.address, arena.plus(p.arena+b.mailIn[i])))
+		params[p.params[i]] = b.args[i]
+	}
+	locate := func(buffer *fuse.Buffer) address {
+		if c := p.fixed[buffer]; c != nil {
+			return address{buffer: c.buffer}
+		}
+		return cmp.Or(params[buffer], params[p.aliases[buffer]], arena.plus(p.offsets[buffer]))
+	}
+	if incoming > 0 {
+		b.before = append(b.before, transfer{arena.plus(p.arena).bytes(incoming), pinned.bytes(incoming)})
+	}
+	for i, r := range p.results {
+		b.results = append(b.results, locate(r.buffer))
+		switch {
+		case p.isMailed(r):
+			b.after = append(b.after, transfer{pinned.plus(b.mailOut[i]).bytes(r.buffer.Bytes()), b.results[i].bytes(r.buffer.Bytes())})
+		case r.place >= 0 && p.aliases[r.buffer] == nil:
+			b.after = append(b.after, transfer{b.args[r.place].bytes(r.buffer.Bytes()), b.results[i].bytes(r.buffer.Bytes())})
+		}
+	}
+	b.calls, err = p.bindAll(ctx, locate)
+	return b, err
+}
+
+func (p *plan) isMailed(r result) bool {
+	return r.place == run.Host && r.known == nil && !p.dev.OnHost()
+}
+
+func copyAll(s *device.Stream, transfers ...transfer) error {
+	for _, t := range transfers {
+		if t.to.Len() == 0 {
+			continue
+		}
+		if err := s.Copy(t.to, t.from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *binding) queue(s *device.Stream) error {
+	err := copyAll(s, b.before...)
+	for _, call := range b.calls {
+		if err == nil {
+			err = call.Launch(s)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return copyAll(s, b.after...)
+}
+
+// launch captures only a binding that is used again, since that costs more than one run's launches.
+func (b *binding) launch(s *device.Stream) (err error) {
+	if !b.used {
+		b.used = true
+		return b.queue(s)
+	}
+	if b.graph == nil {
+		b.graph, err = s.Device().Capture(b.queue)
+		if err != nil {
+			return err
+		}
+	}
+	return b.graph.Launch(s)
+}
+
+// Run runs the plan in a workspace of its own.
+func (p *plan) Run(ctx context.Context, args, into []run.Value) ([]run.Value, error) {
+	w, err := p.borrow()
+	if err != nil {
+		return nil, err
+	}
+	results, err := p.runIn(ctx, w, args, into)
+	if err == nil {
+		return results, p.giveBack(w)
+	}
+	// The workspace may still be at work, or be spoilt. Its failures have been told.
+	p.mu.Lock()
+	delete(p.bindings, w)
+	p.mu.Unlock()
+	go w.close()
+	return nil, err
+}
+
+func (p *plan) runIn(ctx context.Context, w *workspace, args, into []run.Value) ([]run.Value, error) {
+	b, err := p.bindingFor(ctx, w, args)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.send(ctx, w, b, args, into); err != nil {
+		return nil, err
+	}
+	if profile := profileOf(ctx); profile != nil && len(p.results) > 0 {
+		err = profile.launch(ctx, p, b, w.stream)
+	} else {
+		err = b.launch(w.stream)
+	}
+	if err != nil {
+		return nil, err
+	}
+	results, err := p.destinations(args, into)
+	for i, r := range p.results {
+		if err == nil && r.place == run.Device {
+			err = copyAll(w.stream, transfer{results[i].View, b.results[i].view(results[i].Type)})
+		}
+	}
+	if len(into) > 0 || slices.ContainsFunc(p.results, func(r result) bool { return r.place >= 0 }) {
+		ctx = context.WithoutCancel(ctx) // work on the caller's memory must not outlast the call
+	}
+	if err := cmp.Or(err, w.stream.Wait(ctx)); err != nil {
+		return nil, err
+	}
+	return results, p.receive(w, b, results)
+}
+
+// send puts the arguments where the kernels find them, after the work that other streams have queued on them.
+func (p *plan) send(ctx context.Context, w *workspace, b *binding, args, into []run.Value) (err error) {
+	var views []device.View
+	for _, v := range slices.Concat(args, into) {
+		if v.OnDevice() {
+			views = append(views, v.View)
+		}
+	}
+	if len(views) > 0 {
+		err = w.stream.WaitFor(ctx, views...)
+	}
+	for i, arg := range args {
+		switch {
+		case err != nil, b.sources[i].buffer != nil, arg.Len() == 0:
+		case arg.OnDevice():
+			err = w.stream.Copy(b.args[i].view(arg.Type), arg.View)
+		case p.dev.OnHost():
+			err = w.arena.Write(b.args[i].offset, arg.Data)
+		default:
+			copy(w.mail[b.mailIn[i]:], arg.Data)
+		}
+	}
+	return err
+}
+
+// destinations returns the memory for each result.
+func (p *plan) destinations(args, into []run.Value) (results []run.Value, err error) {
+	results = make([]run.Value, len(p.results))
+	for i, r := range p.results {
+		switch t := r.typ(); {
+		case i < len(into):
+			results[i] = into[i]
+		case r.place == run.Host:
+			results[i].Array = *prim.NewArray(t)
+		case r.place == run.Device:
+			results[i], err = p.allocate(t)
+		default:
+			results[i] = args[r.place]
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func (r result) typ() prim.Type {
+	if r.known != nil {
+		return r.known.Type
+	}
+	return r.buffer.Node.Type
+}
+
+func (p *plan) receive(w *workspace, b *binding, results []run.Value) (err error) {
+	for i, r := range p.results {
+		switch {
+		case r.place != run.Host:
+		case r.known != nil:
+			copy(results[i].Data, r.known.Data)
+		case p.isMailed(r):
+			copy(results[i].Data, w.mail[b.mailOut[i]:])
+		default:
+			err = errors.Join(err, w.arena.Read(b.results[i].offset, results[i].Data))
+		}
+	}
+	return err
+}

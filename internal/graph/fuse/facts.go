@@ -1,0 +1,126 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/graph/prim"
+)
+
+// facts is a node with what the sweep from the arguments up has found, and what its users have asked of it.
+type facts struct {
+	*prim.Node
+	args []*facts
+	uses int
+	layout
+
+	view   bool // it only says where its argument's elements are
+	stored bool // it must be in memory, in row-major order
+	pinned bool // it must be in memory
+	narrow bool // there, its type is that of products' operands
+
+	work   int  // if it comes from counting and scalars alone, by how many ops; else more than cheap
+	source int  // if it comes from weights by ops that are the same for every plan, how many elements those have; else −1
+	weight bool // it is prepared once
+
+	active    bool    // it comes from a product
+	statistic bool    // it is a reduction, or comes from those alone
+	region    *region // of the product whose epilogue it could be in
+	closes    bool    // all that is made of that product comes together here
+
+	requests []*request
+	buffer   *Buffer
+}
+
+// cheap is how many ops on indices and scalars are better repeated than loaded.
+const cheap = 12
+
+// region is the ops that follow a product element by element.
+type region struct {
+	order int
+	open  int // how many uses of them are by nodes that are not among them, or not yet
+}
+
+func (n *facts) isFree() bool { return n.work <= cheap }
+
+func isCostly(op prim.Op) bool {
+	return op == prim.Math || op == prim.Div || op == prim.Rem || op == prim.Sqrt
+}
+
+// learn works out the facts of the node that has the given place in the function.
+func (f *fuser) learn(n *facts, order int) {
+	n.view = n.Op.IsView() && !n.stored
+	n.work, n.source = workOf(n), sourceOf(n)
+	n.weight = n.Op == prim.Const && n.Len() > 1 || f.Prepare && !n.view && !n.stored && !n.isFree() && n.source > 0
+
+	n.active = n.Op == prim.Dot || n.Op == prim.Attention || slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.active })
+	n.statistic = n.Op == prim.Reduce || slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.statistic }) &&
+		!slices.ContainsFunc(n.args, func(arg *facts) bool { return !arg.statistic && arg.Len() > 1 })
+	n.narrow = f.Products != prim.Unknown && n.active && !n.statistic && n.mayNarrow() && n.Op != prim.Scan
+	f.layOut(n)
+	n.joinRegion(order)
+}
+
+func workOf(n *facts) int {
+	if n.Op == prim.Const && n.Len() == 1 {
+		return 0
+	}
+	if n.Op != prim.Iota && !n.Op.IsView() && !n.Op.IsElementwise() || isCostly(n.Op) {
+		return cheap + 1
+	}
+	work := 0
+	if !n.Op.IsView() {
+		work = 1
+	}
+	for _, arg := range n.args {
+		work += arg.work
+	}
+	return min(work, cheap+1)
+}
+
+// sourceOf leaves out counting, slices and large broadcasts, which mostly follow the sizes of the inputs.
+func sourceOf(n *facts) int {
+	switch {
+	case n.Op == prim.Const:
+		return n.Len()
+	case !n.Constant || n.Op == prim.Iota || n.Op == prim.Slice:
+		return -1
+	case n.Op == prim.Operand:
+		return n.Len()
+	}
+	sum := 0
+	for _, arg := range n.args {
+		if arg.source < 0 && arg.work > 0 {
+			return -1
+		}
+		sum += max(arg.source, 0)
+	}
+	if n.Len() > 4*sum {
+		return -1
+	}
+	return min(sum, n.Len())
+}
+
+func (n *facts) joinRegion(order int) {
+	switch op := n.Op; {
+	case op == prim.Dot || op == prim.Attention:
+		n.region, n.closes = &region{order, n.uses}, true
+		return
+	case !op.IsElementwise() && op != prim.Reshape && op != prim.Transpose && op != prim.Operand:
+		return
+	}
+	for _, arg := range n.args {
+		if arg.region != nil && arg.Len() == n.Len() && (n.region == nil || arg.region.order > n.region.order) {
+			n.region = arg.region
+		}
+	}
+	if n.region == nil {
+		return
+	}
+	for _, arg := range n.args {
+		if arg.region == n.region {
+			n.region.open--
+		}
+	}
+	n.closes = n.region.open == 0
+	n.region.open += n.uses
+}

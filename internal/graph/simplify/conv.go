@@ -1,0 +1,109 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/graph/prim"
+)
+
+// slideWindow writes a convolution as windows, a product and a sum, if its groups are too thin for matrix units, as when it
+// is depthwise, or if they do not take its types or so many axes.
+func slideWindow(b *builder, n *node) *node {
+	const fewWeights, mostAxes = 4, 3
+	x, w, c := n.Args[0], n.Args[1], n.Attr.Conv
+	space, filters, channels := x.Rank()-2, w.Shape[0]/c.Groups, w.Shape[1]
+	suits := n.Elem.IsFloat() || x.Elem.Bytes() == 1 && w.Elem.Bytes() == 1 && n.Elem.Bytes() <= 4
+	if suits && space <= mostAxes && filters*channels > fewWeights {
+		return nil
+	}
+	sum := sumType(x, n.Elem)
+	x = b.reshape(windows(b, x, w.Shape[2:], c), slices.Concat([]int{x.Shape[0], c.Groups, 1, channels}, n.Shape[2:], w.Shape[2:])...)
+	// With the groups last in memory, a depthwise filter's weights lie as the channels do.
+	w = b.moveAxis(b.convert(b.reshape(w, c.Groups, w.Len()/c.Groups), sum), 0, 1)
+	w = b.moveAxis(b.make(prim.Operand, &prim.Attr{Type: prim.Type{Elem: sum}, Size: 1}, w), 1, 0)
+	w = b.reshape(w, slices.Concat([]int{c.Groups, filters, channels}, slices.Repeat([]int{1}, space), n.Args[1].Shape[2:])...)
+	axes := append([]int{3}, upTo(x.Rank())[4+space:]...)
+	return b.convert(b.reshape(b.reduce(b.op(prim.Mul, b.convert(x, sum), w), prim.Add, axes...), n.Shape...), n.Elem)
+}
+
+// windows returns the [batch, channels, outputs…, window…] that a convolution reads.
+func windows(b *builder, x *node, window []int, c *prim.ConvAttr) *node {
+	for i := range window {
+		x = b.pad(x, 2+i, c.Low[i], c.High[i], 0)
+	}
+	for i, size := range window {
+		x = b.make(prim.Windows, &prim.Attr{Axis: 2 + i, Size: size, Step: c.Strides[i], Dilation: c.Dilations[i]}, x)
+	}
+	return x
+}
+
+// convolveByProduct writes a convolution as a product of patches and filters, with the channels last. Its result lies so
+// too, and the layout passes on from there to what uses it.
+func convolveByProduct(b *builder, n *node) *node {
+	x, w, c := n.Args[0], n.Args[1], n.Attr.Conv
+	last, groups := x.Rank()-1, c.Groups
+	if x.Elem == prim.Uint8 || w.Elem == prim.Uint8 {
+		return signConvolution(b, n)
+	}
+	x, w = b.moveAxis(x, 1, last), b.moveAxis(w, 1, last)
+	x, w, c = widenChannels(b, x, w, c)
+	window, taps := w.Shape[1:last], w.Len()/w.Shape[0]
+
+	var patches *node
+	if slices.Equal(n.Shape[2:], x.Shape[1:last]) && prim.Product(window) == 1 && prim.Product(c.Strides) == 1 {
+		patches = b.transpose(b.reshape(x, x.Len()/x.Shape[last], groups, taps), 1, 0, 2)
+	} else {
+		patches = b.make(prim.Patches, &prim.Attr{Conv: c, Axes: window}, b.operand(x, n.Elem, 1))
+	}
+	w = b.convert(w, patches.Elem) // which may have been rounded
+	product := b.dot(n.Elem, patches, b.transpose(b.reshape(w, groups, w.Shape[0]/groups, taps), 0, 2, 1))
+	return b.moveAxis(b.reshape(b.transpose(product, 1, 0, 2), slices.Concat(n.Shape[:1], n.Shape[2:], n.Shape[1:2])...), last, 1)
+}
+
+// widenChannels takes a row of a window as one pixel if there are few channels, as in an image's three. Its taps are then
+// neighbours in memory, and zeros pad them to whole vectors. Both x and w have their channels last.
+func widenChannels(b *builder, x, w *node, c *prim.ConvAttr) (wideX, wideW *node, wide *prim.ConvAttr) {
+	const fewChannels, vector, run = 16, 8, 16
+	last := x.Rank() - 1
+	axis, i := last-1, last-2
+	channels, taps, stride := x.Shape[last], w.Shape[axis], c.Strides[i]
+	if channels >= fewChannels || c.Groups > 1 || c.Dilations[i] > 1 || taps == 1 {
+		return x, w, c
+	}
+	padded, wideTaps := channels, taps
+	for padded*stride%vector != 0 {
+		padded++
+	}
+	for wideTaps*padded%run != 0 {
+		wideTaps++
+	}
+	outputs := c.Outputs(x.Shape[1:last], w.Shape[1:last])[i]
+	length := (outputs-1)*stride + wideTaps
+	length += (stride - length%stride) % stride // so that each row starts at a whole vector
+	x = b.pad(b.pad(x, last, 0, padded-channels, 0), axis, c.Low[i], max(length-c.Low[i]-x.Shape[axis], 0), 0)
+	x = b.operand(b.reshape(x, append(slices.Clone(x.Shape[:axis]), x.Shape[axis]*padded)...), prim.Unknown, 1)
+	x = b.slice(b.make(prim.Windows, &prim.Attr{Axis: axis, Size: wideTaps * padded, Step: stride * padded, Dilation: 1}, x), axis, 0, outputs, 1)
+
+	w = b.pad(b.pad(w, last, 0, padded-channels, 0), axis, 0, wideTaps-taps, 0)
+	w = b.reshape(w, append(slices.Clone(w.Shape[:axis]), 1, wideTaps*padded)...)
+	but := func(list []int, value int) []int { return append(slices.Clone(list[:i]), value) }
+	return x, w, &prim.ConvAttr{Strides: but(c.Strides, 1), Dilations: c.Dilations, Low: but(c.Low, 0), High: but(c.High, 0), Groups: 1}
+}
+
+// signConvolution is signOperands for a convolution. Padding is done first, since it must be zero before the shift.
+func signConvolution(b *builder, n *node) *node {
+	x, w, c := n.Args[0], n.Args[1], *n.Attr.Conv
+	attr := &prim.Attr{Type: prim.Type{Elem: prim.Int32}, Conv: &c}
+	var product, sums *node
+	if x.Elem == prim.Uint8 {
+		for i := range c.Low {
+			x = b.pad(x, 2+i, c.Low[i], c.High[i], 0)
+		}
+		c.Low, c.High = make([]int, len(c.Low)), make([]int, len(c.Low))
+		product = b.make(prim.Conv, attr, signed(b, x), w)
+		sums = b.reshape(b.reduce(b.convert(w, prim.Int32), prim.Add, upTo(w.Rank())[1:]...), append(w.Shape[:1:1], slices.Repeat([]int{1}, len(c.Low))...)...)
+	} else {
+		product, sums = b.make(prim.Conv, attr, x, signed(b, w)), b.make(prim.Conv, attr, x, b.full(prim.Type{Elem: prim.Int8, Shape: w.Shape}, 1))
+	}
+	return b.convert(b.op(prim.Add, product, b.op(prim.Mul, sums, b.number(sums, 128))), n.Elem)
+}
