@@ -118,3 +118,9 @@ func Choose(out tl.Ptr[int32], in, flag tl.Tensor[int32]) {
 func Scatter(table tl.Tensor[uint64]) {
 	tl.PtrAt[int32](table.Load(0)).Store(1)
 }
+
+// Place gives each program's element its number, counted from the end.
+func Place(out tl.Tensor[int32]) {
+	i := tl.ProgramID(0) + tl.NumPrograms(0)*(tl.ProgramID(1)+tl.NumPrograms(1)*tl.ProgramID(2))
+	out.Store(tl.NumPrograms(0)*tl.NumPrograms(1)*tl.NumPrograms(2)-i, i)
+}

@@ -190,6 +190,9 @@ func Observer(f *ir.Func, memory *analysis.Aliases, store *ir.Op) *ir.Op {
 
 // Multicasts reports whether every core of a cluster loads the same tile, which can be cut into a part for each.
 func Multicasts(k *Kernel, load *ir.Op) bool {
+	if !k.Target.Multicast {
+		return false
+	}
 	seen := map[*ir.Value]bool{}
 	var varies func(*ir.Value) bool
 	varies = func(v *ir.Value) bool {

@@ -30,6 +30,7 @@ type Target struct {
 	MatrixStore   bool // and back
 	BlockAccess   bool // fragments straight from and to 2-D arrays in global memory
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
+	Multicast     bool // and from one copy to several programs of a cluster, in hardware
 	Elect         bool // an instruction that picks one lane
 	Fences        bool // a fence can order many relaxed atomics, each of which would otherwise have one of its own
 	PickBytes     bool // an instruction that makes a word of any bytes of two others
@@ -54,6 +55,3 @@ func (t *Target) RegisterLimit(warps int) int {
 	}
 	return min(most, t.RegistersPerCore/(warps*t.WarpSize))
 }
-
-// PTX is the header of a target's PTX modules.
-type PTX struct{ Version, Target string }

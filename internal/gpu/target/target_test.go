@@ -9,14 +9,18 @@ import (
 
 func TestParse(t *testing.T) {
 	for _, c := range [][2]string{
-		{"sm_80", "sm_80"}, {"sm_87", "sm_80"}, {"sm_89", "sm_89"}, {"sm_90", "sm_90a"}, {"sm_90a", "sm_90a"}, {"sm_100", "sm_90"}, {"sm_150", "sm_90"},
+		{"sm_80", "sm_80"}, {"sm_87", "sm_80"}, {"sm_89", "sm_89"}, {"sm_90", "sm_90a"}, {"sm_90a", "sm_90a"}, {"sm_100", "sm_100a"},
+		{"sm_75", "sm_75"}, {"sm_121", "sm_121a"}, {"sm_90:cuda12.0", "sm_90a"}, {"sm_150", "sm_90"},
 	} {
 		gpu, err := Parse(c[0])
 		if err != nil || gpu.PTX.Target != c[1] || (len(gpu.GroupMatrices) > 0) != (c[1] == "sm_90a") {
 			t.Errorf("%s: got %v, %v; want PTX for %s", c[0], gpu, err, c[1])
 		}
 	}
-	for _, c := range [][2]string{{"sm_70", "too old"}, {"sm_", "unknown"}, {"sm_-90", "unknown"}, {"90", "unknown"}} {
+	for _, c := range [][2]string{
+		{"sm_70", "too old"}, {"sm_", "unknown"}, {"sm_-90", "unknown"}, {"90", "unknown"},
+		{"sm_80:cuda11.8", "too old"}, {"sm_120:cuda12.6", "too old"}, {"sm_90:12", "unknown"},
+	} {
 		if _, err := Parse(c[0]); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%s: got %v, want %s", c[0], err, c[1])
 		}
@@ -25,7 +29,7 @@ func TestParse(t *testing.T) {
 
 func TestFragmentsHoldEachElementOnce(t *testing.T) {
 	gpu := nvidia(90)
-	all := gpu.Matrices
+	all := append(gpu.Matrices, nvidia(75).Matrices...)
 	for _, m := range gpu.GroupMatrices {
 		for n := range 300 {
 			if wide, ok := m.Widened(n); ok {
@@ -33,7 +37,7 @@ func TestFragmentsHoldEachElementOnce(t *testing.T) {
 			}
 		}
 	}
-	if want := 9 + 7*32 + 18; len(all) != want {
+	if want := 11 + 7*32 + 18; len(all) != want {
 		t.Errorf("%d instructions, want %d", len(all), want)
 	}
 	for _, m := range all {

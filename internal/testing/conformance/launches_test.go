@@ -12,7 +12,6 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
-	"github.com/tilego/tilego/internal/testing/testenv"
 	"github.com/tilego/tilego/internal/tool/replay"
 )
 
@@ -33,10 +32,7 @@ func TestKept(t *testing.T) {
 }
 
 func TestLaunches(t *testing.T) {
-	root := *folder
-	if root == "" {
-		root = testenv.Shared(t, "launches")
-	}
+	root := launchesFolder(t)
 	picked := strings.Count(flag.Lookup("test.run").Value.String(), "/") >= 3
 	runFolder(t, root, func(name string) bool { return *all || picked || crc32.ChecksumIEEE([]byte(name))%spread == 0 })
 }

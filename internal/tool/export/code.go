@@ -21,8 +21,14 @@ type platform struct {
 	preamble string
 	host     bool // kernels run on the CPU
 
-	// compile returns definitions, and the fields of a tilego_code that refer to them. Their names start with self.
-	compile func(u *compile.Unit, target string) (definitions, fields string, err error)
+	compile func(u *compile.Unit, target string) (compiled, error)
+}
+
+// compiled is one variant as C.
+type compiled struct {
+	definitions string // whose names start with self
+	fields      string // of a tilego_code
+	modest      string // a target that asks less, if some card or driver that runs this target cannot run this code
 }
 
 // self stands for the name of a definition until that is known to be new. No C string holds this byte unescaped.
@@ -66,19 +72,20 @@ func platformOf(targets []string) (platform, error) {
 type codes struct {
 	kernel  string // its name
 	symbol  string // the suffix of every definition's name
-	compile func(u *compile.Unit, target string) (definitions, fields string, err error)
+	compile func(u *compile.Unit, target string) (compiled, error)
 
 	text  []byte
 	names map[string]string
 }
 
-// code compiles a unit, and returns its tilego_code.
-func (c *codes) code(u *compile.Unit, target string) (*hostir.Value, error) {
+// code compiles a unit, and returns its tilego_code, and [compiled.modest].
+func (c *codes) code(u *compile.Unit, target string) (_ *hostir.Value, modest string, _ error) {
 	params := len(u.Func.Body.Params)
-	definitions, fields, err := c.compile(u, target)
+	made, err := c.compile(u, target)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
+	fields := made.fields
 	if u.Report != nil {
 		fields += ",\n    .assertions = (const char *const[]){"
 		for _, message := range u.Report.Assertions() {
@@ -87,8 +94,8 @@ func (c *codes) code(u *compile.Unit, target string) (*hostir.Value, error) {
 		fields += "NULL}"
 	}
 	text := fmt.Sprintf("%sstatic tilego_code %s = {\n    .kernel = %s, .target = %s, .params = %d,\n    %s};\n\n",
-		definitions, self, hostir.Quote(c.kernel), hostir.Quote(target), params, fields)
-	return hostir.Literal(hostir.Code, "&"+c.define("code", text)), nil
+		made.definitions, self, hostir.Quote(c.kernel), hostir.Quote(target), params, fields)
+	return hostir.Literal(hostir.Code, "&"+c.define("code", text)), made.modest, nil
 }
 
 // define adds some C to the export unless that has it, and returns the name for self in it.
@@ -103,35 +110,37 @@ func (c *codes) define(kind, text string) string {
 }
 
 // compileNative puts machine code in the program's own text, so that nothing need be mapped as it runs.
-func compileNative(u *compile.Unit, target string) (definitions, fields string, err error) {
+func compileNative(u *compile.Unit, target string) (compiled, error) {
 	if err := u.Optimize(nil); err != nil {
-		return "", "", err
+		return compiled{}, err
 	}
 	code, err := u.Generate(compile.CPUSet(target))
 	if err != nil {
-		return "", "", err
+		return compiled{}, err
 	}
-	definitions = fmt.Sprintf("void run_%[1]s(uint64_t *call) __asm__(\"run_%[1]s\");\n__asm__(TILEGO_BEGIN_CODE(\"run_%[1]s\")%s\n    TILEGO_END_CODE);\n",
+	definitions := fmt.Sprintf("void run_%[1]s(uint64_t *call) __asm__(\"run_%[1]s\");\n__asm__(TILEGO_BEGIN_CODE(\"run_%[1]s\")%s\n    TILEGO_END_CODE);\n",
 		self, quoteLines(emit.ByteDirectives(code.Bytes)))
-	return definitions, fmt.Sprintf(".run = run_%s, .scratch_bytes = %d", self, code.Scratch), nil
+	return compiled{definitions: definitions, fields: fmt.Sprintf(".run = run_%s, .scratch_bytes = %d", self, code.Scratch)}, nil
 }
 
-func compilePTX(u *compile.Unit, target string) (definitions, fields string, err error) {
+func compilePTX(u *compile.Unit, target string) (compiled, error) {
 	gpu, err := compile.GPUTarget(target)
 	if err != nil {
-		return "", "", err
+		return compiled{}, err
 	}
 	k, err := u.Lower(gpu)
 	if err != nil {
-		return "", "", err
+		return compiled{}, err
 	}
-	text, err := u.Write(ptx.Write, k, gpu)
+	sliced := k.Sliced() // the runtime resolves tensor maps from the kernel's own parameters
+	text, err := u.Write(ptx.Write, sliced, gpu)
 	if err != nil {
-		return "", "", err
+		return compiled{}, err
 	}
 	capability, exactly := strings.CutSuffix(strings.TrimPrefix(gpu.PTX.Target, "sm_"), "a")
-	fields = fmt.Sprintf(".ptx = ptx_%s, .entry = %s, .capability = %s, .exactly = %t,\n    .threads = %d, .shared_bytes = %d, .cluster = %d",
-		self, hostir.Quote(k.Symbol()), capability, exactly, k.Warps*gpu.WarpSize, k.SharedBytes, k.Cluster)
+	version := ptx.Version(text)
+	fields := fmt.Sprintf(".ptx = ptx_%s, .entry = %s, .capability = %s, .exactly = %t, .version = %d,\n    .threads = %d, .shared_bytes = %d, .cluster = %d",
+		self, hostir.Quote(sliced.Symbol()), capability, exactly, version, k.Warps*gpu.WarpSize, k.SharedBytes, k.Cluster)
 	if len(k.TensorMaps) > 0 {
 		fields += fmt.Sprintf(", .map_count = %d, .maps = (const tilego_map[]){", len(k.TensorMaps))
 		for _, m := range k.TensorMaps {
@@ -139,8 +148,18 @@ func compilePTX(u *compile.Unit, target string) (definitions, fields string, err
 		}
 		fields += "}"
 	}
-	return fmt.Sprintf("static const char ptx_%s[] =%s;\n", self, quoteLines(text)), fields, nil
+	made := compiled{definitions: fmt.Sprintf("static const char ptx_%s[] =%s;\n", self, quoteLines(text)), fields: fields}
+	switch {
+	case k.SharedBytes > leastShared && !exactly:
+		made.modest = "sm_86"
+	case version > gpu.PTX.Least && gpu.PTX.Capability <= 90: // later chips came with later drivers
+		made.modest = fmt.Sprintf("sm_%d:cuda12.0", gpu.PTX.Capability)
+	}
+	return made, nil
 }
+
+// leastShared is the shared memory that a program has on every card since sm_80.
+const leastShared = 99 << 10
 
 func mapInitializer(m thread.TensorMap) string {
 	var sizes, strides, box string

@@ -43,7 +43,7 @@ func load(path, name string) front.Kernel {
 func examples(targets []string) []export.Request {
 	softmax := export.Request{Kernel: load("../../../kernels", "Softmax"), Targets: targets}
 	softmax.Grid = new(must(compile.ParseGrid("in[0]", softmax.Kernel)))
-	matmul := export.Request{Kernel: load("../../../kernels", "MatMul"), Targets: targets, Transposed: []string{"b"}}
+	matmul := export.Request{Kernel: load("../../../kernels/matmul.go", "MatMul"), Targets: targets, Transposed: []string{"b"}}
 	matmul.Grid = new(must(compile.ParseGrid("c[0]/bm*c[1]/bn", matmul.Kernel)))
 	odd := export.Request{Kernel: load("testdata/kernels.go", "Größe"), Targets: targets}
 	for i, elem := range []front.Elem{f32, f16} {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/opt/report"
 	h "github.com/tilego/tilego/internal/tool/export/hostir"
@@ -126,7 +128,7 @@ func (l *launcher) variant(target string, a assumption, spec compile.Spec) (need
 		return false, err
 	}
 	l.checkLimits(unit.Limits)
-	code, err := l.codes.code(unit, target)
+	code, modest, err := l.codes.code(unit, target)
 	if err != nil {
 		return false, err
 	}
@@ -148,6 +150,13 @@ func (l *launcher) variant(target string, a assumption, spec compile.Spec) (need
 		}
 		l.run(code, l.pack(words), unit.Report != nil)
 	})
+	if modest == "" || modest == target {
+		return proofs != nil, nil
+	}
+	// If the tiles are too large for smaller cards, a call there says that they run none of the targets.
+	if _, err := l.variant(modest, a, spec); err != nil && !errors.Is(err, thread.ErrTooLarge) {
+		return false, err
+	}
 	return proofs != nil, nil
 }
 

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
+	"strings"
 
-	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
 	driver "github.com/tilego/tilego/internal/device/driver/cuda"
 	"github.com/tilego/tilego/internal/gpu/target"
@@ -23,40 +24,70 @@ func List() []backend.Info {
 	}
 	infos := make([]backend.Info, library.Devices)
 	for ordinal := range infos {
-		infos[ordinal], _ = describe(library, ordinal)
+		infos[ordinal], _ = describe(library, ordinal, "")
 	}
 	return infos
 }
 
-func describe(library *driver.Driver, ordinal int) (backend.Info, *target.Target) {
+// describe takes the name of a target to compile for, or none for the card's own.
+func describe(library *driver.Driver, ordinal int, forced string) (backend.Info, *target.Target) {
 	info := backend.Info{Name: backend.Numbered("cuda", ordinal)}
+	if forced != "" {
+		info.Name += ":" + forced
+	}
 	properties, err := library.Properties(ordinal)
 	if err != nil {
 		info.Missing = err
 		return info, nil
 	}
-	info.Model, info.Target, info.Units = properties.Name, fmt.Sprintf("sm_%d%d", properties.Major, properties.Minor), properties.Multiprocessors
-	t, err := compile.GPUTarget(info.Target)
+	info.Model, info.Units = properties.Name, properties.Multiprocessors
+	t, err := targetOf(properties, library.Version, forced)
 	if err != nil {
 		info.Missing = err
 		return info, nil
 	}
-	t.SharedBytes, t.SharedPerCore = properties.SharedBytes, t.SharedPerCore-t.SharedBytes+properties.SharedBytes
+	info.Target = t.Name
 	return info.Of(t), t
 }
 
-// Open takes the number of one of NVIDIA's cards.
+func targetOf(card driver.Properties, cuda int, forced string) (*target.Target, error) {
+	own, err := target.NVIDIA(10*card.Major+card.Minor, cuda)
+	if err != nil {
+		return nil, err
+	}
+	own.SharedBytes, own.SharedPerCore = card.SharedBytes, own.SharedPerCore-own.SharedBytes+card.SharedBytes
+	if forced == "" {
+		return own, nil
+	}
+	t, err := target.Parse(forced)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.RunOn(own, cuda)
+}
+
+// Open takes the number of one of NVIDIA's cards, a target to compile for in place of its own, or both, as in 1:sm_75.
 func Open(suffix string) (backend.Backend, backend.Info, error) {
 	library, err := driver.Load()
 	if err != nil {
 		return nil, backend.Info{}, err
 	}
-	ordinal, err := backend.Ordinal(suffix, library.Devices, "NVIDIA cards")
+	number, forced := cutNumber(suffix)
+	ordinal, err := backend.Ordinal(number, library.Devices, "NVIDIA cards")
 	if err != nil {
 		return nil, backend.Info{}, err
 	}
-	info, t := describe(library, ordinal)
-	return openCard(library, ordinal, info, &card{GPUCompiler: backend.GPUCompiler{Target: t, Writer: ptx.Write}})
+	info, t := describe(library, ordinal, forced)
+	return openCard(library, ordinal, info, &card{GPUCompiler: backend.GPUCompiler{Target: t, Writer: ptx.Write}, maxThreads: math.MaxInt64})
+}
+
+// cutNumber takes a card's number, if there is one, from the front of what follows the colon in a device's name.
+func cutNumber(suffix string) (number, rest string) {
+	number, rest, _ = strings.Cut(suffix, ":")
+	if _, err := strconv.Atoi(number); err != nil {
+		return "", suffix
+	}
+	return number, rest
 }
 
 // openCard finishes b.
@@ -91,7 +122,7 @@ type card struct {
 	transfers *driver.Stream // for what acts at once, whatever the other streams are doing
 
 	staticShared bool  // the writer's code declares its shared memory, so a launch asks for none
-	maxThreads   int64 // along a grid's axis 0, or 0 if there is no limit
+	maxThreads   int64 // along axis 0 of one launch
 }
 
 func (b *card) Alloc(size int64) (backend.Block, error) {
@@ -138,6 +169,11 @@ func (b *card) Write(dst backend.Block, src []byte) error {
 func (b *card) Close() error { return cmp.Or(b.transfers.Destroy(), b.context.Close()) }
 
 func (b *card) finish(k *thread.Kernel, text []byte) (backend.Module, error) {
+	code, err := b.load(k, text)
+	return &module{card: b, kernel: k, code: code}, err
+}
+
+func (b *card) load(k *thread.Kernel, text []byte) (*driver.Kernel, error) {
 	dynamic := k.SharedBytes
 	if b.staticShared {
 		dynamic = 0
@@ -147,24 +183,23 @@ func (b *card) finish(k *thread.Kernel, text []byte) (backend.Module, error) {
 		return nil, translate(err)
 	}
 	code.Cooperative, code.Dependent = k.Cooperative, k.Dependent
-	return &module{b, k, code}, nil
+	return code, nil
 }
 
 type module struct {
 	card   *card
 	kernel *thread.Kernel
 	code   *driver.Kernel
+	sliced lazyCode
 }
+
+func (m *module) threads() int { return m.kernel.Warps * m.card.Target.WarpSize }
 
 func (m *module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
 	k, blocks := m.kernel, inv.Grid
 	blocks[0] *= max(k.Cluster, 1)
 	if blocks[0] > math.MaxInt32 {
 		return nil, fmt.Errorf("grid %v: the programs of this kernel take %d cores each, and there can be at most 2³¹−1", inv.Grid, k.Cluster)
-	}
-	threads := k.Warps * m.card.Target.WarpSize
-	if most := m.card.maxThreads / int64(threads); most > 0 && int64(inv.Grid[0]) > most {
-		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs of %d threads along axis 0", inv.Grid, most, threads)
 	}
 	launch := backend.Reuse[driver.Launch](inv)
 	maps := launch.Maps(len(k.TensorMaps))
@@ -182,10 +217,20 @@ func (m *module) Prepare(inv *backend.Invocation) (backend.Launch, error) {
 			return nil, err
 		}
 	}
-	return m.code.PrepareIn(launch, blocks, threads, inv.Args, maps)
+	most := m.largestGrid()
+	if blocks[0] <= most[0] && blocks[1] <= most[1] && blocks[2] <= most[2] {
+		return m.code.PrepareIn(launch, blocks, m.threads(), inv.Args, maps)
+	}
+	code, err := m.slicedCode()
+	return &slicedLaunch{code, blocks, most, m.threads(), inv.Args, maps}, err
 }
 
-func (m *module) Close() error { return m.code.Unload() }
+func (m *module) Close() error {
+	if m.sliced.code != nil {
+		return cmp.Or(m.code.Unload(), m.sliced.code.Unload())
+	}
+	return m.code.Unload()
+}
 
 func (m *module) String() string {
 	return fmt.Sprintf("%d warps, %d registers, %d bytes spilled, %d bytes shared, %d tensor maps",

@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
@@ -49,12 +48,8 @@ func OpenHIP(suffix string) (backend.Backend, backend.Info, error) {
 	if err != nil {
 		return nil, backend.Info{}, err
 	}
-	number, features := "", strings.FieldsFunc(suffix, func(r rune) bool { return r == ':' })
-	if len(features) > 0 {
-		if _, err := strconv.Atoi(features[0]); err == nil {
-			number, features = features[0], features[1:]
-		}
-	}
+	number, rest := cutNumber(suffix)
+	features := strings.FieldsFunc(rest, func(r rune) bool { return r == ':' })
 	ordinal, err := backend.Ordinal(number, runtime.Devices, "AMD cards")
 	if err != nil {
 		return nil, backend.Info{}, err

@@ -44,8 +44,11 @@ func (q *queue) Capturing() bool  { return (q.foreign || q.shared.Load()) && q.s
 func (q *queue) Checkpoint() bool { return !q.Capturing() && q.stream.Checkpoint() }
 
 func (q *queue) Launch(l backend.Launch, log backend.Log) error {
-	if graph, ok := l.(*driver.Graph); ok {
-		return q.stream.Replay(graph)
+	switch l := l.(type) {
+	case *driver.Graph:
+		return q.stream.Replay(l)
+	case *slicedLaunch:
+		return l.queue(q.stream, log.Args[:log.Count])
 	}
 	return q.stream.Launch(l.(*driver.Launch), log.Args[:log.Count]...)
 }

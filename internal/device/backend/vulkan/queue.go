@@ -30,19 +30,13 @@ func (q *queue) Checkpoint() bool {
 func (q *queue) Launch(work backend.Launch, entry backend.Log) error {
 	l := work.(*launch)
 	args, log := entry.Split(l.args)
-	most := q.MaxGroups
-	for z := 0; z < l.grid[2]; z += most[2] {
-		for y := 0; y < l.grid[1]; y += most[1] {
-			for x := 0; x < l.grid[0]; x += most[0] {
-				var groups [3]int
-				var place [spirv.PushWords]uint64
-				for axis, first := range [3]int{x, y, z} {
-					groups[axis], place[axis] = min(l.grid[axis]-first, most[axis]), uint64(l.grid[axis])<<32|uint64(first)
-				}
-				if err := q.Compute.Dispatch(l.pipeline, groups, place[:], args, log); err != nil {
-					return err
-				}
-			}
+	for first, groups := range backend.Slices(l.grid, q.MaxGroups) {
+		var place [spirv.PushWords]uint64
+		for axis, count := range l.grid {
+			place[axis] = uint64(count)<<32 | uint64(first[axis])
+		}
+		if err := q.Compute.Dispatch(l.pipeline, groups, place[:], args, log); err != nil {
+			return err
 		}
 	}
 	return nil

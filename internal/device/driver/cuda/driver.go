@@ -19,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -132,6 +133,9 @@ var symbols = [numFunctions]string{
 	cuGraphExecDestroy:                "cuGraphExecDestroy",
 	cuGraphLaunch:                     "cuGraphLaunch",
 }
+
+// Symbols returns the names of the functions that a driver must have.
+func Symbols() []string { return slices.Clone(symbols[:]) }
 
 // Driver is the loaded library.
 type Driver struct {

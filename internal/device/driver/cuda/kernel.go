@@ -92,9 +92,6 @@ type Launch struct {
 	maps    []*TensorMap
 }
 
-// maxGridYZ is the most blocks along the second and the third axis.
-const maxGridYZ = 65535
-
 // Prepare describes a launch whose parameters are args, each in the low bytes of its word, and then maps. The size of
 // a cluster is for the PTX to say.
 func (k *Kernel) Prepare(grid [3]int, threads int, args []uint64, maps []*TensorMap) (*Launch, error) {
@@ -111,9 +108,6 @@ func (l *Launch) Maps(count int) []*TensorMap {
 
 // PrepareIn is Prepare in the room of an earlier launch.
 func (k *Kernel) PrepareIn(l *Launch, grid [3]int, threads int, args []uint64, maps []*TensorMap) (*Launch, error) {
-	if grid[1] > maxGridYZ || grid[2] > maxGridYZ {
-		return nil, fmt.Errorf("grid %v: this GPU takes at most %d programs along axes 1 and 2", grid, maxGridYZ)
-	}
 	if threads > k.MaxThreads {
 		return nil, fmt.Errorf("a program has %d threads, but at %d registers each only %d fit", threads, k.Registers, k.MaxThreads)
 	}

@@ -84,11 +84,8 @@ func elementwise(w *writer, op *ir.Op) {
 		count := w.temp(word)
 		w.line(templates[1], verbatim(name), bits, count, w.source(op.Args[0]))
 		w.line("cvt.u64.u32 #, #", result, count)
-	case k == ir.F64 && (code == ir.OpMin || code == ir.OpMax):
-		x, y, bound, unordered := w.held(op.Args[0]), w.source(op.Args[1]), w.temp(double), w.temp(predicate)
-		w.line("#.f64 #, #, #", verbatim(code.String()), bound, x, y)
-		w.line("setp.nan.f64 #, #, #", unordered, x, y)
-		w.line("selp.f64 #, 0d7FF8000000000000, #, #", result, bound, unordered)
+	case (code == ir.OpMin || code == ir.OpMax) && (k == ir.F64 || w.target.PTX.Capability < 80):
+		boundOrNaN(w, op)
 	default:
 		operands := append(make([]operand, 0, 6), verbatim(name), bits, result)
 		for _, arg := range op.Args {
@@ -96,6 +93,19 @@ func elementwise(w *writer, op *ir.Op) {
 		}
 		w.line(templates[len(op.Args)], operands...)
 	}
+}
+
+// boundOrNaN is min.NaN or max.NaN where there is no such instruction.
+func boundOrNaN(w *writer, op *ir.Op) {
+	result, k := w.def(op.Result()), op.Result().Type.Elem
+	x, y, bound, unordered := w.held(op.Args[0]), w.source(op.Args[1]), w.temp(result.class), w.temp(predicate)
+	nan := verbatim("0f7FFFFFFF")
+	if k == ir.F64 {
+		nan = verbatim("0d7FF8000000000000")
+	}
+	w.line("#.# #, #, #", verbatim(op.Code.String()), typeName(k), bound, x, y)
+	w.line("setp.nan.# #, #, #", typeName(k), unordered, x, y)
+	w.line("selp.# #, #, #, #", typeName(k), result, nan, bound, unordered)
 }
 
 func factorsOf(op *ir.Op) [2]*ir.Value { return [2]*ir.Value(op.Args) }

@@ -15,6 +15,7 @@ var placeholder = regexp.MustCompile(`\$(?:\$|(\d+)|\{(\d+)(?::\w+)?\})`)
 // asm writes inline PTX in a scope of its own. Its operands are numbered from the results on.
 func asm(w *writer, op *ir.Op) {
 	code := op.Attr.(ir.Asm)
+	w.needs(w.target.PTX.Most) // it may use anything
 	constraints := slices.DeleteFunc(strings.Split(code.Constraints, ","), func(c string) bool {
 		return strings.TrimSpace(c) == "" || strings.Contains(c, "~")
 	})

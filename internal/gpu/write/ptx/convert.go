@@ -1,6 +1,7 @@
 package ptx
 
 import (
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -81,6 +82,7 @@ func convertFloat(w *writer, result, x operand, from, to ir.Kind, towardZero boo
 		convertPair(w, to, result, x, x)
 	case from.Bits() == 8:
 		pair, low := w.temp(word), w.temp(half)
+		needsFloat8(w)
 		w.line("cvt.rn.f16x2.#x2 #, #", typeName(from), pair, x)
 		narrow(w, low, pair)
 		w.line("cvt.f32.f16 #, #", result, low)
@@ -99,7 +101,23 @@ func convertFloat(w *writer, result, x operand, from, to ir.Kind, towardZero boo
 }
 
 func convertPair(w *writer, k ir.Kind, result, low, high operand) {
+	if k.Bits() == 8 {
+		needsFloat8(w)
+	}
+	if w.target.PTX.Capability < 80 {
+		a, b := w.temp(half), w.temp(half)
+		convertFloat(w, a, low, ir.F32, k, false)
+		convertFloat(w, b, high, ir.F32, k, false)
+		w.line("mov.b32 #, {#, #}", result, a, b)
+		return
+	}
 	w.line("cvt.rn#.#x2.f32 #, #, #", when(k.Bits() == 8, ".satfinite"), typeName(k), result, high, low)
+}
+
+func needsFloat8(w *writer) {
+	if w.target.PTX.Capability < 90 {
+		w.needs(target.PTXFloat8)
+	}
 }
 
 func pack(w *writer, op *ir.Op) {

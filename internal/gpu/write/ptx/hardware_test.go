@@ -2,9 +2,11 @@ package ptx_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/tilego/tilego/internal/device/driver/cuda"
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread/threadtest"
 )
 
@@ -27,7 +29,12 @@ func TestSamplesOnAGPU(t *testing.T) {
 		t.Skipf("no GPU: %v", err)
 	}
 	card := must(driver.Properties(0))
-	gpu := parse(t, fmt.Sprintf("sm_%d%d", card.Major, card.Minor))
+	for _, capability := range slices.Compact([]int{10*card.Major + card.Minor, 75}) { // every card runs Turing's products
+		t.Run(fmt.Sprint(capability), func(t *testing.T) { runSamples(t, driver, must(target.NVIDIA(capability, driver.Version))) })
+	}
+}
+
+func runSamples(t *testing.T, driver *cuda.Driver, gpu *target.Target) {
 	device := must(driver.Open(0))
 	defer func() { check(device.Close()) }()
 	for _, s := range threadtest.Samples(gpu) {

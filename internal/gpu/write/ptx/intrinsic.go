@@ -134,14 +134,19 @@ func mbarrier(w *writer, op *ir.Op, in thread.Intrinsic) {
 }
 
 func tensorCopy(w *writer, op *ir.Op, in thread.Intrinsic) {
-	const load = "cp.async.bulk.tensor.#d.shared::cluster.global.mbarrier::complete_tx::bytes"
+	const load = "cp.async.bulk.tensor.#d.shared::#.global.mbarrier::complete_tx::bytes"
 	guard, box, tensor := w.guard(op.Args[1]), w.shared(op.Args[0]), w.tensorMaps[in.Map]
 	rank, at := number(len(thread.Rest(op))), w.list(thread.Rest(op))
 	switch in.Code {
 	case thread.TensorLoad:
-		w.guarded(guard, load+" [#], [#, #], [#]", rank, box, tensor, at, w.shared(op.Args[2]))
+		space := "cluster"
+		if w.target.PTX.Most >= target.PTXLocalTMA { // for sm_120, ptxas guards a copy to any program's memory with a call
+			w.needs(target.PTXLocalTMA)
+			space = "cta"
+		}
+		w.guarded(guard, load+" [#], [#, #], [#]", rank, verbatim(space), box, tensor, at, w.shared(op.Args[2]))
 	case thread.TensorMulticast:
-		w.guarded(guard, load+".multicast::cluster [#], [#, #], [#], #", rank, box, tensor, at, w.shared(op.Args[2]), w.held(op.Args[3]))
+		w.guarded(guard, load+".multicast::cluster [#], [#, #], [#], #", rank, verbatim("cluster"), box, tensor, at, w.shared(op.Args[2]), w.held(op.Args[3]))
 	default:
 		w.guarded(guard, "cp.async.bulk.tensor.#d.global.shared::cta.bulk_group [#, #], [#]", rank, tensor, at, box)
 	}
@@ -156,6 +161,9 @@ func operandType(k ir.Kind) operand {
 
 func warpProduct(w *writer, op *ir.Op, p target.Product) {
 	words := len(op.Args) - len(op.Results)
+	if p.A.IsFloat() && p.A.Bits() == 8 {
+		w.needs(target.PTXFloat8MMA)
+	}
 	split := words * p.M / (p.M + p.N)
 	w.line("mma.sync.aligned.m#n#k#.row.col.#.#.#.# #, #, #, #", number(p.M), number(p.N), number(p.K),
 		typeName(p.C), operandType(p.A), operandType(p.B), typeName(p.C),

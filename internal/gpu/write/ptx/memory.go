@@ -1,6 +1,7 @@
 package ptx
 
 import (
+	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -212,6 +213,9 @@ func isAcquireFence(op *ir.Op) bool {
 
 func atomicVector(w *writer, op *ir.Op, in thread.Intrinsic) {
 	how, words := in.Atomic, thread.Rest(op)
+	if len(words) > 1 {
+		w.needs(target.PTXVectorAtomic)
+	}
 	update := [...]string{1: "", 2: ".v2", 4: ".v4"}[len(words)] + [...]string{ir.F16: ".f16x2", ir.BF16: ".bf16x2", ir.F32: ".f32"}[in.Kind]
 	name := verbatim(orders[how.Order] + "." + scopes[how.Scope] + ".global.add")
 	exact, address, guard := when(in.Kind != ir.F32, ".noftz"), w.global(op.Args[0]), w.guard(op.Args[1])

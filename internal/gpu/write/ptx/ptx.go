@@ -33,11 +33,12 @@ const sharedSymbol = "$shared"
 
 // writer holds the text of an entry's body so far.
 type writer struct {
-	text   []byte
-	kernel *thread.Kernel
-	target *target.Target
-	err    error
-	marks  []diag.Mark // nil unless a listing is wanted
+	text    []byte
+	kernel  *thread.Kernel
+	target  *target.Target
+	version int // the least of PTX that has the instructions so far
+	err     error
+	marks   []diag.Mark // nil unless a listing is wanted
 
 	registers []operand // by value ID, for the first value of each group that shares one
 	groups    groups
@@ -64,6 +65,13 @@ func Write(k *thread.Kernel, t *target.Target) ([]byte, error) {
 	return append(w.header(k), w.text...), nil
 }
 
+// Version returns the version of PTX that a module from [Write] asks for, as 10·major + minor.
+func Version(module []byte) int {
+	var major, minor int
+	_, _ = fmt.Sscanf(string(module[:min(len(module), 20)]), ".version %d.%d", &major, &minor)
+	return 10*major + minor
+}
+
 // Listing returns the lines that Write gives, each with its op's position.
 func Listing(k *thread.Kernel, t *target.Target) ([]diag.Line, error) {
 	w, err := writeBody(k, t, []diag.Mark{})
@@ -83,7 +91,7 @@ func writeBody(k *thread.Kernel, t *target.Target, marks []diag.Mark) (*writer, 
 	const bytesPerValue = 40
 	n := k.Func.NumValues()
 	w := &writer{
-		text: make([]byte, 0, n*bytesPerValue), kernel: k, target: t, marks: marks,
+		text: make([]byte, 0, n*bytesPerValue), kernel: k, target: t, version: t.PTX.Least, marks: marks,
 		registers: make([]operand, n), absolute: map[int]operand{}, groups: coalesce(k.Func), uses: k.Func.UseCounts(),
 		acquiresByFence: (&ir.Op{Blocks: []*ir.Block{k.Func.Body}}).Contains(isAcquireFence),
 		wholeProducts:   wholeProducts(k.Func),
@@ -105,7 +113,7 @@ func (w *writer) mark(pos diag.Pos) {
 
 func (w *writer) header(k *thread.Kernel) []byte {
 	text := make([]byte, 0, len(w.text)+1024)
-	text = fmt.Appendf(text, ".version %s\n.target %s\n.address_size 64\n\n", w.target.PTX.Version, w.target.PTX.Target)
+	text = fmt.Appendf(text, ".version %d.%d\n.target %s\n.address_size 64\n\n", w.version/10, w.version%10, w.target.PTX.Target)
 	text = fmt.Appendf(text, ".extern .shared .align 1024 .b8 %s[];\n\n", sharedSymbol)
 	text = appendAborts(text, k)
 	var params []string
@@ -196,6 +204,9 @@ func (w *writer) op(op *ir.Op) {
 		}
 	}
 }
+
+// needs notes that an instruction came with a version of PTX.
+func (w *writer) needs(version int) { w.version = max(w.version, version) }
 
 func gridAxis(op *ir.Op) operand { return verbatim("xyz"[op.Axis():][:1]) }
 

@@ -15,7 +15,7 @@ import (
 // Any word from ptxas fails the test, for that is how it says that it has serialised a warp group's products.
 func TestSamplesAssembleWithoutAWarning(t *testing.T) {
 	ptxas, dir := testenv.Tool(t, "ptxas"), t.TempDir()
-	for _, name := range []string{"sm_80", "sm_90"} {
+	for _, name := range []string{"sm_75", "sm_80", "sm_90", "sm_120"} {
 		gpu := parse(t, name)
 		for _, s := range threadtest.Samples(gpu) {
 			source := filepath.Join(dir, "sample.ptx")

@@ -45,6 +45,7 @@ typedef struct {
   const char *ptx, *entry;
   int capability; // the least, such as 80
   bool exactly;   // later cards do not run it
+  int version;    // of PTX, such as 84
   int threads, shared_bytes, cluster, map_count;
   const tilego_map *maps;
   void *functions[TILEGO_MAX_DEVICES]; // loaded at first use

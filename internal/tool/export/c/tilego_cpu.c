@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 // The words of the block that the machine code takes.
 enum { CALL_SCRATCH = 0, CALL_COUNT = 1, CALL_ID = 2, CALL_GRID = 5, CALL_POLL = 8, CALL_PAUSED = 9, CALL_ARGS = 10 };
 
-enum { CACHE_LINE = 64, MAX_BATCH = 512, MAX_THREADS = 256, SPINS = 1 << 16 };
+enum { CACHE_LINE = 64, MAX_BATCH = 512, MAX_THREADS = 256, SPINS = 1 << 16, MAX_PATH = 4096 };
 
 typedef struct {
   const tilego_code *code;
@@ -121,14 +122,64 @@ __attribute__((destructor)) static void stop_threads(void) {
   for (int32_t i = 0; i < pool.started; i++) pthread_join(pool.threads[i], NULL);
 }
 
+#ifndef TILEGO_ROOT
+#define TILEGO_ROOT "" // tests have /proc and /sys elsewhere
+#endif
+
+// Reads up to two numbers from a file of a control group, and returns how many there were.
+static int read_numbers(const char *mount, const char *group, const char *name, long long *first, long long *second) {
+  char path[MAX_PATH + 128];
+  snprintf(path, sizeof path, TILEGO_ROOT "/sys/fs/cgroup%s%s/%s", mount, group, name);
+  FILE *file = fopen(path, "re");
+  if (!file) return 0;
+  int count = fscanf(file, "%lld %lld", first, second);
+  fclose(file);
+  return count;
+}
+
+// Lowers a count of cores to the quota of time that a control group has, and that each group above it has. In a
+// container, only the last of them may be mounted.
+static int32_t within_quota(int32_t count, char *group, bool version1) {
+  for (;;) {
+    long long quota = 0, period = 0, unused;
+    if (version1) {
+      read_numbers("/cpu", group, "cpu.cfs_quota_us", &quota, &unused);
+      read_numbers("/cpu", group, "cpu.cfs_period_us", &period, &unused);
+    } else {
+      read_numbers("", group, "cpu.max", &quota, &period);
+    }
+    if (quota > 0 && period > 0 && (quota - 1) / period < count) count = (int32_t)((quota - 1) / period + 1);
+    char *slash = strrchr(group, '/');
+    if (!slash) return count;
+    *slash = 0;
+  }
+}
+
+// The lines of /proc/self/cgroup are like "0::/group" for version 2, and "4:cpu,cpuacct:/group" for version 1.
+static int32_t within_quotas(int32_t count) {
+  FILE *groups = fopen(TILEGO_ROOT "/proc/self/cgroup", "re");
+  if (!groups) return count;
+  char line[MAX_PATH];
+  while (fgets(line, sizeof line, groups)) {
+    line[strcspn(line, "\n")] = 0;
+    char *controllers = strchr(line, ':'), *group = controllers ? strchr(controllers + 1, ':') : NULL;
+    if (!group) continue;
+    *controllers = *group = ',';
+    if (group == controllers + 1 || strstr(controllers, ",cpu,")) count = within_quota(count, group + 1, group > controllers + 1);
+  }
+  fclose(groups);
+  return count;
+}
+
 static int32_t cores(void) {
   static _Atomic int32_t known;
+  if (known > 0) return known;
+  int32_t count = (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef CPU_COUNT
   cpu_set_t allowed;
-  if (known == 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) known = CPU_COUNT(&allowed);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
 #endif
-  if (known == 0) known = (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
-  return known > 0 ? known : 1;
+  return known = within_quotas(count > 0 ? count : 1);
 }
 
 int tilego_cpu_open(const char *kernel, const tilego_context *context) {

@@ -7,6 +7,7 @@
 
 #define DRIVER_FUNCTIONS(F)                                                                                                      \
   F(cuInit, unsigned)                                                                                                            \
+  F(cuDriverGetVersion, int *)                                                                                                   \
   F(cuGetErrorString, int, const char **)                                                                                        \
   F(cuDeviceGet, int *, int)                                                                                                     \
   F(cuDeviceGetAttribute, int *, int, int)                                                                                       \
@@ -29,13 +30,14 @@
 #define DECLARE(name, ...) static int (*name)(__VA_ARGS__);
 DRIVER_FUNCTIONS(DECLARE)
 
-enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, DYNAMIC_SHARED_BYTES = 8, PROMOTE_128 = 2, MAX_GRID_YZ = 65535 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, MOST_SHARED_BYTES = 97, DYNAMIC_SHARED_BYTES = 8, PROMOTE_128 = 2 };
+enum { MAX_GRID_YZ = 65535, SLICE_PARAMS = 6 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // held while a device is opened or code is loaded
 static bool loaded;
 static struct {
   void *context; // set last
-  int capability;
+  int capability, shared_bytes, version; // the last of PTX that its driver knows
 } devices[TILEGO_MAX_DEVICES];
 
 static int failed(int status, const char *kernel, const char *call, int result) {
@@ -64,20 +66,27 @@ static int load_driver(const char *kernel) {
 
 static int32_t ordinal_of(const tilego_context *context) { return context ? context->device : 0; }
 
+// The last version of PTX that a version of CUDA knows. CUDA 12.6 brought none.
+static int ptx_of(int major, int minor) { return 10 * (major - 4) + minor - (major == 12 && minor >= 6); }
+
 int tilego_cuda_open(const char *kernel, const tilego_context *context) {
   int32_t ordinal = ordinal_of(context);
   if (ordinal < 0 || ordinal >= TILEGO_MAX_DEVICES) return tilego_fail(TILEGO_WRONG_VALUE, "%s: there is no device %d", kernel, (int)ordinal);
   if (__atomic_load_n(&devices[ordinal].context, __ATOMIC_ACQUIRE)) return 0;
   pthread_mutex_lock(&lock);
-  int status = loaded ? 0 : load_driver(kernel), device = 0, major = 0, minor = 0;
+  int status = loaded ? 0 : load_driver(kernel), device = 0, major = 0, minor = 0, shared_bytes = 0, cuda = 0;
   void *primary = NULL;
   TRY(status, TILEGO_UNAVAILABLE, kernel, cuInit, 0);
   TRY(status, TILEGO_UNAVAILABLE, kernel, cuDeviceGet, &device, ordinal);
   TRY(status, TILEGO_UNAVAILABLE, kernel, cuDeviceGetAttribute, &major, CAPABILITY_MAJOR, device);
   TRY(status, TILEGO_UNAVAILABLE, kernel, cuDeviceGetAttribute, &minor, CAPABILITY_MINOR, device);
+  TRY(status, TILEGO_UNAVAILABLE, kernel, cuDeviceGetAttribute, &shared_bytes, MOST_SHARED_BYTES, device);
+  TRY(status, TILEGO_UNAVAILABLE, kernel, cuDriverGetVersion, &cuda);
   TRY(status, TILEGO_UNAVAILABLE, kernel, cuDevicePrimaryCtxRetain, &primary, device);
   if (status == 0 && !devices[ordinal].context) {
     devices[ordinal].capability = 10 * major + minor;
+    devices[ordinal].shared_bytes = shared_bytes;
+    devices[ordinal].version = ptx_of(cuda / 1000, cuda % 1000 / 10);
     __atomic_store_n(&devices[ordinal].context, primary, __ATOMIC_RELEASE);
   }
   pthread_mutex_unlock(&lock);
@@ -85,7 +94,9 @@ int tilego_cuda_open(const char *kernel, const tilego_context *context) {
 }
 
 bool tilego_cuda_runs(const tilego_context *context, const tilego_code *code) {
-  int capability = devices[ordinal_of(context)].capability;
+  int32_t ordinal = ordinal_of(context);
+  int capability = devices[ordinal].capability;
+  if (code->shared_bytes > devices[ordinal].shared_bytes || code->version > devices[ordinal].version) return false;
   return capability == code->capability || (capability > code->capability && !code->exactly);
 }
 
@@ -124,21 +135,39 @@ static int encode_map(tensor_map *into, const tilego_code *code, const tilego_ma
   return status;
 }
 
+static int32_t least(int64_t a, int64_t b) { return (int32_t)(a < b ? a : b); }
+
+// A grid that is too large for the driver takes several launches, in the order of its programs. The first parameters say
+// where each lies in the whole.
+static int launch_slices(tilego_code *code, void *function, void *stream, const int32_t grid[3], void **params) {
+  int32_t place[SLICE_PARAMS] = {0, 0, 0, grid[0], grid[1], grid[2]};
+  for (int i = 0; i < SLICE_PARAMS; i++) params[i] = &place[i];
+  int status = 0, depth = grid[1] > MAX_GRID_YZ ? 1 : MAX_GRID_YZ;
+  for (int64_t z = 0; z < grid[2] && status == 0; z += depth) {
+    for (int64_t y = 0; y < grid[1] && status == 0; y += MAX_GRID_YZ) {
+      place[1] = (int32_t)y;
+      place[2] = (int32_t)z;
+      TRY(status, TILEGO_FAILED, code->kernel, cuLaunchKernel, function, (unsigned)grid[0], (unsigned)least(grid[1] - y, MAX_GRID_YZ),
+          (unsigned)least(grid[2] - z, depth), (unsigned)code->threads, 1, 1, (unsigned)code->shared_bytes, stream, params, NULL);
+    }
+  }
+  return status;
+}
+
 // A kernel with assertions gets a log on the device, and is waited for.
-static int launch(tilego_code *code, void *function, void *stream, const unsigned grid[3], void **args, void *log) {
-  void *params[code->params + 1 + code->map_count];
+static int launch(tilego_code *code, void *function, void *stream, const int32_t grid[3], void **args, void *log) {
+  void *params[SLICE_PARAMS + code->params + 1 + code->map_count];
   tensor_map maps[code->map_count + 1];
   uint64_t device_log = 0;
-  int status = 0, count = 0;
-  for (; count < code->params; count++) params[count] = args[count];
+  int status = 0, count = SLICE_PARAMS;
+  for (int i = 0; i < code->params; i++) params[count++] = args[i];
   if (log) {
     params[count++] = &device_log;
     TRY(status, TILEGO_UNAVAILABLE, code->kernel, cuMemAllocAsync, &device_log, TILEGO_LOG_BYTES, stream);
     TRY(status, TILEGO_FAILED, code->kernel, cuMemsetD8Async, device_log, 0, TILEGO_LOG_BYTES, stream);
   }
   for (int i = 0; i < code->map_count && status == 0; i++) status = encode_map(params[count++] = &maps[i], code, &code->maps[i], args);
-  TRY(status, TILEGO_FAILED, code->kernel, cuLaunchKernel, function, grid[0], grid[1], grid[2], (unsigned)code->threads, 1, 1,
-      (unsigned)code->shared_bytes, stream, params, NULL);
+  if (status == 0) status = launch_slices(code, function, stream, grid, params);
   if (device_log) {
     TRY(status, TILEGO_FAILED, code->kernel, cuMemcpyDtoHAsync_v2, log, device_log, TILEGO_LOG_BYTES, stream);
     cuMemFreeAsync(device_log, stream);
@@ -149,8 +178,6 @@ static int launch(tilego_code *code, void *function, void *stream, const unsigne
 
 int tilego_cuda_launch(const tilego_context *context, tilego_code *code, int64_t x, int64_t y, int64_t z, void **args, void *log) {
   if (x == 0 || y == 0 || z == 0) return 0;
-  if (y > MAX_GRID_YZ || z > MAX_GRID_YZ)
-    return tilego_fail(TILEGO_WRONG_VALUE, "%s: NVIDIA GPUs take at most %d programs along axes 1 and 2", code->kernel, MAX_GRID_YZ);
   if (code->cluster > 1 && x > INT32_MAX / code->cluster)
     return tilego_fail(TILEGO_WRONG_VALUE, "%s: a grid of %d programs of %d cores each is too large", code->kernel, (int)x, code->cluster);
   if (code->cluster > 1) x *= code->cluster;
@@ -159,7 +186,7 @@ int tilego_cuda_launch(const tilego_context *context, tilego_code *code, int64_t
   TRY(status, TILEGO_FAILED, code->kernel, cuCtxPushCurrent_v2, primary);
   if (status != 0) return status;
   if (!__atomic_load_n(function, __ATOMIC_ACQUIRE)) status = load_code(code, function);
-  if (status == 0) status = launch(code, *function, context ? context->stream : NULL, (unsigned[]){(unsigned)x, (unsigned)y, (unsigned)z}, args, log);
+  if (status == 0) status = launch(code, *function, context ? context->stream : NULL, (int32_t[]){(int32_t)x, (int32_t)y, (int32_t)z}, args, log);
   cuCtxPopCurrent_v2(&primary);
   return status;
 }
