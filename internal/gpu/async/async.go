@@ -97,6 +97,9 @@ func Of(op *ir.Op) Op {
 	return a
 }
 
+// ReadsAlong reports whether a reads a tile from a ring in which it is contiguous along the given axis.
+func (a Op) ReadsAlong(axis int) bool { return a.Code == RingRead && a.Axis == axis }
+
 // Is reports whether op has the given code. It may be nil.
 func Is(op *ir.Op, code Code) bool { return Of(op).Code == code }
 

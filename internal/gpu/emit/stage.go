@@ -3,6 +3,7 @@ package emit
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/gpu/async"
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/plan"
 	"github.com/tilego/tilego/internal/gpu/tile"
@@ -24,6 +25,12 @@ func stage(e *emitter, v *ir.Value, o plan.Operand) (s tile.Shared, written bool
 		}
 		s, written = stage(e, v.Def.Args[0], o)
 		s.Shared, s.Shape, s.Axis = s.Of(layout.SourceBits(v.Def)), layout.ShapeOf(v), axes[s.Axis]
+		return s, written
+	}
+	if layout.StacksRows(v.Def) && async.Is(v.Def.Args[0].Def, async.RingRead) && o.Axis != 0 {
+		o.Axis = plan.AnyAxis
+		s, written = stage(e, v.Def.Args[0], o)
+		s.Shape, s.Axis = layout.ShapeOf(v), 1
 		return s, written
 	}
 	if s, ok := e.inRings[v]; ok && suits(s) {

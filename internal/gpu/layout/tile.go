@@ -109,9 +109,27 @@ func Transposition(op *ir.Op) (axes []int, ok bool) {
 	return axes, len(from) > 0
 }
 
-// Untransposed returns the tile of which v is a transposition, or v.
+// StacksRows reports whether op makes a matrix of the rows of a loaded tile, which run along its last axis. In shared
+// memory the two are the same. The op may be nil.
+func StacksRows(op *ir.Op) bool {
+	if op == nil || op.Code != ir.OpReshape || SourceBits(op) == nil {
+		return false
+	}
+	from, to, load := ShapeOf(op.Args[0]), ShapeOf(op.Result()), op.Args[0].Def
+	last := len(from) - 1
+	switch {
+	case len(to) != 2 || last < 2 || to[1] != from[last] || to[1] == 1 || load == nil:
+		return false
+	case op.Args[0].Is(ir.OpViewLoad):
+		return slices.IndexFunc(Span(0, len(from)), load.ViewAccess().HasUnitStride) == last
+	}
+	read, ok := load.Attr.(interface{ ReadsAlong(axis int) bool })
+	return ok && read.ReadsAlong(last)
+}
+
+// Untransposed returns the tile of which v is a transposition, or whose rows it stacks, or else v.
 func Untransposed(v *ir.Value) *ir.Value {
-	if _, ok := Transposition(v.Def); ok {
+	if _, ok := Transposition(v.Def); ok || StacksRows(v.Def) {
 		return Untransposed(v.Def.Args[0])
 	}
 	return v
@@ -121,6 +139,9 @@ func Untransposed(v *ir.Value) *ir.Value {
 func TransposedAxis(v *ir.Value, axis int) int {
 	if axes, ok := Transposition(v.Def); ok {
 		return axes[TransposedAxis(v.Def.Args[0], axis)]
+	}
+	if StacksRows(v.Def) {
+		return axis / (v.Def.Args[0].Type.Shape.Rank() - 1)
 	}
 	return axis
 }

@@ -15,7 +15,7 @@ import (
 // use if there are none.
 func (l *lowering) shift(f *ir.Func) {
 	l.shiftNotes = nil
-	if l.budget.Frugal || !plan.WantsShifts(f, l.config) {
+	if l.budget.Frugal || !plan.WantsShifts(f, l.config) || !l.budget.NoProducer && plan.AllByTMA(f, l.config) {
 		return
 	}
 	trial := f.Clone()

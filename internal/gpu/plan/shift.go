@@ -29,6 +29,20 @@ func WantsShifts(f *ir.Func, c Config) bool {
 	return len(UnalignedLoads(f, c)) > 0
 }
 
+// AllByTMA reports whether TMA could load all the operands of f's dots. It needs rows to start aligned, but not to end so.
+func AllByTMA(f *ir.Func, c Config) bool {
+	if !c.Target.BulkCopy {
+		return false
+	}
+	k := Analyze(f, c)
+	for load := range Feeders(f) {
+		if TMARefusal(k, load) != "" || PaddingRefusal(load) != "" {
+			return false
+		}
+	}
+	return true
+}
+
 // UnalignedLoads returns the loads of matrices for dots, in loops, that are too narrow for cp.async, each with the reason.
 func UnalignedLoads(f *ir.Func, c Config) map[*ir.Op]Reason {
 	k, feeds, rare, loads := Analyze(f, c), Feeders(f), RareOps(f), map[*ir.Op]Reason{}
