@@ -75,6 +75,9 @@ func (k *Kernel) With(options Options) *Kernel {
 // Grid is how many programs a launch has along each of one to three axes. With a 0 in it, nothing runs.
 type Grid []int
 
+// CDiv returns how many tiles of a positive size cover n elements.
+func CDiv(n, size int) int { return (n + size - 1) / size }
+
 // Launch queues one run of the kernel on s, and compiles it first if need be.
 //
 // There is an argument for each parameter: a *[Tensor] for a tensor or a pointer, and otherwise a bool or any Go number

@@ -23,6 +23,17 @@ func Zeros[T Element](d *Device, shape ...int) (*Tensor[T], error) {
 	return newTensor[T](d, shape, d.inner().Alloc)
 }
 
+// Empty returns a row-major tensor whose elements are not set, from a pool that s keeps. Close gives it back, and the next
+// Empty can have it at once, while work on it is still queued. Once the pool is warm neither waits for the device.
+//
+// Another stream may use the tensor after an event that s records from now on. The pool is freed with s, or when the device is full.
+func Empty[T Element](s *Stream, shape ...int) (*Tensor[T], error) {
+	if s == nil {
+		return nil, device.ErrNoStream
+	}
+	return newTensor[T](s.Device(), shape, s.inner().Lend)
+}
+
 // FromSlice returns a row-major tensor with a copy of data. With no shape it has one axis.
 func FromSlice[T Element](d *Device, data []T, shape ...int) (*Tensor[T], error) {
 	return sliceTensor(d, data, shape, func(size int64) (*device.Buffer, error) {
@@ -130,6 +141,12 @@ func (t *Tensor[T]) String() string {
 // results returns its failure once.
 func (t *Tensor[T]) Read(ctx context.Context, s *Stream, dst []T) error {
 	return publicError(s.inner().Read(ctx, t.view(), bytesOf(dst)))
+}
+
+// ToSlice is [Tensor.Read] into a new slice.
+func (t *Tensor[T]) ToSlice(ctx context.Context, s *Stream) ([]T, error) {
+	elements := make([]T, t.Len())
+	return elements, t.Read(ctx, s, elements)
 }
 
 // Write waits as Read does, and then sets the elements from src in row-major order.

@@ -20,6 +20,7 @@ func TestViews(t *testing.T) {
 			{must(x.Slice(0, 3, 3)), nil},
 			{must(x.Permute(1, 0)), []int32{0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11}},
 			{must(must(x.At(1)).Reshape(2, 2)), []int32{4, 5, 6, 7}},
+			{must(must(x.Reshape(-1, 2)).Slice(0, 5, 6)), []int32{10, 11}},
 			{must(x.Strided(11, []int{2, 2}, []int{-4, -1})), []int32{11, 10, 7, 6}},
 			{must(x.Strided(2, []int{3, 2}, []int{0, 1})), []int32{2, 3, 2, 3, 2, 3}},
 		} {
@@ -42,6 +43,9 @@ func TestBadTensors(t *testing.T) {
 		r.fails(second(x.Slice(1, 2, 5)), "no part from 2 up to 5")
 		r.fails(second(x.At(3)), "no index 3")
 		r.fails(second(x.Permute(0, 0)), "no order")
+		r.fails(second(x.Reshape(5, -1)), "cannot reshape [3 4] to [5 -1]")
+		r.fails(second(x.Reshape(-1, -1)), "must be positive")
+		r.fails(second(x.Reshape(0, -1)), "must be positive")
 		r.fails(second(x.Reshape(5, 2)), "cannot reshape")
 		r.fails(second(must(x.Permute(1, 0)).Reshape(12)), "without a copy")
 		r.fails(second(x.Strided(1, []int{12}, []int{1})), "reaches outside")

@@ -67,8 +67,8 @@ func (r rig) fails(err error, want string) {
 
 func holds[T tilego.Element](r rig, x *tilego.Tensor[T], want ...T) {
 	r.Helper()
-	got := make([]T, x.Len())
-	r.ok(x.Read(r.Context(), r.s, got))
+	got, err := x.ToSlice(r.Context(), r.s)
+	r.ok(err)
 	if !slices.Equal(got, want) {
 		r.Errorf("got %v, want %v", got, want)
 	}

@@ -40,8 +40,19 @@ func (t *Tensor[T]) Permute(order ...int) (*Tensor[T], error) {
 }
 
 // Reshape returns a view of the same elements in another shape. t must be row-major without gaps.
+// One size may be −1, and is then what the others leave.
 func (t *Tensor[T]) Reshape(shape ...int) (*Tensor[T], error) {
-	view := t.view().Buffer.RowMajor(t.view().Elem, convertInts[int64](shape))
+	sizes := convertInts[int64](shape)
+	if free := slices.Index(sizes, -1); free >= 0 {
+		sizes[free] = t.view().Len()
+		for _, size := range slices.Concat(sizes[:free], sizes[free+1:]) {
+			if size <= 0 {
+				return nil, fmt.Errorf("cannot reshape %v to %v: the sizes beside −1 must be positive", t.Shape(), shape)
+			}
+			sizes[free] /= size
+		}
+	}
+	view := t.view().Buffer.RowMajor(t.view().Elem, sizes)
 	view.Offset = t.view().Offset
 	if _, err := device.Bytes(view.Elem, view.Sizes); err != nil || view.Len() != t.view().Len() {
 		return nil, fmt.Errorf("cannot reshape %v to %v", t.Shape(), shape)

@@ -42,6 +42,19 @@ func Random[T tilego.Float](seed uint64, shape ...int) *Array[T] {
 	return &Array[T]{Data: tilego.Convert[T](numbers), Shape: shape}
 }
 
+// Integers returns an array of integers from low up to high, all equally likely, which depend only on the seed.
+// It panics unless low < high.
+func Integers[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](seed uint64, low, high T, shape ...int) *Array[T] {
+	if low >= high {
+		panic(fmt.Sprintf("tilegotest.Integers: there are none from %d up to %d", low, high))
+	}
+	source, a := rand.New(rand.NewPCG(seed, 0)), Zeros[T](shape...)
+	for i := range a.Data {
+		a.Data[i] = low + T(source.Uint64N(uint64(high)-uint64(low)))
+	}
+	return a
+}
+
 func count(shape []int) int {
 	n := 1
 	for _, size := range shape {

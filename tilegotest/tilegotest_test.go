@@ -3,6 +3,7 @@ package tilegotest_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,5 +48,15 @@ func TestWrongResultsAreReported(t *testing.T) {
 		if !strings.Contains(s.complaints, c.want) || c.want == "" && s.complaints != "" {
 			t.Errorf("got %q, want %q", s.complaints, c.want)
 		}
+	}
+}
+
+func TestIntegers(t *testing.T) {
+	a := tilegotest.Integers[int8](1, -128, 127, 40, 100)
+	if len(a.Data) != 4000 || slices.Min(a.Data) != -128 || slices.Max(a.Data) != 126 {
+		t.Errorf("got %d integers from %d to %d", len(a.Data), slices.Min(a.Data), slices.Max(a.Data))
+	}
+	if !slices.Equal(a.Data, tilegotest.Integers[int8](1, -128, 127, 4000).Data) {
+		t.Error("one seed gives two arrays")
 	}
 }

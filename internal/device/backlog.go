@@ -42,6 +42,7 @@ type backlog struct {
 	shared  backend.SharedQueue // likewise
 	foreign bool                // another library owns the queue, and may destroy it once its work is done
 	life    *lifetime.Resource
+	pool    *pool
 	closing sync.Once
 	open    context.Context // ends as closing starts
 	end     context.CancelFunc

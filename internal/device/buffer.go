@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type Buffer struct {
 	life     *lifetime.Resource
 	contents *failure.Contents
 	exposed  atomic.Bool
+	lender   *Buffer // of which it is the start, if it is from [Stream.Lend]
 }
 
 // Alignment divides the address of every buffer from [Device.Alloc].
@@ -52,7 +54,13 @@ func (d *Device) allocWith(alloc func(int64) (backend.Block, error), size int64,
 		return nil, err
 	}
 	defer d.leave()
-	block, err := lifetime.AfterCollecting(func() (backend.Block, error) { return alloc(size) })
+	block, err := lifetime.AfterCollecting(func() (backend.Block, error) {
+		block, err := alloc(size)
+		if errors.Is(err, ErrOutOfMemory) {
+			err = cmp.Or(d.freePools(), err)
+		}
+		return block, err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes on %s: %w", size, d.info.Name, err)
 	}
@@ -129,6 +137,9 @@ var exposed sync.Map
 func (b *Buffer) Expose() {
 	if b.exposed.Swap(true) {
 		return
+	}
+	if b.lender != nil {
+		b.lender.exposed.Store(true)
 	}
 	exposed.Store(b, nil)
 	if b.life.Closed() || b.device.closing.Load() {

@@ -142,6 +142,7 @@ type recording struct {
 	works []*work
 	uses  lifetime.Uses
 	seen  map[*lifetime.Resource]bool
+	pool  pool
 	kept  []any
 }
 

@@ -23,7 +23,6 @@ type Stream struct {
 	backlog   *backlog
 	recording *recording // in place of backlog, if the stream only notes its work for a graph
 	recent    recentCalls
-	scratch   scratch
 }
 
 // NewStream returns a stream whose work may overlap that of the others.
@@ -49,7 +48,8 @@ func (d *Device) newStream(newQueue func() (backend.Queue, error), foreign bool)
 	}
 	b := &backlog{device: d, queue: q, foreign: foreign, ledger: failure.Ledger{Tracer: &d.tracer}}
 	b.open, b.end = context.WithCancel(context.Background())
-	b.life = lifetime.Adopt(b, q.Close, d.life)
+	idle := &pool{}
+	b.pool, b.life = idle, lifetime.Adopt(b, func() error { return cmp.Or(q.Close(), idle.free(true)) }, d.life)
 	b.shared, _ = q.(backend.SharedQueue)
 	if host, ok := q.(backend.HostQueue); ok {
 		b.host = host
@@ -147,7 +147,6 @@ func (s *Stream) Close() error {
 		return errors.New("the default stream is closed with its device")
 	}
 	defer runtime.KeepAlive(s)
-	defer s.scratch.free()
 	return s.backlog.close(goroutine.Self())
 }
 

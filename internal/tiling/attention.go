@@ -53,14 +53,15 @@ func (a Attention) cut(rows int) (heads, queries int) {
 
 func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 	d, dv := headTile(a.Size), headTile(a.ValueSize)
-	rows, keys := []int{16, 32, 64}, []int{16, 32, 64}
+	rows, keys, least := []int{16, 32, 64}, []int{16, 32, 64}, 1
 	switch {
 	case !m.GPU():
 		rows, keys = []int{1, 2, 4, 8, 16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case m.Producer && a.Bytes == 2 && !a.Gathered:
 		rows, keys = []int{16, 32, 64, 128}, []int{16, 32, 64, 128}
+		least = 64 // which a warp group's instruction takes
 	}
-	for _, bm := range upTo(Cover(a.Queries)*Cover(a.Group), rows...) {
+	for _, bm := range upTo(max(Cover(a.Queries)*Cover(a.Group), least), rows...) {
 		for _, bn := range upTo(a.Keys, keys...) {
 			t := Plan{BM: bm, BN: bn, BK: d}
 			if m.GPU() {

@@ -57,8 +57,9 @@ func (a array) view() device.View {
 	return device.View{Buffer: a.buffer, Elem: a.elem, Offset: int64(a.offset), Sizes: convert[int64](a.shape), Strides: convert[int64](a.strides)}
 }
 
-// argument returns a for a launch, which takes the element type from the view and not from the Go type.
-func (a array) argument() any { return (*tilego.Tensor[uint8])(a.view().Tensor()) }
+func typed[T tilego.Element](a array) *tilego.Tensor[T] {
+	return (*tilego.Tensor[T])(a.view().Tensor())
+}
 
 func (a array) described() compile.Arg { return device.Describe([]device.Arg{a.view().Arg()})[0] }
 

@@ -36,7 +36,7 @@ func (a attention) backward(c *call, g gradients) {
 	problem.Gathered = problem.Gathered || !g.out.aligned(3)
 	plan := c.AttentionBackward(problem)
 	d, dv := plan.Keys.BK, plan.Keys.BV
-	stats, sums := c.temporary(f32, append([]int{2}, a.q.shape[:3]...)...), absent(a.out, f32, 4)
+	stats, sums := c.temporary(f32, a.q.dim(0), a.q.dim(1), 2, a.q.dim(2)), absent(a.out, f32, 4)
 	if plan.Fused {
 		sums = c.temporary(f32, a.q.shape...)
 	}
@@ -46,7 +46,7 @@ func (a attention) backward(c *call, g gradients) {
 
 	common := func(p tiling.AttentionPlan) []any {
 		return []any{
-			a.grouped(a.q), tidy(a.k), tidy(a.v), a.grouped(g.out), stats.split(2, a.k.dim(1)),
+			a.grouped(a.q), tidy(a.k), tidy(a.v), a.grouped(g.out), a.grouped(stats),
 			a.scores(a.bias, f32), a.scores(a.mask, front.Elem{Kind: ir.I1}), a.lengths.or(a.out, i32, 1),
 			a.scale, a.SoftCap, a.Window, p.Band, scoresForm(a.bias), scoresForm(a.mask),
 			a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.lengths.present(), d, dv, p.BM, p.BN,

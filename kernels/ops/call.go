@@ -41,10 +41,16 @@ func run[Options any](op string, s *tilego.Stream, options []Options, body func(
 	}
 	c := &call{Machine: tiling.MachineOf(device.Info(s.Device().Info())), op: op, s: s}
 	body(c, o)
-	for _, b := range c.borrowed {
-		(*device.Stream)(s).GiveBack(b)
-	}
+	c.giveBack(0)
 	return c.err
+}
+
+// giveBack ends all temporaries but the first so many.
+func (c *call) giveBack(kept int) {
+	for _, b := range c.borrowed[kept:] {
+		(*device.Stream)(c.s).GiveBack(b)
+	}
+	c.borrowed = c.borrowed[:kept]
 }
 
 // plain is run for an operation with no options.
@@ -115,7 +121,7 @@ func (c *call) apart(out array, inPlace int, inputs ...array) bool {
 			c.err = &tilego.AssertionError{Kernel: "ops." + c.op, Message: fmt.Sprintf(format, args...)}
 		}
 	}
-	if !out.present() {
+	if !out.present() || c.err != nil {
 		return c.err == nil
 	}
 	written := out.described()
@@ -188,7 +194,7 @@ func (c *call) launch(name string, plan tiling.Plan, args ...any) {
 	if err == nil {
 		for i, arg := range args {
 			if a, ok := arg.(array); ok {
-				args[i] = a.argument()
+				args[i] = typed[uint8](a) // a launch takes the element type from the view
 			}
 		}
 		err = kernel.With(tilego.Options{Warps: plan.Warps, Stages: plan.Stages}).Launch(c.s, tilego.Grid{plan.Programs}, args...)
@@ -212,7 +218,7 @@ func (c *call) launchProduct(name string, plan tiling.Plan, sums front.Elem, arg
 	pass(plan, partials, template.Finish, plan.Strip)
 }
 
-func cdiv(n, d int) int    { return (n + d - 1) / d }
+func cdiv(n, d int) int    { return tilego.CDiv(n, d) }
 func roundUp(n, d int) int { return cdiv(n, d) * d }
 
 // choose returns the size that suits the device.

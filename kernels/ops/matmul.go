@@ -97,8 +97,8 @@ func (p matMul) run(c *call) {
 	if p.c.len() == 0 {
 		return
 	}
-	batch := p.c.shape[:p.c.rank()-2]
-	p.a, p.b = c.operand(p.a, p.c.len()), c.operand(p.b, p.c.len())
+	batch, m, n := p.c.shape[:p.c.rank()-2], p.c.dim(-2), p.c.dim(-1)
+	p.a, p.b = c.operand(p.a, m, n), c.operand(p.b, n, m)
 	fields := []*array{&p.c, &p.a, &p.b, &p.bias, &p.scaleA, &p.scaleB}
 	fields = slices.DeleteFunc(fields, func(a *array) bool { return !a.present() })
 	arrays := make([]array, len(fields))
@@ -114,16 +114,15 @@ func (p matMul) run(c *call) {
 	})
 }
 
-// operand returns a matrix whose rows or columns a GPU can load at full speed, if the product reads it often enough to
-// repay a copy. results counts the product's elements.
-func (c *call) operand(a array, results int) array {
-	const leastUses = 256
-	last := a.rank() - 1
-	lean := a.compact(last - 1)
-	if !c.GPU() || loadsFast(lean) || results/max(lean.len(), 1)*max(a.dim(-1), a.dim(-2)) < leastUses && results < lean.len() {
+// operand returns a matrix whose rows or columns a GPU can load at full speed, if a copy is cheap beside the product, in
+// which each row or column of a meets so many of the other operand's.
+func (c *call) operand(a array, own, other int) array {
+	const leastUses = 128
+	lean := a.compact(a.rank() - 2)
+	if !c.GPU() || loadsFast(lean) || other < min(leastUses, 8*own) {
 		return a
 	}
-	if a.strides[last-1] == 1 {
+	if a.strides[a.rank()-2] == 1 {
 		return c.packed(lean.transposed()).transposed()
 	}
 	return c.packed(lean)
@@ -202,7 +201,7 @@ func (p matMul) launch(c *call) {
 		problem.Bytes *= 2 // neither holds the other
 	}
 	formA, formB := formOf(p.scaleA), formOf(p.scaleB)
-	problem.Rescaled = problem.Bytes == 1 && sum == f32 && !p.fast // the compiler adds each step's sum in float32
+	problem.Rescaled = problem.Bytes == 1 && sum == f32 && !p.fast && formA|formB != 0
 	if formA&library.HasCols != 0 || formB&library.HasRows != 0 {
 		problem.BK, problem.Rescaled = p.block, true
 		if sum == i32 {
@@ -261,7 +260,6 @@ func GroupedMatMul[C tilego.Float | int32, A, B Factor](
 		if plan.Programs != c.Units {
 			plan.Programs = tiles * cdiv(n, plan.BN)
 		}
-		sum := map[front.Elem]any{f32: float32(0), f64: float64(0), i32: int32(0)}[sums(left, right)]
-		c.launch("GroupedMatMul", plan, out, left, right, table, sum, plan.BM, plan.BN, plan.BK)
+		c.launch("GroupedMatMul", plan, out, left, right, table, number(sums(left, right), 0), plan.BM, plan.BN, plan.BK)
 	})
 }

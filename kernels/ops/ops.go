@@ -1,17 +1,19 @@
-// Package ops runs the kernels of package kernels as plain calls, which check shapes and pick their own grids and tiles.
+// Package ops is a library of operations on tensors, for every device. Each checks its shapes, chooses its own tiles, and queues
+// its work on the stream that is its first argument.
 //
 //	err := ops.MatMul(stream, c, a, b) // queues c = a·b
 //
 // Tensors may have any strides. An operation works in place if its output is the same view as x or y in Add, gate or up in
-// SwiGLU, q in Attention, or in in the operations on rows. An output that shares an element with an input in any other way,
-// or whose own elements overlap, is an error.
+// SwiGLU, q in Attention, a product's Bias, or the input of Copy, RoPE or an operation on rows. An output that shares an element
+// with an input in any other way, or whose own elements overlap, is an error.
 //
-// Floats are computed in float32, except by Add, CumSum and Transpose. The tiles come from rules of thumb: to get the most
-// from one shape on one device, tune the kernel itself.
+// Floats are computed in float32, except by Add and CumSum, and in products, convolutions and reductions of float64.
+// Scratch memory comes from the stream's pool; see [tilego.Empty].
 package ops
 
 import (
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/tiling"
 	"github.com/tilego/tilego/kernels"
 )
 
@@ -20,42 +22,73 @@ type Number interface {
 	tilego.Float | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
+// maxMinorAxis is the most programs that every GPU takes along the second axis of a grid.
+const maxMinorAxis = 65535
+
+// tile returns the power of two from 16 to limit that covers n, if one does.
+func tile(n, limit int) int { return min(max(tiling.Cover(n), 16), limit) }
+
 // Add sets out = x + y for vectors.
 func Add[T Number](s *tilego.Stream, out, x, y *tilego.Tensor[T]) error {
-	n, err := check("Add", arg("out", out, "n"), arg("x", x, "n"), arg("y", y, "n"))
-	if err != nil {
-		return err
+	return plain("Add", s, func(c *call) {
+		if first := arrayOf("x", x); c.alike(1, first, arrayOf("y", y), arrayOf("out", out)) {
+			block := c.choose(16384, 1024)
+			c.err = kernels.LaunchAdd(s, tilego.Grid{cdiv(first.len(), block)}, out, x, y, block)
+		}
+	})
+}
+
+// alike requires arrays of one shape and the given rank.
+func (c *call) alike(rank int, first array, others ...array) bool {
+	c.ranked(rank, rank, first)
+	for _, a := range others {
+		c.shaped(a, first.shape...)
 	}
-	block := choose(x, 16384, 1024)
-	return kernels.LaunchAdd(s, tilego.Grid{cdiv(n['n'], block)}, out, x, y, block)
+	return c.err == nil
 }
 
 // SwiGLU sets out = gate·sigmoid(gate)·up for matrices.
 func SwiGLU[T tilego.Float](s *tilego.Stream, out, gate, up *tilego.Tensor[T]) error {
-	n, err := check("SwiGLU", arg("out", out, "mn"), arg("gate", gate, "mn"), arg("up", up, "mn"))
-	if err != nil {
-		return err
-	}
-	size := choose(gate, 4096, 1024)
-	cols := tile(n['n'], size)
-	for cdiv(n['n'], cols) > maxMinorAxis {
-		cols *= 2
-	}
-	rows := max(size/cols, 1)
-	return kernels.LaunchSwiGLU(s, tilego.Grid{cdiv(n['m'], rows), cdiv(n['n'], cols)}, out, gate, up, rows, cols)
+	return plain("SwiGLU", s, func(c *call) {
+		first := arrayOf("gate", gate)
+		if !c.alike(2, first, arrayOf("up", up), arrayOf("out", out)) {
+			return
+		}
+		m, n, size := first.dim(0), first.dim(1), c.choose(4096, 1024)
+		cols := tile(n, size)
+		for cdiv(n, cols) > maxMinorAxis {
+			cols *= 2
+		}
+		rows := max(size/cols, 1)
+		c.err = kernels.LaunchSwiGLU(s, tilego.Grid{cdiv(m, rows), cdiv(n, cols)}, out, gate, up, rows, cols)
+	})
 }
 
 // Transpose sets the matrix out to the transpose of in.
 func Transpose[T tilego.Element](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	n, err := check("Transpose", arg("out", out, "nm"), arg("in", in, "mn"))
-	if err != nil {
-		return err
-	}
-	const side = 64
-	if cdiv(n['m'], side) > maxMinorAxis { // the same copy, seen with the long axis last
-		out, _ = out.Permute(1, 0)
-		in, _ = in.Permute(1, 0)
-		n['m'], n['n'] = n['n'], n['m']
-	}
-	return kernels.LaunchTranspose(s, tilego.Grid{cdiv(n['n'], side), cdiv(n['m'], side)}, out, in, side, side)
+	return plain("Transpose", s, func(c *call) {
+		to, from := arrayOf("out", out), arrayOf("in", in)
+		if !c.ranked(2, 2, from) || !c.shaped(to, from.dim(1), from.dim(0)) {
+			return
+		}
+		const side = 64
+		if cdiv(from.dim(0), side) > maxMinorAxis { // the same copy, seen with the long axis last
+			to, from = to.transposed(), from.transposed()
+		}
+		c.err = kernels.LaunchTranspose(s, tilego.Grid{cdiv(from.dim(1), side), cdiv(from.dim(0), side)}, typed[T](to), typed[T](from), side, side)
+	})
+}
+
+// RoPE applies the rotary position embedding to in, which is [tokens, heads, size] like out. Pair k of each head turns by the
+// token's position times base^(−2k/size). A pair is elements 2k and 2k+1 if interleaved, and else k and k + size/2.
+func RoPE[T tilego.Float](s *tilego.Stream, out, in *tilego.Tensor[T], positions *tilego.Tensor[int32], base float32, interleaved bool) error {
+	return plain("RoPE", s, func(c *call) {
+		x := arrayOf("in", in)
+		if !c.alike(3, x, arrayOf("out", out)) || !c.shaped(arrayOf("positions", positions), x.dim(0)) ||
+			!c.require(x.dim(2)%2 == 0 && x.dim(2) <= maxHead, "a head has %d elements, want an even number up to %d", x.dim(2), maxHead) || x.len() == 0 {
+			return
+		}
+		heads := min(tiling.Cover(x.dim(1)), 4096/tiling.Cover(x.dim(2)))
+		c.err = kernels.LaunchRoPE(s, tilego.Grid{x.dim(0), cdiv(x.dim(1), heads)}, out, in, positions, base, heads, x.dim(2), interleaved)
+	})
 }

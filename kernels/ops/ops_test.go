@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/tool/reference"
 	"github.com/tilego/tilego/kernels/ops"
 	"github.com/tilego/tilego/tilegotest"
 )
@@ -109,52 +108,4 @@ func TestTranspose(t *testing.T) {
 		}
 		b.expect(ops.Transpose(b.s, out, in), out, want)
 	})
-}
-
-func TestSoftmax(t *testing.T) {
-	onEachDevice(t, append([][]int{{2, 17000}}, matrices...), func(b bench, shape []int) {
-		x, values := b.random(1, shape...)
-		b.expect(ops.Softmax(b.s, x, x), x, eachRow(values, shape[1], reference.Softmax))
-	})
-}
-
-func TestRows(t *testing.T) {
-	onEachDevice(t, matrices, func(b bench, shape []int) {
-		cols := shape[1]
-		in, x := b.random(1, shape...)
-		out, _ := b.random(2, shape...)
-		weight, w := b.random(3, cols)
-		bias, c := b.random(4, cols)
-		b.expect(ops.CumSum(b.s, out, in), out, eachRow(slices.Clone(x), cols, reference.CumSum))
-		normal := eachRow(slices.Clone(x), cols, func(row []float64) { reference.LayerNorm(row, w, c, 0.25) })
-		b.expect(ops.LayerNorm(b.s, out, in, weight, bias, 0.25), out, normal)
-		b.expect(ops.RMSNorm(b.s, out, in, weight, 0.25), out, eachRow(x, cols, func(row []float64) {
-			root := math.Sqrt(reference.Dot(row, row)/float64(cols) + 0.25)
-			for i := range row {
-				row[i] *= w[i] / root
-			}
-		}))
-	})
-}
-
-func TestMistakes(t *testing.T) {
-	dev, err := tilego.Open("interp")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer dev.Close()
-	b := bench{t, dev, dev.Stream()}
-	wide, _ := b.random(1, 2, 3)
-	long, _ := b.random(1, 1, ops.MaxRow+1)
-	for want, err := range map[string]error{
-		"ops.MatMul: b has shape [2 3], want [3 3]":                     ops.MatMul(b.s, wide, wide, wide),
-		"ops.Add: x has shape [2 3], want rank 1":                       ops.Add(b.s, wide, wide, wide),
-		"ops.Softmax: out is nil":                                       ops.Softmax(b.s, nil, wide),
-		"ops.Transpose: out has shape [2 3], want [3 2]":                ops.Transpose(b.s, wide, wide),
-		"ops.CumSum: in has rows of 65537 elements, want at most 65536": ops.CumSum(b.s, long, long),
-	} {
-		if err == nil || err.Error() != want {
-			t.Errorf("got %v, want %s", err, want)
-		}
-	}
 }

@@ -78,12 +78,9 @@ func (v convolution) launchSlide(c *call, mode int) {
 		width, height, channels = take(v.y.dim(3), 128), take(v.y.dim(2), size), take(v.y.dim(4), size)
 	}
 	programs := v.y.dim(0) * v.y.dim(1) * cdiv(v.y.dim(2), height) * cdiv(v.y.dim(3), width) * cdiv(v.y.dim(4), channels)
-	var zero any = float32(0)
-	if v.x.elem == f64 {
-		zero = float64(0)
-	}
 	args := []any{
-		v.y, v.x, v.weight.or(v.y, v.y.elem, 2), v.bias.or(v.y, f32, 1), zero, v.bias.present(), mode, int(v.activation), height, width, channels,
+		v.y, v.x, v.weight.or(v.y, v.y.elem, 2), v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(),
+		mode, int(v.activation), height, width, channels,
 	}
 	c.launch("Slide", tiling.Plan{Programs: programs}, append(args, v.arguments()...)...)
 }

@@ -1,80 +1,155 @@
 package ops
 
 import (
-	"fmt"
 	"math/bits"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/tiling"
 	"github.com/tilego/tilego/kernels"
+	"github.com/tilego/tilego/kernels/internal/library"
 )
 
-// MaxRow is the longest row that LayerNorm, RMSNorm and CumSum take, since they hold it whole.
+// MaxRow was the longest row that LayerNorm, RMSNorm and CumSum took.
+//
+// Deprecated: rows may have any length.
 const MaxRow = 1 << 16
 
-// rowTiles is how a matrix is cut into whole rows.
+// rowTiles is how a matrix is cut: into whole rows, or else each row into chunks of blocks.
 type rowTiles struct {
 	grid        tilego.Grid
 	rows, width int
 	options     tilego.Options
+
+	chunks int // 0 for whole rows
 }
 
-func cutRows(n sizes) rowTiles {
+const (
+	rowBlock   = 4096  // elements of a chunk that a program takes at a time
+	longestRow = 16384 // that it holds whole
+)
+
+func (c *call) cutRows(m, n int) rowTiles {
+	if n > longestRow {
+		chunks := c.chunks(m, n)
+		return rowTiles{grid: tilego.Grid{m * chunks}, chunks: chunks}
+	}
 	// Four widths to an octave keep down both the padding and the number of variants to compile.
-	step := max(1<<bits.Len(uint(n['n']))/8, 16)
-	width := cdiv(max(n['n'], 1), step) * step
+	width := roundUp(max(n, 1), max(1<<bits.Len(uint(n))/8, 16))
 	rows := max(1024/tile(width, 1024), 1)
-	warps := min(max(tile(rows*width, MaxRow)/1024, 2), 16)
-	return rowTiles{tilego.Grid{cdiv(n['m'], rows)}, rows, width, tilego.Options{Warps: warps}}
+	warps := min(max(tiling.Cover(rows*width)/1024, 2), 16)
+	return rowTiles{grid: tilego.Grid{cdiv(m, rows)}, rows: rows, width: width, options: tilego.Options{Warps: warps}}
 }
 
-// checkRows is check for an operation that holds whole rows.
-func checkRows(op string, out operand, inputs ...operand) (sizes, error) {
-	n, err := check(op, out, inputs...)
-	if err == nil && n['n'] > MaxRow {
-		return nil, fmt.Errorf("ops.%s: in has rows of %d elements, want at most %d", op, n['n'], MaxRow)
-	}
-	return n, err
+// chunks returns into how many parts each of m rows must be cut to fill the device.
+func (c *call) chunks(m, n int) int {
+	blocks := max(cdiv(n, rowBlock), 1)
+	return cdiv(blocks, cdiv(blocks, min(cdiv(c.choose(2, 16)*c.Units, max(m, 1)), library.MostChunks)))
 }
 
-// Softmax sets each row of the matrix out to the softmax of that of in.
+// onRows checks an operation on the last axis, and visits its tensors as matrices. The vectors are as long as a row.
+func onRows(op string, s *tilego.Stream, to, from Tensor, vectors []array, visit func(c *call, out, in array, t rowTiles)) error {
+	return plain(op, s, func(c *call) {
+		out, in := arrayOf("out", to), arrayOf("in", from)
+		if !c.ranked(1, anyRank, in) {
+			return
+		}
+		for _, v := range vectors {
+			c.shaped(v, in.dim(-1))
+		}
+		if c.shaped(out, in.shape...) && c.apart(out, 1, append([]array{in}, vectors...)...) && out.len() > 0 {
+			eachBatch(in.rank()-1, 1, []array{out, in}, func(a []array) {
+				if c.err == nil {
+					visit(c, a[0], a[1], c.cutRows(a[1].dim(0), a[1].dim(1)))
+				}
+			})
+		}
+	})
+}
+
+// summarise returns the summaries of the chunks of in's rows.
+func (c *call) summarise(in array, chunks, kind int) array {
+	summaries := c.temporary(f32, 3, in.dim(0), chunks)
+	c.launch("SummariseRows", tiling.Plan{Programs: in.dim(0) * chunks}, summaries, in, kind, rowBlock)
+	return summaries
+}
+
+func (c *call) normalise(out, in, weight, bias array, epsilon float32, t rowTiles, kind int) {
+	c.launch("FinishRows", tiling.Plan{Programs: t.grid[0]}, out, in, weight.or(out, out.elem, 1), bias.or(out, out.elem, 1),
+		c.summarise(in, t.chunks, kind), epsilon, kind, rowBlock)
+}
+
+// Softmax sets each row of out, along its last axis, to the softmax of that of in.
 func Softmax[T tilego.Float](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	n, err := check("Softmax", arg("out", out, "mn"), arg("in", in, "mn"))
-	if err != nil {
-		return err
-	}
-	if n['n'] > 16384 {
-		return kernels.LaunchSoftmaxLong(s, tilego.Grid{n['m']}, out, in, 4096)
-	}
-	t := cutRows(n)
-	return kernels.LaunchSoftmaxRows(s, t.grid, out, in, t.rows, t.width, t.options)
+	return onRows("Softmax", s, out, in, nil, func(c *call, out, in array, t rowTiles) {
+		if t.chunks > 0 {
+			c.normalise(out, in, array{}, array{}, 0, t, library.Softmax)
+			return
+		}
+		c.err = kernels.LaunchSoftmaxRows(s, t.grid, typed[T](out), typed[T](in), t.rows, t.width, t.options)
+	})
 }
 
-// LayerNorm gives each row of the matrix in a mean of 0 and a variance of 1, multiplies it by weight and adds bias.
+// LayerNorm gives each row of in a mean of 0 and a variance of 1, multiplies it by weight and adds bias.
 func LayerNorm[T tilego.Float](s *tilego.Stream, out, in, weight, bias *tilego.Tensor[T], epsilon float32) error {
-	n, err := checkRows("LayerNorm", arg("out", out, "mn"), arg("in", in, "mn"), arg("weight", weight, "n"), arg("bias", bias, "n"))
-	if err != nil {
-		return err
-	}
-	t := cutRows(n)
-	return kernels.LaunchLayerNorm(s, t.grid, out, in, weight, bias, epsilon, t.rows, t.width, t.options)
+	vectors := []array{arrayOf("weight", weight), arrayOf("bias", bias)}
+	return onRows("LayerNorm", s, out, in, vectors, func(c *call, out, in array, t rowTiles) {
+		if t.chunks > 0 {
+			c.normalise(out, in, vectors[0], vectors[1], epsilon, t, library.LayerNorm)
+			return
+		}
+		c.err = kernels.LaunchLayerNorm(s, t.grid, typed[T](out), typed[T](in), weight, bias, epsilon, t.rows, t.width, t.options)
+	})
 }
 
-// RMSNorm divides each row of the matrix in by its root mean square, and multiplies it by weight.
+// RMSNorm divides each row of in by its root mean square, and multiplies it by weight.
 func RMSNorm[T tilego.Float](s *tilego.Stream, out, in, weight *tilego.Tensor[T], epsilon float32) error {
-	n, err := checkRows("RMSNorm", arg("out", out, "mn"), arg("in", in, "mn"), arg("weight", weight, "n"))
-	if err != nil {
-		return err
-	}
-	t := cutRows(n)
-	return kernels.LaunchRMSNorm(s, t.grid, out, in, weight, epsilon, t.rows, t.width, t.options)
+	vectors := []array{arrayOf("weight", weight)}
+	return onRows("RMSNorm", s, out, in, vectors, func(c *call, out, in array, t rowTiles) {
+		if t.chunks > 0 {
+			c.normalise(out, in, vectors[0], array{}, epsilon, t, library.RMSNorm)
+			return
+		}
+		c.err = kernels.LaunchRMSNorm(s, t.grid, typed[T](out), typed[T](in), weight, epsilon, t.rows, t.width, t.options)
+	})
 }
 
-// CumSum sets each row of the matrix out to the running sums of that of in.
+// CumSum sets each row of out to the running sums of that of in.
 func CumSum[T Number](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	n, err := checkRows("CumSum", arg("out", out, "mn"), arg("in", in, "mn"))
-	if err != nil {
-		return err
+	return onRows("CumSum", s, out, in, nil, func(c *call, out, in array, t rowTiles) {
+		if t.chunks == 0 {
+			c.err = kernels.LaunchCumSum(s, t.grid, typed[T](out), typed[T](in), t.rows, t.width, t.options)
+			return
+		}
+		sums, plan := c.temporary(widened(in.elem), in.dim(0), t.chunks), tiling.Plan{Programs: t.grid[0]}
+		c.launch("SumChunks", plan, sums, in, rowBlock)
+		c.launch("ScanChunks", plan, out, in, sums, rowBlock)
+	})
+}
+
+// widened returns float32 for a narrow float, and any other type as it is.
+func widened(elem front.Elem) front.Elem {
+	if elem.Kind.IsNarrowFloat() {
+		return f32
 	}
-	t := cutRows(n)
-	return kernels.LaunchCumSum(s, t.grid, out, in, t.rows, t.width, t.options)
+	return elem
+}
+
+// CrossEntropy sets loss[i] = −log softmax(logits[i])[targets[i]], and gradient, unless that is nil, to its derivative by
+// the logits. gradient may be logits itself. A row with a negative target has no loss and no gradient, and a target
+// past the last class fails the stream's next wait.
+func CrossEntropy[T tilego.Float](
+	s *tilego.Stream, loss *tilego.Tensor[float32], gradient, logits *tilego.Tensor[T], targets *tilego.Tensor[int32],
+) error {
+	return plain("CrossEntropy", s, func(c *call) {
+		out, in, classes := arrayOf("loss", loss), arrayOf("logits", logits), arrayOf("targets", targets)
+		if !c.ranked(2, 2, in) || !c.shaped(classes, in.dim(0)) || !c.shaped(out, in.dim(0)) || !c.apart(out, 0, in, classes) {
+			return
+		}
+		if gradient == nil {
+			c.launch("Losses", tiling.Plan{Programs: in.dim(0)}, out, in, classes, c.summarise(in, c.chunks(in.dim(0), in.dim(1)), library.Softmax))
+		} else if c.shaped(arrayOf("gradient", gradient), in.shape...) {
+			c.err = kernels.LaunchCrossEntropy(s, tilego.Grid{in.dim(0)}, loss, gradient, logits, targets, tile(in.dim(1), rowBlock))
+		}
+	})
 }

@@ -40,8 +40,8 @@ func (a Axis) input(out, tap int32) int32 { return out*a.Stride - a.Padding + ta
 
 // divide is for an i that is not negative.
 func divide(i, n int32) (quotient, remainder int32) {
-	n = max(n, 1)
-	return i / n, i % n
+	by := uint32(max(n, 1))
+	return int32(uint32(i) / by), int32(uint32(i) % by)
 }
 
 // Patches returns a tile of the matrix that makes a convolution a [Product] (im2col). It has a row for each output pixel,

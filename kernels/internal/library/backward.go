@@ -12,15 +12,15 @@ import (
 
 const log2e = 1.4426950408889634
 
-// PrepareBackward sets the two rows of stats, which is [2, batch, heads, queries], to the base-2 logarithm of the softmax's
+// PrepareBackward sets the two rows of stats, which is [batch, heads, 2, queries], to the base-2 logarithm of the softmax's
 // divisor and to δ. With clears it also zeroes sums. Its tensors are [batch, heads, queries, size].
 func PrepareBackward[T tl.Float](stats, sums, logSumExp tl.Tensor[float32], out, do tl.Tensor[T], clears tl.Flag, d, dv, bm tl.Const) {
 	blocks, heads, id := max(tl.CDiv(out.Dim(2), bm), 1), max(out.Dim(1), 1), tl.ProgramID(0)
 	batch, head, i := id/blocks/heads, id/blocks%heads, id%blocks
 	load := func(x tl.Tensor[T]) float32 { return float32(x.At(batch, head).Tiles(bm, dv).Load(i, 0)) }
 	log := logSumExp.At(batch, head).Tiles(bm).Load(i)
-	stats.At(0, batch, head).Tiles(bm).Store(tl.Where(log == -tl.Inf[float32](), 0, log*log2e), i) // no key, so all scores are −∞
-	stats.At(1, batch, head).Tiles(bm).Store(tl.Squeeze(tl.ReduceSum(load(out)*load(do), 1), 1), i)
+	stats.At(batch, head, 0).Tiles(bm).Store(tl.Where(log == -tl.Inf[float32](), 0, log*log2e), i) // no key, so all scores are −∞
+	stats.At(batch, head, 1).Tiles(bm).Store(tl.Squeeze(tl.ReduceSum(load(out)*load(do), 1), 1), i)
 	if clears {
 		sums.At(batch, head).Tiles(bm, d).Store(0, i, 0)
 	}
@@ -84,15 +84,16 @@ func KeyGradients[T, D tl.Float](
 	for g := range q.Dim(2) {
 		span.Each(func(i int32, masked tl.Flag) {
 			query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
-			stat := func(which int32) float32 { return tl.ExpandDims(stats.At(which, batch, head, g).Tiles(bm).Load(i), 0) }
+			both := stats.At(batch, head, g).Tiles(2, bm).Load(0, i)
+			log, delta := tl.Slice(both, 0, 0, 1), tl.Slice(both, 0, 1, 2)
 			x := template.Dot(key, tl.Trans(query), float32(0), false)
 			dp := template.Dot(value, tl.Trans(gradient), float32(0), false)
-			p, slope := scores.softmax(x, stat(0), batch, head, g, i, j, bm, bn, tl.Trans)
+			p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, tl.Trans)
 			if masked {
 				p = tl.Where(s.sees(i*bm+tl.Cols(bm), j*bn+tl.Rows(bn)), p, 0)
 			}
 			valueSum = template.Dot(T(p), gradient, valueSum, false)
-			ds := T(p * (dp - stat(1)) * slope)
+			ds := T(p * (dp - delta) * slope)
 			keySum = template.Dot(ds, query, keySum, false)
 			if adds {
 				tl.AtomicAdd(sums.At(batch, head, g).Tiles(bm, d).Elems(i, 0), template.Dot(tl.Trans(ds), key, float32(0), false), tl.Relaxed)
@@ -118,7 +119,7 @@ func QueryGradients[T, D tl.Float](
 	s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
 	scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
 	query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
-	stat := func(which int32) float32 { return tl.ExpandDims(stats.At(which, batch, head, g).Tiles(bm).Load(i), 1) }
+	stat := func(which int32) float32 { return tl.ExpandDims(stats.At(batch, head, g, which).Tiles(bm).Load(i), 1) }
 	log, delta := stat(0), stat(1)
 
 	sum := tl.Zeros[float32](bm, d)

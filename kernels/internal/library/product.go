@@ -27,14 +27,15 @@ func MatMul[C, A, B, D, S, E tl.Number](
 	step := func(t template.Tile, k int32, sum S) S {
 		i, j := t.Batch/inner, t.Batch%inner
 		x, y := at(a, i, j).Tiles(bm, bk).Load(t.Row, k), at(b, i, j).Tiles(bk, bn).Load(k, t.Col)
-		if !scalesSteps {
-			return template.Dot(x, y, sum, fast)
-		}
-		if tl.SameType[A, int8]() && tl.SameType[B, int8]() {
+		switch bytes := tl.BitSize[A]() == 8 && tl.BitSize[B]() == 8; {
+		case scalesSteps && tl.SameType[A, int8]() && tl.SameType[B, int8]():
 			return sum + S(template.Dot(x, y, int32(0), false))*S(scales(t, k))
+		case scalesSteps: // a step is short enough for the few bits with which tensor cores sum 8-bit floats
+			return sum + template.Dot(x, y, S(0), fast || bytes)*S(scales(t, k))
+		case bytes && formA|formB != 0 && !fast && tl.SameType[S, float32]():
+			return sum + template.Dot(x, y, S(0), true)
 		}
-		// A block is short enough for the few bits with which tensor cores sum 8-bit floats.
-		return sum + template.Dot(x, y, S(0), fast || tl.BitSize[A]() == 8 && tl.BitSize[B]() == 8)*S(scales(t, k))
+		return template.Dot(x, y, sum, fast)
 	}
 	split := template.Split[S]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum S) {

@@ -1,0 +1,45 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/kernels/internal/library"
+)
+
+// Gather sets out[i] = table[indices[i]], along the first axes. An index outside the table fails the stream's next wait.
+func Gather[T Number, I int32 | int64](s *tilego.Stream, out, table *tilego.Tensor[T], indices *tilego.Tensor[I]) error {
+	return plain("Gather", s, func(c *call) {
+		c.indexRows(arrayOf("out", out), arrayOf("table", table), arrayOf("indices", indices), library.Gather)
+	})
+}
+
+// Scatter sets table[indices[i]] = in[i], or with add adds to it. Where an index repeats, each element is that of any one of
+// the rows, or their sum in any order. An index outside the table fails the stream's next wait.
+func Scatter[T Number, I int32 | int64](s *tilego.Stream, table, in *tilego.Tensor[T], indices *tilego.Tensor[I], add bool) error {
+	kind := library.Scatter
+	if add {
+		kind = library.ScatterAdd
+	}
+	return plain("Scatter", s, func(c *call) {
+		c.indexRows(arrayOf("in", in), arrayOf("table", table), arrayOf("indices", indices), kind)
+	})
+}
+
+func (c *call) indexRows(list, table, indices array, kind int) {
+	written, read := table, list
+	if kind == library.Gather {
+		written, read = list, table
+	}
+	if !c.ranked(1, 1, indices) || !c.ranked(1, anyRank, table) || !c.shaped(list, slices.Concat(indices.shape, table.shape[1:])...) ||
+		!c.apart(written, 0, read, indices) || list.len() == 0 {
+		return
+	}
+	last := list.rank() - 1
+	eachBatch(last, 1, []array{list.move(0, last), table.move(0, last)}, func(a []array) {
+		list, table := a[0].transposed(), a[1].transposed()
+		plan, rows, block := tilesOf(list, c.choose(4096, 2048))
+		c.counts("indices, or elements in a row,", list.shape...)
+		c.launch("IndexRows", plan, list, table, indices, kind, rows, block)
+	})
+}

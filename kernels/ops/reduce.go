@@ -1,0 +1,113 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/front"
+	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/tiling"
+	"github.com/tilego/tilego/kernels/internal/library"
+)
+
+// Reduction is a way to make one number of many.
+type Reduction int
+
+// The reductions. Max and Min give NaN if there is one. Of no numbers they give the least and the greatest value.
+const (
+	Sum  Reduction = library.Sum
+	Mean Reduction = library.Average // of floats only
+	Max  Reduction = library.Greatest
+	Min  Reduction = library.Least
+)
+
+// Reduce reduces in along the axes on which out, which has the same rank, has size 1. The order of a sum is the same on
+// every run.
+func Reduce[T Number](s *tilego.Stream, out, in *tilego.Tensor[T], how Reduction) error {
+	return plain("Reduce", s, func(c *call) {
+		to, from := arrayOf("out", out), arrayOf("in", in)
+		if !c.ranked(0, anyRank, from) || !c.ranked(from.rank(), from.rank(), to) || !c.broadcasts(to, from.shape...) ||
+			!c.require(how >= 0 && how < library.Reductions, "there is no reduction %d", how) || how == Mean && !c.floats(from) ||
+			!c.apart(to, 0, from) || to.len() == 0 {
+			return
+		}
+		// The axes that are kept go first, and both kinds are in the order of memory.
+		var kept, reduced []int
+		for _, axis := range axesByStride(from) {
+			if to.dim(axis) == from.dim(axis) {
+				kept = append(kept, axis)
+			} else {
+				reduced = append(reduced, axis)
+			}
+		}
+		to, from = to.permute(slices.Concat(kept, reduced)...), from.permute(slices.Concat(kept, reduced)...)
+		for range reduced {
+			to = to.at(len(kept), 0)
+		}
+		from = c.twoLast(from, len(kept))
+		eachBatch(len(kept), 2, []array{to, from}, func(a []array) { c.reduce(a[0], a[1], how, a[1].dim(2)*a[1].dim(3)) })
+	})
+}
+
+// twoLast returns a with just two axes after the first n. It copies a if it must.
+func (c *call) twoLast(a array, n int) array {
+	const longest = 1 << 30 // whose tiles an int32 can count
+	merged := func(a array) array {
+		for axis := a.rank() - 2; axis >= n; axis-- {
+			if a.merges(axis) && a.dim(axis)*a.dim(axis+1) <= longest {
+				a = a.merge(axis)
+			}
+		}
+		return a
+	}
+	a = merged(a)
+	if a.rank() > n+2 {
+		a, _ = c.packed(a).flatten(n, a.rank()-1)
+	}
+	for a.rank() < n+2 {
+		a = a.insert(n)
+	}
+	return a
+}
+
+// reduce reduces the last two of in's four axes. A mean is over count elements.
+func (c *call) reduce(out, in array, how Reduction, count int) {
+	size := c.choose(2048, 4096)
+	block := min(tiling.Cover(in.dim(3)), size)
+	if in.strides[1] == 1 && in.dim(1) > 1 { // a tile runs along memory
+		block = min(block, size/min(tiling.Cover(in.dim(1)), 128))
+	}
+	rows := min(size/block, tiling.Cover(in.dim(1)))
+	programs, steps := in.dim(0)*cdiv(in.dim(1), rows), in.dim(2)*cdiv(in.dim(3), block)
+	if !c.counts("elements along an axis", steps, in.dim(0), in.dim(1), in.dim(3)) {
+		return
+	}
+	const leastSteps = 8 // that repay a second launch
+	sum, parts := widened(in.elem), min(c.choose(2, 8)*c.Units/programs, steps/leastSteps)
+	if parts <= 1 {
+		c.launch("Reduce", tiling.Plan{Programs: programs}, out.insert(2), in, number(sum, count), int(how), rows, block)
+		return
+	}
+	partials, first := c.temporary(sum, in.dim(0), in.dim(1), parts), how
+	if how == Mean {
+		first = Sum
+	}
+	c.launch("Reduce", tiling.Plan{Programs: programs * parts}, partials, in, number(sum, count), int(first), rows, block)
+	c.reduce(out, partials.insert(2), how, count)
+}
+
+// number returns n as a float32 or a float64, or else the zero of an integer type. It gives a kernel its type parameter.
+func number(elem front.Elem, n int) any {
+	signed := map[ir.Kind][2]any{
+		ir.I8: {int8(0), uint8(0)}, ir.I16: {int16(0), uint16(0)}, ir.I32: {int32(0), uint32(0)}, ir.I64: {int64(0), uint64(0)},
+	}
+	switch {
+	case elem == f32:
+		return float32(n)
+	case elem == f64:
+		return float64(n)
+	case elem.Unsigned:
+		return signed[elem.Kind][1]
+	}
+	return signed[elem.Kind][0]
+}
