@@ -9,10 +9,10 @@ require (
 	golang.org/x/mod v0.44.0
 	golang.org/x/sys v0.50.0
 	golang.org/x/tools v0.53.0
+	google.golang.org/protobuf v1.36.12
 )
 
 require (
-	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/spf13/pflag v1.0.9 // indirect
 	golang.org/x/sync v0.25.0 // indirect

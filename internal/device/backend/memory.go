@@ -23,7 +23,7 @@ const (
 
 var (
 	hostBytes  atomic.Int64 // in blocks that have not been freed
-	hostLimit  = sync.OnceValue(memoryLimit)
+	hostLimit  = sync.OnceValue(MemoryLimit)
 	sinceProbe atomic.Int64
 	mappings   atomic.Int64
 )

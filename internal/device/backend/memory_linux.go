@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// memoryLimit returns how many bytes the process can touch before it is killed: the machine's, or its container's.
-func memoryLimit() int64 {
+// MemoryLimit returns how many bytes the process can touch before it is killed: the machine's, or its container's.
+func MemoryLimit() int64 {
 	limit := int64(math.MaxInt64)
 	var system unix.Sysinfo_t
 	if unix.Sysinfo(&system) == nil {

@@ -1,0 +1,121 @@
+package onnx
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/tilego/tilego/graph"
+	"github.com/tilego/tilego/internal/device/backend"
+	"github.com/tilego/tilego/onnx/internal/proto"
+)
+
+// folder reads a model and its files of weights, each of them once.
+type folder struct {
+	fsys  fs.FS
+	dir   string
+	files map[string][]byte
+	used  int64 // bytes of memory
+}
+
+func (f *folder) model(name string) ([]byte, error) {
+	data, err := f.read(name, math.MaxInt32) // protobuf's limit
+	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
+		return nil, errors.New("it is only a pointer of Git LFS; fetch the model with git lfs pull")
+	}
+	return data, err
+}
+
+// reserve refuses memory that the machine lacks, since Go does not survive an allocation that fails.
+func (f *folder) reserve(size int64) error {
+	if size > 1<<24 && size > backend.MemoryLimit()-f.used {
+		return fmt.Errorf("%d more bytes do not fit in this machine's memory", size)
+	}
+	f.used += size
+	return nil
+}
+
+func (f *folder) read(name string, limit int64) ([]byte, error) {
+	info, err := fs.Stat(f.fsys, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a plain file")
+	case info.Size() > limit:
+		return nil, fmt.Errorf("it has %d bytes, and can have at most %d; larger weights go in files of their own", info.Size(), limit)
+	}
+	if err := f.reserve(info.Size()); err != nil {
+		return nil, err
+	}
+	file, err := f.fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := make([]byte, info.Size())
+	_, err = io.ReadFull(file, data)
+	return data, err
+}
+
+// weights returns the file at a place that the model names.
+func (f *folder) weights(location string) ([]byte, error) {
+	location = path.Clean(location)
+	if data, ok := f.files[location]; ok {
+		return data, nil
+	}
+	if !fs.ValidPath(location) || strings.ContainsAny(location, `\:`) {
+		return nil, errors.New("it is outside the model's folder")
+	}
+	for part := location; part != "."; part = path.Dir(part) {
+		info, err := fs.Lstat(f.fsys, path.Join(f.dir, part))
+		if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return nil, errors.New("it is reached by a link, which may lead outside the model's folder; put the file itself there")
+		}
+	}
+	data, err := f.read(path.Join(f.dir, location), math.MaxInt)
+	if f.files == nil {
+		f.files = map[string][]byte{}
+	}
+	f.files[location] = data
+	return data, err
+}
+
+// tensor returns a tensor's elements, from whichever file they are in.
+func (f *folder) tensor(t *proto.Tensor) (*graph.Tensor, error) {
+	if t.External == nil {
+		return t.Decode()
+	}
+	size, err := t.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	place := map[string]int{"offset": 0, "length": size}
+	for key := range place {
+		if text, ok := t.External[key]; ok {
+			place[key], err = strconv.Atoi(text)
+			if err != nil || place[key] < 0 {
+				return nil, fmt.Errorf("%q is no %s", text, key)
+			}
+		}
+	}
+	location, offset, length := t.External["location"], place["offset"], place["length"]
+	data, err := f.weights(location)
+	if err == nil && (offset > len(data) || length > len(data)-offset) {
+		err = fmt.Errorf("it ends before the %d bytes at %d", length, offset)
+	}
+	if err == nil && t.Type.IsPacked() {
+		err = f.reserve(4 * int64(length))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("file %q: %w", location, err)
+	}
+	t.Raw = data[offset:][:length]
+	return t.Decode()
+}
