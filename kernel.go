@@ -88,7 +88,7 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if s == nil {
 		return device.ErrNoStream
 	}
-	var room [24]device.Arg // spares most launches an allocation
+	var room [16]device.Arg // spares most launches an allocation
 	l, err := k.describe(grid, args, room[:0])
 	if err != nil {
 		return err

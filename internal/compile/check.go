@@ -79,10 +79,11 @@ func checkArgs(k front.Kernel, args []Arg, types map[string]front.Elem) error {
 	// Tensors go first, as they determine the type parameters to which numbers are then converted.
 	params := k.Params()
 	for _, inMemory := range []bool{true, false} {
-		for i, p := range params {
+		for i := range params {
 			if args[i].InMemory != inMemory {
 				continue
 			}
+			p := &params[i]
 			want, given := types[p.TypeParam]
 			if !given {
 				want = inferElem(p, params, args)
@@ -96,7 +97,7 @@ func checkArgs(k front.Kernel, args []Arg, types map[string]front.Elem) error {
 }
 
 // inferElem returns p's element type. That of a type parameter is its first tensor's, or else its first number's.
-func inferElem(p front.Param, params []front.Param, args []Arg) front.Elem {
+func inferElem(p *front.Param, params []front.Param, args []Arg) front.Elem {
 	if p.TypeParam == "" {
 		return p.Elem
 	}
@@ -109,10 +110,10 @@ func inferElem(p front.Param, params []front.Param, args []Arg) front.Elem {
 	return args[first].Elem
 }
 
-func checkArg(p front.Param, want front.Elem, arg *Arg) (err error) {
-	for _, rule := range Rules(p) {
-		if got := rule.breach(p, want, *arg); got != "" {
-			return errors.New(got + rule.Remedy(p, want))
+func checkArg(p *front.Param, want front.Elem, arg *Arg) (err error) {
+	for _, rule := range rules[p.Class] {
+		if got := rule.breach(p, want, arg); got != "" {
+			return errors.New(got + rule.Remedy(*p, want))
 		}
 	}
 	if !arg.InMemory {
@@ -153,6 +154,9 @@ func Convert(from front.Elem, bits uint64, to front.Elem, signless bool) (uint64
 // round refuses a number that is too large for a float, and an infinity if that has none.
 func round(x float64, to front.Elem) (uint64, error) {
 	bits := scalar.FromFloat(to.Kind, x)
+	if to.Kind.Bits() >= 32 && math.Abs(x) <= math.MaxFloat32 {
+		return bits, nil
+	}
 	// The 8-bit floats saturate. Halving moves a number within range, and leaves its rounding as it was.
 	size, half := math.Abs(scalar.ToFloat(to.Kind, bits)), math.Abs(scalar.ToFloat(to.Kind, scalar.FromFloat(to.Kind, x/2)))
 	if math.IsInf(x, 0) != math.IsInf(size, 0) || size > 1 && 2*half > size {

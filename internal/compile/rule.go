@@ -30,7 +30,7 @@ var rules = [...][]Rule{
 func Rules(p front.Param) []Rule { return rules[p.Class] }
 
 // breach says what is wrong with an argument for p, whose element type is elem, or returns "".
-func (r Rule) breach(p front.Param, elem front.Elem, arg Arg) string {
+func (r Rule) breach(p *front.Param, elem front.Elem, arg *Arg) string {
 	switch rank := len(arg.Sizes); {
 	case r == IsNumber && arg.InMemory:
 		return "got a tensor"
@@ -38,7 +38,7 @@ func (r Rule) breach(p front.Param, elem front.Elem, arg Arg) string {
 		return "got a number"
 	case r == HasElem && (arg.Elem.Kind != elem.Kind || arg.Elem.Unsigned != elem.Unsigned && !p.Signless):
 		return "got a tensor of " + ElemName(arg.Elem)
-	case r == IsAligned && arg.Bits%uint64(elem.Kind.Bytes()) != 0:
+	case r == IsAligned && arg.Bits&uint64(elem.Kind.Bytes()-1) != 0:
 		return fmt.Sprintf("address %#x", arg.Bits)
 	case r == HasRank && (rank == 0 || p.Rank != 0 && p.Rank != rank):
 		return fmt.Sprintf("got a tensor of rank %d", rank)

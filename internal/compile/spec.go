@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 	"unique"
 
@@ -127,7 +128,8 @@ func (l *Launch) Respecialise(k front.Kernel, grid [3]int, args []Arg, types map
 	key := append(slices.Grow(l.text[:0], 128), flag(l.smallGrid))
 	divisors, hasPointers := usefulDivisors(params, args)
 	l.groups = appendAliasGroups(l.groups[:0], params, args)
-	for i, arg := range args {
+	for i := range args {
+		arg := &args[i]
 		key = append(key, byte(arg.Elem.Kind), byte(len(arg.Sizes)), flag(arg.Elem.Unsigned))
 		switch params[i].Class {
 		case front.Const:
@@ -173,13 +175,15 @@ func flag(b bool) byte {
 	return 0
 }
 
-func elementsPerVector(elem front.Elem) int64 { return vectorBytes / int64(elem.Kind.Bytes()) }
+func elementsPerVector(elem front.Elem) int64 {
+	return vectorBytes >> bits.TrailingZeros(uint(elem.Kind.Bytes()))
+}
 
 // usefulDivisors returns the powers of two, a bit each, that keep some argument's accesses aligned.
 func usefulDivisors(params []front.Param, args []Arg) (divisors int64, hasPointers bool) {
 	divisors = 16
-	for i, arg := range args {
-		if arg.InMemory {
+	for i := range args {
+		if arg := &args[i]; arg.InMemory {
 			divisors |= elementsPerVector(arg.Elem)
 			hasPointers = hasPointers || params[i].Class == front.Pointer
 		}
@@ -189,16 +193,12 @@ func usefulDivisors(params []front.Param, args []Arg) (divisors int64, hasPointe
 
 // divisor returns the largest power of two that divides n among those in candidates, or 1.
 func divisor(n, candidates int64) int64 {
-	for d := int64(16); d > 1; d /= 2 {
-		if candidates&d != 0 && n%d == 0 {
-			return d
-		}
-	}
-	return 1
+	dividing := n ^ (n - 1) // its lowest bit that is set, and all below
+	return 1 << (bits.Len64(uint64(candidates&dividing&31|1)) - 1)
 }
 
 // scalarFact treats a 1 beside raw pointers as a constant, since it is then most often a stride.
-func scalarFact(arg Arg, divisors int64, hasPointers bool) Fact {
+func scalarFact(arg *Arg, divisors int64, hasPointers bool) Fact {
 	switch kind := arg.Elem.Kind; {
 	case kind != ir.I32 && kind != ir.I64:
 		return Fact{Divisor: 1}
@@ -236,8 +236,9 @@ func strideClass(stride int64) Class {
 
 // appendAliasGroups numbers the arguments in memory from 1, so that those that overlap, also through others, share a number.
 func appendAliasGroups(groups []int, params []front.Param, args []Arg) []int {
-	reach := make([]Span, 0, 64)
-	for i, arg := range args {
+	reach := make([]Span, 0, 32)
+	for i := range args {
+		arg := &args[i]
 		if !arg.InMemory {
 			groups, reach = append(groups, 0), append(reach, Span{})
 			continue

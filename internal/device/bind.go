@@ -86,7 +86,8 @@ func (c *Call) bind(k *Kernel, d *Device, grid [3]int, args []Arg, options Optio
 	defer d.leave()
 
 	c.device, c.work.uses, c.reached = d, slices.Grow(c.work.uses, len(args)+1), slices.Grow(c.reached, len(args))
-	for i, arg := range args {
+	for i := range args {
+		arg := &args[i]
 		if arg.Buffer == nil {
 			continue
 		}
@@ -169,13 +170,11 @@ func Describe(args []Arg) []compile.Arg { return appendDescribed(nil, args) }
 
 func appendDescribed(empty []compile.Arg, args []Arg) []compile.Arg {
 	described := slices.Grow(empty, len(args))[:len(args)]
-	for i, a := range args {
-		described[i] = compile.Arg{Elem: a.Elem, Bits: a.Bits}
+	for i := range args {
+		a, to := &args[i], &described[i]
+		to.Elem, to.Bits, to.InMemory, to.Sizes, to.Strides, to.Buffer = a.Elem, a.Bits, a.Buffer != nil, a.Sizes, a.Strides, compile.Span{}
 		if b := a.Buffer; b != nil {
-			described[i] = compile.Arg{
-				Elem: a.Elem, Bits: b.address + uint64(a.Offset), InMemory: true, Sizes: a.Sizes, Strides: a.Strides,
-				Buffer: compile.Span{Start: b.address, End: b.address + uint64(b.size)},
-			}
+			to.Bits, to.Buffer = b.address+uint64(a.Offset), compile.Span{Start: b.address, End: b.address + uint64(b.size)}
 		}
 	}
 	return described

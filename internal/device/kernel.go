@@ -2,6 +2,7 @@ package device
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
@@ -17,6 +18,7 @@ const maxVariants = 1024
 // Kernel is a kernel with the code that has been compiled from it, for any device.
 type Kernel struct {
 	front.Kernel
+	ID        int64             // which no other kernel has
 	Assembled map[string][]byte // as in compile.Unit; set before the first launch
 
 	guards   lru.Cache[variantKey, compile.LaunchGuard] // by keys with no verdict
@@ -44,9 +46,11 @@ type variant struct {
 	life     *lifetime.Resource
 }
 
+var lastID atomic.Int64
+
 // NewKernel returns k with nothing compiled yet.
 func NewKernel(k front.Kernel) *Kernel {
-	made := &Kernel{Kernel: k, code: lifetime.NewRegistry(func() error { return nil })}
+	made := &Kernel{Kernel: k, ID: lastID.Add(1), code: lifetime.NewRegistry(func() error { return nil })}
 	made.guards.Limit, made.variants.Limit = maxVariants, maxVariants
 	made.closedError = func() error { return fmt.Errorf("kernel %s is %w", k.Name(), ErrClosed) }
 	for i := range k.Params() {

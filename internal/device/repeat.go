@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 	"weak"
 
@@ -20,7 +21,7 @@ const maxRecent = 1024
 type recentCalls struct {
 	mu    sync.Mutex
 	calls map[recentKey]weak.Pointer[Call]
-	seen  *[maxRecent]uint64 // hashes of launches, since most are never repeated and not worth keeping
+	seen  [maxRecent]atomic.Uint32 // hashes of launches, since most are never repeated and not worth keeping
 }
 
 var hashSeed = maphash.MakeSeed()
@@ -33,23 +34,29 @@ type recentKey struct {
 // Launch checks a launch, unless s has lately had the same, and queues it on s. It allocates only to compile, and to
 // remember a launch that comes a second time.
 func (k *Kernel) Launch(s *Stream, grid [3]int, args []Arg, options Options) (err error) {
-	key := k.appendKey(make([]byte, 0, 512), grid, args, options)
-	call, repeated := s.recent.find(options.Options, key)
-	switch {
-	case call != nil:
-	case repeated || s.recording != nil:
-		call, err = k.Bind(s.device, grid, args, options)
-		if err == nil {
-			s.recent.add(options.Options, key, call)
+	key := k.appendKey(make([]byte, 0, 2048), grid, args, options)
+	call := s.Recall(key, options.Options)
+	if call == nil {
+		call, err = k.BindNext(s, key, grid, args, options)
+		if err != nil {
+			return err
 		}
-	default:
-		call = spareCall()
-		err = call.bind(k, s.device, grid, args, options)
-	}
-	if err != nil {
-		return err
 	}
 	return call.Launch(s)
+}
+
+// BindNext is Bind for a call that is to be launched once, on s. Its key, unless nil, says all that the call depends on but
+// the compiler's options. If the same has come lately, s remembers the call.
+func (k *Kernel) BindNext(s *Stream, key []byte, grid [3]int, args []Arg, options Options) (*Call, error) {
+	if s.recording == nil && !s.recent.repeats(key) {
+		call := spareCall()
+		return call, call.bind(k, s.device, grid, args, options)
+	}
+	call, err := k.Bind(s.device, grid, args, options)
+	if err == nil {
+		s.recent.add(options.Options, key, call)
+	}
+	return call, err
 }
 
 // spareCalls holds calls that have been launched once.
@@ -77,7 +84,7 @@ func spareCall() *Call {
 	return c
 }
 
-// appendKey describes a launch, or returns nil for one with rare options. The kernel and the buffers go by their
+// appendKey describes a launch, or returns nil for one with rare options. Buffers go by their
 // addresses, which nothing else can have while a call of theirs lives.
 func (k *Kernel) appendKey(key []byte, grid [3]int, args []Arg, o Options) []byte {
 	if len(o.Types) > 0 || o.Trace != nil || len(o.Reach) > 0 || o.Unheard {
@@ -85,39 +92,38 @@ func (k *Kernel) appendKey(key []byte, grid [3]int, args []Arg, o Options) []byt
 	}
 	add := func(numbers ...int64) {
 		for _, n := range numbers {
-			key = binary.AppendVarint(key, n)
+			key = binary.LittleEndian.AppendUint64(key, uint64(n))
 		}
 	}
-	add(addressOf(k), int64(grid[0]), int64(grid[1]), int64(grid[2]))
+	add(k.ID, int64(grid[0]), int64(grid[1]), int64(grid[2]))
 	key = strconv.AppendBool(key, o.Races)
-	for _, a := range args {
-		key = strconv.AppendBool(key, a.Elem.Unsigned)
-		add(int64(a.Elem.Kind), int64(a.Bits), addressOf(a.Buffer), a.Offset, int64(len(a.Sizes)))
-		add(a.Sizes...)
-		add(a.Strides...)
+	for i := range args {
+		a := &args[i]
+		key = append(strconv.AppendBool(key, a.Elem.Unsigned), byte(a.Elem.Kind))
+		add(int64(a.Bits), addressOf(a.Buffer))
+		if a.Buffer != nil {
+			add(a.Offset, int64(len(a.Sizes)))
+			add(a.Sizes...)
+			add(a.Strides...)
+		}
 	}
 	return key
 }
 
 func addressOf[T any](p *T) int64 { return int64(uintptr(unsafe.Pointer(p))) }
 
-// find returns a launch's call if that is kept, and else whether it has been asked for lately.
-func (r *recentCalls) find(options compile.Options, key []byte) (_ *Call, repeated bool) {
-	if key == nil {
-		return nil, false
-	}
+// Recall returns a call that s remembers, or nil.
+func (s *Stream) Recall(key []byte, options compile.Options) *Call {
+	r := &s.recent
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if call := r.calls[recentKey{options, unsafe.String(&key[0], len(key))}].Value(); call != nil {
-		return call, true
-	}
-	if r.seen == nil {
-		r.seen = new([maxRecent]uint64)
-	}
-	hash := maphash.Bytes(hashSeed, key)
-	place := &r.seen[hash%maxRecent]
-	repeated, *place = *place == hash, hash
-	return nil, repeated
+	return r.calls[recentKey{options, unsafe.String(unsafe.SliceData(key), len(key))}].Value()
+}
+
+// repeats notes a key, and reports whether it has likely come before.
+func (r *recentCalls) repeats(key []byte) bool {
+	hash := uint32(maphash.Bytes(hashSeed, key))
+	return key != nil && r.seen[hash%maxRecent].Swap(hash) == hash
 }
 
 func (r *recentCalls) add(options compile.Options, key []byte, call *Call) {

@@ -6,6 +6,7 @@
 // A launch is packed words and returns null unless there is something to say. All else is JSON in both directions.
 package main
 
+// #cgo LDFLAGS: -Wl,--unresolved-symbols=ignore-in-object-files
 // #include <stdint.h>
 // #include <stdlib.h>
 import "C"

@@ -1,8 +1,11 @@
 """The plug-in in place of NVIDIA's back end. Compiling needs no card, but launching does."""
 
 import logging
+import struct
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -91,6 +94,28 @@ def test_inductor_keeps_the_driver(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     set_driver_to_gpu()
     assert triton.runtime.driver.active is before
+
+
+def test_the_launcher_in_c(monkeypatch: pytest.MonkeyPatch) -> None:
+    def as_if_on_a_card(t: torch.Tensor) -> object:
+        return SimpleNamespace(is_cuda=True, data_ptr=t.data_ptr, untyped_storage=t.untyped_storage)
+
+    tilego_triton.enable("cpu")
+    x, out, seen = torch.arange(32.0), torch.zeros(16), list[object]()
+    kernel = kernels.tanh.warmup(out, x, 0.5, grid=(1,))
+    kernel._init_handles()
+    launch = partial(kernel.run.quickened(), 1, 1, 1, 0, kernel.function, (), "metadata")
+    launch(None, None, out, x, 1.0)
+    launch(seen.append, None, out, x, 2.0)
+    assert seen == ["metadata"] and torch.allclose(out, torch.tanh(2 * x[:16]))
+    with pytest.raises(struct.error):
+        launch(None, None, as_if_on_a_card(out), as_if_on_a_card(x), "no number")
+
+    monkeypatch.delattr(type(kernel.run), "_words")  # so that the general way would fail
+    launch(triton.knobs.HookChain(), None, as_if_on_a_card(out), as_if_on_a_card(x[16:]), 0.01)
+    torch.testing.assert_close(out, torch.tanh(x[16:] / 100))
+    with pytest.raises(tilego_triton.KernelAssertionError, match="outside its buffer"):
+        launch(None, None, as_if_on_a_card(torch.zeros(8)), as_if_on_a_card(x), 1.0)
 
 
 @needs_card

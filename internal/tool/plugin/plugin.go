@@ -10,7 +10,7 @@
 //	and last, if the kernel [Kernel.NeedsStorages], the address and the size of every storage
 //
 // The storage tells the compiler which arguments may overlap, and the interpreter and the simulator where memory ends.
-// A loop tends to repeat its launches word for word, so checked calls are kept by their words.
+// A loop tends to repeat its launches word for word, so streams remember calls by their words.
 //
 // Devices that compute on the host finish before a launch returns to its user, as PyTorch's CPU ops do. A GPU queues the launch on
 // PyTorch's stream, and is waited for only if the kernel prints or asserts, and not even then if a failure is to abort.
@@ -21,25 +21,29 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
+	"github.com/tilego/tilego/internal/ir"
 )
 
 const (
-	maxCalls = 256                    // checked launches that a kernel keeps
-	patience = 100 * time.Millisecond // of one wait, during which Python cannot handle Ctrl-C
+	maxStorages = 4096                   // that a device keeps wrapped
+	patience    = 100 * time.Millisecond // of one wait, during which Python cannot handle Ctrl-C
 )
 
 // Device is a device with the streams that Python has named.
 type Device struct {
 	*device.Device
 
-	mu      sync.Mutex
-	streams map[uint64]*device.Stream
+	mu       sync.Mutex
+	streams  map[uint64]*device.Stream
+	storages map[[2]int64]*device.Buffer // by start and size
 }
 
 // Open opens a device by name.
@@ -48,7 +52,7 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Device{Device: d, streams: map[uint64]*device.Stream{}}, nil
+	return &Device{Device: d, streams: map[uint64]*device.Stream{}, storages: map[[2]int64]*device.Buffer{}}, nil
 }
 
 // stream returns a GPU's stream by its handle. On the host the number only tells Python's threads apart, so that each
@@ -79,10 +83,31 @@ func (d *Device) Wait(stream uint64) (pending bool, err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if err := s.Wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
-		return false, err
+	err = s.Wait(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return true, nil
 	}
-	return true, nil
+	if err != nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		clear(d.storages) // memory that is wrapped anew is trusted again, by every thread
+	}
+	return false, err
+}
+
+// storage returns the buffer for some of PyTorch's memory.
+func (d *Device) storage(start, size int64) (b *device.Buffer, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	key := [2]int64{start, size}
+	if b := d.storages[key]; b != nil {
+		return b, nil
+	}
+	if len(d.storages) == maxStorages {
+		clear(d.storages)
+	}
+	d.storages[key], err = d.WrapPointer(uint64(start), size)
+	return d.storages[key], err
 }
 
 func (d *Device) finish(stream uint64) (err error) {
@@ -108,21 +133,18 @@ func (d *Device) Abandon(stream uint64) {
 
 // Kernel is a kernel on one device.
 type Kernel struct {
-	device *Device
-	source Source
-	params []front.Param
+	device    *Device
+	source    Source
+	params    []front.Param
+	options   compile.Options
+	id        int64
+	mayReport bool // it prints, asserts or is checked
 
 	// NeedsStorages says that the kernel makes pointers of integers, on a device that follows none into unknown memory.
 	NeedsStorages bool
 
 	mu       sync.Mutex
 	readings map[string]*device.Kernel // by how descriptors pad and round, which the IR does not say
-	calls    map[callKey]*device.Call
-}
-
-type callKey struct {
-	words   string
-	unheard bool
 }
 
 // Load reads a kernel. Its code is made at the first launch, when more is known.
@@ -131,20 +153,22 @@ func (d *Device) Load(source Source) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{device: d, source: source, params: parsed.Params(), calls: map[callKey]*device.Call{}}
+	k := &Kernel{device: d, source: source, params: parsed.Params(), options: source.options(!d.OnHost())}
 	k.readings = map[string]*device.Kernel{"": device.NewKernel(parsed)}
+	k.id = k.readings[""].ID
 	if len(source.Cubin) > 0 {
 		k.readings[""].Assembled = map[string][]byte{source.PTX: source.Cubin}
 	}
 	if len(k.params) != len(source.Args) {
 		return nil, fmt.Errorf("%s has %d parameters, but its signature has %d", source.Kernel, len(k.params), len(source.Args))
 	}
-	if d.OnHost() && !d.Info().Native {
-		code, err := parsed.Build(front.Binding{})
-		if err != nil {
-			return nil, err
-		}
-		k.NeedsStorages = addressAsData(code) != nil
+	code, err := parsed.Build(front.Binding{})
+	if err != nil {
+		return nil, err
+	}
+	k.NeedsStorages, k.mayReport = d.OnHost() && !d.Info().Native && addressAsData(code) != nil, source.Checked
+	for op := range code.All() {
+		k.mayReport = k.mayReport || op.Code == ir.OpAssert || op.Code == ir.OpPrint
 	}
 	return k, nil
 }
@@ -161,8 +185,7 @@ func (k *Kernel) Close() (err error) {
 
 // Launch makes the launch that words describe, and reports whether the caller should Wait to hear from it.
 func (k *Kernel) Launch(words []byte) (pending bool, err error) {
-	call, err := k.call(words, k.source.Unheard)
-	if err != nil {
+	if err := k.checkLength(words); err != nil {
 		return false, err
 	}
 	handle := binary.NativeEndian.Uint64(words)
@@ -170,26 +193,24 @@ func (k *Kernel) Launch(words []byte) (pending bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	captured := call.Reports() && stream.Capturing()
-	if captured {
-		call, err = k.call(words, true)
-		if err != nil {
-			return false, err
-		}
+	captured := k.mayReport && stream.Capturing()
+	call, err := k.call(stream, words, captured || k.source.Unheard)
+	if err != nil {
+		return false, err
 	}
+	reports := call.Reports()
 	if err := call.Launch(stream); err != nil {
 		return false, err
 	}
 	if k.device.OnHost() {
 		return k.device.Wait(handle)
 	}
-	return call.Reports() && !captured, nil
+	return reports && !captured, nil
 }
 
-func (k *Kernel) call(words []byte, unheard bool) (*device.Call, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if call := k.calls[callKey{string(words), unheard}]; call != nil {
+func (k *Kernel) call(s *device.Stream, words []byte, unheard bool) (*device.Call, error) {
+	key := append(binary.AppendVarint(strconv.AppendBool(make([]byte, 0, 1024), unheard), k.id), words...)
+	if call := s.Recall(key, k.options); call != nil {
 		return call, nil
 	}
 	r, err := k.decode(words)
@@ -200,20 +221,13 @@ func (k *Kernel) call(words []byte, unheard bool) (*device.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := device.Options{Options: k.source.options(!k.device.OnHost()), Unheard: unheard, Reach: r.storages}
-	call, err := kernel.Bind(k.device.Device, r.grid, r.args, options)
-	if err != nil {
-		return nil, err
-	}
-	if len(k.calls) == maxCalls {
-		clear(k.calls)
-	}
-	k.calls[callKey{string(words), unheard}] = call
-	return call, nil
+	return kernel.BindNext(s, key, r.grid, r.args, device.Options{Options: k.options, Unheard: unheard, Reach: r.storages})
 }
 
 // readingAs returns the kernel whose descriptors read as r's do.
 func (k *Kernel) readingAs(r *request) (*device.Kernel, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	key := ""
 	if len(r.readings) > 0 {
 		key = fmt.Sprint(r.readings)

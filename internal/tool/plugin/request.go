@@ -42,7 +42,7 @@ func wordsFor(p front.Param) int {
 	return 1
 }
 
-func (k *Kernel) decode(data []byte) (*request, error) {
+func (k *Kernel) checkLength(data []byte) error {
 	count := 4
 	for _, p := range k.params {
 		count += wordsFor(p)
@@ -51,14 +51,21 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 		count += max(len(data)/8-count, 0) &^ 1
 	}
 	if len(data) != 8*count {
-		return nil, fmt.Errorf("%s: the launch has %d bytes of arguments, want %d", k.source.Kernel, len(data), 8*count)
+		return fmt.Errorf("%s: the launch has %d bytes of arguments, want %d", k.source.Kernel, len(data), 8*count)
 	}
-	words := make([]int64, count)
+	return nil
+}
+
+func (k *Kernel) decode(data []byte) (*request, error) {
+	if err := k.checkLength(data); err != nil {
+		return nil, err
+	}
+	words := make([]int64, len(data)/8)
 	for i := range words {
 		words[i] = int64(binary.NativeEndian.Uint64(data[8*i:]))
 	}
 	r := &request{stream: uint64(words[0]), grid: [3]int{int(words[1]), int(words[2]), int(words[3])}, readings: map[int]int64{}}
-	words = words[4:]
+	words, r.args = words[4:], make([]device.Arg, 0, len(k.params))
 	for i, p := range k.params {
 		arg, err := k.device.argument(p, words)
 		if err != nil {
@@ -70,7 +77,7 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 		r.args, words = append(r.args, arg), words[wordsFor(p):]
 	}
 	for pair := range slices.Chunk(words, 2) {
-		storage, err := k.device.WrapPointer(uint64(pair[0]), pair[1])
+		storage, err := k.device.storage(pair[0], pair[1])
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +101,7 @@ func (d *Device) argument(p front.Param, words []int64) (device.Arg, error) {
 	} else if start == 0 {
 		start, size = anywhereStart, anywhereEnd-anywhereStart
 	}
-	buffer, err := d.WrapPointer(uint64(start), size)
+	buffer, err := d.storage(start, size)
 	view := device.View{Buffer: buffer, Elem: p.Elem, Offset: address - start}
 	if p.Class == front.Tensor {
 		view.Sizes, view.Strides = words[4:][:p.Rank], words[4+p.Rank:][:p.Rank]

@@ -1,11 +1,10 @@
 """Packs a launch into the words that internal/tool/plugin describes."""
 
 import base64
-import functools
 import gc
-import operator
 import re
 import struct
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,9 +85,18 @@ class Launcher:
     def __init__(self, src: Any, metadata: Any) -> None:
         self._src, self._metadata = src, metadata
         self._parameters = list(_parameters(src.signature.items()))
-        self._steps = [(p.position, p.within, len(p.layout()), p) for p in self._parameters]
-        self._pack = struct.Struct("=Qqqq" + "".join(parameter.layout() for parameter in self._parameters)).pack
+        self._layouts = [parameter.layout() for parameter in self._parameters]
+        self._pack = struct.Struct("=Qqqq" + "".join(self._layouts)).pack
         self._kernel: Kernel | None = None
+        self._plan, self._loading = bytearray(), threading.Lock()
+
+    def quickened(self) -> Any:
+        """Returns a function that does the same, and sooner for plain arguments on a card: see launch.c."""
+        return _library.launcher_in_c()((self._plan, recorders, self, self._finish))
+
+    def _finish(self, reply: int, stream: int) -> None:
+        assert self._kernel
+        self._kernel.finish(reply, stream)
 
     def __call__(
         self,
@@ -107,13 +115,13 @@ class Launcher:
         words = self._pack(stream, x, y, z, *self._words(args, code.device.on_host))
         if kernel.needs_storages:
             words += _all_storages()
-        if getattr(enter_hook, "calls", enter_hook):  # Triton's chains of hooks are mostly empty
+        if enter_hook is not None:
             enter_hook(launch_metadata)
         if recorder := recorders[-1]:
             self._record(kernel, words, recorder)
         else:
             kernel.launch(words, stream)
-        if getattr(exit_hook, "calls", exit_hook):
+        if exit_hook is not None:
             exit_hook(launch_metadata)
 
     def _load(self, code: Code) -> Kernel:
@@ -125,18 +133,28 @@ class Launcher:
         }
         if code.assembled:
             source |= {"ptx": code.assembled.ptx, "cubin": base64.b64encode(code.assembled.cubin).decode()}
-        self._kernel = Kernel(code.device, source)
+        with self._loading:
+            if self._kernel is None:  # else another thread was first, and the plan names its kernel
+                self._kernel = Kernel(code.device, source)
+                self._plan += self._plan_for(self._kernel)
         return self._kernel
+
+    def _plan_for(self, kernel: Kernel) -> bytes:
+        kinds = [{"QQq": "P", "q": "q", "d": "d"}.get(p.layout(), "") for p in self._parameters if not p.within]
+        if len(kinds) < len(self._parameters) or not all(kinds):
+            return b""
+        steps = (struct.pack("=ii", p.position, ord(kind)) for p, kind in zip(self._parameters, kinds, strict=True))
+        return struct.pack("=Q", kernel.handle) + b"".join(steps)
 
     def _words(self, args: tuple[Any, ...], on_host: bool) -> list[Any]:
         words: list[Any] = []
-        for position, within, count, parameter in self._steps:
-            value = args[position]
-            if within:
-                value = functools.reduce(operator.getitem, within, value)
-            if count == 1:
+        for parameter, layout in zip(self._parameters, self._layouts, strict=True):
+            value = args[parameter.position]
+            for index in parameter.within:
+                value = value[index]
+            if len(layout) == 1:
                 words.append(value)
-            elif count == 3:
+            elif len(layout) == 3:
                 words += _memory(parameter, value, on_host)
             else:
                 words += (

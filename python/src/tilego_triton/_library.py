@@ -26,6 +26,7 @@ _PARAMETERS: dict[str, list[Any]] = {
     "record": [_HANDLE, _TEXT, _SIZE, _TEXT],
     "free": [ctypes.c_void_p],
 }
+_PATH = str(Path(__file__).with_name("libtilego.so"))
 _NEWEST_TRITON = (3, 9)
 _ERRORS = {"assertion": KernelAssertionError, "record": RecordError}
 
@@ -43,7 +44,7 @@ def _refuse_after_fork(*_: object) -> None:
 
 @functools.cache
 def _functions() -> dict[str, Any]:
-    library = ctypes.CDLL(str(Path(__file__).with_name("libtilego.so")))
+    library = ctypes.CDLL(_PATH)
     functions: dict[str, Any] = {name: library["tilego_" + name] for name in _PARAMETERS}
     for name, function in functions.items():
         function.argtypes, function.restype = _PARAMETERS[name], ctypes.c_void_p
@@ -101,6 +102,12 @@ def compile_for(target: str, source: dict[str, object]) -> tuple[str, int]:
     return code["ptx"], code["shared"]
 
 
+@functools.cache
+def launcher_in_c() -> Any:
+    """Returns tilego_launcher of launch.c."""
+    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(("tilego_launcher", ctypes.PyDLL(_PATH)))
+
+
 class Device:
     def __init__(self, name: str) -> None:
         reply = _call("open", name.encode())
@@ -118,23 +125,25 @@ class Kernel:
     def __init__(self, device: Device, source: dict[str, object]) -> None:
         self.device = device
         reply = _call("load", device.handle, _json(source))
-        self._handle: int = reply["handle"]
-        self._functions = _functions()
+        self.handle: int = reply["handle"]
         self.needs_storages: bool = reply.get("needs_storages", False)
-        weakref.finalize(self, _call, "unload", self._handle).atexit = False
+        weakref.finalize(self, _call, "unload", self.handle).atexit = False
 
     def launch(self, words: bytes, stream: int) -> None:
         try:
-            address = self._functions["launch"](self._handle, words, len(words))
-            pending = address and _reply(address)
-            while pending:  # each call returns soon, so that Python's signal handlers run
-                pending = _call("wait", self.device.handle, stream)
+            self.finish(_functions()["launch"](self.handle, words, len(words)), stream)
         except (TilegoError, OutOfResources):
             raise
         except BaseException:  # from a handler; the tensors may be freed next, so a program on the host must stop
             _call("abandon", self.device.handle, stream)
             raise
 
+    def finish(self, reply: int | None, stream: int) -> None:
+        """Takes the reply to a launch."""
+        pending = _reply(reply)
+        while pending:  # each call returns soon, so that Python's signal handlers run
+            pending = _call("wait", self.device.handle, stream)
+
     def record(self, words: bytes, path: Path, source: str, tolerance: float | None) -> None:
         recording = {"path": str(path), "source": source, "tolerance": tolerance}
-        _call("record", self._handle, words, len(words), _json(recording))
+        _call("record", self.handle, words, len(words), _json(recording))

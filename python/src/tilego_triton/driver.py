@@ -33,10 +33,12 @@ _HOST_FLUSH_BYTES = 4 << 20
 class _DeviceKey(int):
     """A device's index that is a dictionary key of its own, since Triton keeps compiled kernels by index alone."""
 
-    key: int
+    __hash__ = object.__hash__
 
-    def __hash__(self) -> int:
-        return self.key
+
+@functools.cache
+def _key_of(device: str, checked: bool, index: int) -> _DeviceKey:
+    return _DeviceKey(index)
 
 
 class TilegoDriver(DriverBase):
@@ -45,9 +47,13 @@ class TilegoDriver(DriverBase):
 
         self._name = device or _switch.device()
         self._checked = os.environ.get("TILEGO_CHECKED", "0") != "0" if checked is None else checked
-        self._keys: dict[int, _DeviceKey] = {}
         self._torch, self.utils = torch, self
         self._on_gpu = _switch.is_card(self._name)
+        # Every launch calls these two.
+        self._current_index: Callable[[], int] = lambda: 0
+        self.get_current_stream: Callable[[int], int] = lambda _: threading.get_ident()
+        if self._on_gpu and torch.version.cuda:
+            self._current_index, self.get_current_stream = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
         if self._name.startswith("cuda:"):
             torch.cuda.set_device(self._name)
         if not self._on_gpu:
@@ -85,26 +91,11 @@ class TilegoDriver(DriverBase):
         return GPUTarget("cuda", 10 * major + minor, 32)
 
     def get_current_device(self) -> int:
-        if not self._on_gpu:
-            index = 0
-        elif self._keys:
-            index = self._torch._C._cuda_getDevice()  # quicker, once CUDA has started
-        else:
-            index = self._torch.cuda.current_device()
-        if index not in self._keys:
-            key = self._keys[index] = _DeviceKey(index)
-            key.key = hash((BACKEND, self._name, self._checked, index))
-        return self._keys[index]
+        return _key_of(self._name, self._checked, self._current_index())
 
     def set_current_device(self, index: int) -> None:
         if self._on_gpu:
             self._torch.cuda.set_device(int(index))
-
-    def get_current_stream(self, index: int | None = None) -> int:
-        if not self._on_gpu:
-            return threading.get_ident()
-        stream: int = self._torch._C._cuda_getCurrentRawStream(self.get_current_device() if index is None else index)
-        return stream
 
     def get_active_torch_device(self) -> Any:
         return self._torch.device("cuda", int(self.get_current_device())) if self._on_gpu else self._torch.device("cpu")
@@ -140,7 +131,9 @@ class TilegoDriver(DriverBase):
         if metadata.target.backend == "cuda" and not self._on_gpu:
             refusal = f"It is for a card, and tilego's device is {self._name}."
         _stats.count(metadata.name, refusal)
-        return self._tritons.launcher_cls(src, metadata) if refusal else Launcher(src, metadata)
+        if refusal:
+            return self._tritons.launcher_cls(src, metadata)
+        return Launcher(src, metadata).quickened() if self._on_gpu else Launcher(src, metadata)
 
     def load_binary(self, name: str, binary: bytes, shared: int, index: int) -> Any:
         from ._card import unpack

@@ -108,12 +108,14 @@ func (c *Context) Unpin(pages []byte) error {
 // NewStream returns a stream that does not wait for the legacy default stream.
 func (c *Context) NewStream() (*Stream, error) {
 	const nonBlocking = 1
-	s := &Stream{context: c, implied: c.driver.names[cuLaunchKernel] == symbols[cuLaunchKernel]}
+	s := c.WrapStream(0)
 	return s, c.call(cuStreamCreate, uintptr(unsafe.Pointer(&s.Handle)), nonBlocking)
 }
 
 // WrapStream describes a stream that someone else made.
-func (c *Context) WrapStream(handle uintptr) *Stream { return &Stream{context: c, Handle: handle} }
+func (c *Context) WrapStream(handle uintptr) *Stream {
+	return &Stream{context: c, Handle: handle, implied: c.driver.names[cuLaunchKernel] == symbols[cuLaunchKernel]}
+}
 
 // Capture returns the work that record queues on the stream that it is given.
 func (c *Context) Capture(record func(*Stream) error) (g *Graph, err error) {
