@@ -24,7 +24,7 @@ func devices(t *testing.T, fallback string, test func(t *testing.T, name string,
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer dev.Close()
+			t.Cleanup(func() { dev.Close() })
 			test(t, name, dev)
 		})
 	}

@@ -316,6 +316,7 @@ func (l *linker) step(s *scope, n *proto.Node, st *step) []*value {
 		st.need(in)
 		st.Present = append(st.Present, in != nil)
 		st.Constants = append(st.Constants, cmp.Or(in, &value{}).constant)
+		st.WasPacked = append(st.WasPacked, in != nil && in.stored.IsPacked())
 	}
 	for _, name := range slices.Sorted(maps.Keys(st.Attributes)) {
 		switch a := st.Attributes[name]; {

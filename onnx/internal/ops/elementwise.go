@@ -183,26 +183,18 @@ func isInf(c *Call) value {
 	return x.Equal(math.Inf(1)).And(c.int("detect_positive", 1) != 0).Or(x.Equal(math.Inf(-1)).And(c.int("detect_negative", 1) != 0))
 }
 
-// largestF8 has each 8-bit float's largest number, the least that rounds past it, and what it has for those.
-var largestF8 = map[graph.Elem]struct{ number, overflow, beyond float64 }{
-	graph.F8E4M3: {448, float64(math.Nextafter32(464, 512)), math.NaN()},
-	graph.F8E5M2: {57344, 61440, math.Inf(1)},
-}
+// overflows has the least number that rounds past each 8-bit float's largest.
+var overflows = map[graph.Elem]float64{graph.F8E4M3: float64(math.Nextafter32(464, 512)), graph.F8E5M2: 61440}
 
-// cast converts as the attribute "saturate" says.
+// cast converts, and lets an 8-bit float overflow if the attribute "saturate" says so.
 func (c *Call) cast(x value, to graph.Elem) value {
-	largest, ok := largestF8[to]
-	if !ok {
-		return x.Convert(to)
-	}
-	if x.Elem() != graph.Float64 {
-		x = x.Convert(graph.Float32)
-	}
-	y := x.Max(-largest.number).Min(largest.number).Convert(to)
-	if c.int("saturate", 1) != 0 {
+	y := x.Convert(to)
+	overflow, ok := overflows[to]
+	if !ok || c.int("saturate", 1) != 0 {
 		return y
 	}
-	return x.GreaterEqual(largest.overflow).Where(largest.beyond, x.LessEqual(-largest.overflow).Where(-largest.beyond, y))
+	// After the largest number come the bits of infinity, or of NaN in a type that has none.
+	return y.Bitcast(graph.Uint8).Add(asFloat(x).Abs().GreaterEqual(overflow).Convert(graph.Uint8)).Bitcast(to)
 }
 
 func bitCast(c *Call) value {

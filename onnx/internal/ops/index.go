@@ -81,8 +81,20 @@ func (c *Call) tuples(x, index value, batch int) (indices []value) {
 var reductions = map[string]graph.Combine{"none": graph.Replace, "add": graph.Sum, "mul": graph.Product, "min": graph.Minimum, "max": graph.Maximum}
 
 func (c *Call) scatter(indices []value) value {
-	how := reductions[c.choice("reduction", "none", "add", "mul", "min", "max")]
-	return c.in(0).Scatter(combining(how, c.in(0)), c.in(2), indices...)
+	x, how := c.in(0), c.choice("reduction", "none", "add", "mul", "min", "max", "mean")
+	if how != "mean" {
+		return x.Scatter(combining(reductions[how], x), c.in(2), indices...)
+	}
+	x = widened(x)
+	if x.Elem().IsInt() && x.Elem().Bytes() < 8 {
+		x = x.Convert(graph.Int64)
+	}
+	sums := x.Scatter(graph.Sum, c.in(2).Convert(x.Elem()), indices...)
+	counts := like(x, 1).Broadcast(x.Shape()...).Scatter(graph.Sum, like(x, 1), indices...)
+	if x.Elem().IsInt() {
+		sums = sums.Sub(flooredMod(sums, counts))
+	}
+	return sums.Div(counts).Convert(c.in(0).Elem())
 }
 
 // combining returns the way to combine x's elements, which for bools is by logic.

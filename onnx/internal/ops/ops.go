@@ -37,7 +37,6 @@ type Op struct {
 	outputs     int // at most
 	attributes  []string
 	build       func(*Call) []value
-	since       int // the first version of its domain that is understood, if the op was another before
 
 	IsRandom      bool
 	TakesPacked   bool // its inputs may be integers of 2 or 4 bits, widened to a byte
@@ -71,7 +70,10 @@ func merged(tables ...table) table {
 }
 
 var domains = map[string]table{
-	"": merged(elementwiseOps, shapeOps, indexOps, reduceOps, normOps, productOps, windowOps, quantOps),
+	"": merged(elementwiseOps, shapeOps, indexOps, reduceOps, normOps, productOps, windowOps, quantOps, controlOps, sequenceOps,
+		recurrentOps, attentionOps, resampleOps, detectionOps, signalOps, randomOps, packingOps),
+	"ai.onnx.preview": previewOps,
+	"com.microsoft":   merged(fusedOps, fusedAttentionOps, fusedQuantOps),
 }
 
 // Find returns an op, or nil.
@@ -86,6 +88,7 @@ type Node struct {
 	Tensors         map[string]*graph.Tensor // the attributes that are tensors
 	Present, Wanted []bool                   // which inputs and outputs are not left out
 	Constants       []*graph.Tensor          // the inputs that are in the file, and nil for the others
+	WasPacked       []bool                   // which of those were integers of less than a byte
 }
 
 // typeAttributes are those that name an element type.
@@ -95,9 +98,6 @@ var typeAttributes = []string{"to", "dtype", "output_dtype", "output_datatype"}
 func (o *Op) Check(domain string, n *Node) (lacks []string, err error) {
 	if domain == "" && (n.Opset < oldestOpset || n.Opset > newestOpset) {
 		return []string{fmt.Sprintf("opset %d, which is not from %d to %d", n.Opset, oldestOpset, newestOpset)}, nil
-	}
-	if n.Opset < o.since {
-		return []string{fmt.Sprintf("op %s before opset %d", n.Name, o.since)}, nil
 	}
 	if len(n.Present) < o.least || slices.Contains(n.Present[:o.least], false) {
 		return nil, fmt.Errorf("it needs %d inputs", o.least)

@@ -15,7 +15,7 @@ var productOps = table{
 
 // transposed returns an input, with its last two axes swapped if an attribute says so.
 func (c *Call) transposed(input int, attribute string) value {
-	if c.flag(attribute) {
+	if c.flag(attribute) && c.in(input).Rank() > 1 {
 		return c.in(input).Transpose()
 	}
 	return c.in(input)
@@ -23,7 +23,6 @@ func (c *Call) transposed(input int, attribute string) value {
 
 func gemm(c *Call) value {
 	a, b := c.transposed(0, "transA"), c.transposed(1, "transB")
-	c.shape(a, 2)
 	c.shape(b, 2)
 	y := scaled(a.MatMulTo(widened(a).Elem(), b), c.float("alpha", 1))
 	if beta := c.float("beta", 1); c.has(2) && beta != 0 {

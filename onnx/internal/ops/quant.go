@@ -9,7 +9,7 @@ import (
 
 var quantOps = table{
 	"QuantizeLinear":        op(2, 3, "axis block_size output_dtype precision saturate", quantizeLinear),
-	"DequantizeLinear":      op(2, 3, "axis block_size output_dtype", dequantizeLinear).with(func(o *Op) { o.TakesPacked = true }),
+	"DequantizeLinear":      op(2, 3, "axis block_size output_dtype", dequantizeLinear).with(takesPacked),
 	"DynamicQuantizeLinear": tuple(1, 1, 3, "", func(c *Call) []value { return c.quantizeByRange(c.in(0)) }),
 	"MatMulInteger":         op(2, 4, "", func(c *Call) value { return c.integerMatMul(c.in(0), c.in(1), c.zeroPoint(2), c.zeroPoint(3)) }),
 	"ConvInteger":           op(2, 4, windowAttributes+"group", func(c *Call) value { return c.integerConv(c.in(0), c.in(1), c.zeroPoint(2), c.zeroPoint(3)) }),

@@ -24,12 +24,12 @@ var reduceOps = table{
 	"CumProd":         op(2, 2, "exclusive reverse", func(c *Call) value { return c.cumulate(graph.Product, 1) }),
 	"LogCumSumExp":    activation("axis", logCumSumExp),
 	"Softmax":         rowwise(value.Softmax),
-	"LogSoftmax":      rowwise(value.LogSoftmax),
+	"LogSoftmax":      rowwise(logSoftmax),
 	"Hardmax":         rowwise(func(x value, axis int) value { return x.Indices(axis).Equal(x.ArgMax(axis)).Convert(x.Elem()) }),
 
 	"NegativeLogLikelihoodLoss": op(2, 3, "ignore_index reduction", func(c *Call) value { return c.likelihoodLoss(widened(c.in(0))) }),
 	"SoftmaxCrossEntropyLoss": tuple(2, 3, 2, "ignore_index reduction", func(c *Call) []value {
-		logs := widened(c.in(0)).LogSoftmax(1)
+		logs := logSoftmax(widened(c.in(0)), 1)
 		return []value{c.likelihoodLoss(logs), logs.Convert(c.in(0).Elem())}
 	}),
 }
@@ -120,6 +120,14 @@ func logCumSumExp(c *Call, x value) value {
 		x = isFinite(top).Where(top.Add(x.Sub(earlier).Abs().Neg().Exp().Log1p()), top)
 	}
 	return x
+}
+
+// logSoftmax keeps the 1 that the largest element adds out of the sum, so that a logarithm near zero is exact.
+func logSoftmax(x value, axis int) value {
+	shifted := widened(x).Sub(widened(x).Reduce(graph.Maximum, axis))
+	isTop := shifted.Equal(0)
+	others := isTop.Where(0, shifted.Exp()).Sum(axis).Add(isTop.Convert(shifted.Elem()).Sum(axis).Sub(1))
+	return shifted.Sub(others.Log1p()).Convert(x.Elem())
 }
 
 // rowwise returns the row of an op that before opset 13 took all axes from its own on as one.
