@@ -15,7 +15,7 @@ const module = "github.com/tilego/tilego"
 // layers lists the packages from the bottom up. One may import those of lower layers, and those of its own entry.
 // An entry that ends in /... covers a whole folder, but for packages that a longer entry names.
 var layers = [][]string{
-	{"internal/diag", "tl"},
+	{"internal/child", "internal/diag", "tl"},
 	{"internal/ir/..."},
 	{"internal/analysis/..."},
 	{"internal/opt/..."},
@@ -109,6 +109,14 @@ func TestImportsPointDown(t *testing.T) {
 					t.Errorf("on %s, %s imports %s, which is not in a layer below it", goos, pkg, other)
 				}
 			}
+		}
+	}
+}
+
+func TestProgramsWithoutGPUsAreStatic(t *testing.T) {
+	for _, words := range list(t, "linux", "-tags", "tilego_nogpu", "-deps", "-f", "{{.ImportPath}}", ".", "./launcher", "./kernels/...", "./tensorfile", "./graph/...") {
+		if pkg := words[0]; pkg == "runtime/cgo" || pkg == "net" || strings.Contains(pkg, "purego") {
+			t.Errorf("%s makes a program need the dynamic loader", pkg)
 		}
 	}
 }

@@ -17,6 +17,9 @@ import (
 // Supported returns the instruction sets that this processor runs, best first.
 func Supported() []*vec.ISA { return native.Host() }
 
+// Usable says why this process cannot run code for the [Supported] sets, or returns nil.
+func Usable() error { return native.Usable() }
+
 // Options say who sees the stages of a compilation.
 type Options = lower.Options
 

@@ -7,10 +7,7 @@ import (
 	"strings"
 
 	"github.com/tilego/tilego/internal/device/backend"
-	"github.com/tilego/tilego/internal/device/backend/cuda"
 	"github.com/tilego/tilego/internal/device/backend/host"
-	"github.com/tilego/tilego/internal/device/backend/opencl"
-	"github.com/tilego/tilego/internal/device/backend/vulkan"
 )
 
 // kind is a family of devices, named by what comes before the colon.
@@ -21,15 +18,11 @@ type kind struct {
 }
 
 // kinds has the best first: the default device is the first one listed that is present.
-var kinds = []kind{
-	{"cuda", cuda.List, cuda.Open},
-	{"hip", cuda.ListHIP, cuda.OpenHIP},
-	{"vulkan", vulkan.List, vulkan.Open},
-	{"opencl", opencl.List, opencl.Open},
-	{"cpu", host.ListCPU, host.OpenCPU},
-	{"interp", host.ListInterp, host.OpenInterp},
-	{"sim", host.ListSim, host.OpenSim},
-}
+var kinds = append(gpuKinds(),
+	kind{"cpu", host.ListCPU, host.OpenCPU},
+	kind{"interp", host.ListInterp, host.OpenInterp},
+	kind{"sim", host.ListSim, host.OpenSim},
+)
 
 // Info describes a device.
 type Info = backend.Info
@@ -83,16 +76,16 @@ func Open(name string) (*Device, error) {
 	return nil, fmt.Errorf("%w %q; the kinds are %s", ErrUnknown, name, strings.Join(known, ", "))
 }
 
-// best loads no more drivers than it must.
+// best loads no more drivers than it must. A CPU that cannot be used is an error, and no reason to interpret.
 func best() string {
-	for _, k := range kinds {
+	for _, k := range gpuKinds() {
 		for _, info := range k.list() {
 			if info.Missing == nil && !info.Software {
 				return info.Name
 			}
 		}
 	}
-	return ""
+	return "cpu"
 }
 
 // ErrUnknown is the cause of an error from Open when no machine has a device of that name.

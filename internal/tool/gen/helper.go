@@ -1,7 +1,6 @@
 package gen
 
 import (
-	"context"
 	_ "embed"
 	"fmt"
 	"maps"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/tilego/tilego/internal/child"
 	"github.com/tilego/tilego/internal/front/gosrc/load"
 )
 
@@ -83,12 +83,11 @@ func moduleOf(dir string) string {
 // releaseOf returns the module of a package that dir imports, and its version unless it is a folder that can be edited.
 func releaseOf(dir, importPath string) (module, version string, err error) {
 	const format = "{{with .Module}}{{.Path}} {{(or .Replace .).Version}}{{end}}"
-	list := exec.CommandContext(context.Background(), "go", "list", "-e", "-find", "-f", format, importPath)
-	list.Dir = dir
-	text, err := list.Output()
+	var text strings.Builder
+	err = child.Run("go", []string{"list", "-e", "-find", "-f", format, importPath}, func(c *exec.Cmd) { c.Dir, c.Stdout = dir, &text })
 	if err != nil {
 		return "", "", fmt.Errorf("asking the go command for the version of %s: %w", importPath, err)
 	}
-	module, version, _ = strings.Cut(strings.TrimSpace(string(text)), " ")
+	module, version, _ = strings.Cut(strings.TrimSpace(text.String()), " ")
 	return module, version, nil
 }

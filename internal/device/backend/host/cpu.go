@@ -30,7 +30,9 @@ func ListCPU() []backend.Info {
 func describeCPU(isa *vec.ISA) backend.Info {
 	cores := runtime.GOMAXPROCS(0)
 	model := fmt.Sprintf("%d-core CPU", cores)
-	return backend.Info{Name: "cpu:" + isa.Name, Model: model, Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true}
+	return backend.Info{
+		Name: "cpu:" + isa.Name, Model: model, Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true, Missing: cpu.Usable(),
+	}
 }
 
 // OpenCPU takes the name of an instruction set, or none for the best.
@@ -40,12 +42,12 @@ func OpenCPU(set string) (backend.Backend, backend.Info, error) {
 	case set == "" && len(sets) == 0:
 		return loader(interpret), ListCPU()[0], nil
 	case set == "":
-		return native(sets[0]), ListCPU()[0], nil
+		return native(sets[0]), ListCPU()[0], cpu.Usable()
 	}
 	names := []string{"cpu"}
 	for _, isa := range sets {
 		if isa.Name == set {
-			return native(isa), describeCPU(isa), nil
+			return native(isa), describeCPU(isa), cpu.Usable()
 		}
 		names = append(names, "cpu:"+isa.Name)
 	}

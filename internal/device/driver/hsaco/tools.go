@@ -2,7 +2,6 @@ package hsaco
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/tilego/tilego/internal/child"
 	"github.com/tilego/tilego/internal/device/driver/hip"
 	"github.com/tilego/tilego/internal/gpu/target"
 )
@@ -90,9 +90,9 @@ func (t *tools) Compile(module []byte, gpu target.AMD) ([]byte, error) {
 }
 
 func run(input []byte, program string, args ...string) ([]byte, error) {
-	command := exec.CommandContext(context.Background(), program, args...)
-	command.Stdin = bytes.NewReader(input)
-	out, err := command.CombinedOutput()
+	var output bytes.Buffer
+	err := child.Run(program, args, func(c *exec.Cmd) { c.Stdin, c.Stdout, c.Stderr = bytes.NewReader(input), &output, &output })
+	out := output.Bytes()
 	if err != nil {
 		complaint, _, _ := bytes.Cut(out, []byte("PLEASE submit"))
 		err = fmt.Errorf("%s: %w\n%s", program, err, bytes.TrimSpace(complaint))

@@ -159,13 +159,28 @@ func describe(a api, device handle) Card {
 	for size := range slices.Chunk(ask(subgroupSizes), 8) {
 		c.SubgroupSizes = append(c.SubgroupSizes, number(size))
 	}
-	switch {
-	case !strings.Contains(text(ask(languages)), "SPIR-V"):
-		c.Missing = errors.New("it takes no SPIR-V")
+	switch err := checkLanguages(text(ask(languages))); {
+	case err != nil:
+		c.Missing = err
 	case number(ask(virtualMemory))&coarseBuffers == 0:
 		c.Missing = errors.New("it has no shared virtual memory")
 	case len(c.SubgroupSizes) == 0:
 		c.Missing = errors.New("it lacks cl_intel_required_subgroup_size")
 	}
 	return c
+}
+
+// checkLanguages looks for the version of SPIR-V that kernels are written in, or a later one, in a list like "SPIR-V_1.0 SPIR-V_1.1".
+func checkLanguages(languages string) error {
+	const needed = 4
+	for language := range strings.FieldsSeq(languages) {
+		var minor int
+		if _, err := fmt.Sscanf(language, "SPIR-V_1.%d", &minor); err == nil && minor >= needed {
+			return nil
+		}
+	}
+	if !strings.Contains(languages, "SPIR-V") {
+		return errors.New("it takes no SPIR-V")
+	}
+	return fmt.Errorf("its driver takes only %s, and kernels are SPIR-V 1.%d; update the driver", languages, needed)
 }
