@@ -60,7 +60,7 @@ func TestNodes(t *testing.T) {
 	}
 	cases = slices.DeleteFunc(cases, func(e os.DirEntry) bool { return !e.IsDir() })
 	excuses, loose := excused(t)
-	devices(t, "interp,cpu,sim", func(t *testing.T, device string, dev *tilego.Device) {
+	devices(t, "interp,cpu,sim:sm_90", func(t *testing.T, device string, dev *tilego.Device) {
 		step := 1
 		if strings.HasPrefix(device, "sim") && !*all {
 			step = 16
