@@ -91,23 +91,26 @@ func (s *splitter) findDecided(mask *ir.Value, want bool, depth int) (ok bool) {
 
 // split emits the first loop, and makes the old one start where that ends.
 func (s *splitter) split(b *ir.Builder, step int64) {
-	loop := s.loop.Op
 	s.loop.Counter.Hint = counterHint(s.loop.Counter, s.facts)
-	end := widened(b, loop.To())
+	end := widened(b, s.loop.Op.To())
 	values := make([]*ir.Value, len(s.decided))
 	for i, c := range s.decided {
 		end = b.Arith(ir.OpSMin, end, c.below.emit(b, s.loop))
 		values[i] = b.Bool(c.mask.Type.Shape, c.value)
 	}
-	end = clampToLoop(b, end, loop)
-
-	copies, known := ir.Mapping{}, ir.Mapping{}
-	carried := b.Copy(loop, copies)
-	first := b.Block.Ops[len(b.Block.Ops)-1]
+	first, copies := cutLoop(b, s.loop.Op, end, step)
+	known := ir.Mapping{}
 	for i, c := range s.decided {
 		known[copies.Of(c.mask)] = values[i]
 	}
 	first.Body().ReplaceUses(known)
+}
+
+// cutLoop emits a copy of a loop that runs up to an i64 end, and makes the loop itself carry on from there.
+func cutLoop(b *ir.Builder, loop *ir.Op, end *ir.Value, step int64) (first *ir.Op, copies ir.Mapping) {
+	end, copies = clampToLoop(b, end, loop), ir.Mapping{}
+	carried := b.Copy(loop, copies)
+	first = b.Block.Ops[len(b.Block.Ops)-1]
 	first.SetBounds(first.From(), end, first.Step())
 
 	if step > 1 {
@@ -117,4 +120,5 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 	}
 	loop.SetBounds(end, loop.To(), loop.Step())
 	copy(loop.Init(), carried)
+	return first, copies
 }

@@ -96,6 +96,12 @@ func (f *Facts) IsSmall(x *ir.Value) bool {
 	return known.Min >= 0 && known.Max <= math.MaxInt32
 }
 
+// IsLane reports whether x lies between 0 and the last lane of a vector.
+func (f *Facts) IsLane(x *ir.Value) bool {
+	known := f.ranges.Of(x)
+	return known.Min >= 0 && known.Max < int64(f.lanes)
+}
+
 // analyze records the facts of op's result, given those of its arguments.
 func (f *Facts) analyze(op *ir.Op) {
 	if len(op.Results) != 1 || !op.Result().Type.IsTile() {

@@ -55,10 +55,22 @@ func AlongRows(v *ir.Value) Direction {
 // WorthTransposing reports whether an axis fills enough of a vector for a transposition by shuffles to beat a gather.
 func WorthTransposing(size, lanes int) bool { return 2*size >= lanes }
 
+// ShortRow is the length up to which the work of starting a row counts beside that on its elements.
+const ShortRow = 64
+
 // MaxInterleave is the greatest distance between elements, in elements, at which whole vectors and shuffles beat a gather.
 const MaxInterleave = 4
 
 // IsInterleaved reports whether elements of a kind that are stride bytes apart have gaps, and lie within MaxInterleave.
 func IsInterleaved(stride int, k ir.Kind) bool {
 	return stride > k.Bytes() && stride <= MaxInterleave*k.Bytes() && stride%k.Bytes() == 0
+}
+
+// Interleaves reports whether op joins a few tiles element by element.
+func Interleaves(op *ir.Op) bool {
+	if op.Code != ir.OpConcat {
+		return false
+	}
+	shape := op.Result().Type.Shape
+	return shape.Stride(op.Axis()) == 1 && shape.Dim(op.Axis()) == len(op.Args) && len(op.Args) <= MaxInterleave
 }

@@ -157,7 +157,7 @@ func intrinsic(s selector, op *ir.Op) mach.Reg {
 		words, x, y := s.ShuffleOf(op)
 		return shuffle(s, words, x, y)
 	case vec.Permute:
-		return permute(s, s.Reg(op.Args[0]), s.Reg(op.Args[1]))
+		return permute(s, s.Reg(op.Args[0]), s.Reg(unmasked(op.Args[1], s.ISA.Lanes)))
 	case vec.Pack:
 		return pack(s, s.Reg(op.Args[0]), s.Reg(op.Args[1]))
 	case vec.Extract:

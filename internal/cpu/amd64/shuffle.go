@@ -75,6 +75,16 @@ func pack(s selector, x, y mach.Reg) mach.Reg {
 	return shuffle(s, words, x, y)
 }
 
+// unmasked drops a mask of indices that keeps all the bits that vpermps reads.
+func unmasked(indices *ir.Value, lanes int) *ir.Value {
+	if indices.Is(ir.OpAnd) {
+		if n, ok := indices.Def.Args[1].ConstInt(); ok && int(n)&(lanes-1) == lanes-1 {
+			return indices.Def.Args[0]
+		}
+	}
+	return indices
+}
+
 func permute(s selector, x, indices mach.Reg) mach.Reg {
 	return s.binary(vpermps, s.width(), indices, x)
 }

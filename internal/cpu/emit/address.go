@@ -71,3 +71,15 @@ func (b *builder) overAll(sizes []int, body func(coords []coord)) {
 	}
 	from(0)
 }
+
+// overEach is overAll with no loops.
+func overEach(sizes []int, body func(coords []coord)) {
+	shape := ir.ShapeOf(sizes...)
+	for i := range shape.Size() {
+		coords := make([]coord, len(sizes))
+		for axis, size := range sizes {
+			coords[axis].n = i / shape.Stride(axis) % size
+		}
+		body(coords)
+	}
+}

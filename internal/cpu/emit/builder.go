@@ -13,6 +13,7 @@ type builder struct {
 	depths     []int32          // by value ID: the index in scopes at which the value is defined
 	known      map[opKey]*ir.Op // those of the open scopes
 	stepNumber int              // of the plan; vectors and loads are shared only within one
+	stepDepth  int              // the index in scopes at which that step began
 	invariant  bool             // the load being emitted reads memory that this step does not change
 }
 
@@ -99,6 +100,9 @@ func (b *builder) place(op *ir.Op) []*ir.Value {
 	depth := 0
 	if !constant {
 		depth = b.outermost(op.Args)
+	}
+	if op.Effects() != 0 {
+		depth = max(depth, b.stepDepth)
 	}
 	home := b.scopes[depth]
 	home.block.Ops = append(home.block.Ops, op)

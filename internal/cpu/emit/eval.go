@@ -20,7 +20,7 @@ type evaluator struct {
 
 // begin starts the code of a step, or with nil of a copy between steps.
 func (e *evaluator) begin(s *plan.Step) {
-	e.step = s
+	e.step, e.stepDepth = s, len(e.scopes)-1
 	e.stepNumber++
 }
 
@@ -72,6 +72,10 @@ func (e *evaluator) compute(op *ir.Op, at *index) vectors {
 		return load(e, op, at)
 	case ir.OpGather:
 		return gather(e, op, at)
+	case ir.OpSToF:
+		if x := lookUp(e, op, at); x != nil {
+			return x
+		}
 	}
 	if op.Code.IsElementwise() {
 		return e.elementwise(op, e.evalAll(op.Args, at))

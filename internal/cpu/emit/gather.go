@@ -4,6 +4,7 @@ import (
 	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // gather returns elements of a gather from a tile. An index outside the tile gives its last element.
@@ -57,4 +58,19 @@ func gatherInRow(e *evaluator, k ir.Kind, row vec.Address, offsets *ir.Value, n 
 		row.Index = offsets
 		return e.Gather(k, row, nil)
 	})
+}
+
+// lookUp returns elements of f32(x + n) from a table in a register, if x has no more values than that has lanes, or else nil.
+// It is how four-bit weights become floats.
+func lookUp(e *evaluator, op *ir.Op, at *index) vectors {
+	sum := op.Args[0]
+	if at.chunk == nil || op.Result().Type.Elem != ir.F32 || sum.Type.Elem != ir.I32 || !sum.Is(ir.OpAdd) || !e.plan.Of(sum).Inline {
+		return nil
+	}
+	n, constant := sum.Def.Args[1].ConstInt()
+	if !constant || !e.facts.IsLane(sum.Def.Args[0]) {
+		return nil
+	}
+	table := e.Table(ir.F32, func(lane int) uint64 { return scalar.FromFloat(ir.F32, float64(int32(int64(lane)+n))) })
+	return each(e.eval(sum.Def.Args[0], at), func(x *ir.Value) *ir.Value { return e.Permute(table, e.Splat(x)) })
 }

@@ -8,27 +8,63 @@ import (
 )
 
 // nest emits the loops that the ops of a step share. Reductions and scans along the rows carry their running values round
-// the innermost loops. Those along another axis keep them in their results.
+// the innermost loops. Those along another axis keep them in their results, unless the plan holds them in registers.
 type nest struct {
 	*evaluator
 	ahead []region // prefetched over the whole nest
+
+	columns map[*ir.Value]vectors // the running values of the reductions that are held, over a whole row
 }
 
 func emitNest(e *evaluator) {
 	s := e.step
-	n, last := nest{e, regionsAhead(e)}, len(s.Sizes)-1
+	n, last := nest{e, regionsAhead(e), map[*ir.Value]vectors{}}, len(s.Sizes)-1
 	if last == 0 {
 		n.row([]coord{{}})
 		return
 	}
-	e.overAll(s.Sizes[:last-1], func(outer []coord) {
-		e.repeat(s.Sizes[last-1], 1, func(i coord) { n.row(append(slices.Clone(outer), i, coord{})) })
+	over := e.overAll
+	if s.Unrolled {
+		over = overEach
+	}
+	over(s.Sizes[:last-1], func(outer []coord) {
+		n.rows(outer)
 		for i, t := range s.Trees {
 			if t != nil {
 				tree{combiner{e, s.Ops[i]}, t}.finish(outer)
 			}
 		}
 	})
+}
+
+// rows emits the rows that share the given outer coordinates.
+func (n nest) rows(outer []coord) {
+	s, last := n.step, len(outer)+1
+	count := s.Sizes[last] / n.ISA.Lanes
+	var running []*ir.Value
+	for _, v := range s.Held {
+		running = append(running, slices.Repeat(combiner{n.evaluator, v.Def}.initial(), count)...)
+	}
+	row := func(i coord, running []*ir.Value) []*ir.Value {
+		running = slices.Clone(running)
+		for j, v := range s.Held {
+			n.columns[v] = running[j*count:][:count]
+		}
+		n.row(append(slices.Clone(outer), i, coord{}))
+		return running
+	}
+	if s.Unrolled {
+		for i := range s.Sizes[last-1] {
+			running = row(coord{n: i}, running)
+		}
+	} else {
+		running = n.loop(n.long(0), n.long(s.Sizes[last-1]), 1, running, func(i *ir.Value, running []*ir.Value) []*ir.Value {
+			return row(coord{v: i}, running)
+		})
+	}
+	for j, v := range s.Held {
+		n.keep(v, alongRow(append(slices.Clone(outer), coord{}), &chunk{lanes: n.ISA.Lanes, count: count}), running[j*count:][:count])
+	}
 }
 
 // row emits the row that starts at the given coordinates, and the ends of its reductions.
@@ -73,6 +109,11 @@ func (n nest) chunk(at *index, carried []*ir.Value) (next []*ir.Value) {
 		switch c := (combiner{n.evaluator, op}); {
 		case op.Code == ir.OpStore:
 			store(n.evaluator, op, at)
+		case op.Code == ir.OpReduce && n.columns[op.Result()] != nil:
+			running := n.columns[op.Result()][at.chunk.absolute.n/n.ISA.Lanes:]
+			for u := range at.chunk.count {
+				running[u] = c.combine(running[u:u+1], c.column(n.evalAll(op.Args, at), u))[0]
+			}
 		case plan.RunsAcrossRows(op):
 			c.across(at)
 		case op.Code == ir.OpReduce:

@@ -48,7 +48,7 @@ func (w *walker) chunkAt(from, position coord, c chunk, carried []*ir.Value) []*
 // plain walks a row whose accesses need neither masks nor guards.
 func (w *walker) plain(carried []*ir.Value) []*ir.Value {
 	lanes, size, done := w.ISA.Lanes, w.Size, 0
-	if length := w.Unroll * lanes; size >= 2*length {
+	if length := w.Unroll * lanes; size >= 2*length && !w.Straight {
 		done = size / length * length
 		carried = w.loop(w.long(0), w.long(done), length, carried, func(i *ir.Value, carried []*ir.Value) []*ir.Value {
 			return w.chunkAt(coord{}, coord{v: i}, chunk{count: w.Unroll, run: &run{evaluator: w.evaluator}}, carried)

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/plan"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -10,6 +11,7 @@ import (
 type scratch struct {
 	*builder
 	base *ir.Value
+	held map[*plan.Buffer]vectors // the buffers that the present loop keeps in registers, with all their vectors
 }
 
 func (s scratch) start(span plan.Span) vec.Address {
@@ -27,6 +29,9 @@ func (s scratch) address(b *plan.Buffer, coords []coord) vec.Address {
 
 // read returns elements of a buffer that holds kind k.
 func (s scratch) read(b *plan.Buffer, k ir.Kind, at *index) vectors {
+	if s.held[b] != nil {
+		return each(s.registers(b, at), func(x *ir.Value) *ir.Value { return s.fromStored(x, k) })
+	}
 	start := s.address(b, at.coords)
 	if at.chunk == nil {
 		return vectors{s.fromStored(s.loadInvariant(b.Kind, start), k)}
@@ -49,6 +54,12 @@ func (s scratch) write(b *plan.Buffer, at *index, x vectors) {
 		s.Store(start, s.toStored(x[0]), nil)
 		return
 	}
+	if s.held[b] != nil {
+		for u := range at.chunk.count {
+			s.registers(b, at)[u] = s.toStored(s.Splat(x.at(u)))
+		}
+		return
+	}
 	stride, mask := b.Strides[at.direction.Axis]*at.direction.By, at.chunk.live
 	if b.Padded {
 		mask = nil
@@ -57,6 +68,22 @@ func (s scratch) write(b *plan.Buffer, at *index, x vectors) {
 	for u := range at.chunk.count {
 		storeStrided(s.builder, method, s.vectorAt(start, at.chunk, u, stride), stride, s.toStored(s.Splat(x.at(u))), mask)
 	}
+}
+
+// registers returns the vectors of a chunk of a buffer that is held.
+func (s scratch) registers(b *plan.Buffer, at *index) vectors {
+	first := (s.address(b, at.coords).Disp-b.Start)/b.Kind.Bytes() + at.chunk.position.n
+	return s.held[b][first/s.ISA.Lanes:][:at.chunk.count]
+}
+
+// vectorsOf returns the address of each of the vectors of a tile in a padded buffer.
+func (s scratch) vectorsOf(b *plan.Buffer, shape ir.Shape) (addresses []vec.Address) {
+	sizes := affine.Squeeze(shape)
+	length := sizes[len(sizes)-1]
+	for i := 0; i < shape.Size()/length*plan.RoundUp(length, s.ISA.Lanes); i += s.ISA.Lanes {
+		addresses = append(addresses, s.start(b.Span).Plus(i*b.Kind.Bytes()))
+	}
+	return addresses
 }
 
 // copy copies between buffers of one layout, as far as the shorter goes.

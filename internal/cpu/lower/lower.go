@@ -43,6 +43,9 @@ func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
 	var notes []diag.Note
 	var err error
 	ir.RunPasses(f, []ir.Pass{
+		{Name: "groups", Run: func(f *ir.Func) { prepare.SumInGroups(f, isa) }},
+		{Name: "unpacking", Run: prepare.WidenUnpacking},
+		{Name: "edges", Run: prepare.SplitAtEdges},
 		{Name: "views", Run: prepare.ExpandViews},
 		{Name: "offsets", Run: func(f *ir.Func) { opt.CarryOffsets(f, nil) }},
 		{Name: "flatten", Run: prepare.FlattenExchanges},

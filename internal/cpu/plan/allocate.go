@@ -112,7 +112,8 @@ func (a *allocator) layoutOf(v *ir.Value, s *Step) *Buffer {
 	if pack, ok := v.Def.Attr.(matmul.Pack); ok {
 		return &Buffer{Span: Span{End: pack.Batch * pack.MatrixBytes()}}
 	}
-	if s.Kind == Rearrange && (v.Is(ir.OpReshape) || interleaves(v.Def)) {
+	if s.Kind == Rearrange && (v.Is(ir.OpReshape) || affine.Interleaves(v.Def)) {
+		// With no gaps, since interleaved rows are written across and usually merged by a reshape.
 		return layOut(v.Type, 1)
 	}
 	return layOut(v.Type, a.ISA.Lanes)

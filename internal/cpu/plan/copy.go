@@ -58,13 +58,6 @@ func concatCopies(p *Plan, op *ir.Op) (copies []Copy) {
 	return copies
 }
 
-// interleaves reports whether op joins a few tiles element by element. Its result then has no gaps, since its rows are
-// written across and usually merged by a reshape.
-func interleaves(op *ir.Op) bool {
-	shape := op.Result().Type.Shape
-	return op.Code == ir.OpConcat && shape.Stride(op.Axis()) == 1 && shape.Dim(op.Axis()) == len(op.Args) && len(op.Args) <= affine.MaxInterleave
-}
-
 // reshapeCopy lays out the argument with no gaps, in the memory of a result that has none either.
 func reshapeCopy(p *Plan, op *ir.Op) Copy {
 	x := op.Args[0]

@@ -113,18 +113,39 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 		if !once {
 			return false
 		}
-	case indexMap == nil || wanted.whole:
+	case indexMap == nil || wanted.whole || wanted.again && leavesGaps(op):
 		return false
 	}
 	place.Inline = true
 	if indexMap != nil && op.Code != ir.OpGather && !indexMap.IsIdentity() {
 		wanted.via = op
-		wanted.again = wanted.again || op.Code == ir.OpBroadcast
+		wanted.again = wanted.again || op.Code == ir.OpBroadcast && !spreadsColumn(p.Plan, op)
 	}
 	for i, arg := range op.Args {
 		p.want(arg, useOf(op, i, wanted))
 	}
 	return true
+}
+
+// leavesGaps reports whether op takes one element from each row, which is shuffles or a gather each time it is read.
+func leavesGaps(op *ir.Op) bool {
+	cut, ok := op.Attr.(ir.Cut)
+	return ok && op.Args[0].Type.Shape.Stride(cut.Axis) == 1 && op.Result().Type.Shape.Dim(cut.Axis) == 1
+}
+
+// spreadsColumn reports whether a broadcast fills short rows with one element each, which a step of its own would gather.
+// It is better loaded by each row.
+func spreadsColumn(p *Plan, op *ir.Op) bool {
+	x, sizes := op.Args[0], affine.Squeeze(op.Result().Type.Shape)
+	length := sizes[len(sizes)-1]
+	if length > affine.ShortRow || x.Type.Shape.Size()*length != op.Result().Type.Shape.Size() ||
+		p.Facts.Map(op.Result()).Follow(affine.AlongRows(op.Result())).By != 0 {
+		return false
+	}
+	for x.Is(ir.OpReshape) || x.Is(ir.OpFConvert) {
+		x = x.Def.Args[0]
+	}
+	return x.Is(ir.OpLoad) && x.Def.Mask().IsTrue() && !p.Facts.Slope(x.Def.Args[0], affine.AlongRows(x)).Known
 }
 
 // transposes reports whether op is a permutation that changes the axis along which vectors lie, and is worth a step.

@@ -14,6 +14,8 @@ type RowLoop struct {
 	Form   LoopForm
 	Size   int // in elements
 	Unroll int // vectors in an iteration of the main loop
+
+	Straight bool // the iterations of a plain loop are written out
 }
 
 // LoopForm says how a row is divided between two kinds of loop. The main loop is unrolled, and goes only as far as masks

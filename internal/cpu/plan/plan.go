@@ -7,8 +7,8 @@
 //	store(row, e/sum)
 //
 // [Make] decides in this order, a file each: which values are computed inline, and so take no memory; which ops share a
-// step; how the innermost loops are unrolled; how each load and store is done; what is prefetched, and by which step; and
-// where each tile lies in scratch memory.
+// step; how the innermost loops are unrolled; how each load and store is done; what is prefetched, and by which step;
+// where each tile lies in scratch memory; and which stay in registers instead.
 //
 // Accesses are ordered only by the barriers in the tile IR. Prefetches and streaming stores change no result.
 package plan
@@ -90,6 +90,9 @@ type Step struct {
 	Stage  Span     // Dot: room for a tile register, through which the sums at the edges pass
 	Counts *Buffer  // Histogram: the bins, and one more for what it ignores
 
+	Unrolled bool        // Nest: it has no loops; Control: nor has any step of its body
+	Held     []*ir.Value // Nest, Control: the results that stay in registers until the loop that makes them ends
+
 	Prefetches []Prefetch // Nest, Dot: spread over the whole step
 	NextStrip  []*ir.Op   // Dot: the loads of the left operand, whose next strip of rows each strip prefetches
 
@@ -110,6 +113,7 @@ func Make(f *ir.Func, isa *vec.ISA) (*Plan, error) {
 	chooseAccesses(p)
 	choosePrefetches(p)
 	p.Scratch = allocate(p)
+	chooseRegisters(p)
 	if p.Scratch > maxScratch {
 		return nil, fmt.Errorf("the tiles of %s need %d MiB of memory at once, and a program on the CPU may have %d: use smaller tiles",
 			f.Name, RoundUp(p.Scratch, 1<<20)>>20, maxScratch>>20)

@@ -71,6 +71,12 @@ func (w *printer) step(s *Step) {
 			w.line("rows of %s: %v, with a %v into %v", w.names[r.Value], r.Source, r.Loop, r.Strip)
 		}
 	}
+	if s.Unrolled {
+		w.line("unrolled")
+	}
+	for _, v := range s.Held {
+		w.line("hold %s in registers", w.names[v])
+	}
 	if s.Counts != nil {
 		w.line("counts in %v", s.Counts.Span)
 	}

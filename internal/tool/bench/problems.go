@@ -12,7 +12,7 @@ import (
 
 // problem is a computation of fixed size.
 type problem struct {
-	files    string   // of package kernels, with spaces between them
+	files    string   // of package kernels or fixture, with spaces between them
 	work     float64  // bytes moved, or floating-point operations
 	counts   string   // "B" or "FLOP"
 	settings []string // the names that a Config may have, beside warps and stages
@@ -179,6 +179,34 @@ func packedMatMul(result, elem, weights front.Elem, m, n, k int) problem {
 		}
 		return instance{out, sampleProduct(r, a, b), func(c tune.Config) launch {
 			return launch{kernel, [3]int{cdiv(m, c["bm"]) * cdiv(n, c["bn"]), 1, 1}, []any{out, a, packed, c["bm"], c["bn"], c["bk"]}}
+		}}
+	}}
+}
+
+// int4MatVec runs Q4Pairs if pairs is set, and otherwise Q4Halves.
+func int4MatVec(pairs bool, n, k int) problem {
+	const group = 32
+	return problem{"int4.go", 2 * float64(n) * float64(k), "FLOP", []string{"rows", "bk"}, func(r *rig) instance {
+		out, w, scale, x := r.tensor(f32, n), r.random(u8, n, k/2), r.random(f16, n, k/group), r.random(f32, k)
+		vector := r.read(x, 0, k)
+		var want []sample
+		for _, row := range r.pick(32, n) {
+			scales, sum := r.read(scale, row*k/group, k/group), 0.0
+			for j, both := range r.read(w, row*k/2, k/2) {
+				low, high := 2*j, 2*j+1
+				if !pairs {
+					low = j/16*group + j%16
+					high = low + 16
+				}
+				sum += (float64(int(both)&15-8)*vector[low] + float64(int(both)>>4-8)*vector[high]) * scales[j/16]
+			}
+			want = append(want, sample{row, []float64{sum}})
+		}
+		return instance{out, want, func(c tune.Config) launch {
+			if pairs {
+				return launch{"Q4Pairs", [3]int{cdiv(n, c["rows"]), 1, 1}, []any{out, w, scale, x, c["rows"], c["bk"]}}
+			}
+			return launch{"Q4Halves", [3]int{cdiv(n, c["rows"]), 1, 1}, []any{out, w, scale, x, c["rows"]}}
 		}}
 	}}
 }

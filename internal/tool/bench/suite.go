@@ -10,6 +10,7 @@ var (
 	f16  = front.Elem{Kind: ir.F16}
 	bf16 = front.Elem{Kind: ir.BF16}
 	i8   = front.Elem{Kind: ir.I8}
+	u8   = front.Elem{Kind: ir.I8, Unsigned: true}
 	i32  = front.Elem{Kind: ir.I32}
 	fp8  = front.Elem{Kind: ir.F8E4M3}
 )

@@ -33,5 +33,7 @@ func cpuSuite() []Workload {
 		{"packed-i8-16x4096x4096", packedMatMul(i32, i8, i8, 16, 4096, 4096), fewRows},
 		{"packed-i8-128x4096x4096", packedMatMul(i32, i8, i8, 128, 4096, 4096), manyRows},
 		{"weights-i8-1x4096x4096", packedMatMul(f32, f32, i8, 1, 4096, 4096), oneRow},
+		{"weights-i4-pairs-1x4096x4096", int4MatVec(true, 4096, 4096), []string{"rows=8,32 bk=1024,4096"}},
+		{"weights-i4-halves-1x4096x4096", int4MatVec(false, 4096, 4096), []string{"rows=2,4,8,16"}},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tilego/tilego/internal/device/tune"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
+	"github.com/tilego/tilego/internal/tool/bench/fixture"
 	"github.com/tilego/tilego/internal/tool/emit"
 	"github.com/tilego/tilego/kernels"
 )
@@ -130,6 +131,9 @@ func (r *rig) compileTime(names string, l launch, c tune.Config) time.Duration {
 	files := fstest.MapFS{}
 	for _, name := range append(strings.Fields(names), "assert.go") { // the last has the helpers that all kernels share
 		text, err := fs.ReadFile(kernels.Source(), name)
+		if err != nil {
+			text, err = fs.ReadFile(fixture.Source(), name)
+		}
 		r.fail(err)
 		files[name] = &fstest.MapFile{Data: text}
 	}
