@@ -35,6 +35,7 @@ func Assemble(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (mach.Code, error) {
 // Code is a function that is ready to run. Its memory is freed by Close, or else when it becomes unreachable.
 type Code struct {
 	stack   int
+	waits   bool
 	memory  []byte
 	cleanup runtime.Cleanup
 	users   atomic.Int64 // twice the number of holders, plus one until it is closed
@@ -42,12 +43,36 @@ type Code struct {
 
 // Compile assembles f, which it consumes, and loads it.
 func Compile(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (*Code, error) {
+	waits := mayWait(f)
 	assembled, err := Assemble(f, isa, watch)
 	if err != nil {
 		return nil, err
 	}
-	return Load(assembled, isa)
+	c, err := Load(assembled, isa)
+	if err == nil {
+		c.waits = waits
+	}
+	return c, err
 }
+
+// mayWait reports whether f has a while of the kernel's own, which starts with a poll, or a loop that can see what other
+// programs write.
+func mayWait(f *ir.Func) bool {
+	watches := func(op *ir.Op) bool {
+		in := vec.Of(op)
+		return in.Op == vec.Atomic || in.Op == vec.CAS || in.Volatile
+	}
+	polls := func(op *ir.Op) bool { return vec.Of(op).Op == vec.Poll }
+	for op := range f.All() {
+		if op.IsLoop() && op.Contains(watches) || op.Code == ir.OpWhile && op.Contains(polls) {
+			return true
+		}
+	}
+	return false
+}
+
+// MayWait reports whether a program might wait for another.
+func (c *Code) MayWait() bool { return c.waits }
 
 // Load makes machine code for one of the host's instruction sets executable.
 func Load(assembled mach.Code, isa *vec.ISA) (*Code, error) {

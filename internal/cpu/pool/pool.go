@@ -4,10 +4,13 @@
 // no other goroutine, and launches from many goroutines share the helpers without waiting for each other. A helper spins
 // for a moment after a launch, since another usually follows, and then sleeps.
 //
-// Workers claim batches of consecutive programs from one counter, and always finish a batch. Every program before a
-// running one has therefore started or is sure to, and a program may wait for an earlier one. A batch is one call into
-// machine code. It starts at one program, grows while calls are short, and shrinks towards the end of the launch, which
-// evens out programs of unequal length.
+// The programs are cut into a share for each worker. A core takes the share that it had last, so that what one launch left
+// in its cache serves the next, and then helps with the others. Workers claim batches of consecutive programs from a share's
+// counter, and always finish a batch. A batch is one call into machine code. It starts at one program, grows while calls
+// are short, and shrinks towards the end of the share, which evens out programs of unequal length.
+//
+// A kernel that may wait has only one share. Every program before a running one has then started or is sure to, so a
+// program may wait for an earlier one.
 //
 // A worker looks at the launch's context between batches, and whenever its code pauses for the Go scheduler, which asks
 // for that about every 10 ms. So even a program that would never end stops soon after the context does.
@@ -48,11 +51,10 @@ type launch struct {
 	scratch  int
 	grid     [3]int
 	args     []uint64
-	programs int64
 	workers  int // the most that take part
+	shares   []share
 
 	_        [64]byte // keeps the counters off the cache lines that are only read
-	next     atomic.Int64
 	stopped  atomic.Bool   // a worker left a batch unfinished
 	working  atomic.Int64  // the helpers at work, plus one until the caller sleeps
 	finished chan struct{} // wakes the caller
@@ -71,16 +73,16 @@ func Run(ctx context.Context, code *native.Code, scratch int, grid [3]int, args 
 	if err != nil {
 		return err
 	}
-	c.ctx, c.programs, c.workers = ctx, programs, 1
+	c.ctx, c.workers = ctx, 1
 	if programs > 1 {
 		c.workers = int(min(programs, int64(runtime.GOMAXPROCS(0))))
 	}
-	c.next.Store(0)
+	c.divide(programs)
 	c.working.Store(1)
 
 	c.own.work(&c.launch, c)
 	c.dismiss()
-	if c.stopped.Load() || c.next.Load() < programs {
+	if c.stopped.Load() || c.hasUnclaimed() {
 		return c.end(context.Cause(ctx))
 	}
 	return c.end(nil)

@@ -115,6 +115,20 @@ func TestEveryProgramRunsOnce(t *testing.T) {
 	}
 }
 
+func TestOnlyKernelsThatMayWaitRunInOrder(t *testing.T) {
+	for want, emit := range map[int]func(p program){4: countVisits, 1: func(p program) { p.await(p.counter(0)) }} {
+		l := launch{code: compile(t, emit), workers: 4}
+		l.divide(10)
+		taken := map[int]bool{}
+		for range l.workers {
+			taken[l.takeShare()] = true
+		}
+		if len(l.shares) != want || len(taken) != want {
+			t.Errorf("four workers took %d of %d shares, want all of %d", len(taken), len(l.shares), want)
+		}
+	}
+}
+
 func TestBadLaunches(t *testing.T) {
 	code := compile(t, countVisits)
 	for _, grid := range [][3]int{{-1, 1, 1}, {0, 1, -1}, {math.MaxInt32, math.MaxInt32, math.MaxInt32}} {

@@ -28,22 +28,30 @@ type worker struct {
 func (w *worker) work(l *launch, leader *caller) {
 	w.prepare(l)
 	defer w.release()
-	for limit := int64(1); l.ctx.Err() == nil; {
-		size := l.programs - l.next.Load()
+	limit, own := int64(1), l.takeShare()
+	for i := range l.shares {
+		limit = w.drain(l, &l.shares[(own+i)%len(l.shares)], limit, leader)
+	}
+}
+
+// drain runs batches of a share, of at most limit programs at first, and returns the limit that it has come to.
+func (w *worker) drain(l *launch, s *share, limit int64, leader *caller) int64 {
+	for l.ctx.Err() == nil {
+		size := s.end - s.next.Load()
 		if size <= 0 {
-			return
+			break
 		}
-		if leader != nil && size > 1 && len(leader.recruits) < l.workers-1 {
+		if leader != nil && len(leader.recruits) < l.workers-1 {
 			leader.recruit()
 		}
 		if l.workers > 1 {
-			size = max(size/int64(4*l.workers), 1)
+			size = max(size/int64(4*l.workers/len(l.shares)), 1)
 		}
 		size = min(size, limit)
-		first := l.next.Add(size) - size
-		if first+size >= l.programs {
-			w.run(l, first, l.programs-first)
-			return
+		first := s.next.Add(size) - size
+		if first+size >= s.end {
+			w.run(l, first, s.end-first)
+			break
 		}
 		start := time.Now()
 		w.run(l, first, size)
@@ -53,6 +61,7 @@ func (w *worker) work(l *launch, leader *caller) {
 			limit = max(size/4, 1)
 		}
 	}
+	return limit
 }
 
 // prepare fills in the call block.
