@@ -37,7 +37,7 @@ func (u *Unit) Explain(isa *vec.ISA, gpu *target.Target, assembly Writer, values
 	if isa != nil {
 		u.notes = &e.Notes
 		text, err := u.Listing(isa)
-		e.Target = diag.Lines(string(text), nil)
+		u.notes, e.Thread = nil, diag.Lines(string(text), nil)
 		return e, err
 	}
 	e.Choices.Arguments, u.choices = values, &e.Choices

@@ -61,6 +61,7 @@ func (k *Kernel) Close() error { return k.code.Close() }
 // Code is a kernel compiled for any instruction set, to be looked at or exported.
 type Code struct {
 	Bytes   []byte // a function as package mach describes it, followed by its constants
+	Data    int    // where in Bytes the constants start
 	Scratch int    // the bytes of scratch memory that a worker needs
 }
 
@@ -74,7 +75,7 @@ func Generate(f *ir.Func, isa *vec.ISA, o Options) (*Code, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Code{code.Text, program.Scratch}, nil
+	return &Code{code.Text, code.Data, program.Scratch}, nil
 }
 
 // Listing returns the vector IR from which [Generate] makes its code.

@@ -7,13 +7,13 @@ package emit
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/driver/hsaco"
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/gpu/write/amdgcn"
 	"github.com/tilego/tilego/internal/gpu/write/ptx"
@@ -115,7 +115,13 @@ func (t Target) Write(u *compile.Unit, form Form) ([]byte, error) {
 
 // Explain is Write with every stage kept. The values are those of [compile.Unit.Explain].
 func (t Target) Explain(u *compile.Unit, values ...uint64) (*compile.Explanation, error) {
-	return u.Explain(t.isa, t.gpu, t.writer(Assembly), values...)
+	e, err := u.Explain(t.isa, t.gpu, t.writer(Assembly), values...)
+	if err != nil || t.isa == nil {
+		return e, err
+	}
+	text, err := writeCPU(u, t.isa, Assembly)
+	e.Target = diag.Lines(string(text), nil)
+	return e, err
 }
 
 func (t Target) writer(form Form) compile.Writer { return writers[compile.GPUFamily(t.Name)][form] }
@@ -140,19 +146,7 @@ func writeCPU(u *compile.Unit, isa *vec.ISA, form Form) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case form == Assembly:
-		return fmt.Appendf(nil, "\t.text\n\t.balign 64\n%q:\n%s", u.Name(), ByteDirectives(code.Bytes)), nil
+		return assembly(u.Name(), code, isa.Arch), nil
 	}
 	return code.Bytes, nil
-}
-
-// ByteDirectives returns machine code as input for the GNU assembler, whose object file any disassembler reads.
-func ByteDirectives(code []byte) (text []byte) {
-	for line := range slices.Chunk(code, 16) {
-		separator := "\t.byte "
-		for _, b := range line {
-			text, separator = strconv.AppendUint(append(text, separator+"0x"...), uint64(b), 16), ", "
-		}
-		text = append(text, '\n')
-	}
-	return text
 }

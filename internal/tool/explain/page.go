@@ -70,7 +70,11 @@ func (r *Report) WritePage(w io.Writer, read func(file string) ([]byte, error)) 
 		p.addNote(note)
 	}
 	p.addPane("Tile IR, optimised", e.Tile)
-	p.addPane("Thread IR", e.Thread)
+	if e.GPU != nil {
+		p.addPane("Thread IR", e.Thread)
+	} else {
+		p.addPane("Vector IR", e.Thread)
+	}
 	p.addPane("Code for "+r.target, e.Target)
 	if k := e.Kernel; k != nil {
 		for _, b := range e.Choices.Buffers {
