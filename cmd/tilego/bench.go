@@ -4,51 +4,128 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/tool/bench"
 )
 
+type benchFlags struct {
+	launchFlags
+	compile compile.Options
+	suite   bench.Options
+	asJSON  bool
+	against string
+}
+
 func benchCommand() *cobra.Command {
-	var options bench.Options
-	var asJSON bool
-	var against string
+	var f benchFlags
 	cmd := &cobra.Command{
-		Use:   "bench [PREFIX...]",
-		Short: "Time the ready-made kernels on the benchmark suite",
-		Example: "  tilego bench -v --try 'bm=128 bn=128,256 bk=64 warps=8 stages=3,4' matmul-f16\n" +
+		Use:   "bench [PREFIX... | FILE --grid X[,Y[,Z]] NAME=VALUE...]",
+		Short: "Time the ready-made kernels on the benchmark suite, or a kernel of your own",
+		Long: "Time the workloads of the benchmark suite whose names start with the arguments, or a kernel from a file.\n" +
+			"Values are as for 'tilego run', but TYPE[SHAPE] holds random data if its elements are floats or bytes.",
+		Example: "  tilego bench kernels/softmax.go --kernel Softmax --grid 1024 'in=float32[1024,781]' 'out=float32[1024,781]' width=781\n" +
+			"  tilego bench -v --try 'bm=128 bn=128,256 bk=64 warps=8 stages=3,4' matmul-f16\n" +
 			"  tilego bench -v --try 'bm=128 bn=128 warps=8 stages=2 plain=0,1' attention # FlashAttention, then Attention",
-		RunE: func(cmd *cobra.Command, prefixes []string) error {
-			options.Prefixes, options.Table, options.Log = prefixes, cmd.OutOrStdout(), cmd.ErrOrStderr()
-			if asJSON {
-				options.Table = options.Log
-			}
-			if against != "" {
-				text, err := os.ReadFile(against)
-				if err != nil {
-					return err
-				}
-				options.Peers, err = bench.ParsePeers(text)
-				if err != nil {
-					return fmt.Errorf("%s: %w", against, err)
-				}
-			}
-			report, err := bench.Run(cmd.Context(), options)
-			if asJSON && report.Device != "" {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", " ")
-				err = cmp.Or(err, encoder.Encode(report))
-			}
-			return err
-		},
+		RunE: f.run,
 	}
+	f.add(cmd)
+	addCompileFlags(cmd, &f.compile)
 	flags := cmd.Flags()
-	flags.StringVar(&options.Device, "device", "", deviceUsage)
-	flags.BoolVar(&asJSON, "json", false, "print JSON, and the table on standard error")
-	flags.StringVar(&against, "against", "", "show speeds relative to those in the `FILE` that peers/gpu.py or peers/cpu.py wrote")
-	flags.BoolVarP(&options.Verbose, "verbose", "v", false, "print every candidate")
-	flags.StringArrayVar(&options.Candidates, "try", nil, "try all combinations of `'NAME=A,B ...'` instead of the suite's candidates; may be repeated")
+	flags.BoolVar(&f.asJSON, "json", false, "print JSON, and the table on standard error")
+	flags.StringVar(&f.against, "against", "", "show speeds relative to those in the `FILE` that peers/gpu.py or peers/cpu.py wrote")
+	flags.BoolVarP(&f.suite.Verbose, "verbose", "v", false, "print every candidate")
+	flags.StringArrayVar(&f.suite.Candidates, "try", nil, "try all combinations of `'NAME=A,B ...'` instead of the suite's candidates; may be repeated")
 	return cmd
+}
+
+func (f *benchFlags) run(cmd *cobra.Command, words []string) error {
+	run, others, subject := f.runSuite, []string{"kernel", "grid", "warps", "stages", "checked", "unchecked", "verify"}, "a FILE"
+	if len(words) > 0 && (filepath.Ext(words[0]) != "" || strings.ContainsAny(words[0], `/\`)) { // as no workload's name does
+		run, others, subject = f.runFile, []string{"against", "verbose", "try"}, "the suite"
+	}
+	for _, name := range others {
+		if cmd.Flags().Changed(name) {
+			return usagef("--%s is only for %s", name, subject)
+		}
+	}
+	table := cmd.OutOrStdout()
+	if f.asJSON {
+		table = cmd.ErrOrStderr()
+	}
+	return run(cmd, words, table)
+}
+
+func (f *benchFlags) runSuite(cmd *cobra.Command, prefixes []string, table io.Writer) error {
+	options := f.suite
+	options.Device, options.Prefixes, options.Table, options.Log = f.device, prefixes, table, cmd.ErrOrStderr()
+	if f.against != "" {
+		text, err := os.ReadFile(f.against)
+		if err != nil {
+			return err
+		}
+		options.Peers, err = bench.ParsePeers(text)
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.against, err)
+		}
+	}
+	report, err := bench.Run(cmd.Context(), options)
+	if report.Device != "" {
+		err = cmp.Or(err, f.printJSON(cmd, report))
+	}
+	return err
+}
+
+func (f *benchFlags) runFile(cmd *cobra.Command, words []string, table io.Writer) error {
+	k, v, err := loadKernel(f.kernel, words)
+	if err != nil {
+		return err
+	}
+	d, err := device.Open(f.device)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	d.SetOutput(io.Discard)
+	args, err := v.arguments(cmd.Context(), d, k)
+	if err != nil {
+		return err
+	}
+	grid, err := v.grid(f.grid, k, args)
+	if err != nil {
+		return err
+	}
+	call, err := device.NewKernel(k).Bind(d, grid, args, device.Options{Options: v.options(f.compile), Types: v.types})
+	if err != nil {
+		return err
+	}
+	var random []device.View
+	for i, p := range k.Params() {
+		if zerosSyntax.MatchString(v.params[p.Name]) {
+			random = append(random, args[i].View)
+		}
+	}
+	elapsed, err := bench.Time(cmd.Context(), d, call, random)
+	if err != nil {
+		return err
+	}
+	ms := 1e3 * elapsed.Seconds()
+	fmt.Fprintf(table, "%s on %s: %.4f ms\n", k.Name(), d.Info().Model, ms)
+	return cmp.Or(f.printJSON(cmd, map[string]any{"device": d.Info().Model, "kernel": k.Name(), "ms": ms}), d.Close())
+}
+
+func (f *benchFlags) printJSON(cmd *cobra.Command, report any) error {
+	if !f.asJSON {
+		return nil
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", " ")
+	return encoder.Encode(report)
 }

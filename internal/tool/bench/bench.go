@@ -82,17 +82,22 @@ func Run(ctx context.Context, options Options) (Report, error) {
 }
 
 func newRunner(ctx context.Context, options Options) (*runner, error) {
-	loaded, err := source.Load(kernels.Source())
-	fixtures, fixtureErr := source.Load(fixture.Source())
-	if err := cmp.Or(err, fixtureErr); err != nil {
+	loaded, err := loadKernels()
+	if err != nil {
 		return nil, err
 	}
-	r := &runner{rig: rig{ctx: ctx}, Options: options}
-	for _, k := range slices.Concat(loaded, fixtures) {
-		r.kernels = append(r.kernels, device.NewKernel(k))
-	}
+	r := &runner{rig: rig{ctx: ctx, kernels: loaded}, Options: options}
 	r.device, err = device.Open(options.Device)
 	return r, err
+}
+
+func loadKernels() (all []*device.Kernel, err error) {
+	loaded, err := source.Load(kernels.Source())
+	fixtures, fixtureErr := source.Load(fixture.Source())
+	for _, k := range slices.Concat(loaded, fixtures) {
+		all = append(all, device.NewKernel(k))
+	}
+	return all, cmp.Or(err, fixtureErr)
 }
 
 func (r *runner) runSuite(report *Report) error {

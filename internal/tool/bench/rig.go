@@ -54,9 +54,13 @@ func (r *rig) tensor(elem front.Elem, shape ...int) device.View {
 
 func (r *rig) random(elem front.Elem, shape ...int) device.View {
 	v := r.tensor(elem, shape...)
+	r.randomise(v)
+	return v
+}
+
+func (r *rig) randomise(v device.View) {
 	r.run(r.overAll("Randomise", v, r.source.Int()))
 	r.wait()
-	return v
 }
 
 // overAll binds a kernel of package fixture to all of v's elements.
