@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +52,31 @@ func TestTuning(t *testing.T) {
 	r.fails(loaded.UnmarshalText([]byte("tilego tuning 2\n")), "has version 2")
 	r.fails(loaded.UnmarshalText([]byte("{}")), "line 1: want the header")
 	r.fails(loaded.UnmarshalText([]byte("tilego tuning 1\na | b | c | x=y")), "line 2:")
+}
+
+func TestTuningNamesTheProcessor(t *testing.T) {
+	tunes := func(tuning *tilego.Tuning, cores int) (searched bool) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		r := on(t, "cpu")
+		x := must(tilego.Zeros[float32](r.dev, 2))
+		tuning.Progress = func(int, int) { searched = true }
+		must(tuning.Bind(t.Context(), r.s, r.kernel("Spin"), []tilego.Config{{"step": 500}, {"step": 999}}, func(c tilego.Config) (tilego.Grid, []any) {
+			return tilego.Grid{1}, []any{x, c["step"]}
+		}))
+		return searched
+	}
+	var fresh, old tilego.Tuning
+	if !tunes(&fresh, 2) || tunes(&fresh, 3) {
+		t.Errorf("want one search for both counts of cores, and got\n%s", must(fresh.MarshalText()))
+	}
+	for _, target := range []string{"amd64-avx2", "amd64-avx512", "arm64"} {
+		if err := old.UnmarshalText([]byte("tilego tuning 1\n3-core CPU, " + target + " | Spin | float32[2] | step=999")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if tunes(&old, 3) {
+		t.Error("a line that names the count of cores no longer applies")
+	}
 }
 
 func TestTuningFindsSavedChoices(t *testing.T) {

@@ -33,7 +33,7 @@ func (e entry) answers(candidate entry, settings Config) bool {
 }
 
 // entries returns, for each candidate, the entry that it would get by winning, and its settings.
-func (s Search) entries() (entries []entry, settings []Config) {
+func (s Search) entries(device string) (entries []entry, settings []Config) {
 	named := Config{}
 	for _, c := range s.Candidates {
 		maps.Copy(named, c.Config)
@@ -44,7 +44,7 @@ func (s Search) entries() (entries []entry, settings []Config) {
 		maps.DeleteFunc(fixed, func(name string, value int) bool { return values[name] != value })
 	}
 	for i, c := range s.Candidates {
-		e := entry{s.problem(c), fixed, Config{}}
+		e := entry{s.problem(device, c), fixed, Config{}}
 		// A constant that varies and that no Config names follows from those that are named.
 		for name := range named {
 			if _, same := fixed[name]; !same {
@@ -74,13 +74,23 @@ func (s Search) settings(c Candidate) Config {
 	return values
 }
 
-// problem names the device, the kernel with the types that no tensor shows, and the tensors' layouts.
-func (s Search) problem(c Candidate) string {
+// deviceNames returns what a file calls the search's device. A CPU has a second name, by which older files know it.
+func (s Search) deviceNames() []string {
 	info := s.Stream.Device().Info()
-	model := strings.Join(strings.Fields(info.Model), " ")
-	if info.Target != "" {
-		model += ", " + info.Target
+	name := strings.Join(strings.Fields(info.Model), " ")
+	if info.Target == "" {
+		return []string{name}
 	}
+	names := []string{name + ", " + info.Target}
+	if isa := compile.CPUSet(info.Target); isa != nil {
+		family := map[int]string{4: "arm64", 8: "amd64-avx2", 16: "amd64-avx512"}[isa.Lanes]
+		names = append(names, fmt.Sprintf("%d-core CPU, %s", info.Units, family))
+	}
+	return names
+}
+
+// problem names the device, the kernel with the types that no tensor shows, and the tensors' layouts.
+func (s Search) problem(device string, c Candidate) string {
 	var tensors []string
 	for _, arg := range c.Args {
 		switch {
@@ -91,7 +101,7 @@ func (s Search) problem(c Candidate) string {
 		}
 	}
 	kernel := slices.Insert(s.hiddenTypes(c), 0, s.Kernel.Name())
-	return strings.Join([]string{model, strings.Join(kernel, " "), strings.Join(tensors, " ")}, separator)
+	return strings.Join([]string{device, strings.Join(kernel, " "), strings.Join(tensors, " ")}, separator)
 }
 
 // hiddenTypes returns a word such as "Acc=float32" for each type parameter that no tensor determines.

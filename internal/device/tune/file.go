@@ -45,8 +45,10 @@ func (f *File) Bind(ctx context.Context, s Search) (*device.Call, error) {
 	if len(s.Candidates) == 1 {
 		return s.bind(s.Candidates[0])
 	}
-	if c, known := f.find(s); known {
-		return s.bind(c)
+	for _, name := range s.deviceNames() {
+		if c, known := f.find(s, name); known {
+			return s.bind(c)
+		}
 	}
 	_, best, err := s.Run(ctx)
 	if err != nil {
@@ -58,8 +60,8 @@ func (f *File) Bind(ctx context.Context, s Search) (*device.Call, error) {
 
 // find returns the candidate that an entry chooses. If several do, the entry of this very search counts, or else the
 // one that tuned most.
-func (f *File) find(s Search) (found Candidate, known bool) {
-	candidates, settings := s.entries()
+func (f *File) find(s Search, deviceName string) (found Candidate, known bool) {
+	candidates, settings := s.entries(deviceName)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	most := -1
@@ -80,7 +82,7 @@ func (f *File) find(s Search) (found Candidate, known bool) {
 
 // Remember notes that the candidate with this Config won s.
 func (f *File) Remember(s Search, winner Config) {
-	entries, _ := s.entries()
+	entries, _ := s.entries(s.deviceNames()[0])
 	e := entries[slices.IndexFunc(s.Candidates, func(c Candidate) bool { return maps.Equal(c.Config, winner) })]
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -29,7 +30,7 @@ func ListCPU() []backend.Info {
 
 func describeCPU(isa *vec.ISA) backend.Info {
 	cores := runtime.GOMAXPROCS(0)
-	model := fmt.Sprintf("%d-core CPU", cores)
+	model := cmp.Or(strings.Join(strings.Fields(processorName()), " "), "CPU")
 	return backend.Info{
 		Name: "cpu:" + isa.Name, Model: model, Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true, Missing: cpu.Usable(),
 	}
