@@ -113,7 +113,7 @@ func (k microkernel) lookAhead(panels []*ir.Value, rows int) {
 	}
 	for row := range rows {
 		for _, panel := range panels {
-			k.Prefetch(vec.Address{Base: panel, Disp: row*k.packing.RowBytes() + plan.LookaheadBytes}, false)
+			k.Prefetch(vec.Address{Base: panel, Disp: row*k.packing.RowBytes() + plan.PanelLookaheadBytes}, false)
 		}
 	}
 }

@@ -16,6 +16,9 @@ func Host() (sets []*vec.ISA) {
 			sets = append(sets, isa)
 		}
 	}
+	if len(sets) > 1 && sets[0].DotHalves && cpu.X86.HasAMXTile { // where AMX is refused; see vec.Sets
+		sets[0], sets[1] = sets[1], sets[0]
+	}
 	return sets
 }
 

@@ -18,6 +18,9 @@ const (
 	// LookaheadBytes is how far ahead a large load prefetches for itself if no step does, since the processor's own
 	// prefetcher stops at the end of each page.
 	LookaheadBytes = 3 << 10
+
+	// PanelLookaheadBytes is the same for panels, of which a dot reads several at once.
+	PanelLookaheadBytes = 1 << 10
 )
 
 // Prefetch is a load or a store whose memory a step asks for ahead of time. Package emit leaves it out if the address

@@ -46,15 +46,15 @@ type caller struct {
 
 // launch is what the workers of one launch share.
 type launch struct {
-	ctx      context.Context
-	code     *native.Code
-	scratch  int
-	grid     [3]int
-	args     []uint64
-	workers  int // the most that take part
-	shares   []share
+	ctx     context.Context
+	code    *native.Code
+	scratch int
+	grid    [3]int
+	args    []uint64
+	workers int // the most that take part
+	shares  []share
 
-	_        [64]byte // keeps the counters off the cache lines that are only read
+	_        [64]byte      // keeps the counters off the cache lines that are only read
 	stopped  atomic.Bool   // a worker left a batch unfinished
 	working  atomic.Int64  // the helpers at work, plus one until the caller sleeps
 	finished chan struct{} // wakes the caller

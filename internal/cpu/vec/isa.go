@@ -31,12 +31,13 @@ type ISA struct {
 }
 
 // Sets returns every instruction set. Those of one family go from the slowest to the fastest.
+// The set with AMX leaves out [DotHalves], which on such processors is slower than widening to f32.
 func Sets() []*ISA {
 	avx2, avx512, neon := AVX2(), AVX512(), NEON()
 	avx2VNNI := avx2.extended("avx2-vnni", func(isa *ISA) { isa.DotQuads = true })
 	vnni := avx512.extended("avx512-vnni", func(isa *ISA) { isa.DotQuads = true })
 	bf16 := vnni.extended("avx512-bf16", func(isa *ISA) { isa.DotHalves = true })
-	amx := bf16.extended("amx", func(isa *ISA) { isa.Tiles, isa.Cache = true, 2<<20 })
+	amx := vnni.extended("amx", func(isa *ISA) { isa.Tiles, isa.Cache = true, 2<<20 })
 	dotprod := neon.extended("neon-dotprod", func(isa *ISA) { isa.DotBytes = true })
 	return []*ISA{avx2, avx2VNNI, avx512, vnni, bf16, amx, neon, dotprod}
 }
