@@ -12,27 +12,33 @@ func Erf[T Float](x T) T {
 	return tl.Copysign(tl.Where(a < 1, fma(erfTail(a*a), a, a), 1-tl.Erfc(a)), x)
 }
 
-// scaledErfc returns e^(a²)·erfc a for a ≥ 0.
+// erfcNumerator returns (a + ½)·e^(a²)·erfc a, for an a from 0 to huge.
+func erfcNumerator[T Float](a T) T { return erfcxScaled(fma(a, tl.FastDiv(2, a+3), -1)) }
+
+// scaledErfc returns e^(a²)·erfc a, likewise. It divides by a + ½ as if that were not rounded.
 func scaledErfc[T Float](a T) T {
-	finite := min(a, huge)
-	return erfcxScaled((finite-3)/(finite+3)) / (a + 0.5)
+	above, inverse := erfcNumerator(a), tl.FastDiv(1, a+0.5)
+	q := above * inverse
+	return fma(fma(-q, a, fma(q, -0.5, above)), inverse, q)
 }
 
 // Erfc returns 1 − erf x.
 func Erfc[T Float](x T) T {
-	tail := timesExp(scaledErfc(tl.Abs(x)), exactProduct(x, -x))
+	a := min(tl.Abs(x), pick[T](11, 28)) // where the result is zero
+	tail := timesModerateExp(scaledErfc(a), exactProduct(a, -a))
 	return tl.Where(x < 0, 2-tail, tail)
 }
 
 // Erfcx returns e^(x²)·erfc x.
 func Erfcx[T Float](x T) T {
-	positive := scaledErfc(tl.Abs(x))
+	positive := erfcNumerator(min(tl.Abs(x), huge)) / (tl.Abs(x) + 0.5)
 	return tl.Where(x < 0, timesExp(2, exactProduct(x, x))-positive, positive)
 }
 
 // Normcdf returns the distribution function of the standard normal.
 func Normcdf[T Float](x T) T {
-	tail := timesExp(0.5*scaledErfc(tl.Abs(x)*sqrtHalf), exactProduct(x, -0.5*x))
+	a := min(tl.Abs(x), pick[T](15, 40))
+	tail := timesModerateExp(0.5*scaledErfc(a*sqrtHalf), exactProduct(a, -0.5*a))
 	return tl.Where(x > 0, 1-tail, tail)
 }
 

@@ -41,9 +41,13 @@ func expm1Reduced[T Float](r T) T { return fma(r*r, expTail(r), r) }
 // timesExp returns factor·eˣ, which may be in range where eˣ is not.
 func timesExp[T Float](factor T, x pair[T]) T {
 	limit := pick[T](170, 1400)
-	r, sum := reduceExp(tl.Clamp(x.hi, -limit, limit))
-	r += tl.Where(tl.Abs(x.hi) < limit, x.lo, 0)
-	return scale(fma(expm1Reduced(r), factor, factor), whole(sum))
+	return timesModerateExp(factor, pair[T]{tl.Clamp(x.hi, -limit, limit), tl.Where(tl.Abs(x.hi) < limit, x.lo, 0)})
+}
+
+// timesModerateExp is timesExp for an x within its limit.
+func timesModerateExp[T Float](factor T, x pair[T]) T {
+	r, sum := reduceExp(x.hi)
+	return scale(fma(expm1Reduced(r+x.lo), factor, factor), whole(sum))
 }
 
 // expm1Negative returns eˣ − 1 for −80 ≤ x ≤ 0. One float of ln 2 is enough, as eˣ shrinks faster than its error grows.

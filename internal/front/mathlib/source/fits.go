@@ -30,6 +30,11 @@ func logTail[T Float](x T) T {
 	return poly(x, -0.4999999, 0.33333948, -0.25001785, 0.19962157, -0.16570033, 0.14916769, -0.14309832, 0.08740458)
 }
 
+// log1pTail is the same for −¼ ≤ x ≤ ½.
+func log1pTail[T Float](x T) T {
+	return poly(x, -0.5, 0.3333345, -0.2500011, 0.19990848, -0.16646881, 0.14477639, -0.13163894, 0.10472368, -0.045150515)
+}
+
 // atanhTail is (2 atanh(s) − 2s − ⅔s³)/s⁵ at x = s², for s ≤ 3 − √8.
 func atanhTail[T Float](x T) T {
 	if single[T]() {

@@ -35,12 +35,31 @@ func Log2[T Float](x T) T {
 
 // Log10 returns the decimal logarithm, closely enough to be exact at powers of ten.
 func Log10[T Float](x T) T {
-	result := times(preciseLog(x), constant[T](log10E, log10ELost))
-	return logOr(x, result.hi+result.lo)
+	// ln(1 + f) is 2 atanh s, for s = f/(2 + f). The quotient's error joins the small terms of that series.
+	m, n := split(x, sqrtHalf)
+	e, f := T(n), m-1
+	inverse := tl.FastDiv(1, 2+f)
+	s := f * inverse
+	z, lost := s*s, fma(-s, f, fma(s, -2, f))*inverse
+	small := fma(s*z, fma(z*0.5, atanhTail(z), 1.0/3), fma(lost, z, lost))
+
+	// log₁₀2 is cut short, so that its product with e is exact.
+	octaves, factor := e*pick[T](0x1.344p-2, 0x1.34413509f8p-2), constant[T](2*log10E, 2*log10ELost)
+	sum := fma(s, factor.hi, octaves)
+	rest := fma(e, pick[T](4.605039e-06, -8.532344317057107e-14), fma(s, factor.hi, octaves-sum))
+	return logOr(x, sum+fma(small, factor.hi, fma(s, factor.lo, rest)))
 }
 
 // Log1p returns ln(1 + x).
 func Log1p[T Float](x T) T {
+	if single[T]() {
+		// 1 + x is (1 + f)·2ᵉ with −¼ ≤ f < ½, so that f = x/2ᵉ + (1/2ᵉ − 1) is exact where it matters. e is in an exponent's place.
+		bits := func(x T) int32 { return tl.Bitcast[int32](float32(x)) }
+		e := (bits(x+1) - bits(0.75)) &^ (1<<23 - 1)
+		lowered := func(x T) T { return T(tl.Bitcast[float32](bits(x) - e)) }
+		f := lowered(x) + fma(lowered(4), 0.25, -1)
+		return tl.Where(x == 0, x, logOr(x+1, fma(T(e), ln2*0x1p-23, fma(f*log1pTail(f), f, f))))
+	}
 	sum := exactSum(x, 1)
 	e, f, tail := reduceLog(sum.hi)
 	return tl.Where(x == 0, x, logOr(sum.hi, fma(e, ln2, f+(tail+tl.FastDiv(sum.lo, sum.hi)))))

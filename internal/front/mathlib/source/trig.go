@@ -5,9 +5,11 @@ import "github.com/tilego/tilego/tl"
 // reduceAngle writes x as quarter·π/2 + r with |r| ≤ π/4. Only the last two bits of quarter count.
 func reduceAngle[T Float](x T) (r T, quarter int32) {
 	sum := fma(x, 2/pi, rounder[T]())
-	n, step := sum-rounder[T](), constant[T](-pi/2, -piLost/2)
-	r = fma(n, pick[T](1.7151245e-15, 1.4973849048591698e-33), fma(n, step.lo, fma(n, step.hi, x)))
-	r, quarter = tl.Where(x == 0, x, r), whole(sum)
+	n := sum - rounder[T]()
+	// The three parts of π/2 have one sign, so a zero keeps its own.
+	r = fma(n, pick[T](-0x1.921fb4p0, -pi/2), x)
+	r = fma(n, pick[T](-7.5497894e-08, -6.123233995736765e-17), r)
+	r, quarter = fma(n, pick[T](-5.390303e-15, -1.082856673921914e-32), r), whole(sum)
 	if tl.Abs(x) > pick[T](1<<16, 1<<30) {
 		r, quarter = reduceHuge(tl.Abs(x))
 		r, quarter = tl.Where(tl.IsInf(x), tl.NaN[T](), negateIf(x < 0, r)), tl.Where(x < 0, -quarter, quarter)
@@ -55,7 +57,9 @@ func payneHanek[T Float, U uint32 | uint64](bits U, twoOverPi ...U) (r T, quarte
 	return negateIf(past, angle.hi+angle.lo), quarter
 }
 
-func sinReduced[T Float](r T) T { return tl.Copysign(fma(r*r*r, sinTail(r*r), r), r) }
+// sinReduced adds 0 to the cube, which leaves the sign of a zero to r.
+func sinReduced[T Float](r T) T { return fma(fma(r*r, r, 0), sinTail(r*r), r) }
+
 func cosReduced[T Float](r T) T { return fma(r*r, cosTail(r*r), 1) }
 
 // sinAfter returns sin(quarter·π/2 + r).
@@ -107,22 +111,28 @@ func Cospi[T Float](x T) T {
 func rightAngle[T Float]() pair[T] { return constant[T](pi/2, piLost/2) }
 
 // arcsine returns asin a for a ≤ ½. For a larger a, far is set and the angle is half of acos a.
-func arcsine[T Float](a T) (angle T, far bool) {
+// Unless relative is set, that half has only a small absolute error.
+func arcsine[T Float](a T, relative tl.Flag) (angle T, far bool) {
 	far = a > 0.5
 	z := tl.Where(far, fma(a, -0.5, 0.5), a*a)
-	s := tl.Where(far, tl.Sqrt(z), a)
+	root := tl.Sqrt(z)
+	if !relative { // the root's error then matters only near ½, so a constant will do for Newton's 1/(2·root)
+		root = tl.FastSqrt(z)
+		root = fma(fma(-root, root, z), 1.1, root)
+	}
+	s := tl.Where(far, root, a)
 	return fma(s*z, asinTail(z), s), far
 }
 
 // Asin returns the arcsine.
 func Asin[T Float](x T) T {
-	angle, far := arcsine(tl.Abs(x))
+	angle, far := arcsine(tl.Abs(x), false)
 	return tl.Copysign(tl.Where(far, rightAngle[T]().hi-2*angle+rightAngle[T]().lo, angle), x)
 }
 
 // Acos returns the arccosine.
 func Acos[T Float](x T) T {
-	angle, far := arcsine(tl.Abs(x))
+	angle, far := arcsine(tl.Abs(x), true)
 	return tl.Where(far, 2*tl.Where(x < 0, less(rightAngle[T](), angle), angle), less(rightAngle[T](), tl.Copysign(angle, x)))
 }
 
