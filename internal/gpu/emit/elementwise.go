@@ -58,7 +58,11 @@ func elementwise(e *emitter, op *ir.Op, in layout.Layout) tile.Distributed {
 	for i, arg := range op.Args {
 		args[i] = e.in(arg, in)
 	}
-	if values := inPairs(e, op, args); values != nil {
+	values := inPairs(e, op, args)
+	if values == nil {
+		values = byReciprocals(e, op, args)
+	}
+	if values != nil {
 		return tile.Distributed{Layout: in, Shape: layout.ShapeOf(op.Result()), Values: values}
 	}
 	done, v := map[[3]*ir.Value]*ir.Value{}, op.Result()

@@ -12,6 +12,8 @@ type Arithmetic struct {
 	NoRounding   bool // floats are rounded to whole numbers by sums
 	SlowDivision bool // the assembler divides by a constant as by any other integer
 
+	SlowQuotients bool // an exact division of f32 takes far longer than a few fused products, which round only once
+
 	Converted []ir.Kind // narrow floats that convert to and from f32
 	Computed  []ir.Kind // narrow floats with their own sum, difference and product
 	PairedFMA bool      // and with a fused product and sum, of one or of two at once

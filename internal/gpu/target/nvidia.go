@@ -125,6 +125,7 @@ func nvidia(version int) *Target {
 		Matrices:         turingMatrices(),
 		Arithmetic: Arithmetic{
 			SlowDivision:    true,
+			SlowQuotients:   true,
 			Converted:       []ir.Kind{ir.F16},
 			Computed:        []ir.Kind{ir.F16},
 			PairedFMA:       true,

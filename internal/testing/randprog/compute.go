@@ -39,6 +39,12 @@ func (g *generator) floatOp(x *ir.Value) *ir.Value {
 		return g.Arith(code, x)
 	case ir.OpFMA:
 		return g.Arith(code, x, g.value(x.Type), g.value(x.Type))
+	case ir.OpDiv:
+		if shape := x.Type.Shape; shape.Rank() > 0 && g.chance(50) { // rows or columns share a divisor
+			shared := g.value(x.Type.WithShape(shape.WithDim(g.random.IntN(shape.Rank()), 1)))
+			return g.Arith(code, x, g.Broadcast(g.Arith(ir.OpAbs, shared), shape))
+		}
+		return g.Arith(code, x, g.value(x.Type))
 	case ir.OpMath:
 		return g.Value(code, x.Type, ir.Text("fmod"), x, g.value(x.Type))
 	default:

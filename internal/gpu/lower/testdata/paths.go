@@ -105,3 +105,9 @@ func Centred(out tl.Tensor[float32], rows tl.Ptr[float32], index, count tl.Ptr[i
 	ticket := tl.AtomicAdd(count, 1, tl.Relaxed)
 	out.Tiles(width).Store(x-tl.ReduceSum(x)/float32(width), ticket)
 }
+
+// DivideRows divides each row of x by its element of the column y.
+func DivideRows(out, x, y tl.Tensor[float32], width tl.Const) {
+	i := tl.ProgramID(0)
+	out.Tiles(32, width).Store(x.Tiles(32, width).Load(i, 0)/y.Tiles(32, 1).Load(i, 0), i, 0)
+}
