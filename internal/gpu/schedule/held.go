@@ -42,3 +42,20 @@ func HeldByConsumers(f *ir.Func, c plan.Config) *Schedule {
 	}
 	return s
 }
+
+// crowdingRefusal keeps a producer from a loop whose threads would have to wait for tiles that feed no dot, having no
+// registers to load them early. Without a producer those tiles join the ring.
+func crowdingRefusal(k *kernel, loop *ir.Op, feeds map[*ir.Op]*ir.Op) plan.Reason {
+	if !loop.Contains(func(op *ir.Op) bool { return feeds[op] != nil }) {
+		return ""
+	}
+	for _, load := range candidates(k.Target, loop, feeds) {
+		if feeds[load] != nil || !load.Result().Type.IsTile() || k.registers() <= k.Target.MaxRegisters {
+			continue
+		}
+		if cmp.Or(plan.CopyRefusal(k.Kernel, load), aheadRefusal(k, loop, AheadOf(loop, load))) == "" {
+			return plan.Because("beside a producer warp the load at %s could not run ahead, for want of registers", plan.Line(load))
+		}
+	}
+	return ""
+}

@@ -88,6 +88,9 @@ func loopsRefusal(k *kernel, feeds map[*ir.Op]*ir.Op, noTMA map[*ir.Op]plan.Reas
 				}
 			}
 		}
+		if crowded := crowdingRefusal(k, loop, feeds); crowded != "" {
+			return crowded
+		}
 	}
 	return refused
 }
