@@ -91,8 +91,22 @@ func (p prefetchPlanner) loopRefusal() plan.Reason {
 		return noRoom
 	case mostIterations(p.k, p.loop) < 2:
 		return "its loop has only one iteration"
+	case p.k.Stages == 0 && stridesOverGrid(p.loop):
+		return "its loop strides over the grid, and may have only one iteration; set Stages if it has more"
 	}
 	return ""
+}
+
+// stridesOverGrid reports whether the programs share out the iterations of a loop with no dot.
+func stridesOverGrid(loop *ir.Op) bool {
+	if loop.Code != ir.OpFor || loop.ContainsCode(ir.OpDot) {
+		return false
+	}
+	step := loop.Step()
+	if step.Is(ir.OpSExt) {
+		step = step.Def.Args[0]
+	}
+	return step.Is(ir.OpNumPrograms)
 }
 
 func (p prefetchPlanner) schedule(loads []*ir.Op) {
