@@ -57,6 +57,7 @@ func Kernel(k *fuse.Kernel, o Options) ([]Launch, error) {
 		}
 	}
 	w := &writer{Options: o, kernel: k, depth: 1, rounded: map[*fuse.Expr]prim.Elem{}, scalars: map[*fuse.Expr]value{}}
+	w.rough = o.GPU() && mayBeRough(k)
 	for _, s := range k.Stores {
 		if s.Buffer.Elem.IsNarrow() {
 			w.rounded[s.Value] = s.Buffer.Elem
@@ -77,6 +78,7 @@ const maxSize = 1<<31 - 1<<20
 type writer struct {
 	Options
 	kernel  *fuse.Kernel
+	rough   bool                     // see mayBeRough
 	rounded map[*fuse.Expr]prim.Elem // what is stored narrow, and must be used here as others will load it
 	scalars map[*fuse.Expr]value     // the constants that are parameters already
 

@@ -128,6 +128,10 @@ func (f *frame) elementwise(e *fuse.Expr) value {
 	}
 	x, y := args[0], args[len(args)-1]
 	result := value{elem: wide(e.Elem), isTile: slices.ContainsFunc(args, func(x value) bool { return x.isTile })}
+	if text, ok := f.approximate(e, x, y); ok {
+		result.text = text
+		return result
+	}
 	switch op := e.Op; {
 	case op == prim.Convert:
 		return f.convert(x, e.Elem)

@@ -46,11 +46,12 @@ func convolveByProduct(b *builder, n *node) *node {
 		return signConvolution(b, n)
 	}
 	x, w = b.moveAxis(x, 1, last), b.moveAxis(w, 1, last)
+	x, c = skipUnread(b, x, w, c)
 	x, w, c = widenChannels(b, x, w, c)
 	window, taps := w.Shape[1:last], w.Len()/w.Shape[0]
 
 	var patches *node
-	if slices.Equal(n.Shape[2:], x.Shape[1:last]) && prim.Product(window) == 1 && prim.Product(c.Strides) == 1 {
+	if isPointwise(n) {
 		patches = b.transpose(b.reshape(x, x.Len()/x.Shape[last], groups, taps), 1, 0, 2)
 	} else {
 		patches = b.make(prim.Patches, &prim.Attr{Conv: c, Axes: window}, b.operand(x, n.Elem, 1))
@@ -58,6 +59,23 @@ func convolveByProduct(b *builder, n *node) *node {
 	w = b.convert(w, patches.Elem) // which may have been rounded
 	product := b.dot(n.Elem, patches, b.transpose(b.reshape(w, groups, w.Shape[0]/groups, taps), 0, 2, 1))
 	return b.moveAxis(b.reshape(b.transpose(product, 1, 0, 2), slices.Concat(n.Shape[:1], n.Shape[2:], n.Shape[1:2])...), last, 1)
+}
+
+// isPointwise reports whether each output pixel of a convolution comes from just the input pixel in its place.
+func isPointwise(n *node) bool {
+	return slices.Equal(n.Shape[2:], n.Args[0].Shape[2:]) && prim.Product(n.Args[1].Shape[2:]) == 1 && prim.Product(n.Attr.Conv.Strides) == 1
+}
+
+// skipUnread slices x along each axis on which the window has one tap, in place of a stride, which TMA does not take.
+func skipUnread(b *builder, x, w *node, c *prim.ConvAttr) (*node, *prim.ConvAttr) {
+	unit := *c
+	unit.Strides = slices.Clone(c.Strides)
+	for i, stride := range c.Strides {
+		if w.Shape[1+i] == 1 && c.Low[i] == 0 && c.High[i] == 0 {
+			x, unit.Strides[i] = b.slice(x, 1+i, 0, (x.Shape[1+i]+stride-1)/stride, stride), 1
+		}
+	}
+	return x, &unit
 }
 
 // widenChannels takes a row of a window as one pixel if there are few channels, as in an image's three. Its taps are then
