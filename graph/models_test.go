@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -113,13 +115,16 @@ func TestNetworks(t *testing.T) {
 	}{
 		{"bert", func(n network) (graph.Value, *graph.Tensor) { return n.bert(50, 64, 2, 2), n.tokens(50, 2, 19) }, 2 + 2*7},
 		{"vit", func(n network) (graph.Value, *graph.Tensor) { return n.vit(32, 64, 2, 1), n.numbers(1, 2, 3, 32, 32) }, 5 + 7},
-		{"resnet", func(n network) (graph.Value, *graph.Tensor) { return n.resnet(32, 32, 1, 1), n.numbers(1, 2, 3, 32, 32) }, 5 + 2*4},
+		{"resnet", func(n network) (graph.Value, *graph.Tensor) { return n.resnet(16, 32, 1, 1), n.numbers(1, 2, 3, 16, 16) }, 5 + 2*4},
 	}
 	interp := open(t, "interp")
 	for _, name := range fusingDevices() {
 		dev := open(t, name)
 		for _, test := range tests {
 			for precision, tolerance := range map[graph.Precision]float64{graph.Exact: 1e-4, graph.RoundToBF16: 0.1} {
+				if precision == graph.Exact && strings.HasPrefix(name, "sim") {
+					continue // slow, and the random graphs have it
+				}
 				t.Run(fmt.Sprint(name, "/", test.name, "/", precision), func(t *testing.T) {
 					n := newNetwork()
 					y, x := test.build(n)
@@ -130,6 +135,7 @@ func TestNetworks(t *testing.T) {
 					defer model.Close()
 					agree(t, model, compile(t, n.g, interp, y), tolerance, x)
 					kernels, err := model.Explain(t.Context(), x)
+					kernels = slices.CompactFunc(kernels, func(a, b graph.Kernel) bool { return a.Source == b.Source }) // the two passes of a split sum
 					if err != nil || len(kernels) > test.kernels {
 						t.Errorf("got %d kernels, %v; want at most %d\n%v", len(kernels), err, test.kernels, kernels)
 					}

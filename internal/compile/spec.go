@@ -123,10 +123,14 @@ func (l *Launch) Respecialise(k front.Kernel, grid [3]int, args []Arg, types map
 	add := func(value uint64, fact Fact) { l.Values, l.facts = append(l.Values, value), append(l.facts, fact) }
 
 	_, l.lenient = k.(front.Lenient)
+	_, coarse := k.(front.Coarse)
 	bound := SmallGrid()
 	l.smallGrid = grid[0] <= bound[0] && grid[1] <= bound[1] && grid[2] <= bound[2]
 	key := append(slices.Grow(l.text[:0], 128), flag(l.smallGrid))
 	divisors, hasPointers := usefulDivisors(params, args)
+	if coarse {
+		divisors = 1
+	}
 	l.groups = appendAliasGroups(l.groups[:0], params, args)
 	for i := range args {
 		arg := &args[i]
@@ -149,6 +153,8 @@ func (l *Launch) Respecialise(k front.Kernel, grid [3]int, args []Arg, types map
 				useful := 16 | whole
 				if arg.Strides[axis] == 1 {
 					useful = own
+				} else if coarse {
+					useful = 1
 				}
 				add(uint64(size), Fact{Divisor: divisor(size, useful), Class: sizeClass(size)})
 			}

@@ -11,14 +11,14 @@ import (
 // attention writes a kernel in which a program takes a tile of queries, and all their keys a tile at a time.
 func (w *writer) attention() Launch {
 	e, members := w.kernel.Anchor, batchOf(w.kernel)
-	plan := w.Attention(attentionProblem(e, prim.Product(members.sizes())))
+	plan := w.planAttention(attentionProblem(e, prim.Product(members.sizes())))
 	blocks := cdiv(e.M.Size, plan.BM)
 	plan.Programs = blocks * prim.Product(members.sizes())
 
 	place := w.digits("tl.ProgramID(0)", []int{plan.Programs / blocks, blocks})
 	fixed := members.at(w, place[0])
 	queries, width := axis{Atom: e.M, tile: w.constant(plan.BM), block: place[1]}, axis{Atom: e.N, tile: w.constant(plan.BV), block: "0"}
-	keys := axis{Atom: e.K, tile: w.constant(plan.BN), block: "j", whole: e.K.Size%plan.BN == 0}
+	keys := axis{Atom: e.K, tile: w.constant(plan.BN), block: "j", whole: w.GPU() && e.K.Size%plan.BN == 0} // a mask costs a CPU less than a second kernel
 	var head axis
 	var query string
 	if s := e.Scores; s != nil {

@@ -28,7 +28,9 @@ const Name = "Fused"
 // Options are what code generation needs to know of the device and the user's choices.
 type Options struct {
 	tiling.Machine
-	Fast bool // products of float32 may use TF32
+	History *History
+	Tuned   bool // the best tiles are taken, whatever the history has
+	Fast    bool // products of float32 may use TF32
 }
 
 // Launch is a kernel and its arguments.
@@ -37,6 +39,7 @@ type Launch struct {
 	Args          []Arg
 	Programs      int
 	Warps, Stages int
+	Loss          float64 // the part of its time that the best tiles would save
 }
 
 // Arg is a view of a buffer, or a scalar if Buffer is nil.
@@ -78,6 +81,7 @@ const maxSize = 1<<31 - 1<<20
 type writer struct {
 	Options
 	kernel  *fuse.Kernel
+	loss    float64
 	rough   bool                     // see mayBeRough
 	rounded map[*fuse.Expr]prim.Elem // what is stored narrow, and must be used here as others will load it
 	scalars map[*fuse.Expr]value     // the constants that are parameters already
@@ -146,7 +150,7 @@ func (w *writer) launch(p tiling.Plan) Launch {
 		imports += "import \"github.com/tilego/tilego/kernels/template\"\n"
 	}
 	source := "package fused\n\n" + imports + "\nfunc " + Name + "(" + strings.Join(w.params, ", ") + ") {\n" + w.body.String() + "}\n"
-	return Launch{source, w.args, p.Programs, p.Warps, p.Stages}
+	return Launch{source, w.args, p.Programs, p.Warps, p.Stages, w.loss}
 }
 
 func cdiv(n, d int) int { return (n + d - 1) / d }

@@ -41,14 +41,16 @@ func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 	c.boxed = p.Producer && problem.BKDivides > 0 && prim.Product(x.Strides) == 1 && !wasteful && !slices.ContainsFunc(x.Steps, unaligned)
 	problem.Gathered, problem.PowersOfTwo = !c.boxed, c.boxed
 	if !c.boxed {
-		p.plan = p.Product(*problem)
+		p.plan = p.planProduct(*problem)
 		return c
 	}
 	problem.M = boxes * typicalRows
-	p.plan = p.Product(*problem)
+	p.plan = p.planProduct(*problem)
 	c.box, boxes = tiling.Box(p.plan.BM, c.outputs)
-	problem.M = boxes * p.plan.BM
-	p.plan = p.Refit(*problem, p.plan)
+	if problem.M != boxes*p.plan.BM {
+		problem.M = boxes * p.plan.BM
+		p.plan = p.Refit(*problem, p.plan)
+	}
 	return c
 }
 

@@ -96,20 +96,27 @@ func (n *nest) reduceAndStore() {
 			n.define(e, n.reduce(e))
 		}
 	})
-	var wide []*fuse.Store
+	var narrow, wide []*fuse.Store
 	for _, s := range n.kernel.Stores {
 		if slices.ContainsFunc(fuse.VariablesOf(s.Address), n.isColumn) {
 			wide = append(wide, s)
 		} else {
-			n.store(s)
+			narrow = append(narrow, s)
 		}
 	}
+	n.storeAll(narrow)
 	if len(wide) > 0 {
-		n.overColumns(func(f *frame) {
-			for _, s := range wide {
-				f.store(s)
-			}
-		})
+		n.overColumns(func(f *frame) { f.storeAll(wide) })
+	}
+}
+
+// storeAll loads all that it needs first, since a store may overwrite a state that another depends on.
+func (f *frame) storeAll(stores []*fuse.Store) {
+	for _, s := range stores {
+		f.value(s.Value)
+	}
+	for _, s := range stores {
+		f.store(s)
 	}
 }
 

@@ -100,7 +100,7 @@ func (w *writer) product() []Launch {
 	if p.Patches != nil {
 		p.conv = p.planConvolution(&problem)
 	} else {
-		p.plan = w.Product(problem)
+		p.plan = w.planProduct(problem)
 	}
 	p.bm, p.bn, p.bk = w.constant(p.plan.BM), w.constant(p.plan.BN), w.constant(p.plan.BK)
 	batches := "1"
@@ -165,9 +165,7 @@ func (p *multiplication) epilogue() {
 // finish writes the stores that follow from the anchor's result.
 func (f *frame) finish(result value) {
 	f.define(f.kernel.Anchor, f.convert(result, wide(f.kernel.Anchor.Elem)))
-	for _, s := range f.kernel.Stores {
-		f.store(s)
-	}
+	f.storeAll(f.kernel.Stores)
 }
 
 // split returns a launch that sums parts of the terms, and one that adds up those sums.

@@ -19,6 +19,7 @@ type tile struct {
 const (
 	wholeRow    = 1 << 13 // a reduction holds a row of up to so many, and does not read it again
 	fewColumns  = 8       // fewer are a loop, as for the window of a pooling
+	shortest    = 256     // of a tile with one axis, so that short lengths share a kernel
 	mostAxes    = 3
 	transposing = 64 // the side of a tile that is read along one axis and written along another
 )
@@ -59,6 +60,9 @@ func (w *writer) chooseTiles() (tiles []tile) {
 		size := min(tiling.Cover(v.Size), budget)
 		if i == 0 {
 			size = fit(v.Size, first, isColumn(v))
+		}
+		if len(order) == 1 && v.Size < shortest {
+			size = shortest
 		}
 		if size > 1 || isScan(k) && isColumn(v) {
 			tiles = append(tiles, tile{v, size})

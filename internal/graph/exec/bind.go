@@ -28,6 +28,11 @@ import (
 // kernels has the generated kernels of all models, by their source.
 var kernels = lru.Cache[string, device.Kernel]{Limit: 2048}
 
+// coarse is a kernel that is not compiled again for each remainder of a length.
+type coarse struct{ front.Kernel }
+
+func (coarse) Coarse() {}
+
 func kernelOf(source string) (*device.Kernel, error) {
 	return kernels.Get(source, func() (*device.Kernel, error) {
 		files := []fs.FS{fstest.MapFS{"fused.go": {Data: []byte(source)}}}
@@ -36,7 +41,7 @@ func kernelOf(source string) (*device.Kernel, error) {
 		}
 		loaded, err := gosrc.Load(files...)
 		if i := slices.IndexFunc(loaded, func(k front.Kernel) bool { return k.Name() == codegen.Name }); i >= 0 {
-			return device.NewKernel(loaded[i]), nil
+			return device.NewKernel(coarse{loaded[i]}), nil
 		}
 		return nil, cmp.Or(err, errors.New("the generated source has no kernel"))
 	})

@@ -154,7 +154,7 @@ func (b *Backend) compute(ctx context.Context, constants []*constant) (err error
 	for _, result := range program.Results {
 		result.Constant = true
 	}
-	p, err := b.newPlan(program, nil)
+	p, err := b.newPlan(program, nil, false)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,7 @@ type Backend struct {
 	dev       *device.Device
 	machine   tiling.Machine
 	constants constants
+	history   codegen.History
 
 	mu         sync.Mutex
 	workspaces []*workspace     // those that are idle
@@ -69,6 +70,7 @@ type plan struct {
 	steps   []*step
 	params  []*fuse.Buffer
 	results []result
+	wasted  float64 // see loss
 
 	fixed   map[*fuse.Buffer]*constant
 	offsets map[*fuse.Buffer]int // in the arena, of all other buffers but the parameters
@@ -92,7 +94,17 @@ type step struct {
 }
 
 // Plan makes the kernels' source and prepares the constants. The kernels are compiled by the first run.
-func (b *Backend) Plan(ctx context.Context, f *prim.Func, places []run.Place) (_ run.Plan, err error) {
+func (b *Backend) Plan(ctx context.Context, f *prim.Func, places []run.Place) (run.Plan, error) {
+	p, err := b.plan(ctx, f, places, false)
+	if err != nil || p.wasted == 0 {
+		return p, err
+	}
+	m := &makeshift{tuned: func(ctx context.Context) (*plan, error) { return b.plan(ctx, f, places, true) }}
+	m.current.Store(p)
+	return m, nil
+}
+
+func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tuned bool) (_ *plan, err error) {
 	defer func() {
 		if bug := recover(); bug != nil {
 			err = fmt.Errorf("internal error in the graph compiler, which is a bug in tilego: %v\n%s", bug, debug.Stack())
@@ -114,21 +126,21 @@ func (b *Backend) Plan(ctx context.Context, f *prim.Func, places []run.Place) (_
 			results[i].buffer, buffers = buffers[0], buffers[1:]
 		}
 	}
-	p, err := b.newPlan(program, results)
+	p, err := b.newPlan(program, results, tuned)
 	if err != nil {
 		return nil, err
 	}
 	return p, b.constants.resolve(ctx, p)
 }
 
-func (b *Backend) newPlan(program *fuse.Program, results []result) (*plan, error) {
+func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (*plan, error) {
 	p := &plan{Backend: b, params: program.Params, results: results, fixed: map[*fuse.Buffer]*constant{}, bindings: map[*workspace][]*binding{}}
 	for _, k := range p.overwriteInPlace(program.Kernels) {
 		if k.Call != nil {
 			p.steps = append(p.steps, &step{kernel: k})
 			continue
 		}
-		launches, err := codegen.Kernel(k, codegen.Options{Machine: b.machine, Fast: b.Fast})
+		launches, err := codegen.Kernel(k, codegen.Options{Machine: b.machine, History: &b.history, Tuned: tuned, Fast: b.Fast})
 		if err != nil {
 			return nil, err
 		}
@@ -137,6 +149,7 @@ func (b *Backend) newPlan(program *fuse.Program, results []result) (*plan, error
 		}
 	}
 	p.placeBuffers()
+	p.wasted = p.loss()
 	return p, nil
 }
 

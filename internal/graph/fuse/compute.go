@@ -189,9 +189,9 @@ func (f *fuser) scatter(n *facts, reason string) {
 	for _, arg := range n.Args[1:] {
 		shape, _ = prim.BroadcastShapes(shape, arg.Shape)
 	}
-	k, at := f.newKernel(n, shape, reason)
+	k := f.newKernel(n, shape, reason)
 	k.sealed, k.Nodes = true, []*prim.Node{n.Node}
-	s := site{kernel: k}
+	s, at := site{kernel: k}, k.at
 	inner, bounds := s.locate(n, n.args[2:], at)
 	target := f.access(n, inner, slices.DeleteFunc(bounds, index.Bound.Always))
 	k.Stores = []*Store{{Access: target, Value: s.ask(n.args[1], broadcast(at, n.Args[1].Shape)), Combine: n.Attr.Combine}}

@@ -23,6 +23,7 @@ type facts struct {
 	weight bool // it is prepared once
 
 	active    bool    // it comes from a product
+	reduces   bool    // a reduction could be fused with it
 	statistic bool    // it is a reduction, or comes from those alone
 	region    *region // of the product whose epilogue it could be in
 	closes    bool    // all that is made of that product comes together here
@@ -55,6 +56,8 @@ func (f *fuser) learn(n *facts, order int) {
 	n.active = n.Op == prim.Dot || n.Op == prim.Attention || slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.active })
 	n.statistic = n.Op == prim.Reduce || slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.statistic }) &&
 		!slices.ContainsFunc(n.args, func(arg *facts) bool { return !arg.statistic && arg.Len() > 1 })
+	n.reduces = n.Op == prim.Reduce || (n.Op.IsElementwise() || n.Op.IsView()) &&
+		slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.reduces && !arg.stored })
 	n.narrow = f.Products != prim.Unknown && n.active && !n.statistic && n.mayNarrow() && n.Op != prim.Scan
 	f.layOut(n)
 	n.joinRegion(order)

@@ -193,21 +193,24 @@ func (f *fuser) visit(n *facts) {
 		return
 	}
 	f.load(n, requests)
+	if k := f.siblingOf(n, requests); k != nil {
+		f.store(n, k)
+		return
+	}
 	f.start(n, reason)
 }
 
-// newKernel returns a kernel that runs over a shape, and the index of an iteration.
-func (f *fuser) newKernel(root *facts, shape []int, reason string) (*Kernel, []index.Form) {
-	k := &Kernel{Root: root.Node, Reason: reason, order: len(f.Kernels)}
+// newKernel returns a kernel that runs over a shape.
+func (f *fuser) newKernel(root *facts, shape []int, reason string) *Kernel {
+	k := &Kernel{Root: root.Node, Reason: reason, order: len(f.Kernels), at: make([]index.Form, len(shape))}
 	f.Kernels = append(f.Kernels, k)
-	at := make([]index.Form, len(shape))
 	for axis, size := range shape {
 		if size > 1 {
 			v := index.NewVariable(size)
-			k.Rows, at[axis] = append(k.Rows, v), v.Form()
+			k.Rows, k.at[axis] = append(k.Rows, v), v.Form()
 		}
 	}
-	return k, at
+	return k
 }
 
 // start makes the kernel that puts n in memory.
@@ -216,15 +219,20 @@ func (f *fuser) start(n *facts, reason string) {
 		f.scatter(n, reason)
 		reason = "a scatter starts from it"
 	}
-	k, at := f.newKernel(n, n.Shape, reason)
-	store := &Store{Access: f.access(n, at, nil), Value: &Expr{}}
+	f.store(n, f.newKernel(n, n.Shape, reason))
+}
+
+// store has a kernel that runs over n's shape put it in memory.
+func (f *fuser) store(n *facts, k *Kernel) {
+	store := &Store{Access: f.access(n, k.at, nil), Value: &Expr{}}
 	k.Stores = append(k.Stores, store)
-	f.compute(n, &request{site{kernel: k}, at, store.Value})
+	k.edges++
+	f.compute(n, &request{site{kernel: k}, slices.Clone(k.at), store.Value})
 }
 
 func (f *fuser) call(n *facts) {
-	k, _ := f.newKernel(n, nil, "it is a user's kernel")
-	k.Call, k.Nodes = n.Node, []*prim.Node{n.Node}
+	k := f.newKernel(n, nil, "it is a user's kernel")
+	k.Call, k.sealed, k.Nodes = n.Node, true, []*prim.Node{n.Node}
 	for i, t := range n.Attr.Launch.Results {
 		if used := slices.IndexFunc(f.calls[n], func(result *facts) bool { return result.Attr.Size == i }); used >= 0 {
 			k.Operand = append(k.Operand, f.bufferOf(f.calls[n][used]))

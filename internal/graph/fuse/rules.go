@@ -141,6 +141,26 @@ func (f *fuser) hostOf(n *facts, requests []*request) *request {
 	return nil
 }
 
+// siblingOf returns a kernel of n's shape that can also store n, which saves a launch, and the loads that they share.
+// It must run before all that use n, and not keep a product or a reduction from fusing with n.
+func (f *fuser) siblingOf(n *facts, requests []*request) *Kernel {
+	const lookedAt = 4
+	if n.closes || n.pinned || n.Op == prim.Operand || n.Op != prim.Reduce && (n.reduces || !n.Op.IsElementwise()) {
+		return nil
+	}
+	for _, k := range slices.Backward(f.Kernels[max(len(f.Kernels)-lookedAt, 0):]) {
+		switch {
+		case k.Call != nil || slices.ContainsFunc(requests, func(r *request) bool { return r.kernel == k }):
+			return nil
+		case k.sealed || k.Anchor != nil || len(k.Nodes) > mostNodes/2 || k.edges+len(k.Stores) > mostEdges/2:
+		case !slices.Equal(k.Root.Shape, n.Shape) || !slices.Equal(k.Stores[0].Buffer.Strides, n.strides):
+		case n.Op != prim.Reduce || len(k.Columns) > 0 && reduceObstacle(n, &request{site: site{kernel: k}, at: k.at}) == "":
+			return k
+		}
+	}
+	return nil
+}
+
 // usedByCallAfter reports whether a user's kernel that the sweep has met after k, and which so runs before it, takes n.
 func (f *fuser) usedByCallAfter(n *facts, k *Kernel) bool {
 	return n.buffer != nil && slices.ContainsFunc(f.Kernels[k.order:], func(call *Kernel) bool { return slices.Contains(call.Operand, n.buffer) })

@@ -156,7 +156,10 @@ func (p *Program) plan(ctx context.Context, c *Callee, args []Value) (*planned, 
 	if s.Rest != nil {
 		places = s.split(c)
 	}
-	s.plan, err = p.backend.Plan(ctx, s.Static, slices.Concat(places, slices.Repeat([]Place{Host}, len(s.Checks))))
+	if len(s.Checks) > 0 {
+		places = append(slices.Clip(places), Host)
+	}
+	s.plan, err = p.backend.Plan(ctx, s.Static, places)
 	return s, err
 }
 
@@ -169,7 +172,7 @@ func (s *planned) split(c *Callee) []Place {
 			s.rest.Places[i] = Device
 		}
 	}
-	places := slices.Repeat([]Place{Device}, len(s.Static.Results)-len(s.Checks))
+	places := slices.Repeat([]Place{Device}, len(s.Static.Results)-min(len(s.Checks), 1))
 	for i := range places {
 		if s.Known[i] {
 			places[i] = Host
@@ -202,13 +205,12 @@ func (p *Program) runStage(ctx context.Context, s *planned, c *Callee, args, int
 	if err != nil {
 		return nil, err
 	}
-	own := len(results) - len(s.Checks)
-	for i, check := range s.Checks {
-		if results[own+i].At(0) == 0 {
-			return nil, stage.Failure(check)
+	if last := len(results) - 1; len(s.Checks) > 0 {
+		if err := s.Failure(&results[last].Array); err != nil {
+			return nil, err
 		}
+		results = results[:last]
 	}
-	results = results[:own]
 	for i, loop := range s.Loops {
 		carried, err := p.runLoop(ctx, s.loops[i], loop, results)
 		if err != nil {

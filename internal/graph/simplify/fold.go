@@ -254,8 +254,10 @@ func foldScan(_ *builder, n *node) *node {
 // splitReduce reduces long rows in two steps if they are too few to keep the device busy:
 //
 //	sum(x[n]) => sum(sum(reshape(x, [parts, n/parts])))
+//
+// A last axis of moderate length is reduced first, since that can share the kernel of a norm that made x.
 func splitReduce(b *builder, n *node) *node {
-	const leastPart, rowsPerProgram = 1 << 14, 64
+	const leastPart, rowsPerProgram, shortRow, longRow = 1 << 13, 64, 64, 1 << 13
 	x, axes := n.Args[0], n.Attr.Axes
 	programs := n.Len()
 	if x.Shape[x.Rank()-1] == n.Shape[n.Rank()-1] { // neighbours in memory are in different sums, and go to one program
@@ -266,6 +268,9 @@ func splitReduce(b *builder, n *node) *node {
 	parts := min(4*b.Units/programs, x.Len()/programs/leastPart, size/2)
 	if parts < 4 || programs >= b.Units || x.Rank() == prim.MaxRank || x.Op == prim.Reshape && x.Args[0].Op == prim.Reduce {
 		return nil
+	}
+	if last := x.Rank() - 1; len(axes) > 1 && axes[len(axes)-1] == last && x.Shape[last] >= shortRow && x.Shape[last] <= longRow {
+		return b.convert(b.reduce(b.reduce(b.convert(x, carrier(x.Elem)), n.Attr.Combine, last), n.Attr.Combine, axes[:len(axes)-1]...), n.Elem)
 	}
 	for even := parts; even > parts/2; even-- {
 		if size%even == 0 {

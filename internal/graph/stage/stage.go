@@ -20,7 +20,7 @@ import (
 // Stage is the first part of a function's work, and what remains.
 type Stage struct {
 	// Static takes the arguments that are no constants. It gives the function's results, or if there is a Rest, the values
-	// that Loops and Rest need; and then a bool for each of Checks.
+	// that Loops and Rest need; and then, if there are Checks, the number of the first that fails, or −1.
 	Static *prim.Func
 	Checks []*prim.Node
 	Loops  []Loop
@@ -63,11 +63,20 @@ func Of(f *prim.Func, args []*prim.Node) (*Stage, error) {
 		s.Known = append(s.Known, make([]bool, len(s.loopResults))...)
 	}
 	s.Static.Results = s.crossing
-	for _, check := range s.Checks {
-		s.Static.Results = append(s.Static.Results, check.Args[0])
+	if len(s.Checks) > 0 {
+		s.Static.Results = append(s.Static.Results, firstFailure(s.Checks))
 	}
 	stage := s.Stage // a copy, so that the maps can be freed
 	return &stage, nil
+}
+
+func firstFailure(checks []*prim.Node) *prim.Node {
+	number := func(i int) *prim.Node { return prim.NewConst(prim.ScalarOf(prim.Int32, uint64(uint32(i)))) }
+	first := number(-1)
+	for i, check := range slices.Backward(checks) {
+		first = prim.Must(prim.Select, nil, check.Origin, check.Args[0], first, number(i))
+	}
+	return first
 }
 
 type splitter struct {
@@ -199,13 +208,20 @@ func (s *splitter) check(n *prim.Node) error {
 	if ok := n.Args[0]; ok.Op != prim.Const {
 		s.Checks = append(s.Checks, n)
 	} else if ok.Attr.Data.At(0) == 0 {
-		return Failure(n)
+		return failure(n)
 	}
 	return nil
 }
 
-// Failure returns the error of an Assert that does not hold.
-func Failure(check *prim.Node) error { return check.Origin.Wrap(errors.New(check.Attr.Name)) }
+// Failure returns the error that the last result of Static stands for, if any.
+func (s *Stage) Failure(result *prim.Array) error {
+	if first := result.Elem.Int(result.At(0)); first >= 0 {
+		return failure(s.Checks[first])
+	}
+	return nil
+}
+
+func failure(check *prim.Node) error { return check.Origin.Wrap(errors.New(check.Attr.Name)) }
 
 func (s *splitter) expand(n *prim.Node, args []*prim.Node) (*prim.Node, error) {
 	own := len(args) - n.Attr.Size
