@@ -136,6 +136,9 @@ func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tenso
 		if err := t.reaches(m.dev); err != nil {
 			return fmt.Errorf("output %d: %w", i, err)
 		}
+		if t.value.Source != nil {
+			return fmt.Errorf("output %d is in a file", i)
+		}
 		if t.value.OnDevice() != outputs[0].value.OnDevice() {
 			return errors.New("some outputs are on the device, and some are not")
 		}
@@ -161,6 +164,11 @@ func (m *Model) arguments(inputs []*Tensor) ([]run.Value, error) {
 			return nil, fmt.Errorf("input %q: %w", in.name, err)
 		}
 		args[i] = inputs[i].value
+		loaded, err := args[i].Loaded()
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", in.name, err)
+		}
+		args[i].Array = *loaded
 		if !args[i].MayBe(in.node.Type) {
 			return nil, fmt.Errorf("input %q: got %v, want %v", in.name, args[i].Type, in.node.Type)
 		}

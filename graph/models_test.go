@@ -115,7 +115,9 @@ func TestNetworks(t *testing.T) {
 	}{
 		{"bert", func(n network) (graph.Value, *graph.Tensor) { return n.bert(50, 64, 2, 2), n.tokens(50, 2, 19) }, 2 + 2*7},
 		{"vit", func(n network) (graph.Value, *graph.Tensor) { return n.vit(32, 64, 2, 1), n.numbers(1, 2, 3, 32, 32) }, 5 + 7},
-		{"resnet", func(n network) (graph.Value, *graph.Tensor) { return n.resnet(16, 32, 1, 1), n.numbers(1, 2, 3, 16, 16) }, 5 + 2*4},
+		{"resnet", func(n network) (graph.Value, *graph.Tensor) {
+			return n.resnet(16, 32, 1, 1), n.numbers(1, 2, 3, 16, 16)
+		}, 5 + 2*4},
 	}
 	interp := open(t, "interp")
 	for _, name := range fusingDevices() {
@@ -150,13 +152,19 @@ var showKernels = flag.Bool("kernels", false, "have the benchmarks list their ke
 // BenchmarkNetworks runs on the best device: in bf16 on a GPU, and in float32 on the CPU.
 func BenchmarkNetworks(b *testing.B) {
 	encoder := func(width, layers, batch, length int) func(network) (graph.Value, *graph.Tensor) {
-		return func(n network) (graph.Value, *graph.Tensor) { return n.bert(30522, width, 12, layers), n.tokens(30522, batch, length) }
+		return func(n network) (graph.Value, *graph.Tensor) {
+			return n.bert(30522, width, 12, layers), n.tokens(30522, batch, length)
+		}
 	}
 	resnet := func(batch int) func(network) (graph.Value, *graph.Tensor) {
-		return func(n network) (graph.Value, *graph.Tensor) { return n.resnet(224, 64, 3, 4, 6, 3), n.numbers(1, batch, 3, 224, 224) }
+		return func(n network) (graph.Value, *graph.Tensor) {
+			return n.resnet(224, 64, 3, 4, 6, 3), n.numbers(1, batch, 3, 224, 224)
+		}
 	}
 	vit := func(batch int) func(network) (graph.Value, *graph.Tensor) {
-		return func(n network) (graph.Value, *graph.Tensor) { return n.vit(224, 768, 12, 12), n.numbers(1, batch, 3, 224, 224) }
+		return func(n network) (graph.Value, *graph.Tensor) {
+			return n.vit(224, 768, 12, 12), n.numbers(1, batch, 3, 224, 224)
+		}
 	}
 	dev := open(b, "")
 	onGPU := !dev.Info().Native

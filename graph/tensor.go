@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"unsafe"
 
@@ -102,6 +103,24 @@ func FromBytes(elem Elem, data []byte, shape ...int) *Tensor {
 	return &Tensor{value: run.Value{Array: prim.Array{Type: t, Data: data}}}
 }
 
+// FromReader is FromBytes for elements that are at an offset in a file, which must stay open and unchanged. A large tensor is
+// read only when needed, so that a weight is never in memory beside its packed copy.
+func FromReader(elem Elem, r io.ReaderAt, offset int64, shape ...int) *Tensor {
+	a := &prim.Array{Type: typeOf(elem, shape)}
+	err := a.Check()
+	if err == nil && (r == nil || offset < 0 || !a.IsStatic()) {
+		err = fmt.Errorf("cannot read shape %v at offset %d of a %T", shape, offset, r)
+	}
+	if err != nil {
+		return &Tensor{err: err}
+	}
+	a.Source = io.NewSectionReader(r, offset, int64(a.Bytes()))
+	if a.Bytes() <= prim.Resident {
+		a, err = a.Loaded()
+	}
+	return &Tensor{run.Value{Array: *a}, err}
+}
+
 func typeOf(elem Elem, shape []int) prim.Type {
 	return prim.Type{Elem: prim.Elem(elem), Shape: slices.Clone(shape)}
 }
@@ -148,7 +167,7 @@ func (t *Tensor) String() string {
 	return t.value.Type.String() + t.value.Array.String()
 }
 
-// Bytes returns the elements: t's own memory, or a copy if t is on a device.
+// Bytes returns the elements: t's own memory, or a copy if t is on a device or in a file.
 func (t *Tensor) Bytes(ctx context.Context) ([]byte, error) {
 	if err := t.Err(); err != nil {
 		return nil, err

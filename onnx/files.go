@@ -2,11 +2,13 @@ package onnx
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -20,7 +22,7 @@ import (
 type folder struct {
 	fsys  fs.FS
 	dir   string
-	files map[string][]byte
+	files map[string]*io.SectionReader
 	used  int64 // bytes of memory
 }
 
@@ -65,7 +67,7 @@ func (f *folder) read(name string, limit int64) ([]byte, error) {
 }
 
 // weights returns the file at a place that the model names.
-func (f *folder) weights(location string) ([]byte, error) {
+func (f *folder) weights(location string) (*io.SectionReader, error) {
 	location = path.Clean(location)
 	if data, ok := f.files[location]; ok {
 		return data, nil
@@ -79,12 +81,48 @@ func (f *folder) weights(location string) ([]byte, error) {
 			return nil, errors.New("it is reached by a link, which may lead outside the model's folder; put the file itself there")
 		}
 	}
-	data, err := f.read(path.Join(f.dir, location), math.MaxInt)
+	data, err := f.open(path.Join(f.dir, location))
+	if err != nil {
+		return nil, err
+	}
 	if f.files == nil {
-		f.files = map[string][]byte{}
+		f.files = map[string]*io.SectionReader{}
 	}
 	f.files[location] = data
-	return data, err
+	return data, nil
+}
+
+// open leaves a file on disk open, until nothing needs it, and reads any other whole.
+func (f *folder) open(name string) (*io.SectionReader, error) {
+	if info, err := fs.Stat(f.fsys, name); err == nil && info.Mode().IsRegular() && info.Size() > keptOpen {
+		file, err := f.fsys.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		if onDisk, ok := file.(*os.File); ok {
+			return io.NewSectionReader(unchanged{onDisk, info}, 0, info.Size()), f.reserve(info.Size())
+		}
+		defer file.Close()
+	}
+	data, err := f.read(name, math.MaxInt)
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
+}
+
+// keptOpen is the size over which weights are read as they are packed, and so are not in memory twice.
+const keptOpen = 1 << 20
+
+// unchanged is a file that cannot be read once it has been written to.
+type unchanged struct {
+	file *os.File
+	was  fs.FileInfo
+}
+
+func (u unchanged) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := u.file.ReadAt(p, offset)
+	if now, err := u.file.Stat(); err != nil || now.Size() != u.was.Size() || !now.ModTime().Equal(u.was.ModTime()) {
+		return 0, cmp.Or(err, fmt.Errorf("%s has changed since the model was loaded", u.was.Name()))
+	}
+	return n, err
 }
 
 // tensor returns a tensor's elements, from whichever file they are in.
@@ -107,7 +145,7 @@ func (f *folder) tensor(t *proto.Tensor) (*graph.Tensor, error) {
 	}
 	location, offset, length := t.External["location"], place["offset"], place["length"]
 	data, err := f.weights(location)
-	if err == nil && (offset > len(data) || length > len(data)-offset) {
+	if err == nil && (int64(offset) > data.Size() || int64(length) > data.Size()-int64(offset)) {
 		err = fmt.Errorf("it ends before the %d bytes at %d", length, offset)
 	}
 	if err == nil && t.Type.IsPacked() {
@@ -116,6 +154,13 @@ func (f *folder) tensor(t *proto.Tensor) (*graph.Tensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("file %q: %w", location, err)
 	}
-	t.Raw = data[offset:][:length]
+	if elem := t.Type.Elem(); elem != 0 && !t.Type.IsPacked() && length == size {
+		tensor := graph.FromReader(elem, data, int64(offset), t.Shape...)
+		return tensor, tensor.Err()
+	}
+	t.Raw = make([]byte, length)
+	if n, err := data.ReadAt(t.Raw, int64(offset)); n < length {
+		return nil, fmt.Errorf("file %q: %w", location, err)
+	}
 	return t.Decode()
 }

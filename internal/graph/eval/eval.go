@@ -40,7 +40,7 @@ func Func(ctx context.Context, f *prim.Func, args []*prim.Array, call Caller) (_
 		}
 		switch {
 		case n.Op == prim.Const:
-			values[n] = n.Attr.Data
+			values[n], err = n.Attr.Data.Loaded()
 		case n.Op == prim.Kernel:
 			tuples[n], err = call(n, pick(values, n.Args))
 		case n.Op == prim.Result:
@@ -73,7 +73,7 @@ func pick(values map[*prim.Node]*prim.Array, nodes []*prim.Node) []*prim.Array {
 // Constant returns the value of a node that is Constant.
 func Constant(n *prim.Node) (*prim.Array, error) {
 	if n.Op == prim.Const {
-		return n.Attr.Data, nil
+		return n.Attr.Data.Loaded()
 	}
 	results, err := Func(context.Background(), &prim.Func{Results: []*prim.Node{n}}, nil, nil)
 	if err != nil {

@@ -13,13 +13,14 @@ import (
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/graph/run"
 	"github.com/tilego/tilego/internal/tiling"
 )
 
 // constant is the value of a node on the device. It lives as long as a plan uses it.
 type constant struct {
-	node   *prim.Node // keeps alive the arrays whose addresses are in its digest
-	buffer *device.Buffer
+	node *prim.Node // keeps alive the arrays whose addresses are in its digest
+	address
 }
 
 // digest is equal for nodes that compute the same from the same arrays.
@@ -49,7 +50,7 @@ func digestOf(n *prim.Node, digests map[*prim.Node]digest) digest {
 }
 
 // batchBytes bounds the constants that are prepared together, whose sources are on the device meanwhile.
-const batchBytes = 64 << 20
+const batchBytes = 16 << 20
 
 // resolve finds or makes the constants of p.
 func (c *constants) resolve(ctx context.Context, p *plan) error {
@@ -106,9 +107,11 @@ func closeAll(constants []*constant) (err error) {
 	return err
 }
 
-// prepare gives constants their buffers.
+// prepare gives constants their memory.
 func (b *Backend) prepare(ctx context.Context, constants []*constant) (err error) {
 	var batch []*constant
+	var sources workspace // its arena holds what a batch is computed from
+	defer func() { err = errors.Join(err, free(sources.arena)) }()
 	bytes := 0
 	for i, c := range constants {
 		if c.node.Op == prim.Const {
@@ -118,7 +121,7 @@ func (b *Backend) prepare(ctx context.Context, constants []*constant) (err error
 			batch, bytes = append(batch, c), bytes+c.node.Bytes()
 		}
 		if err == nil && len(batch) > 0 && (bytes >= batchBytes || i == len(constants)-1) {
-			batch, bytes, err = nil, 0, b.compute(ctx, batch)
+			batch, bytes, err = nil, 0, b.compute(ctx, batch, &sources)
 		}
 		if err != nil {
 			return err
@@ -127,25 +130,25 @@ func (b *Backend) prepare(ctx context.Context, constants []*constant) (err error
 	return nil
 }
 
-// upload shares a large array with a device that computes in the host's memory, and otherwise copies it.
-func (b *Backend) upload(a *prim.Array) (*device.Buffer, error) {
-	const large = 64 << 10
+// canShare reports whether the device can use a large array where it lies.
+func (b *Backend) canShare(a *prim.Array) bool {
 	address, alignment := uintptr(unsafe.Pointer(unsafe.SliceData(a.Data))), uintptr(a.Elem.Bytes())
 	if b.machine.GPU() {
 		alignment = tiling.Alignment
 	}
-	if b.dev.OnHost() && len(a.Data) >= large && address%alignment == 0 {
+	return b.dev.OnHost() && len(a.Data) >= prim.Resident && address%alignment == 0
+}
+
+func (b *Backend) upload(a *prim.Array) (*device.Buffer, error) {
+	if b.canShare(a) {
 		return b.dev.Wrap(a.Data)
 	}
-	buffer, err := b.dev.Alloc(int64(len(a.Data)))
-	if err != nil {
-		return nil, err
-	}
-	return buffer, buffer.Write(0, a.Data)
+	v, err := run.Upload(b.dev, a)
+	return v.View.Buffer, err
 }
 
 // compute fills the buffers of some constants, by kernels like any others.
-func (b *Backend) compute(ctx context.Context, constants []*constant) (err error) {
+func (b *Backend) compute(ctx context.Context, constants []*constant, sources *workspace) (err error) {
 	f := &prim.Func{}
 	for _, c := range constants {
 		f.Results = append(f.Results, c.node)
@@ -161,15 +164,28 @@ func (b *Backend) compute(ctx context.Context, constants []*constant) (err error
 	for i, result := range program.Results {
 		p.fixed[result] = constants[i]
 	}
-	var sources []*constant
-	defer func() { err = errors.Join(err, closeAll(sources)) }()
+	var shared, copied []*constant
+	defer func() { err = errors.Join(err, closeAll(shared)) }()
+	bytes := 0
 	for buffer, c := range p.fixed {
-		if c == nil {
-			p.fixed[buffer] = &constant{node: buffer.Node}
-			sources = append(sources, p.fixed[buffer])
+		if c != nil {
+			continue
+		}
+		c = &constant{node: buffer.Node}
+		p.fixed[buffer] = c
+		if b.canShare(c.node.Attr.Data) {
+			shared = append(shared, c)
+		} else {
+			c.offset, copied, bytes = int64(bytes), append(copied, c), bytes+aligned(c.node.Bytes())
 		}
 	}
-	if err := b.prepare(ctx, sources); err != nil {
+	err = cmp.Or(b.prepare(ctx, shared), sources.reserve(b.dev, bytes, 0))
+	for _, c := range copied {
+		if err == nil {
+			c.buffer, err = sources.arena, run.Write(sources.arena, c.offset, c.node.Attr.Data)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	_, err = p.Run(ctx, nil, nil)

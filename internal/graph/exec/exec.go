@@ -114,7 +114,7 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 	results, computed := make([]result, len(places)), &prim.Func{Params: f.Params}
 	for i, n := range f.Results {
 		results[i].place = places[i]
-		if n.Op == prim.Const && places[i] == run.Host {
+		if n.Op == prim.Const && n.Bytes() <= prim.Resident && places[i] == run.Host {
 			results[i].known = n.Attr.Data
 		} else {
 			computed.Results = append(computed.Results, n)

@@ -103,7 +103,7 @@ func (p *plan) bind(ctx context.Context, w *workspace, sources []source) (_ *bin
 			b.mailOut[i], mail = mail, mail+aligned(r.buffer.Bytes())
 		}
 	}
-	if err := w.reserve(p.arena+copies, mail); err != nil {
+	if err := w.reserve(p.dev, p.arena+copies, mail); err != nil {
 		return nil, err
 	}
 	b.arena, b.pinned = w.arena, w.pinned
@@ -115,7 +115,7 @@ func (p *plan) bind(ctx context.Context, w *workspace, sources []source) (_ *bin
 	}
 	locate := func(buffer *fuse.Buffer) address {
 		if c := p.fixed[buffer]; c != nil {
-			return address{buffer: c.buffer}
+			return c.address
 		}
 		return cmp.Or(params[buffer], params[p.aliases[buffer]], arena.plus(p.offsets[buffer]))
 	}

@@ -68,8 +68,7 @@ func grown(b *device.Buffer, bytes int) int64 {
 }
 
 // reserve makes room.
-func (w *workspace) reserve(arena, mail int) (err error) {
-	dev := w.stream.Device()
+func (w *workspace) reserve(dev *device.Device, arena, mail int) (err error) {
 	if old := w.arena; isShort(old, arena) {
 		err = free(old)
 		if err == nil {

@@ -3,6 +3,7 @@ package prim
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"unsafe"
@@ -14,10 +15,33 @@ import (
 type Array struct {
 	Type
 	Data []byte
+
+	// Source has the elements, if Data is nil. Only a constant of more than Resident bytes can be so.
+	Source *io.SectionReader
+}
+
+// Resident is the size up to which the compiler looks at a constant's elements.
+const Resident = 64 << 10
+
+// Loaded returns a with its elements in Data.
+func (a *Array) Loaded() (*Array, error) {
+	if a.Source == nil {
+		return a, nil
+	}
+	loaded := NewArray(a.Type)
+	return loaded, a.ReadAt(loaded.Data, 0)
+}
+
+// ReadAt fills part from Source.
+func (a *Array) ReadAt(part []byte, offset int) error {
+	if n, err := a.Source.ReadAt(part, int64(offset)); n < len(part) {
+		return fmt.Errorf("reading %v: %w", a.Type, err)
+	}
+	return nil
 }
 
 // NewArray returns an array of zeros.
-func NewArray(t Type) *Array { return &Array{t, make([]byte, t.Bytes())} }
+func NewArray(t Type) *Array { return &Array{Type: t, Data: make([]byte, t.Bytes())} }
 
 // ScalarOf returns an array with no axes.
 func ScalarOf(e Elem, bits uint64) *Array {
@@ -60,6 +84,9 @@ func (a *Array) Set(i int, bits uint64) {
 func (a *Array) AppendIdentity(key []byte) []byte {
 	const small = 1 << 10
 	key = a.AppendKey(key)
+	if a.Source != nil {
+		return binary.AppendUvarint(key, uint64(uintptr(unsafe.Pointer(a.Source))))
+	}
 	if len(a.Data) <= small {
 		return append(key, a.Data...)
 	}
@@ -117,6 +144,9 @@ func (e Elem) Identity(op Op) uint64 {
 // String shows the first elements.
 func (a *Array) String() string {
 	const shown = 8
+	if a.Source != nil {
+		return "{…}"
+	}
 	var words []string
 	for i := range min(a.Len(), shown) {
 		switch bits := a.At(i); {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/graph/eval"
@@ -31,13 +32,36 @@ func Upload(d *device.Device, a *prim.Array) (Value, error) {
 	if err != nil {
 		return v, err
 	}
-	return v, v.View.Write(a.Data)
+	return v, Write(v.View.Buffer, 0, a)
 }
+
+// Write copies an array into a buffer. One that is in a file passes through the host's memory a part at a time.
+func Write(b *device.Buffer, offset int64, a *prim.Array) error {
+	if a.Source == nil {
+		return b.Write(offset, a.Data)
+	}
+	room := parts.Get().(*[partBytes]byte)
+	defer parts.Put(room)
+	for start := 0; start < a.Bytes(); start += partBytes {
+		part := room[:min(partBytes, a.Bytes()-start)]
+		if err := a.ReadAt(part, start); err != nil {
+			return err
+		}
+		if err := b.Write(offset+int64(start), part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const partBytes = 512 << 10
+
+var parts = sync.Pool{New: func() any { return new([partBytes]byte) }}
 
 // Download returns v in the host's memory, once the work that is queued on it is done.
 func Download(ctx context.Context, v Value) (*prim.Array, error) {
 	if !v.OnDevice() {
-		return &v.Array, nil
+		return v.Loaded()
 	}
 	a := prim.NewArray(v.Type)
 	return a, v.View.Buffer.Device().Stream().Read(ctx, v.View, a.Data)

@@ -9,7 +9,7 @@ import (
 
 // foldUniform makes a constant whose elements are all alike a broadcast scalar.
 func foldUniform(b *builder, n *node) *node {
-	if n.Rank() == 0 || n.Len() == 0 {
+	if n.Rank() == 0 || n.Len() == 0 || n.Attr.Data.Source != nil {
 		return nil
 	}
 	for i := range n.Len() {

@@ -58,10 +58,9 @@ func truth(always, never bool) interval {
 
 // computeRange allows for no wrapping.
 func (b *builder) computeRange(n *node) interval {
-	const mostScanned = 1 << 12
 	whole := wholeRange(n.Elem)
 	switch {
-	case n.Op == prim.Const && n.Len() <= mostScanned:
+	case n.Op == prim.Const && n.Bytes() <= prim.Resident:
 		r := interval{math.Inf(1), math.Inf(-1)}
 		for i := range n.Len() {
 			value := n.Elem.Float(n.Attr.Data.At(i))

@@ -1,0 +1,148 @@
+package graph_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/graph"
+)
+
+func TestManyGoroutinesAndLengths(t *testing.T) {
+	n := newNetwork()
+	y := n.bert(50, 32, 2, 1)
+	model, oracle := compile(t, n.g, open(t, "cpu"), y), compile(t, n.g, open(t, "interp"), y)
+	var group sync.WaitGroup
+	for range 4 {
+		var inputs []*graph.Tensor
+		for range 6 {
+			inputs = append(inputs, n.tokens(50, 1+n.rand.IntN(2), 1+n.rand.IntN(40)))
+		}
+		group.Go(func() {
+			t.Run("", func(t *testing.T) {
+				for _, x := range inputs {
+					agree(t, model, oracle, 1e-4, x)
+				}
+			})
+		})
+	}
+	group.Wait()
+	if err := model.Close(); err != nil {
+		t.Error(err)
+	}
+	if _, err := model.Run(t.Context(), n.tokens(50, 1, 1)); !errors.Is(err, tilego.ErrClosed) {
+		t.Errorf("a closed model gave %v", err)
+	}
+}
+
+func TestTensorsOnTheDevice(t *testing.T) {
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		x := g.Input("x", graph.Int32, graph.Any)
+		model := compile(t, g, dev, x.Reverse(0).Add(1))
+		for _, size := range []int{0, 3, 70000} { // the last is used where it lies, and the others are copied
+			data := make([]int32, size)
+			for i := range data {
+				data[i] = int32(i)
+			}
+			out, err := model.RunOnDevice(t.Context(), graph.FromSlice(data))
+			if err == nil {
+				err = errors.Join(model.RunInto(t.Context(), out, out[0]), model.RunInto(t.Context(), []*graph.Tensor{graph.FromSlice(data)}, out[0]))
+			}
+			if err != nil || size > 0 && (data[0] != int32(size)+2 || data[size-1] != 3) {
+				t.Errorf("%d elements became %v, %v", size, graph.FromSlice(data), err)
+			}
+		}
+		err := model.RunInto(t.Context(), []*graph.Tensor{graph.FromSlice([]int32{0})}, graph.FromSlice([]int32{1, 2}))
+		if !strings.Contains(fmt.Sprint(err), "output 0 is int32[2], but the tensor for it is int32[1]") {
+			t.Errorf("a short output gave %v", err)
+		}
+	})
+}
+
+// TestStatesInPlace has states that take each other's old values, and a cache whose update must not copy it.
+func TestStatesInPlace(t *testing.T) {
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		state := func(name string, data ...float32) *graph.State { return g.State(name, graph.FromSlice(data)) }
+		a, b, c, cache := state("a", 1, 2), state("b", 10, 20), state("c", 100, 200), state("cache", 0, 0, 0)
+		x, oldA, oldB := g.Input("x", graph.Float32, 2), a.Get(), b.Get()
+		a.Set(oldB.Add(x))
+		b.Set(oldA.Mul(2))
+		c.Set(c.Get().Reverse(0).Add(a.Get()))
+		cache.Set(cache.Get().Update(0, x.Slice(0, 0, 1), x.Slice(0, 1, 2)))
+		model := compile(t, g, dev, a.Get().Concat(0, b.Get(), c.Get(), cache.Get()))
+		check(t, model, []int{9}, []float32{11, 25, 2, 4, 211, 125, 0, 5, 0}, graph.FromSlice([]float32{1, 5}))
+		check(t, model, []int{9}, []float32{4, 11, 22, 50, 129, 222, 0, 5, 7}, graph.FromSlice([]float32{2, 7}))
+		kernels, err := model.Explain(t.Context(), graph.FromSlice([]float32{0, 0}))
+		if err != nil || slices.ContainsFunc(kernels, func(k graph.Kernel) bool { return k.Reason == "a scatter starts from it" }) {
+			t.Errorf("the cache is copied: %v, %v", kernels, err)
+		}
+	})
+}
+
+func TestWeightsInAFile(t *testing.T) {
+	n := newNetwork()
+	weights, x := n.numbers(0.1, 160, 128), n.numbers(1, 5, 160)
+	data, err := weights.Bytes(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	build := func(dev *tilego.Device, w *graph.Tensor) *graph.Model {
+		g := graph.New()
+		return compile(t, g, dev, g.Input("x", graph.Float32, 5, 160).MatMul(g.Constant(w)), g.Constant(w))
+	}
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		file := bytes.NewReader(append([]byte("odd"), data...))
+		agree(t, build(dev, graph.FromReader(graph.Float32, file, 3, 160, 128)), build(open(t, "interp"), weights), 1e-5, x)
+		if _, err := build(dev, graph.FromReader(graph.Float32, file, 4, 160, 128)).Run(t.Context(), x); !errors.Is(err, io.EOF) {
+			t.Errorf("a short file gave %v", err)
+		}
+	})
+}
+
+// TestFusion has patterns that are one kernel however they are spelt, from x and y of shape [2, 24, 32].
+func TestFusion(t *testing.T) {
+	type v = graph.Value
+	tests := map[string]func(x, y v) values{
+		"norm by its moments": func(x, y v) values {
+			mean := x.Mean(2)
+			return values{x.Sub(mean).Div(x.Pow(2).Mean(2).Sub(mean.Mul(mean)).Add(1e-5).Sqrt()).Mul(y)}
+		},
+		"group norm":     func(x, y v) values { return values{x.Reshape(2, 4, -1).Normalize(1e-5, 2).Reshape(2, 24, 32).Add(y)} },
+		"column softmax": func(x, _ v) values { return values{x.Softmax(1).Transpose()} },
+		"rotation": func(x, y v) values {
+			return values{x.Slice(2, 16, 32).Neg().Concat(2, x.Slice(2, 0, 16)).Mul(y.Sin()).Add(x)}
+		},
+		"updates": func(x, y v) values { return values{x.Add(y), x.Add(y).Exp(), y.Abs()} },
+		"extremes": func(x, y v) values {
+			return values{x.Mul(y).Reduce(graph.Maximum, 2), x.Mul(y).Reduce(graph.Minimum, 2)}
+		},
+		"epilogue": func(x, y v) values { return values{x.MatMul(y.Transpose()).GELU().Transpose(1, 0, 2)} },
+		"prologue": func(x, y v) values { return values{x.Slice(1, 0, 2).MatMul(y.Tanh().Transpose())} },
+		"attention by hand": func(x, y v) values {
+			scores := x.Mul(0.5).MatMul(y.Transpose()).Tanh().Add(x.Slice(2, 0, 24))
+			powers := scores.Sub(scores.Reduce(graph.Maximum, 2)).Exp()
+			p := powers.Mul(powers.Sum(2).Pow(-1))
+			return values{p.IsNaN().Where(0, p).MatMul(y).Add(x)}
+		},
+	}
+	dev, interp := open(t, "cpu"), open(t, "interp")
+	for name, build := range tests {
+		t.Run(name, func(t *testing.T) {
+			n := newNetwork()
+			outputs := build(n.g.Input("x", graph.Float32, 2, 24, 32), n.g.Input("y", graph.Float32, 2, 24, 32))
+			model, x, y := compile(t, n.g, dev, outputs...), n.numbers(1, 2, 24, 32), n.numbers(1, 2, 24, 32)
+			agree(t, model, compile(t, n.g, interp, outputs...), 1e-4, x, y)
+			if kernels, err := model.Explain(t.Context(), x, y); err != nil || len(kernels) != 1 {
+				t.Errorf("got kernels %v, %v; want one", kernels, err)
+			}
+		})
+	}
+}
