@@ -131,6 +131,8 @@ func intrinsic(s selector, op *ir.Op) mach.Reg {
 		return s.vector(vadd, s.Reg(op.Args[0]), s.vector(vaddp, s.vector(vsmull, x, y), s.vector(vsmull2, x, y)))
 	case vec.DotBytes:
 		return s.vector(vsdot, s.Regs(op.Args)...)
+	case vec.DotSquares:
+		return s.vector(either[opcode](op.Result().Type.Elem == ir.I32, vsmmla, vbfmmla), s.Regs(op.Args)...)
 	case vec.WidenPair:
 		return s.vector(shiftedRight(vsshr, ir.I16, 8), s.vector(vtbl, s.Reg(op.Args[0]), s.Table(1, in.PairByte)))
 	case vec.MaskBits:

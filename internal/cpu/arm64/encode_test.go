@@ -41,6 +41,7 @@ var forms = []form{
 	{vfcvtn, "fcvtn vD.4h, vX.4s"}, {vfcvtn | wideLanes, "fcvtn vD.2s, vX.2d"},
 	{vfmlaBy, "fmla vDX.4s, vY.4s, vZ.s[0]"}, {vfmlsBy | wideLanes, "fmls vDX.2d, vY.2d, vZ.d[0]"},
 	{vbsl, "bsl vDX.16b, vY.16b, vZ.16b"}, {vbsl, "bif vDY.16b, vZ.16b, vX.16b"}, {vbsl, "bit vDZ.16b, vY.16b, vX.16b"},
+	{vsmmla, "smmla vDX.4s, vY.16b, vZ.16b"}, {vbfmmla, "bfmmla vDX.4s, vY.8h, vZ.8h"},
 	{vsdot, "sdot vDX.4s, vY.16b, vZ.16b"}, {shiftedRight(vsshr, ir.I16, 8), "sshr vD.8h, vX.8h, #8"},
 	{vnot, "mvn vD.16b, vX.16b"}, {vzero, "movi vD.2d, #0"}, {vtbl, "tbl vD.16b, {vX.16b}, vY.16b"},
 	{vext | 12<<11, "ext vD.16b, vX.16b, vY.16b, #12"},
@@ -133,7 +134,7 @@ func TestEncodings(t *testing.T) {
 			cases = append(cases, encoded(want, func(e *encoder) { e.plain(in) }))
 		}
 	}
-	asmtest.Compare(t, cases, "--triple=aarch64", "--mattr=+dotprod")
+	asmtest.Compare(t, cases, "--triple=aarch64", "--mattr=+dotprod,+i8mm,+bf16")
 }
 
 func TestAddressingModes(t *testing.T) {

@@ -174,6 +174,13 @@ const (
 	vrev64 = 0x4ea00800
 )
 
+// The instructions of the extensions for matrices.
+const (
+	vsdot   = 0x4e809400 | accumulate
+	vsmmla  = 0x4e80a400 | accumulate
+	vbfmmla = 0x6e40ec00 | accumulate
+)
+
 // Vector instructions that have one form, or that hold their lanes' size in an immediate.
 const (
 	vand  = 0x4e201c00
@@ -186,7 +193,6 @@ const (
 	vbif  = 0x6ee01c00         // overwrites what is picked where it is set
 	vzero = 0x6f00e400
 	vtbl  = 0x4e000000
-	vsdot = 0x4e809400 | accumulate
 	vext  = 0x6e000000 // has a number of bytes at bit 11
 
 	vshl   = 0x4f005400 // see shiftedLeft and shiftedRight

@@ -142,7 +142,14 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 			sums[i] = k.Load(k.Vector(p.Instruction.Sum), at, nil)
 		}
 	}
-	unroll, interval := edgeUnroll, 0
+	unroll, interval, accumulate := edgeUnroll, 0, k.accumulate
+	inSquares := p.Instruction.Op == vec.DotSquares
+	if inSquares {
+		if len(a)%2 != 0 { // the last row is done twice
+			a, sums = append(slices.Clone(a), a[len(a)-1]), append(sums, sums[len(sums)-vectors:]...)
+		}
+		unroll, accumulate, sums = wholeUnroll, k.accumulateSquares, k.swapSquares(sums, vectors)
+	}
 	if size == p.Block {
 		unroll = wholeUnroll
 		if len(k.next)+len(k.ahead) > 0 {
@@ -159,7 +166,7 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 		sums, rows := state[:len(sums)], state[len(sums):]
 		k.lookAhead(rows, unroll)
 		for step := range unroll {
-			sums = k.accumulate(sums, a, rows, coord{i, step})
+			sums = accumulate(sums, a, rows, coord{i, step})
 		}
 		return append(sums, k.advanced(rows, unroll)...)
 	}
@@ -174,7 +181,10 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, panels...), body)[:len(sums)]
 	}
 	for step := looped; step < p.Depth(); step++ {
-		sums = k.accumulate(sums, a, panels, coord{n: step})
+		sums = accumulate(sums, a, panels, coord{n: step})
+	}
+	if inSquares {
+		sums = k.swapSquares(sums, vectors)
 	}
 	for i, at := range k.places(k.result, origin, size) {
 		k.Store(at, sums[i], nil)

@@ -9,10 +9,11 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// modelledSets returns this processor's plainest set with each kind of matrix instruction added, for [model] to run.
+// modelledSets returns this processor's plainest set with each kind of matrix instruction added, for [model] to run. Those of
+// arm64 need none, since QEMU has them.
 func modelledSets() (sets []*vec.ISA) {
 	supported := cpu.Supported()
-	if len(supported) == 0 {
+	if len(supported) == 0 || supported[0].Arch == vec.ARM64 {
 		return nil
 	}
 	quads := *supported[len(supported)-1]

@@ -32,11 +32,15 @@ type Instruction struct {
 // instructions lists the fastest first.
 var instructions = []*Instruction{
 	{Name: "i8 tile products", Op: vec.TileDot, Operand: ir.I8, Sum: ir.I32, available: func(isa *vec.ISA) bool { return isa.Tiles }},
+	{Name: "2×2 i8 products", Op: vec.DotSquares, Operand: ir.I8, Sum: ir.I32, temporaries: 3,
+		available: func(isa *vec.ISA) bool { return isa.ByteSquares }},
 	{Name: "4-way i8 dot products", Op: vec.DotBytes, Operand: ir.I8, Sum: ir.I32, available: func(isa *vec.ISA) bool { return isa.DotBytes }},
 	{Name: "4-way i8 dot products", Op: vec.DotQuads, Operand: ir.I8, Sum: ir.I32, UnsignedRight: true,
 		available: func(isa *vec.ISA) bool { return isa.DotQuads }},
 	{Name: "2-way i16 dot products", Op: vec.DotPairs, Operand: ir.I16, Sum: ir.I32, temporaries: 1},
 	{Name: "bf16 tile products", Op: vec.TileDot, Operand: ir.BF16, Sum: ir.F32, available: func(isa *vec.ISA) bool { return isa.Tiles }},
+	{Name: "2×2 bf16 products", Op: vec.DotSquares, Operand: ir.BF16, Sum: ir.F32, temporaries: 3,
+		available: func(isa *vec.ISA) bool { return isa.HalfSquares }},
 	{Name: "2-way bf16 dot products", Op: vec.DotHalves, Operand: ir.BF16, Sum: ir.F32, available: func(isa *vec.ISA) bool { return isa.DotHalves }},
 	{Name: "f32 multiply-adds", Operand: ir.F32, Sum: ir.F32},
 	{Name: "f64 multiply-adds", Operand: ir.F64, Sum: ir.F64},
@@ -69,27 +73,30 @@ func Lacking(p Product, isa *vec.ISA) (names []string) {
 	return names
 }
 
-// minTileRows is the least for which a tile of 16 rows beats vectors.
-const minTileRows = 5
+// minMatrixRows is the least for which an instruction that takes several rows at once is chosen.
+const minMatrixRows = 5
 
 func (in *Instruction) suits(p Product) bool {
 	if in.Sum != p.Sum || in.Operand == ir.BF16 && p.Operand != ir.BF16 {
 		return false
 	}
-	if !in.OnTiles() {
+	if in.Depth() == in.Group() {
 		return true
 	}
-	// Panels cannot be padded to whole tiles. Other operands can, if that does not more than double them.
-	return p.M >= minTileRows && 2*p.K >= in.Depth() && (p.Panels == ir.Invalid || p.K%in.Depth() == 0)
+	// Panels cannot be padded to a whole depth. Other operands can, if that does not more than double them.
+	return p.M >= minMatrixRows && 2*p.K >= in.Depth() && (p.Panels == ir.Invalid || p.K%in.Depth() == 0)
 }
 
 // OnTiles reports whether the instruction works on tile registers.
 func (in *Instruction) OnTiles() bool { return in.Op == vec.TileDot }
 
-// Depth returns how many products the instruction adds to each sum.
+// Depth returns how many products a step of the instruction's microkernel adds to each sum.
 func (in *Instruction) Depth() int {
-	if in.OnTiles() {
+	switch in.Op {
+	case vec.TileDot:
 		return vec.TileRows * in.Group()
+	case vec.DotSquares:
+		return 4 * in.Group() // a vector from each row of the left operand
 	}
 	return in.Group()
 }
@@ -122,6 +129,9 @@ func chooseBlock(p Product, in *Instruction, isa *vec.ISA) Block {
 	}
 	best, least := Block{}, 0
 	for rows := min(m, maxBlockRows); rows > 0; rows-- {
+		if in.Op == vec.DotSquares && rows%2 != 0 {
+			continue
+		}
 		for across := unit; across <= most && (rows*across+across+spare)*width <= isa.Registers; across += unit {
 			cost := func(rows int) int {
 				return vectors/across*blockCost(rows, across*width) + blockCost(rows, vectors%across*width)

@@ -25,7 +25,8 @@ func Host() (sets []*vec.ISA) {
 // runs reports whether this processor has all that an instruction set of its family uses.
 func runs(isa *vec.ISA) bool {
 	if isa.Arch == vec.ARM64 {
-		return !isa.DotBytes || cpu.ARM64.HasASIMDDP
+		i8mm, bf16 := hasSquares()
+		return (!isa.DotBytes || cpu.ARM64.HasASIMDDP) && (!isa.ByteSquares || i8mm) && (!isa.HalfSquares || bf16)
 	}
 	x86 := &cpu.X86
 	vectors, vnni := x86.HasAVX2 && x86.HasFMA && x86.HasBMI2, x86.HasAVXVNNI // with those three come F16C and POPCNT

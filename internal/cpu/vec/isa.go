@@ -28,6 +28,9 @@ type ISA struct {
 	DotBytes  bool // has [DotBytes]
 	DotHalves bool // has [DotHalves]
 	Tiles     bool // has the tile registers, and [TileDot] for bf16 and i8
+
+	ByteSquares bool // has [DotSquares] for i8
+	HalfSquares bool // and for bf16
 }
 
 // Sets returns every instruction set. Those of one family go from the slowest to the fastest.
@@ -39,7 +42,9 @@ func Sets() []*ISA {
 	bf16 := vnni.extended("avx512-bf16", func(isa *ISA) { isa.DotHalves = true })
 	amx := vnni.extended("amx", func(isa *ISA) { isa.Tiles, isa.Cache = true, 2<<20 })
 	dotprod := neon.extended("neon-dotprod", func(isa *ISA) { isa.DotBytes = true })
-	return []*ISA{avx2, avx2VNNI, avx512, vnni, bf16, amx, neon, dotprod}
+	i8mm := dotprod.extended("neon-i8mm", func(isa *ISA) { isa.ByteSquares = true })
+	neonBF16 := i8mm.extended("neon-bf16", func(isa *ISA) { isa.HalfSquares = true })
+	return []*ISA{avx2, avx2VNNI, avx512, vnni, bf16, amx, neon, dotprod, i8mm, neonBF16}
 }
 
 func (isa *ISA) extended(name string, add func(*ISA)) *ISA {
@@ -71,8 +76,10 @@ func (isa *ISA) Bytes() int { return 4 * isa.Lanes }
 // None stands for the elementwise FMA.
 func (isa *ISA) Mnemonic(op Op, operand ir.Kind) string {
 	switch {
+	case op == DotSquares && operand == ir.I8:
+		return "smmla"
 	case isa.Arch == ARM64:
-		return [numOps]string{None: "fmla", DotPairs: "smull", DotBytes: "sdot"}[op]
+		return [numOps]string{None: "fmla", DotPairs: "smull", DotBytes: "sdot", DotSquares: "bfmmla"}[op]
 	case op == TileDot && operand == ir.I8:
 		return "tdpbssd"
 	case op == DotPairs && isa.DotQuads:

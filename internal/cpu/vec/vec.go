@@ -59,6 +59,10 @@ const (
 	DotHalves // (acc, x, y): likewise, for f32 lanes that hold two bf16; subnormal numbers count as zeros
 	WidenPair // (x) Lane: the low (0) or high (1) two bytes of each i32 lane, as two signed i16
 
+	// DotSquares (acc, x, y) is for vectors of four lanes, each half of which is a row. It adds to the 2×2 matrix acc the
+	// product of x and the transpose of y, whose lanes are as for DotBytes if they are i32, and else as for DotHalves.
+	DotSquares
+
 	// These work on the tile registers, which are no values: an intrinsic names them, and a Poll loses what they hold.
 
 	TileZero  // () Tiles
@@ -112,6 +116,7 @@ var ops = [numOps]struct {
 	DotQuads:    {name: "dotquads", args: 3, results: 1},
 	DotBytes:    {name: "dotbytes", args: 3, results: 1},
 	DotHalves:   {name: "dothalves", args: 3, results: 1},
+	DotSquares:  {name: "dotsquares", args: 3, results: 1},
 	WidenPair:   {name: "widenpair", args: 1, results: 1},
 	TileZero:    {name: "tilezero", effects: ir.Writes},
 	TileLoad:    {"tileload", 3, 0, true, ir.Reads | ir.Writes},
@@ -220,6 +225,8 @@ func (in Intrinsic) Check(op *ir.Op) error {
 		ok = (t.Elem == ir.F32 || t.Elem == ir.F64) && t.IsTile() && args[0] == t && args[1] == t
 	case WidenPair:
 		ok = t.Elem == ir.I32 && t.IsTile() && args[0] == t && in.Lane < 2
+	case DotSquares:
+		ok = (t.Elem == ir.F32 || t.Elem == ir.I32) && t.Shape.Size() == 4 && args[0] == t && args[1] == t && args[2] == t
 	case DotHalves:
 		ok = t.Elem == ir.F32 && t.IsTile() && args[0] == t && args[1] == t && args[2] == t
 	case DotPairs, DotQuads, DotBytes:
