@@ -95,8 +95,13 @@ func clonePorts(ports []Port) []Port {
 
 // Compile returns the model ready to run on a device.
 func (m *Model) Compile(dev *tilego.Device) (*graph.Model, error) {
+	return m.CompileWith(dev, graph.Options{})
+}
+
+// CompileWith is Compile with options, such as a lower precision for products.
+func (m *Model) CompileWith(dev *tilego.Device, options graph.Options) (*graph.Model, error) {
 	g, outputs := m.Graph()
-	return g.Compile(dev, outputs...)
+	return g.CompileWith(dev, options, outputs...)
 }
 
 // Graph returns a new graph with the model's inputs, and its outputs there.

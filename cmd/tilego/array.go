@@ -32,11 +32,11 @@ func parsePlace(text string) (place, bool) {
 	return place{path: text, isNumPy: true}, npySyntax.MatchString(text)
 }
 
-// upload returns a copy of the array at p, and its shape. The copy of an array with no axes has one.
-func (p place) upload(ctx context.Context, d *device.Device) (view device.View, shape []int, err error) {
+// open calls use with the array at p, while its file is open.
+func (p place) open(use func(tensorfile.Array, front.Elem) error) error {
 	file, err := tensorfile.Open(p.path)
 	if err != nil {
-		return view, nil, err
+		return err
 	}
 	defer file.Close()
 	array, err := file.Array(p.key)
@@ -44,25 +44,33 @@ func (p place) upload(ctx context.Context, d *device.Device) (view device.View, 
 		err = fmt.Errorf("%w; name one, as in %s:%s", err, p.path, file.Names()[0])
 	}
 	if err != nil {
-		return view, nil, err
+		return err
 	}
 	elem, err := compile.ParseElem(array.Type())
 	if err != nil {
-		return view, nil, fmt.Errorf("%s: kernels take no elements of type %s", p.path, array.Type())
+		return fmt.Errorf("%s: kernels take no elements of type %s", p.path, array.Type())
 	}
-	shape = array.Shape()
-	sizes := convertInts[int64](shape)
-	if len(sizes) == 0 {
-		sizes = []int64{1}
+	if err := use(array, elem); err != nil {
+		return fmt.Errorf("%s: %w", p.path, err)
 	}
-	view, err = d.NewView(elem, sizes)
-	if err == nil {
-		err = array.WriteElements(ctx, &bufferWriter{buffer: view.Buffer})
-	}
-	if err != nil {
-		return view, nil, fmt.Errorf("%s: %w", p.path, err)
-	}
-	return view, shape, nil
+	return nil
+}
+
+// upload returns a copy of the array at p, and its shape. The copy of an array with no axes has one.
+func (p place) upload(ctx context.Context, d *device.Device) (view device.View, shape []int, err error) {
+	err = p.open(func(array tensorfile.Array, elem front.Elem) (err error) {
+		shape = array.Shape()
+		sizes := convertInts[int64](shape)
+		if len(sizes) == 0 {
+			sizes = []int64{1}
+		}
+		view, err = d.NewView(elem, sizes)
+		if err != nil {
+			return err
+		}
+		return array.WriteElements(ctx, &bufferWriter{buffer: view.Buffer})
+	})
+	return view, shape, err
 }
 
 // bufferWriter fills a device's buffer from its start.

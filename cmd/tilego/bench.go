@@ -27,11 +27,12 @@ type benchFlags struct {
 func benchCommand() *cobra.Command {
 	var f benchFlags
 	cmd := &cobra.Command{
-		Use:   "bench [PREFIX... | FILE --grid X[,Y[,Z]] NAME=VALUE...]",
-		Short: "Time the ready-made kernels on the benchmark suite, or a kernel of your own",
-		Long: "Time the workloads of the benchmark suite whose names start with the arguments, or a kernel from a file.\n" +
-			"Values are as for 'tilego run', but TYPE[SHAPE] holds random data if its elements are floats or bytes.",
+		Use:   "bench [PREFIX... | FILE --grid X[,Y[,Z]] NAME=VALUE... | MODEL.onnx NAME=VALUE...]",
+		Short: "Time the ready-made kernels on the benchmark suite, a kernel of your own, or a model",
+		Long: "Time the workloads of the benchmark suite whose names start with the arguments, a kernel from a file, or a model.\n" +
+			"Values are as for 'tilego run', but a kernel's TYPE[SHAPE] holds random data if its elements are floats or bytes.",
 		Example: "  tilego bench kernels/softmax.go --kernel Softmax --grid 1024 'in=float32[1024,781]' 'out=float32[1024,781]' width=781\n" +
+			"  tilego bench resnet50.onnx --precision bf16 'x=float32[128,3,224,224]'\n" +
 			"  tilego bench -v --try 'bm=128 bn=128,256 bk=64 warps=8 stages=3,4' matmul-f16\n" +
 			"  tilego bench -v --try 'bm=128 bn=128 warps=8 stages=2 plain=0,1' attention # FlashAttention, then Attention",
 		RunE: f.run,
@@ -43,6 +44,7 @@ func benchCommand() *cobra.Command {
 	flags.StringVar(&f.against, "against", "", "show speeds relative to those in the `FILE` that peers/gpu.py or peers/cpu.py wrote")
 	flags.BoolVarP(&f.suite.Verbose, "verbose", "v", false, "print every candidate")
 	flags.StringArrayVar(&f.suite.Candidates, "try", nil, "try all combinations of `'NAME=A,B ...'` instead of the suite's candidates; may be repeated")
+	orModel(cmd, func(j *modelJob) error { return f.report(cmd, f.table(cmd), j.bench) })
 	return cmd
 }
 
@@ -56,16 +58,25 @@ func (f *benchFlags) run(cmd *cobra.Command, words []string) error {
 			return usagef("--%s is only for %s", name, subject)
 		}
 	}
-	table := cmd.OutOrStdout()
+	return run(cmd, words, f.table(cmd))
+}
+
+func (f *benchFlags) table(cmd *cobra.Command) io.Writer {
 	if f.asJSON {
-		table = cmd.ErrOrStderr()
+		return cmd.ErrOrStderr()
 	}
-	return run(cmd, words, table)
+	return cmd.OutOrStdout()
 }
 
 func (f *benchFlags) runSuite(cmd *cobra.Command, prefixes []string, table io.Writer) error {
+	f.suite.Prefixes = prefixes
+	return f.report(cmd, table, func(options bench.Options) (bench.Report, error) { return bench.Run(cmd.Context(), options) })
+}
+
+// report prints what run measures, in the suite's form.
+func (f *benchFlags) report(cmd *cobra.Command, table io.Writer, run func(bench.Options) (bench.Report, error)) error {
 	options := f.suite
-	options.Device, options.Prefixes, options.Table, options.Log = f.device, prefixes, table, cmd.ErrOrStderr()
+	options.Device, options.Table, options.Log = f.device, table, cmd.ErrOrStderr()
 	if f.against != "" {
 		text, err := os.ReadFile(f.against)
 		if err != nil {
@@ -76,7 +87,7 @@ func (f *benchFlags) runSuite(cmd *cobra.Command, prefixes []string, table io.Wr
 			return fmt.Errorf("%s: %w", f.against, err)
 		}
 	}
-	report, err := bench.Run(cmd.Context(), options)
+	report, err := run(options)
 	if report.Device != "" {
 		err = cmp.Or(err, f.printJSON(cmd, report))
 	}

@@ -42,7 +42,7 @@ func execute(ctx context.Context) int {
 	started := false
 	root := &cobra.Command{
 		Use:           "tilego",
-		Short:         "Check, compile, run, tune and time tile kernels",
+		Short:         "Check, compile, run, tune and time tile kernels and ONNX models",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE:          func(*cobra.Command, []string) error { return usagef("no command given") },

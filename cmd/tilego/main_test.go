@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tilego/tilego/internal/format/launch"
+	o "github.com/tilego/tilego/internal/testing/onnxtest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tilego": main}) }
@@ -29,7 +30,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("ROOT", root)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "npy": writeNPY, "regrid": regrid},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "npy": writeNPY, "onnx": writeModel, "regrid": regrid},
 	})
 }
 
@@ -66,4 +67,14 @@ func writeNPY(ts *testscript.TestScript, _ bool, args []string) {
 		file = order.AppendUint32(file, math.Float32bits(float32(x)))
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), file, 0o666))
+}
+
+// onnx FILE writes a model of one layer.
+func writeModel(ts *testscript.TestScript, _ bool, args []string) {
+	model := o.Model(13, o.Graph(
+		o.Input("x", o.Float, -1, 2), o.Weight("w", o.Float, []float32{1, -2, 3, -4}, 2, 2),
+		o.Node("MatMul", "x w", "p"), o.Node("Relu", "p", "y"), o.Node("ReduceSum", "y", "total"),
+		o.Output("y", o.Float, -1, 2), o.Output("total", o.Float, 1, 1),
+	))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), model, 0o666))
 }

@@ -22,32 +22,46 @@ import (
 // save is what one --save asks for.
 type save struct {
 	place
-	view  device.View
+	elem  front.Elem
 	shape []int
+	read  func() ([]byte, error)
+}
+
+// parseSave checks where a flag puts an array.
+func parseSave(flag, name, file string, elem front.Elem, earlier []save) (save, error) {
+	p, ok := parsePlace(file)
+	if !ok {
+		return save{}, usagef("--save %s: want an array's name, and %s", flag, placeUsage)
+	}
+	if _, known := npy.Descr(elem); p.isNumPy && !known {
+		return save{}, usagef("--save %s: NumPy has no type %s; save to a .safetensors file", flag, compile.ElemName(elem))
+	}
+	if p.keyed {
+		p.key = cmp.Or(p.key, name)
+	}
+	if slices.ContainsFunc(earlier, func(s save) bool { return s.key == p.key && filepath.Clean(s.path) == filepath.Clean(p.path) }) {
+		return save{}, usagef("--save %s: another array is saved there too", flag)
+	}
+	return save{place: p, elem: elem}, nil
 }
 
 func parseSaves(flags []string, k front.Kernel, v values, args []device.Arg) (saves []save, err error) {
 	for _, flag := range flags {
 		name, file, _ := strings.Cut(flag, "=")
 		i := slices.Index(paramNames(k), name)
-		p, ok := parsePlace(file)
-		if i < 0 || args[i].Buffer == nil || !ok {
+		if i < 0 || args[i].Buffer == nil {
 			return nil, usagef("--save %s: want an array's name, and %s", flag, placeUsage)
 		}
-		if _, known := npy.Descr(args[i].Elem); p.isNumPy && !known {
-			return nil, usagef("--save %s: NumPy has no type %s; save to a .safetensors file", flag, compile.ElemName(args[i].Elem))
-		}
-		if p.keyed {
-			p.key = cmp.Or(p.key, name)
-		}
-		if slices.ContainsFunc(saves, func(s save) bool { return s.key == p.key && filepath.Clean(s.path) == filepath.Clean(p.path) }) {
-			return nil, usagef("--save %s: another array is saved there too", flag)
+		s, err := parseSave(flag, name, file, args[i].Elem, saves)
+		if err != nil {
+			return nil, err
 		}
 		shape, fromFile := v.shapes[name]
 		if !fromFile {
 			shape = convertInts[int](args[i].Sizes)
 		}
-		saves = append(saves, save{p, args[i].View, shape})
+		s.shape, s.read = shape, func() ([]byte, error) { return download(args[i].View) }
+		saves = append(saves, s)
 	}
 	return saves, nil
 }
@@ -57,14 +71,14 @@ func saveAll(ctx context.Context, saves []save) error {
 	var paths []string
 	arrays := map[string][]tensorfile.Array{}
 	for _, s := range saves {
-		data, err := download(s.view)
+		data, err := s.read()
 		if err != nil {
 			return err
 		}
 		if arrays[s.path] == nil {
 			paths = append(paths, s.path)
 		}
-		arrays[s.path] = append(arrays[s.path], arrayOf(s.key, s.view.Elem, data, s.shape))
+		arrays[s.path] = append(arrays[s.path], arrayOf(s.key, s.elem, data, s.shape))
 	}
 	for _, path := range paths {
 		if err := tensorfile.Save(ctx, path, arrays[path]...); err != nil {

@@ -24,13 +24,15 @@ type runFlags struct {
 func runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run FILE --grid X[,Y[,Z]] NAME=VALUE...",
-		Short: "Launch a kernel once",
+		Use:   "run {FILE --grid X[,Y[,Z]] | MODEL.onnx} NAME=VALUE...",
+		Short: "Launch a kernel once, or run a model",
 		Long: "Launch a kernel once. A value is a number, true, false, TYPE[SHAPE] for zeros,\n" + placeUsage + ".\n" +
-			"Without --save, the arrays that changed are shown.",
-		Example: "  tilego run kernels/softmax.go --kernel Softmax --grid 4 in=x.npy 'out=float32[4,781]' width=781 --save out=y.npy",
-		Args:    cobra.MinimumNArgs(1),
-		RunE:    f.run,
+			"Without --save, the arrays that changed are shown.\n\n" +
+			"A model's input may also be numbers between commas, and a file of named arrays by itself gives all that it has.",
+		Example: "  tilego run kernels/softmax.go --kernel Softmax --grid 4 in=x.npy 'out=float32[4,781]' width=781 --save out=y.npy\n" +
+			"  tilego run resnet50.onnx x=image.npy --save y=scores.npy",
+		Args: cobra.MinimumNArgs(1),
+		RunE: f.run,
 	}
 	f.add(cmd)
 	addCompileFlags(cmd, &f.compile)
@@ -39,6 +41,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.trace, "trace", "", "print each source line's values in program `X[,Y[,Z]]`, on device interp")
 	flags.Lookup("trace").NoOptDefVal = "0"
 	flags.BoolVar(&f.allowRaces, "allow-races", false, "let programs meet at an element without atomics, on device interp")
+	orModel(cmd, f.runModel)
 	return cmd
 }
 

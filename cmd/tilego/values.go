@@ -86,24 +86,32 @@ func (v values) parseArg(ctx context.Context, d *device.Device, name string) (de
 		v.shapes[name] = shape
 		return view.Arg(), err
 	}
-	parts := zerosSyntax.FindStringSubmatch(text)
-	if parts == nil {
+	if !zerosSyntax.MatchString(text) {
 		return device.Arg{}, usagef("%q is no number, true, false, TYPE[SHAPE], %s", text, placeUsage)
 	}
-	elem, err := compile.ParseElem(parts[1])
+	elem, shape, err := parseZeros(text)
 	if err != nil {
-		return device.Arg{}, usageError{err}
-	}
-	var shape []int64
-	for field := range strings.SplitSeq(parts[2], ",") {
-		size, err := strconv.ParseInt(strings.TrimSpace(field), 10, 64)
-		if err != nil {
-			return device.Arg{}, usagef("[%s] is no shape", parts[2])
-		}
-		shape = append(shape, size)
+		return device.Arg{}, err
 	}
 	view, err := d.NewView(elem, shape)
 	return view.Arg(), err
+}
+
+// parseZeros reads a text that matches zerosSyntax.
+func parseZeros(text string) (elem front.Elem, shape []int64, err error) {
+	parts := zerosSyntax.FindStringSubmatch(text)
+	elem, err = compile.ParseElem(parts[1])
+	if err != nil {
+		return elem, nil, usageError{err}
+	}
+	for field := range strings.SplitSeq(parts[2], ",") {
+		size, err := strconv.ParseInt(strings.TrimSpace(field), 10, 64)
+		if err != nil {
+			return elem, nil, usagef("[%s] is no shape", parts[2])
+		}
+		shape = append(shape, size)
+	}
+	return elem, shape, nil
 }
 
 // parseGrid works out a [compile.GridFormula] for one launch.

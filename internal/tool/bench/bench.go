@@ -109,8 +109,7 @@ func (r *runner) runSuite(report *Report) error {
 	if err != nil {
 		return err
 	}
-	info := r.device.Info()
-	report.Device, report.LaunchUS = strings.TrimSuffix(info.Model+", "+info.Target, ", "), 1e6*r.launchTime().Seconds()
+	*report = r.newReport()
 	if r.err != nil {
 		return r.err
 	}
