@@ -54,8 +54,8 @@ func agree(t *testing.T, dev *tilego.Device, dir string) {
 	t.Logf("the first answer took %v", time.Since(start).Round(time.Millisecond))
 	limit := 1e-3
 	switch name := filepath.Base(dir); {
-	case strings.Contains(name, "int8"): // a last bit before a rounding to 8 bits becomes a whole step
-		limit = 0.1
+	case strings.Contains(name, "int8"): // ONNX Runtime differs by 0.13 from itself with its optimiser off
+		limit = 0.2
 	case strings.Contains(name, "f16"):
 		limit = 0.01
 	}
