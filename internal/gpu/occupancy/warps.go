@@ -58,7 +58,8 @@ func BetterWarps(f *ir.Func, t *target.Target, warps int) (better int, why plan.
 			warps, why = 2*warps, tooManyRegisters
 		}
 		// Two warp groups and a producer leave no registers for a second program, whose start and end would hide theirs.
-		if warps == 2*target.GroupWarps && t.MoveRegisters && p.attends && 2*each(p.registers) <= t.MaxRegisters*3/4 && p.dotRows > t.GroupMatrices[0].M {
+		severalGroups := len(t.GroupMatrices) > 0 && p.dotRows > t.GroupMatrices[0].M
+		if warps == 2*target.GroupWarps && t.MoveRegisters && p.attends && 2*each(p.registers) <= t.MaxRegisters*3/4 && severalGroups {
 			return target.GroupWarps, "one warp group holds its tiles, and a core then runs two programs"
 		}
 		return warps, why
