@@ -5,6 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // packPair packs two 16-bit floats. If they are made from integers by bit operations, it does those on whole words:
@@ -25,6 +26,10 @@ func packPair(e *emitter, low, high *ir.Value) *ir.Value {
 	mask, flip, join := x.mask|y.mask<<16, x.flip|y.flip<<16, ir.OpXor
 	if mask&flip == 0 { // a sum can go to the multipliers, while the bit operations keep the integer units full
 		join = ir.OpAdd
+	}
+	if word := x.source.Def; thread.CodeOf(word) == thread.Unpack && slices.Equal(word.Results, []*ir.Value{x.source, y.source}) &&
+		x.source.Type.Elem == ir.I16 && x.shift == y.shift { // one shift serves both, and the mask drops what crosses over
+		return e.Imm(join, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, word.Args[0], x.shift), mask), flip)
 	}
 	return e.Imm(join, e.Imm(ir.OpAnd, e.Pack(half(x), half(y)), mask), flip)
 }
@@ -48,7 +53,7 @@ func fieldOf(v *ir.Value) field {
 		if op == nil || len(op.Args) == 0 || !slices.Contains([]ir.Kind{ir.I8, ir.I16, ir.I32}, op.Args[0].Type.Elem) {
 			return f
 		}
-		bits, constant := op.Args[len(op.Args)-1].Const()
+		bits, constant := constantOf(op.Args[len(op.Args)-1], maxConstantOps)
 		constant = constant && len(op.Args) == 2
 		switch n := int(bits) >> f.shift; {
 		case op.Code == ir.OpNarrow, op.Code == ir.OpZExt:
@@ -66,6 +71,27 @@ func fieldOf(v *ir.Value) field {
 		}
 		f.source = op.Args[0]
 	}
+}
+
+const maxConstantOps = 6
+
+// constantOf works out a value that a few ops make from constants, as they do where an index differs only between registers.
+func constantOf(v *ir.Value, ops int) (bits uint64, ok bool) {
+	if bits, ok := v.Const(); ok || ops == 0 || v.Def == nil || !v.Def.Code.IsElementwise() {
+		return bits, ok
+	}
+	var args [3]uint64
+	for i, arg := range v.Def.Args {
+		args[i], ok = constantOf(arg, ops-1)
+		if !ok {
+			return 0, false
+		}
+	}
+	meaning := scalar.Func(v.Def)
+	if meaning == nil {
+		return 0, false
+	}
+	return meaning(args[0], args[1], args[2]), true
 }
 
 // spreadBytes is packPair for like fields of two bytes of one word. It works on all four, for the other pair to share.

@@ -34,6 +34,7 @@ func assignLayouts(k *Kernel, dots map[*ir.Op]*Dot) *layouts {
 			anchors = append(anchors, anchor{op.Results, [3]int{1, op.Result().Type.Shape.Size()}, func() layout.Layout { return d.Acc }})
 			anchors = append(anchors, blockAnchors(k, op, d)...)
 			anchors = append(anchors, turnedAnchors(op, d)...)
+			anchors = append(anchors, spreadAnchors(op, d)...)
 		}
 		if op.Code.IsAccess() && op.Args[0].Type.Shape.Rank() > 0 {
 			anchors = append(anchors, accessAnchor(k, l, op))
@@ -70,6 +71,34 @@ func turnedAnchors(dot *ir.Op, d *Dot) []anchor {
 		return nil
 	}
 	return []anchor{{dot.Args[:1], [3]int{0, v.Type.Shape.Size(), math.MaxInt}, func() layout.Layout { return fragmentLayout(dot, d, 0) }}}
+}
+
+// spreadAnchors wishes to work out in fragments a left operand that is unpacked from a smaller tile in a ring, as quantised
+// weights are. A ring can be read in any layout, so nothing is then converted.
+func spreadAnchors(dot *ir.Op, d *Dot) []anchor {
+	v := dot.Args[0]
+	if d.Way != GroupMMA && d.Way != WarpMMA || v.Def == nil || !v.Def.Code.IsElementwise() || !spreadsRing(v, maxSpreadOps) {
+		return nil
+	}
+	return []anchor{{dot.Args[:1], [3]int{0, v.Type.Shape.Size(), math.MaxInt}, func() layout.Layout { return fragmentLayout(dot, d, 0) }}}
+}
+
+const maxSpreadOps = 16
+
+// spreadsRing reports whether at most so many ops, each taking the one before as its first argument, make v from integers in a ring,
+// which they broadcast and then reshape.
+func spreadsRing(v *ir.Value, ops int) bool {
+	switch op := v.Def; {
+	case op == nil || ops == 0 || len(op.Args) == 0:
+		return false
+	case op.Code == ir.OpReshape && op.Args[0].Is(ir.OpBroadcast):
+		source := op.Args[0].Def.Args[0]
+		for source.Is(ir.OpReshape) {
+			source = source.Def.Args[0]
+		}
+		return async.Is(source.Def, async.RingRead) && !source.Type.Elem.IsFloat()
+	}
+	return v.Def.Code.IsElementwise() && spreadsRing(v.Def.Args[0], ops-1)
 }
 
 // appendPlain adds the last resort of tiles that nothing else decides.

@@ -1,17 +1,21 @@
 package prepare
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
 // IntegersToHalves converts tiles of small integers, such as quantised weights, to 16-bit floats by bit operations and a
 // difference, which work on two elements at once. From 1024 to 2047 an f16 counts in ones, so for an x below 1024:
 //
 //	stof x   =>   bitcast(x ^ bits(1024)) − 1024
+//
+// A whole number that is then taken off, such as a zero point, joins the 1024.
 func IntegersToHalves(f *ir.Func, t *target.Target) {
 	converts := func(op *ir.Op) bool {
 		return (op.Code == ir.OpSToF || op.Code == ir.OpUToF) && op.Result().Type.IsTile() && op.Args[0].Type.Elem != ir.I1 &&
@@ -26,14 +30,36 @@ func IntegersToHalves(f *ir.Func, t *target.Target) {
 			ranges[op] = facts.Range(op.Args[0])
 		}
 	}
+	made := map[*ir.Value]bool{}
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		var x *ir.Value
 		if bounds, ok := ranges[op]; ok {
-			x := toHalves(&r.Builder, op, bounds)
-			if x != nil {
-				r.Replace(op, x)
-			}
+			x = toHalves(&r.Builder, op, bounds)
+			made[x] = true
+		} else if op.Code == ir.OpSub && made[op.Args[0]] {
+			x = joinDifferences(&r.Builder, op)
+		}
+		if x != nil {
+			r.Replace(op, x)
 		}
 	})
+}
+
+// joinDifferences turns (x − a) − b into x − (a + b), for the x and a of toHalves. It returns nil unless both are constants
+// and all of that is exact.
+func joinDifferences(b *ir.Builder, op *ir.Op) *ir.Value {
+	inner, t := op.Args[0].Def, op.Result().Type
+	first, ok := inner.Args[1].Const()
+	second, both := op.Args[1].Const()
+	if !ok || !both {
+		return nil
+	}
+	zero := scalar.ToFloat(t.Elem, second)
+	sum := scalar.ToFloat(t.Elem, first) + zero
+	if zero < 0 || zero != math.Trunc(zero) || scalar.ToFloat(t.Elem, scalar.FromFloat(t.Elem, sum)) != sum {
+		return nil
+	}
+	return b.Arith(ir.OpSub, inner.Args[0], b.Const(t, scalar.FromFloat(t.Elem, sum)))
 }
 
 // toHalves returns nil if the integers, whose bounds are for a signed reading, may be too large.
