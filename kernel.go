@@ -88,8 +88,13 @@ func (k *Kernel) Launch(s *Stream, grid Grid, args ...any) error {
 	if s == nil {
 		return device.ErrNoStream
 	}
-	var room [16]device.Arg // spares most launches an allocation
-	l, err := k.describe(grid, args, room[:0])
+	var few [16]device.Arg // spares most launches an allocation
+	room := few[:0]
+	if len(args) > len(few) {
+		var many [48]device.Arg
+		room = many[:0]
+	}
+	l, err := k.describe(grid, args, room)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,7 @@
 package tiling
 
+import "slices"
+
 // Attention is a problem for template.Attention.
 type Attention struct {
 	Heads, Group    int // heads of keys in the whole batch, and heads of queries for each
@@ -56,7 +58,7 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 	rows, keys, least := []int{16, 32, 64}, []int{16, 32, 64}, 1
 	switch {
 	case !m.GPU():
-		rows, keys = []int{1, 2, 4, 8, 16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
+		rows, keys = []int{1, 2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128}, []int{16, 32, 48, 64, 80, 96, 112, 128}
 	case m.Producer && a.Bytes == 2 && !a.Gathered:
 		rows, keys = []int{16, 32, 64, 128}, []int{16, 32, 64, 128}
 		least = 64 // which a warp group's instruction takes
@@ -78,39 +80,61 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 				t.Stages = 2
 			}
 			heads, queries := a.cut(bm)
-			programs, steps := a.Heads*cdiv(a.Group, heads)*cdiv(a.Queries, queries), cdiv(a.Seen+queries-1, bn)
-			steps = min(steps, cdiv(a.Keys, bn))
+			programs, steps := a.Heads*cdiv(a.Group, heads)*cdiv(a.Queries, queries), cdiv(a.Keys, bn)
 			for _, waves := range []int{0, 1, 2, 3, 4} {
 				t.Parts = cdiv(steps, cdiv(steps, max(waves*m.Units/programs, 1)))
 				t.Programs = programs * t.Parts
 				if t.Parts == 1 || !a.Unsplit {
-					offer(t, m.attentionCost(a, t, cdiv(steps, t.Parts)))
+					offer(m.persistentAttention(t), m.attentionCost(a, t))
 				}
 			}
 		}
 	}
 }
 
-func (m Machine) attentionCost(a Attention, t Plan, steps int) float64 {
+// persistentAttention gives a unit one program if it has room for no more, so that a producer loads the next queries while
+// the last results are stored.
+func (m Machine) persistentAttention(t Plan) Plan {
+	if m.Producer && t.Warps == 8 {
+		t.Programs = min(t.Programs, m.Units)
+	}
+	return t
+}
+
+// load returns how many tasks the busiest unit has, and their mean number of steps.
+func (m Machine) load(a Attention, t Plan) (tasks, steps float64) {
+	if a.Seen <= 0 || a.Seen >= a.Keys {
+		return float64(cdiv(t.Programs, m.Units)), float64(cdiv(cdiv(a.Keys, t.BN), t.Parts))
+	}
+	// Tasks of all lengths even out, but a mask's edge cuts through whole tiles.
+	_, queries := a.cut(t.BM)
+	steps = min(float64(a.Seen+max(queries, t.BN)/2)/float64(t.BN), float64(cdiv(a.Keys, t.BN))) / float64(t.Parts)
+	longest := float64(min(2*a.Seen, a.Keys)) / float64(a.Seen)
+	return max(float64(t.Programs)/float64(m.Units), longest), max(steps, 1)
+}
+
+func (m Machine) attentionCost(a Attention, t Plan) float64 {
 	bm, bn, width := float64(t.BM), float64(t.BN), float64(t.BK+headTile(a.ValueSize))
-	waves := float64(cdiv(t.Programs, m.Units))
+	waves, steps := m.load(a, t)
 	if !m.GPU() {
 		step := bm*bn*(width+60) + loadCost*bn*width + sumCost*bm*width + stepCost
 		if t.BM > maxVectors {
 			step += packCost * bn * width
+		} else {
+			step += loadCost * bm * bn * width // each row is a pass of its own
 		}
-		cost := waves * (float64(steps)*step + 2*sumCost*bm*width)
+		cost := waves * (steps*step + 2*sumCost*bm*width)
 		if t.Parts > 1 {
 			cost += wakeCost
 		}
 		return cost
 	}
 	multiply := 2*max(bm, 32)*bn*width/m.flopRate(a.Bytes, false)*(1+8/bm+8/bn) + bm*bn/40
-	step := max(multiply, bn*width*float64(a.Bytes)/cacheRate, 300)
+	step := max(multiply, bn*width*float64(a.Bytes)/cacheRate) + 250
 	if a.Page%t.BN != 0 {
 		step *= 1.2
 	}
-	cost := waves * (float64(steps)*step + 1000 + bm*width/16)
+	cost := waves * (steps*step + 1000 + bm*width/16)
 	cost = max(cost, float64(a.Heads)*float64(a.Seen)*width*float64(a.Bytes)/memoryRate/float64(m.Units)) + cost/16
 	if t.Parts > 1 {
 		cost += launchCycles + 4*bm*width*float64(t.Programs)/cacheRate/float64(m.Units)
@@ -121,33 +145,48 @@ func (m Machine) attentionCost(a Attention, t Plan, steps int) float64 {
 // BackwardPlan has a plan for the programs that take keys, and one for those that take queries.
 type BackwardPlan struct {
 	Keys, Queries AttentionPlan
-	Fused         bool // the first add up the queries' gradient too, by atomics
+
+	// Alone gives a head's keys to one program, which then sums the queries' gradient too, with five dots in place of seven.
+	Alone bool
 }
 
 // AttentionBackward returns the plan for the gradients of a.
 func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	d, dv := headTile(a.Size), headTile(a.ValueSize)
 	width := Cover(d) + Cover(dv)
-	own, other := 128, 64 // the rows that a program keeps, and those of a step
-	t := Plan{BK: d}
+	keys := Plan{BM: 64, BN: 64, BK: d}
 	switch {
 	case !m.GPU():
-		own, other = 128, 128
+		keys.BM, keys.BN = snug(a.Queries), snug(a.Keys)
 	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 256:
-		t.Warps = 8
+		keys.BN, keys.Warps = 128, 8
 	default:
-		own = 64
-		for own > 16 && (4*own*width*a.Bytes > m.Shared || own*width > 64*256) {
-			own /= 2
+		for keys.BN > 16 && (4*keys.BN*width*a.Bytes > m.Shared || keys.BN*width > 64*256) {
+			keys.BN /= 2
 		}
-		other, t.Warps = min(own, 32), 4
+		keys.BM, keys.Warps = min(keys.BN, 32), 4
 	}
-	plan := func(rows, length, queries, keys int) AttentionPlan {
-		t.BM, t.BN = min(queries, max(Cover(a.Queries), 16)), min(keys, max(Cover(a.Keys), 16))
-		band := m.Units * cacheShare / max(length*width*a.Bytes, 1)
-		return AttentionPlan{Plan: t, BG: 1, BV: dv, Band: max(min(band, rows), 1)}
+	queries := keys
+	if m.GPU() {
+		queries.BM, queries.BN = keys.BN, keys.BM
 	}
-	p := BackwardPlan{Keys: plan(a.Heads, a.Group*a.Queries, other, own), Queries: plan(a.Heads*a.Group, a.Keys, own, other)}
+
+	// A band of heads should find in the cache the so many rows that each goes through.
+	finish := func(t Plan, heads, rows int) AttentionPlan {
+		t.BM, t.BN = min(t.BM, max(Cover(a.Queries), 16)), min(t.BN, max(Cover(a.Keys), 16))
+		return AttentionPlan{Plan: t, BG: 1, BV: dv, Band: max(min(m.Units*cacheShare/max(rows*width*a.Bytes, 1), heads), 1)}
+	}
+	p := BackwardPlan{Keys: finish(keys, a.Heads, a.Group*a.Queries), Queries: finish(queries, a.Heads*a.Group, a.Keys)}
 	p.Keys.Programs, p.Queries.Programs = a.Heads*cdiv(a.Keys, p.Keys.BN), a.Heads*a.Group*cdiv(a.Queries, p.Queries.BM)
+	p.Keys.Plan, p.Queries.Plan = m.persistentAttention(p.Keys.Plan), m.persistentAttention(p.Queries.Plan)
+	if !m.GPU() && 5*cdiv(a.Heads, m.Units)*m.Units < 7*a.Heads {
+		p.Alone, p.Keys.Programs = true, a.Heads
+	}
 	return p
+}
+
+// snug returns the side of a CPU's tile that covers n with the least work, of which each tile adds a little.
+func snug(n int) int {
+	work := func(side int) int { return cdiv(n, side)*(side+4) + side/4 }
+	return slices.MinFunc([]int{48, 64, 80, 96, 112}, func(a, b int) int { return work(a) - work(b) })
 }

@@ -1,5 +1,7 @@
 package tiling
 
+import "math"
+
 // Product is a batch of products of an M×K and a K×N matrix, as template.Product runs them.
 type Product struct {
 	Batches, M, N, K int
@@ -73,7 +75,10 @@ func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 	tiles, steps := p.tiles(t), cdiv(p.K, t.BK)
 	t.Programs, t.Whole, t.Parts = tiles, tiles, 1
 	offer(t)
-	cut := tiles % m.Units
+	cut, waves := tiles%m.Units, []int{1, 2, 4}     // in halves
+	if p.Bits > 0 && m.GPU() && tiles < 2*m.Units { // a unit needs several programs
+		cut, waves = tiles, []int{2, 4, 6, 8}
+	}
 	if cut == 0 || p.Unsplit {
 		return
 	}
@@ -82,8 +87,8 @@ func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 		t.Strip /= 2
 	}
 	t.Finishers = cut * t.BN / t.Strip
-	for _, parts := range []int{m.Units / cut / 2, m.Units / cut, 2 * m.Units / cut} {
-		t.Parts = cdiv(steps, cdiv(steps, max(parts, 1))) // none is empty
+	for _, halves := range waves {
+		t.Parts = cdiv(steps, cdiv(steps, max(halves*m.Units/2/cut, 1))) // none is empty
 		t.Programs = t.Whole + t.Partials()
 		if t.Parts > 1 {
 			offer(t)
@@ -113,16 +118,20 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 		sums /= 2
 	}
 	for _, bm := range upTo(p.M, 16, 32, 64, 128, 256) {
-		for _, bn := range dividing(p.BNDivides, upTo(p.N, 16, 32, 64, 128, 256)) {
-			for _, bk := range p.depths(max(row/p.Bytes, 16), 2*row/p.Bytes) {
-				t := Plan{BM: bm, BN: bn, BK: bk, Warps: 4}
-				if bm*bn >= 128*128 {
-					t.Warps = 8
+		cols := []int{16, 32, 64, 128, 256}
+		if m.Producer && bm >= 128 && p.Bytes <= 2 && !p.Gathered && p.Bits == 0 { // more sizes fill the last wave better
+			cols = []int{16, 32, 64, 96, 128, 160, 192, 224, 256}
+		}
+		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
+			t := Plan{BM: bm, BN: bn, Warps: 4}
+			depths := p.depths(max(row/p.Bytes, 16), 2*row/p.Bytes)
+			if bm*Cover(bn) >= 128*128 {
+				t.Warps, depths = 8, depths[:1] // deeper steps would leave room for too few
+			}
+			for _, t.BK = range depths {
+				if bm*Cover(bn) <= sums && (3*p.stepBytes(t) <= m.Shared || bm*bn == 16*16) && (p.Bits == 0 || bm <= 128 && (bm >= min(p.M, 64) || !m.Producer)) {
+					m.splits(p, t, func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) })
 				}
-				if bm*bn > sums || 3*p.stepBytes(t) > m.Shared && bm*bn > 16*16 || p.Bits > 0 && bm > 128 {
-					continue
-				}
-				m.splits(p, t, func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) })
 			}
 		}
 	}
@@ -133,13 +142,15 @@ func (p Product) stepBytes(t Plan) int {
 	if p.Bits > 0 {
 		return t.BK * (t.BM*p.Bits/8 + t.BN*p.Bytes)
 	}
-	return t.BK * (t.BM + t.BN) * p.Bytes
+	return t.BK * (t.BM + Cover(t.BN)) * p.Bytes
 }
 
 // persistent gives a unit one program where a producer can load its next tile while the last is stored.
 func (m Machine) persistent(p Product, t Plan) Plan {
 	switch {
 	case !m.Producer || p.Gathered:
+	case p.Bits > 0:
+		t.Stages = 3 // which leaves room for the programs that take turns to unpack
 	case t.Warps == 8:
 		t.Programs = min(t.Programs, m.Units)
 	case t.Programs <= m.Units:
@@ -149,21 +160,49 @@ func (m Machine) persistent(p Product, t Plan) Plan {
 }
 
 func (m Machine) costOnGPU(p Product, t Plan) float64 {
-	bm, bn, bk := float64(t.BM), float64(t.BN), float64(t.BK)
+	bm, bn, bk, units := float64(t.BM), float64(t.BN), float64(t.BK), float64(m.Units)
 	steps, tiles := m.longest(p, t)
-	multiply := 2 * max(bm, 32) * bn * bk / m.flopRate(p.Bytes, p.Fast) * (1 + 12/bm + 12/bn)
-	step := max(multiply, float64(p.stepBytes(t))/cacheRate, 200)
-	cost := steps*step + tiles*(400+bm*bn/16)
-	operands := float64(p.Batches) * float64(p.K) * float64(p.M*p.Bytes+p.N*p.Bytes)
-	if p.Bits > 0 {
-		operands = float64(p.K) * float64(p.M*p.Bits/8+p.N*p.Bytes)
+	multiply := 2 * bm * bn * bk / m.flopRate(p.Bytes, p.Fast) * m.slowness(t)
+	left := float64(p.Bytes)
+	switch {
+	case p.Bits > 0:
+		left = float64(p.Bits) / 8
+		multiply = max(multiply/4, bm*bk/unpackRate) * (1 + 1/min(tiles, 3))
+	case p.Rescaled:
+		multiply *= 1.12
 	}
-	cost = max(cost, operands/memoryRate/float64(m.Units)) + cost/16
+	step := overlapped(multiply, float64(p.stepBytes(t))/cacheRate) + stepCycles/min(tiles, 3)*float64(8-t.Warps)/4
+	if p.Gathered {
+		step += gatherCycles * (bm + bn) * bk
+	}
+	store := bm * bn / storeRate
+	if t.BN != Cover(t.BN) { // which TMA does not store
+		store *= 1.3
+	}
+	bytes := float64(p.Batches) * (float64(p.K)*(float64(p.M)*left+float64(p.N*p.Bytes)) + 2*float64(p.M)*float64(p.N))
+	cost := overlapped(steps*step+tiles*store, bytes/memoryRate/units)
 	if t.Parts > 1 {
-		cost += launchCycles + 2*4*bm*bn*float64(t.Partials())/cacheRate/float64(m.Units)
+		cost += launchCycles + partCycles*float64(t.Parts) + bm*bn*float64(t.Partials())/partialRate/units
 	}
 	return cost
 }
+
+// slowness returns how many times as long a tile's matrix instructions take as the best. Small ones wait for shared memory.
+func (m Machine) slowness(t Plan) float64 {
+	cols := float64(t.BN)
+	switch {
+	case !m.Producer:
+		return 1 + 16/float64(t.BM) + 16/cols
+	case t.BM < 64:
+		return 2.5 * (1 + 16/float64(t.BM))
+	case t.BM == 64 && t.Warps == 8:
+		cols /= 2
+	}
+	return 1 + min(math.Pow(50/cols, 3), 96/cols)
+}
+
+// overlapped returns the time of two things that mostly hide each other.
+func overlapped(x, y float64) float64 { return math.Sqrt(math.Hypot(x*x, y*y)) }
 
 // maxVectors is how many rows a CPU multiplies one by one, with no packing.
 const maxVectors = 4
@@ -208,8 +247,8 @@ const (
 	loadCost  = 8.0  // for one of the left
 	sumCost   = 8.0  // to reload and store one of the sums in a step
 	stepCost  = 4000.0
-	wakeCost  = 300e3 // of a second launch
-	coreCache = 768 << 10
+	wakeCost  = 300e3     // of a second launch
+	coreCache = 448 << 10 // bytes for a step's tiles, which the smaller second-level caches hold
 )
 
 func (m Machine) costOnCPU(p Product, t Plan) float64 {

@@ -27,7 +27,7 @@ func (m Machine) ProductLike(p Product, earlier Plan) (Plan, float64) {
 func (m Machine) AttentionLike(a Attention, earlier Plan) (Plan, float64) {
 	cost := func(t Plan) float64 {
 		t.Programs = a.Heads * cdiv(a.Queries, t.BM)
-		return m.attentionCost(a, t, cdiv(a.Keys, t.BN))
+		return m.attentionCost(a, t)
 	}
 	if earlier.Parts > 1 {
 		return earlier, math.Inf(1)

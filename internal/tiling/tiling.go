@@ -54,11 +54,18 @@ func (m Machine) GPU() bool { return m.Shared > 0 }
 // Alignment is the bytes at whose multiples rows must start, for a GPU to load them at full speed.
 const Alignment = 16
 
-// What a GPU's unit takes, in cycles and bytes a cycle. These were fitted on Hopper, and only their ratios matter.
+// What a GPU's unit takes, in cycles or in so much a cycle. These were fitted to timings on Hopper.
 const (
-	launchCycles = 3500 // of a second kernel
-	memoryRate   = 19.0 // when all units read memory
-	cacheRate    = 44.0 // from the L2 cache
+	memoryRate  = 15.5 // bytes, when all units use memory
+	cacheRate   = 70.0 // bytes from the L2 cache
+	storeRate   = 13.0 // elements of a result
+	partialRate = 3.0  // elements of partial sums, written and read again
+	unpackRate  = 40.0 // quantised weights
+
+	stepCycles   = 60   // that one warp group waits in a step, unless other programs fill the gap
+	gatherCycles = 0.02 // for an element that no producer loads
+	launchCycles = 5500 // of a second kernel
+	partCycles   = 150  // for it to add one more part
 )
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.

@@ -37,12 +37,16 @@ var (
 
 // arrayOf gives an absent array for nil.
 func arrayOf(name string, t Tensor) array {
-	value, inner := reflect.ValueOf(t), reflect.TypeFor[*device.Tensor]()
-	if t == nil || !value.CanConvert(inner) || value.IsNil() {
-		return array{name: name}
-	}
-	v := value.Convert(inner).Interface().(*device.Tensor).View()
+	v := viewOf(reflect.ValueOf(t))
 	return array{name, v.Buffer, v.Elem, int(v.Offset), convert[int](v.Sizes), convert[int](v.Strides)}
+}
+
+// viewOf gives no buffer for anything but a tensor.
+func viewOf(t reflect.Value) device.View {
+	if t.Kind() != reflect.Pointer || t.IsNil() || !t.CanConvert(reflect.TypeFor[*device.Tensor]()) {
+		return device.View{}
+	}
+	return (*device.Tensor)(t.UnsafePointer()).View()
 }
 
 func convert[To, From int | int64](list []From) []To {
@@ -55,10 +59,6 @@ func convert[To, From int | int64](list []From) []To {
 
 func (a array) view() device.View {
 	return device.View{Buffer: a.buffer, Elem: a.elem, Offset: int64(a.offset), Sizes: convert[int64](a.shape), Strides: convert[int64](a.strides)}
-}
-
-func typed[T tilego.Element](a array) *tilego.Tensor[T] {
-	return (*tilego.Tensor[T])(a.view().Tensor())
 }
 
 func (a array) described() compile.Arg { return device.Describe([]device.Arg{a.view().Arg()})[0] }

@@ -37,7 +37,7 @@ type AttentionOptions struct {
 func Attention[T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, out, q, k, v *tilego.Tensor[T], scale float32, causal bool, options ...AttentionOptions,
 ) error {
-	return run("Attention", s, options, func(c *call, o AttentionOptions) {
+	return run("Attention", s, list{out, q, k, v, scale, causal}, options, func(c *call, o AttentionOptions) {
 		a := attentionOf(out, q, k, v, scale, causal, o)
 		inputs := []array{a.q, a.k, a.v, a.bias, a.mask, a.lengths, a.pages}
 		if a.check(c) && c.apart(a.out, 1, inputs...) && c.apart(a.logSumExp, 0, append(inputs, a.out)...) {

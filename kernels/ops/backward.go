@@ -14,7 +14,7 @@ import (
 func AttentionBackward[T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, dq, dk, dv, dOut, out, q, k, v *tilego.Tensor[T], scale float32, causal bool, options AttentionOptions,
 ) error {
-	return plain("AttentionBackward", s, func(c *call) {
+	return plain("AttentionBackward", s, list{dq, dk, dv, dOut, out, q, k, v, scale, causal, options}, func(c *call) {
 		a := attentionOf(out, q, k, v, scale, causal, options)
 		g := gradients{arrayOf("dq", dq), arrayOf("dk", dk), arrayOf("dv", dv), arrayOf("dOut", dOut)}
 		inputs := []array{g.out, a.out, a.q, a.k, a.v, a.bias, a.mask, a.lengths, a.logSumExp, g.q, g.k}
@@ -36,13 +36,10 @@ func (a attention) backward(c *call, g gradients) {
 	problem.Gathered = problem.Gathered || !g.out.aligned(3)
 	plan := c.AttentionBackward(problem)
 	d, dv := plan.Keys.BK, plan.Keys.BV
-	stats, sums := c.temporary(f32, a.q.dim(0), a.q.dim(1), 2, a.q.dim(2)), absent(a.out, f32, 4)
-	if plan.Fused {
-		sums = c.temporary(f32, a.q.shape...)
-	}
-	block := max(4096/tiling.Cover(max(d, dv)), 4)
+	stats := c.temporary(f32, a.q.dim(0), a.q.dim(1), 2, a.q.dim(2))
+	block := max(4096/tiling.Cover(dv), 4)
 	rows := tiling.Plan{Programs: a.q.dim(0) * a.q.dim(1) * cdiv(a.q.dim(2), block)}
-	c.launch("PrepareBackward", rows, stats, sums, a.logSumExp, a.out, g.out, plan.Fused, d, dv, block)
+	c.launch("PrepareBackward", rows, stats, a.logSumExp, a.out, g.out, dv, block)
 
 	common := func(p tiling.AttentionPlan) []any {
 		return []any{
@@ -52,14 +49,12 @@ func (a attention) backward(c *call, g gradients) {
 			a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.lengths.present(), d, dv, p.BM, p.BN,
 		}
 	}
-	added := absent(a.out, f32, 5)
-	if plan.Fused {
-		added = a.grouped(sums)
+	dq, sums := absent(a.out, a.q.elem, 5), absent(a.out, f32, 5)
+	if plan.Alone {
+		dq, sums = a.grouped(g.q), a.grouped(c.temporary(f32, a.q.shape...))
 	}
-	c.launch("KeyGradients", plan.Keys.Plan, slices.Concat([]any{tidy(g.k), tidy(g.v), added, plan.Fused}, common(plan.Keys))...)
-	if plan.Fused {
-		c.launch("ScaleRows", rows, g.q, sums, a.scale, d, block)
-	} else {
+	c.launch("KeyGradients", plan.Keys.Plan, slices.Concat([]any{tidy(g.k), tidy(g.v), dq, sums, plan.Alone}, common(plan.Keys))...)
+	if !plan.Alone {
 		c.launch("QueryGradients", plan.Queries.Plan, slices.Concat([]any{a.grouped(g.q)}, common(plan.Queries))...)
 	}
 }

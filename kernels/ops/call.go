@@ -11,51 +11,25 @@ import (
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/tiling"
+	"github.com/tilego/tilego/kernels"
 	"github.com/tilego/tilego/kernels/internal/library"
 	"github.com/tilego/tilego/kernels/template"
 )
 
-var program = sync.OnceValues(func() (*tilego.Program, error) { return tilego.Load(library.Source(), template.Source()) })
+// The kernels come from the library, and the simplest from package kernels.
+var (
+	libraryProgram = sync.OnceValues(func() (*tilego.Program, error) { return tilego.Load(library.Source(), template.Source()) })
+	simpleProgram  = sync.OnceValues(func() (*tilego.Program, error) { return tilego.Load(kernels.Source()) })
+)
 
-// call is one operation. It keeps its first error, after which its checks fail and its launches do nothing.
+// call checks an operation and writes its recipe. It keeps its first error, after which all checks fail.
 type call struct {
 	tiling.Machine
-	op       string
-	s        *tilego.Stream
-	err      error
-	borrowed []*device.Buffer
-}
-
-// run calls an operation's body with its options, and gives back the scratch memory.
-func run[Options any](op string, s *tilego.Stream, options []Options, body func(*call, Options)) error {
-	if s == nil {
-		return fmt.Errorf("ops.%s: %w", op, device.ErrNoStream)
-	}
-	var o Options
-	switch len(options) {
-	case 0:
-	case 1:
-		o = options[0]
-	default:
-		return fmt.Errorf("ops.%s: got %d options, want at most one", op, len(options))
-	}
-	c := &call{Machine: tiling.MachineOf(device.Info(s.Device().Info())), op: op, s: s}
-	body(c, o)
-	c.giveBack(0)
-	return c.err
-}
-
-// giveBack ends all temporaries but the first so many.
-func (c *call) giveBack(kept int) {
-	for _, b := range c.borrowed[kept:] {
-		(*device.Stream)(c.s).GiveBack(b)
-	}
-	c.borrowed = c.borrowed[:kept]
-}
-
-// plain is run for an operation with no options.
-func plain(op string, s *tilego.Stream, body func(*call)) error {
-	return run(op, s, nil, func(c *call, _ struct{}) { body(c) })
+	op     string
+	device *device.Device
+	err    error
+	slots  []slot
+	recipe recipe
 }
 
 // require fails the call unless ok holds, and reports whether it is still sound.
@@ -72,7 +46,7 @@ func (c *call) ranked(least, most int, arrays ...array) bool {
 		switch {
 		case !a.present():
 			c.require(false, "%s is nil", a.name)
-		case a.buffer.Device() != (*device.Device)(c.s.Device()):
+		case a.buffer.Device() != c.device:
 			c.require(false, "%s is on another device than the stream", a.name)
 		case a.rank() >= least && a.rank() <= most:
 		case least == most:
@@ -158,19 +132,19 @@ func (c *call) temporary(elem front.Elem, shape ...int) array {
 			stride = roundUp(stride, tiling.Alignment/a.bytes())
 		}
 	}
-	if c.err == nil {
-		a.buffer, c.err = (*device.Stream)(c.s).Borrow(int64(stride * a.bytes()))
-	}
-	if c.err == nil {
-		c.borrowed = append(c.borrowed, a.buffer)
-	}
+	a.buffer = new(device.Buffer) // which only stands for its slot
+	c.slots, c.recipe = append(c.slots, slot{buffer: a.buffer}), append(c.recipe, step{borrow: stride * a.bytes()})
 	return a
+}
+
+// giveBack ends the temporaries that were made since there were so many slots.
+func (c *call) giveBack(slots int) {
+	c.slots, c.recipe = c.slots[:slots], append(c.recipe, step{keep: slots})
 }
 
 // absent returns an empty array, to stand in for one that a kernel is told not to use. like lends it a buffer.
 func absent(like array, elem front.Elem, rank int) array {
-	skip := -int(like.buffer.Address()) & (elem.Kind.Bytes() - 1)
-	return array{buffer: like.buffer, elem: elem, offset: skip, shape: make([]int, rank), strides: slices.Repeat([]int{1}, rank)}
+	return array{buffer: like.buffer, elem: elem, shape: make([]int, rank), strides: slices.Repeat([]int{1}, rank)}
 }
 
 // or returns a, or a stand-in if it is absent.
@@ -181,28 +155,39 @@ func (a array) or(like array, elem front.Elem, rank int) array {
 	return absent(like, elem, rank)
 }
 
-// launch queues a kernel of the library, with the options and the grid of a plan.
+// launch adds a kernel of the library, with the options and the grid of a plan.
 func (c *call) launch(name string, plan tiling.Plan, args ...any) {
-	if !c.counts("programs", plan.Programs) {
-		return
-	}
-	p, err := program()
-	var kernel *tilego.Kernel
-	if err == nil {
-		kernel, err = p.Kernel(name)
-	}
-	if err == nil {
-		for i, arg := range args {
-			if a, ok := arg.(array); ok {
-				args[i] = typed[uint8](a) // a launch takes the element type from the view
-			}
-		}
-		err = kernel.With(tilego.Options{Warps: plan.Warps, Stages: plan.Stages}).Launch(c.s, tilego.Grid{plan.Programs}, args...)
-	}
-	c.require(err == nil, "%w", err)
+	c.launchFrom(libraryProgram, name, tilego.Grid{plan.Programs}, tilego.Options{Warps: plan.Warps, Stages: plan.Stages}, args)
 }
 
-// launchProduct queues a kernel whose last parameters are those of a template.Split, with sums of the given type, and its tile.
+// launchSimple adds a kernel of package kernels.
+func (c *call) launchSimple(name string, grid tilego.Grid, warps int, args ...any) {
+	c.launchFrom(simpleProgram, name, grid, tilego.Options{Warps: warps}, args)
+}
+
+func (c *call) launchFrom(load func() (*tilego.Program, error), name string, grid tilego.Grid, options tilego.Options, args []any) {
+	if !c.counts("programs", grid...) {
+		return
+	}
+	program, err := load()
+	var kernel *tilego.Kernel
+	if err == nil {
+		kernel, err = program.Kernel(name)
+	}
+	if !c.require(err == nil, "%w", err) {
+		return
+	}
+	for i, arg := range args {
+		if a, ok := arg.(array); ok {
+			p := place{a.view(), slices.IndexFunc(c.slots, func(s slot) bool { return s.buffer == a.buffer })}
+			p.Buffer, p.Offset = nil, p.Offset-c.slots[p.slot].base
+			args[i] = p
+		}
+	}
+	c.recipe = append(c.recipe, step{kernel: kernel.With(options), grid: grid, args: args})
+}
+
+// launchProduct adds a kernel whose last parameters are those of a template.Split, with sums of the given type, and its tile.
 func (c *call) launchProduct(name string, plan tiling.Plan, sums front.Elem, args ...any) {
 	pass := func(plan tiling.Plan, partials array, pass, strip int) {
 		c.launch(name, plan, slices.Concat(args, []any{partials, plan.Whole, plan.Parts, pass, strip, plan.BM, plan.BN, plan.BK})...)

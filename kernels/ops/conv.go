@@ -29,7 +29,7 @@ type ConvOptions struct {
 //
 // For channels last, pass permuted views. That is the fastest order, also for the weights: others are copied first.
 func Conv[T Pixel](s *tilego.Stream, out, in, weight *tilego.Tensor[T], options ...ConvOptions) error {
-	return run("Conv", s, options, func(c *call, o ConvOptions) {
+	return run("Conv", s, list{out, in, weight}, options, func(c *call, o ConvOptions) {
 		y, x, w := arrayOf("out", out), arrayOf("in", in), arrayOf("weight", weight)
 		if v, ok := c.convolutionOf(y, x, w, o); ok && v.checkBias(c, y) && c.apart(y, 0, x, w, v.bias) {
 			v.forward(c)
@@ -40,7 +40,7 @@ func Conv[T Pixel](s *tilego.Stream, out, in, weight *tilego.Tensor[T], options 
 // ConvTransposed is the transpose of [Conv], and so the gradient of its input. out and in change places: they have the shapes of
 // Conv's in and out, and weight is [channels of in, channels of out/Groups, window…].
 func ConvTransposed[T Pixel](s *tilego.Stream, out, in, weight *tilego.Tensor[T], options ...ConvOptions) error {
-	return run("ConvTransposed", s, options, func(c *call, o ConvOptions) {
+	return run("ConvTransposed", s, list{out, in, weight}, options, func(c *call, o ConvOptions) {
 		x, y, w := arrayOf("out", out), arrayOf("in", in), arrayOf("weight", weight)
 		if v, ok := c.convolutionOf(y, x, w, o); ok && v.checkBias(c, x) && c.apart(x, 0, y, w, v.bias) {
 			v.transposed(c)
@@ -50,7 +50,7 @@ func ConvTransposed[T Pixel](s *tilego.Stream, out, in, weight *tilego.Tensor[T]
 
 // ConvWeightGradient sets weight to the gradient of the weights of [Conv], from its input and the gradient of its output.
 func ConvWeightGradient[T Pixel](s *tilego.Stream, weight, in, gradient *tilego.Tensor[T], options ...ConvOptions) error {
-	return run("ConvWeightGradient", s, options, func(c *call, o ConvOptions) {
+	return run("ConvWeightGradient", s, list{weight, in, gradient}, options, func(c *call, o ConvOptions) {
 		y, x, w := arrayOf("gradient", gradient), arrayOf("in", in), arrayOf("weight", weight)
 		v, ok := c.convolutionOf(y, x, w, o)
 		if ok && c.require(!v.bias.present() && o.Activation == 0, "a gradient has no Bias or Activation") && c.apart(w, 0, x, y) {
@@ -197,24 +197,26 @@ func (v convolution) forward(c *call) {
 		v.slide(c)
 		return
 	}
-	x := c.vectors(v.x, v.groups)
-	channels, outputs := x.dim(4)/v.groups, v.y.dim(4)/v.groups
+	v, channels, shape := v.laidOut(c)
 	weight, ok := v.weight.flatten(1, 5)
-	if !ok || channels != v.weight.dim(4) || !c.streams(weight, 1) {
-		padded := c.temporary(x.elem, append(slices.Clone(v.weight.shape[:4]), channels)...)
-		c.copy(padded, v.weight)
-		weight, _ = padded.flatten(1, 5)
+	if !ok || !slices.Equal(shape, v.weight.shape) || !c.streams(weight, 1) {
+		weight = c.temporary(v.x.elem, shape[0], product(shape[1:]))
+		c.copyWeights(unflatten(weight, shape), v.weight)
 	}
 	bias := absent(v.y, f32, 2)
 	if v.bias.present() {
 		bias = v.bias.split(0, v.groups)
 	}
 
-	problem := tiling.Product{Batches: v.groups, M: product(v.y.shape[:4]), N: outputs, K: weight.dim(1), Bytes: x.bytes(), Fast: v.fast}
-	boxed := v.boxes(c, &problem.M, channels)
+	problem := v.problem()
+	problem.M, problem.N, problem.K = product(v.y.shape[:4]), v.y.dim(4)/v.groups, weight.dim(1)
+	x, boxed := v.boxes(c, &problem.M, channels)
 	problem.Gathered, problem.PowersOfTwo = !boxed, boxed
-	if channels%32 == 0 {
+	switch {
+	case channels%32 == 0:
 		problem.BKDivides = channels
+	case !c.GPU() && channels <= 384: // a step that has one tap loads whole rows
+		problem.BK = channels
 	}
 	plan := c.Product(problem)
 	var box [4]int
@@ -228,17 +230,75 @@ func (v convolution) forward(c *call) {
 	c.launchProduct("Conv", plan, sums(x, x), append(args, v.arguments()...)...)
 }
 
-// boxes reports whether to cut the pixels into boxes, and if so rounds up their number. TMA can load boxes, but they may
-// overhang the images.
-func (v convolution) boxes(c *call, pixels *int, channels int) bool {
+func (v convolution) problem() tiling.Product {
+	return tiling.Product{Batches: v.groups, Bytes: v.x.bytes(), Fast: v.fast}
+}
+
+// unflatten gives a matrix a shape of more axes, of which the first is its own.
+func unflatten(a array, shape []int) array {
+	a = array{a.name, a.buffer, a.elem, a.offset, slices.Clone(shape), slices.Concat(a.strides[:1], make([]int, len(shape)-1))}
+	for axis := 1; axis < len(shape); axis++ {
+		a.strides[axis] = product(shape[axis+1:])
+	}
+	return a
+}
+
+func (c *call) copyWeights(out, in array) {
+	if out.dim(3) == in.dim(3) {
+		c.copy(out, in)
+	} else {
+		c.pad(out, in, 0)
+	}
+}
+
+// boxes reports whether to cut the pixels into boxes. TMA can load those, but they may overhang the images. If so it rounds up
+// the number of pixels, and returns x as library.inputBox takes it.
+func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool) {
 	const typical = 128
 	_, count := tiling.Box(typical, [4]int(v.y.shape))
-	strided := slices.ContainsFunc(v.axes[:], func(a axis) bool { return a.stride > 1 })
-	if !c.Producer || strided || channels == 0 || channels%32 != 0 || count*4 > cdiv(*pixels, typical)*5 && count > c.Units {
-		return false
+	if !c.Producer || channels == 0 || channels%32 != 0 || count*3 > cdiv(*pixels, typical)*5 && count > c.Units {
+		return v.x, false
+	}
+	x = v.x
+	if sz, sy, sx := v.axes[0].stride, v.axes[1].stride, v.axes[2].stride; sz*sy*sx > 1 {
+		x = x.at(1, 0)
+		if v.rank == 3 || x.dim(1)%sy != 0 || x.dim(2)%sx != 0 || sx > 1 && x.strides[2] != x.dim(3) || x.len() == 0 {
+			return v.x, false
+		}
+		x = tidy(x.split(2, x.dim(2)/sx).merge(3).split(1, x.dim(1)/sy))
 	}
 	*pixels = count * typical
-	return true
+	return x, true
+}
+
+// laidOut returns v with images that the device loads at full speed, how many channels the kernel is to see in a group, and the
+// shape that the weights then need, with zeros for what is new.
+//
+// A few channels would make short rows. So the pixels under a row of the window, which lie side by side, count as the channels of one.
+func (v convolution) laidOut(c *call) (_ convolution, channels int, weights []int) {
+	const few = 16
+	weights, across := slices.Clone(v.weight.shape), v.axes[2]
+	if v.x.dim(4) >= few || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
+		v.x = c.vectors(v.x, v.groups)
+		weights[4] = v.x.dim(4) / v.groups
+		return v, weights[4], weights
+	}
+	each := v.x.dim(4)
+	if c.GPU() {
+		each = tiling.Cover(each)
+		for each*across.stride*v.x.bytes()%tiling.Alignment != 0 {
+			each *= 2
+		}
+		weights[3] = roundUp(across.size*each, 32) / each
+	}
+	weights[4] = each
+	shape := []int{v.x.dim(0), v.x.dim(1), roundUp(v.x.dim(2), v.axes[1].stride), (v.y.dim(3)-1)*across.stride + across.size, each}
+	rows := c.temporary(v.x.elem, shape[0], shape[1], shape[2], shape[3]*each).split(3, shape[3])
+	rows.strides[3] = each
+	c.pad(rows, v.x, across.before)
+	rows.shape[3], rows.shape[4], rows.strides[3] = v.y.dim(3), across.size*each, across.stride*each
+	v.x, v.axes[2] = tidy(rows), axis{size: 1, stride: 1, dilation: 1}
+	return v, weights[3] * each, weights
 }
 
 // streams reports whether the device loads a at full speed along an axis.
@@ -315,38 +375,39 @@ func (v convolution) weightGradient(c *call) {
 		return
 	}
 	v = v.withoutIdleStrides()
-	x, y := c.vectors(v.x, v.groups), v.y
-	if !c.streams(y, 4) {
-		y = tidy(c.packed(y))
+	v, channels, shape := v.laidOut(c)
+	if !c.streams(v.y, 4) {
+		v.y = tidy(c.packed(v.y))
 	}
-	v.x, v.y = x, y
-	if x, y, ok := v.pixels(); ok && x.merges(0) && y.merges(0) {
+	if x, y, ok := v.pixels(); ok && v.weight.dim(3) == 1 && x.merges(0) && y.merges(0) {
 		weight := v.weight.at(1, 0).at(1, 0).at(1, 0)
 		matMul{c: weight, a: y.merge(0).transposed(), b: x.merge(0).slice(1, 0, weight.dim(1), 1), scale: 1, fast: v.fast}.run(c)
 		return
 	}
-	channels := x.dim(4) / v.groups
 	weight, direct := v.weight.flatten(1, 5)
-	var padded array
-	if !direct || channels != v.weight.dim(4) {
-		padded = c.temporary(x.elem, append(slices.Clone(v.weight.shape[:4]), channels)...)
-		weight, _ = padded.flatten(1, 5)
+	direct = direct && slices.Equal(shape, v.weight.shape)
+	if !direct {
+		weight = c.temporary(v.x.elem, shape[0], product(shape[1:]))
 	}
 
-	problem := tiling.Product{Batches: v.groups, M: y.dim(4) / v.groups, N: weight.dim(1), K: product(y.shape[:4]), Bytes: x.bytes(), Fast: v.fast}
-	boxed := channels%128 == 0 && problem.M%16 == 0 && v.boxes(c, &problem.K, channels)
+	problem := v.problem()
+	problem.M, problem.N, problem.K = v.y.dim(4)/v.groups, weight.dim(1), product(v.y.shape[:4])
+	x, boxed := v.x, false
+	if v.groups == 1 || problem.M%16 == 0 {
+		x, boxed = v.boxes(c, &problem.K, channels)
+	}
 	problem.Gathered, problem.PowersOfTwo, problem.RightByRows = !boxed, boxed, true
-	if boxed {
+	if boxed || !c.GPU() && channels%16 == 0 {
 		problem.BNDivides = channels
 	}
 	plan := c.Product(problem)
 	var box [4]int
 	if boxed {
-		box, _ = tiling.Box(plan.BK, [4]int(y.shape))
+		box, _ = tiling.Box(plan.BK, [4]int(v.y.shape))
 	}
-	args := []any{tidy(weight.split(0, v.groups)), y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
+	args := []any{tidy(weight.split(0, v.groups)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
 	c.launchProduct("ConvWeightGradient", plan, sums(x, x), append(args, v.arguments()...)...)
-	if padded.present() {
-		c.copy(v.weight, padded.slice(4, 0, v.weight.dim(4), 1))
+	if !direct {
+		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
 	}
 }

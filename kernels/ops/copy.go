@@ -11,8 +11,8 @@ import (
 // Copy sets out to in, converted as Go converts numbers and broadcast to out's shape. With views it transposes, pads and
 // concatenates.
 func Copy[To, From Number](s *tilego.Stream, out *tilego.Tensor[To], in *tilego.Tensor[From]) error {
-	to, from := arrayOf("out", out), arrayOf("in", in)
-	return plain("Copy", s, func(c *call) {
+	return plain("Copy", s, list{out, in}, func(c *call) {
+		to, from := arrayOf("out", out), arrayOf("in", in)
 		if c.ranked(0, anyRank, to, from) && c.broadcasts(from, to.shape...) && c.apart(to, 1, from) {
 			c.copy(to, from.broadcast(to.shape))
 		}
@@ -46,8 +46,15 @@ func (c *call) copy(out, in array) {
 	rows := min(size/cols, tiling.Cover(out.dim(-2)))
 	eachBatch(last-1, 3, []array{out, in}, func(a []array) {
 		programs := product(a[0].shape[:3]) * cdiv(out.dim(-2), rows) * cdiv(out.dim(-1), cols)
-		c.launch("Copy", tiling.Plan{Programs: programs}, a[0], a[1], rows, cols)
+		c.launch("Copy", tiling.Plan{Programs: programs}, a[0], a[1], 0, rows, cols)
 	})
+}
+
+// pad copies between arrays of five axes. Where out is the larger it gets zeros, of which so many rows come first.
+func (c *call) pad(out, in array, before int) {
+	cols := min(tiling.Cover(out.dim(4)), 64)
+	rows := min(tiling.Cover(out.dim(3)), 2048/cols)
+	c.launch("Copy", tiling.Plan{Programs: product(out.shape[:3]) * cdiv(out.dim(3), rows) * cdiv(out.dim(4), cols)}, out, in, before, rows, cols)
 }
 
 // axesByStride lists the axes that repeat or have one element, and then the others from the greatest stride down.

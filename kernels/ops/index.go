@@ -9,7 +9,7 @@ import (
 
 // Gather sets out[i] = table[indices[i]], along the first axes. An index outside the table fails the stream's next wait.
 func Gather[T Number, I int32 | int64](s *tilego.Stream, out, table *tilego.Tensor[T], indices *tilego.Tensor[I]) error {
-	return plain("Gather", s, func(c *call) {
+	return plain("Gather", s, list{out, table, indices}, func(c *call) {
 		c.indexRows(arrayOf("out", out), arrayOf("table", table), arrayOf("indices", indices), library.Gather)
 	})
 }
@@ -21,7 +21,7 @@ func Scatter[T Number, I int32 | int64](s *tilego.Stream, table, in *tilego.Tens
 	if add {
 		kind = library.ScatterAdd
 	}
-	return plain("Scatter", s, func(c *call) {
+	return plain("Scatter", s, list{table, in, indices, add}, func(c *call) {
 		c.indexRows(arrayOf("in", in), arrayOf("table", table), arrayOf("indices", indices), kind)
 	})
 }

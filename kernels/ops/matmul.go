@@ -48,7 +48,7 @@ type MatMulOptions struct {
 func MatMul[C tilego.Float | int32, A, B Factor](
 	s *tilego.Stream, c *tilego.Tensor[C], a *tilego.Tensor[A], b *tilego.Tensor[B], options ...MatMulOptions,
 ) error {
-	return run("MatMul", s, options, func(call *call, o MatMulOptions) {
+	return run("MatMul", s, list{c, a, b}, options, func(call *call, o MatMulOptions) {
 		p := matMul{
 			arrayOf("c", c), arrayOf("a", a), arrayOf("b", b), arrayOf("Bias", o.Bias), arrayOf("ScaleA", o.ScaleA), arrayOf("ScaleB", o.ScaleB),
 			cmp.Or(o.Scale, 1), cmp.Or(o.Block, 128), o.Activation, o.Fast,
@@ -237,7 +237,7 @@ func GroupedMatMul[C tilego.Float | int32, A, B Factor](
 	s *tilego.Stream, c *tilego.Tensor[C], a *tilego.Tensor[A], b *tilego.Tensor[B], ends *tilego.Tensor[int32],
 ) error {
 	out, left, right, bounds := arrayOf("c", c), arrayOf("a", a), arrayOf("b", b), arrayOf("ends", ends)
-	return plain("GroupedMatMul", s, func(c *call) {
+	return plain("GroupedMatMul", s, list{c, a, b, ends}, func(c *call) {
 		const mostGroups = 4096
 		if !c.ranked(2, 2, left) || !c.ranked(3, 3, right) {
 			return

@@ -14,7 +14,6 @@ package ops
 import (
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/tiling"
-	"github.com/tilego/tilego/kernels"
 )
 
 // Number is any element but a truth value.
@@ -30,10 +29,11 @@ func tile(n, limit int) int { return min(max(tiling.Cover(n), 16), limit) }
 
 // Add sets out = x + y for vectors.
 func Add[T Number](s *tilego.Stream, out, x, y *tilego.Tensor[T]) error {
-	return plain("Add", s, func(c *call) {
-		if first := arrayOf("x", x); c.alike(1, first, arrayOf("y", y), arrayOf("out", out)) {
+	return plain("Add", s, list{out, x, y}, func(c *call) {
+		to, first, second := arrayOf("out", out), arrayOf("x", x), arrayOf("y", y)
+		if c.alike(1, first, second, to) && c.apart(to, 2, first, second) {
 			block := c.choose(16384, 1024)
-			c.err = kernels.LaunchAdd(s, tilego.Grid{cdiv(first.len(), block)}, out, x, y, block)
+			c.launchSimple("Add", tilego.Grid{cdiv(to.len(), block)}, 0, to, first, second, block)
 		}
 	})
 }
@@ -49,9 +49,9 @@ func (c *call) alike(rank int, first array, others ...array) bool {
 
 // SwiGLU sets out = gate·sigmoid(gate)·up for matrices.
 func SwiGLU[T tilego.Float](s *tilego.Stream, out, gate, up *tilego.Tensor[T]) error {
-	return plain("SwiGLU", s, func(c *call) {
-		first := arrayOf("gate", gate)
-		if !c.alike(2, first, arrayOf("up", up), arrayOf("out", out)) {
+	return plain("SwiGLU", s, list{out, gate, up}, func(c *call) {
+		to, first, second := arrayOf("out", out), arrayOf("gate", gate), arrayOf("up", up)
+		if !c.alike(2, first, second, to) || !c.apart(to, 2, first, second) {
 			return
 		}
 		m, n, size := first.dim(0), first.dim(1), c.choose(4096, 1024)
@@ -60,35 +60,35 @@ func SwiGLU[T tilego.Float](s *tilego.Stream, out, gate, up *tilego.Tensor[T]) e
 			cols *= 2
 		}
 		rows := max(size/cols, 1)
-		c.err = kernels.LaunchSwiGLU(s, tilego.Grid{cdiv(m, rows), cdiv(n, cols)}, out, gate, up, rows, cols)
+		c.launchSimple("SwiGLU", tilego.Grid{cdiv(m, rows), cdiv(n, cols)}, 0, to, first, second, rows, cols)
 	})
 }
 
 // Transpose sets the matrix out to the transpose of in.
 func Transpose[T tilego.Element](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	return plain("Transpose", s, func(c *call) {
+	return plain("Transpose", s, list{out, in}, func(c *call) {
 		to, from := arrayOf("out", out), arrayOf("in", in)
-		if !c.ranked(2, 2, from) || !c.shaped(to, from.dim(1), from.dim(0)) {
+		if !c.ranked(2, 2, from) || !c.shaped(to, from.dim(1), from.dim(0)) || !c.apart(to, 0, from) {
 			return
 		}
 		const side = 64
 		if cdiv(from.dim(0), side) > maxMinorAxis { // the same copy, seen with the long axis last
 			to, from = to.transposed(), from.transposed()
 		}
-		c.err = kernels.LaunchTranspose(s, tilego.Grid{cdiv(from.dim(1), side), cdiv(from.dim(0), side)}, typed[T](to), typed[T](from), side, side)
+		c.launchSimple("Transpose", tilego.Grid{cdiv(from.dim(1), side), cdiv(from.dim(0), side)}, 0, to, from, side, side)
 	})
 }
 
 // RoPE applies the rotary position embedding to in, which is [tokens, heads, size] like out. Pair k of each head turns by the
 // token's position times base^(−2k/size). A pair is elements 2k and 2k+1 if interleaved, and else k and k + size/2.
 func RoPE[T tilego.Float](s *tilego.Stream, out, in *tilego.Tensor[T], positions *tilego.Tensor[int32], base float32, interleaved bool) error {
-	return plain("RoPE", s, func(c *call) {
-		x := arrayOf("in", in)
-		if !c.alike(3, x, arrayOf("out", out)) || !c.shaped(arrayOf("positions", positions), x.dim(0)) ||
+	return plain("RoPE", s, list{out, in, positions, base, interleaved}, func(c *call) {
+		y, x, places := arrayOf("out", out), arrayOf("in", in), arrayOf("positions", positions)
+		if !c.alike(3, x, y) || !c.shaped(places, x.dim(0)) ||
 			!c.require(x.dim(2)%2 == 0 && x.dim(2) <= maxHead, "a head has %d elements, want an even number up to %d", x.dim(2), maxHead) || x.len() == 0 {
 			return
 		}
 		heads := min(tiling.Cover(x.dim(1)), 4096/tiling.Cover(x.dim(2)))
-		c.err = kernels.LaunchRoPE(s, tilego.Grid{x.dim(0), cdiv(x.dim(1), heads)}, out, in, positions, base, heads, x.dim(2), interleaved)
+		c.launchSimple("RoPE", tilego.Grid{x.dim(0), cdiv(x.dim(1), heads)}, 0, y, x, places, base, heads, x.dim(2), interleaved)
 	})
 }

@@ -19,7 +19,7 @@ type PoolOptions struct {
 // Pool sets each pixel of out to the maximum or the mean of a window of in. Both are [images, channels, size…], with one to three
 // sizes, and window has as many. The maximum of a window that lies wholly in the padding is −∞.
 func Pool[T Pixel](s *tilego.Stream, out, in *tilego.Tensor[T], window []int, options ...PoolOptions) error {
-	return run("Pool", s, options, func(c *call, o PoolOptions) {
+	return run("Pool", s, list{out, in, window}, options, func(c *call, o PoolOptions) {
 		y, x := arrayOf("out", out), arrayOf("in", in)
 		if !c.ranked(3, 5, x) || !c.require(len(window) == x.rank()-2, "the window is %v, but the images have %d axes", window, x.rank()-2) {
 			return
@@ -61,7 +61,7 @@ func (v convolution) launchSlide(c *call, mode int) {
 	if v.y.len() == 0 {
 		return
 	}
-	size := c.choose(1024, 2048)
+	size := 2048
 	take := func(n, most int) int {
 		side := min(tiling.Cover(n), most, size)
 		for side > 8 && roundUp(n, side)*4 > n*5 {
@@ -73,7 +73,7 @@ func (v convolution) launchSlide(c *call, mode int) {
 	// The tile's long side lies along memory.
 	var channels, width, height int
 	if v.x.strides[4] == 1 {
-		channels, width, height = take(v.y.dim(4), 64), take(v.y.dim(3), 8), take(v.y.dim(2), size)
+		channels, width, height = take(v.y.dim(4), c.choose(256, 64)), take(v.y.dim(3), 8), take(v.y.dim(2), size)
 	} else {
 		width, height, channels = take(v.y.dim(3), 128), take(v.y.dim(2), size), take(v.y.dim(4), size)
 	}

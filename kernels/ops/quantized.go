@@ -48,7 +48,7 @@ func QuantizedMatMul[C tilego.Float, T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, c *tilego.Tensor[C], a *tilego.Tensor[T], w Quantized, options ...MatMulOptions,
 ) error {
 	out, x, words, scales, zeros := arrayOf("c", c), arrayOf("a", a), arrayOf("Words", w.Words), arrayOf("Scales", w.Scales), arrayOf("Zeros", w.Zeros)
-	return run("QuantizedMatMul", s, options, func(c *call, o MatMulOptions) {
+	return run("QuantizedMatMul", s, list{c, a, w}, options, func(c *call, o MatMulOptions) {
 		if !c.ranked(2, 2, x, words) || !c.require(w.Bits == 4 || w.Bits == 8, "Bits is %d, want 4 or 8", w.Bits) ||
 			!c.require(w.Group > 0 && w.Group%library.Run == 0, "Group is %d, want a multiple of %d", w.Group, library.Run) {
 			return

@@ -24,7 +24,7 @@ const (
 // Reduce reduces in along the axes on which out, which has the same rank, has size 1. The order of a sum is the same on
 // every run.
 func Reduce[T Number](s *tilego.Stream, out, in *tilego.Tensor[T], how Reduction) error {
-	return plain("Reduce", s, func(c *call) {
+	return plain("Reduce", s, list{out, in, how}, func(c *call) {
 		to, from := arrayOf("out", out), arrayOf("in", in)
 		if !c.ranked(0, anyRank, from) || !c.ranked(from.rank(), from.rank(), to) || !c.broadcasts(to, from.shape...) ||
 			!c.require(how >= 0 && how < library.Reductions, "there is no reduction %d", how) || how == Mean && !c.floats(from) ||

@@ -6,7 +6,6 @@ import (
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/tiling"
-	"github.com/tilego/tilego/kernels"
 	"github.com/tilego/tilego/kernels/internal/library"
 )
 
@@ -17,9 +16,8 @@ const MaxRow = 1 << 16
 
 // rowTiles is how a matrix is cut: into whole rows, or else each row into chunks of blocks.
 type rowTiles struct {
-	grid        tilego.Grid
-	rows, width int
-	options     tilego.Options
+	grid               tilego.Grid
+	rows, width, warps int
 
 	chunks int // 0 for whole rows
 }
@@ -38,7 +36,7 @@ func (c *call) cutRows(m, n int) rowTiles {
 	width := roundUp(max(n, 1), max(1<<bits.Len(uint(n))/8, 16))
 	rows := max(1024/tile(width, 1024), 1)
 	warps := min(max(tiling.Cover(rows*width)/1024, 2), 16)
-	return rowTiles{grid: tilego.Grid{cdiv(m, rows)}, rows: rows, width: width, options: tilego.Options{Warps: warps}}
+	return rowTiles{grid: tilego.Grid{cdiv(m, rows)}, rows: rows, width: width, warps: warps}
 }
 
 // chunks returns into how many parts each of m rows must be cut to fill the device.
@@ -48,23 +46,17 @@ func (c *call) chunks(m, n int) int {
 }
 
 // onRows checks an operation on the last axis, and visits its tensors as matrices. The vectors are as long as a row.
-func onRows(op string, s *tilego.Stream, to, from Tensor, vectors []array, visit func(c *call, out, in array, t rowTiles)) error {
-	return plain(op, s, func(c *call) {
-		out, in := arrayOf("out", to), arrayOf("in", from)
-		if !c.ranked(1, anyRank, in) {
-			return
-		}
-		for _, v := range vectors {
-			c.shaped(v, in.dim(-1))
-		}
-		if c.shaped(out, in.shape...) && c.apart(out, 1, append([]array{in}, vectors...)...) && out.len() > 0 {
-			eachBatch(in.rank()-1, 1, []array{out, in}, func(a []array) {
-				if c.err == nil {
-					visit(c, a[0], a[1], c.cutRows(a[1].dim(0), a[1].dim(1)))
-				}
-			})
-		}
-	})
+func (c *call) onRows(to, from Tensor, vectors []array, visit func(out, in array, t rowTiles)) {
+	out, in := arrayOf("out", to), arrayOf("in", from)
+	if !c.ranked(1, anyRank, in) {
+		return
+	}
+	for _, v := range vectors {
+		c.shaped(v, in.dim(-1))
+	}
+	if c.shaped(out, in.shape...) && c.apart(out, 1, append([]array{in}, vectors...)...) && out.len() > 0 {
+		eachBatch(in.rank()-1, 1, []array{out, in}, func(a []array) { visit(a[0], a[1], c.cutRows(a[1].dim(0), a[1].dim(1))) })
+	}
 }
 
 // summarise returns the summaries of the chunks of in's rows.
@@ -81,49 +73,57 @@ func (c *call) normalise(out, in, weight, bias array, epsilon float32, t rowTile
 
 // Softmax sets each row of out, along its last axis, to the softmax of that of in.
 func Softmax[T tilego.Float](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	return onRows("Softmax", s, out, in, nil, func(c *call, out, in array, t rowTiles) {
-		if t.chunks > 0 {
-			c.normalise(out, in, array{}, array{}, 0, t, library.Softmax)
-			return
-		}
-		c.err = kernels.LaunchSoftmaxRows(s, t.grid, typed[T](out), typed[T](in), t.rows, t.width, t.options)
+	return plain("Softmax", s, list{out, in}, func(c *call) {
+		c.onRows(out, in, nil, func(out, in array, t rowTiles) {
+			if t.chunks > 0 {
+				c.normalise(out, in, array{}, array{}, 0, t, library.Softmax)
+				return
+			}
+			c.launchSimple("SoftmaxRows", t.grid, t.warps, out, in, t.rows, t.width)
+		})
 	})
 }
 
 // LayerNorm gives each row of in a mean of 0 and a variance of 1, multiplies it by weight and adds bias.
 func LayerNorm[T tilego.Float](s *tilego.Stream, out, in, weight, bias *tilego.Tensor[T], epsilon float32) error {
-	vectors := []array{arrayOf("weight", weight), arrayOf("bias", bias)}
-	return onRows("LayerNorm", s, out, in, vectors, func(c *call, out, in array, t rowTiles) {
-		if t.chunks > 0 {
-			c.normalise(out, in, vectors[0], vectors[1], epsilon, t, library.LayerNorm)
-			return
-		}
-		c.err = kernels.LaunchLayerNorm(s, t.grid, typed[T](out), typed[T](in), weight, bias, epsilon, t.rows, t.width, t.options)
+	return plain("LayerNorm", s, list{out, in, weight, bias, epsilon}, func(c *call) {
+		vectors := []array{arrayOf("weight", weight), arrayOf("bias", bias)}
+		c.onRows(out, in, vectors, func(out, in array, t rowTiles) {
+			if t.chunks > 0 {
+				c.normalise(out, in, vectors[0], vectors[1], epsilon, t, library.LayerNorm)
+				return
+			}
+			c.launchSimple("LayerNorm", t.grid, t.warps, out, in, vectors[0], vectors[1], epsilon, t.rows, t.width)
+		})
 	})
 }
 
 // RMSNorm divides each row of in by its root mean square, and multiplies it by weight.
 func RMSNorm[T tilego.Float](s *tilego.Stream, out, in, weight *tilego.Tensor[T], epsilon float32) error {
-	vectors := []array{arrayOf("weight", weight)}
-	return onRows("RMSNorm", s, out, in, vectors, func(c *call, out, in array, t rowTiles) {
-		if t.chunks > 0 {
-			c.normalise(out, in, vectors[0], array{}, epsilon, t, library.RMSNorm)
-			return
-		}
-		c.err = kernels.LaunchRMSNorm(s, t.grid, typed[T](out), typed[T](in), weight, epsilon, t.rows, t.width, t.options)
+	return plain("RMSNorm", s, list{out, in, weight, epsilon}, func(c *call) {
+		vectors := []array{arrayOf("weight", weight)}
+		c.onRows(out, in, vectors, func(out, in array, t rowTiles) {
+			if t.chunks > 0 {
+				c.normalise(out, in, vectors[0], array{}, epsilon, t, library.RMSNorm)
+				return
+			}
+			c.launchSimple("RMSNorm", t.grid, t.warps, out, in, vectors[0], epsilon, t.rows, t.width)
+		})
 	})
 }
 
 // CumSum sets each row of out to the running sums of that of in.
 func CumSum[T Number](s *tilego.Stream, out, in *tilego.Tensor[T]) error {
-	return onRows("CumSum", s, out, in, nil, func(c *call, out, in array, t rowTiles) {
-		if t.chunks == 0 {
-			c.err = kernels.LaunchCumSum(s, t.grid, typed[T](out), typed[T](in), t.rows, t.width, t.options)
-			return
-		}
-		sums, plan := c.temporary(widened(in.elem), in.dim(0), t.chunks), tiling.Plan{Programs: t.grid[0]}
-		c.launch("SumChunks", plan, sums, in, rowBlock)
-		c.launch("ScanChunks", plan, out, in, sums, rowBlock)
+	return plain("CumSum", s, list{out, in}, func(c *call) {
+		c.onRows(out, in, nil, func(out, in array, t rowTiles) {
+			if t.chunks == 0 {
+				c.launchSimple("CumSum", t.grid, t.warps, out, in, t.rows, t.width)
+				return
+			}
+			sums, plan := c.temporary(widened(in.elem), in.dim(0), t.chunks), tiling.Plan{Programs: t.grid[0]}
+			c.launch("SumChunks", plan, sums, in, rowBlock)
+			c.launch("ScanChunks", plan, out, in, sums, rowBlock)
+		})
 	})
 }
 
@@ -141,15 +141,15 @@ func widened(elem front.Elem) front.Elem {
 func CrossEntropy[T tilego.Float](
 	s *tilego.Stream, loss *tilego.Tensor[float32], gradient, logits *tilego.Tensor[T], targets *tilego.Tensor[int32],
 ) error {
-	return plain("CrossEntropy", s, func(c *call) {
-		out, in, classes := arrayOf("loss", loss), arrayOf("logits", logits), arrayOf("targets", targets)
+	return plain("CrossEntropy", s, list{loss, gradient, logits, targets}, func(c *call) {
+		out, slopes, in, classes := arrayOf("loss", loss), arrayOf("gradient", gradient), arrayOf("logits", logits), arrayOf("targets", targets)
 		if !c.ranked(2, 2, in) || !c.shaped(classes, in.dim(0)) || !c.shaped(out, in.dim(0)) || !c.apart(out, 0, in, classes) {
 			return
 		}
 		if gradient == nil {
 			c.launch("Losses", tiling.Plan{Programs: in.dim(0)}, out, in, classes, c.summarise(in, c.chunks(in.dim(0), in.dim(1)), library.Softmax))
-		} else if c.shaped(arrayOf("gradient", gradient), in.shape...) {
-			c.err = kernels.LaunchCrossEntropy(s, tilego.Grid{in.dim(0)}, loss, gradient, logits, targets, tile(in.dim(1), rowBlock))
+		} else if c.shaped(slopes, in.shape...) {
+			c.launchSimple("CrossEntropy", tilego.Grid{in.dim(0)}, 0, out, slopes, in, classes, tile(in.dim(1), rowBlock))
 		}
 	})
 }

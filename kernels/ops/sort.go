@@ -13,7 +13,7 @@ import (
 // Sort sorts each row of in, along its last axis, and sets values and indices to its first k elements and their columns.
 // k is the length of their rows, so this is also top-k, and with k = 1 argmax. Equals keep their order, and NaN is the greatest.
 func Sort[T Number](s *tilego.Stream, values *tilego.Tensor[T], indices *tilego.Tensor[int32], in *tilego.Tensor[T], descending bool) error {
-	return plain("Sort", s, func(c *call) {
+	return plain("Sort", s, list{values, indices, in, descending}, func(c *call) {
 		out, columns, x := arrayOf("values", values), arrayOf("indices", indices), arrayOf("in", in)
 		if !c.ranked(1, anyRank, x) || !c.ranked(x.rank(), x.rank(), out) ||
 			!c.shaped(out, append(slices.Clone(x.shape[:x.rank()-1]), min(out.dim(-1), x.dim(-1)))...) || !c.shaped(columns, out.shape...) ||
@@ -74,7 +74,7 @@ func (c *call) sort(values, indices, in array, descending bool) {
 func Nearest[T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, distances *tilego.Tensor[float32], indices *tilego.Tensor[int32], queries, points *tilego.Tensor[T],
 ) error {
-	return plain("Nearest", s, func(c *call) {
+	return plain("Nearest", s, list{distances, indices, queries, points}, func(c *call) {
 		out, rows, q, p := arrayOf("distances", distances), arrayOf("indices", indices), arrayOf("queries", queries), arrayOf("points", points)
 		if !c.ranked(2, 2, q, p, out) || !c.shaped(p, p.dim(0), q.dim(1)) || !c.shaped(out, q.dim(0), min(out.dim(1), p.dim(0))) ||
 			!c.shaped(rows, out.shape...) || !c.counts("points, queries or elements", 2*p.dim(0), q.dim(0), q.dim(1)) ||
@@ -90,7 +90,7 @@ func Nearest[T tilego.F16 | tilego.BF16 | float32](
 		const mostScores = 1 << 25 // held at once
 		bias, each := norms(p), min(max(mostScores/p.dim(0), 1), q.dim(0))
 		for first := 0; first < q.dim(0); first += each {
-			count, held := min(each, q.dim(0)-first), len(c.borrowed)
+			count, held := min(each, q.dim(0)-first), len(c.slots)
 			scores := c.temporary(f32, count, p.dim(0))
 			matMul{c: scores, a: q.slice(0, first, count, 1), b: p.transposed(), bias: bias, scale: 2}.run(c)
 			c.sort(out.slice(0, first, count, 1), rows.slice(0, first, count, 1), scores, true)

@@ -81,6 +81,17 @@ func (s Span) Each(visit func(j int32, masked tl.Flag)) {
 	}
 }
 
+// Share visits this program's share of so many tasks. The programs take turns, forwards and then backwards, which
+// is fair if the tasks get shorter and shorter. Any grid of one axis will do.
+func Share(tasks int32, visit func(task int32)) {
+	programs := max(tl.NumPrograms(0), 1)
+	place := func(round int32) int32 { return tl.Where(round&1 == 0, tl.ProgramID(0), programs-1-tl.ProgramID(0)) }
+	rounds := tasks / programs
+	for round := range rounds + tl.Where[int32](place(rounds) < tasks%programs, 1, 0) {
+		visit(round*programs + place(round))
+	}
+}
+
 // Merge combines the results of attention over several parts of the keys. load gives a part's [Attention.Output] and
 // [Attention.LogSumExp], and the results are those for all the keys.
 func Merge(parts int32, queries, width tl.Const, load func(part int32) (out, logSumExp float32)) (out, logSumExp float32) {

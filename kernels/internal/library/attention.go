@@ -102,7 +102,7 @@ func Attention[O, T, D tl.Float](
 	}
 	heads, groups, queries := max(q.Dim(1), 1), max(tl.CDiv(q.Dim(2), bg), 1), q.Dim(3)
 	rows, blocks := q.Dim(0)*heads*groups, tl.CDiv(queries, bm)
-	for id := tl.ProgramID(0); id < rows*blocks*parts; id += tl.NumPrograms(0) {
+	template.Share(rows*blocks*parts, func(id int32) {
 		part := id % max(parts, 1)
 		row, i := tl.Swizzle(id/max(parts, 1), rows, blocks, band)
 		i = blocks - 1 - i // under a causal mask, the longest programs start first
@@ -173,7 +173,7 @@ func Attention[O, T, D tl.Float](
 		if wantsLog {
 			logSumExp.At(batch, head).Tiles(bg, bm).Store(tl.Reshape(a.LogSumExp(), bg, bm), g, i)
 		}
-	}
+	})
 }
 
 // MergeAttention combines the parts that [Attention] leaves. out is [batch, heads, queries, size], and partials has

@@ -13,17 +13,14 @@ import (
 const log2e = 1.4426950408889634
 
 // PrepareBackward sets the two rows of stats, which is [batch, heads, 2, queries], to the base-2 logarithm of the softmax's
-// divisor and to δ. With clears it also zeroes sums. Its tensors are [batch, heads, queries, size].
-func PrepareBackward[T tl.Float](stats, sums, logSumExp tl.Tensor[float32], out, do tl.Tensor[T], clears tl.Flag, d, dv, bm tl.Const) {
+// divisor and to δ. Its tensors are [batch, heads, queries, size].
+func PrepareBackward[T tl.Float](stats, logSumExp tl.Tensor[float32], out, do tl.Tensor[T], dv, bm tl.Const) {
 	blocks, heads, id := max(tl.CDiv(out.Dim(2), bm), 1), max(out.Dim(1), 1), tl.ProgramID(0)
 	batch, head, i := id/blocks/heads, id/blocks%heads, id%blocks
 	load := func(x tl.Tensor[T]) float32 { return float32(x.At(batch, head).Tiles(bm, dv).Load(i, 0)) }
 	log := logSumExp.At(batch, head).Tiles(bm).Load(i)
 	stats.At(batch, head, 0).Tiles(bm).Store(tl.Where(log == -tl.Inf[float32](), 0, log*log2e), i) // no key, so all scores are −∞
 	stats.At(batch, head, 1).Tiles(bm).Store(tl.Squeeze(tl.ReduceSum(load(out)*load(do), 1), 1), i)
-	if clears {
-		sums.At(batch, head).Tiles(bm, d).Store(0, i, 0)
-	}
 }
 
 // scoring is how products become scores.
@@ -65,46 +62,68 @@ func loadKeys[T tl.Float](x tl.Tensor[T], j, keys int32, bn, width tl.Const, has
 	return x.Tiles(bn, width).Load(j, 0)
 }
 
-// KeyGradients sets dk and dv. A program takes bn keys of a head. With adds, it also adds its share of dq/scale to sums.
+// KeyGradients sets dk and dv. A task is bn keys of a head. With alone it is all of them, and also
+// sets dq, by way of sums.
 func KeyGradients[T, D tl.Float](
-	dk, dv tl.Tensor[T], sums tl.Tensor[float32], adds tl.Flag,
+	dk, dv, dq tl.Tensor[T], sums tl.Tensor[float32], alone tl.Flag,
 	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
 	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
 	d, width, bm, bn tl.Const,
 ) {
 	heads, queries := max(k.Dim(1), 1), q.Dim(3)
-	row, j := tl.Swizzle(tl.ProgramID(0), k.Dim(0)*heads, tl.CDiv(k.Dim(2), bn), band)
-	batch, head := row/heads, row%heads
-	s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
-	scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
-	key, value := loadKeys(k.At(batch, head), j, s.keys, bn, d, hasLengths), loadKeys(v.At(batch, head), j, s.keys, bn, width, hasLengths)
+	rows, blocks := k.Dim(0)*heads, tl.CDiv(k.Dim(2), bn)
+	task := func(row, j int32) {
+		batch, head := row/heads, row%heads
+		s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
+		scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
+		key, value := loadKeys(k.At(batch, head), j, s.keys, bn, d, hasLengths), loadKeys(v.At(batch, head), j, s.keys, bn, width, hasLengths)
 
-	keySum, valueSum := tl.Zeros[float32](bn, d), tl.Zeros[float32](bn, width)
-	span := s.queriesOf(j*bn, j*bn+bn-1, queries, bm)
-	for g := range q.Dim(2) {
-		span.Each(func(i int32, masked tl.Flag) {
-			query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
-			both := stats.At(batch, head, g).Tiles(2, bm).Load(0, i)
-			log, delta := tl.Slice(both, 0, 0, 1), tl.Slice(both, 0, 1, 2)
-			x := template.Dot(key, tl.Trans(query), float32(0), false)
-			dp := template.Dot(value, tl.Trans(gradient), float32(0), false)
-			p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, tl.Trans)
-			if masked {
-				p = tl.Where(s.sees(i*bm+tl.Cols(bm), j*bn+tl.Rows(bn)), p, 0)
-			}
-			valueSum = template.Dot(T(p), gradient, valueSum, false)
-			ds := T(p * (dp - delta) * slope)
-			keySum = template.Dot(ds, query, keySum, false)
-			if adds {
-				tl.AtomicAdd(sums.At(batch, head, g).Tiles(bm, d).Elems(i, 0), template.Dot(tl.Trans(ds), key, float32(0), false), tl.Relaxed)
-			}
-		})
+		keySum, valueSum := tl.Zeros[float32](bn, d), tl.Zeros[float32](bn, width)
+		span := s.queriesOf(j*bn, j*bn+bn-1, queries, bm)
+		for g := range q.Dim(2) {
+			span.Each(func(i int32, masked tl.Flag) {
+				query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
+				both := stats.At(batch, head, g).Tiles(2, bm).Load(0, i)
+				log, delta := tl.Slice(both, 0, 0, 1), tl.Slice(both, 0, 1, 2)
+				x := template.Dot(key, tl.Trans(query), float32(0), false)
+				dp := template.Dot(value, tl.Trans(gradient), float32(0), false)
+				p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, tl.Trans)
+				if masked {
+					p = tl.Where(s.sees(i*bm+tl.Cols(bm), j*bn+tl.Rows(bn)), p, 0)
+				}
+				valueSum = template.Dot(T(p), gradient, valueSum, false)
+				ds := T(p * (dp - delta) * slope)
+				keySum = template.Dot(ds, query, keySum, false)
+				if alone {
+					tiles := sums.At(batch, head, g).Tiles(bm, d)
+					tiles.Store(template.Dot(tl.Trans(ds), key, tiles.Load(i, 0), false), i, 0)
+				}
+			})
+		}
+		dk.At(batch, head).Tiles(bn, d).Store(T(keySum*scale), j, 0)
+		dv.At(batch, head).Tiles(bn, width).Store(T(valueSum), j, 0)
 	}
-	dk.At(batch, head).Tiles(bn, d).Store(T(keySum*scale), j, 0)
-	dv.At(batch, head).Tiles(bn, width).Store(T(valueSum), j, 0)
+	if !alone {
+		template.Share(rows*blocks, func(id int32) { task(tl.Swizzle(id, rows, blocks, band)) })
+		return
+	}
+	template.Share(rows, func(row int32) {
+		eachTile := func(visit func(sums tl.Tiles[float32], dq tl.Tiles[T], i int32)) {
+			for g := range q.Dim(2) {
+				for i := range tl.CDiv(queries, bm) {
+					visit(sums.At(row/heads, row%heads, g).Tiles(bm, d), dq.At(row/heads, row%heads, g).Tiles(bm, d), i)
+				}
+			}
+		}
+		eachTile(func(sums tl.Tiles[float32], _ tl.Tiles[T], i int32) { sums.Store(0, i, 0) })
+		for j := range blocks {
+			task(row, j)
+		}
+		eachTile(func(sums tl.Tiles[float32], dq tl.Tiles[T], i int32) { dq.Store(T(sums.Load(i, 0)*scale), i, 0) })
+	})
 }
 
-// QueryGradients sets dq. A program takes bm queries of a head.
+// QueryGradients sets dq. A task is bm queries of a head.
 func QueryGradients[T, D tl.Float](
 	dq tl.Tensor[T],
 	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
@@ -112,34 +131,29 @@ func QueryGradients[T, D tl.Float](
 	d, width, bm, bn tl.Const,
 ) {
 	heads, group, queries := max(q.Dim(1), 1), max(q.Dim(2), 1), q.Dim(3)
-	blocks := tl.CDiv(queries, bm)
-	row, i := tl.Swizzle(tl.ProgramID(0), q.Dim(0)*heads*group, blocks, band)
-	batch, head, g := row/group/heads, row/group%heads, row%group
-	i = blocks - 1 - i
-	s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
-	scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
-	query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
-	stat := func(which int32) float32 { return tl.ExpandDims(stats.At(batch, head, g, which).Tiles(bm).Load(i), 1) }
-	log, delta := stat(0), stat(1)
+	rows, blocks := q.Dim(0)*heads*group, tl.CDiv(queries, bm)
+	template.Share(rows*blocks, func(id int32) {
+		row, i := tl.Swizzle(id, rows, blocks, band)
+		batch, head, g := row/group/heads, row/group%heads, row%group
+		i = blocks - 1 - i
+		s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
+		scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
+		query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
+		stat := func(which int32) float32 { return tl.ExpandDims(stats.At(batch, head, g, which).Tiles(bm).Load(i), 1) }
+		log, delta := stat(0), stat(1)
 
-	sum := tl.Zeros[float32](bm, d)
-	s.keysOf(i*bm, min(i*bm+bm, queries)-1, bn).Each(func(j int32, masked tl.Flag) {
-		key := loadKeys(k.At(batch, head), j, s.keys, bn, d, masked && hasLengths)
-		value := loadKeys(v.At(batch, head), j, s.keys, bn, width, masked && hasLengths)
-		x := template.Dot(query, tl.Trans(key), float32(0), false)
-		dp := template.Dot(gradient, tl.Trans(value), float32(0), false)
-		p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, func(x float32) float32 { return x })
-		if masked {
-			p = tl.Where(s.sees(i*bm+tl.Rows(bm), j*bn+tl.Cols(bn)), p, 0)
-		}
-		sum = template.Dot(T(p*(dp-delta)*slope), key, sum, false)
+		sum := tl.Zeros[float32](bm, d)
+		s.keysOf(i*bm, min(i*bm+bm, queries)-1, bn).Each(func(j int32, masked tl.Flag) {
+			key := loadKeys(k.At(batch, head), j, s.keys, bn, d, masked && hasLengths)
+			value := loadKeys(v.At(batch, head), j, s.keys, bn, width, masked && hasLengths)
+			x := template.Dot(query, tl.Trans(key), float32(0), false)
+			dp := template.Dot(gradient, tl.Trans(value), float32(0), false)
+			p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, func(x float32) float32 { return x })
+			if masked {
+				p = tl.Where(s.sees(i*bm+tl.Rows(bm), j*bn+tl.Cols(bn)), p, 0)
+			}
+			sum = template.Dot(T(p*(dp-delta)*slope), key, sum, false)
+		})
+		dq.At(batch, head, g).Tiles(bm, d).Store(T(sum*scale), i, 0)
 	})
-	dq.At(batch, head, g).Tiles(bm, d).Store(T(sum*scale), i, 0)
-}
-
-// ScaleRows sets out = scale·in, for tensors of four axes. A program takes bm rows.
-func ScaleRows[T tl.Float](out tl.Tensor[T], in tl.Tensor[float32], scale float32, d, bm tl.Const) {
-	blocks, heads, id := max(tl.CDiv(out.Dim(2), bm), 1), max(out.Dim(1), 1), tl.ProgramID(0)
-	batch, head, i := id/blocks/heads, id/blocks%heads, id%blocks
-	out.At(batch, head).Tiles(bm, d).Store(T(scale*in.At(batch, head).Tiles(bm, d).Load(i, 0)), i, 0)
 }

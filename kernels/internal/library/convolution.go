@@ -25,8 +25,24 @@ func patches[T tl.Float](in tl.Tensor[T], w template.Window, group, i, j int32, 
 	})
 }
 
+// inputBox loads what a box of outputs reads at one tap. Where there are strides, the images are flat, and in is
+// [images, height/sy, sy, width/sx, sx·channels], so that the box's pixels are neighbours again.
+func inputBox[T tl.Float](in tl.Tensor[T], w template.Window, box template.Box, corner template.Pixel, tap, channel int32, channels tl.Const) T {
+	p, sy, sx := w.Input(corner, tap), w[1].Stride, w[2].Stride
+	if sy > 1 || sx > 1 {
+		modulo := func(i, n int32) int32 { return (i%n + n) % n }
+		y, x := modulo(p.Y, sy), modulo(p.X, sx)
+		box.Depth, box.Height = box.Height, 1
+		p.Z, p.Y, p.X = (p.Y-y)/sy, y, (p.X-x)/sx
+		if sx > 1 {
+			channel += x * (in.Dim(4) / (16 * sx) * 16) // which shows that it is aligned
+		}
+	}
+	return template.LoadBox(in, box, p, channel, channels)
+}
+
 // Conv sets out = activation(in ⋆ weight + bias). weight is [groups, outputs, taps·channels], and bias [groups, outputs].
-// If images is not 0, all strides are 1, and a tile is a box of so many images, planes, rows and columns, with one tap's
+// If images is not 0, a tile is a box of so many images, planes, rows and columns, with one tap's
 // channels. Otherwise it is a run of pixels, whose patches are gathered.
 func Conv[T, D tl.Float, S float32 | float64](
 	out, in, weight tl.Tensor[T], bias tl.Tensor[D], hasBias, fast tl.Flag, activation, channels, images, depth, height, width tl.Const,
@@ -43,7 +59,7 @@ func Conv[T, D tl.Float, S float32 | float64](
 		left := func() T {
 			if images > 0 {
 				each := channels / bk
-				return template.LoadBox(in, box, w.Input(box.Corner(w, t.Row), k/each), t.Batch*channels+k%each*bk, bk)
+				return inputBox(in, w, box, box.Corner(w, t.Row), k/each, t.Batch*channels+k%each*bk, bk)
 			}
 			return patches(in, w, t.Batch, t.Row, k, bm, bk, channels)
 		}()
@@ -81,7 +97,7 @@ func ConvWeightGradient[T tl.Float, S float32 | float64](
 		first := t.Batch*outputs + t.Row*bm // rows past the group's are not stored
 		if images > 0 {
 			corner, each := box.Corner(w, k), channels/bn
-			right := template.LoadBox(in, box, w.Input(corner, t.Col/each), t.Batch*channels+t.Col%each*bn, bn)
+			right := inputBox(in, w, box, corner, t.Col/each, t.Batch*channels+t.Col%each*bn, bn)
 			return template.Dot(tl.Trans(template.LoadBox(out, box, corner, first, bm)), right, sum, fast)
 		}
 		at := w.Output(k*bk + tl.Rows(bk))

@@ -115,25 +115,18 @@ func QuantizedMatMul[C, T, W, D tl.Float](
 	partials tl.Tensor[float32], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
 	p := template.Product{Batches: 1, M: c.Dim(1), N: c.Dim(0), K: a.Dim(1), BM: bm, BN: bn, BK: bk}
-	runs := 16 / bits
 	step := func(t template.Tile, k int32, sum float32) float32 {
-		blocks := bk / (runs * Run)
-		for block := range tl.Unroll(blocks) {
-			packed := words.Tiles(bm, Run).Load(t.Row, k*blocks+block)
-			for run := range tl.Unroll(runs) {
-				first := block*runs + run
-				g := groupOf(k, first, bk/Run, group/Run)
-				w := T(packed >> (run * bits) & (1<<bits - 1))
-				if hasZeros {
-					w -= T(tl.Trans(zeros.Tiles(1, bm).Load(g, t.Row)))
-				} else {
-					w -= T(int32(1) << (bits - 1))
-				}
-				w *= T(tl.Trans(scales.Tiles(1, bm).Load(g, t.Row)))
-				sum = template.Dot(w, tl.Trans(a.Tiles(bn, Run).Load(t.Col, k*(bk/Run)+first)), sum, false)
-			}
+		runs := 16 / bits
+		spread := func(x uint16) uint16 { return tl.Reshape(tl.Broadcast(x, bm, bk/Run/runs, runs, Run), bm, bk) }
+		packed := tl.Reshape(words.Tiles(bm, bk/runs).Load(t.Row, k), bm, -1, 1, Run)
+		w := T(spread(packed) >> spread(uint16(bits*tl.Iota(2, 1, 1, runs, 1))) & (1<<bits - 1))
+		if hasZeros {
+			w -= T(ofGroups(zeros, t.Row, k, bm, bk, group))
+		} else {
+			w -= T(int32(1) << (bits - 1))
 		}
-		return sum
+		w *= T(ofGroups(scales, t.Row, k, bm, bk, group))
+		return template.Dot(w, tl.Trans(a.Tiles(bn, bk).Load(t.Col, k)), sum, false)
 	}
 	split := template.Split[float32]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum float32) {
@@ -145,13 +138,17 @@ func QuantizedMatMul[C, T, W, D tl.Float](
 	})
 }
 
-// groupOf returns (k·perStep + run)/perGroup, in a form that shows which runs of a step have the same group.
-func groupOf(k int32, run, perStep, perGroup tl.Const) int32 {
-	switch {
-	case perStep%perGroup == 0:
-		return k*(perStep/perGroup) + run/perGroup
-	case perGroup%perStep == 0:
-		return k / (perGroup / perStep)
+// ofGroups returns the scale or the zero of each weight in tile (i, k).
+func ofGroups[W tl.Float](x tl.Tensor[W], i, k int32, bm, bk, group tl.Const) W {
+	spread := func(rows W) W {
+		count := tl.Shape(rows)[0]
+		return tl.Reshape(tl.Broadcast(tl.ExpandDims(tl.Trans(rows), 2), bm, count, bk/count), bm, bk)
 	}
-	return (k*perStep + run) / perGroup
+	switch {
+	case group%bk == 0: // a second row lets the load run ahead with the weights
+		return spread(tl.Slice(x.Tiles(2, bm).Shift(k/(group/bk), 0).Load(0, i), 0, 0, 1))
+	case bk%group == 0:
+		return spread(x.Tiles(bk/group, bm).Load(k, i))
+	}
+	return spread(x.Load((k*(bk/Run)+tl.Rows(bk/Run))/(group/Run), i*bm+tl.Cols(bm)))
 }

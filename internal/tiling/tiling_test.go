@@ -1,0 +1,70 @@
+package tiling_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+var (
+	hopper   = tiling.Machine{Units: 132, Shared: 227 << 10, Async: true, Producer: true}
+	machines = []tiling.Machine{hopper, {Units: 108, Shared: 163 << 10, Async: true}, {Units: 20, Shared: 32 << 10}, {Units: 16}, {Units: 1}}
+)
+
+func cdiv(n, d int) int { return (n + d - 1) / d }
+
+func TestPlansCoverTheirProducts(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	size := func(bits int) int { return 1 + r.IntN(1<<r.IntN(bits)) }
+	for i := range 1000 {
+		p := tiling.Product{Batches: size(6), M: size(14), N: size(14), K: size(17), Bytes: 1 << r.IntN(4), Unsplit: r.IntN(4) == 0}
+		switch r.IntN(6) {
+		case 0:
+			p.BKDivides = 32 * size(5)
+		case 1:
+			p.BK, p.Rescaled = 16<<r.IntN(5), true
+		case 2:
+			p.Bits, p.Bytes = 4<<r.IntN(2), 2<<r.IntN(2)
+		}
+		m := machines[i%len(machines)]
+		plan := m.Product(p)
+		if plan.Programs < 1 || p.BKDivides%plan.BK != 0 || p.BK > 0 && plan.BK != p.BK {
+			t.Fatalf("%+v on %+v gets %+v", p, m, plan)
+		}
+		tiles, steps := p.Batches*cdiv(p.M, plan.BM)*cdiv(p.N, plan.BN), cdiv(p.K, plan.BK)
+		lastPartIsEmpty := (plan.Parts-1)*cdiv(steps, plan.Parts) >= steps
+		if plan.Whole+plan.Partials()/plan.Parts != tiles || lastPartIsEmpty || plan.Parts > 1 && (p.Unsplit || plan.BN%plan.Strip != 0) {
+			t.Fatalf("%+v on %+v gets %+v", p, m, plan)
+		}
+	}
+}
+
+func TestOnlyIdleUnitsCauseASplit(t *testing.T) {
+	if plan := hopper.Product(tiling.Product{M: 256, N: 256, K: 65536, Bytes: 2}); plan.Programs < 100 || plan.Parts < 4 {
+		t.Errorf("a long sum gets %+v", plan)
+	}
+	if plan := hopper.Product(tiling.Product{M: 8192, N: 8192, K: 1024, Bytes: 2}); plan.Parts != 1 || plan.BM*plan.BN != 128*256 {
+		t.Errorf("a large product gets %+v", plan)
+	}
+	decoding := tiling.Attention{Heads: 8, Group: 4, Queries: 1, Keys: 16384, Size: 128, ValueSize: 128, Bytes: 2}
+	if plan := hopper.Attention(decoding); plan.Programs < 100 || plan.BG != 4 {
+		t.Errorf("one query gets %+v", plan)
+	}
+}
+
+// Operands that pass through registers would make the large tile spill.
+func TestOnlyAlignedAttentionGetsTheLargeTile(t *testing.T) {
+	a := tiling.Attention{Heads: 32, Queries: 4096, Keys: 4096, Size: 128, ValueSize: 128, Bytes: 2}
+	aligned := hopper.Attention(a)
+	a.Gathered = true
+	if gathered := hopper.Attention(a); aligned.BM != 128 || gathered.BM > 64 {
+		t.Errorf("tiles have %d and %d queries", aligned.BM, gathered.BM)
+	}
+}
+
+func TestBox(t *testing.T) {
+	if sides, count := tiling.Box(128, [4]int{32, 1, 28, 28}); sides != [4]int{8, 1, 4, 4} || count != 32*28*28/128 {
+		t.Errorf("got %d boxes of %v", count, sides)
+	}
+}
