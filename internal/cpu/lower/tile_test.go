@@ -275,3 +275,18 @@ func TestDotOfPanels(t *testing.T) {
 		}
 	})
 }
+
+func TestToPanels(t *testing.T) {
+	for _, kind := range []ir.Kind{ir.I8, ir.BF16, ir.F32} {
+		try(t, kind.String(), func(k *kernel) {
+			group := 4 / kind.Bytes()
+			for _, size := range [][2]int{{group, 16}, {2 * group, 16}, {group, 32}, {36, 48}} {
+				depth, n := size[0], size[1]
+				for _, b := range []*ir.Value{k.input(kind, depth, n), k.Permute(k.input(kind, n, depth), 1, 0)} {
+					split := k.Reshape(b, ir.ShapeOf(depth/group, group, n/16, 16))
+					k.output(k.Reshape(k.Permute(split, 2, 0, 3, 1), ir.ShapeOf(n/16, 16*depth)), k.Permute(split, 0, 2, 3, 1))
+				}
+			}
+		})
+	}
+}

@@ -4,12 +4,21 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // Pack is the intrinsic that copies a right operand into panels. Its result keeps the operand's type, but only a
-// [Microkernel] can read it.
+// [Microkernel] can read it, unless it comes from [PackToPanels].
 type Pack struct{ Packing }
+
+// PackToPanels returns the pack whose result is a plain tile, with the layout and the shape that tl.ToPanels gives.
+func PackToPanels(kind ir.Kind, k, n int, transposed bool, isa *vec.ISA) Pack {
+	return Pack{Packing{
+		Product: Product{Batch: 1, K: k, N: n, Operand: kind, Panels: kind}, Transposed: transposed,
+		Instruction: &Instruction{Operand: kind, Sum: ir.I32}, Block: Block{Vectors: PanelColumns / isa.Lanes}, Lanes: isa.Lanes,
+	}}
+}
 
 func (p Pack) String() string {
 	if p.Transposed {
@@ -23,7 +32,7 @@ func (Pack) Effects() ir.Effects { return 0 }
 
 // Check applies the type rule.
 func (p Pack) Check(op *ir.Op) error {
-	if len(op.Args) != 1 || len(op.Results) != 1 || op.Result().Type != op.Args[0].Type ||
+	if len(op.Args) != 1 || len(op.Results) != 1 || !holds(op.Result(), p.Instruction.Operand, p.Batch*p.K*p.N) ||
 		!holds(op.Args[0], p.Instruction.Operand, p.Batch*p.K*p.N) || p.K%p.Instruction.Depth() != 0 {
 		return fmt.Errorf("%v cannot turn %v into %v", p, ir.TypesOf(op.Args), ir.TypesOf(op.Results))
 	}

@@ -109,7 +109,7 @@ func (a *allocator) bufferFor(v *ir.Value, s *Step, i int, t *lifetimes) *Buffer
 }
 
 func (a *allocator) layoutOf(v *ir.Value, s *Step) *Buffer {
-	if pack, ok := v.Def.Attr.(matmul.Pack); ok {
+	if pack, ok := v.Def.Attr.(matmul.Pack); ok && !pack.InPlace() {
 		return &Buffer{Span: Span{End: pack.Batch * pack.MatrixBytes()}}
 	}
 	if s.Kind == Rearrange && (v.Is(ir.OpReshape) || affine.Interleaves(v.Def)) {

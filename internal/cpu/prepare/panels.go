@@ -15,21 +15,10 @@ func panelsOf(b *ir.Value) *ir.Value {
 	if shape.Rank() != 2 || shape.Dim(0) == 1 || shape.Dim(1)%matmul.PanelColumns != 0 {
 		return nil
 	}
-	var permutes []*ir.Op
-	source := b
-	for source.Is(ir.OpReshape) || source.Is(ir.OpPermute) || widensToF32(source) {
-		if source.Is(ir.OpPermute) {
-			permutes = append(permutes, source.Def)
-		}
-		source = source.Def.Args[0]
-	}
+	source, order := rearranged(b, widensToF32)
 	kind := source.Type.Elem
-	if len(permutes) == 0 || !slices.Contains([]ir.Kind{ir.I8, ir.F16, ir.BF16, ir.F32}, kind) {
+	if len(order) < 2 || !slices.Contains([]ir.Kind{ir.I8, ir.F16, ir.BF16, ir.F32}, kind) {
 		return nil
-	}
-	order := walk{{shape.Size(), 1}}
-	for _, op := range slices.Backward(permutes) {
-		order = order.permuted(op.Args[0].Type.Shape, op.Attr.(ir.Perm).Order())
 	}
 	const w = matmul.PanelColumns
 	k, n, group := shape.Dim(0), shape.Dim(1), 4/kind.Bytes()
@@ -37,6 +26,50 @@ func panelsOf(b *ir.Value) *ir.Value {
 		return nil
 	}
 	return source
+}
+
+// PackPanels turns the permutation of tl.ToPanels into a pack, if its elements are narrow. A pack moves them 32 bits at a
+// time, where the permutation would have rows of two or four.
+func PackPanels(f *ir.Func, isa *vec.ISA) {
+	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
+		if op.Code != ir.OpPermute || !slices.Contains([]ir.Kind{ir.I8, ir.F16, ir.BF16}, op.Result().Type.Elem) {
+			return
+		}
+		const w = matmul.PanelColumns
+		t := op.Result().Type
+		source, order := rearranged(op.Result(), func(*ir.Value) bool { return false })
+		if len(order) < 2 {
+			return
+		}
+		// The innermost loops tell how long the source's rows are.
+		size, group, length := t.Shape.Size(), 4/t.Elem.Bytes(), max(order[len(order)-1].stride, order[len(order)-2].stride)
+		transposed, rows := order[len(order)-1].stride == 1, size/length
+		k, n := rows, length
+		want := walk{{n / w, w}, {k / group, group * n}, {w, 1}, {group, n}}
+		if transposed {
+			k, n = length, rows
+			want = walk{{n / w, w * k}, {k / group, group}, {w, k}, {group, 1}}
+		}
+		if k%group != 0 || n%w != 0 || !slices.Equal(order, want.merged()) {
+			return
+		}
+		pack := matmul.PackToPanels(t.Elem, k, n, transposed, isa)
+		panels := r.Value(ir.OpIntrinsic, ir.Tile(t.Elem, n/w, w*k), pack, r.Reshape(source, ir.ShapeOf(rows, length)))
+		r.Replace(op, r.Reshape(panels, t.Shape))
+	})
+}
+
+// rearranged follows v up through reshapes, permutations and the other ops that passes accepts. It returns where that
+// ends, and the order in which v has that tile's elements, or nil if no walk gives it.
+func rearranged(v *ir.Value, passes func(*ir.Value) bool) (source *ir.Value, order walk) {
+	if !v.Is(ir.OpReshape) && !v.Is(ir.OpPermute) && !passes(v) {
+		return v, walk{{v.Type.Shape.Size(), 1}}
+	}
+	source, order = rearranged(v.Def.Args[0], passes)
+	if v.Is(ir.OpPermute) {
+		order = order.permuted(v.Def.Args[0].Type.Shape, v.Def.Attr.(ir.Perm).Order())
+	}
+	return source, order
 }
 
 func widensToF32(v *ir.Value) bool {
