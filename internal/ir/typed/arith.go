@@ -39,7 +39,7 @@ var codes = [...]struct{ signed, unsigned, float ir.Code }{
 // Binary returns x op y.
 func (b *Builder) Binary(op Op, x, y Value) Value {
 	switch kind := x.Elem().Kind; {
-	case kind.IsFloat() && op == Mul:
+	case kind.IsFloat() && !kind.IsNarrowFloat() && op == Mul:
 		return b.Elementwise(ir.OpMul, ir.Fusable, x, y)
 	case kind.IsFloat():
 		return b.Elementwise(codes[op].float, 0, x, y)
