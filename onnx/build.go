@@ -32,7 +32,7 @@ type block struct {
 
 func (b *block) use(values ...*value) {
 	for _, v := range values {
-		if b.outer != nil && v.constant == nil && v.block != b && !slices.Contains(b.captured, v) {
+		if b.outer != nil && v.constant == nil && v.block != b {
 			b.captured = append(b.captured, v)
 		}
 	}
@@ -46,6 +46,7 @@ type step struct {
 	inputs, outputs []*value // an input that is left out is nil
 	bodies          map[string]*block
 	needs           []*value // all that it and its bodies read, but for constants
+	remade          int      // how many steps make the sequence that it takes
 }
 
 func (s *step) need(values ...*value) {
@@ -53,11 +54,21 @@ func (s *step) need(values ...*value) {
 		switch {
 		case v == nil || v.constant != nil:
 		case v.sequence != nil:
-			s.need(v.sequence.needs...)
-		case !slices.Contains(s.needs, v):
+			s.needs, s.remade = append(s.needs, v.sequence.needs...), v.sequence.remade+1
+		default:
 			s.needs = append(s.needs, v)
 		}
 	}
+}
+
+// distinct drops the values that come again.
+func distinct(values []*value) []*value {
+	seen := map[*value]bool{}
+	return slices.DeleteFunc(values, func(v *value) bool {
+		again := seen[v]
+		seen[v] = true
+		return again
+	})
 }
 
 // frame has the values of the file in one graph.

@@ -16,6 +16,7 @@ import (
 // Limits on a model with its functions inlined.
 const (
 	maxNodes = 1 << 19
+	maxPorts = 1 << 14
 	maxCalls = 64 // within each other
 )
 
@@ -92,6 +93,9 @@ func (l *linker) fail(format string, args ...any) {
 }
 
 func (l *linker) ports(declared []proto.Value, areInputs bool) []Port {
+	if len(declared) > maxPorts {
+		l.fail("it has more than %d inputs or outputs", maxPorts)
+	}
 	ports := make([]Port, len(declared))
 	for i, v := range declared {
 		user := "output " + v.Name
@@ -164,6 +168,7 @@ func (l *linker) graph(g *proto.Graph, outer *scope) *block {
 		b.use(result)
 		b.results = append(b.results, result)
 	}
+	b.captured = distinct(b.captured)
 	return b
 }
 
@@ -338,6 +343,8 @@ func (l *linker) step(s *scope, n *proto.Node, st *step) []*value {
 		l.isRandom = true
 		st.need(seed)
 	}
+	st.needs = distinct(st.needs)
+	l.count((len(st.needs) + st.remade) / 16) // a long chain of sequences costs its square
 	if st.op.GivesSequence {
 		return []*value{{sequence: st}}
 	}

@@ -53,7 +53,7 @@ func excused(t *testing.T) (failing, loose map[string]bool) {
 
 // TestNodes runs ONNX's own tests, with their tolerances. On the evaluator, those that are excused must still fail.
 func TestNodes(t *testing.T) {
-	root := folderOf(t, "TILEGO_ONNX_TESTS", "testdata/node_tests.py")
+	root := folderOf(t, "TILEGO_ONNX_TESTS", "testdata/cases.py")
 	cases, err := os.ReadDir(root)
 	if err != nil {
 		t.Fatal(err)

@@ -81,7 +81,10 @@ func (c *Call) window(x value, sizes []int) window {
 // slide pads x, and adds an axis for each of the window's. It returns those axes too.
 func (c *Call) slide(w window, x value, fill, extraFill any) (value, []int) {
 	for i := range w.sizes {
-		x = c.frame(c.frame(x, 2+i, w.before[i], w.after[i], fill), 2+i, 0, w.extra[i], extraFill)
+		x = c.frame(x, 2+i, w.before[i], w.after[i], fill)
+	}
+	for i := range w.sizes {
+		x = c.frame(x, 2+i, 0, w.extra[i], extraFill)
 	}
 	for i, size := range w.sizes {
 		x = x.Windows(2+i, size, w.strides[i], w.dilations[i])
