@@ -87,6 +87,18 @@ func TestStatesInPlace(t *testing.T) {
 	})
 }
 
+// TestLargeConcatenation has parts that their own kernels write in place, one of them as an epilogue.
+func TestLargeConcatenation(t *testing.T) {
+	n := newNetwork()
+	x := n.g.Input("x", graph.Float32, 256, 16)
+	y := n.linear(x, 250).ReLU().Concat(1, x.Slice(1, 3, 4), x.Softmax(1))
+	model, data := compile(t, n.g, open(t, "cpu"), y), n.numbers(1, 256, 16)
+	agree(t, model, compile(t, n.g, open(t, "interp"), y), 1e-5, data)
+	if kernels, err := model.Explain(t.Context(), data); err != nil || len(kernels) != 3 {
+		t.Errorf("got kernels %v, %v; want three", kernels, err)
+	}
+}
+
 func TestWeightsInAFile(t *testing.T) {
 	n := newNetwork()
 	weights, x := n.numbers(0.1, 160, 128), n.numbers(1, 5, 160)

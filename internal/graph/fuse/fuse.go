@@ -202,7 +202,7 @@ func (f *fuser) visit(n *facts) {
 
 // newKernel returns a kernel that runs over a shape.
 func (f *fuser) newKernel(root *facts, shape []int, reason string) *Kernel {
-	k := &Kernel{Root: root.Node, Reason: reason, order: len(f.Kernels), at: make([]index.Form, len(shape))}
+	k := &Kernel{Root: root.Node, Reason: reason, order: len(f.Kernels), shape: shape, at: make([]index.Form, len(shape))}
 	f.Kernels = append(f.Kernels, k)
 	for axis, size := range shape {
 		if size > 1 {
@@ -215,6 +215,11 @@ func (f *fuser) newKernel(root *facts, shape []int, reason string) *Kernel {
 
 // start makes the kernel that puts n in memory.
 func (f *fuser) start(n *facts, reason string) {
+	const worthLaunches = 1 << 16
+	if n.Op == prim.Concat && n.Len() >= worthLaunches {
+		f.storeParts(n, reason)
+		return
+	}
 	if n.Op == prim.Scatter {
 		f.scatter(n, reason)
 		reason = "a scatter starts from it"
@@ -228,6 +233,18 @@ func (f *fuser) store(n *facts, k *Kernel) {
 	k.Stores = append(k.Stores, store)
 	k.edges++
 	f.compute(n, &request{site{kernel: k}, slices.Clone(k.at), store.Value})
+}
+
+// storeParts has a kernel write each part of a concatenation in its place.
+func (f *fuser) storeParts(n *facts, reason string) {
+	axis, start := n.Attr.Axis, 0
+	for _, part := range n.args {
+		k := f.newKernel(n, part.Shape, reason)
+		at := slices.Clone(k.at)
+		at[axis] = at[axis].Plus(start)
+		k.Nodes, k.Stores = []*prim.Node{n.Node}, []*Store{{Access: f.access(n, at, nil), Value: site{kernel: k}.ask(part, slices.Clone(k.at))}}
+		start += part.Shape[axis]
+	}
 }
 
 func (f *fuser) call(n *facts) {

@@ -38,7 +38,8 @@ type Kernel struct {
 	Nodes  []*prim.Node // all that it computes, last first
 	Reason string       // why Root is not computed where it is used
 
-	at     []index.Form  // the index of an iteration in the shape that it started with
+	at     []index.Form  // the index of an iteration in shape
+	shape  []int         // that it started with
 	order  int           // its place from the end of the program
 	forms  []*index.Form // all that it has, once it is finished
 	sealed bool          // it can take no reduction, anchor or further store

@@ -153,7 +153,7 @@ func (f *fuser) siblingOf(n *facts, requests []*request) *Kernel {
 		case k.Call != nil || slices.ContainsFunc(requests, func(r *request) bool { return r.kernel == k }):
 			return nil
 		case k.sealed || k.Anchor != nil || len(k.Nodes) > mostNodes/2 || k.edges+len(k.Stores) > mostEdges/2:
-		case !slices.Equal(k.Root.Shape, n.Shape) || !slices.Equal(k.Stores[0].Buffer.Strides, n.strides):
+		case !slices.Equal(k.shape, n.Shape) || !slices.Equal(k.Stores[0].Buffer.Strides, n.strides):
 		case n.Op != prim.Reduce || len(k.Columns) > 0 && reduceObstacle(n, &request{site: site{kernel: k}, at: k.at}) == "":
 			return k
 		}

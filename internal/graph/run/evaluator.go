@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -35,23 +36,25 @@ func Upload(d *device.Device, a *prim.Array) (Value, error) {
 	return v, Write(v.View.Buffer, 0, a)
 }
 
-// Write copies an array into a buffer. One that is in a file passes through the host's memory a part at a time.
+// Write copies an array into a buffer. One that is in a file passes through the host's memory in parts, on all cores.
 func Write(b *device.Buffer, offset int64, a *prim.Array) error {
 	if a.Source == nil {
 		return b.Write(offset, a.Data)
 	}
-	room := parts.Get().(*[partBytes]byte)
-	defer parts.Put(room)
-	for start := 0; start < a.Bytes(); start += partBytes {
-		part := room[:min(partBytes, a.Bytes()-start)]
-		if err := a.ReadAt(part, start); err != nil {
-			return err
-		}
-		if err := b.Write(offset+int64(start), part); err != nil {
-			return err
-		}
+	errs := make([]error, min(runtime.GOMAXPROCS(0), a.Bytes()/partBytes+1))
+	var readers sync.WaitGroup
+	for i := range errs {
+		readers.Go(func() {
+			room := parts.Get().(*[partBytes]byte)
+			defer parts.Put(room)
+			for start, end := a.Bytes()*i/len(errs), a.Bytes()*(i+1)/len(errs); start < end && errs[i] == nil; start += partBytes {
+				part := room[:min(partBytes, end-start)]
+				errs[i] = cmp.Or(a.ReadAt(part, start), b.Write(offset+int64(start), part))
+			}
+		})
 	}
-	return nil
+	readers.Wait()
+	return cmp.Or(errs...)
 }
 
 const partBytes = 512 << 10
