@@ -233,7 +233,7 @@ func TestMistakes(t *testing.T) {
 	})
 }
 
-func TestOwnKernel(t *testing.T) {
+func halves(t *testing.T) *tilego.Kernel {
 	program, err := tilego.Load(fstest.MapFS{"k.go": {Data: []byte(`package k
 import "github.com/tilego/tilego/tl"
 func Halves(low, high, in tl.Tensor[float32], by float32) {
@@ -249,6 +249,11 @@ func Halves(low, high, in tl.Tensor[float32], by float32) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return kernel
+}
+
+func TestOwnKernel(t *testing.T) {
+	kernel := halves(t)
 	onDevices(t, func(t *testing.T, dev *tilego.Device) {
 		g := graph.New()
 		y := g.Late(1, values{g.Input("x", graph.Float32, graph.Any)}, func(g *graph.Graph, args values) (values, error) {

@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/graph"
@@ -157,4 +159,38 @@ func TestFusion(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCancelledRuns(t *testing.T) {
+	n := newNetwork()
+	y := n.bert(50, 32, 2, 1)
+	model, oracle, x := compile(t, n.g, open(t, "cpu"), y), compile(t, n.g, open(t, "interp"), y), n.tokens(50, 4, 60)
+	for i := range 40 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i*i)*time.Microsecond)
+		if _, err := model.Run(ctx, x); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a run that was cut short gave %v", err)
+		}
+		cancel()
+		if i%20 == 0 {
+			agree(t, model, oracle, 1e-4, x)
+		}
+	}
+	agree(t, model, oracle, 1e-4, x)
+}
+
+func TestSpoiltInput(t *testing.T) {
+	kernel := halves(t)
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		in, errIn := tilego.FromSlice(dev, []float32{-1})
+		out, errOut := tilego.Zeros[float32](dev, 1)
+		if err := errors.Join(errIn, errOut, kernel.Launch(dev.Stream(), tilego.Grid{1}, out, out, in, 10)); err != nil {
+			t.Fatal(err)
+		}
+		g := graph.New()
+		model := compile(t, g, dev, g.Input("x", graph.Float32, 1).Add(1))
+		if _, err := model.Run(t.Context(), graph.FromDevice(out)); !strings.Contains(fmt.Sprint(err), "a negative number") {
+			t.Errorf("the result of a failed kernel gave %v", err)
+		}
+		check(t, model, []int{1}, []float32{3}, graph.FromSlice([]float32{2}))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/tiling"
 )
@@ -12,12 +13,21 @@ import (
 func (w *writer) attention() Launch {
 	e, members := w.kernel.Anchor, batchOf(w.kernel)
 	plan := w.planAttention(attentionProblem(e, prim.Product(members.sizes())))
-	blocks := cdiv(e.M.Size, plan.BM)
-	plan.Programs = blocks * prim.Product(members.sizes())
+	blocks, heads := cdiv(e.M.Size, plan.BM), prim.Product(members.sizes())
+	plan.Programs = heads * blocks
+	if w.Producer && plan.Warps == 8 { // a unit has room for one program, whose producer loads the next queries early
+		plan.Programs = min(plan.Programs, w.Units)
+	}
+	w.block(fmt.Sprintf("for id := tl.ProgramID(0); id < %s; id += tl.NumPrograms(0)", w.size(heads*blocks)), func() {
+		place := w.digits("id", []int{heads, blocks})
+		w.attendTile(plan, members.at(w, place[0]), place[1])
+	}, "}")
+	return w.launch(plan.Plan)
+}
 
-	place := w.digits("tl.ProgramID(0)", []int{plan.Programs / blocks, blocks})
-	fixed := members.at(w, place[0])
-	queries, width := axis{Atom: e.M, tile: w.constant(plan.BM), block: place[1]}, axis{Atom: e.N, tile: w.constant(plan.BV), block: "0"}
+func (w *writer) attendTile(plan tiling.AttentionPlan, fixed map[*index.Atom]string, block string) {
+	e := w.kernel.Anchor
+	queries, width := axis{Atom: e.M, tile: w.constant(plan.BM), block: block}, axis{Atom: e.N, tile: w.constant(plan.BV), block: "0"}
 	keys := axis{Atom: e.K, tile: w.constant(plan.BN), block: "j", whole: w.GPU() && e.K.Size%plan.BN == 0} // a mask costs a CPU less than a second kernel
 	var head axis
 	var query string
@@ -41,7 +51,6 @@ func (w *writer) attention() Launch {
 		result += " * tl.Where(a.LogSumExp() > -tl.Inf[float32](), 1, tl.NaN[float32]())"
 	}
 	w.newFrame(fixed, queries, width).finish(value{w.let("%s", result), prim.Float32, true})
-	return w.launch(plan.Plan)
 }
 
 func attentionProblem(e *fuse.Expr, heads int) tiling.Attention {

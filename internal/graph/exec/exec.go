@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync"
 
@@ -37,6 +38,8 @@ type Backend struct {
 	constants constants
 	history   codegen.History
 
+	running chan struct{} // has a token for each workspace that is in use
+
 	mu         sync.Mutex
 	workspaces []*workspace     // those that are idle
 	spares     []*device.Buffer // that held the results of earlier stages
@@ -45,7 +48,8 @@ type Backend struct {
 
 // New returns a back end for a device.
 func New(dev *device.Device, o Options) *Backend {
-	return &Backend{Options: o, dev: dev, machine: tiling.MachineOf(dev.Info())}
+	const overlapping = 4
+	return &Backend{Options: o, dev: dev, machine: tiling.MachineOf(dev.Info()), running: make(chan struct{}, max(overlapping, runtime.GOMAXPROCS(0)))}
 }
 
 // Close frees the constants and the workspaces.

@@ -3,7 +3,6 @@ package exec
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/tilego/tilego/internal/device"
@@ -40,16 +39,19 @@ type transfer struct{ to, from device.View }
 const copiedBelow = 256 << 10
 
 func (p *plan) sourcesOf(args []run.Value) []source {
-	sources := make([]source, len(args))
-	for i, arg := range args {
-		sources[i].onHost = !arg.OnDevice()
-		if arg.OnDevice() && arg.Bytes() >= copiedBelow && (arg.View.Buffer.Address()+uint64(arg.View.Offset))%tiling.Alignment == 0 {
-			sources[i].address = addressOf(arg.View)
-		}
-	}
+	sources, overwritten := make([]source, len(args)), map[*device.Buffer]bool{}
 	for _, r := range p.results {
 		if r.place >= 0 {
-			sources[r.place].address = addressOf(args[r.place].View)
+			sources[r.place].address, overwritten[args[r.place].View.Buffer] = addressOf(args[r.place].View), true
+		}
+	}
+	for i, arg := range args {
+		switch v := arg.View; {
+		case !arg.OnDevice():
+			sources[i].onHost = true
+		case overwritten[v.Buffer]: // a state that is also an input is copied before it changes
+		case arg.Bytes() >= copiedBelow && (v.Buffer.Address()+uint64(v.Offset))%tiling.Alignment == 0:
+			sources[i].address = addressOf(v)
 		}
 	}
 	return sources
@@ -181,20 +183,15 @@ func (b *binding) launch(s *device.Stream) (err error) {
 
 // Run runs the plan in a workspace of its own.
 func (p *plan) Run(ctx context.Context, args, into []run.Value) ([]run.Value, error) {
-	w, err := p.borrow()
+	w, err := p.borrow(ctx)
 	if err != nil {
 		return nil, err
 	}
 	results, err := p.runIn(ctx, w, args, into)
-	if err == nil {
-		return results, p.giveBack(w)
+	if err != nil {
+		w.abandon()
 	}
-	// The workspace may still be at work, or be spoilt. Its failures have been told.
-	p.mu.Lock()
-	delete(p.bindings, w)
-	p.mu.Unlock()
-	go w.close()
-	return nil, err
+	return results, cmp.Or(err, p.giveBack(w))
 }
 
 func (p *plan) runIn(ctx context.Context, w *workspace, args, into []run.Value) ([]run.Value, error) {
@@ -225,7 +222,7 @@ func (p *plan) runIn(ctx context.Context, w *workspace, args, into []run.Value) 
 	if err := cmp.Or(err, w.stream.Wait(ctx)); err != nil {
 		return nil, err
 	}
-	return results, p.receive(w, b, results)
+	return results, p.receive(ctx, w, b, results)
 }
 
 // send puts the arguments where the kernels find them, after the work that other streams have queued on them.
@@ -281,16 +278,18 @@ func (r result) typ() prim.Type {
 	return r.buffer.Node.Type
 }
 
-func (p *plan) receive(w *workspace, b *binding, results []run.Value) (err error) {
+// receive reads through the stream, which tells if a result came from a tensor that failed work has spoilt.
+func (p *plan) receive(ctx context.Context, w *workspace, b *binding, results []run.Value) (err error) {
 	for i, r := range p.results {
-		switch {
-		case r.place != run.Host:
+		switch from := b.results[i]; {
+		case r.place != run.Host || results[i].Len() == 0:
 		case r.known != nil:
 			copy(results[i].Data, r.known.Data)
-		case p.isMailed(r):
-			copy(results[i].Data, w.mail[b.mailOut[i]:])
 		default:
-			err = errors.Join(err, w.arena.Read(b.results[i].offset, results[i].Data))
+			if p.isMailed(r) {
+				from = address{w.pinned, int64(b.mailOut[i])}
+			}
+			err = cmp.Or(err, w.stream.Read(ctx, from.bytes(results[i].Bytes()), results[i].Data))
 		}
 	}
 	return err

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,22 +22,33 @@ type workspace struct {
 	mail   []byte         // its bytes
 }
 
-func (b *Backend) borrow() (*workspace, error) {
+// borrow waits until fewer runs are under way than can usefully overlap, which bounds the memory of their arenas.
+func (b *Backend) borrow(ctx context.Context) (w *workspace, err error) {
+	select {
+	case b.running <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
-		return nil, errClosed
-	}
+	w = &workspace{}
 	if last := len(b.workspaces) - 1; last >= 0 {
-		w := b.workspaces[last]
-		b.workspaces = b.workspaces[:last]
-		return w, nil
+		w, b.workspaces = b.workspaces[last], b.workspaces[:last]
 	}
-	stream, err := b.dev.NewStream()
-	return &workspace{stream: stream}, err
+	if b.closed {
+		err = errClosed
+	}
+	b.mu.Unlock()
+	if err == nil && w.stream == nil {
+		w.stream, err = b.dev.NewStream()
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.giveBack(w))
+	}
+	return w, nil
 }
 
 func (b *Backend) giveBack(w *workspace) error {
+	defer func() { <-b.running }()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
@@ -46,7 +58,17 @@ func (b *Backend) giveBack(w *workspace) error {
 	return nil
 }
 
+// abandon empties a workspace that may still be at work, or be spoilt. Its failures have been told.
+func (w *workspace) abandon() {
+	old := *w
+	*w = workspace{}
+	go old.close()
+}
+
 func (w *workspace) close() error {
+	if w.stream == nil {
+		return nil
+	}
 	return errors.Join(w.stream.Close(), free(w.arena), free(w.pinned))
 }
 
