@@ -139,6 +139,9 @@ func TestFusion(t *testing.T) {
 			return values{x.Mul(y).Reduce(graph.Maximum, 2), x.Mul(y).Reduce(graph.Minimum, 2)}
 		},
 		"epilogue": func(x, y v) values { return values{x.MatMul(y.Transpose()).GELU().Transpose(1, 0, 2)} },
+		"two epilogues": func(x, y v) values {
+			return values{x.MatMul(y.Transpose()).Add(1).Tanh(), x.MatMul(y.Transpose()).Add(1)}
+		},
 		"prologue": func(x, y v) values { return values{x.Slice(1, 0, 2).MatMul(y.Tanh().Transpose())} },
 		"attention by hand": func(x, y v) values {
 			scores := x.Mul(0.5).MatMul(y.Transpose()).Tanh().Add(x.Slice(2, 0, 24))

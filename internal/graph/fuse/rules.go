@@ -122,7 +122,7 @@ func reduceObstacle(n *facts, r *request) string {
 
 // hostOf returns the request of the first kernel that uses n, if that can compute it, and also store it for the others.
 func (f *fuser) hostOf(n *facts, requests []*request) *request {
-	if len(requests) == 0 || n.closes || n.pinned || n.isFree() || !n.Op.IsElementwise() && n.Op != prim.Reduce {
+	if len(requests) == 0 || n.pinned || n.isFree() || !n.Op.IsElementwise() && n.Op != prim.Reduce {
 		return nil
 	}
 	host := slices.MaxFunc(requests, func(a, b *request) int { return a.kernel.order - b.kernel.order })
@@ -131,6 +131,7 @@ func (f *fuser) hostOf(n *facts, requests []*request) *request {
 	case k.sealed, host.role != inBody, len(k.Nodes) > mostNodes, k.edges+len(n.args)+len(k.Stores) > mostEdges:
 	case slices.ContainsFunc(requests, func(r *request) bool { return r != host && r.kernel == k }):
 	case n.stored && f.usedByCallAfter(n, k):
+	case n.closes && anchorObstacle(n, host) != "":
 	case n.Op == prim.Reduce:
 		if reduceObstacle(n, host) == "" {
 			return host

@@ -50,7 +50,7 @@ type Plan interface {
 }
 
 // maxStages bounds the plans of a Program, so that memory stays flat however many shapes come.
-const maxStages = 128
+const maxStages = 64
 
 // Program is a function with the plans that have been made for it. It is safe for use by many goroutines.
 type Program struct {

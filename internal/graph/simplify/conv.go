@@ -6,14 +6,14 @@ import (
 	"github.com/tilego/tilego/internal/graph/prim"
 )
 
-// slideWindow writes a convolution as windows, a product and a sum, if its groups are too thin for matrix units, as when it
+// slideWindow writes a convolution as windows, a product and a sum, if its groups have too few filters for matrix units, as when it
 // is depthwise, or if they do not take its types or so many axes.
 func slideWindow(b *builder, n *node) *node {
-	const fewWeights, mostAxes = 4, 3
+	const fewFilters, mostAxes = 2, 3
 	x, w, c := n.Args[0], n.Args[1], n.Attr.Conv
 	space, filters, channels := x.Rank()-2, w.Shape[0]/c.Groups, w.Shape[1]
 	suits := n.Elem.IsFloat() || x.Elem.Bytes() == 1 && w.Elem.Bytes() == 1 && n.Elem.Bytes() <= 4
-	if suits && space <= mostAxes && filters*channels > fewWeights {
+	if suits && space <= mostAxes && filters > fewFilters {
 		return nil
 	}
 	sum := sumType(x, n.Elem)
