@@ -96,7 +96,11 @@ func copyValue(e *evaluator, c plan.Copy) {
 		starts[len(starts)-1] = 1
 		e.overAll(starts, func(start []coord) {
 			walkRow(e, c.Loop, start, nil, func(at *index, _ []*ir.Value) []*ir.Value {
-				e.scratch.write(c.To, at, e.eval(c.Value, at))
+				if c.Partner != nil {
+					e.scratch.writePairs(c.To, at, e.eval(c.Value, at), e.eval(c.Partner, at))
+				} else {
+					e.scratch.write(c.To, at, e.eval(c.Value, at))
+				}
 				return nil
 			})
 		})

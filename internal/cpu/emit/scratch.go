@@ -70,6 +70,18 @@ func (s scratch) write(b *plan.Buffer, at *index, x vectors) {
 	}
 }
 
+// writePairs sets whole vectors of a buffer that holds every other element, and the elements between those.
+func (s scratch) writePairs(b *plan.Buffer, at *index, even, odd vectors) {
+	start, lanes, size := s.address(b, at.coords), s.ISA.Lanes, b.Kind.Bytes()
+	for u := range at.chunk.count {
+		x, y := s.toStored(s.Splat(even.at(u))), s.toStored(s.Splat(odd.at(u)))
+		for half := range 2 {
+			pairs := s.Shuffle(x, y, func(lane int) int { return lane%2*lanes + (half*lanes+lane)/2 })
+			s.Store(s.vectorAt(start, at.chunk, u, 2*size).Plus(half*lanes*size), pairs, nil)
+		}
+	}
+}
+
 // registers returns the vectors of a chunk of a buffer that is held.
 func (s scratch) registers(b *plan.Buffer, at *index) vectors {
 	first := (s.address(b, at.coords).Disp-b.Start)/b.Kind.Bytes() + at.chunk.position.n

@@ -4,6 +4,7 @@ package lower_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/tilego/tilego/internal/ir"
@@ -49,10 +50,14 @@ func TestSumsOfQuantisedWeights(t *testing.T) {
 				parts[i] = k.with(ir.OpAnd, k.with(ir.OpLShr, packed, i*bits), 1<<bits-1)
 			}
 			whole, grouped := ir.ShapeOf(c.rows, length), ir.ShapeOf(c.rows, c.groups, c.group)
-			w := k.Convert(ir.OpSToF, k.with(ir.OpSub, k.Reshape(k.Concat(2, parts...), whole), 1<<bits/2), ir.F32)
-			w = k.Reshape(k.op(ir.OpMul, k.Reshape(w, grouped), k.input(ir.F32, c.rows, c.groups, 1)), whole)
-			terms := k.Arith(ir.OpAdd, k.op(ir.OpMul, w, k.input(ir.F32, 1, length)), k.input(ir.F32, c.rows, length))
+			weights := func(order []*ir.Value) *ir.Value {
+				w := k.Convert(ir.OpSToF, k.with(ir.OpSub, k.Reshape(k.Concat(2, order...), whole), 1<<bits/2), ir.F32)
+				return k.Reshape(k.op(ir.OpMul, k.Reshape(w, grouped), k.input(ir.F32, c.rows, c.groups, 1)), whole)
+			}
+			terms := k.Arith(ir.OpAdd, k.op(ir.OpMul, weights(parts), k.input(ir.F32, 1, length)), k.input(ir.F32, c.rows, length))
 			k.output(k.Reduce(ir.OpAdd, terms, 1))
+			slices.Reverse(parts)
+			k.output(k.Dot(k.input(ir.F32, 1, length), k.Permute(weights(parts), 1, 0), k.input(ir.F32, 1, c.rows), 0))
 		})
 	}
 	try(t, "shapes with nothing finer", func(k *kernel) {

@@ -46,6 +46,7 @@ func TestRearranging(t *testing.T) {
 			x := k.input(kind, 5, 37)
 			k.output(k.Slice(x, 1, 3, 30), k.Slice(x, 1, 36, 37), k.Slice(x, 0, 2, 3), k.Slice(k.Slice(x, 0, 4, 5), 1, 7, 8))
 			k.output(k.Concat(1, k.Slice(x, 1, 20, 37), k.input(kind, 5, 1), x), k.Concat(0, x, k.input(kind, 1, 37), x))
+			k.output(k.Concat(2, k.input(kind, 3, 48, 1), k.Broadcast(k.input(kind, 3, 1, 1), ir.ShapeOf(3, 48, 1))))
 			pairs := k.Concat(1, k.input(kind, 21, 1), k.input(kind, 21, 1))
 			k.output(k.Reshape(pairs, ir.ShapeOf(42)), k.Slice(pairs, 1, 1, 2), k.Concat(0, k.input(kind, 1), k.input(kind, 1)))
 		})
@@ -127,7 +128,7 @@ func TestExchanges(t *testing.T) {
 
 func TestHistogramAndAtomics(t *testing.T) {
 	try(t, "histogram", func(k *kernel) {
-		for _, bins := range []int{1, 16, 23} {
+		for _, bins := range []int{1, 3, 16, 23} {
 			x := k.with(ir.OpSRem, k.input(ir.I32, 99), 30)
 			k.output(k.Value(ir.OpHistogram, ir.Tile(ir.I32, bins), nil, x, k.input(ir.I1, 99)))
 		}

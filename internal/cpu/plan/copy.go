@@ -13,6 +13,8 @@ type Copy struct {
 	To    *Buffer
 	From  *Buffer // if set, it holds the value in the same layout, and its bytes are copied as they are
 	Loop  RowLoop // otherwise, what computes or reads each row
+
+	Partner *ir.Value // if set, its elements go in the gaps between the value's, so that whole vectors are stored
 }
 
 func copyTo(p *Plan, to *Buffer, v *ir.Value) Copy {
@@ -54,6 +56,10 @@ func concatCopies(p *Plan, op *ir.Op) (copies []Copy) {
 		}
 		copies = append(copies, copyTo(p, window, part))
 		start += size
+	}
+	if first := copies[0]; affine.Interleaves(op) && len(copies) == 2 && !affine.IsSingle(first.Value) && first.Loop.Size%p.ISA.Lanes == 0 {
+		first.Partner, first.Loop = op.Args[1], workloadOf(p, nil, op.Args...).rowLoop(first.Loop.Size, p.ISA)
+		return []Copy{first}
 	}
 	return copies
 }

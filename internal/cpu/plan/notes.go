@@ -29,7 +29,7 @@ func (p *Plan) Notes() (notes []diag.Note) {
 			case s.Kind == Atomic && !affine.IsSingle(op.Result()):
 				add(op, "done an element at a time, since two may have the same address")
 			case s.Kind == Histogram:
-				add(op, "counted an element at a time, since two may fall in the same bin")
+				add(op, "counted an element at a time, since it has more bins than a vector has lanes, or fewer elements")
 			}
 		}
 	})

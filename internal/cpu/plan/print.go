@@ -128,6 +128,8 @@ func (w *printer) copies(copies []Copy) {
 		switch {
 		case c.From != nil:
 			w.line("copy %s → %v from %v", w.names[c.Value], c.To.Span, c.From.Span)
+		case c.Partner != nil:
+			w.line("interleave %s and %s → %v with a %v", w.names[c.Value], w.names[c.Partner], c.To.Span, c.Loop)
 		case affine.IsSingle(c.Value):
 			w.line("copy %s → %v", w.names[c.Value], c.To.Span)
 		default:

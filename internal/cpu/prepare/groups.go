@@ -16,28 +16,26 @@ import (
 func SumInGroups(f *ir.Func, isa *vec.ISA) {
 	uses, before := f.UseCounts(), f.NumValues()
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
-		if op.Code != ir.OpReduce {
-			return
-		}
-		x := op.Args[0]
-		if code, ok := op.Combiner(); !ok || code != ir.OpAdd || x.Type.Shape.Stride(op.Axis()) != 1 || x.Type.Elem.IsNarrowFloat() {
-			return
-		}
-		g := grouper{Builder: &r.Builder, uses: uses, ways: 1, own: map[*ir.Value]bool{}}
-		g.survey(x, 1)
-		if !g.merges || !g.chooseShape(isa.Lanes) {
-			return
-		}
-		sum := g.part(x, g.ways, 0)
-		for way := 1; way < g.ways; way++ {
-			sum = r.Arith(ir.OpAdd, sum, g.part(x, g.ways, way))
-		}
-		for axis := range g.shape.Rank() {
-			if g.shape.Stride(axis)*g.ways < x.Type.Shape.Dim(op.Axis()) {
-				sum = r.Reduce(ir.OpAdd, sum, axis)
+		g := grouper{Builder: &r.Builder, uses: uses, ways: 1}
+		switch op.Code {
+		case ir.OpReduce:
+			x := op.Args[0]
+			if code, ok := op.Combiner(); !ok || code != ir.OpAdd || x.Type.Shape.Stride(op.Axis()) != 1 || x.Type.Elem.IsNarrowFloat() {
+				return
+			}
+			if sum := g.sum(x, x.Type.Shape.Dim(op.Axis()), isa.Lanes); sum != nil {
+				r.Replace(op, r.Reshape(sum, op.Result().Type.Shape))
+			}
+		case ir.OpDot: // of one row by a transposed matrix, which is such a sum
+			row, matrix, acc := op.Args[0], unpermuted(op.Args[1], transposing(op.Args[1])), op.Args[2]
+			depth := row.Type.Shape.Dim(row.Type.Shape.Rank() - 1)
+			if matrix == nil || row.Type.Shape.Size() != depth || row.Type.Elem != acc.Type.Elem || row.Type.Elem.IsNarrowFloat() {
+				return
+			}
+			if sum := g.sum(product(&r.Builder, matrix, row, matrix.Type.Shape), depth, isa.Lanes); sum != nil {
+				r.Replace(op, r.Arith(ir.OpAdd, acc, r.Reshape(sum, acc.Type.Shape)))
 			}
 		}
-		r.Replace(op, r.Reshape(sum, op.Result().Type.Shape))
 	})
 	if f.NumValues() > before {
 		opt.Clean(f)
@@ -56,6 +54,25 @@ type grouper struct {
 	shape   ir.Shape           // of such a term
 }
 
+// sum returns the sums of x's rows, which have the given length, or nil if no finer shape is better for that.
+func (g *grouper) sum(x *ir.Value, length, lanes int) *ir.Value {
+	g.own = map[*ir.Value]bool{}
+	g.survey(x, 1)
+	if !g.merges || length < lanes || !g.chooseShape(lanes) {
+		return nil
+	}
+	sum := g.part(x, g.ways, 0)
+	for way := 1; way < g.ways; way++ {
+		sum = g.Arith(ir.OpAdd, sum, g.part(x, g.ways, way))
+	}
+	for axis := range g.shape.Rank() {
+		if g.shape.Stride(axis)*g.ways < length {
+			sum = g.Reduce(ir.OpAdd, sum, axis)
+		}
+	}
+	return sum
+}
+
 // survey visits v, each of whose elements stands for unit elements of the whole.
 func (g *grouper) survey(v *ir.Value, unit int) {
 	op, shape := v.Def, v.Type.Shape
@@ -66,7 +83,7 @@ func (g *grouper) survey(v *ir.Value, unit int) {
 		g.strides = append(g.strides, unit*shape.Stride(axis))
 	}
 	switch {
-	case op == nil || v.ID >= len(g.uses) || g.uses[v.ID] != 1:
+	case op == nil || v.ID < len(g.uses) && g.uses[v.ID] != 1:
 		return
 	case op.Code == ir.OpReshape:
 		g.merges = g.merges || len(affine.Squeeze(shape)) < len(affine.Squeeze(op.Args[0].Type.Shape))
