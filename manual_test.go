@@ -11,6 +11,7 @@ import (
 	"testing"
 	"text/template"
 
+	o "github.com/tilego/tilego/internal/testing/onnxtest"
 	"github.com/tilego/tilego/internal/testing/testenv"
 )
 
@@ -32,7 +33,8 @@ func fragments(t *testing.T) string {
 		"fragment": func(page string, i int) string { return embedding.ReplaceAllString(goBlocks(page)[i], "") },
 	}).ParseFiles("testdata/fragments.tmpl"))
 	var text strings.Builder
-	if err := file.Execute(&text, nil); err != nil {
+	model := o.Model(13, o.Graph(o.Input("x", o.Float, 1, 3, 224, 224), o.Node("GlobalMaxPool", "x", "y"), o.Output("y", o.Float, 1, 3, 1, 1)))
+	if err := file.Execute(&text, model); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()
