@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/fstest"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device/driver/cuda/cudatest"
@@ -111,5 +113,36 @@ func TestTargetsOfCards(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestTheDriverCompilesInParallel(t *testing.T) {
+	if !(cudatest.Machine{CUDA: 12000, Cards: []int{80}, Together: 3}).Play(t) {
+		return
+	}
+	r := on(t, "cuda")
+	x := must(tilego.Zeros[int32](r.dev, 64))
+	var group sync.WaitGroup
+	for step := range 3 {
+		group.Go(func() {
+			if _, err := r.kernel("Bump").Bind(tilego.Grid{1}, x, step); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestTheDriversComplaintIsShown(t *testing.T) {
+	if !(cudatest.Machine{CUDA: 12000, Cards: []int{80}}).Play(t) {
+		return
+	}
+	const source = `package k
+import "github.com/tilego/tilego/tl"
+func K(x tl.Tensor[int32]) { x.Store(tl.PTX[int32]("nonsense $0;", "=r", 1), 0) }`
+	r := on(t, "cuda")
+	err := tilegotest.Kernel(t, fstest.MapFS{"k.go": {Data: []byte(source)}}, "K").Launch(r.s, tilego.Grid{1}, r.ints(0))
+	if err == nil || !strings.Contains(err.Error(), "'nonsense'") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -53,6 +53,9 @@ const (
 	cuMemcpyAsync
 	cuMemcpyHtoDAsync
 	cuMemcpyDtoHAsync
+	cuLibraryLoadData
+	cuLibraryGetModule
+	cuLibraryUnload
 	cuModuleLoadDataEx
 	cuModuleUnload
 	cuModuleGetFunction
@@ -106,6 +109,9 @@ var symbols = [numFunctions]string{
 	cuMemcpyAsync:                     "cuMemcpyAsync",
 	cuMemcpyHtoDAsync:                 "cuMemcpyHtoDAsync_v2",
 	cuMemcpyDtoHAsync:                 "cuMemcpyDtoHAsync_v2",
+	cuLibraryLoadData:                 "cuLibraryLoadData",
+	cuLibraryGetModule:                "cuLibraryGetModule",
+	cuLibraryUnload:                   "cuLibraryUnload",
 	cuModuleLoadDataEx:                "cuModuleLoadDataEx",
 	cuModuleUnload:                    "cuModuleUnload",
 	cuModuleGetFunction:               "cuModuleGetFunction",

@@ -19,6 +19,7 @@ type Kernel struct {
 	Cooperative, Dependent bool
 
 	context          *Context
+	library          uintptr // that owns the module, or 0
 	module, function uintptr
 	sharedBytes      int
 }
@@ -39,6 +40,39 @@ const (
 func (c *Context) Load(image []byte, name string, sharedBytes int) (*Kernel, error) {
 	k := &Kernel{context: c, sharedBytes: sharedBytes}
 	text := slices.Concat(image, []byte{0})
+	load := k.loadLibrary
+	if c.driver.functions[cuLibraryLoadData] == 0 {
+		load = k.loadModule
+	}
+	if err := load(text); err != nil {
+		return nil, err
+	}
+	if err := k.find(name); err != nil {
+		return nil, cmp.Or(err, k.Unload())
+	}
+	return k, nil
+}
+
+// loadLibrary lets several threads compile at once, whereas the driver compiles one module at a time. Its linker
+// would too, but makes relocatable code, which takes more registers and ignores setmaxnreg.
+func (k *Kernel) loadLibrary(text []byte) error {
+	c := k.context
+	err := c.call(cuLibraryLoadData, uintptr(unsafe.Pointer(&k.library)), uintptr(unsafe.Pointer(&text[0])), 0, 0, 0, 0, 0, 0)
+	if err == nil {
+		err = c.call(cuLibraryGetModule, uintptr(unsafe.Pointer(&k.module)), k.library)
+	}
+	if err == nil {
+		return nil
+	}
+	if k.library != 0 {
+		_ = k.Unload() // the first error says more
+	}
+	// A library may be compiled later, for another context, and so is given no log. A module's says what is wrong.
+	k.library = 0
+	return k.loadModule(text)
+}
+
+func (k *Kernel) loadModule(text []byte) error {
 	jit := &struct {
 		options [2]int32
 		log     *byte // with logSize, the options' values
@@ -46,18 +80,12 @@ func (c *Context) Load(image []byte, name string, sharedBytes int) (*Kernel, err
 		buffer  [8192]byte
 	}{options: [2]int32{jitErrorLog, jitErrorLogSize}}
 	jit.log, jit.logSize = &jit.buffer[0], uintptr(len(jit.buffer)-1)
-	err := c.call(cuModuleLoadDataEx, uintptr(unsafe.Pointer(&k.module)), uintptr(unsafe.Pointer(&text[0])),
+	err := k.context.call(cuModuleLoadDataEx, uintptr(unsafe.Pointer(&k.module)), uintptr(unsafe.Pointer(&text[0])),
 		uintptr(len(jit.options)), uintptr(unsafe.Pointer(&jit.options)), uintptr(unsafe.Pointer(&jit.log)))
-	if err != nil {
-		if log := strings.TrimSpace(terminated(jit.buffer[:])); log != "" {
-			err = fmt.Errorf("%w\n%s", err, log)
-		}
-		return nil, err
+	if log := strings.TrimSpace(terminated(jit.buffer[:])); err != nil && log != "" {
+		return fmt.Errorf("%w\n%s", err, log)
 	}
-	if err := k.find(name); err != nil {
-		return nil, cmp.Or(err, c.call(cuModuleUnload, k.module))
-	}
-	return k, nil
+	return err
 }
 
 func (k *Kernel) find(name string) error {
@@ -80,7 +108,12 @@ func (k *Kernel) find(name string) error {
 }
 
 // Unload frees the kernel, and waits as [Context.Free] does.
-func (k *Kernel) Unload() error { return k.context.call(cuModuleUnload, k.module) }
+func (k *Kernel) Unload() error {
+	if k.library != 0 {
+		return k.context.call(cuLibraryUnload, k.library)
+	}
+	return k.context.call(cuModuleUnload, k.module)
+}
 
 // Launch is a kernel with its grid and its parameters.
 type Launch struct {

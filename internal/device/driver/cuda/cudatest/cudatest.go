@@ -32,6 +32,9 @@ type Machine struct {
 	CUDA  int    // the driver's version, as 1000·major + 10·minor
 	Cards []int  // their compute capabilities, as 10·major + minor
 	PTXAS string // the name of the assembler on PATH, if it is not ptxas
+
+	// Together is how many compiles must have begun before any goes on. One that waits for 20 s fails.
+	Together int
 }
 
 // These are from NVIDIA's manuals, and apart from the compiler's own tables on purpose.
@@ -54,8 +57,8 @@ func (m Machine) build(t testing.TB) string {
 	for _, capability := range m.Cards {
 		fmt.Fprintf(&cards, "{%d, %d},", capability, sharedKiB[capability]<<10)
 	}
-	text := fmt.Appendf(nil, "#define CUDA %d\n#define PTX %d\n#define CARDS %s\n#define FOLDER %q\n#define PTXAS %q\n%s",
-		m.CUDA, lastPTX[m.CUDA], &cards, folder, ptxas, source)
+	text := fmt.Appendf(nil, "#define CUDA %d\n#define PTX %d\n#define CARDS %s\n#define FOLDER %q\n#define PTXAS %q\n#define TOGETHER %d\n%s",
+		m.CUDA, lastPTX[m.CUDA], &cards, folder, ptxas, m.Together, source)
 	for _, symbol := range cuda.Symbols() {
 		if !strings.Contains(source, "int "+symbol+"(") { // with no work to order, streams and events have nothing to do
 			text = fmt.Appendf(text, "int %s(void) { return 0; }\n", symbol)

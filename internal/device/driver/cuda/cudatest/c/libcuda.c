@@ -2,9 +2,11 @@
 // It refuses what the real one would: PTX that is too new, code for another chip, and too much shared memory or too many programs.
 //
 // The build defines CUDA, as 1000·major + 10·minor; PTX, the last version that it knows; CARDS, a list of
-// {capability, shared bytes}; and the paths FOLDER and PTXAS. Each compile and launch adds a line to FOLDER/log.
+// {capability, shared bytes}; TOGETHER; and the paths FOLDER and PTXAS.
+// Each compile and launch adds a line to FOLDER/log.
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -64,7 +66,7 @@ int cuMemcpyAsync(void *to, void *from, size_t size) { return memmove(to, from, 
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t size) { return cuMemcpyAsync(to, from, size); }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t size) { return cuMemcpyAsync(to, from, size); }
 
-// Code. A compiled image is its PTX after the word CUBIN and the capability.
+// Code
 
 typedef struct {
   card *card;
@@ -82,7 +84,7 @@ static char *error_log(unsigned count, int *options, void **values, size_t *room
 }
 
 static int compile(const char *ptx, char *log, size_t room) {
-  static atomic_int files, running;
+  static atomic_int files;
   int major = 0, minor = 0, capability = contexts[depth - 1]->capability;
   char target[16] = "", specific[16], path[4096], command[3 * sizeof path];
   if (sscanf(ptx, ".version %d.%d .target %15s", &major, &minor, target) != 3) return INVALID_IMAGE;
@@ -93,32 +95,42 @@ static int compile(const char *ptx, char *log, size_t room) {
   fputs(ptx, file);
   fclose(file);
   snprintf(command, sizeof command, "'" PTXAS "' -O0 -arch sm_%d%s -o /dev/null '%s' 2>&1", capability, strcmp(target, specific) ? "" : "a", path);
-  LOG("compile sm_%d %d.%d %s among %d\n", capability, major, minor, target, ++running);
+  for (int waits = 0; files < TOGETHER; waits++) {
+    if (waits == 2000) return INVALID_VALUE;
+    usleep(10000);
+  }
+  LOG("compile sm_%d %d.%d %s\n", capability, major, minor, target);
   FILE *output = popen(command, "re");
   if (log) log[fread(log, 1, room - 1, output)] = 0;
   while (fgetc(output) != EOF) continue;
   int failed = pclose(output);
-  running--;
   unlink(path);
   return failed ? INVALID_PTX : 0;
 }
 
-int cuModuleLoadDataEx(function **module, const char *image, unsigned count, int *options, void **values) {
-  if (depth == 0) return INVALID_CONTEXT;
-  size_t room = 0;
-  char *log = error_log(count, options, values, &room);
-  int built_for = 0, status = 0;
-  if (sscanf(image, "CUBIN %d", &built_for) != 1)
-    status = compile(image, log, room);
-  else if (built_for != contexts[depth - 1]->capability)
-    status = INVALID_IMAGE;
+static int load(function **module, const char *ptx, char *log, size_t room) {
+  int status = depth == 0 ? INVALID_CONTEXT : compile(ptx, log, room);
   if (status != 0) return status;
   *module = malloc(sizeof **module);
-  **module = (function){contexts[depth - 1], 48 << 10, strstr(image, "_sliced_kernel") != NULL};
+  **module = (function){contexts[depth - 1], 48 << 10, strstr(ptx, "_sliced_kernel") != NULL};
   return 0;
 }
 
-int cuModuleLoadData(function **module, const char *image) { return cuModuleLoadDataEx(module, image, 0, NULL, NULL); }
+// As in the real driver, modules are compiled one at a time, and libraries side by side.
+int cuModuleLoadDataEx(function **module, const char *ptx, unsigned count, int *options, void **values) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  size_t room = 0;
+  char *log = error_log(count, options, values, &room);
+  pthread_mutex_lock(&lock);
+  int status = load(module, ptx, log, room);
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+int cuLibraryLoadData(function **library, const char *ptx) { return load(library, ptx, NULL, 0); }
+int cuLibraryGetModule(function **module, function *library) { return *module = library, 0; }
+int cuLibraryUnload(function *library) { return free(library), 0; }
+int cuModuleLoadData(function **module, const char *ptx) { return cuModuleLoadDataEx(module, ptx, 0, NULL, NULL); }
 int cuModuleUnload(function *module) { return free(module), 0; }
 int cuModuleGetFunction(function **f, function *module) { return *f = module, 0; }
 int cuFuncGetAttribute(int *value, int which) { return *value = which == 0 ? 1024 : 0, 0; }
@@ -128,25 +140,6 @@ int cuFuncSetAttribute(function *f, int which, int value) {
   if (value > f->card->shared_bytes) return INVALID_VALUE;
   return f->shared_bytes = value, 0;
 }
-
-typedef struct {
-  char *log, *image;
-  size_t room;
-} linker;
-
-int cuLinkCreate_v2(unsigned count, int *options, void **values, linker **l) {
-  *l = calloc(1, sizeof **l);
-  (*l)->log = error_log(count, options, values, &(*l)->room);
-  return depth == 0 ? INVALID_CONTEXT : 0;
-}
-
-int cuLinkAddData_v2(linker *l, int kind, const char *ptx) {
-  int status = compile(ptx, l->log, l->room);
-  return status == 0 && asprintf(&l->image, "CUBIN %d\n%s", contexts[depth - 1]->capability, ptx) < 0 ? OUT_OF_MEMORY : status;
-}
-
-int cuLinkComplete(linker *l, char **image, size_t *size) { return *image = l->image, *size = strlen(l->image), 0; }
-int cuLinkDestroy(linker *l) { return free(l->image), free(l), 0; }
 
 // Launches
 
