@@ -7,7 +7,7 @@
 // result. A launch is refused if its shapes do not match, a row is wider than its tile, its grid is too small, or an output
 // overlaps another argument or itself. But an output may be the very same view as the input from which it gets its shape
 // (q in attention), except in [Conv2D], [MatMul], [TopK] and [Transpose].
-// Package [github.com/tilego/tilego/kernels/ops] picks the grid and the tiles for you.
+// Package [github.com/tilego/tilego/kernels/ops] has more operations, and picks the grid and the tiles for you.
 package kernels
 
 import "io/fs"

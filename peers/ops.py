@@ -95,13 +95,21 @@ def peers(case: Case, t: list[torch.Tensor]) -> list[Call]:
             q = torch.cat([words >> shift & 15 for shift in (0, 4, 8, 12)], 2).flatten(2)
             w = ((q - 8).to(t[1].dtype) * t[3].T[:, :, None]).flatten(1)
             return [lambda: t[1] @ w.T]
+        case "softmax":
+            return [lambda: t[1].softmax(1)]
+        case "norm":
+            return [lambda: F.layer_norm(t[1], t[2].shape, t[2], t[3])]
+        case "sum" | "columns":
+            return [lambda: t[1].sum(int(case["op"] == "sum"), keepdim=True)]
+        case "top":
+            return [lambda: t[1].topk(t[0].shape[1]).values]
         case "attention" | "backward":
             return attention(case, t)
     return convolution(case, t)
 
 
 def microseconds(call: Call, device: str) -> float:
-    times = []
+    times: list[float] = []
     if device == "cpu":
         deadline = time.perf_counter() + 0.2
         while len(times) < 5 or time.perf_counter() < deadline:
@@ -136,7 +144,7 @@ def measure(case: Case, device: str) -> dict[str, Any]:
 def copy_speed(device: str) -> float:
     """Bytes read and written in a microsecond."""
     x, y = torch.empty(2, 1 << 28 if device == "cuda" else 1 << 25, device=device)
-    return 2 * x.nbytes / microseconds(lambda: y.copy_(x), device)
+    return 2 * int(x.nbytes) / microseconds(lambda: y.copy_(x), device)
 
 
 def report(cases: list[Case], ours: list[dict[str, Any]], theirs: list[dict[str, Any]], copy: float) -> bool:

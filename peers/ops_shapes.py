@@ -108,9 +108,10 @@ def decoding(r: Random, gpu: bool) -> Case:
 def convolution(op: str) -> Callable[[Random, bool], Case]:
     def case(r: Random, gpu: bool) -> Case:
         size, c = r.choice([(56, 64), (28, 128), (14, 256), (7, 512), (64, 320), (32, 640), (40, 96), (56, 256)][: 8 if gpu else 4])
-        plain, stem, depthwise = (c, c, size, 3, 1, 1), (3, 64, 224, 7, 2, 1), (2 * c, 2 * c, size, r.choice([3, 7]), 1, 2 * c)
-        forms = [plain, plain, plain, (c, 2 * c, size, 3, 2, 1), (c, 4 * c, size, 1, 1, 1), (4 * c, c, size, 1, 1, 1)]
-        inputs, outputs, size, window, stride, groups = r.choice(forms + [stem, depthwise] * (op == "conv"))
+        plain, stem = (c, c, size, 3, 1, 1), (3, 64, 224, 7, 2, 1)
+        depthwise = (2 * c, 2 * c, size, *r.choice([(3, 1), (3, 1), (3, 2), (7, 1)]), 2 * c)
+        forms = [plain, plain, plain, (c, 2 * c, size, 3, 2, 1), (c, 4 * c, size, 1, 1, 1), (4 * c, c, size, 1, 1, 1), depthwise]
+        inputs, outputs, size, window, stride, groups = r.choice(forms + [stem] * (op != "conv-input"))
         images = r.choice([8, 32, 64, 128] + [1] * (op == "conv") if gpu else [1, 4, 8]) // (4 if c % 320 == 0 else 1) or 1
         order, side = r.choice([[0, 2, 3, 1]] * 3 + [[0, 1, 2, 3]]), (size - 1) // stride + 1
         x, y = tensor(images, inputs, size, size, order=order), tensor(images, outputs, side, side, order=order)
@@ -149,11 +150,22 @@ def experts(r: Random, gpu: bool) -> Case:
     )
 
 
+def rows(op: str) -> Callable[[Random, bool], Case]:
+    def case(r: Random, gpu: bool) -> Case:
+        m, n = r.choice([(1 << 20, 10), (8, 1 << 17), (1, 50257), (4096, 4096), (256, 128256)])
+        m = m if gpu else max(m // 8, 1)
+        result = dict(sum=(m, 1), columns=(1, n), top=(m, min(n, 50))).get(op, (m, n))
+        return dict(op=op, name=f"{m}×{n}", tensors=[tensor(*result), tensor(m, n), tensor(n), tensor(n)])
+
+    return case
+
+
 FAMILIES: dict[str, dict[str, Callable[[Random, bool], Case]]] = dict(
     products=dict(tokens=tokens, prompt=prompt, ragged=ragged, gradient=weight_gradient, vocabulary=vocabulary, other=other),
     attention=dict(prompt=sequences("attention", True), encoder=sequences("attention", False), decoding=decoding),
     backward=dict(prompt=sequences("backward", True), encoder=sequences("backward", False)),
     conv=dict(forward=convolution("conv"), again=convolution("conv"), input=convolution("conv-input"), weight=convolution("conv-weight")),
+    rows={op: rows(op) for op in ["softmax", "norm", "sum", "columns", "top"]},
     int4=dict(tokens=int4),
     fp8=dict(rows=fp8),
     experts=dict(grouped=experts),
@@ -163,7 +175,7 @@ FAMILIES: dict[str, dict[str, Callable[[Random, bool], Case]]] = dict(
 def draw(seed: int, count: int, gpu: bool, families: Sequence[str]) -> list[Case]:
     """A family's shapes do not depend on which others are drawn."""
     cases = []
-    for family in families or list(FAMILIES)[: None if gpu else 4]:
+    for family in families or list(FAMILIES)[: None if gpu else 5]:
         for (kind, make), i in itertools.product(FAMILIES[family].items(), range(count)):
             case = make(Random(f"{seed} {family} {kind} {i}"), gpu)
             cases.append(case | dict(family=family, name=f"{family} {kind} {case['name']}"))

@@ -40,9 +40,12 @@ func (m Machine) Attention(a Attention) AttentionPlan {
 	})
 	p.BG, p.BM = a.cut(p.BM)
 	p.Band = max(m.Units*cacheShare/(a.Keys*(p.BK+p.BV)*a.Bytes), 1) * cdiv(a.Group, p.BG)
-	p.Band = min(p.Band, a.Heads*cdiv(a.Group, p.BG))
+	m.share(&p, a.Heads*cdiv(a.Group, p.BG), cdiv(a.Queries, p.BM)*p.Parts, cdiv(a.Keys, p.BN), a.triangular() && p.Parts == 1)
 	return p
 }
+
+// triangular reports whether queries see about half of the keys, as under a causal mask.
+func (a Attention) triangular() bool { return 3*a.Seen >= a.Keys && 3*a.Seen <= 2*a.Keys }
 
 func headTile(size int) int { return cdiv(max(size, 1), 16) * 16 }
 
@@ -61,7 +64,10 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 		rows, keys = []int{1, 2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128}, []int{16, 32, 48, 64, 80, 96, 112, 128}
 	case m.Producer && a.Bytes == 2 && !a.Gathered:
 		rows, keys = []int{16, 32, 64, 128}, []int{16, 32, 64, 128}
-		least = 64 // which a warp group's instruction takes
+		least = 64       // which a warp group's instruction takes
+		if d+dv <= 128 { // small heads gain most from several programs on a unit
+			rows = rows[:3]
+		}
 	}
 	for _, bm := range upTo(max(Cover(a.Queries)*Cover(a.Group), least), rows...) {
 		for _, bn := range upTo(a.Keys, keys...) {
@@ -85,20 +91,11 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 				t.Parts = cdiv(steps, cdiv(steps, max(waves*m.Units/programs, 1)))
 				t.Programs = programs * t.Parts
 				if t.Parts == 1 || !a.Unsplit {
-					offer(m.persistentAttention(t), m.attentionCost(a, t))
+					offer(t, m.attentionCost(a, t))
 				}
 			}
 		}
 	}
-}
-
-// persistentAttention gives a unit one program if it has room for no more, so that a producer loads the next queries while
-// the last results are stored.
-func (m Machine) persistentAttention(t Plan) Plan {
-	if m.Producer && t.Warps == 8 {
-		t.Programs = min(t.Programs, m.Units)
-	}
-	return t
 }
 
 // load returns how many tasks the busiest unit has, and their mean number of steps.
@@ -129,17 +126,68 @@ func (m Machine) attentionCost(a Attention, t Plan) float64 {
 		}
 		return cost
 	}
-	multiply := 2*max(bm, 32)*bn*width/m.flopRate(a.Bytes, false)*(1+8/bm+8/bn) + bm*bn/40
-	step := max(multiply, bn*width*float64(a.Bytes)/cacheRate) + 250
+	// A warp group's softmax is hidden only by the dots of others.
+	groups, multiply := m.groups(a, t, waves), 2*bm*bn*width/m.flopRate(a.Bytes, false)*0.7
+	if t.BM < 64 && m.Producer {
+		multiply *= 5.5
+	}
+	step := max(multiply+bm*bn*(0.034+0.055/(groups*groups))+470/groups*max(bm/64, 1), bn*width*float64(a.Bytes)/keyRate)
 	if a.Page%t.BN != 0 {
 		step *= 1.2
 	}
-	cost := waves * (steps*step + 1000 + bm*width/16)
-	cost = max(cost, float64(a.Heads)*float64(a.Seen)*width*float64(a.Bytes)/memoryRate/float64(m.Units)) + cost/16
+	bytes := float64(a.Heads) * float64(a.Seen+a.Group*a.Queries) * width * float64(a.Bytes)
+	cost := overlapped(waves*(steps*step+2900/groups+bm*width/12), bytes/memoryRate/float64(m.Units))
 	if t.Parts > 1 {
-		cost += launchCycles + 4*bm*width*float64(t.Programs)/cacheRate/float64(m.Units)
+		cost += launchCycles + bm*width*float64(t.Programs)/partialRate/float64(m.Units)/4
 	}
 	return cost
+}
+
+// keyRate is the bytes of keys and values that a unit takes in a cycle.
+const keyRate = 42.0
+
+// groups returns how many warp groups run together on a unit that has so many tasks.
+func (m Machine) groups(a Attention, t Plan, tasks float64) float64 {
+	if t.Warps == 8 {
+		return 2
+	}
+	most := 2 // by their registers
+	if t.BM == 64 && t.BK+t.BN <= 128 {
+		most = mostTogether
+	}
+	shared := (t.BM*Cover(t.BK)+2*t.BN*(Cover(t.BK)+Cover(a.ValueSize)))*a.Bytes + 10<<10
+	return max(min(float64(min(most, m.Shared/shared)), tasks), 1)
+}
+
+// share chooses the band and the grid for rows of so many tasks. A unit with room for just one program is best given just one,
+// whose producer loads the next operands while the last results are stored. But under a causal mask the tasks of a row get
+// shorter and shorter, from so many steps down, and only some bands share them evenly.
+func (m Machine) share(p *AttentionPlan, rows, each, steps int, uneven bool) {
+	p.Programs, p.Band = rows*each, max(min(p.Band, rows), 1)
+	if !m.Producer || p.Warps != 8 || p.Programs <= m.Units {
+		return
+	}
+	if !uneven || p.Programs > 64*m.Units {
+		p.Programs = m.Units
+		return
+	}
+	const restart = 0.8 // steps that a new program loses
+	length := func(task int) float64 { return 1 + float64(steps*(each-task))/float64(each) }
+	best := max(float64(p.Programs)*(length(each/2)+restart)/float64(m.Units), length(0)) * 1.02
+	least, most := cdiv(p.Band, 2), min(2*p.Band, rows)
+	for band := most; band >= least; band -= cdiv(most-least+1, 16) {
+		loads := make([]float64, m.Units)
+		for id := range rows * each { // as template.Share and tl.Swizzle deal them
+			unit, first := id%m.Units, id/(band*each)*band
+			if id/m.Units%2 == 1 {
+				unit = m.Units - 1 - unit
+			}
+			loads[unit] += length(id % (band * each) / min(rows-first, band))
+		}
+		if longest := slices.Max(loads); longest < best {
+			best, p.Band, p.Programs = longest, band, m.Units
+		}
+	}
 }
 
 // BackwardPlan has a plan for the programs that take keys, and one for those that take queries.
@@ -170,15 +218,18 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	if m.GPU() {
 		queries.BM, queries.BN = keys.BN, keys.BM
 	}
+	if keys.Warps == 8 && (width <= 128 || a.Heads*cdiv(a.Keys, keys.BN) < 3*m.Units/2) { // several small programs fill a unit better
+		keys.BN, keys.Warps, keys.Stages = 64, 4, 2
+	}
 
 	// A band of heads should find in the cache the so many rows that each goes through.
-	finish := func(t Plan, heads, rows int) AttentionPlan {
+	finish := func(t Plan, rows int) AttentionPlan {
 		t.BM, t.BN = min(t.BM, max(Cover(a.Queries), 16)), min(t.BN, max(Cover(a.Keys), 16))
-		return AttentionPlan{Plan: t, BG: 1, BV: dv, Band: max(min(m.Units*cacheShare/max(rows*width*a.Bytes, 1), heads), 1)}
+		return AttentionPlan{Plan: t, BG: 1, BV: dv, Band: m.Units * cacheShare / max(rows*width*a.Bytes, 1)}
 	}
-	p := BackwardPlan{Keys: finish(keys, a.Heads, a.Group*a.Queries), Queries: finish(queries, a.Heads*a.Group, a.Keys)}
-	p.Keys.Programs, p.Queries.Programs = a.Heads*cdiv(a.Keys, p.Keys.BN), a.Heads*a.Group*cdiv(a.Queries, p.Queries.BM)
-	p.Keys.Plan, p.Queries.Plan = m.persistentAttention(p.Keys.Plan), m.persistentAttention(p.Queries.Plan)
+	p := BackwardPlan{Keys: finish(keys, a.Group*a.Queries), Queries: finish(queries, a.Keys)}
+	m.share(&p.Keys, a.Heads, cdiv(a.Keys, p.Keys.BN), a.Group*cdiv(a.Queries, p.Keys.BM), a.triangular())
+	m.share(&p.Queries, a.Heads*a.Group, cdiv(a.Queries, p.Queries.BM), cdiv(a.Keys, p.Queries.BN), a.triangular())
 	if !m.GPU() && 5*cdiv(a.Heads, m.Units)*m.Units < 7*a.Heads {
 		p.Alone, p.Keys.Programs = true, a.Heads
 	}

@@ -18,3 +18,39 @@ func Box(pixels int, extent [4]int) (sides [4]int, count int) {
 	}
 	return sides, count
 }
+
+// Slide returns the plan for a window, so many taps wide, that slides over each channel of some planes by itself. extent is
+// their height, width and channels, and BM, BN and BK are a tile's. Memory runs along the channels, or else the height.
+func (m Machine) Slide(extent [3]int, planes int, byChannels bool, taps int) Plan {
+	return remembered(m, [3]any{extent, planes, [2]any{byChannels, taps}}, func() Plan {
+		best, sizes, widths := newChoice(), []int{256}, []int{1, 2, 4, 7}
+		if m.GPU() {
+			sizes, widths = []int{256, 512, 1024}, append(widths, 8)
+		}
+		for _, size := range sizes {
+			for _, width := range upTo(extent[1], widths...) {
+				for height := 1; height <= min(Cover(extent[0]), size); height *= 2 {
+					t := Plan{BM: height, BN: width, BK: min(size/height, Cover(extent[2]))}
+					t.Programs = planes * cdiv(extent[0], t.BM) * cdiv(extent[1], t.BN) * cdiv(extent[2], t.BK)
+					best.offer(t, m.slideCost(t, byChannels, taps))
+				}
+			}
+		}
+		return best.plan
+	})
+}
+
+func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
+	run, across := float64(t.BK), float64(t.BM)
+	if !byChannels {
+		run, across = across, run
+	}
+	// A load has a cost of its own, which a long run shares out. The rows of a tile find each other's loads in the cache.
+	loads, elements := float64(t.BN+2*taps-1), run*across
+	each := loads*(2+32/min(run, 128)+0.5/float64(t.BM)) + float64(t.BN*taps)
+	if !m.GPU() {
+		return float64(cdiv(t.Programs, m.Units)) * (elements*each + 100*loads)
+	}
+	const threads, enough = 128, 4 // programs that keep a unit busy
+	return float64(max(cdiv(t.Programs, m.Units), enough)) * (max(elements, threads)*each*(1+elements*float64(t.BN)/40e3) + 4*threads*loads)
+}

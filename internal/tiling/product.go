@@ -121,6 +121,9 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 		cols := []int{16, 32, 64, 128, 256}
 		if m.Producer && bm >= 128 && p.Bytes <= 2 && !p.Gathered && p.Bits == 0 { // more sizes fill the last wave better
 			cols = []int{16, 32, 64, 96, 128, 160, 192, 224, 256}
+			if p.RightByRows && p.BNDivides == 0 { // whose tiles should start on a line of the cache
+				cols = []int{16, 32, 64, 128, 192, 256}
+			}
 		}
 		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
 			t := Plan{BM: bm, BN: bn, Warps: 4}
@@ -129,12 +132,28 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 				t.Warps, depths = 8, depths[:1] // deeper steps would leave room for too few
 			}
 			for _, t.BK = range depths {
-				if bm*Cover(bn) <= sums && (3*p.stepBytes(t) <= m.Shared || bm*bn == 16*16) && (p.Bits == 0 || bm <= 128 && (bm >= min(p.M, 64) || !m.Producer)) {
+				if bm*Cover(bn) <= sums && m.holds(p, t) {
 					m.splits(p, t, func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) })
 				}
 			}
 		}
 	}
+}
+
+// holds reports whether a unit has room for the steps of a tile. It always has for the smallest.
+func (m Machine) holds(p Product, t Plan) bool {
+	const mostGathered = 6 << 10 // bytes of a step whose addresses a warp has registers for
+	leastRows := 16
+	if p.Bits > 0 && m.Producer { // with fewer, warps would repeat the unpacking
+		leastRows = min(max(Cover(p.M), 16), 64)
+	}
+	switch {
+	case t.BM < leastRows, p.Bits > 0 && t.BM > 128:
+		return false
+	case t.BM == leastRows && t.BN == 16:
+		return true
+	}
+	return 3*p.stepBytes(t) <= m.Shared && (!p.Gathered || p.stepBytes(t) <= t.Warps*mostGathered)
 }
 
 // stepBytes returns how much of the operands one step loads.
@@ -149,7 +168,7 @@ func (p Product) stepBytes(t Plan) int {
 func (m Machine) persistent(p Product, t Plan) Plan {
 	switch {
 	case !m.Producer || p.Gathered:
-	case p.Bits > 0:
+	case p.Bits > 0 && t.Warps == 4:
 		t.Stages = 3 // which leaves room for the programs that take turns to unpack
 	case t.Warps == 8:
 		t.Programs = min(t.Programs, m.Units)
@@ -163,21 +182,33 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 	bm, bn, bk, units := float64(t.BM), float64(t.BN), float64(t.BK), float64(m.Units)
 	steps, tiles := m.longest(p, t)
 	multiply := 2 * bm * bn * bk / m.flopRate(p.Bytes, p.Fast) * m.slowness(t)
-	left := float64(p.Bytes)
+	left, together := float64(p.Bytes), min(tiles, mostTogether)
 	switch {
 	case p.Bits > 0:
 		left = float64(p.Bits) / 8
-		multiply = max(multiply/4, bm*bk/unpackRate) * (1 + 1/min(tiles, 3))
+		multiply = max(multiply/4, bm*bk/unpackRate) * (1 + 1/together)
+		if tiles > mostTogether { // the last few have a unit to themselves
+			multiply *= (1 + math.Ceil(tiles/mostTogether)*mostTogether/tiles) / 2
+		}
 	case p.Rescaled:
-		multiply *= 1.12
+		multiply *= 1.2
+	case t.BM < 64: // a warp's instructions wait for one another
+		multiply = max(multiply, 2*bk/together)
 	}
-	step := overlapped(multiply, float64(p.stepBytes(t))/cacheRate) + stepCycles/min(tiles, 3)*float64(8-t.Warps)/4
+	load := float64(p.stepBytes(t)) / cacheRate
+	if m.Producer && !p.Gathered {
+		load += (outside(p.M, t.BM) + outside(p.N, t.BN)) * bk * float64(p.Bytes) / paddingRate
+	}
+	step := overlapped(multiply, load)
+	if t.Warps == 4 {
+		step += stepCycles / together
+	}
 	if p.Gathered {
 		step += gatherCycles * (bm + bn) * bk
 	}
-	store := bm * bn / storeRate
+	store := tileCycles + bm*bn/storeRate
 	if t.BN != Cover(t.BN) { // which TMA does not store
-		store *= 1.3
+		store *= 1.5
 	}
 	bytes := float64(p.Batches) * (float64(p.K)*(float64(p.M)*left+float64(p.N*p.Bytes)) + 2*float64(p.M)*float64(p.N))
 	cost := overlapped(steps*step+tiles*store, bytes/memoryRate/units)
@@ -185,6 +216,22 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		cost += launchCycles + partCycles*float64(t.Parts) + bm*bn*float64(t.Partials())/partialRate/units
 	}
 	return cost
+}
+
+// mostTogether is how many programs of one warp group a unit holds.
+const mostTogether = 3
+
+// outside returns how many rows of a tile's box lie outside n, for the busiest program. Of many tiles few are at the edge.
+func outside(n, tile int) float64 {
+	count := cdiv(n, tile)
+	rows := float64((count-1)*tile + Cover(tile) - n)
+	switch {
+	case count == 1:
+		return rows
+	case count <= 4:
+		return rows / 2
+	}
+	return 0
 }
 
 // slowness returns how many times as long a tile's matrix instructions take as the best. Small ones wait for shared memory.
@@ -197,6 +244,8 @@ func (m Machine) slowness(t Plan) float64 {
 		return 2.5 * (1 + 16/float64(t.BM))
 	case t.BM == 64 && t.Warps == 8:
 		cols /= 2
+	case t.Warps == 4:
+		return 1.2 + min(math.Pow(40/cols, 3), 96/cols)
 	}
 	return 1 + min(math.Pow(50/cols, 3), 96/cols)
 }

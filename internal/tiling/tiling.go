@@ -56,16 +56,18 @@ const Alignment = 16
 
 // What a GPU's unit takes, in cycles or in so much a cycle. These were fitted to timings on Hopper.
 const (
-	memoryRate  = 15.5 // bytes, when all units use memory
+	memoryRate  = 16.0 // bytes, when all units use memory
 	cacheRate   = 70.0 // bytes from the L2 cache
-	storeRate   = 13.0 // elements of a result
-	partialRate = 3.0  // elements of partial sums, written and read again
-	unpackRate  = 40.0 // quantised weights
+	paddingRate = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
+	storeRate   = 22.0 // elements of a result
+	partialRate = 3.8  // elements of partial sums, written and read again
+	unpackRate  = 30.0 // quantised weights
 
-	stepCycles   = 60   // that one warp group waits in a step, unless other programs fill the gap
+	stepCycles   = 100  // that one warp group waits in a step, unless other programs fill the gap
+	tileCycles   = 800  // to start and to end a tile
 	gatherCycles = 0.02 // for an element that no producer loads
-	launchCycles = 5500 // of a second kernel
-	partCycles   = 150  // for it to add one more part
+	launchCycles = 7000 // of a second kernel
+	partCycles   = 75   // for it to add one more part
 )
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.

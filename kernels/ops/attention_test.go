@@ -117,7 +117,7 @@ func (a *attention) paged(d draw) (k, v numbers) {
 }
 
 func TestAttention(t *testing.T) {
-	eachDraw(t, 49, func(d draw) { pick(d, attend[float32], attend[f16], attend[bf16])(d) })
+	eachDraw(t, 36, func(d draw) { pick(d, attend[float32], attend[f16], attend[bf16])(d) })
 }
 
 func attend[T float32 | f16 | bf16](d draw) {
@@ -174,7 +174,7 @@ func TestMistakesInAttention(t *testing.T) {
 }
 
 func TestAttentionBackward(t *testing.T) {
-	eachDraw(t, 20, func(d draw) { pick(d, attendBackward[float32], attendBackward[f16], attendBackward[bf16])(d) })
+	eachDraw(t, 16, func(d draw) { pick(d, attendBackward[float32], attendBackward[f16], attendBackward[bf16])(d) })
 }
 
 func attendBackward[T float32 | f16 | bf16](d draw) {

@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -25,12 +26,18 @@ func drawWindow(d draw) (w window) {
 		} else {
 			w.padding[axis], w.padding[rank+axis] = d.IntN(3), d.IntN(3)
 		}
-		places := in + w.padding[axis] + w.padding[rank+axis] - (size-1)*dilation
-		w.in, w.out = append(w.in, in), append(w.out, (max(places, 0)+stride-1)/stride)
-		w.size, w.stride, w.dilation = append(w.size, size), append(w.stride, stride), append(w.dilation, dilation)
+		w.add(in, size, stride, dilation)
 	}
 	d.Logf("%+v", w)
 	return w
+}
+
+// add adds an axis, whose padding is there already.
+func (w *window) add(in, size, stride, dilation int) {
+	axis := len(w.in)
+	places := in + w.padding[axis] + w.padding[len(w.padding)/2+axis] - (size-1)*dilation
+	w.in, w.out = append(w.in, in), append(w.out, (max(places, 0)+stride-1)/stride)
+	w.size, w.stride, w.dilation = append(w.size, size), append(w.stride, stride), append(w.dilation, dilation)
 }
 
 // taps visits the taps of an output pixel that lie in the image.
@@ -50,22 +57,45 @@ func (w window) taps(out []int, visit func(tap, in []int)) {
 func shape(a, b int, rest []int) []int { return append([]int{a, b}, rest...) }
 
 func TestConv(t *testing.T) {
-	eachDraw(t, 63, func(d draw) {
+	eachDraw(t, 48, func(d draw) {
 		pick(d, convolve[float32], convolve[f16], convolve[bf16], convolve[f16], convolve[float64])(d)
 	})
 }
 
 func convolve[T ops.Pixel](d draw) {
-	w, images, groups, inputs, outputs := drawWindow(d), d.size(3), pick(d, 1, 1, 1, 2), pick(d, 3, 8, 32, 64, 128, d.size(20)), pick(d, 32, d.size(40))
-	if d.oneIn(5) {
-		groups, inputs, outputs = 1+d.size(70), 1, 1
+	w, groups, inputs, outputs := drawWindow(d), pick(d, 1, 1, 1, 2), pick(d, 3, 8, 32, 64, 128, d.size(20)), pick(d, 32, 32, d.size(40))
+	if d.oneIn(4) {
+		groups, inputs, outputs = 1+d.size(70), pick(d, 1, 1, 1, 2), pick(d, 1, 1, 1, 3)
 	}
+	checkConv[T](d, w, d.IntN(3), d.size(3), groups, inputs, outputs)
+}
+
+// With strides, TMA loads the phases of an image, and one launch makes all those of a transpose.
+func TestStridedLayers(t *testing.T) {
+	t.Parallel()
+	for _, dev := range tilegotest.Devices(t) {
+		if !dev.Info().BulkCopy {
+			continue
+		}
+		d := draw{bench{t, dev, dev.Stream()}, rand.New(rand.NewPCG(1, 2))}
+		for _, layer := range []struct{ size, inputs int }{{3, 32}, {5, 3}} {
+			w := window{padding: slices.Repeat([]int{layer.size / 2}, 4)}
+			w.add(10, layer.size, 2, 1)
+			w.add(12, layer.size, 2, 1)
+			for which := range 3 {
+				checkConv[f16](d, w, which, 2, 1, layer.inputs, 32)
+			}
+		}
+	}
+}
+
+// checkConv checks a convolution, its transpose, or the gradient of its weights, for which of 0, 1 or 2.
+func checkConv[T ops.Pixel](d draw, w window, which, images, groups, inputs, outputs int) {
 	x, y := d.eighths(shape(images, groups*inputs, w.in)...), d.eighths(shape(images, groups*outputs, w.out)...)
 	weight := d.eighths(shape(groups*outputs, inputs, w.size)...)
-	o := ops.ConvOptions{Stride: w.stride, Dilation: w.dilation, Padding: w.padding, Groups: groups}
+	o := ops.ConvOptions{Stride: w.stride, Dilation: w.dilation, Padding: w.padding, Groups: groups, Fast: images == 1}
 
 	// Each of the three is a sum of products of the other two.
-	which := d.IntN(3)
 	want := []numbers{y, x, weight}[which]
 	clear(want.data)
 	y.each(func(at []int, y *float64) {

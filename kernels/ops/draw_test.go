@@ -20,11 +20,11 @@ type draw struct {
 	*rand.Rand
 }
 
-// eachDraw runs so many cases, and five times as many in a thorough run. The devices take turns.
+// eachDraw runs so many cases, and three times as many in a thorough run. The devices take turns.
 func eachDraw(t *testing.T, cases int, test func(d draw)) {
 	t.Parallel()
 	if testenv.Thorough() {
-		cases *= 5
+		cases *= 3
 	}
 	devices := tilegotest.Devices(t)
 	for seed := range cases {

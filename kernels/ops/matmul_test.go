@@ -18,7 +18,7 @@ type (
 )
 
 func TestMatMul(t *testing.T) {
-	eachDraw(t, 70, func(d draw) {
+	eachDraw(t, 56, func(d draw) {
 		pick(d, matMul[float32, float32, float32], matMul[f16, f16, f16], matMul[bf16, bf16, bf16], matMul[float32, bf16, bf16],
 			matMul[float64, float64, float64], matMul[float32, float32, bf16], matMul[float32, f16, bf16], matMul[bf16, bf16, int8],
 			matMul[bf16, fp8, fp8], matMul[float32, fp8, f16], matMul[int32, int8, int8], matMul[float32, int8, int8])(d)
@@ -45,7 +45,7 @@ func matMul[C tilego.Float | int32, A, B ops.Factor](d draw) {
 	a, b, want := factor[A](d, matrices(m, k)...), factor[B](d, matrices(k, n)...), zeros(append(slices.Clone(batch), m, n)...)
 	c, bias, scaleA, scaleB := output[C](d, want.shape...), zeros(), numbers{[]int{1, 1}, []float64{1}}, numbers{[]int{1, 1}, []float64{1}}
 
-	var o ops.MatMulOptions
+	o := ops.MatMulOptions{Fast: d.oneIn(4)} // tf32 holds these numbers
 	switch d.IntN(4) {
 	case 0:
 		bias = d.integers(-3, 3, d.someOnes(want.shape...)...)

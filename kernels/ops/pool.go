@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego"
-	"github.com/tilego/tilego/internal/tiling"
 	"github.com/tilego/tilego/kernels/internal/library"
 )
 
@@ -38,7 +37,7 @@ func Pool[T Pixel](s *tilego.Stream, out, in *tilego.Tensor[T], window []int, op
 		case o.Mean:
 			mode = library.Mean
 		}
-		convolution{window: w, y: channelsLast(y), x: channelsLast(x)}.launchSlide(c, mode)
+		convolution{window: w, y: channelsLast(y), x: channelsLast(x)}.upright().launchSlide(c, mode)
 	})
 }
 
@@ -47,10 +46,25 @@ func (v convolution) depthwise() bool {
 	return v.groups > 1 && v.x.dim(4) == v.groups && v.y.dim(4) == v.groups
 }
 
+// upright swaps height and width if memory runs along the width, since the kernel's tiles span the height and the channels.
+func (v convolution) upright() convolution {
+	if v.x.strides[4] == 1 {
+		return v
+	}
+	v.x, v.y, v.rank = v.x.move(3, 2), v.y.move(3, 2), max(v.rank, 2)
+	v.axes[1], v.axes[2] = v.axes[2], v.axes[1]
+	if v.weight.present() {
+		v.weight = v.weight.move(3, 2)
+	}
+	return v
+}
+
 func (v convolution) slide(c *call) {
+	v = v.upright()
 	v.weight = v.weight.at(4, 0).move(0, 3)
 	weight, ok := v.weight.flatten(0, 3)
-	if !ok || v.x.strides[4] == 1 && !c.streams(weight, 1) {
+	const large = 1 << 21 // elements, for which it pays to put the weights of neighbouring channels side by side
+	if !ok || v.x.strides[4] == 1 && !c.streams(weight, 1) && (v.y.len() > large || !c.GPU()) {
 		weight, _ = c.packed(v.weight).flatten(0, 3)
 	}
 	v.weight = weight
@@ -61,26 +75,11 @@ func (v convolution) launchSlide(c *call, mode int) {
 	if v.y.len() == 0 {
 		return
 	}
-	size := 2048
-	take := func(n, most int) int {
-		side := min(tiling.Cover(n), most, size)
-		for side > 8 && roundUp(n, side)*4 > n*5 {
-			side /= 2
-		}
-		size /= side
-		return side
-	}
-	// The tile's long side lies along memory.
-	var channels, width, height int
-	if v.x.strides[4] == 1 {
-		channels, width, height = take(v.y.dim(4), c.choose(256, 64)), take(v.y.dim(3), 8), take(v.y.dim(2), size)
-	} else {
-		width, height, channels = take(v.y.dim(3), 128), take(v.y.dim(2), size), take(v.y.dim(4), size)
-	}
-	programs := v.y.dim(0) * v.y.dim(1) * cdiv(v.y.dim(2), height) * cdiv(v.y.dim(3), width) * cdiv(v.y.dim(4), channels)
+	plan := c.Slide([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, v.axes[2].size)
+	height, width, channels := plan.BM, plan.BN, plan.BK
 	args := []any{
 		v.y, v.x, v.weight.or(v.y, v.y.elem, 2), v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(),
 		mode, int(v.activation), height, width, channels,
 	}
-	c.launch("Slide", tiling.Plan{Programs: programs}, append(args, v.arguments()...)...)
+	c.launch("Slide", plan, append(args, v.arguments()...)...)
 }

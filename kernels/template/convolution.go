@@ -77,6 +77,12 @@ func (b Box) Corner(w Window, i int32) Pixel {
 	return Pixel{p.Image * b.Images, p.Z * b.Depth, p.Y * b.Height, p.X * b.Width}
 }
 
+// Pixels returns the pixels of a box, as columns in the order of [LoadBox]'s rows.
+func (b Box) Pixels(corner Pixel) Pixel {
+	p := Window{{Out: b.Depth}, {Out: b.Height}, {Out: b.Width}}.Output(tl.Rows(b.Size()))
+	return Pixel{corner.Image + p.Image, corner.Z + p.Z, corner.Y + p.Y, corner.X + p.X}
+}
+
 func (b Box) boxes(w Window) Window {
 	w[0].Out, w[1].Out, w[2].Out = tl.CDiv(w[0].Out, b.Depth), tl.CDiv(w[1].Out, b.Height), tl.CDiv(w[2].Out, b.Width)
 	return w

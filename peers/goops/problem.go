@@ -131,6 +131,15 @@ func (m *memory[T]) call(p problem) call {
 			forward.Do(func() { err = ops.Attention(s, result, in[1], in[2], in[3], scale, p.Causal, o) })
 			return errors.Join(err, ops.AttentionBackward(s, out, dk, dv, in[4], result, in[1], in[2], in[3], scale, p.Causal, o))
 		}
+	case "softmax":
+		return func(s *tilego.Stream) error { return ops.Softmax(s, out, in[1]) }
+	case "norm":
+		return func(s *tilego.Stream) error { return ops.LayerNorm(s, out, in[1], in[2], in[3], 1e-5) }
+	case "sum", "columns":
+		return func(s *tilego.Stream) error { return ops.Reduce(s, out, in[1], ops.Sum) }
+	case "top":
+		indices := must(tilego.Zeros[int32](m.dev, out.Shape()...))
+		return func(s *tilego.Stream) error { return ops.Sort(s, out, indices, in[1], true) }
 	case "conv":
 		return func(s *tilego.Stream) error { return ops.Conv(s, out, in[1], in[2], conv) }
 	case "conv-input":

@@ -41,17 +41,51 @@ func inputBox[T tl.Float](in tl.Tensor[T], w template.Window, box template.Box, 
 	return template.LoadBox(in, box, p, channel, channels)
 }
 
-// Conv sets out = activation(in ⋆ weight + bias). weight is [groups, outputs, taps·channels], and bias [groups, outputs].
+// phase says which outputs along an axis a program makes, and which taps of the weights it takes.
+type phase struct{ first, step, firstTap, tapStep int32 }
+
+func (p phase) place(i int32) int32 { return p.first + i*p.step }
+
+// phaseOf turns the transpose of a convolution with no dilation into a plain one, for the outputs of the phase that the
+// grid's second axis names. Those lie a stride apart, and take the same taps.
+func phaseOf(w template.Window, phases [3]phase) (template.Window, [3]phase) {
+	id := tl.NumPrograms(1) - 1 - tl.ProgramID(1) // with the usual padding, the last have the most taps
+	for axis := range w {
+		a, p := w[axis], phases[axis]
+		first := id % a.Stride
+		id /= a.Stride
+		tap, input := (first+a.Padding)%a.Stride, (first+a.Padding)/a.Stride
+		w[axis] = template.Axis{Out: tl.CDiv(a.Out, a.Stride), Window: tl.CDiv(max(a.Window-tap, 0), a.Stride), Stride: 1, Dilation: -1, Padding: -input}
+		phases[axis] = phase{first, a.Stride, p.firstTap + tap*p.tapStep, a.Stride * p.tapStep}
+	}
+	return w, phases
+}
+
+// Conv sets out = activation(in ⋆ weight + bias). bias is [groups, outputs]. With byTaps, bk divides the channels, and weight is [groups·outputs,
+// depth, height, width, channels], with the axes of the window reversed whose bits are in flips. Otherwise all its taps are on the last axis.
 // If images is not 0, a tile is a box of so many images, planes, rows and columns, with one tap's
 // channels. Otherwise it is a run of pixels, whose patches are gathered.
+//
+// With transposed, which needs byTaps, the window is that of a convolution from out to in; see [phaseOf].
 func Conv[T, D tl.Float, S float32 | float64](
-	out, in, weight tl.Tensor[T], bias tl.Tensor[D], hasBias, fast tl.Flag, activation, channels, images, depth, height, width tl.Const,
+	out, in, weight tl.Tensor[T], bias tl.Tensor[D], hasBias, fast tl.Flag, groups, outputs int32,
+	byTaps, transposed tl.Flag, flips, activation, channels, images, depth, height, width tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
 	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
-	box, outputs := template.Box{Images: images, Depth: depth, Height: height, Width: width}, weight.Dim(1)
-	p := template.Product{Batches: weight.Dim(0), M: out.Dim(0) * w.Pixels(), N: outputs, K: weight.Dim(2), BM: bm, BN: bn, BK: bk}
+	var phases [3]phase
+	for axis := range phases {
+		phases[axis] = phase{0, 1, 0, 1}
+		if flips>>axis&1 != 0 {
+			phases[axis] = phase{0, 1, w[axis].Window - 1, -1}
+		}
+	}
+	if transposed {
+		w, phases = phaseOf(w, phases)
+	}
+	box := template.Box{Images: images, Depth: depth, Height: height, Width: width}
+	p := template.Product{Batches: groups, M: out.Dim(0) * w.Pixels(), N: outputs, K: w.Taps() * channels, BM: bm, BN: bn, BK: bk}
 	if images > 0 {
 		p.M = box.Count(w, out.Dim(0)) * bm
 	}
@@ -63,7 +97,17 @@ func Conv[T, D tl.Float, S float32 | float64](
 			}
 			return patches(in, w, t.Batch, t.Row, k, bm, bk, channels)
 		}()
-		return template.Dot(left, tl.Trans(weight.At(t.Batch).Tiles(bn, bk).Load(t.Col, k)), sum, fast)
+		var tap [3]int32
+		if byTaps {
+			rest := k / (channels / bk)
+			k %= channels / bk
+			for _, axis := range [3]int{2, 1, 0} {
+				taps := max(w[axis].Window, 1)
+				tap[axis], rest = phases[axis].firstTap+rest%taps*phases[axis].tapStep, rest/taps
+			}
+		}
+		right := weight.Permute(1, 2, 3, 0, 4).At(tap[0], tap[1], tap[2]).Tiles(bn, bk).Shift(t.Batch*outputs, 0).Load(t.Col, k)
+		return template.Dot(left, tl.Trans(right), sum, fast)
 	}
 	split := template.Split[S]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum S) {
@@ -71,12 +115,17 @@ func Conv[T, D tl.Float, S float32 | float64](
 			sum += S(bias.Tiles(1, t.Cols).Load(t.Batch, t.Col))
 		}
 		x, group := T(activate(sum, activation)), out.Slice(4, int64(t.Batch*outputs), int64((t.Batch+1)*outputs))
-		if images > 0 {
+		if images > 0 && !transposed {
 			template.StoreBox(group, box, box.Corner(w, t.Row), t.Col*t.Cols, x)
 			return
 		}
-		at := w.Output(t.Row*bm + tl.Rows(bm))
-		group.Store(x, at.Image, at.Z, at.Y, at.X, t.Col*t.Cols+tl.Cols(t.Cols))
+		at := func() template.Pixel {
+			if images > 0 {
+				return box.Pixels(box.Corner(w, t.Row))
+			}
+			return w.Output(t.Row*bm + tl.Rows(bm))
+		}()
+		group.Store(x, at.Image, phases[0].place(at.Z), phases[1].place(at.Y), phases[2].place(at.X), t.Col*t.Cols+tl.Cols(t.Cols))
 	})
 }
 
@@ -118,59 +167,64 @@ const (
 	WholeMean
 )
 
-// Slide slides a window over each channel by itself, and computes in S. A program makes one tile of a plane.
+// MostColumns is the greatest width of [Slide].
+const MostColumns = 8
+
+// Slide slides a window over each channel by itself, and computes in S. A program makes one tile of a plane. It keeps the
+// tile's columns apart, so that those whose windows overlap share their loads.
 func Slide[T, D tl.Float, S float32 | float64](
 	out, in, weight tl.Tensor[T], bias tl.Tensor[D], _ S, hasBias tl.Flag, mode, activation, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
 	blocks := max(tl.CDiv(out.Dim(4), channels), 1)
-	block := tl.ProgramID(0) % blocks
 	corner := template.Box{Images: 1, Depth: 1, Height: height, Width: width}.Corner(w, tl.ProgramID(0)/blocks)
-	y, x := corner.Y+tl.Iota(0, height, 1, 1), corner.X+tl.Iota(1, 1, width, 1)
-	channel := block*channels + tl.Iota(2, 1, 1, channels)
-	pixel := template.Pixel{Image: corner.Image, Z: corner.Z, Y: y, X: x}
-
-	pad, count := T(0), tl.Zeros[int32](height, width, 1)
+	y, channel := corner.Y+tl.Rows(height), tl.ProgramID(0)%blocks*channels+tl.Cols(channels)
+	pad := T(0)
 	if mode == Maximum {
 		pad = -tl.Inf[T]()
 	}
-	sum := tl.Full(S(pad), height, width, channels)
-	for row := range kz * ky {
-		column := func(tap int32) {
-			at := w.Input(pixel, tap)
-			value := S(in.Elem(at.Image, at.Z, at.Y, at.X, channel).Pad(pad).Load())
-			switch mode {
-			case Weighted:
-				sum += value * S(weight.Load(tap, channel))
-			case Maximum:
-				sum = max(sum, value)
-			default:
-				sum += value
-				count += tl.Where[int32](inside(at.Z, in.Dim(1)) && inside(at.Y, in.Dim(2)) && inside(at.X, in.Dim(3)), 1, 0)
+	var sums [MostColumns]S
+	var counts [MostColumns]int32
+	for i := range tl.Unroll(width) {
+		sums[i], counts[i] = tl.Full(S(pad), height, channels), tl.Zeros[int32](height, 1)
+	}
+
+	const mostUnrolled = 8
+	taps := tl.Where[int32](kx <= mostUnrolled, kx, 1) // of a row, that an iteration takes
+	for step := range kz * ky * kx / taps {
+		at := w.Input(template.Pixel{Image: corner.Image, Z: corner.Z, Y: y, X: corner.X}, step*taps)
+		if taps == kx {
+			at.X = corner.X*sx - px // which the loop does not change
+		}
+		for tap := range tl.Unroll(taps) {
+			for i := range tl.Unroll(width) {
+				x := at.X + (i*sx + tap*dx)
+				value := S(in.Elem(at.Image, at.Z, at.Y, x, channel).Pad(pad).Load())
+				switch mode {
+				case Weighted:
+					sums[i] += value * S(weight.Load(step*taps+tap, channel))
+				case Maximum:
+					sums[i] = max(sums[i], value)
+				default:
+					sums[i] += value
+					counts[i] += tl.Where[int32](inside(at.Z, in.Dim(1)) && inside(at.Y, in.Dim(2)) && inside(x, in.Dim(3)), 1, 0)
+				}
 			}
 		}
-		const mostUnrolled = 7
-		if kx <= mostUnrolled {
-			for i := range tl.Unroll(kx) {
-				column(row*kx + i)
-			}
-		} else {
-			for i := range kx {
-				column(row*kx + i)
-			}
+	}
+	for i := range tl.Unroll(width) {
+		switch mode {
+		case Mean:
+			sums[i] /= S(counts[i])
+		case WholeMean:
+			sums[i] /= S(w.Taps())
 		}
+		if hasBias {
+			sums[i] += S(bias.Load(channel))
+		}
+		out.Store(T(activate(sums[i], activation)), corner.Image, corner.Z, y, corner.X+i, channel)
 	}
-	switch mode {
-	case Mean:
-		sum /= S(count)
-	case WholeMean:
-		sum /= S(w.Taps())
-	}
-	if hasBias {
-		sum += S(bias.Load(channel))
-	}
-	out.Store(T(activate(sum, activation)), corner.Image, corner.Z, y, x, channel)
 }
 
 func inside(i, n int32) bool { return i >= 0 && i < n }

@@ -1,0 +1,136 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// transposed sets x from y. The pixels of x that lie a stride apart take the same taps, so each such phase is a plain
+// convolution of y with those taps, in reverse.
+func (v convolution) transposed(c *call) {
+	if v.x.len() == 0 {
+		return
+	}
+	if !v.depthwise() && v.taps() > 1 {
+		if channels := v.y.dim(4) / v.groups; channels*v.y.bytes()%tiling.Alignment == 0 {
+			v.y = c.vectors(v.y, v.groups) // once for all phases
+		}
+	}
+	// [groups·outputs, taps…, inputs] becomes [groups·inputs, taps…, outputs].
+	turned := v.weight.split(0, v.groups).permute(0, 5, 2, 3, 4, 1)
+	if !turned.merges(0) {
+		turned = c.packed(turned)
+	}
+	v.x, v.y, v.weight = v.y, v.x, turned.merge(0)
+	if v.taps() > 1 && !v.depthwise() && !c.loadsTaps(v.weight, v.groups) {
+		v.weight = c.packed(v.weight)
+	}
+	const mostPhases = 64
+	phases, dilated := v.axes[0].stride*v.axes[1].stride*v.axes[2].stride, slices.ContainsFunc(v.axes[:], func(a axis) bool { return a.dilation > 1 })
+	if channels := v.weight.dim(4); c.GPU() && phases > 1 && phases <= mostPhases && !dilated && channels > 0 && channels%32 == 0 {
+		v.phases = phases // each alone might not fill the device
+		v.multiply(c)
+		return
+	}
+	v.eachPhase(0, func(phase convolution) { phase.forward(c) })
+}
+
+// eachPhase is for a convolution whose x and y have changed places, and whose axes before i are done.
+func (v convolution) eachPhase(i int, visit func(convolution)) {
+	if i == len(v.axes) {
+		visit(v)
+		return
+	}
+	a, size := v.axes[i], v.y.dim(1+i)
+	for phase := range min(a.stride, size) {
+		var taps []int // with which output phase + stride·j reads input j + (phase + before − tap·dilation)/stride
+		for tap := a.size - 1; tap >= 0; tap-- {
+			if (phase+a.before-tap*a.dilation)%a.stride == 0 {
+				taps = append(taps, tap)
+			}
+		}
+		part := v
+		part.y = v.y.slice(1+i, phase, cdiv(size-phase, a.stride), a.stride)
+		if len(taps) == 0 { // a sum of nothing
+			part.x, part.weight = v.x.slice(4, 0, 0, 1), v.weight.slice(4, 0, 0, 1)
+			taps = []int{0}
+		}
+		step := 1
+		if len(taps) > 1 {
+			step = taps[0] - taps[1]
+		}
+		part.weight = part.weight.slice(1+i, taps[0], len(taps), -step)
+		part.axes[i] = axis{size: len(taps), stride: 1, dilation: max(step*a.dilation/a.stride, 1), before: (taps[0]*a.dilation - phase - a.before) / a.stride}
+		part.eachPhase(i+1, visit)
+	}
+}
+
+func (v convolution) weightGradient(c *call) {
+	if v.weight.len() == 0 {
+		return
+	}
+	if together := v.together(c); together > 1 {
+		v.blockGradient(c, together)
+		return
+	}
+	v = v.withoutIdleStrides()
+	v, channels, shape := v.laidOut(c)
+	if !c.streams(v.y, 4) {
+		v.y = tidy(c.packed(v.y))
+	}
+	if x, y, ok := v.pixels(); ok && v.weight.dim(3) == 1 && x.merges(0) && y.merges(0) {
+		weight := v.weight.at(1, 0).at(1, 0).at(1, 0)
+		matMul{c: weight, a: y.merge(0).transposed(), b: x.merge(0).slice(1, 0, weight.dim(1), 1), scale: 1, fast: v.fast}.run(c)
+		return
+	}
+	weight, direct := v.weight.flatten(1, 5)
+	direct = direct && slices.Equal(shape, v.weight.shape)
+	if !direct {
+		weight = c.temporary(v.x.elem, shape[0], product(shape[1:]))
+	}
+
+	problem := v.problem()
+	problem.M, problem.N, problem.K = v.y.dim(4)/v.groups, weight.dim(1), product(v.y.shape[:4])
+	x, boxed := v.x, false
+	if v.groups == 1 || problem.M%16 == 0 {
+		x, boxed = v.boxes(c, &problem.K, channels)
+	}
+	problem.Gathered, problem.PowersOfTwo, problem.RightByRows = !boxed, boxed, true
+	if boxed || !c.GPU() && channels%16 == 0 {
+		problem.BNDivides = channels
+	}
+	plan := c.Product(problem)
+	var box [4]int
+	if boxed {
+		box, _ = tiling.Box(plan.BK, [4]int(v.y.shape))
+	}
+	args := []any{tidy(weight.split(0, v.groups)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
+	c.launchProduct("ConvWeightGradient", plan, sums(x, x), append(args, v.arguments()...)...)
+	if !direct {
+		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
+	}
+}
+
+// together returns how many groups it takes to fill a dot.
+func (v convolution) together(c *call) int {
+	n := min(v.groups, c.choose(16, 64)/max(v.weight.dim(4), v.weight.dim(0)/v.groups))
+	for n > 1 && v.groups%n != 0 {
+		n--
+	}
+	return n
+}
+
+// blockGradient treats so many small groups as one, and keeps the blocks on the diagonal of its gradient.
+func (v convolution) blockGradient(c *call, together int) {
+	whole, inputs := v, v.weight.dim(4)
+	whole.groups = v.groups / together
+	shape := append(slices.Clone(v.weight.shape[:4]), together*inputs)
+	whole.weight = unflatten(c.temporary(v.x.elem, shape[0], product(shape[1:])), shape)
+	whole.weightGradient(c)
+
+	blocks := func(a array) array { return a.split(0, whole.groups).split(1, together) }
+	diagonal := blocks(whole.weight.slice(4, 0, inputs, 1))
+	diagonal.strides[1] += inputs
+	c.copy(blocks(v.weight), diagonal)
+}
