@@ -19,6 +19,7 @@ var columns = []column{
 	{"vendor_ms", "Vendor", "#009e73"},
 	{"eager_ms", "PyTorch", "#e69f00"},
 	{"compiled_ms", "torch.compile", "#009e73"},
+	{"prepacked_ms", "PyTorch, prepacked", "#d55e00"},
 	{"gonum_ms", "gonum", "#cc79a7"},
 	{"loops_ms", "Go loops", "#999999"},
 }
@@ -32,7 +33,7 @@ type baseline struct {
 var baselines = []baseline{
 	{"Triton", []string{"triton_ms"}},
 	{"vendor", []string{"vendor_ms"}},
-	{"the faster PyTorch", []string{"eager_ms", "compiled_ms"}},
+	{"the faster PyTorch", []string{"eager_ms", "compiled_ms", "prepacked_ms"}},
 }
 
 // Figures that are worked out when a file is read.
@@ -128,9 +129,11 @@ func (r *row) get(key string) float64 { return median(r.samples[key]) }
 
 // speed returns how many times as fast as a baseline a column is.
 func (r *row) speed(key string, b baseline) float64 {
-	fastest := math.Inf(1)
-	for _, peer := range b.keys {
-		fastest = min(fastest, r.get(peer))
+	fastest := r.get(b.keys[0])
+	for _, peer := range b.keys[1:] {
+		if len(r.samples[peer]) > 0 {
+			fastest = min(fastest, r.get(peer))
+		}
 	}
 	return fastest / r.get(key)
 }
