@@ -34,10 +34,13 @@ type reply struct {
 	Code          *plugin.Code `json:"code,omitempty"`
 }
 
-// answer runs one request. A panic must not cross into Python, which it would end.
+// guarded keeps a panic from crossing into Python, which it would end.
+func guarded(run func() error) error { return compile.Guard("the kernel", "the Triton plug-in", run) }
+
+// answer runs one request.
 func answer(run func(*reply) error) *C.char {
 	var r reply
-	if err := compile.Guard("the kernel", "the Triton plug-in", func() error { return run(&r) }); err != nil {
+	if err := guarded(func() error { return run(&r) }); err != nil {
 		r = reply{Failure: new(plugin.Describe(err))}
 	}
 	if r == (reply{}) {
@@ -133,8 +136,16 @@ func tilego_unload(kernel C.uintptr_t) *C.char {
 
 //export tilego_launch
 func tilego_launch(kernel C.uintptr_t, words *C.char, size C.size_t) *C.char {
-	return answer(func(r *reply) (err error) {
-		r.Pending, err = object[*plugin.Kernel](kernel).Launch(bytesAt(words, size))
+	var pending bool
+	err := guarded(func() (err error) {
+		pending, err = object[*plugin.Kernel](kernel).Launch(bytesAt(words, size))
+		return err
+	})
+	if err == nil && !pending {
+		return nil // with no reply to allocate
+	}
+	return answer(func(r *reply) error {
+		r.Pending = pending
 		return err
 	})
 }
