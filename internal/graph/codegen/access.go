@@ -73,7 +73,7 @@ func (f *frame) view(a fuse.Access, elem prim.Elem) (v view) {
 		rest.Const += v.axes[i].start * stride
 		below, above = below+max(-stride*(size-1), 0), above+max(stride*(size-1), 0)
 	}
-	room := a.Buffer.Node.Len() - below - above
+	room := a.Buffer.Len() - below - above
 	switch {
 	case room <= 0 || slices.Contains(arg.Sizes, 0) || len(rest.Terms) == 0 && (rest.Const < below || rest.Const >= below+room):
 		arg.Sizes, arg.Strides = make([]int64, len(v.axes)), make([]int64, len(v.axes)) // the guards never all hold

@@ -264,20 +264,6 @@ func (f *fuser) product(n *facts, r *request) *Expr {
 	return e
 }
 
-// weights loads a constant right operand from a packed copy.
-func (f *fuser) weights(right *facts, m *Matrix, at []index.Form) *Expr {
-	inPanels := f.Panels && slices.Contains([]prim.Elem{prim.Int8, prim.F16, prim.BF16, prim.Float32}, right.Elem)
-	node, axes := packed(right.Node, inPanels), len(at)-2
-	row, column := m.Column, m.K.Form()
-	if inPanels {
-		m.Panel, m.InPanel = &index.Atom{Size: node.Shape[1], Rigid: true}, &index.Atom{Size: node.Shape[2], Rigid: true}
-		row, column = m.Panel.Form(), m.InPanel.Form()
-	}
-	buffer := &Buffer{Node: node, Elem: node.Elem, Strides: prim.Strides(node.Shape), Constant: true}
-	address := index.Offset([]index.Form{index.Flatten(at[:axes], right.Shape[:axes]), row, column}, buffer.Strides)
-	return &Expr{Kind: Load, Elem: node.Elem, Access: Access{Buffer: buffer, Address: address}}
-}
-
 func attention(n *facts, r *request) *Expr {
 	k, scores, values := r.kernel, n.args[0], n.args[1]
 	m := newMatrix(r.at, scores.Shape[scores.Rank()-1], values.Elem)

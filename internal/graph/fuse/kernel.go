@@ -21,8 +21,16 @@ type Buffer struct {
 	Constant bool // no kernel of the program writes it: it is the node's value in row-major order, prepared once
 }
 
+// Len returns the number of elements. A constant may hold several in each of its node's.
+func (b *Buffer) Len() int {
+	if b.Constant {
+		return b.Node.Bytes() / b.Elem.Bytes()
+	}
+	return b.Node.Len()
+}
+
 // Bytes returns the room that b takes.
-func (b *Buffer) Bytes() int { return b.Node.Len() * b.Elem.Bytes() }
+func (b *Buffer) Bytes() int { return b.Len() * b.Elem.Bytes() }
 
 // Kernel is a nest of loops, or else a call of a user's kernel.
 type Kernel struct {

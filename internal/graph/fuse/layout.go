@@ -5,8 +5,6 @@ import (
 
 	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
-	"github.com/tilego/tilego/internal/tiling"
-	"github.com/tilego/tilego/tl"
 )
 
 // layout says where a node's elements would be if its base were in memory. A node that is no view is its own base.
@@ -138,57 +136,4 @@ func (f *fuser) servesAsOperand(n *facts) bool {
 
 func (n *facts) mayNarrow() bool {
 	return n.Elem == prim.Float32 && !n.stored && !n.Constant && n.Op != prim.Param && n.Op != prim.Result && n.Op != prim.Scatter
-}
-
-const panel = tl.PanelColumns
-
-// packed returns a constant right operand as the device's products read it fastest, with its batch axes as one:
-// in panels on a CPU, and on a GPU with its terms side by side, in rows of whole vectors.
-func packed(operand *prim.Node, inPanels bool) *prim.Node {
-	x := operand
-	apply := func(op prim.Op, attr prim.Attr, more ...*prim.Node) {
-		x = prim.Must(op, &attr, operand.Origin, append([]*prim.Node{x}, more...)...)
-	}
-	reshape := func(shape ...int) { apply(prim.Reshape, prim.Attr{Type: prim.Type{Shape: shape}}) }
-	padTo := func(axis, multiple int) int {
-		if extra := -x.Shape[axis] & (multiple - 1); extra > 0 {
-			apply(prim.Pad, prim.Attr{Axis: axis, Extra: extra, Step: 1}, prim.NewConst(prim.ScalarOf(x.Elem, 0)))
-		}
-		return x.Shape[axis]
-	}
-	k, n := x.Shape[x.Rank()-2], x.Shape[x.Rank()-1]
-	batch := x.Len() / (k * n)
-	if x.Op == prim.Operand {
-		x = x.Args[0]
-	}
-	if parts := packedParts(x, operand.Elem, inPanels); parts != nil {
-		return prim.Must(prim.Concat, &prim.Attr{Axis: 1}, operand.Origin, parts...)
-	}
-	if x.Elem != operand.Elem {
-		apply(prim.Convert, prim.Attr{Type: prim.Type{Elem: operand.Elem}})
-	}
-	reshape(batch, k, n)
-	if !inPanels {
-		padTo(1, tiling.Alignment/x.Elem.Bytes())
-		apply(prim.Transpose, prim.Attr{Axes: []int{0, 2, 1}})
-		return x
-	}
-	group := 4 / x.Elem.Bytes()
-	k, n = padTo(1, 4), padTo(2, panel)
-	reshape(batch, k/group, group, n/panel, panel)
-	apply(prim.Transpose, prim.Attr{Axes: []int{0, 3, 1, 4, 2}})
-	reshape(batch, n/panel, k*panel)
-	return x
-}
-
-// packedParts packs each part of a matrix whose columns are put together from whole panels, which then needs no gathers.
-func packedParts(x *prim.Node, elem prim.Elem, inPanels bool) (parts []*prim.Node) {
-	last := x.Rank() - 1
-	if x.Op != prim.Concat || x.Attr.Axis != last || slices.ContainsFunc(x.Args, func(part *prim.Node) bool { return part.Shape[last]%panel != 0 }) {
-		return nil
-	}
-	for _, part := range x.Args {
-		parts = append(parts, packed(prim.Must(prim.Operand, &prim.Attr{Type: prim.Type{Elem: elem}}, x.Origin, part), inPanels))
-	}
-	return parts
 }
