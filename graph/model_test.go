@@ -143,6 +143,14 @@ func TestFusion(t *testing.T) {
 			return values{x.MatMul(y.Transpose()).Add(1).Tanh(), x.MatMul(y.Transpose()).Add(1)}
 		},
 		"prologue": func(x, y v) values { return values{x.Slice(1, 0, 2).MatMul(y.Tanh().Transpose())} },
+		"rows in another order": func(x, y v) values {
+			return values{x.Transpose(1, 0, 2).MatMul(y.Reshape(48, 32).Slice(0, 0, 32)).Transpose(1, 0, 2).Add(x)}
+		},
+		"keys shared by heads": func(x, y v) values {
+			heads := func(x v) v { return x.SplitAxis(2, -1, 8).Transpose(0, 2, 1, 3) }
+			keys := heads(y.Slice(2, 0, 16)).ExpandDims(2).Broadcast(2, 2, 2, 24, 8).Reshape(8, 24, 8)
+			return values{heads(x).Reshape(8, 24, 8).MatMul(keys.Transpose()).Softmax(2).MatMul(keys)}
+		},
 		"attention by hand": func(x, y v) values {
 			scores := x.Mul(0.5).MatMul(y.Transpose()).Tanh().Add(x.Slice(2, 0, 24))
 			powers := scores.Sub(scores.Reduce(graph.Maximum, 2)).Exp()

@@ -9,9 +9,9 @@ import (
 // facts is a node with what the sweep from the arguments up has found, and what its users have asked of it.
 type facts struct {
 	*prim.Node
-	args []*facts
-	uses int
-	layout
+	args    []*facts
+	uses    int
+	strides []int // in memory, unless it is a view
 
 	view   bool // it only says where its argument's elements are
 	stored bool // it must be in memory, in row-major order

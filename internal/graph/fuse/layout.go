@@ -9,9 +9,34 @@ import (
 
 // layout says where a node's elements would be if its base were in memory. A node that is no view is its own base.
 type layout struct {
-	base    *facts // nil if no strides can say it
-	offset  int
-	strides []int
+	base    *facts
+	address index.Form
+	strides []int // between the first two elements along each axis, or 0 if there is no saying
+}
+
+// layoutOf follows a node's views down to their base. The last so many axes keep their variables whole, so that the
+// address is affine only if those are evenly spaced.
+func layoutOf(n *facts, even int) layout {
+	if !n.view {
+		return layout{base: n, strides: n.strides}
+	}
+	at, l := make([]index.Form, n.Rank()), layout{base: n, strides: make([]int, n.Rank())}
+	for axis, size := range n.Shape {
+		if size > 1 {
+			at[axis] = (&index.Atom{Size: size, Rigid: axis >= n.Rank()-even}).Form()
+		}
+	}
+	inner := at
+	for ; l.base.view; l.base = l.base.args[0] {
+		inner = through(l.base.Node, inner)
+	}
+	l.address = index.Offset(inner, l.base.strides)
+	for axis, f := range at {
+		if digits := f.Resolved().Variables(); len(digits) > 0 {
+			l.strides[axis] = l.address.Coef(digits[len(digits)-1])
+		}
+	}
+	return l
 }
 
 // layOut gives a node the order of axes that its largest argument has, so that a kernel reads and writes alike.
@@ -20,18 +45,17 @@ func (f *fuser) layOut(n *facts) {
 	if n.Op == prim.Operand && !n.stored && !n.weight {
 		n.view = f.servesAsOperand(n)
 	}
-	if n.view {
-		n.layout = viewLayout(n.Node, n.args[0].layout)
-		return
-	}
-	n.layout = layout{base: n, strides: prim.Strides(n.Shape)}
 	switch op := n.Op; {
-	case n.stored || n.weight:
+	case n.view:
+	case n.stored || n.weight || n.Len() <= 1:
+		n.strides = prim.Strides(n.Shape)
 	case op == prim.Dot && n.Args[0].Op == prim.Patches:
 		n.strides = []int{n.Shape[2], n.Shape[0] * n.Shape[2], 1}
 	case op.IsElementwise(), op == prim.Pad, op == prim.Concat, op == prim.Reduce, op == prim.Scan:
 		leader := slices.MaxFunc(n.args, func(a, b *facts) int { return a.pull() - b.pull() })
-		n.strides = inOrderOf(n.Shape, append(make([]int, n.Rank()-leader.Rank()), leader.strides...), leader.Shape)
+		n.strides = inOrderOf(n.Shape, append(make([]int, n.Rank()-leader.Rank()), layoutOf(leader, 0).strides...), leader.Shape)
+	default:
+		n.strides = prim.Strides(n.Shape)
 	}
 }
 
@@ -65,67 +89,22 @@ func inOrderOf(shape, others, otherShape []int) []int {
 	return strides
 }
 
-func viewLayout(n *prim.Node, x layout) layout {
-	a, from, old := n.Attr, n.Args[0].Shape, x.strides
-	x.strides = slices.Clone(old)
-	switch n.Op {
-	case prim.Broadcast:
-		x.strides = make([]int, n.Rank())
-		for axis, size := range from {
-			if size > 1 {
-				x.strides[n.Rank()-len(from)+axis] = old[axis]
-			}
-		}
-	case prim.Transpose:
-		for i, axis := range a.Axes {
-			x.strides[i] = old[axis]
-		}
-	case prim.Slice:
-		x.offset += a.Start * old[a.Axis]
-		x.strides[a.Axis] *= a.Step
-	case prim.Windows:
-		x.strides = append(x.strides, a.Dilation*old[a.Axis])
-		x.strides[a.Axis] *= a.Step
-	case prim.Reshape:
-		x.strides = reshapeStrides(from, old, n.Shape)
-		if x.strides == nil {
-			return layout{strides: prim.Strides(n.Shape)}
-		}
-	}
-	return x
-}
-
-// reshapeStrides returns nil if axes that become one are not evenly spaced.
-func reshapeStrides(from, strides, to []int) []int {
-	result := make([]int, len(to))
-	for _, g := range index.Groups(from, to) {
-		unit, count := strides[g.FromEnd-1], 1
-		for axis := g.FromEnd - 1; axis >= g.From; axis-- {
-			if from[axis] > 1 && strides[axis] != unit*count {
-				return nil
-			}
-			count *= from[axis]
-		}
-		for axis := g.ToEnd - 1; axis >= g.To; axis-- {
-			result[axis] = unit
-			unit *= to[axis]
-		}
-	}
-	return result
-}
-
 // servesAsOperand reports whether a product can read the argument of an Operand where it lies. If rounding is all that
 // is lacking, it has the base stored rounded.
 func (f *fuser) servesAsOperand(n *facts) bool {
-	x, contiguous := n.args[0], false
+	even := n.Attr.Size // a matrix's batch may be several loops, but an image has a stride for each axis
+	if even == 1 {
+		even = n.Rank()
+	}
+	x, contiguous := layoutOf(n.args[0], even), false
 	for axis := n.Rank() - n.Attr.Size; axis < n.Rank(); axis++ {
-		if x.Shape[axis] > 1 && x.strides[axis] <= 0 {
+		if n.Shape[axis] > 1 && x.strides[axis] <= 0 {
 			return false
 		}
-		contiguous = contiguous || x.Shape[axis] == 1 || x.strides[axis] == 1
+		contiguous = contiguous || n.Shape[axis] == 1 || x.strides[axis] == 1
 	}
 	switch {
-	case x.base == nil || !contiguous || x.base.Len() == 1:
+	case !x.address.IsAffine() || !contiguous || x.base.Len() == 1:
 		return false
 	case x.base.Elem != n.Elem && n.Elem == f.Products && x.base.mayNarrow():
 		x.base.narrow = true

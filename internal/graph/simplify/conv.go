@@ -45,6 +45,9 @@ func convolveByProduct(b *builder, n *node) *node {
 	if x.Elem == prim.Uint8 || w.Elem == prim.Uint8 {
 		return signConvolution(b, n)
 	}
+	if x.Shape[1] < fewChannels && groups == 1 && slices.Equal(w.Shape[2:], c.Strides) {
+		return multiplyTiles(b, n)
+	}
 	x, w = b.moveAxis(x, 1, last), b.moveAxis(w, 1, last)
 	x, c = skipUnread(b, x, w, c)
 	x, w, c = widenChannels(b, x, w, c)
@@ -59,6 +62,18 @@ func convolveByProduct(b *builder, n *node) *node {
 	w = b.convert(w, patches.Elem) // which may have been rounded
 	product := b.dot(n.Elem, patches, b.transpose(b.reshape(w, groups, w.Shape[0]/groups, taps), 0, 2, 1))
 	return b.moveAxis(b.reshape(b.transpose(product, 1, 0, 2), slices.Concat(n.Shape[:1], n.Shape[2:], n.Shape[1:2])...), last, 1)
+}
+
+// fewChannels are too short a run of memory for a step of a product.
+const fewChannels = 16
+
+// multiplyTiles copies windows that do not overlap into the rows of a matrix, as for a vision transformer's patches.
+func multiplyTiles(b *builder, n *node) *node {
+	w, last := n.Args[1], n.Rank()-1
+	taps := w.Len() / w.Shape[0]
+	patches := b.moveAxis(windows(b, n.Args[0], w.Shape[2:], n.Attr.Conv), 1, last)
+	product := b.dot(n.Elem, b.reshape(patches, patches.Len()/taps, taps), b.transpose(b.reshape(w, w.Shape[0], taps), 1, 0))
+	return b.moveAxis(b.reshape(product, slices.Concat(n.Shape[:1], n.Shape[2:], n.Shape[1:2])...), last, 1)
 }
 
 // isPointwise reports whether each output pixel of a convolution comes from just the input pixel in its place.
@@ -81,7 +96,7 @@ func skipUnread(b *builder, x, w *node, c *prim.ConvAttr) (*node, *prim.ConvAttr
 // widenChannels takes a row of a window as one pixel if there are few channels, as in an image's three. Its taps are then
 // neighbours in memory, and zeros pad them to whole vectors. Both x and w have their channels last.
 func widenChannels(b *builder, x, w *node, c *prim.ConvAttr) (wideX, wideW *node, wide *prim.ConvAttr) {
-	const fewChannels, vector, run = 16, 8, 16
+	const vector, run = 8, 16
 	last := x.Rank() - 1
 	axis, i := last-1, last-2
 	channels, taps, stride := x.Shape[last], w.Shape[axis], c.Strides[i]

@@ -26,6 +26,32 @@ func stackRows(b *builder, n *node) *node {
 	return b.reshape(b.dot(n.Elem, b.reshape(x, x.Len()/k, k), b.reshape(y, k, columns)), n.Shape...)
 }
 
+// orderRows multiplies rows in the order in which they were made, and leaves their transposition to what follows:
+//
+//	dot(reshape(transpose(x)), y) => reshape(transpose(dot(reshape(x), y)))
+func orderRows(b *builder, n *node) *node {
+	x := n.Args[0]
+	if n.Rank() != 2 || x.Op != prim.Reshape || x.Args[0].Op != prim.Transpose {
+		return nil
+	}
+	turned, axes := x.Args[0], 0
+	for prim.Product(turned.Shape[:axes]) < n.Shape[0] {
+		axes++
+	}
+	order := turned.Attr.Axes
+	if prim.Product(turned.Shape[:axes]) != n.Shape[0] || slices.IsSorted(order[:axes]) {
+		return nil
+	}
+	sorted := slices.Sorted(slices.Values(order[:axes]))
+	x = b.transpose(turned.Args[0], slices.Concat(sorted, order[axes:])...)
+	product := b.reshape(b.dot(n.Elem, b.reshape(x, n.Args[0].Shape...), n.Args[1]), append(slices.Clone(x.Shape[:axes]), n.Shape[1])...)
+	back := upTo(axes + 1)
+	for i, axis := range order[:axes] {
+		back[i] = slices.Index(sorted, axis)
+	}
+	return b.reshape(b.transpose(product, back...), n.Shape...)
+}
+
 // sumType returns the type in which a product of x's elements is summed.
 func sumType(x *node, result prim.Elem) prim.Elem {
 	switch {

@@ -58,7 +58,7 @@ func init() {
 	algebra[prim.Scatter] = []rule{foldScatter}
 	algebra[prim.Reduce] = []rule{foldReduce, foldByRange}
 	algebra[prim.Scan] = []rule{foldScan}
-	algebra[prim.Dot] = []rule{foldEmptyProduct, findAttention, stackRows}
+	algebra[prim.Dot] = []rule{foldEmptyProduct, findAttention, stackRows, orderRows}
 	algebra[prim.Conv] = []rule{foldEmptyProduct}
 	algebra[prim.ArgSort] = []rule{expandSort}
 
