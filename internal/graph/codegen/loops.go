@@ -45,7 +45,16 @@ func (w *writer) loops() Launch {
 	}
 	for _, v := range outerFirst(k.Columns) {
 		if count(v) > 1 {
-			n.steps = append(n.steps, step{v, w.size(count(v))})
+			n.steps = append(n.steps, step{Atom: v})
+		}
+	}
+	unrolled := 1 // a small window, whose sum then stays in registers
+	for i, s := range slices.Backward(n.steps) {
+		unrolled *= s.Size
+		if sizes[s.Atom] == 0 && unrolled <= mostUnrolled {
+			n.steps[i].count = "tl.Unroll(" + w.constant(s.Size) + ")"
+		} else {
+			n.steps[i].count = w.size(count(s.Atom))
 		}
 	}
 	if isScan(k) {

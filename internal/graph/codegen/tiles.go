@@ -17,11 +17,12 @@ type tile struct {
 
 // Bounds on tiles, in elements.
 const (
-	wholeRow    = 1 << 13 // a reduction holds a row of up to so many, and does not read it again
-	fewColumns  = 8       // fewer are a loop, as for the window of a pooling
-	shortest    = 256     // of a tile with one axis, so that short lengths share a kernel
-	mostAxes    = 3
-	transposing = 64 // the side of a tile that is read along one axis and written along another
+	wholeRow     = 1 << 13 // a reduction holds a row of up to so many, and does not read it again
+	fewColumns   = 8       // fewer are a loop, as for the window of a pooling
+	shortest     = 256     // of a tile with one axis, so that short lengths share a kernel
+	mostUnrolled = 9       // iterations over columns
+	mostAxes     = 3
+	transposing  = 64 // the side of a tile that is read along one axis and written along another
 )
 
 // chooseTiles returns the axes of a tile, the one along which the largest access is contiguous last.
@@ -59,7 +60,7 @@ func (w *writer) chooseTiles() (tiles []tile) {
 	for i, v := range order[:min(len(order), mostAxes)] {
 		size := min(tiling.Cover(v.Size), budget)
 		if i == 0 {
-			size = fit(v.Size, first, isColumn(v))
+			size = w.fit(v.Size, first, isColumn(v))
 		}
 		if len(order) == 1 && v.Size < shortest {
 			size = shortest
@@ -100,8 +101,11 @@ func (w *writer) budget() int {
 }
 
 // fit returns the tile for a contiguous axis. Sizes that models choose get their own, and others share a few.
-func fit(size, most int, whole bool) int {
-	const round, least = 32, 64
+func (w *writer) fit(size, most int, whole bool) int {
+	const round, least, vector = 32, 64, 16
+	if !w.GPU() && !whole && size%vector == 0 && size <= min(most, shortest) {
+		return size
+	}
 	if size <= most && size%round == 0 && size%(tiling.Cover(size)/8) == 0 {
 		return size
 	}
