@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -203,5 +204,19 @@ func TestSpoiltInput(t *testing.T) {
 			t.Errorf("the result of a failed kernel gave %v", err)
 		}
 		check(t, model, []int{1}, []float32{3}, graph.FromSlice([]float32{2}))
+	})
+}
+
+// TestNarrowFloatsKeepTheirTails has a GELU whose result is far below the error of an approximate erf.
+func TestNarrowFloatsKeepTheirTails(t *testing.T) {
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		out, err := compile(t, g, dev, g.Input("x", graph.BF16, 1).GELU()).Run(t.Context(), graph.FromSlice(tilego.Convert[tilego.BF16]([]float32{-4})))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := floatsOf(t, out[0])[0], -1.2668e-4; math.Abs(got/want-1) > 0.01 {
+			t.Errorf("got %v, want %v", got, want)
+		}
 	})
 }

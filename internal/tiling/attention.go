@@ -68,6 +68,9 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 		if d+dv <= 128 { // small heads gain most from several programs on a unit
 			rows = rows[:3]
 		}
+		if d+dv <= 128 && a.Keys <= 1024 && a.Queries >= least { // and from still more, if each has few steps
+			keys = keys[:3]
+		}
 	}
 	for _, bm := range upTo(max(Cover(a.Queries)*Cover(a.Group), least), rows...) {
 		for _, bn := range upTo(a.Keys, keys...) {

@@ -30,6 +30,7 @@ type Options struct {
 	tiling.Machine
 	History *History
 	Tuned   bool // the best tiles are taken, whatever the history has
+	Rough   bool // the user has traded precision for speed, so a GPU may approximate what is then rounded
 	Fast    bool // products of float32 may use TF32
 }
 
@@ -60,7 +61,7 @@ func Kernel(k *fuse.Kernel, o Options) ([]Launch, error) {
 		}
 	}
 	w := &writer{Options: o, kernel: k, depth: 1, rounded: map[*fuse.Expr]prim.Elem{}, scalars: map[*fuse.Expr]value{}}
-	w.rough = o.GPU() && mayBeRough(k)
+	w.rough = o.Rough && o.GPU() && mayBeRough(k)
 	for _, s := range k.Stores {
 		if s.Buffer.Elem.IsNarrow() {
 			w.rounded[s.Value] = s.Buffer.Elem

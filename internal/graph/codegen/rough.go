@@ -9,7 +9,7 @@ import (
 )
 
 // mayBeRough reports whether a kernel rounds all that it stores to 16 bits or fewer, and decides nothing by a float.
-// A GPU's approximate instructions are then as good as the exact functions, which would take longer than a product.
+// A GPU's approximate instructions then lose little, where the exact functions could take longer than a product.
 func mayBeRough(k *fuse.Kernel) bool {
 	rough := !slices.ContainsFunc(k.Stores, func(s *fuse.Store) bool { return !s.Buffer.Elem.IsNarrow() })
 	k.Walk(func(e *fuse.Expr) {

@@ -144,7 +144,7 @@ func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (
 			p.steps = append(p.steps, &step{kernel: k})
 			continue
 		}
-		launches, err := codegen.Kernel(k, codegen.Options{Machine: b.machine, History: &b.history, Tuned: tuned, Fast: b.Fast})
+		launches, err := codegen.Kernel(k, codegen.Options{Machine: b.machine, History: &b.history, Tuned: tuned, Rough: b.Products != prim.Unknown, Fast: b.Fast})
 		if err != nil {
 			return nil, err
 		}
