@@ -182,7 +182,7 @@ func (a attention) forward(c *call) {
 		logs = a.grouped(logSumExp)
 	}
 	bias, mask := a.scores(a.bias, f32), a.scores(a.mask, front.Elem{Kind: ir.I1})
-	c.launch("Attention", plan.Plan, a.grouped(out), logs, a.grouped(a.q), tidy(a.k), tidy(a.v), bias, mask,
+	c.launch("GroupedAttention", plan.Plan, a.grouped(out), logs, a.grouped(a.q), tidy(a.k), tidy(a.v), bias, mask,
 		a.lengths.or(a.out, i32, 1), a.pages.or(a.out, i32, 2), a.scale, a.SoftCap, a.Window, plan.Parts, plan.Band,
 		scoresForm(a.bias), scoresForm(a.mask), paging,
 		a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.scale > 0, a.lengths.present(), logSumExp.present(), plan.Parts > 1,

@@ -226,7 +226,7 @@ func (p matMul) launch(c *call) {
 	}
 	plan := c.Product(problem)
 	c.counts("tiles", plan.Whole+plan.Partials())
-	c.launchProduct("MatMul", plan, sum, p.c.lean(p.c), a, b, p.bias.lean(p.c), p.scaleA.lean(p.c), p.scaleB.lean(p.c), scale,
+	c.launchProduct("BatchedMatMul", plan, sum, p.c.lean(p.c), a, b, p.bias.lean(p.c), p.scaleA.lean(p.c), p.scaleB.lean(p.c), scale,
 		formOf(p.bias), formA, formB, blockOf(p.scaleA, -2, m), blockOf(p.scaleB, -1, n), int(p.activation), p.scale != 1, p.fast)
 }
 

@@ -89,10 +89,10 @@ const (
 	SmallPages
 )
 
-// Attention is for out and q of shape [batch, key heads, group, queries, size], and k and v of [batch or pages, key heads,
+// GroupedAttention is for out and q of shape [batch, key heads, group, queries, size], and k and v of [batch or pages, key heads,
 // keys, size]. A program takes bm queries of bg heads of a group, and one part of their keys. With several parts, the batch of
 // out and of logSumExp is parts times as long, for [MergeAttention]. Programs go through band heads at a time.
-func Attention[O, T, D tl.Float](
+func GroupedAttention[O, T, D tl.Float](
 	out tl.Tensor[O], logSumExp tl.Tensor[float32], q, k, v tl.Tensor[T], bias tl.Tensor[D], mask tl.Tensor[bool], lengths, pages tl.Tensor[int32],
 	scale, softCap float32, window, parts, band int32, biasForm, maskForm, paging tl.Const,
 	causal, alignEnd, windowed, capped, positive, hasLengths, wantsLog, split tl.Flag, d, dv, bg, bm, bn tl.Const,
@@ -176,7 +176,7 @@ func Attention[O, T, D tl.Float](
 	})
 }
 
-// MergeAttention combines the parts that [Attention] leaves. out is [batch, heads, queries, size], and partials has
+// MergeAttention combines the parts that [GroupedAttention] leaves. out is [batch, heads, queries, size], and partials has
 // an axis of parts before those. A program takes one query, and so many parts at a time.
 func MergeAttention[T tl.Float](out tl.Tensor[T], logSumExp, partials, logs tl.Tensor[float32], wantsLog tl.Flag, dv, block tl.Const) {
 	queries, heads, id := max(out.Dim(2), 1), max(out.Dim(1), 1), tl.ProgramID(0)

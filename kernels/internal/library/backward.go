@@ -5,7 +5,7 @@ import (
 	"github.com/tilego/tilego/tl"
 )
 
-// The backward pass of attention. Tensors have the axes of those of [Attention]. With p the softmax, do the gradient of the
+// The backward pass of attention. Tensors have the axes of those of [GroupedAttention]. With p the softmax, do the gradient of the
 // result, and δ = Σ do·out for each query:
 //
 //	ds = p·(do·vᵀ − δ)     dv = pᵀ·do     dk = scale·dsᵀ·q     dq = scale·ds·k

@@ -5,12 +5,12 @@ import (
 	"github.com/tilego/tilego/tl"
 )
 
-// MatMul sets c = activation(a·b + bias), for tensors with two batch axes, of which those of size 1 repeat.
+// BatchedMatMul sets c = activation(a·b + bias), for tensors with two batch axes, of which those of size 1 repeat.
 // Sums are in S, and what follows them in the type of scale, which multiplies them if scaled is set.
 //
 // scaleA and scaleB multiply blocks of a and b. Their forms say along which axes they vary, and a block has blockM rows,
 // blockN columns, and bk terms.
-func MatMul[C, A, B, D, S, E tl.Number](
+func BatchedMatMul[C, A, B, D, S, E tl.Number](
 	c tl.Tensor[C], a tl.Tensor[A], b tl.Tensor[B], bias tl.Tensor[D], scaleA, scaleB tl.Tensor[float32], scale E,
 	biasForm, formA, formB, blockM, blockN, activation tl.Const, scaled, fast tl.Flag,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
