@@ -31,7 +31,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from ops_shapes import FAMILIES, Case, draw
 
 PERIOD = 1 << 22  # of the numbers that both sides compute on
-SAMPLES = 256  # of a result, which are compared
+SAMPLES = 257  # of a result, which are compared; a prime, so that they fall on all kinds of rows
 Call = Callable[[], torch.Tensor]
 
 

@@ -211,6 +211,8 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 		keys.BM, keys.BN = snug(a.Queries), snug(a.Keys)
 	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 256:
 		keys.BN, keys.Warps = 128, 8
+	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 512:
+		keys.Warps, keys.Stages = 4, 2
 	default:
 		for keys.BN > 16 && (4*keys.BN*width*a.Bytes > m.Shared || keys.BN*width > 64*256) {
 			keys.BN /= 2
@@ -221,7 +223,7 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	if m.GPU() {
 		queries.BM, queries.BN = keys.BN, keys.BM
 	}
-	if keys.Warps == 8 && (width <= 128 || a.Heads*cdiv(a.Keys, keys.BN) < 3*m.Units/2) { // several small programs fill a unit better
+	if keys.Warps == 8 && (width <= 128 || a.Heads*cdiv(a.Keys, keys.BN) < 5*m.Units/2) { // several small programs fill a unit better
 		keys.BN, keys.Warps, keys.Stages = 64, 4, 2
 	}
 

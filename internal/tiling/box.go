@@ -23,12 +23,12 @@ func Box(pixels int, extent [4]int) (sides [4]int, count int) {
 // their height, width and channels, and BM, BN and BK are a tile's. Memory runs along the channels, or else the height.
 func (m Machine) Slide(extent [3]int, planes int, byChannels bool, taps int) Plan {
 	return remembered(m, [3]any{extent, planes, [2]any{byChannels, taps}}, func() Plan {
-		best, sizes, widths := newChoice(), []int{256}, []int{1, 2, 4, 7}
+		best, sizes := newChoice(), []int{256}
 		if m.GPU() {
-			sizes, widths = []int{256, 512, 1024}, append(widths, 8)
+			sizes = []int{256, 512, 1024}
 		}
 		for _, size := range sizes {
-			for _, width := range upTo(extent[1], widths...) {
+			for _, width := range upTo(extent[1], 1, 2, 4, 7) {
 				for height := 1; height <= min(Cover(extent[0]), size); height *= 2 {
 					t := Plan{BM: height, BN: width, BK: min(size/height, Cover(extent[2]))}
 					t.Programs = planes * cdiv(extent[0], t.BM) * cdiv(extent[1], t.BN) * cdiv(extent[2], t.BK)
@@ -51,6 +51,7 @@ func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
 	if !m.GPU() {
 		return float64(cdiv(t.Programs, m.Units)) * (elements*each + 100*loads)
 	}
-	const threads, enough = 128, 4 // programs that keep a unit busy
-	return float64(max(cdiv(t.Programs, m.Units), enough)) * (max(elements, threads)*each*(1+elements*float64(t.BN)/40e3) + 4*threads*loads)
+	// A thread's loads are as wide as its share of the tile, and cost the same at any width.
+	const threads, enough = 128, 2 // programs that keep a unit busy
+	return float64(max(cdiv(t.Programs, m.Units), enough)) * (max(elements, threads)*each + 16*threads*loads)
 }

@@ -8,10 +8,11 @@ type Product struct {
 	Bytes            int  // of an operand's element
 	Fast             bool // operands of four bytes may use tensor cores
 
-	Gathered bool // an operand is gathered or unaligned, so that a GPU's threads must load it themselves
-	Rescaled bool // each step's product is scaled before it joins the sum, which takes a second accumulator
-	Bits     int  // if not 0, the left operand is packed in so many bits
-	Unsplit  bool // the kernel cannot split its sums
+	Gathered  bool // an operand is gathered or unaligned, so that a GPU's threads must load it themselves
+	Straddles bool // an operand's rows start inside a [Sector]
+	Rescaled  bool // each step's product is scaled before it joins the sum, which takes a second accumulator
+	Bits      int  // if not 0, the left operand is packed in so many bits
+	Unsplit   bool // the kernel cannot split its sums
 
 	BK          int // if not 0, the only depth that the kernel takes
 	BKDivides   int // if not 0, a multiple of 16 that the depth must divide
@@ -125,6 +126,9 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 				cols = []int{16, 32, 64, 128, 192, 256}
 			}
 		}
+		if m.Producer && p.Bits > 0 && p.N <= 8 { // a warp's own instruction is just as wide, and has no wait
+			cols = []int{8}
+		}
 		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
 			t := Plan{BM: bm, BN: bn, Warps: 4}
 			depths := p.depths(max(row/p.Bytes, 16), 2*row/p.Bytes)
@@ -148,9 +152,9 @@ func (m Machine) holds(p Product, t Plan) bool {
 		leastRows = min(max(Cover(p.M), 16), 64)
 	}
 	switch {
-	case t.BM < leastRows, p.Bits > 0 && t.BM > 128:
+	case t.BM < leastRows, p.Bits > 0 && t.BM > 64 && (t.BM > 128 || t.BN <= 16):
 		return false
-	case t.BM == leastRows && t.BN == 16:
+	case t.BM == leastRows && t.BN <= 16:
 		return true
 	}
 	return 3*p.stepBytes(t) <= m.Shared && (!p.Gathered || p.stepBytes(t) <= t.Warps*mostGathered)
@@ -194,8 +198,14 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		multiply *= 1.2
 	case t.BM < 64: // a warp's instructions wait for one another
 		multiply = max(multiply, 2*bk/together)
+		if p.M > 2*t.BM { // and many such tiles load the right operand again and again
+			multiply *= 1.6
+		}
 	}
 	load := float64(p.stepBytes(t)) / cacheRate
+	if p.Straddles {
+		load *= cacheRate / straddleRate
+	}
 	if m.Producer && !p.Gathered {
 		load += (outside(p.M, t.BM) + outside(p.N, t.BN)) * bk * float64(p.Bytes) / paddingRate
 	}
@@ -247,7 +257,7 @@ func (m Machine) slowness(t Plan) float64 {
 	case t.Warps == 4:
 		return 1.2 + min(math.Pow(40/cols, 3), 96/cols)
 	}
-	return 1 + min(math.Pow(50/cols, 3), 96/cols)
+	return 1 + min(math.Pow(56/cols, 3), 96/cols)
 }
 
 // overlapped returns the time of two things that mostly hide each other.

@@ -54,17 +54,21 @@ func (m Machine) GPU() bool { return m.Shared > 0 }
 // Alignment is the bytes at whose multiples rows must start, for a GPU to load them at full speed.
 const Alignment = 16
 
+// Sector is the bytes that a GPU's cache moves at a time. Rows that start inside one load at less than half the speed.
+const Sector = 32
+
 // What a GPU's unit takes, in cycles or in so much a cycle. These were fitted to timings on Hopper.
 const (
-	memoryRate  = 16.0 // bytes, when all units use memory
-	cacheRate   = 70.0 // bytes from the L2 cache
-	paddingRate = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
-	storeRate   = 22.0 // elements of a result
-	partialRate = 3.8  // elements of partial sums, written and read again
-	unpackRate  = 30.0 // quantised weights
+	memoryRate   = 16.0 // bytes, when all units use memory
+	cacheRate    = 70.0 // bytes from the L2 cache
+	straddleRate = 28.0 // likewise, of rows that start inside a sector
+	paddingRate  = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
+	storeRate    = 16.0 // elements of a result
+	partialRate  = 3.2  // elements of partial sums, written and read again
+	unpackRate   = 30.0 // quantised weights
 
 	stepCycles   = 100  // that one warp group waits in a step, unless other programs fill the gap
-	tileCycles   = 800  // to start and to end a tile
+	tileCycles   = 400  // to start and to end a tile
 	gatherCycles = 0.02 // for an element that no producer loads
 	launchCycles = 7000 // of a second kernel
 	partCycles   = 75   // for it to add one more part

@@ -78,10 +78,13 @@ func (v convolution) multiply(c *call) {
 	problem := v.problem()
 	extent, phases := v.extent(), max(v.phases, 1)
 	problem.M, problem.N, problem.K = product(extent[:]), v.y.dim(4)/v.groups, product(shape[1:])/phases
-	problem.Batches, problem.Unsplit = v.groups*phases, v.phases > 0
+	long := cdiv(phases, 2) // the phases with the most taps must fill the device by themselves
+	problem.Batches, problem.Unsplit = v.groups*long, v.phases > 0
 	x, boxed := v.boxes(c, &problem.M, channels)
 	problem.Gathered, problem.PowersOfTwo, problem.RightByRows = !boxed, boxed, weight.strides[4] != 1
 	switch {
+	case v.phases > 0: // short steps leave room for programs of several phases on a unit
+		problem.BKDivides = min(channels&-channels, 128/v.x.bytes())
 	case channels%32 == 0:
 		problem.BKDivides = channels
 	case byTaps: // a step that has one tap loads whole rows
@@ -100,7 +103,7 @@ func (v convolution) multiply(c *call) {
 		byTaps, v.phases > 0, flips, int(v.activation), channels, box[0], box[1], box[2], box[3],
 	}
 	if v.phases > 0 {
-		plan.Programs = min(plan.Programs, plan.Whole/phases)
+		plan.Programs = min(plan.Programs, plan.Whole/long)
 		args = slices.Concat(args, v.arguments(), []any{absent(v.y, sums(x, x), 3), 0, 1, template.Unsplit, 0, plan.BM, plan.BN, plan.BK})
 		c.launchFrom(libraryProgram, "Conv", tilego.Grid{plan.Programs, phases}, tilego.Options{Warps: plan.Warps}, args)
 		return

@@ -117,15 +117,31 @@ func (p matMul) run(c *call) {
 // operand returns a matrix whose rows or columns a GPU can load at full speed, if a copy is cheap beside the product, in
 // which each row or column of a meets so many of the other operand's.
 func (c *call) operand(a array, own, other int) array {
-	const leastUses = 128
+	const leastUses, manyUses, line = 128, 2048, 128
 	lean := a.compact(a.rank() - 2)
-	if !c.GPU() || loadsFast(lean) || other < min(leastUses, 8*own) {
+	if !c.GPU() || (loadsFast(lean) || other < min(leastUses, 8*own)) && (!straddles(lean) || other < manyUses) {
 		return a
 	}
-	if a.strides[a.rank()-2] == 1 {
-		return c.packed(lean.transposed()).transposed()
+	turned := a.strides[a.rank()-2] == 1
+	if turned {
+		lean = lean.transposed()
 	}
-	return c.packed(lean)
+	shape, last := slices.Clone(lean.shape), lean.rank()-1
+	if bytes := shape[last] * a.bytes(); bytes > 4*line {
+		shape[last] = roundUp(bytes, line) / a.bytes()
+	}
+	a = c.temporary(a.elem, shape...).slice(last, 0, lean.dim(last), 1)
+	c.copy(a, lean)
+	if turned {
+		return a.transposed()
+	}
+	return a
+}
+
+// straddles reports whether the long rows or columns of a matrix start inside a sector of the cache.
+func straddles(a array) bool {
+	pitch := max(a.strides[a.rank()-1], a.strides[a.rank()-2]) * a.bytes()
+	return min(a.dim(-1), a.dim(-2)) > 1 && pitch > 16*tiling.Sector && pitch%tiling.Sector != 0
 }
 
 func loadsFast(a array) bool { return a.aligned(a.rank()-1) || a.aligned(a.rank()-2) }
@@ -195,7 +211,7 @@ func (p matMul) launch(c *call) {
 	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
 	problem := tiling.Product{
 		Batches: p.c.len() / (m * n), M: m, N: n, K: k, Bytes: max(a.bytes(), b.bytes()), Fast: p.fast,
-		Gathered: !loadsFast(a) || !loadsFast(b), RightByRows: b.strides[2] != 1,
+		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1,
 	}
 	if a.bytes() == b.bytes() && a.elem != b.elem && (a.bytes() == 2 || a.elem == i8 || b.elem == i8) {
 		problem.Bytes *= 2 // neither holds the other

@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -82,6 +83,23 @@ func matMul[C tilego.Float | int32, A, B ops.Factor](d draw) {
 	})
 	d.succeeds(ops.MatMul(d.s, c, place[A](d, a), place[B](d, b), o))
 	holds(d, c, want)
+}
+
+// An operand that is read often is first copied to rows that suit the device.
+func TestAwkwardOperandsAreCopied(t *testing.T) {
+	dev := tilegotest.Open(t, "sim:sm_90")
+	d := draw{bench{t, dev, dev.Stream()}, rand.New(rand.NewPCG(1, 2))}
+	const m, n = 2, 2048
+	for _, k := range []int{33, 264} {
+		a, b, want := d.eighths(m, k), d.eighths(k, n), zeros(m, n)
+		zeros(m, n, k).each(func(i []int, _ *float64) { *want.at(i[0], i[1]) += *a.at(i[0], i[2]) * *b.at(i[2], i[1]) })
+		dense := func(x numbers) *tilego.Tensor[f16] {
+			return ok(tilego.FromSlice(dev, elements[f16](x.data), x.shape...))(d)
+		}
+		c := output[float32](d, m, n)
+		d.succeeds(ops.MatMul(d.s, c, dense(a), dense(b)))
+		holds(d, c, want)
+	}
 }
 
 func TestIntegerProductsAreExact(t *testing.T) {

@@ -35,7 +35,7 @@ func (l layout) len() int {
 const (
 	period  = 1 << 22 // of the numbers that both sides compute on
 	spacing = 4096    // between the places in them at which a problem's tensors start
-	samples = 256
+	samples = 257
 )
 
 // memory is what all problems share. Each input has its own part of numbers, so that none finds another in the cache.
