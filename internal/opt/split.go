@@ -89,6 +89,37 @@ func (s *splitter) findDecided(mask *ir.Value, want bool, depth int) (ok bool) {
 	return ok
 }
 
+// MaxScale bounds, either way, the scales that a back end can fold into an exponent: two have a product that is a normal number.
+const MaxScale = 0x1p60
+
+// clampedScale is the scalar on one side of a product whose other side is a dot's result.
+type clampedScale struct {
+	product *ir.Value
+	side    int
+	clamped *ir.Value // broadcast
+	holds   *ir.Value // whether clamping changes nothing
+}
+
+// clampScales finds the scales of the loop's masked dots. The first loop runs only if they are positive and within
+// [MaxScale], and shows that by using them clamped, so that folding them needs no test in each iteration.
+func (s *splitter) clampScales(b *ir.Builder) (scales []clampedScale) {
+	ops := s.loop.Op.Body().Ops
+	for _, op := range ops {
+		if op.Code != ir.OpSelect || !op.Args[1].Is(ir.OpMul) || op.Result().Type.Elem != ir.F32 {
+			continue
+		}
+		product := op.Args[1].Def
+		for side, v := range product.Args {
+			k := v.Splat()
+			if k != nil && !k.Is(ir.OpConst) && s.loop.Invariant(k) && isDot(product.Args[1-side]) && slices.Contains(ops, product) {
+				clamped := b.Arith(ir.OpMinNum, b.Arith(ir.OpMaxNum, k, b.Float(k.Type, 1/MaxScale)), b.Float(k.Type, MaxScale))
+				scales = append(scales, clampedScale{product.Result(), side, b.Broadcast(clamped, v.Type.Shape), b.Cmp(ir.Eq, clamped, k)})
+			}
+		}
+	}
+	return scales
+}
+
 // split emits the first loop, and makes the old one start where that ends.
 func (s *splitter) split(b *ir.Builder, step int64) {
 	s.loop.Counter.Hint = counterHint(s.loop.Counter, s.facts)
@@ -98,12 +129,19 @@ func (s *splitter) split(b *ir.Builder, step int64) {
 		end = b.Arith(ir.OpSMin, end, c.below.emit(b, s.loop))
 		values[i] = b.Bool(c.mask.Type.Shape, c.value)
 	}
+	scales := s.clampScales(b)
+	for _, c := range scales {
+		end = b.Select(c.holds, end, widened(b, s.loop.Op.From()))
+	}
 	first, copies := cutLoop(b, s.loop.Op, end, step)
 	known := ir.Mapping{}
 	for i, c := range s.decided {
 		known[copies.Of(c.mask)] = values[i]
 	}
 	first.Body().ReplaceUses(known)
+	for _, c := range scales {
+		copies.Of(c.product).Def.Args[c.side] = c.clamped
+	}
 }
 
 // cutLoop emits a copy of a loop that runs up to an i64 end, and makes the loop itself carry on from there.

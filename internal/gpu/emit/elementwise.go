@@ -81,15 +81,17 @@ func elementwise(e *emitter, op *ir.Op, in layout.Layout) tile.Distributed {
 	})
 }
 
-// rescale branches round the arithmetic, in each thread that has no element which needs it.
+// rescale branches round the arithmetic, in each warp that has no element which needs it. Lanes that could part would have to
+// meet again, which takes longer than a vote.
 func rescale(e *emitter, op *ir.Op) {
 	in := e.plan.Layout(op.Result())
 	x, when, factor, offset := e.in(op.Args[0], in), e.in(op.Args[1], in), e.in(op.Args[2], in), e.in(op.Args[3], in)
-	needed := when.Values[0]
-	for reg, on := range when.Values {
-		if !slices.Contains(when.Values[:reg], on) {
-			needed = e.Arith(ir.OpOr, needed, on)
-		}
+	needed, conditions := when.Values[0], distinct(when.Values)
+	for _, on := range conditions[1:] {
+		needed = e.Arith(ir.OpOr, needed, on)
+	}
+	if len(conditions) > 1 { // one alone is a scalar's
+		needed = e.CmpImm(ir.Ne, e.Ballot(needed, e.Target.WarpSize), 0)
 	}
 	x.Values = e.If(needed, func() (values []*ir.Value) {
 		for reg, old := range x.Values {

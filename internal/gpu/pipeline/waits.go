@@ -14,7 +14,8 @@ import (
 //	s = dot …; t = dot …; work; use s   =>   s = dot …; t = dot …; work; s' = dot.wait<pending=1> s; use s'
 //
 // A dot whose left operand comes from the iteration before is awaited right after the next reduction, which in attention is
-// long enough to hide it. The ops that overwrite that operand can then fill the gaps in the arithmetic that follows.
+// long enough to hide it. The ops that overwrite that operand can then fill the gaps in the arithmetic that follows. If a rescale
+// comes after that reduction, a wide dot hides its branch too.
 func WaitForDots(f *ir.Func, c plan.Config) { waitForDots(f, f.Body, c, f.UseCounts()) }
 
 func waitForDots(f *ir.Func, block *ir.Block, c plan.Config, uses []int) {
@@ -27,7 +28,7 @@ func waitForDots(f *ir.Func, block *ir.Block, c plan.Config, uses []int) {
 	}
 	old := block.Ops
 	block.Ops = nil
-	for _, op := range old {
+	for place, op := range old {
 		if n := len(started); n > 0 && plan.Continues(c, op, uses) && op.Args[2] == started[n-1] {
 			started = started[:n-1] // its wait will do for both
 		}
@@ -40,12 +41,31 @@ func waitForDots(f *ir.Func, block *ir.Block, c plan.Config, uses []int) {
 		switch {
 		case plan.IsAsyncDot(c, op):
 			started = append(started, op.Result())
-		case op.Code == ir.OpReduce && slices.ContainsFunc(started, func(sum *ir.Value) bool { return sum.Def.Args[0].Def == nil }):
+		case slices.ContainsFunc(started, func(sum *ir.Value) bool { return sum.Def.Args[0].Def == nil && isHidden(sum, old, place) }):
 			leave(0)
 		}
 	}
 	leave(0)
 	block.Yields = awaited.All(block.Yields)
+}
+
+// wideDot is the columns from which a dot takes longer than a reduction of the rows of its left operand.
+const wideDot = 128
+
+// isHidden reports whether the op at a place is the last that a delayed dot should run beside.
+func isHidden(sum *ir.Value, ops []*ir.Op, place int) bool {
+	wide := sum.Type.Shape.Dim(sum.Type.Shape.Rank()-1) >= wideDot
+	rescales := func(op *ir.Op) bool { return wide && async.Is(op, async.Rescale) }
+	reduces := func(op *ir.Op) bool { return op.Code == ir.OpReduce }
+	if rescales(ops[place]) {
+		return slices.ContainsFunc(ops[:place], reduces)
+	}
+	if !reduces(ops[place]) {
+		return false
+	}
+	rest := ops[place+1:]
+	next := slices.IndexFunc(rest, func(op *ir.Op) bool { return rescales(op) || reduces(op) })
+	return next < 0 || reduces(rest[next])
 }
 
 // mayStayInFlight returns how many of the latest dots need not have ended before op.

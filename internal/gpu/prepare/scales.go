@@ -35,13 +35,8 @@ func FoldScales(f *ir.Func, c plan.Config) {
 	opt.Clean(f)
 }
 
-const (
-	// Factors within these bounds, either way, have a product that is a normal number.
-	maxFactor = 0x1p60
-
-	// maxOffset bounds m·c, and so the error that rounding it adds to a power.
-	maxOffset = 64
-)
+// maxOffset bounds m·c, and so the error that rounding it adds to a power.
+const maxOffset = 64
 
 // softmax is the ops that take the greatest of some scaled scores, and the powers of the scores less an offset.
 type softmax struct {
@@ -129,7 +124,13 @@ func floatOf(v *ir.Value) float64 {
 	return math.NaN()
 }
 
-func isModerate(factor float64) bool { return 1/maxFactor <= factor && factor <= maxFactor }
+func isModerate(factor float64) bool { return 1/opt.MaxScale <= factor && factor <= opt.MaxScale }
+
+// isClamped reports whether v is held between two moderate constants, as in the first part of a loop that has been split.
+func isClamped(v *ir.Value) bool {
+	bounds := func(v *ir.Value, code ir.Code) bool { return v.Is(code) && isModerate(floatOf(v.Def.Args[1])) }
+	return bounds(v, ir.OpMinNum) && bounds(v.Def.Args[0], ir.OpMaxNum)
+}
 
 func (s *softmax) dot() *ir.Value {
 	if s.product.Args[0].Splat() != nil {
@@ -145,8 +146,8 @@ func (s *softmax) factor() *ir.Value {
 // greatest returns what the reduction gives. Rounding never reverses an order, so that is exact.
 func (s *softmax) greatest(b *ir.Builder) *ir.Value {
 	s.unscaled, s.scale = s.dot(), s.factor()
-	if t := s.scale.Type; !isModerate(floatOf(s.scale)) {
-		moderate := b.Arith(ir.OpAnd, b.Cmp(ir.Ge, s.scale, b.Float(t, 1/maxFactor)), b.Cmp(ir.Le, s.scale, b.Float(t, maxFactor)))
+	if t := s.scale.Type; !isModerate(floatOf(s.scale)) && !isClamped(s.scale) {
+		moderate := b.Arith(ir.OpAnd, b.Cmp(ir.Ge, s.scale, b.Float(t, 1/opt.MaxScale)), b.Cmp(ir.Le, s.scale, b.Float(t, opt.MaxScale)))
 		s.unscaled = rescale(b, s.unscaled, b.Not(moderate), s.scale, b.Float(t, 0))
 		s.scale = b.Select(moderate, s.scale, b.Float(t, 1))
 	}

@@ -185,6 +185,7 @@ func spanOf(block *ir.Block, loads []*ir.Op, r *Ring) Span {
 		}
 	}
 	reduces := slices.ContainsFunc(block.Ops[span.First:span.Last+1], func(op *ir.Op) bool { return op.Code == ir.OpReduce })
-	span.WaitAgain = reduces && async.Is(block.Ops[span.Last], async.DotWait)
+	branches := span.Last > 0 && async.Is(block.Ops[span.Last-1], async.Rescale) // which serves as well
+	span.WaitAgain = reduces && async.Is(block.Ops[span.Last], async.DotWait) && !branches
 	return span
 }
