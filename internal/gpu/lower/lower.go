@@ -88,7 +88,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "rotate", Run: when(specialized, func(f *ir.Func) { pipeline.Rotate(f, l.strategy.Rotations) })},
 		{Name: "clean", Run: when(specialized, opt.Clean)},
 		{Name: "hold", Run: when(specialized, l.hold)},
-		{Name: "order", Run: when(func() bool { return pipelined() && !specialized() }, func(f *ir.Func) { pipeline.StartDotsEarly(f, l.config) })},
+		{Name: "order", Run: when(pipelined, func(f *ir.Func) { pipeline.StartDotsEarly(f, l.config) })},
 		{Name: "waits", Run: when(pipelined, func(f *ir.Func) { pipeline.WaitForDots(f, l.config) })},
 		{Name: "schedule", Run: func(f *ir.Func) { l.schedule = schedule.Loops(f, l.config, l.strategy) }},
 	}
