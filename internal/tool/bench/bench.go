@@ -58,8 +58,8 @@ type Options struct {
 // ErrUsage is the cause of an error in the Options.
 var ErrUsage = errors.New("wrong usage")
 
-// finalists is how many candidates get a full measurement.
-const finalists = 2
+// finalists is how many candidates get a full measurement. The peers give one to all, and the brief ones are a few percent off.
+const finalists = 4
 
 type runner struct {
 	rig
