@@ -77,6 +77,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "legalize", Run: func(f *ir.Func) { l.err = legal.Legalize(f, t.Native) }},
 		{Name: "clean", Run: opt.Clean},
 		{Name: "scales", Run: func(f *ir.Func) { prepare.FoldScales(f, l.config) }},
+		{Name: "partials", Run: func(f *ir.Func) { prepare.CarryPartialSums(f, l.config) }},
 		{Name: "offsets", Run: func(f *ir.Func) { prepare.CarryOffsets(f, t) }},
 		{Name: "repeats", Run: pipeline.LoadOnce},
 	}

@@ -4,15 +4,20 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/lower"
+	"github.com/tilego/tilego/internal/gpu/plan"
+	"github.com/tilego/tilego/internal/gpu/prepare"
 	"github.com/tilego/tilego/internal/gpu/sim"
 	"github.com/tilego/tilego/internal/gpu/target"
 	"github.com/tilego/tilego/internal/interp"
 	"github.com/tilego/tilego/internal/interp/memory"
 	"github.com/tilego/tilego/internal/ir"
+	"github.com/tilego/tilego/internal/legal"
 	"github.com/tilego/tilego/internal/opt"
 	"github.com/tilego/tilego/internal/testing/randprog"
 	"github.com/tilego/tilego/internal/testing/testenv"
@@ -94,3 +99,40 @@ func differs(t *testing.T, p *randprog.Program, gpu *target.Target) error {
 	}
 	return p.Compare(got, want)
 }
+
+// onRandomSoftmaxes holds to the interpreter the first few random kernels that a pass changes.
+func onRandomSoftmaxes(t *testing.T, pass func(*ir.Func, plan.Config)) {
+	gpu, wanted := must(target.Parse("sm_90")), cmp.Or(*seeds, 1)
+	if testenv.Thorough() {
+		wanted = max(wanted, 4)
+	}
+	isPower := func(op *ir.Op) bool { return op.Attr == ir.Text("exp") || op.Attr == ir.Text("exp2") }
+	for seed := *firstSeed; wanted > 0; seed++ {
+		if seed > *firstSeed+1000*max(*seeds, 4) {
+			t.Fatal("the pass changes too few random kernels")
+		}
+		p := randprog.Generate(seed)
+		if !slices.ContainsFunc(slices.Collect(p.Func.All()), isPower) {
+			continue
+		}
+		f := p.Func.Clone()
+		opt.Optimize(f, nil)
+		if err := legal.Legalize(f, gpu.Native); err != nil {
+			t.Fatal(err)
+		}
+		opt.Clean(f)
+		before := f.NumValues()
+		pass(f, plan.Config{Target: gpu, Machine: layout.Machine{Lanes: 5, Warps: 2}, Cores: 1})
+		if f.NumValues() == before {
+			continue
+		}
+		wanted--
+		p.Warps, p.Hinted = target.GroupWarps, false
+		if err := differs(t, p, gpu); err != nil {
+			t.Errorf("seed %d: %v\n%s\n%s", seed, err, p.Launch(), ir.Print(p.Func))
+		}
+	}
+}
+
+func TestRandomKernelsWithFoldedScales(t *testing.T) { onRandomSoftmaxes(t, prepare.FoldScales) }
+func TestRandomKernelsWithPartialSums(t *testing.T)  { onRandomSoftmaxes(t, prepare.CarryPartialSums) }

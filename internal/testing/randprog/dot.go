@@ -1,6 +1,7 @@
 package randprog
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
@@ -133,19 +134,25 @@ func (g *generator) dotLoop() {
 		if g.chance(70) || p.sum.Elem == ir.F16 {
 			return []*ir.Value{g.Dot(tiles[0], tiles[1], sum[0], p.flags)}
 		}
-		return []*ir.Value{g.Arith(ir.OpAdd, sum[0], g.causal(g.Dot(tiles[0], tiles[1], g.Const(p.sum, 0), p.flags), start, w))}
+		return []*ir.Value{g.Arith(ir.OpAdd, sum[0], g.causal(g.Dot(tiles[0], tiles[1], g.Const(p.sum, 0), p.flags), start, w, false))}
 	})...)
 }
 
-// causal replaces the scores past the end of a walk, or past a diagonal, or both.
-func (g *generator) causal(scores, start *ir.Value, w walk) *ir.Value {
+// causal replaces the scores past the end of a walk, or past a diagonal, or both. For a softmax they become −∞.
+func (g *generator) causal(scores, start *ir.Value, w walk, softmax bool) *ir.Value {
 	shape := scores.Type.Shape
 	rows := g.Arith(ir.OpAdd, g.Broadcast(g.given(ir.I32, pick(g, 0, w.depth, w.size/2, -3)), shape), g.Iota(shape, 0))
 	columns := g.Arith(ir.OpAdd, g.Broadcast(start, shape), g.Iota(shape, 1))
 	inside := g.Cmp(ir.Lt, columns, g.Broadcast(w.total, shape))
 	keep := g.Arith(pick(g, ir.OpAnd, ir.OpAnd, ir.OpOr), inside, g.Cmp(pick(g, ir.Le, ir.Le, ir.Lt, ir.Gt), columns, rows))
+	if softmax {
+		return g.Select(keep, scores, g.Float(scores.Type, math.Inf(-1)))
+	}
 	return g.Select(keep, scores, pick(g, g.Const(scores.Type, wholeNumber(scores.Type.Elem, -4)), g.small(scores.Type)))
 }
+
+// groupRows are the fewest that an asynchronous dot has.
+const groupRows = 64
 
 // attention feeds one dot's result to another, and rescales the second's sum by what it reduces from the first.
 func (g *generator) attention(p product) {
@@ -153,6 +160,9 @@ func (g *generator) attention(p product) {
 		p.sum.Elem = ir.F32
 	}
 	k, n := p.b.Shape.Dim(0), p.b.Shape.Dim(1)
+	if groupRows*max(k, n) <= g.limit && g.chance(60) {
+		p.a.Shape, p.sum.Shape = p.a.Shape.WithDim(0, groupRows), p.sum.Shape.WithDim(0, groupRows)
+	}
 	w, out, column := g.newWalk(n, k, p.sum.Elem), p.a.WithElem(p.sum.Elem), ir.Tile(p.sum.Elem, p.a.Shape.Dim(0), 1)
 	query, operands := g.small(p.a), []dotOperand{g.dotOperand(p.b, 1, w), g.dotOperand(ir.Tile(p.b.Elem, n, k), 0, w)}
 	least, greatest, narrow := ir.OpMin, ir.OpMax, ir.OpFConvert
@@ -160,18 +170,46 @@ func (g *generator) attention(p product) {
 		least, greatest, narrow = ir.OpSMin, ir.OpSMax, ir.OpNarrow
 	}
 	whole := func(t ir.Type, n int) *ir.Value { return g.Const(t, wholeNumber(t.Elem, n)) }
-	g.add(g.along(w, operands, []*ir.Value{whole(out, 0), whole(column, -4)}, func(start *ir.Value, tiles, carried []*ir.Value) []*ir.Value {
+	var scale *ir.Value
+	if p.sum.Elem == ir.F32 && g.chance(60) {
+		scale = g.scale()
+	}
+	g.add(g.along(w, operands, []*ir.Value{whole(out, 0), whole(column, -4), whole(column, 2)}, func(start *ir.Value, tiles, carried []*ir.Value) []*ir.Value {
 		scores := g.Dot(query, tiles[0], whole(p.sum, 0), p.flags)
+		if scale != nil {
+			scores = g.Flagged(ir.OpMul, ir.Foldable, scores, g.Broadcast(scale, p.sum.Shape))
+		}
 		if g.chance(60) {
-			scores = g.causal(scores, start, w)
+			scores = g.causal(scores, start, w, scale != nil)
 		}
 		top := g.Arith(greatest, carried[1], g.Reduce(greatest, scores, 1))
-		weights := g.Arith(ir.OpAdd, g.Arith(ir.OpSub, scores, g.Broadcast(top, p.sum.Shape)), whole(p.sum, 3))
-		weights = g.Convert(narrow, g.Arith(greatest, weights, whole(p.sum, -4)), p.a.Elem)
-		decay := g.Arith(least, g.Arith(ir.OpSub, top, carried[1]), whole(column, 1))
+		weights, decay := g.Arith(ir.OpSub, scores, g.Broadcast(top, p.sum.Shape)), g.Arith(ir.OpSub, top, carried[1])
+		sum := carried[2]
+		if scale != nil {
+			weights, decay = g.coarsePower(weights), g.Arith(ir.OpCeil, decay)
+		} else {
+			weights = g.Arith(greatest, g.Arith(ir.OpAdd, weights, whole(p.sum, 3)), whole(p.sum, -4))
+		}
+		if scale == nil && p.sum.Elem == ir.F32 { // the running sum, with a decay so steep that it is 0 or 1
+			steep := g.Arith(ir.OpMul, g.Arith(ir.OpSub, carried[1], top), whole(column, 512))
+			sum = g.Arith(ir.OpFMA, sum, g.Value(ir.OpMath, column, ir.Text("exp2"), steep), g.Reduce(ir.OpAdd, weights, 1))
+		}
+		weights, decay = g.Convert(narrow, weights, p.a.Elem), g.Arith(least, decay, whole(column, 1))
 		scaled := g.Arith(ir.OpMul, carried[0], g.Broadcast(g.Arith(ir.OpSub, whole(column, 1), decay), out.Shape))
-		return []*ir.Value{g.Dot(weights, tiles[1], scaled, p.flags), top}
+		return []*ir.Value{g.Dot(weights, tiles[1], scaled, p.flags), top, sum}
 	})...)
+}
+
+// scale returns a factor for a softmax's scores. It keeps them exact, and either multiples of ½ or next to nothing.
+func (g *generator) scale() *ir.Value {
+	n := g.Convert(ir.OpSToF, g.given(ir.I32, pick(g, 1, 1, 1, 3, 0, -1)), ir.F32)
+	return g.Arith(ir.OpMul, n, g.Float(n.Type, pick(g, 0.5, 0.5, 1, 4, 0x1p70, 0x1p-70)))
+}
+
+// coarsePower returns ⌊3.3·eˣ + 0.2⌋, or the same of 2ˣ. Where x is a multiple of ½ and at most 0, no device's error can change that.
+func (g *generator) coarsePower(x *ir.Value) *ir.Value {
+	power := g.Value(ir.OpMath, x.Type, pick[ir.Text](g, "exp", "exp2"), x)
+	return g.Arith(ir.OpFloor, g.Arith(ir.OpFMA, power, g.Float(x.Type, 3.3), g.Float(x.Type, 0.2)))
 }
 
 // dotOperand is a matrix that a loop reads tile by tile, through a view or through pointers that it carries.

@@ -6,7 +6,7 @@
 // its program's own region, and floats that are summed in any order are small whole numbers. So any pooled value can be
 // replaced by a constant and the kernel is still well defined, which is how [Shrink] works.
 //
-// Left out are print, assert and inline assembly, whose effects are not in memory, and the approximate functions.
+// Left out are print, assert and inline assembly, whose effects are not in memory, and approximate results.
 package randprog
 
 import (
