@@ -21,7 +21,7 @@ var shapeOps = table{
 	"Transpose":       op(1, 1, "perm", transpose),
 	"Expand":          op(2, 2, "", func(c *Call) value { return c.expand(c.in(0), c.known(c.in(1))) }),
 	"Tile":            op(2, 2, "", tile),
-	"Concat":          op(1, many, "axis", func(c *Call) value { return concat(c.axisOf(c.in(0), 0), c.all()) }),
+	"Concat":          op(1, many, "axis", func(c *Call) value { return concat(c.int("axis", 0), c.all()) }),
 	"Split":           tuple(1, 2, many, "axis split num_outputs", split),
 	"Slice":           op(1, 5, "starts ends axes", slice),
 	"Pad":             op(1, 4, "mode pads value", pad),
