@@ -67,7 +67,7 @@ func (v convolution) extent() [4]int {
 
 // multiply sets y by a product whose rows are pixels.
 func (v convolution) multiply(c *call) {
-	v, channels, shape := v.laidOut(c)
+	v, channels, shape := v.laidOut(c, 1)
 	byTaps := channels > 0 && (channels%32 == 0 || !c.GPU() && channels <= 384)
 	weight, flips := v.weights(c, shape, byTaps)
 	bias := absent(v.y, f32, 2)
@@ -191,7 +191,8 @@ func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool
 // shape that the weights then need, with zeros for what is new.
 //
 // A few channels would make short rows. So the pixels under a row of the window, which lie side by side, count as the channels of one.
-func (v convolution) laidOut(c *call) (_ convolution, channels int, weights []int) {
+// On a CPU that row is rounded up to a multiple of so many taps.
+func (v convolution) laidOut(c *call, taps int) (_ convolution, channels int, weights []int) {
 	const few = 16
 	weights, across := slices.Clone(v.weight.shape), v.axes[2]
 	if v.x.dim(4) >= few || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
@@ -206,6 +207,8 @@ func (v convolution) laidOut(c *call) (_ convolution, channels int, weights []in
 			each *= 2
 		}
 		weights[3] = roundUp(across.size*each, 32) / each
+	} else {
+		weights[3] = roundUp(across.size, taps)
 	}
 	weights[4] = each
 	shape := []int{v.x.dim(0), v.x.dim(1), roundUp(v.x.dim(2), v.axes[1].stride), (v.y.dim(3)-1)*across.stride + across.size, each}

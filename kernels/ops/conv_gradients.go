@@ -74,8 +74,9 @@ func (v convolution) weightGradient(c *call) {
 		v.blockGradient(c, together)
 		return
 	}
+	const lanes = 8 // of a CPU's vectors, which run along the channels here
 	v = v.withoutIdleStrides()
-	v, channels, shape := v.laidOut(c)
+	v, channels, shape := v.laidOut(c, lanes)
 	if !c.streams(v.y, 4) {
 		v.y = tidy(c.packed(v.y))
 	}
@@ -97,7 +98,7 @@ func (v convolution) weightGradient(c *call) {
 		x, boxed = v.boxes(c, &problem.K, channels)
 	}
 	problem.Gathered, problem.PowersOfTwo, problem.RightByRows = !boxed, boxed, true
-	if boxed || !c.GPU() && channels%16 == 0 {
+	if boxed || !c.GPU() && channels%lanes == 0 {
 		problem.BNDivides = channels
 	}
 	plan := c.Product(problem)
