@@ -17,7 +17,7 @@ from triton.experimental.gluon._runtime import GluonASTSource
 
 import kernels
 import tilego_triton
-from tilego_triton import _stats
+from tilego_triton import _library, _stats
 from tilego_triton._card import unpack
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -80,11 +80,24 @@ def test_triton_compiles_the_rest(kernel: Any, why: str) -> None:
     assert "LLVM" in made.asm["ptx"] and made.kernel.startswith(b"\x7fELF")
 
 
-def test_switching_off_leaves_nothing_behind() -> None:
-    ours, tag = compiled(kernels.load_at, "*fp32 *fp32 i32"), torch.compiler.config.cache_key_tag
+def test_switching_off_leaves_nothing_behind(monkeypatch: pytest.MonkeyPatch) -> None:
+    from torch._inductor.codecache import CacheBase
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(name="card", gcnArchName=""))
+    ours, inductors_key = compiled(kernels.load_at, "*fp32 *fp32 i32"), CacheBase.get_system()["hash"]
     tilego_triton.disable()
     assert "cubin" in compiled(kernels.load_at, "*fp32 *fp32 i32").asm and "cubin" not in ours.asm
-    assert torch.compiler.config.cache_key_tag != tag
+    assert CacheBase.get_system()["hash"] != inductors_key
+
+
+def test_a_passing_failure_is_no_reason_to_hand_over(monkeypatch: pytest.MonkeyPatch) -> None:
+    with monkeypatch.context() as forked:
+        forked.setitem(_library._functions(), "compile", _library._refuse_after_fork)
+        with pytest.raises(tilego_triton.TilegoError, match="forked"):
+            compiled(kernels.add, "*fp32 *fp32 *fp32 i32", 64)
+    assert not hasattr(compiled(kernels.add, "*fp32 *fp32 *fp32 i32", 64).metadata, "refusal")
 
 
 def test_inductor_keeps_the_driver(monkeypatch: pytest.MonkeyPatch) -> None:

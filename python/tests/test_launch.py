@@ -167,6 +167,16 @@ print(x.tolist())
     assert run(script, TILEGO_TRITON="cpu") == "True\n[2.0, 2.0]\n"
 
 
+def test_disable_goes_back_to_the_variable() -> None:
+    script = """
+import tilego_triton, triton
+triton.runtime.driver.active.get_current_target()
+tilego_triton.enable("interp"), tilego_triton.disable()
+print(triton.runtime.driver.active.get_current_target().arch, "cpu" in triton.backends.backends)
+"""
+    assert run(script, TILEGO_TRITON="cpu") == "tilego-cpu True\n"
+
+
 def test_a_worker_forked_before_the_first_launch_can_launch() -> None:
     script = """
 import os, kernels, torch, triton

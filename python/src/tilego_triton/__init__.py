@@ -34,10 +34,13 @@ def disable() -> None:
     import triton
 
     from . import _inductor
+    from .driver import TilegoDriver
 
     _inductor.withdraw()
     if _before_enable:
         _turn_to(_before_enable.pop())
+    if _switch.device() and not _switch.is_card(_switch.device()):
+        _inductor.offer(TilegoDriver)
     triton.runtime.driver.set_active(None)
 
 

@@ -13,7 +13,7 @@ from triton.backends.compiler import Language
 from triton.backends.nvidia.compiler import CUDABackend, get_ptxas
 
 from . import _library
-from ._errors import TilegoError
+from ._errors import PassingError, TilegoError
 
 Stage = Callable[[Any, dict[str, Any]], Any]
 
@@ -59,7 +59,8 @@ def _assemble(ptx: str, arch: int) -> Assembled:
         command = [get_ptxas(arch).path, "-v", f"--gpu-name={gpu}", source, "-o", cubin]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
-            raise TilegoError(f"ptxas refuses the code: {done.stderr}")
+            kind = TilegoError if ", line " in done.stderr else PassingError
+            raise kind(f"ptxas failed with status {done.returncode}: {done.stderr}")
         registers, stack = (int(re.findall(rf"(\d+) {what}", done.stderr)[0]) for what in ("registers", "bytes stack"))
         return Assembled(ptx, cubin.read_bytes(), registers, stack // 4)
 
@@ -69,7 +70,7 @@ class Stages:
 
     def __init__(self, tritons: Any, options: Any) -> None:
         self._backend, self._arch, self._options = tritons, tritons.target.arch, options
-        self._binary = b""
+        self._ptx, self._binary = "", b""
 
     def _tritons(self, language: Language) -> dict[str, Stage]:
         stages: dict[str, Stage] = {}
@@ -87,19 +88,26 @@ class Stages:
         return stages | {BINARY: finish}
 
     def of_triton(self) -> dict[str, Stage]:
-        return {"ptx": self._compile, BINARY: lambda *_: self._binary}
+        return {"ptx": self._compile, BINARY: self._finish}
+
+    def _finish(self, ptx: str, metadata: dict[str, Any]) -> bytes:
+        if ptx != self._ptx:
+            raise TilegoError("a kernel's PTX cannot be overridden with tilego on, though its Triton IR can")
+        return self._binary
 
     def _compile(self, module: Any, metadata: dict[str, Any]) -> str:
         ir, name = str(module), module.get_entry_func_name()
         try:
-            ptx, shared = _library.compile_for(f"sm_{self._arch}", _library.source(name, ir, self._options))
-            self._binary = pack(ir, _assemble(ptx, self._arch))
+            self._ptx, shared = _library.compile_for(f"sm_{self._arch}", _library.source(name, ir, self._options))
+            self._binary = pack(ir, _assemble(self._ptx, self._arch))
             metadata.update(name=name, shared=shared)
-            return ptx
+            return self._ptx
+        except PassingError:
+            raise  # since Triton's cache would keep a hand-over for good
         except TilegoError as error:
             metadata["refusal"] = str(error)
         *lowerings, assemble = self._tritons(Language.TRITON).values()
         for lower in lowerings:
             module = lower(module, metadata)
-        self._binary = assemble(module, metadata)
-        return str(module)
+        self._ptx, self._binary = str(module), assemble(module, metadata)
+        return self._ptx

@@ -18,5 +18,9 @@ class KernelAssertionError(TilegoError):
     """A `tl.device_assert` failed, or a check of checked mode. The device stays usable."""
 
 
+class PassingError(TilegoError):
+    """The fault is this process's or this moment's, and not the kernel's."""
+
+
 class RecordError(TilegoError):
     """A launch file could not reproduce this launch, which was therefore not made."""

@@ -1,15 +1,10 @@
 """What PyTorch's Inductor needs beyond Triton's own interfaces."""
 
-import os
 import sys
 from types import SimpleNamespace
 from typing import Any
 
 import triton.backends
-
-from . import _switch
-
-_TAG = "+tilego"
 
 # Exactly one compiler may claim a target, and tilego's has done so under its own name.
 _NO_COMPILER = SimpleNamespace(supports_target=lambda _: False)
@@ -38,21 +33,22 @@ def host_is_free() -> bool:
 
 
 def follow_switch() -> None:
-    """Keeps Inductor from using what it has made with the plug-in switched otherwise."""
+    """Makes PyTorch forget what it has made with the plug-in switched otherwise."""
+    if "torch._inductor.async_compile" not in sys.modules and "torch._dynamo" not in sys.modules:
+        return
+    import torch._dynamo
+    import torch.utils._triton
+    from torch._inductor import async_compile, codecache
+    from torch._inductor.runtime import triton_compat
 
-    def tagged(tag: str) -> str:
-        return tag.removesuffix(_TAG) + (_TAG if _switch.device() else "")
-
-    # Its cache of graphs holds cubins, which it launches without asking Triton.
-    os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = tagged(os.environ.get("TORCH_COMPILE_CACHE_KEY_TAG", ""))
-    if config := sys.modules.get("torch.compiler.config"):
-        config.cache_key_tag = tagged(config.cache_key_tag)  # type: ignore[attr-defined]
-    if found := sys.modules.get("torch.utils._triton"):
-        for remembered in found.triton_backend, found.triton_hash_with_backend:
-            remembered.cache_clear()
-    # Workers have the environment of their start. The module may be half imported, and then has started none.
-    if stop_workers := getattr(sys.modules.get("torch._inductor.async_compile"), "shutdown_compile_workers", None):
-        stop_workers()
+    triton_compat.triton_key = triton.runtime.cache.triton_key
+    codecache.CacheBase.get_system.cache_clear()
+    if hasattr(codecache, "triton_key"):  # PyTorch 2.11 has no such copy
+        codecache.triton_key.cache_clear()
+    torch.utils._triton.triton_backend.cache_clear()
+    torch.utils._triton.triton_hash_with_backend.cache_clear()
+    torch._dynamo.reset()
+    async_compile.shutdown_compile_workers()  # which have the environment of their start
 
 
 def made(kernel: Any) -> bool:

@@ -1,6 +1,7 @@
 """Packs a launch into the words that internal/tool/plugin describes."""
 
 import base64
+import contextlib
 import gc
 import re
 import struct
@@ -44,6 +45,8 @@ class _Parameter:
             return "QQqq" + "qq" * (self.type.count(",") + 1)
         if self.type.startswith("*"):
             return "QQq"
+        if self.type == "u1":
+            return "q"
         return {"u": "Q", "i": "q"}.get(self.type[0], "d")
 
 
@@ -76,9 +79,13 @@ def _memory(parameter: _Parameter, value: Any, on_host: bool) -> tuple[int, int,
 
 def _all_storages() -> bytes:
     """Returns the start and the size of every storage on the host, to any of which a table of pointers may lead."""
-    tensors = (found for found in gc.get_objects() if type(found) in (torch.Tensor, torch.nn.Parameter))
-    storages = (t.untyped_storage() for t in tensors if t.is_cpu and torch._C._has_storage(t))
-    return b"".join(sorted({struct.pack("=Qq", s.data_ptr(), s.nbytes()) for s in storages if s.data_ptr()}))
+    tensors = (found for found in gc.get_objects() if issubclass(type(found), torch.Tensor))
+    spans = set()
+    for tensor in tensors:
+        with contextlib.suppress(RuntimeError):  # a sparse or a fake tensor has no storage to point into
+            if tensor.is_cpu and (storage := tensor.untyped_storage()).device.type == "cpu" and storage.data_ptr():
+                spans.add(struct.pack("=Qq", storage.data_ptr(), storage.nbytes()))
+    return b"".join(sorted(spans))
 
 
 class Launcher:

@@ -11,7 +11,7 @@ from typing import Any
 import triton
 from triton.runtime.errors import OutOfResources
 
-from ._errors import KernelAssertionError, RecordError, TilegoError
+from ._errors import KernelAssertionError, PassingError, RecordError, TilegoError
 
 _HANDLE, _TEXT, _SIZE = ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t
 _PARAMETERS: dict[str, list[Any]] = {
@@ -39,7 +39,7 @@ class _TooLarge(OutOfResources):
 
 
 def _refuse_after_fork(*_: object) -> None:
-    raise TilegoError("tilego was in use when this process forked: start workers with the 'spawn' method")
+    raise PassingError("tilego was in use when this process forked: start workers with the 'spawn' method")
 
 
 @functools.cache

@@ -29,8 +29,13 @@ def stand_in_for_vendors() -> None:
     from triton.backends.driver import DriverBase
     from triton.backends.nvidia.compiler import CUDABackend
     from triton.backends.nvidia.driver import CudaDriver
+    from triton.runtime import cache
 
     from .driver import TilegoDriver
+
+    # Inductor's caches go by this key. They hold cubins, which it launches without asking Triton.
+    tritons_key = cache.triton_key
+    cache.triton_key = lambda: tritons_key() + ("+tilego" if device() else "")
 
     CudaDriver.register(TilegoDriver)  # or Inductor would put NVIDIA's driver in its place
     CUDABackend.supports_target = _unless(lambda: is_card(device()), CUDABackend.supports_target)

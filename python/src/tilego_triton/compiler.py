@@ -137,6 +137,10 @@ class TilegoBackend(BaseBackend):
         return Options(**defaults | given)
 
     def add_stages(self, stages: dict[str, Callable[..., Any]], options: Options, language: Any) -> None:
+        from triton import knobs
+
+        if knobs.compilation.store_binary_only:
+            raise ValueError("TRITON_STORE_BINARY_ONLY keeps only the vendors' binaries: unset it to use tilego")
         if self._tritons:
             from ._card import Stages
 

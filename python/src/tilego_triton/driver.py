@@ -166,4 +166,3 @@ class TilegoDriver(DriverBase):
 
 if _switch.device():
     _switch.stand_in_for_vendors()
-    _inductor.follow_switch()
