@@ -1,4 +1,4 @@
-// Package child runs programs that must not outlive this one, however it ends.
+// Package child runs programs that must not outlive this one. Linux ends them however this one ends.
 package child
 
 import (

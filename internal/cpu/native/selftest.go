@@ -44,6 +44,7 @@ func guardsStack(neighbour int) bool {
 		if here := int64(uintptr(unsafe.Pointer(&low))); low < guard && guard < here && here < high {
 			return true
 		}
+		runtime.Gosched()
 	}
 	return false
 }

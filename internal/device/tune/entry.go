@@ -74,7 +74,8 @@ func (s Search) settings(c Candidate) Config {
 	return values
 }
 
-// deviceNames returns what a file calls the search's device. A CPU has a second name, by which older files know it.
+// deviceNames returns what a file calls the search's device. A CPU has a second name, by which older files know it, and
+// so has a card whose driver limits its target.
 func (s Search) deviceNames() []string {
 	info := s.Stream.Device().Info()
 	name := strings.Join(strings.Fields(info.Model), " ")
@@ -82,6 +83,9 @@ func (s Search) deviceNames() []string {
 		return []string{name}
 	}
 	names := []string{name + ", " + info.Target}
+	if card, _, limited := strings.Cut(info.Target, ":cuda"); limited {
+		names = append(names, name+", "+card)
+	}
 	if isa := compile.CPUSet(info.Target); isa != nil {
 		family := map[int]string{4: "arm64", 8: "amd64-avx2", 16: "amd64-avx512"}[isa.Lanes]
 		names = append(names, fmt.Sprintf("%d-core CPU, %s", info.Units, family))

@@ -20,7 +20,7 @@ import (
 // It takes the kept launches, or with -all the shared ones.
 func TestEveryCardLoadsTheLaunches(t *testing.T) {
 	for _, m := range []cudatest.Machine{
-		{CUDA: 12000, Cards: []int{75, 80, 89, 90}, PTXAS: "ptxas-oldest"},
+		{CUDA: 12000, Cards: []int{75, 80, 86, 89, 90}, PTXAS: "ptxas-oldest"},
 		{CUDA: 13000, Cards: []int{100, 120}, PTXAS: "ptxas-newest"},
 	} {
 		t.Run(m.PTXAS, func(t *testing.T) {

@@ -44,7 +44,7 @@ def follow_switch() -> None:
     triton_compat.triton_key = triton.runtime.cache.triton_key
     codecache.CacheBase.get_system.cache_clear()
     if hasattr(codecache, "triton_key"):  # PyTorch 2.11 has no such copy
-        codecache.triton_key.cache_clear()
+        codecache.triton_key.clear()
     torch.utils._triton.triton_backend.cache_clear()
     torch.utils._triton.triton_hash_with_backend.cache_clear()
     torch._dynamo.reset()
