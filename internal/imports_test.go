@@ -114,7 +114,8 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestProgramsWithoutGPUsAreStatic(t *testing.T) {
-	for _, words := range list(t, "linux", "-tags", "tilego_nogpu", "-deps", "-f", "{{.ImportPath}}", ".", "./launcher", "./kernels/...", "./tensorfile", "./onnx") {
+	for _, words := range list(t, "linux", "-tags", "tilego_nogpu", "-deps", "-f", "{{.ImportPath}}",
+		".", "./launcher", "./kernels/...", "./tensorfile", "./onnx") {
 		if pkg := words[0]; pkg == "runtime/cgo" || pkg == "net" || strings.Contains(pkg, "purego") {
 			t.Errorf("%s makes a program need the dynamic loader", pkg)
 		}

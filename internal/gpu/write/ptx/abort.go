@@ -12,7 +12,8 @@ func appendAborts(text []byte, k *thread.Kernel) []byte {
 	if k.Aborts == nil {
 		return text
 	}
-	text = append(text, ".extern .func __assertfail(.param .b64 message, .param .b64 file, .param .b32 line, .param .b64 function, .param .b64 width) .noreturn;\n"...)
+	const params = ".param .b64 message, .param .b64 file, .param .b32 line, .param .b64 function, .param .b64 width"
+	text = append(text, ".extern .func __assertfail("+params+") .noreturn;\n"...)
 	for site, message := range append([]string{k.Func.Name}, k.Aborts.Messages...) { // sites count from 1
 		text = fmt.Appendf(text, ".global .b8 $text%d[] = {", site)
 		for _, c := range []byte(message) {
