@@ -138,7 +138,8 @@ class Launcher:
             # Inductor asserts every index that it loads, and counts on launches that do not wait.
             "unheard": _inductor.made(getattr(self._src, "fn", None)) and not code.checked,
         }
-        if code.assembled:
+        # Code whose warps trade registers is left to the driver: Triton's older assembler makes it up to 7% slower.
+        if code.assembled and "setmaxnreg" not in code.assembled.ptx:
             source |= {"ptx": code.assembled.ptx, "cubin": base64.b64encode(code.assembled.cubin).decode()}
         with self._loading:
             if self._kernel is None:  # else another thread was first, and the plan names its kernel
