@@ -17,6 +17,7 @@ from typing import Any
 from wild import cases_in, tensors_in, thin_autotuning
 
 SAMPLE = 1 << 16  # elements of each result
+TOLERANCE = 0.02  # of the 2-norm, as in wild.py
 
 
 def leaves_of(node: Any, seen: dict[Any, Any]) -> list[Any]:
@@ -56,7 +57,7 @@ def work(path: str, name: str, out: str) -> None:
 
 
 def compare(name: str, off: Path, on: Path) -> bool:
-    """Prints how far apart the results are, by their 2-norms, and reports whether tilego compiled every kernel."""
+    """Prints how far apart the results are, by their 2-norms, and reports whether they agree and are all tilego's."""
     import torch
 
     if not (off.exists() and on.exists()):
@@ -65,7 +66,7 @@ def compare(name: str, off: Path, on: Path) -> bool:
     (want, _), (got, stats) = torch.load(off), torch.load(on)
     distances = torch.stack([(g - w).norm() / w.norm().clamp_min(1e-30) for g, w in zip(got, want, strict=True)])
     print(f"{name:28} {len(got):3} results, {distances.median():.1e} apart, at most {distances.max():.1e}; kernels compiled: {stats}")
-    return bool(stats["tilego"] and not stats["triton"])
+    return bool(distances.max() <= TOLERANCE and stats["tilego"] and not stats["triton"])
 
 
 def main() -> None:
