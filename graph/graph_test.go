@@ -234,18 +234,22 @@ func TestMistakes(t *testing.T) {
 }
 
 func halves(t *testing.T) *tilego.Kernel {
-	program, err := tilego.Load(fstest.MapFS{"k.go": {Data: []byte(`package k
+	return loadKernel(t, "k.go", `package k
 import "github.com/tilego/tilego/tl"
 func Halves(low, high, in tl.Tensor[float32], by float32) {
 	i := tl.ProgramID(0)
 	tl.Assert(in.Load(i) >= 0, "a negative number")
 	low.Store(tl.Mod(in.Load(i), by), i)
 	high.Store(tl.Floor(in.Load(i)/by), i)
-}`)}})
+}`, "Halves")
+}
+
+func loadKernel(t *testing.T, file, text, name string) *tilego.Kernel {
+	program, err := tilego.Load(fstest.MapFS{file: {Data: []byte(text)}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	kernel, err := program.Kernel("Halves")
+	kernel, err := program.Kernel(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -266,5 +270,38 @@ func TestOwnKernel(t *testing.T) {
 			t.Errorf("a failed assertion gave %v", err)
 		}
 		check(t, model, []int{2}, []float32{335, 113}, graph.FromSlice([]float32{12, 34}))
+	})
+}
+
+const tritonDifference = `module {
+  tt.func public @difference(%out: !tt.ptr<f32>, %x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %n: i32) {
+    %i = tt.make_range {end = 8 : i32, start = 0 : i32} : tensor<8xi32>
+    %ns = tt.splat %n : i32 -> tensor<8xi32>
+    %inside = arith.cmpi slt, %i, %ns : tensor<8xi32>
+    %xs = tt.splat %x : !tt.ptr<f32> -> tensor<8x!tt.ptr<f32>>
+    %ys = tt.splat %y : !tt.ptr<f32> -> tensor<8x!tt.ptr<f32>>
+    %outs = tt.splat %out : !tt.ptr<f32> -> tensor<8x!tt.ptr<f32>>
+    %p = tt.addptr %xs, %i : tensor<8x!tt.ptr<f32>>, tensor<8xi32>
+    %q = tt.addptr %ys, %i : tensor<8x!tt.ptr<f32>>, tensor<8xi32>
+    %r = tt.addptr %outs, %i : tensor<8x!tt.ptr<f32>>, tensor<8xi32>
+    %a = tt.load %p, %inside : tensor<8x!tt.ptr<f32>>
+    %b = tt.load %q, %inside : tensor<8x!tt.ptr<f32>>
+    %c = arith.subf %a, %b : tensor<8xf32>
+    tt.store %r, %c, %inside : tensor<8x!tt.ptr<f32>>
+    tt.return
+  }
+}`
+
+// Triton's pointers have no strides, so the transposed argument must be put in row-major order.
+func TestTritonKernel(t *testing.T) {
+	kernel := loadKernel(t, "k.ttir", tritonDifference, "difference")
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		x, out := g.Input("x", graph.Float32, 2, 3), graph.Output{Elem: graph.Float32, Shape: []int{3, 2}}
+		y := g.Launch(kernel, tilego.Grid{1}, out, x.Transpose(), g.Constant(graph.FromSlice([]float32{1, 1, 2, 2, 3, 3})), 6)
+		model := compile(t, g, dev, y[0].Mul(10))
+		for range 3 { // the later runs are captured
+			check(t, model, []int{3, 2}, []float32{0, 50, 0, 30, 0, 10}, graph.FromSlice([]float32{1, 2, 3, 6, 5, 4}, 2, 3))
+		}
 	})
 }

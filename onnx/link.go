@@ -245,6 +245,10 @@ func (l *linker) node(s *scope, n *proto.Node) {
 	case n.Domain == "" && n.Op == "Identity" && len(inputs) == 1:
 		outputs = inputs
 	default:
+		if exponents := s.madeBy(n, "Log", "ReduceSum", "Exp"); exponents != "" {
+			n = &proto.Node{Domain: ops.Idioms, Op: n.Op, Outputs: n.Outputs}
+			inputs = append(inputs, l.resolve(s, exponents))
+		}
 		outputs = l.step(s, n, &step{label: label, inputs: inputs, Node: ops.Node{Opset: s.opsets[n.Domain], Attributes: attributes}})
 	}
 	for i, name := range n.Outputs {
@@ -254,6 +258,18 @@ func (l *linker) node(s *scope, n *proto.Node) {
 			l.fail("%s has too many outputs", label)
 		}
 	}
+}
+
+// madeBy follows first inputs from n through a chain of standard ops, and returns the name at its end, or "" if they are others.
+func (s *scope) madeBy(n *proto.Node, chain ...string) (name string) {
+	for _, op := range chain {
+		if n == nil || n.Domain != "" || n.Op != op || len(n.Inputs) == 0 {
+			return ""
+		}
+		name = n.Inputs[0]
+		n = s.makers[name]
+	}
+	return name
 }
 
 func (l *linker) inline(caller *scope, f *proto.Function, inputs []*value, attributes map[string]*proto.Attribute) []*value {
@@ -339,7 +355,7 @@ func (l *linker) step(s *scope, n *proto.Node, st *step) []*value {
 		return st.outputs
 	}
 	l.check(n, st)
-	if st.op.IsRandom {
+	if st.op.IsRandom(&st.Node) {
 		l.isRandom = true
 		st.need(seed)
 	}

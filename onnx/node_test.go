@@ -31,16 +31,16 @@ func folderOf(t testing.TB, variable, script string) string {
 }
 
 // excused reads testdata/not_passed.txt, which has a reason on a line and then the cases to which it applies, indented.
-func excused(t *testing.T) (failing, loose map[string]bool) {
+func excused(t *testing.T) (failing, onEvaluator map[string]bool) {
 	text, err := os.ReadFile("testdata/not_passed.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	failing, loose = map[string]bool{}, map[string]bool{}
+	failing, onEvaluator = map[string]bool{}, map[string]bool{}
 	names := failing
 	for line := range strings.Lines(string(text)) {
-		if strings.HasPrefix(line, "These pass on the evaluator") {
-			names = loose
+		if strings.HasPrefix(line, "Only the evaluator") {
+			names = onEvaluator
 		}
 		if strings.HasPrefix(line, "\t") {
 			for name := range strings.FieldsSeq(line) {
@@ -48,7 +48,7 @@ func excused(t *testing.T) (failing, loose map[string]bool) {
 			}
 		}
 	}
-	return failing, loose
+	return failing, onEvaluator
 }
 
 // TestNodes runs ONNX's own tests, with their tolerances. On the evaluator, those that are excused must still fail.
@@ -59,7 +59,7 @@ func TestNodes(t *testing.T) {
 		t.Fatal(err)
 	}
 	cases = slices.DeleteFunc(cases, func(e os.DirEntry) bool { return !e.IsDir() })
-	excuses, loose := excused(t)
+	excuses, onEvaluator := excused(t)
 	devices(t, "interp,cpu,sim:sm_90", func(t *testing.T, device string, dev *tilego.Device) {
 		step := 1
 		if strings.HasPrefix(device, "sim") && !*all {
@@ -71,17 +71,14 @@ func TestNodes(t *testing.T) {
 			}
 			t.Run(c.Name(), func(t *testing.T) {
 				t.Parallel()
-				slack := 1.0
-				if loose[c.Name()] && device != "interp" {
-					slack = 10
-				}
-				err := runCase(t.Context(), dev, filepath.Join(root, c.Name()), slack)
+				isExcused := excuses[c.Name()] || onEvaluator[c.Name()] && device == "interp"
+				err := runCase(t.Context(), dev, filepath.Join(root, c.Name()))
 				switch {
-				case err != nil && excuses[c.Name()]:
+				case err != nil && isExcused:
 					t.Skip(err)
 				case err != nil:
 					t.Error(err)
-				case excuses[c.Name()]:
+				case isExcused:
 					t.Error("it passes; take it out of testdata/not_passed.txt")
 				}
 			})
@@ -108,7 +105,7 @@ func readTensors(dir, kind string, count int) ([]*graph.Tensor, error) {
 	return tensors, nil
 }
 
-func runCase(ctx context.Context, dev *tilego.Device, dir string, slack float64) error {
+func runCase(ctx context.Context, dev *tilego.Device, dir string) error {
 	file, err := onnx.Load(os.DirFS(dir), "model.onnx")
 	if err != nil {
 		return err
@@ -139,7 +136,7 @@ func runCase(ctx context.Context, dev *tilego.Device, dir string, slack float64)
 		if got[i].Elem() == graph.BF16 { // as ONNX's runner has it
 			relative = max(relative, 1.0/64)
 		}
-		err = errors.Join(err, compare(got[i], want[i], slack*relative, slack*absolute))
+		err = errors.Join(err, compare(got[i], want[i], relative, absolute))
 	}
 	return err
 }

@@ -101,6 +101,23 @@ func TestRandomNumbers(t *testing.T) {
 	}
 }
 
+func TestRandomMasks(t *testing.T) {
+	dropout := slices.Concat(o.Weight("ratio", o.Float, []float32{0.75}), o.Weight("on", o.Bool, []bool{true}), o.Node("Dropout", "x ratio on", "y"))
+	for _, node := range [][]byte{dropout, o.Node("Bernoulli", "x", "y")} { // either gives 1 for a quarter of the elements, and else 0
+		model := must(must(load(o.Model(22, vectors(node))))(t).Compile(open(t, "cpu")))(t)
+		x, counts := slices.Repeat([]float32{0.25}, 10000), map[[2]float32]float64{}
+		first, second := run(t, model, x...), run(t, model, x...)
+		for i := range x {
+			counts[[2]float32{first[i], second[i]}]++
+		}
+		for pair, want := range map[[2]float32]float64{{0, 0}: 5625, {0, 1}: 1875, {1, 0}: 1875, {1, 1}: 625} {
+			if len(counts) != 4 || math.Abs(counts[pair]-want) > 4*math.Sqrt(want) {
+				t.Errorf("two runs gave the pairs %v, want %v about %v times", counts, pair, want)
+			}
+		}
+	}
+}
+
 func TestOneErrorListsAllThatIsLacking(t *testing.T) {
 	_, err := load(o.Model(13, vectors(
 		o.Input("text", o.String), o.Weight("w", o.Int4, []byte{0}, 2), o.Node("Unused", "x", "u"),

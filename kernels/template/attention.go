@@ -14,6 +14,9 @@ const log2e = 1.4426950408889634
 //	}
 //	out.Store(T(a.Output()), i, 0)
 type Attention struct {
+	// SumRounded sums the weights after they are rounded to the values' type. That is slower, and their errors then mostly cancel.
+	SumRounded tl.Flag
+
 	top, sum, acc float32
 	unit          float32 // top·unit is the greatest score
 }
@@ -21,7 +24,7 @@ type Attention struct {
 // NewAttention starts on so many queries, for values of the given width.
 func NewAttention(queries, width tl.Const) Attention {
 	// A finite maximum lets a tile of −∞ give zeros, not NaN.
-	return Attention{tl.Full(tl.MinFinite[float32](), queries, 1), tl.Zeros[float32](queries, 1), tl.Zeros[float32](queries, width), 1}
+	return Attention{top: tl.Full(tl.MinFinite[float32](), queries, 1), sum: tl.Zeros[float32](queries, 1), acc: tl.Zeros[float32](queries, width), unit: 1}
 }
 
 // Attend takes in a tile of scores, [queries, keys], with −∞ for a key that a query does not see. values loads [keys, width].
@@ -41,6 +44,9 @@ func AttendScaled[T tl.Float](a *Attention, products, scale float32, values func
 }
 
 func weigh[T tl.Float](a *Attention, p, decay float32, values func() T) {
+	if a.SumRounded {
+		p = float32(T(p))
+	}
 	a.sum = a.sum*decay + tl.ReduceSum(p, 1)
 	a.acc = Dot(T(p), values(), a.acc*decay, false)
 }

@@ -36,6 +36,9 @@ func (w *writer) attendTile(plan tiling.AttentionPlan, fixed map[*index.Atom]str
 		query = w.operand(s.Args[0], s.Operands, fixed, queries, head, s.K)
 	}
 	w.line("a := template.NewAttention(%s, %s)", queries.tile, width.tile)
+	if e.Operands == prim.F16 && !w.Rough {
+		w.line("a.SumRounded = true")
+	}
 	w.block(fmt.Sprintf("for j := range tl.CDiv(%s, %s)", w.size(e.K.Size), keys.tile), func() {
 		f := w.newFrame(fixed, queries, keys)
 		if s := e.Scores; s != nil {

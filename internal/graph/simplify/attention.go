@@ -16,6 +16,10 @@ func findAttention(b *builder, n *node) *node {
 		return nil
 	}
 	p, zeros := peel(weights), 0
+	if p.Op == prim.Select && is(p.Args[1], 0) && slices.Equal(p.Args[2].Shape, weights.Shape) && isPerRow(p.Args[0]) && softmaxOf(peel(p.Args[2])) != nil {
+		// Rows that are cleared, as for queries that see no key, are cleared afterwards.
+		return b.op(prim.Select, p.Args[0], b.number(n, 0), b.dot(n.Elem, b.convert(p.Args[2], weights.Elem), values))
+	}
 	if guarded := withoutNaNGuard(p); guarded != nil {
 		p, zeros = peel(guarded), 1
 	}
@@ -26,6 +30,9 @@ func findAttention(b *builder, n *node) *node {
 	scores = b.reshape(hoistScales(b, scores, 0), weights.Shape...)
 	return b.make(prim.Attention, &prim.Attr{Type: n.Attr.Type, Size: zeros}, scores, values)
 }
+
+// isPerRow reports whether n broadcasts along the last axis.
+func isPerRow(n *node) bool { return n.Rank() == 0 || n.Shape[n.Rank()-1] == 1 }
 
 // peel looks through conversions between floats, and reshapes that keep the rows.
 func peel(n *node) *node {

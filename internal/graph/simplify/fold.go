@@ -118,6 +118,19 @@ func scaleByMultiplying(b *builder, n *node) *node {
 	return b.make(prim.Math, n.Attr, b.op(prim.Mul, x.Args[0], b.number(x, 1/n.Elem.Float(bits))))
 }
 
+// tanh(x) + 1 => 2/(1 + e⁻²ˣ), which does not cancel in a GELU's tail. With rounded products, speed counts for more.
+func raiseTanh(b *builder, n *node) *node {
+	tanh, one := n.Args[0], n.Args[1]
+	if is(tanh, 1) {
+		tanh, one = one, tanh
+	}
+	if tanh.Op != prim.Math || tanh.Attr.Name != "tanh" || !is(one, 1) || n.Elem.IsNarrow() || b.Products != prim.Unknown {
+		return nil
+	}
+	power := b.make(prim.Math, &prim.Attr{Name: "exp"}, b.op(prim.Mul, tanh.Args[0], b.number(n, -2)))
+	return b.op(prim.Div, b.number(n, 2), b.op(prim.Add, power, one))
+}
+
 // pow(x, 2) => x·x, and so for 1, 3 and −1
 func expandPower(b *builder, n *node) *node {
 	if n.Attr.Name != "pow" {

@@ -49,6 +49,7 @@ func init() {
 		}
 	}
 	algebra[prim.Const] = []rule{foldUniform}
+	algebra[prim.Add] = append(algebra[prim.Add], raiseTanh)
 	algebra[prim.Div] = append(algebra[prim.Div], divideByMultiplying)
 	algebra[prim.Math] = append(algebra[prim.Math], expandPower, scaleByMultiplying)
 	algebra[prim.Iota] = []rule{narrowIota}

@@ -60,7 +60,6 @@ var elementwiseOps = table{
 	"Softsign":        activation("", func(_ *Call, x value) value { return softsign(x) }),
 	"ThresholdedRelu": activation("alpha", func(c *Call, x value) value { return x.Greater(c.float("alpha", 1)).Where(x, 0) }),
 	"Shrink":          activation("bias lambd", shrink),
-	"Dropout":         tuple(1, 3, 2, "ratio seed", dropout),
 }
 
 func unary(f func(value) value) *Op { return op(1, 1, "", func(c *Call) value { return f(c.in(0)) }) }
@@ -206,15 +205,4 @@ func bitCast(c *Call) value {
 		return x.Bitcast(graph.Uint8).Convert(to)
 	}
 	return x.Bitcast(to)
-}
-
-func dropout(c *Call) []value {
-	if c.has(2) && c.knownInt(c.in(2)) != 0 {
-		c.require(c.has(1) && c.knownFloats(c.in(1).Reshape())[0] == 0, "dropout in training is not supported; export the model for inference")
-	}
-	kept := c.Graph.Scalar(graph.Bool, true).Broadcast(c.in(0).Shape()...)
-	if c.Opset < 10 {
-		kept = kept.Convert(c.in(0).Elem())
-	}
-	return []value{c.in(0), kept}
 }

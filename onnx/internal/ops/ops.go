@@ -28,6 +28,12 @@ const (
 	newestOpset = 29
 )
 
+// ageless are the ops that were in the oldest opset as they had been from the first.
+var ageless = strings.Fields(`ArgMax ArgMin Conv ConvTranspose DepthToSpace Flatten Gather GlobalAveragePool GlobalMaxPool Hardmax If LRN
+	LogSoftmax Loop LpNormalization MatMul MaxPool Not RandomNormal RandomNormalLike RandomUniform RandomUniformLike ReduceL1 ReduceL2
+	ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus
+	Softsign SpaceToDepth Squeeze TopK Transpose Unsqueeze`)
+
 // many is the count of inputs or outputs that has no limit.
 const many = math.MaxInt
 
@@ -38,7 +44,8 @@ type Op struct {
 	attributes  []string
 	build       func(*Call) []value
 
-	IsRandom      bool
+	isRandom func(*Node) bool // if it ever is
+
 	TakesPacked   bool // its inputs may be integers of 2 or 4 bits, widened to a byte
 	TakesSequence bool // as its first input
 	GivesSequence bool
@@ -59,6 +66,9 @@ func (o *Op) with(change func(*Op)) *Op {
 	return o
 }
 
+// IsRandom reports whether a node may draw random numbers.
+func (o *Op) IsRandom(n *Node) bool { return o.isRandom != nil && o.isRandom(n) }
+
 type table = map[string]*Op
 
 func merged(tables ...table) table {
@@ -74,7 +84,11 @@ var domains = map[string]table{
 		recurrentOps, attentionOps, resampleOps, detectionOps, signalOps, randomOps, packingOps),
 	"ai.onnx.preview": previewOps,
 	"com.microsoft":   merged(fusedOps, fusedAttentionOps, fusedQuantOps),
+	Idioms:            {"Log": op(2, 2, "", logOfSum)},
 }
+
+// Idioms is the domain of the ops that the linker puts in place of some chains of standard ones.
+const Idioms = "tilego.idioms"
 
 // Find returns an op, or nil.
 func Find(domain, name string) *Op { return domains[domain][name] }
@@ -96,7 +110,8 @@ var typeAttributes = []string{"to", "dtype", "output_dtype", "output_datatype"}
 
 // Check returns what a node needs that is not supported, or an error if it is malformed.
 func (o *Op) Check(domain string, n *Node) (lacks []string, err error) {
-	if domain == "" && (n.Opset < oldestOpset || n.Opset > newestOpset) {
+	unchanged := n.Opset > 0 && slices.Contains(ageless, n.Name)
+	if domain == "" && (n.Opset < oldestOpset && !unchanged || n.Opset > newestOpset) {
 		return []string{fmt.Sprintf("opset %d, which is not from %d to %d", n.Opset, oldestOpset, newestOpset)}, nil
 	}
 	if len(n.Present) < o.least || slices.Contains(n.Present[:o.least], false) {

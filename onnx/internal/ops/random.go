@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"context"
 	"math"
+	"slices"
 
 	"github.com/tilego/tilego/graph"
 )
@@ -13,9 +15,10 @@ var randomOps = table{
 	"RandomNormalLike":  random(1, "mean scale", normal),
 	"Bernoulli":         random(1, "", func(c *Call, shape []int) value { return c.draw(0, shape).Less(c.in(0).Convert(graph.Float32)) }),
 	"Multinomial":       op(1, 1, "dtype sample_size seed", multinomial).with(isRandom),
+	"Dropout":           tuple(1, 3, 2, "ratio seed", dropout).with(func(o *Op) { o.isRandom = mayTrain }),
 }
 
-func isRandom(o *Op) { o.IsRandom = true }
+func isRandom(o *Op) { o.isRandom = func(*Node) bool { return true } }
 
 // random returns the row of an op whose shape and type are those of its input, if it has one.
 func random(inputs int, attributes string, f func(c *Call, shape []int) value) *Op {
@@ -32,7 +35,12 @@ func mix(seed value, other any) value { return seed.Add(1).Mul(uint64(0x9E3779B9
 
 // draw returns Float32s from 0 up to 1, which differ with the run, the node and the stream.
 func (c *Call) draw(stream int, shape []int) value {
-	seed := mix(mix(c.Seed, 2*c.Number+stream), math.Float64bits(c.float("seed", 0)))
+	seed := mix(c.Seed, 2*c.Number+stream)
+	if c.Name == "Dropout" {
+		seed = mix(seed, uint64(c.int("seed", 0)))
+	} else {
+		seed = mix(seed, math.Float64bits(c.float("seed", 0)))
+	}
 	counters := c.reshape(c.Graph.Iota(graph.Uint64, 0, product(shape)), shape...)
 	return graph.RandomBits(seed, counters).ShiftRight(8).Convert(graph.Float32).Mul(0x1p-24)
 }
@@ -52,4 +60,33 @@ func multinomial(c *Call) value {
 	sums := c.in(0).Convert(graph.Float32).Softmax(1).Scan(graph.Sum, 1).ExpandDims(1)
 	targets := c.draw(0, []int{c.shape(sums, 3)[0], c.size("sample_size", 1), 1}).Mul(sums.Reduce(graph.Maximum, 2))
 	return sums.LessEqual(targets).Convert(c.elem("dtype", graph.Int32)).Sum(2).Squeeze(2)
+}
+
+// mayTrain reports whether a Dropout has a training mode that is not false in the file.
+func mayTrain(n *Node) bool {
+	if len(n.Present) < 3 || !n.Present[2] {
+		return false
+	}
+	if n.Constants[2] == nil {
+		return true
+	}
+	mode, err := graph.ToSlice[bool](context.Background(), n.Constants[2])
+	return err != nil || slices.Contains(mode, true)
+}
+
+func dropout(c *Call) []value {
+	x, kept := c.in(0), c.Graph.Scalar(graph.Bool, true).Broadcast(c.in(0).Shape()...)
+	if c.has(2) && c.knownInt(c.in(2)) != 0 {
+		ratio := c.Graph.Scalar(graph.Float32, 0.5)
+		if c.has(1) {
+			ratio = c.in(1).Reshape()
+		}
+		wide := widened(x)
+		kept = c.draw(0, x.Shape()).GreaterEqual(ratio.Convert(graph.Float32))
+		x = kept.Where(wide.Div(ratio.Convert(wide.Elem()).Neg().Add(1)), 0).Convert(x.Elem())
+	}
+	if c.Opset < 10 {
+		kept = kept.Convert(x.Elem())
+	}
+	return []value{x, kept}
 }

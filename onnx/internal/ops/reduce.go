@@ -125,9 +125,27 @@ func logCumSumExp(c *Call, x value) value {
 // logSoftmax keeps the 1 that the largest element adds out of the sum, so that a logarithm near zero is exact.
 func logSoftmax(x value, axis int) value {
 	shifted := widened(x).Sub(widened(x).Reduce(graph.Maximum, axis))
+	return shifted.Sub(shiftedLogSumExp(shifted, axis)).Convert(x.Elem())
+}
+
+// shiftedLogSumExp is for rows whose greatest element is 0. It leaves out that term of 1, which would swallow small ones.
+func shiftedLogSumExp(shifted value, axes ...int) value {
 	isTop := shifted.Equal(0)
-	others := isTop.Where(0, shifted.Exp()).Sum(axis).Add(isTop.Convert(shifted.Elem()).Sum(axis).Sub(1))
-	return shifted.Sub(others.Log1p()).Convert(x.Elem())
+	return isTop.Where(0, shifted.Exp()).Sum(axes...).Add(isTop.Convert(shifted.Elem()).Sum(axes...).Sub(1)).Log1p()
+}
+
+// logOfSum is Log(ReduceSum(Exp(s))), given the sum and s. It makes a LogSoftmax that is spelt out as exact as the op.
+func logOfSum(c *Call) value {
+	x := c.in(0)
+	if c.in(1).Rank() != x.Rank() {
+		return x.Log()
+	}
+	shifted := widened(c.in(1))
+	summed := slices.DeleteFunc(span(0, x.Rank()), func(axis int) bool { return c.dim(x, axis) == c.dim(shifted, axis) })
+	if len(summed) == 0 || product(shifted.Shape()) == 0 {
+		return x.Log()
+	}
+	return shifted.Equal(0).Reduce(graph.Or, summed...).Where(shiftedLogSumExp(shifted, summed...).Convert(x.Elem()), x.Log())
 }
 
 // rowwise returns the row of an op that before opset 13 took all axes from its own on as one.

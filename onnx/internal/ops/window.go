@@ -190,7 +190,13 @@ func averagePool(c *Call, x value) value {
 	if slices.Max(slices.Concat(w.before, w.after, w.extra)) == 0 {
 		return windows.Mean(axes...).Squeeze(axes...)
 	}
-	counted, _ := c.slide(w, like(x, 1).Broadcast(append(ones(2), x.Shape()[2:]...)...), min(max(c.int("count_include_pad", 0), 0), 1), 0)
+	// Whether the padding that ceil_mode adds is counted is left open. PyTorch, which has no dilations, does not count it,
+	// and ONNX's reference does for a window that has them.
+	padding, extra := min(max(c.int("count_include_pad", 0), 0), 1), 0
+	if slices.Max(w.dilations) > 1 {
+		extra = padding
+	}
+	counted, _ := c.slide(w, like(x, 1).Broadcast(append(ones(2), x.Shape()[2:]...)...), padding, extra)
 	return windows.Sum(axes...).Div(counted.Sum(axes...)).Squeeze(axes...)
 }
 
