@@ -1,19 +1,14 @@
-"""Whole models as ONNX files: exports them, and times ONNX Runtime and PyTorch on them.
+"""Whole models as ONNX files, for tests, and for inference.py to time.
 
     python exported.py export DIR [NAME_PREFIX ...]
-    python exported.py time DIR cpu|cuda [NAME_PREFIX ...]
 
 Each model gets a folder in DIR with model.onnx, inputs.npz, and ONNX Runtime's outputs.npz, which package onnx's TestModels
 compares with. A name ends in the batch size, and the sequence length if there is one. Weights are seeded, but for the files
-that come from Hugging Face. A time is the median of whole calls, and is printed as a line of JSON.
+that come from Hugging Face.
 """
 
-import json
-import os
 import shutil
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -128,60 +123,23 @@ GPU_MODELS: dict[str, Callable[[], Exported | Downloaded]] = {
 }
 
 
-def session(folder: Path, device: str) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    return onnxruntime.InferenceSession(folder / "model.onnx", options, providers=[f"{device.upper()}ExecutionProvider"])
-
-
 def export(model: Exported | Downloaded, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     inputs = model.write(folder / "model.onnx")
     np.savez(folder / "inputs.npz", **inputs)
-    runtime = session(folder, "cpu")
+    runtime = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
     names = [output.name for output in runtime.get_outputs()]
     np.savez(folder / "outputs.npz", **dict(zip(names, runtime.run(None, inputs), strict=True)))
 
 
-def median_ms(call: Callable[[], object], device: str) -> float:
-    def seconds() -> float:
-        start = time.perf_counter()
-        call()
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
-    return round(1e3 * statistics.median([seconds() for _ in range(24)][4:]), 3)
-
-
-def times(model: Exported | Downloaded, folder: Path, device: str) -> dict[str, float]:
-    """ONNX Runtime in the file's own precision, and PyTorch eager, which on a GPU is in bf16."""
-    row = {}
-    if f"{device.upper()}ExecutionProvider" in onnxruntime.get_available_providers():
-        runtime, inputs = session(folder, device), dict(np.load(folder / "inputs.npz"))
-        row["onnxruntime_ms"] = median_ms(lambda: runtime.run(None, inputs), device)
-    if isinstance(model, Exported):
-        dtype = torch.bfloat16 if device == "cuda" else torch.float32
-        module, x = model.model.to(device, dtype), model.x.to(device, dtype if model.x.is_floating_point() else None)
-        if x.dim() == 4:
-            x = x.contiguous(memory_format=torch.channels_last)
-        with torch.no_grad():
-            row["eager_ms"] = median_ms(lambda: module(x), device)
-    return row
-
-
-def main(verb: str, root: str, *words: str) -> None:
-    prefixes = words if verb == "export" else words[1:]
+def main(root: str, *prefixes: str) -> None:
     for name, make in (MODELS | GPU_MODELS).items():
         if name in prefixes or name in MODELS and name.startswith(prefixes or ""):
             torch.manual_seed(0)
-            if verb == "export":
-                export(make(), Path(root, name))
-            else:
-                print(json.dumps({"name": name} | times(make(), Path(root, name), words[0])), flush=True)
+            export(make(), Path(root, name))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in ("export", "time") or sys.argv[1] == "time" and sys.argv[3:4] not in (["cpu"], ["cuda"]):
+    if len(sys.argv) < 3 or sys.argv[1] != "export":
         sys.exit(__doc__)
-    main(*sys.argv[1:])
+    main(*sys.argv[2:])
