@@ -1,0 +1,68 @@
+package tiling
+
+// maxVectors is how many rows a CPU multiplies one by one, with no packing.
+const maxVectors = 4
+
+// packedDepths offers the whole of a short sum, and equal steps of a long one, in whole tiles of AMX if that wastes little.
+func packedDepths(k int) []int {
+	const deepest = 1024
+	depth := cdiv(k, cdiv(k, deepest))
+	if whole := cdiv(depth, 64) * 64; whole <= depth+depth/16 {
+		return []int{whole}
+	}
+	return []int{cdiv(depth, 16) * 16}
+}
+
+func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
+	rows := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}
+	cols, depths := []int{16, 32, 48, 64, 96, 128, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
+	switch {
+	case p.Packed && p.M <= maxVectors:
+		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
+	case p.Packed: // with nothing to pack, small tiles cost little, and waste less at the edges
+		rows, cols, depths = []int{8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}, packedDepths(p.K)
+	case p.PowersOfTwo:
+		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
+	case p.M <= maxVectors && !p.RightByRows:
+		rows, cols, depths = []int{p.M}, []int{16}, []int{64, 128, 256, 512, 1024}
+	case p.M == 1:
+		rows, cols, depths = []int{1}, []int{64, 128, 256, 512, 1024}, []int{16}
+	}
+	for _, bm := range upTo(p.M, rows...) {
+		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
+			for _, bk := range p.depths(depths...) {
+				m.splits(p, Plan{BM: bm, BN: bn, BK: bk}, func(t Plan) { offer(t, m.costOnCPU(p, t)) })
+			}
+		}
+	}
+}
+
+// What a core takes, in the time of one multiply-add of a microkernel.
+const (
+	packCost  = 28.0 // for an element of the right operand
+	loadCost  = 8.0  // for one of the left
+	sumCost   = 8.0  // to reload and store one of the sums in a step
+	stepCost  = 4000.0
+	wakeCost  = 300e3     // of a second launch
+	coreCache = 448 << 10 // bytes for a step's tiles, which the smaller second-level caches hold
+)
+
+func (m Machine) costOnCPU(p Product, t Plan) float64 {
+	bm, bn, bk := float64(t.BM), float64(t.BN), float64(t.BK)
+	steps, tiles := m.longest(p, t)
+	left, right := loadCost, packCost
+	if p.Packed {
+		right = loadCost
+	}
+	if p.Packed && !p.Gathered {
+		left = loadCost / 3
+	}
+	cost := steps*(bm*bn*bk+right*bn*bk+left*bm*bk+sumCost*bm*bn+stepCost) + tiles*2*sumCost*bm*bn
+	if (t.BM*t.BN+t.BM*t.BK+t.BK*t.BN)*max(p.Bytes, 4) > coreCache {
+		cost *= 1.15
+	}
+	if t.Parts > 1 {
+		cost += wakeCost + 2*sumCost*bm*bn*float64(t.Parts)
+	}
+	return cost
+}
