@@ -29,13 +29,14 @@ func NewAttention(queries, width tl.Const) Attention {
 
 // Attend takes in a tile of scores, [queries, keys], with −∞ for a key that a query does not see. values loads [keys, width].
 func Attend[T tl.Float](a *Attention, scores float32, values func() T) {
-	next := max(a.top, tl.ReduceMax(scores, 1))
-	weigh(a, tl.FastExp2((scores-next)*log2e), tl.FastExp2((a.top-next)*log2e), values)
-	a.top = next
+	top := a.top * a.unit
+	next := max(top, tl.ReduceMax(scores, 1))
+	weigh(a, tl.FastExp2((scores-next)*log2e), tl.FastExp2((top-next)*log2e), values)
+	a.top, a.unit = next, 1
 }
 
 // AttendScaled is Attend(a, scale·products, values) for a positive scale, with one operation less for each score.
-// An Attention takes only one of the two.
+// It may not follow Attend.
 func AttendScaled[T tl.Float](a *Attention, products, scale float32, values func() T) {
 	scale *= log2e
 	next := max(a.top, tl.ReduceMax(products, 1)*scale)

@@ -2,10 +2,12 @@ package codegen
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/graph/simplify"
 	"github.com/tilego/tilego/internal/tiling"
 )
 
@@ -20,6 +22,9 @@ func (w *writer) attention() Launch {
 	}
 	w.block(fmt.Sprintf("for id := tl.ProgramID(0); id < %s; id += tl.NumPrograms(0)", w.size(heads*blocks)), func() {
 		place := w.digits("id", []int{heads, blocks})
+		if e.Group != nil { // under a causal mask, the last queries take longest
+			place[1] = w.let("%s - %s", w.size(blocks-1), place[1])
+		}
 		w.attendTile(plan, members.at(w, place[0]), place[1])
 	}, "}")
 	return w.launch(plan.Plan)
@@ -39,21 +44,51 @@ func (w *writer) attendTile(plan tiling.AttentionPlan, fixed map[*index.Atom]str
 	if e.Operands == prim.F16 && !w.Rough {
 		w.line("a.SumRounded = true")
 	}
-	w.block(fmt.Sprintf("for j := range tl.CDiv(%s, %s)", w.size(e.K.Size), keys.tile), func() {
+	step := func(keys axis, scores *fuse.Expr, mayScale bool) {
 		f := w.newFrame(fixed, queries, keys)
 		if s := e.Scores; s != nil {
 			key := w.operand(s.Args[1], s.Operands, fixed, head, keys, s.K)
 			f.define(s, value{w.let("template.Dot(%s, %s, float32(0), %t)", query, key, w.Fast), prim.Float32, true})
 		}
-		w.block(f.attend(e)+", func() "+goType(e.Operands), func() {
+		w.block(f.attend(scores, mayScale)+", func() "+goType(e.Operands), func() {
 			w.line("return %s", w.operand(e.Args[1], e.Operands, fixed, keys, width, e.K))
 		}, "})")
-	}, "}")
+	}
+	if e.Group == nil {
+		w.block(fmt.Sprintf("for j := range tl.CDiv(%s, %s)", w.size(e.K.Size), keys.tile), func() { step(keys, e.Args[0], true) }, "}")
+	} else {
+		inside := keys
+		inside.whole = true
+		w.block(w.span(plan, fixed, queries, keys)+".Each(func(j int32, masked tl.Flag)", func() {
+			w.block("if masked", func() { step(keys, e.Args[0], false) }, "}")
+			w.block("if !masked", func() { step(inside, e.Args[2], true) }, "}")
+		}, "})")
+	}
 	result := "a.Output()"
 	if !e.Zeros {
 		result += " * tl.Where(a.LogSumExp() > -tl.Inf[float32](), 1, tl.NaN[float32]())"
 	}
 	w.newFrame(fixed, queries, width).finish(value{w.let("%s", result), prim.Float32, true})
+}
+
+// span writes the template.Span of a tile of queries, from the bounds of the groups that it overlaps.
+func (w *writer) span(plan tiling.AttentionPlan, fixed map[*index.Atom]string, queries, keys axis) string {
+	const group = simplify.QueryGroup
+	e, overlapped := w.kernel.Anchor, cdiv(plan.BM, group)
+	if plan.BM%group != 0 && group%plan.BM != 0 {
+		overlapped++
+	}
+	last := w.let("(min((%s+1)*%s, %s) - 1) / %d", queries.block, queries.tile, w.size(e.M.Size), group)
+	var bounds [4][]string
+	for i := range overlapped {
+		f := w.newFrame(maps.Clone(fixed))
+		f.fixed[e.Group] = w.let("min(%s*%s/%d+%d, %s)", queries.block, queries.tile, group, i, last)
+		w.line("_ = %s", f.fixed[e.Group])
+		for j, bound := range e.Args[3:] {
+			bounds[j] = append(bounds[j], f.value(bound).text)
+		}
+	}
+	return w.let("template.SpanOf(min(%s), max(%s), min(%s), max(%s), %s)", list(bounds[0]), list(bounds[1]), list(bounds[2]), list(bounds[3]), keys.tile)
 }
 
 func attentionProblem(e *fuse.Expr, heads int) tiling.Attention {
@@ -69,17 +104,16 @@ func attentionProblem(e *fuse.Expr, heads int) tiling.Attention {
 }
 
 // attend writes the scores, and returns the start of the call that takes them in.
-func (f *frame) attend(e *fuse.Expr) string {
-	scores := e.Args[0]
+func (f *frame) attend(scores *fuse.Expr, mayScale bool) string {
 	for scores.Kind == fuse.Elementwise && scores.Op == prim.Convert && scores.Args[0].Elem.IsFloat() {
 		scores = scores.Args[0]
 	}
 	call, scale := "template.Attend", ""
-	if scores.Kind == fuse.Elementwise && scores.Op == prim.Mul && isModerate(scores.Args[1]) {
+	if mayScale && scores.Kind == fuse.Elementwise && scores.Op == prim.Mul && isModerate(scores.Args[1]) {
 		call, scale, scores = "template.AttendScaled", ", "+f.convert(f.value(scores.Args[1]), prim.Float32).text, scores.Args[0]
 	}
 	x := f.convert(f.value(scores), prim.Float32).text
-	if inside := f.inRange(e.K); len(inside) > 0 {
+	if inside := f.inRange(f.kernel.Anchor.K); len(inside) > 0 {
 		x = fmt.Sprintf("tl.Where(%s, %s, -tl.Inf[float32]())", inside[0].text, x)
 	}
 	return fmt.Sprintf("%s(&a, %s%s", call, f.filled(x), scale)

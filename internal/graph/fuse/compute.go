@@ -268,8 +268,18 @@ func attention(n *facts, r *request) *Expr {
 	k, scores, values := r.kernel, n.args[0], n.args[1]
 	m := newMatrix(r.at, scores.Shape[scores.Rank()-1], values.Elem)
 	m.Zeros, k.Anchor = n.Attr.Size == 1, r.expr
-	return &Expr{Kind: Attention, Matrix: m, Args: []*Expr{
+	e := &Expr{Kind: Attention, Matrix: m, Args: []*Expr{
 		site{kernel: k, role: inScores}.ask(scores, inBatch(r.at, scores, m.Row, m.K.Form())),
 		operandSite(k, n.Shape[n.Rank()-2]).ask(values, inBatch(r.at, values, m.K.Form(), m.Column)),
 	}}
+	if len(n.args) == 2 {
+		return e
+	}
+	unmasked, bounds := n.args[2], n.args[3:]
+	e.Args = append(e.Args, site{kernel: k, role: inScores}.ask(unmasked, inBatch(r.at, unmasked, m.Row, m.K.Form())))
+	m.Group = &index.Atom{Size: bounds[0].Shape[bounds[0].Rank()-2], Rigid: true}
+	for _, bound := range bounds {
+		e.Args = append(e.Args, site{kernel: k, role: inWideOperand}.ask(bound, inBatch(r.at, bound, m.Group.Form(), index.Form{})))
+	}
+	return e
 }

@@ -81,7 +81,7 @@ const (
 	Reduce                  // Op, Args: over all the kernel's columns
 	Scan                    // likewise
 	Product                 // Matrix, Args: the left operand and the right
-	Attention               // Matrix, Args: the scores and the values
+	Attention               // Matrix, Args: the scores, the values, and any more that its node has
 	same                    // Args: stands for another until the kernel is finished
 )
 
@@ -108,6 +108,8 @@ type Matrix struct {
 
 	// If set, the right operand is packed for tl.FromPanels, and these count its panels and the elements of one.
 	Panel, InPanel *index.Atom
+
+	Group *index.Atom // counts an Attention's groups of queries, if it has bounds on their keys
 
 	Scores *Expr // the Product within an Attention's scores, if any
 	Zeros  bool  // an Attention gives zeros for a row of −∞, and not NaN

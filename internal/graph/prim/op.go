@@ -55,7 +55,8 @@ const (
 	Dot     // (a, b) Type.Elem: […, m, k] by […, k, n], whose leading axes broadcast
 	Conv    // (x, w) Type.Elem, Conv: [batch, channels, space…] by [filters, channels/groups, window…]
 
-	// Only package simplify makes these three.
+	// Only package simplify makes these three. An Attention may have five more arguments, which change no result: its
+	// scores before their masks, and the bounds of template.SpanOf for each group of queries.
 	Operand   // (x) Type.Elem, Size: x, converted, in memory that is contiguous along one of its last Size axes
 	Patches   // (x) Conv, Axes: the [groups, pixels, taps·channels] of x, [batch, space…, channels], for a window of sizes Axes
 	Attention // (scores, values) Type.Elem, Size: softmax(scores)·values. A row of −∞ gives zeros if Size is 1, and else NaN.
@@ -131,7 +132,7 @@ var ops = [NumOps]opInfo{
 
 	Operand:   {name: "operand", args: 1, rule: convertType},
 	Patches:   {name: "patches", args: 1, rule: patchesType},
-	Attention: {name: "attention", args: 2, rule: attentionType},
+	Attention: {name: "attention", args: 2, variadic: true, rule: attentionType},
 
 	Kernel: {name: "kernel", variadic: true, rule: declared},
 	Late:   {name: "late", variadic: true, rule: declared},

@@ -152,5 +152,5 @@ func markValues(b *builder, n *node) *node {
 	if values == n.Args[1] {
 		return nil
 	}
-	return b.make(prim.Attention, n.Attr, n.Args[0], values)
+	return b.make(prim.Attention, n.Attr, slices.Replace(slices.Clone(n.Args), 1, 2, values)...)
 }

@@ -67,7 +67,7 @@ func init() {
 	lowering[prim.Reduce] = append(slices.Clone(algebra[prim.Reduce]), splitReduce)
 	lowering[prim.Dot] = []rule{expandProduct, signOperands, markOperands}
 	lowering[prim.Conv] = []rule{slideWindow, convolveByProduct}
-	lowering[prim.Attention] = []rule{markValues}
+	lowering[prim.Attention] = []rule{markValues, boundKeys}
 }
 
 type builder struct {

@@ -1,0 +1,52 @@
+package graph_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tilego/tilego/graph"
+)
+
+// TestMaskedAttention has masks that hide whole tiles of keys, on scores of shape [2, 2, 150, 270].
+func TestMaskedAttention(t *testing.T) {
+	type v = graph.Value
+	const lowest = -math.MaxFloat32
+	ahead := func(scores v) v { return scores.Indices(-1).Sub(scores.Indices(-2)) }
+	padding := func(scores, counts v) v { return scores.Indices(-1).Less(counts).Convert(graph.Float32).Mul(lowest) }
+	tests := map[string]func(scores, counts v) v{
+		"causal":  func(s, _ v) v { return ahead(s).LessEqual(0).Where(s, math.Inf(-1)) },
+		"window":  func(s, _ v) v { return ahead(s).Sub(60).Abs().Greater(110).Where(-1e9, s).MergeAxes(0, 1) },
+		"padding": func(s, counts v) v { return s.Tanh().Add(padding(s, counts)) },
+		// The first queries see no key, and so weigh those that only one of the masks hides.
+		"padding and causal": func(s, counts v) v { return ahead(s).LessEqual(0).Where(s, lowest).Add(padding(s, counts)) },
+		"slope":              func(s, _ v) v { return s.Add(ahead(s).Min(0).Convert(graph.Float32).Mul(0.01)) },
+	}
+	for name, mask := range tests {
+		n := newNetwork()
+		q, k, counts := n.g.Input("q", graph.Float32, 2, 2, 150, 16), n.g.Input("k", graph.Float32, 2, 2, 270, 16), n.g.Input("n", graph.Int64, 2, 1, 1, 1)
+		weights := mask(q.MatMul(k.Transpose()).Mul(0.25), counts).Softmax(-1)
+		y := weights.MatMul(k.Reshape(append(weights.Shape()[:weights.Rank()-2], 270, 16)...))
+		inputs := []*graph.Tensor{n.numbers(1, 2, 2, 150, 16), n.numbers(1, 2, 2, 270, 16), graph.FromSlice([]int64{0, 140}, 2, 1, 1, 1)}
+		oracle := compile(t, n.g, open(t, "interp"), y)
+		for _, device := range fusingDevices() {
+			t.Run(name+"/"+device, func(t *testing.T) {
+				options, tolerance := graph.Options{}, 1e-4
+				if device != "cpu" { // as tensor cores take it
+					options.Precision, tolerance = graph.RoundToF16, 5e-3
+				}
+				model, err := n.g.CompileWith(open(t, device), options, y)
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer model.Close()
+				agree(t, model, oracle, tolerance, inputs...)
+				kernels, err := model.Explain(t.Context(), inputs...)
+				if !slices.ContainsFunc(kernels, func(k graph.Kernel) bool { return strings.Contains(k.Source, "SpanOf") }) {
+					t.Errorf("none of %v skips keys: %v", kernels, err)
+				}
+			})
+		}
+	}
+}
