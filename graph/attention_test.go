@@ -50,3 +50,19 @@ func TestMaskedAttention(t *testing.T) {
 		}
 	}
 }
+
+// A row that the lowest float hides is uniform, also where its scores are stored between kernels.
+func TestMaskedScoresStayWide(t *testing.T) {
+	for _, precision := range []graph.Precision{graph.RoundToBF16, graph.RoundToF16} {
+		g := graph.New()
+		x := g.Input("x", graph.Float32, 4, 8)
+		weights := x.MatMul(x.Transpose()).Add(g.Input("mask", graph.Float32, 4, 1)).Softmax(1)
+		model, err := g.CompileWith(open(t, "cpu"), graph.Options{Precision: precision}, weights)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer model.Close()
+		mask := graph.FromSlice(slices.Repeat([]float32{-math.MaxFloat32}, 4), 4, 1)
+		check(t, model, []int{4, 4}, slices.Repeat([]float32{0.25}, 16), newNetwork().numbers(1, 4, 8), mask)
+	}
+}

@@ -97,6 +97,7 @@ func TestOps(t *testing.T) {
 		}, []int{2, 3}, []float32{1, 2, 3, 9, 5, 4}},
 		{"update", func(_ *graph.Graph, x v) v { return x.Update(1, x.Dim(0), x.Slice(1, 0, 2)) }, []int{2, 3}, []float32{1, 2, 1, 6, 5, 6}},
 		{"scan", func(_ *graph.Graph, x v) v { return x.Scan(graph.Product, 1) }, []int{2, 3}, []float32{1, 2, 6, 6, 30, 120}},
+		{"mean of bytes", func(_ *graph.Graph, x v) v { return x.Add(100).Convert(graph.Int8).Mean(1) }, []int{2, 1}, []float32{102, 105}},
 		{"sort", func(_ *graph.Graph, x v) v { return x.Min(5).ArgSort(1, true) }, []int{2, 3}, []float32{2, 1, 0, 0, 1, 2}},
 		{"nonzero", func(_ *graph.Graph, x v) v { return x.Rem(2).NonZero() }, []int{3}, []float32{0, 2, 4}},
 		{"product", func(_ *graph.Graph, x v) v { return x.MatMul(x.Transpose()) }, []int{2, 2}, []float32{14, 28, 28, 77}},
@@ -217,6 +218,8 @@ func TestMistakes(t *testing.T) {
 		`Sub: sizes 3 and 2 do not broadcast`:      func(_ *graph.Graph, x v) v { return x.Transpose().Sub(x) },
 		`Take: an index is outside float32\[2, 3]`: func(_ *graph.Graph, x v) v { return x.Take(0, x.Add(2).Convert(graph.Int32)) },
 		`Neg: the type of a late value`:            func(g *graph.Graph, x v) v { return g.Late(1, values{x, x}, prefix)[0].Neg() },
+		`ArgMax: an empty axis`:                    func(_ *graph.Graph, x v) v { return x.Slice(1, 0, 0).ArgMax(1) },
+		`Take: an index is outside`:                func(_ *graph.Graph, x v) v { return x.Take(0, x.Convert(graph.Uint64).Sub(1)) },
 		`Late: want integers`:                      func(g *graph.Graph, x v) v { return g.Late(1, values{x, x}, prefix)[0] },
 	}
 	onDevices(t, func(t *testing.T, dev *tilego.Device) {

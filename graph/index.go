@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/graph/prim"
@@ -38,6 +39,9 @@ func (x Value) Scatter(how Combine, updates Value, indices ...Value) Value {
 func (x Value) wrap(axis int, index Value) Value {
 	if !index.Elem().IsInt() {
 		return x.g.fail("the indices are %v, want integers", index)
+	}
+	if index.Elem() == Uint64 { // which must not turn negative
+		index = index.Min(math.MaxInt64)
 	}
 	index, size := index.Convert(Int64), x.node.Shape[axis]
 	x.g.Assert(index.GreaterEqual(-size).And(index.Less(size)), "an index is outside "+x.String())

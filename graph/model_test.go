@@ -102,6 +102,19 @@ func TestLargeConcatenation(t *testing.T) {
 	}
 }
 
+// Each shuffle would triple the size of a fused index.
+func TestManyShuffles(t *testing.T) {
+	n := newNetwork()
+	x := n.g.Input("x", graph.Float32, 210)
+	for i := range 30 {
+		x = x.Reshape([]int{6, 35, 10, 21, 14}[i%5], -1).Transpose().Reshape(-1)
+		if i > 20 {
+			x = x.Neg()
+		}
+	}
+	agree(t, compile(t, n.g, open(t, "cpu"), x), compile(t, n.g, open(t, "interp"), x), 0, n.numbers(1, 210))
+}
+
 func TestWeightsInAFile(t *testing.T) {
 	n := newNetwork()
 	weights, x := n.numbers(0.1, 160, 128), n.numbers(1, 5, 160)

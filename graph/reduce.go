@@ -24,7 +24,7 @@ func (x Value) Sum(axes ...int) Value { return x.Reduce(Sum, axes...) }
 // All is Reduce by [And].
 func (x Value) All(axes ...int) Value { return x.Reduce(And, axes...) }
 
-// Mean is the sum over the number of elements.
+// Mean is the sum over the number of elements. Integers are summed in 64 bits.
 func (x Value) Mean(axes ...int) Value {
 	axes, ok := x.axes(axes)
 	if !ok {
@@ -33,6 +33,9 @@ func (x Value) Mean(axes ...int) Value {
 	count := x.g.Scalar(Int64, 1)
 	for _, axis := range axes {
 		count = count.Mul(x.Dim(axis))
+	}
+	if x.Elem().IsInt() && x.Elem().Bytes() < 8 {
+		return x.Convert(Int64).Sum(axes...).Div(count).Convert(x.Elem())
 	}
 	return x.wide(func(x Value) Value { return x.Sum(axes...).Div(count.Convert(x.Elem())) })
 }
@@ -44,6 +47,7 @@ func (x Value) ArgMax(axis int) Value { return x.first(x.Reduce(Maximum, axis), 
 func (x Value) ArgMin(axis int) Value { return x.first(x.Reduce(Minimum, axis), axis) }
 
 func (x Value) first(extreme Value, axis int) Value {
+	x.g.Assert(x.Dim(axis).Greater(0), "an empty axis has no greatest or least element")
 	return x.Equal(extreme).Or(x.IsNaN()).Where(x.Indices(axis), math.MaxInt64).Reduce(Minimum, axis)
 }
 

@@ -28,6 +28,7 @@ type linker struct {
 	tensors   map[*proto.Tensor]*graph.Tensor
 	lacks     map[string]string // each with the first thing that needs it
 	nodes     int
+	loops     int // around what is being linked
 	steps     int
 	isRandom  bool
 	err       error
@@ -137,9 +138,9 @@ func (l *linker) within(s *scope, b *block, nodes []*proto.Node) *scope {
 }
 
 func (l *linker) count(nodes int) {
-	l.nodes += nodes
+	l.nodes += nodes << min(2*l.loops, 20) // a loop's body may be built four times
 	if l.nodes > maxNodes {
-		l.fail("it has more than %d nodes", maxNodes)
+		l.fail("it has more than %d nodes, counting each use of a function and the first steps of each loop", maxNodes)
 	}
 }
 
@@ -338,6 +339,10 @@ func (l *linker) step(s *scope, n *proto.Node, st *step) []*value {
 		st.Present = append(st.Present, in != nil)
 		st.Constants = append(st.Constants, cmp.Or(in, &value{}).constant)
 		st.WasPacked = append(st.WasPacked, in != nil && in.stored.IsPacked())
+	}
+	if n.Op == "Loop" || n.Op == "Scan" {
+		l.loops++
+		defer func() { l.loops-- }()
 	}
 	for _, name := range slices.Sorted(maps.Keys(st.Attributes)) {
 		switch a := st.Attributes[name]; {

@@ -138,6 +138,10 @@ func TestOneErrorListsAllThatIsLacking(t *testing.T) {
 
 func TestBadFiles(t *testing.T) {
 	nested, doubling := o.Node("Relu", "x", "y"), [][]byte{vectors(o.Node("f0", "x", "y"))}
+	loops := o.Node("Relu", "x", "y")
+	for range 14 {
+		loops = o.Node("Loop", "x", "y", o.Body("body", loops, o.Output("y", o.Float)))
+	}
 	for i := range 70 {
 		nested = o.Node("If", "x", "y", o.Body("then_branch", nested))
 		if next := fmt.Sprint("f", i+1); i < 40 {
@@ -156,6 +160,8 @@ func TestBadFiles(t *testing.T) {
 		"it needs 2 inputs":      o.Model(13, vectors(o.Node("Add", "x -", "y"))),
 		"calls itself":           o.Model(13, vectors(o.Node("f", "x", "y")), o.Function("f", "a", "b", o.Node("f", "a", "b"))),
 		"nested too deeply":      o.Model(13, vectors(nested)),
+		"steps of each loop":     o.Model(13, vectors(loops)),
+		`makes "\"\\x1b\""`:      o.Model(13, vectors(o.Node("Relu", "\x1b", "y"))),
 		"more than":              o.Model(13, doubling...),
 		"do not have the 400000": o.Model(13, vectors(o.Weight("y", o.Float, []float32{1}, 1e11))),
 		"no tensor has shape":    o.Model(13, vectors(o.Weight("y", o.Float, []float32{1}, 1<<32, 1<<32))),
@@ -169,6 +175,21 @@ func TestMistakesNameTheirNode(t *testing.T) {
 	file := must(load(o.Model(13, vectors(o.Weight("at", o.Int64, []int64{0, 2}, 2), o.Node("Gather", "x at", "y")))))(t)
 	_, err := must(file.Compile(open(t, "cpu")))(t).Run(t.Context(), graph.FromSlice([]float32{1, 2}))
 	wantError(t, err, "y (Gather): an index is outside float32[2]")
+}
+
+func TestShapesThatDoNotFit(t *testing.T) {
+	weights := slices.Concat(o.Weight("row", o.Float, []float32{1, 2}, 1, 2), o.Weight("column", o.Float, []float32{1, 2}, 2, 1),
+		o.Weight("at", o.Int64, []int64{0, 0}, 2, 1), o.Weight("large", o.Int64, []int64{3000, 3000}, 2))
+	for want, nodes := range map[string][]byte{
+		"cannot index":    o.Node("ScatterElements", "row at column", "y", o.Ints("axis", 1)),
+		"the updates are": o.Node("ScatterND", "row at row", "y"),
+		"y (Gemm)":        o.Node("Gemm", "row column column", "y"),
+		"too much work": slices.Concat(o.Node("ConstantOfShape", "large", "a"), o.Node("MatMul", "a a", "b"), o.Node("ReduceMax", "b", "c"),
+			o.Node("Cast", "c", "d", o.Ints("to", o.Int64)), o.Node("ConstantOfShape", "d", "y")),
+	} {
+		_, err := must(load(o.Model(13, vectors(weights, nodes))))(t).Compile(open(t, "cpu"))
+		wantError(t, err, want)
+	}
 }
 
 func TestExternalData(t *testing.T) {

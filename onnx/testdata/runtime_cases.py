@@ -90,6 +90,13 @@ def windows() -> Iterator[Case]:
     for mode, kernel in itertools.product(["SAME_UPPER", "SAME_LOWER", "VALID"], [2, 3]):
         yield one("ConvTranspose", floats(1, 2, 5), floats(2, 2, kernel), strides=[2], auto_pad=mode)
         yield one("Conv", floats(1, 2, 7), floats(3, 2, kernel), strides=[2], auto_pad=mode)
+    spoilt = floats(1, 3, 9, 9)
+    spoilt[0, 0, 4, 5] = np.nan  # which only the windows over it may see
+    for kernel, stride, dilation in [(3, 1, 1), (3, 2, 1), (1, 2, 1), (3, 2, 2)]:
+        for op in ["Conv", "ConvTranspose"]:
+            yield one(op, spoilt, floats(3, 3, kernel, kernel), strides=[stride] * 2, dilations=[dilation] * 2)
+    yield one("ReduceMean", i32([2**30] * 4))
+    yield one("Compress", floats(2, 3), np.array([False, True, True]), axis=0)
     for ceil, counted in itertools.product([0, 1], [0, 1]):
         how = dict(kernel_shape=[3, 2], strides=[2, 3], pads=[1, 0, 1, 1], ceil_mode=ceil)
         yield one("AveragePool", floats(2, 3, 6, 7), count_include_pad=counted, **how)
@@ -102,7 +109,7 @@ def windows() -> Iterator[Case]:
 
 def recurrent() -> Iterator[Case]:
     for (op, gates), steps, ragged in itertools.product([("RNN", 1), ("GRU", 3), ("LSTM", 4)], [3, 9], [False, True]):
-        lengths = i32([steps, 1, steps - 1]) if ragged else None
+        lengths = i32([steps, steps // 4, steps - 1]) if ragged else None
         weights = [floats(2, 4 * gates, 5) / 2, floats(2, 4 * gates, 4) / 2, floats(2, 8 * gates)]
         inputs, how = [floats(steps, 3, 5), *weights, lengths, floats(2, 3, 4)], {}
         if op == "LSTM":

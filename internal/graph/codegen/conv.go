@@ -69,6 +69,7 @@ func (c *convolution) declare() {
 	}
 	sizes := slices.Concat(x.Sizes[:1], padded(x.Sizes[1:last], 1), x.Sizes[last:])
 	steps := slices.Concat(x.Steps[:1], padded(x.Steps[1:last], 0), x.Steps[last:])
+	sizes[4] -= x.Unread
 	for axis, size := range sizes[:4] {
 		if size == 1 {
 			steps[axis] = tiling.Alignment

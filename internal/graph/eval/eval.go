@@ -7,6 +7,7 @@ package eval
 import (
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/tilego/tilego/internal/graph/prim"
@@ -75,11 +76,32 @@ func Constant(n *prim.Node) (*prim.Array, error) {
 	if n.Op == prim.Const {
 		return n.Attr.Data.Loaded()
 	}
+	if work(n) > maxElements {
+		return nil, n.Origin.Wrap(fmt.Errorf("%v is needed for compiling, and is too much work for that", n.Type))
+	}
 	results, err := Func(context.Background(), &prim.Func{Results: []*prim.Node{n}}, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	return results[0], nil
+}
+
+// work returns about how many elements' time it takes to evaluate root.
+func work(root *prim.Node) (sum float64) {
+	const termsPerElement = 8
+	for _, n := range prim.Order(root) {
+		terms := 1
+		switch n.Op {
+		case prim.Dot:
+			terms += n.Args[0].Shape[n.Args[0].Rank()-1] / termsPerElement
+		case prim.Conv:
+			terms += prim.Product(n.Args[1].Shape[1:]) / termsPerElement
+		case prim.ArgSort:
+			terms = bits.Len(uint(n.Len()))
+		}
+		sum += float64(n.Len()) * float64(terms)
+	}
+	return sum
 }
 
 // Fold returns a Const in place of a small op of small constants, such as arithmetic on shapes, and any other node as it is.

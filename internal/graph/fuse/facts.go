@@ -3,6 +3,7 @@ package fuse
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
 )
 
@@ -18,6 +19,8 @@ type facts struct {
 	pinned bool // it must be in memory
 	narrow bool // there, its type is that of products' operands
 
+	merges int // how many reshapes that join axes could be fused with it, one after another
+
 	work   int  // if it comes from counting and scalars alone, by how many ops; else more than cheap
 	source int  // if it comes from weights by ops that are the same for every plan, how many elements those have; else −1
 	weight bool // it is prepared once
@@ -25,6 +28,7 @@ type facts struct {
 	active    bool    // it comes from a product
 	reduces   bool    // a reduction could be fused with it
 	statistic bool    // it is a reduction, or comes from those alone
+	masked    bool    // a mask may have put numbers in it that no narrow type holds
 	region    *region // of the product whose epilogue it could be in
 	closes    bool    // all that is made of that product comes together here
 
@@ -49,8 +53,11 @@ func isCostly(op prim.Op) bool {
 
 // learn works out the facts of the node that has the given place in the function.
 func (f *fuser) learn(n *facts, order int) {
-	n.view = n.Op.IsView() && !n.stored
-	n.work, n.source = workOf(n), sourceOf(n)
+	n.work, n.source, n.merges = workOf(n), sourceOf(n), mergesOf(n)
+	if n.merges > mostMerges {
+		n.pinned, n.work, n.merges = true, cheap+1, 0
+	}
+	n.view = n.Op.IsView() && !n.stored && !n.pinned
 	n.weight = n.Op == prim.Const && n.Len() > 1 || f.Prepare && !n.view && !n.stored && !n.isFree() && n.source > 0
 
 	n.active = n.Op == prim.Dot || n.Op == prim.Attention || slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.active })
@@ -59,8 +66,50 @@ func (f *fuser) learn(n *facts, order int) {
 	n.reduces = n.Op == prim.Reduce || (n.Op.IsElementwise() || n.Op.IsView()) &&
 		slices.ContainsFunc(n.args, func(arg *facts) bool { return arg.reduces && !arg.stored })
 	n.narrow = f.Products != prim.Unknown && n.active && !n.statistic && n.mayNarrow() && n.Op != prim.Scan
+	n.masked = isMasked(n)
+	if n.Op == prim.Sub && n.args[1].Op == prim.Reduce && n.args[1].Attr.Combine == prim.Max { // a softmax
+		n.args[0].keepWide()
+	}
 	f.layOut(n)
 	n.joinRegion(order)
+}
+
+// mostMerges bounds the divisions in an index, which may triple with each.
+const mostMerges = 4
+
+func mergesOf(n *facts) (merges int) {
+	if n.Op == prim.Dot || n.Op == prim.Attention {
+		return 0
+	}
+	for _, arg := range n.args {
+		merges = max(merges, arg.merges)
+	}
+	joins := func(g index.Group) bool { return g.FromEnd-g.From > 1 }
+	if n.Op == prim.Reshape && n.Len() > 0 && slices.ContainsFunc(index.Groups(n.Args[0].Shape, n.Shape), joins) {
+		merges++
+	}
+	return merges
+}
+
+// isMasked reports whether n is a product into which something other than a row of weights has been added or selected.
+func isMasked(n *facts) bool {
+	if !n.active || !n.Op.IsElementwise() && !n.Op.IsView() {
+		return false
+	}
+	return slices.ContainsFunc(n.args, func(arg *facts) bool {
+		isBias := arg.source > 0 && arg.Rank() > 0 && arg.Len() == arg.Shape[arg.Rank()-1]
+		return arg.masked || !arg.active && (n.Op == prim.Select || (n.Op == prim.Add || n.Op == prim.Sub) && !isBias)
+	})
+}
+
+// keepWide has masked scores stored as they are. Rounded, the lowest float is −∞, and a row of those gives NaN.
+func (n *facts) keepWide() {
+	if n.masked {
+		n.masked, n.narrow = false, false
+		for _, arg := range n.args {
+			arg.keepWide()
+		}
+	}
 }
 
 func workOf(n *facts) int {

@@ -21,7 +21,7 @@ func obstacle(n *facts, requests []*request) string {
 	case n.stored:
 		return "it is a result, or an argument of a user's kernel"
 	case n.pinned:
-		return "a convolution reads it"
+		return "a convolution reads it, or its index has come through many reshapes"
 	case n.view, n.isFree(), n.Op == prim.Const:
 		return ""
 	case n.Op == prim.Operand:

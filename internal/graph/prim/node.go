@@ -51,6 +51,7 @@ type Attr struct {
 type ConvAttr struct {
 	Strides, Dilations, Low, High []int
 	Groups                        int
+	Unread                        int // for Patches: so many of the last channels count as zeros
 }
 
 // Expansion is what a Late stands for.
@@ -173,7 +174,7 @@ func (a *Attr) AppendKey(key []byte) []byte {
 		key = append(key, 1)
 	}
 	if c := a.Conv; c != nil {
-		key = binary.AppendVarint(appendInts(key, slices.Concat(c.Strides, c.Dilations, c.Low, c.High)), int64(c.Groups))
+		key = binary.AppendVarint(appendInts(key, slices.Concat(c.Strides, c.Dilations, c.Low, c.High, []int{c.Unread})), int64(c.Groups))
 	}
 	return key
 }

@@ -120,7 +120,8 @@ func widenChannels(b *builder, x, w *node, c *prim.ConvAttr) (wideX, wideW *node
 	w = b.pad(b.pad(w, last, 0, padded-channels, 0), axis, 0, wideTaps-taps, 0)
 	w = b.reshape(w, append(slices.Clone(w.Shape[:axis]), 1, wideTaps*padded)...)
 	but := func(list []int, value int) []int { return append(slices.Clone(list[:i]), value) }
-	return x, w, &prim.ConvAttr{Strides: but(c.Strides, 1), Dilations: c.Dilations, Low: but(c.Low, 0), High: but(c.High, 0), Groups: 1}
+	return x, w, &prim.ConvAttr{Strides: but(c.Strides, 1), Dilations: c.Dilations, Low: but(c.Low, 0), High: but(c.High, 0), Groups: 1,
+		Unread: (wideTaps - taps) * padded} // a weight of zero would not hide a NaN there
 }
 
 // signConvolution is signOperands for a convolution. Padding is done first, since it must be zero before the shift.

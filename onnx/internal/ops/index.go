@@ -12,7 +12,7 @@ var indexOps = table{
 	"GatherND":        op(2, 2, "batch_dims", func(c *Call) value { return c.in(0).Gather(c.tuples(c.in(0), c.in(1), c.int("batch_dims", 0))...) }),
 	"Scatter":         op(3, 3, "axis", scatterElements),
 	"ScatterElements": op(3, 3, "axis reduction", scatterElements),
-	"ScatterND":       op(3, 3, "reduction", func(c *Call) value { return c.scatter(c.tuples(c.in(0), c.in(1), 0)) }),
+	"ScatterND":       op(3, 3, "reduction", scatterND),
 	"TensorScatter":   op(2, 3, "axis mode", tensorScatter),
 	"OneHot":          op(3, 3, "axis", oneHot),
 	"NonZero":         op(1, 1, "", nonZero),
@@ -121,8 +121,19 @@ func scatterElements(c *Call) value {
 	x, index := c.in(0), c.in(1)
 	axis := c.axisOf(x, 0)
 	c.require(slices.Equal(c.shape(index, x.Rank()), c.in(2).Shape()), "the indices are %v, and the updates %v", index, c.in(2))
+	for i, size := range index.Shape() {
+		c.require(i == axis || size <= c.dim(x, i), "%v cannot index %v", index, x)
+	}
 	indices := places(index)
 	indices[axis] = c.checked(index, x, axis)
+	return c.scatter(indices)
+}
+
+func scatterND(c *Call) value {
+	x, index := c.in(0), c.in(1)
+	indices := c.tuples(x, index, 0)
+	want := slices.Concat(index.Shape()[:index.Rank()-1], x.Shape()[c.dim(index, -1):])
+	c.require(slices.Equal(c.in(2).Shape(), want), "the updates are %v, want shape %v", c.in(2), want)
 	return c.scatter(indices)
 }
 
@@ -175,7 +186,7 @@ func (c *Call) lineOf() (value, int) {
 
 func compress(c *Call) value {
 	x, axis := c.lineOf()
-	return x.Take(axis, c.found(c.in(1)))
+	return c.pick(x, axis, c.found(c.in(1).Slice(0, 0, min(c.shape(c.in(1), 1)[0], c.dim(x, axis)))))
 }
 
 func reverseSequence(c *Call) value {

@@ -26,7 +26,7 @@ func gemm(c *Call) value {
 	c.shape(b, 2)
 	y := scaled(a.MatMulTo(widened(a).Elem(), b), c.float("alpha", 1))
 	if beta := c.float("beta", 1); c.has(2) && beta != 0 {
-		y = y.Add(scaled(widened(c.in(2)), beta))
+		y = y.Add(scaled(widened(c.in(2)), beta).Broadcast(y.Shape()...))
 	}
 	return y.Convert(a.Elem())
 }

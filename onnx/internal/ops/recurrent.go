@@ -194,6 +194,9 @@ func (c cell) run(x value, state []value, backward bool, step func(cell, value, 
 		}
 		return next, rows
 	})
+	for k := 0; k < len(last) && c.has(4); k++ { // an empty sequence has no last state
+		last[k] = along(c.in(4), 0, 2).Equal(0).Where(0, last[k])
+	}
 	return append([]value{flip(outputs[0])}, last...)
 }
 

@@ -111,25 +111,21 @@ func conv(c *Call) value {
 	return c.biased(c.convolve(x, c.in(1), widened(x).Elem()), 2).Convert(x.Elem())
 }
 
-// convTranspose is one plain convolution. With a stride of s, output s·q + r takes only the weights r, r + s, r + 2s…,
-// so each r gets a filter of its own, and the results are interleaved.
+// convTranspose is made of plain convolutions. With a stride of s, output s·q + r takes only the weights r, r + s, r + 2s…,
+// so each phase r gets a filter of its own, and the results are interleaved.
 func convTranspose(c *Call) value {
 	x, weights, groups := c.in(0), c.in(1), c.size("group", 1)
 	shape := c.leading(weights, 3)
 	w, n := c.declaredWindow(shape[2:]), len(shape)-2
-	in, borders := c.shape(x, 2+n), make([]int, n)
-	for i := n - 1; i >= 0; i-- {
-		taps := ceilDiv(w.reach(i), w.strides[i])
-		weights = weights.Pad(2+i, 0, taps*w.strides[i]-w.reach(i), w.dilations[i]-1, 0).SplitAxis(2+i, taps, w.strides[i]).Reverse(2 + i)
-		borders[i] = taps - 1
-	}
-	var tapAxes, phaseAxes, interleaved []int
+	in, phases, interleaved := c.shape(x, 2+n), slices.Clone(w.strides), []int{0, 1}
 	for i := range n {
-		tapAxes, phaseAxes, interleaved = append(tapAxes, 3+2*i), append(phaseAxes, 4+2*i), append(interleaved, 2+n+i, 2+i)
+		if w.dilations[i] > 1 { // zeros go between the inputs instead
+			x, phases[i] = x.Pad(2+i, 0, 0, w.strides[i]-1, 0), 1
+		}
+		interleaved = append(interleaved, 2+n+i, 2+i)
 	}
-	weights = weights.SplitAxis(0, groups, shape[0]/groups).Transpose(slices.Concat([]int{0, 2}, phaseAxes, []int{1}, tapAxes)...).MergeAxes(0, 1+n)
-	y := x.Conv(weights, graph.ConvOptions{Before: borders, After: borders, Groups: groups, Elem: widened(x).Elem()})
-	y = y.SplitAxis(1, append([]int{groups * shape[1]}, w.strides...)...).Transpose(append([]int{0, 1}, interleaved...)...)
+	options := graph.ConvOptions{Dilations: w.dilations, Groups: groups, Elem: widened(x).Elem()}
+	y := c.byPhases(x, weights.SplitAxis(0, groups, shape[0]/groups), phases, options).Transpose(interleaved...)
 	wanted, extra, mode := c.ints("output_shape"), c.sizes("output_padding", n, 0), c.autoPad()
 	c.require(wanted == nil || len(wanted) >= n, "output_shape has too few axes")
 	for i := range n {
@@ -148,6 +144,35 @@ func convTranspose(c *Call) value {
 		y = c.frame(y, 2+i, -w.before[i], w.before[i]+length-c.dim(y, 2+i), 0)
 	}
 	return c.biased(y, 2).Convert(x.Elem())
+}
+
+// byPhases returns [batch, filters, phases…, space…] for weights of [groups, channels, filters, window…]. Each call splits
+// one more axis of the window into taps and phases. Phases with a tap fewer get a convolution of their own, since a weight
+// of zero would not hide a NaN.
+func (c *Call) byPhases(x, weights value, phases []int, o graph.ConvOptions) value {
+	n, i := len(phases), len(o.Before)
+	if i == n {
+		order, counts := []int{0, 2}, []int{o.Groups * c.dim(weights, 2)}
+		var taps []int
+		for i := range n {
+			order, taps, counts = append(order, 4+2*i), append(taps, 3+2*i), append(counts, c.dim(weights, 4+2*i))
+		}
+		return x.Conv(weights.Transpose(slices.Concat(order, []int{1}, taps)...).MergeAxes(0, 1+n), o).SplitAxis(1, counts...)
+	}
+	axis := 3 + 2*i
+	size := c.dim(weights, axis)
+	taps := ceilDiv(size, phases[i])
+	weights = weights.Pad(axis, 0, taps*phases[i]-size, 0, 0).SplitAxis(axis, taps, phases[i])
+	part := func(first, end, count int) value {
+		o := o
+		o.Before, o.After = append(slices.Clip(o.Before), (count-1)*o.Dilations[i]), append(slices.Clip(o.After), (taps-1)*o.Dilations[i])
+		return c.byPhases(x, weights.Slice(axis+1, first, end).Slice(axis, 0, count).Reverse(axis), phases, o)
+	}
+	full := size - (taps-1)*phases[i]
+	if full == phases[i] || taps == 1 {
+		return part(0, full, taps).Pad(2+i, 0, phases[i]-full, 0, 0)
+	}
+	return part(0, full, taps).Concat(2+i, part(full, phases[i], taps-1))
 }
 
 func causalConv(c *Call) []value {

@@ -9,6 +9,9 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -84,7 +87,14 @@ type field struct {
 	bytes  []byte
 }
 
-func (f field) text() string { return string(f.bytes) }
+// text spells out control characters, since names are printed.
+func (f field) text() string {
+	text := string(f.bytes)
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}
 
 func (d *decoder) fail(err error) {
 	if d.err == nil {
