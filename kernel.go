@@ -24,6 +24,11 @@ type Kernel struct {
 type Options struct {
 	Warps  int // that run one program on a GPU: a power of two, or 0 to leave it to the compiler
 	Stages int // how many iterations of a loop have their loads under way on a GPU, or 0 likewise
+	Cores  int // that share one program's tiles on a GPU with clusters, at least: a power of two, or 0 likewise
+
+	// Overlap lets a GPU start the launch while the stream's previous one is still running. The kernel waits for that one
+	// before it touches memory, so no result changes, and a chain of short kernels is faster.
+	Overlap bool
 
 	// By default an access outside its argument, a false hint, and a scalar's division by zero or index out of range
 	// are each an [AssertionError]. Checked also reports those two in tiles and a misaligned address, and holds Triton
@@ -46,7 +51,8 @@ type Options struct {
 }
 
 func (k *Kernel) deviceOptions(o Options) (device.Options, error) {
-	inner := device.Options{Options: compile.Options{Warps: o.Warps, Stages: o.Stages, Checked: o.Checked, Unchecked: o.Unchecked}, Races: !o.AllowRaces}
+	inner := device.Options{Races: !o.AllowRaces}
+	inner.Options = compile.Options{Warps: o.Warps, Stages: o.Stages, Cores: o.Cores, Overlap: o.Overlap, Checked: o.Checked, Unchecked: o.Unchecked}
 	if o.Trace != nil {
 		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}
 	}

@@ -35,11 +35,13 @@ import (
 // Options steer the compiler. Warps and Stages never change what a kernel means, and zero leaves them to the target.
 type Options struct {
 	Warps, Stages int
+	Cores         int  // that should share a program, on a GPU with clusters
 	WarpsHinted   bool // Warps was chosen for Triton, so the target may change it
 	StagesHinted  bool // likewise
 	Checked       bool // checked mode, with the rules of safety.Strict
 	Unchecked     bool // only the kernel's own assertions are checked, unless Checked is set
 	ZeroDivisors  bool // with Checked, a division by zero is let through
+	Overlap       bool // the launch may start while the stream's previous one ends
 	Verify        bool // the IR is verified after every pass
 
 	// For NVIDIA's cards.
@@ -52,6 +54,7 @@ type Options struct {
 const (
 	maxWarps  = 64
 	maxStages = 32
+	maxCores  = 16
 )
 
 // OrTritons fills in what o leaves open from a Triton launch's num_warps and num_stages.
@@ -70,6 +73,8 @@ func (o Options) Check() error {
 	switch {
 	case o.Warps < 0 || o.Warps > maxWarps || o.Warps&(o.Warps-1) != 0:
 		return fmt.Errorf("warps is %d, want a power of two up to %d", o.Warps, maxWarps)
+	case o.Cores < 0 || o.Cores > maxCores || o.Cores&(o.Cores-1) != 0:
+		return fmt.Errorf("cores is %d, want a power of two up to %d", o.Cores, maxCores)
 	case o.Stages < 0 || o.Stages > maxStages:
 		return fmt.Errorf("stages is %d, want 1 to %d", o.Stages, maxStages)
 	}

@@ -39,19 +39,20 @@ func coordinates(e *emitter, op *ir.Op, m plan.TensorMap) []*ir.Value {
 }
 
 // tmaLoad starts a copy for each panel of a tile. To multicast, each core copies its share of the rows to all.
-func tmaLoad(e *emitter, load *ir.Op, m plan.TensorMap, to tile.Shared, mbarrier *ir.Value, multicast bool) {
+func tmaLoad(e *emitter, load *ir.Op, a *plan.Access, to tile.Shared, mbarrier *ir.Value, multicast bool) {
+	m := a.Map
 	at, cores := coordinates(e, load, m), e.plan.Cores
 	if multicast {
 		at[1] = e.Arith(ir.OpAdd, at[1], e.Imm(ir.OpMul, e.ClusterRank(), m.Box[1]))
 		to.Addr = e.Arith(ir.OpAdd, to.Addr, e.Imm(ir.OpMul, e.ClusterRank(), to.Bytes/cores))
 	}
-	for panel := 0; panel*m.Box[0] < 1<<layout.Log(to.Shape[to.Axis]); panel++ {
+	for panel := 0; panel*m.Box[0] < to.Shape[to.Axis]; panel++ {
 		corner := append([]*ir.Value{e.AddImm(at[0], panel*m.Box[0])}, at[1:]...)
 		addr, number := e.AddImm(to.Addr, panel*to.Bytes), useMap(e.kernel, m.TensorMap)
 		if multicast {
 			e.TensorMulticast(number, addr, nil, mbarrier, e.Int(ir.Scalar(ir.I16), 1<<cores-1), corner...)
 		} else {
-			e.TensorLoad(number, addr, nil, mbarrier, corner...)
+			e.TensorLoad(a.Flags, number, addr, nil, mbarrier, corner...)
 		}
 	}
 }
@@ -89,10 +90,9 @@ func (s *tmaStores) store(e *emitter, op *ir.Op, a *plan.Access) {
 		}
 		at[i] = e.Arith(ir.OpAdd, at[i], e.Linear(warp, images))
 	}
-	for box := range 1 << len(a.Boxes.Outer) {
-		first := layout.Deposit(box, a.Boxes.Outer)
+	for box, first := range a.Boxes.Firsts {
 		to.Addr = e.AddImm(own, box%slots*bytes)
-		e.BulkWait(slots-1, true)
+		e.BulkWait(a.Boxes.Pending(box), true)
 		e.SyncWarp()
 		to.WritePart(e.Builder, x, nil, layout.Mask(a.Boxes.Outer), first)
 		e.FenceProxy()

@@ -77,7 +77,7 @@ func ringCopy(e *emitter, op *ir.Op, a async.Op) {
 		to.Write(e.Builder, e.planned(x))
 		e.Publish()
 	case access.Way == plan.TMA:
-		tmaLoad(e, x.Def, access.Map, to, e.rings.full(e, op), a.Multicast)
+		tmaLoad(e, x.Def, access, to, e.rings.full(e, op), a.Multicast)
 	case access.Way == plan.AsyncCopy:
 		asyncCopy(e, x.Def, access, to)
 	default:

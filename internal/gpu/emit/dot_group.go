@@ -45,6 +45,10 @@ func groupOperandsOf(e *emitter, op *ir.Op, d *plan.Dot) (o groupOperands) {
 	o.b, wroteB = describe(e, op, d, 1)
 	if d.Operands[0].Source == plan.ByDescriptor {
 		o.a, wroteA = describe(e, op, d, 0)
+		if d.Pinned {
+			// A shared address has no high bits, which the assembler does not know.
+			o.a.first = e.Arith(ir.OpAdd, o.a.first, e.Convert(ir.OpZExt, e.Imm(ir.OpLShr, o.b.Addr, 24), ir.I64))
+		}
 	} else {
 		o.held, wroteA = fragmentsIn(e, op, d, 0)
 	}

@@ -23,15 +23,12 @@ func packPair(e *emitter, low, high *ir.Value) *ir.Value {
 		wide := e.Resize(ir.OpZExt, f.source, ir.I32)
 		return e.Convert(ir.OpNarrow, e.Imm(ir.OpLShr, wide, f.shift), ir.I16)
 	}
-	mask, flip, join := x.mask|y.mask<<16, x.flip|y.flip<<16, ir.OpXor
-	if mask&flip == 0 { // a sum can go to the multipliers, while the bit operations keep the integer units full
-		join = ir.OpAdd
-	}
+	mask, flip := x.mask|y.mask<<16, x.flip|y.flip<<16
 	if word := x.source.Def; thread.CodeOf(word) == thread.Unpack && slices.Equal(word.Results, []*ir.Value{x.source, y.source}) &&
 		x.source.Type.Elem == ir.I16 && x.shift == y.shift { // one shift serves both, and the mask drops what crosses over
-		return e.Imm(join, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, word.Args[0], x.shift), mask), flip)
+		return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, word.Args[0], x.shift), mask), flip)
 	}
-	return e.Imm(join, e.Imm(ir.OpAnd, e.Pack(half(x), half(y)), mask), flip)
+	return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Pack(half(x), half(y)), mask), flip)
 }
 
 // field stands for the 16 bits source>>shift & mask ^ flip, where the source is read as unsigned.

@@ -85,6 +85,23 @@ func PanelsOf(shape Shape, axis, size int) Panels {
 	return p
 }
 
+// Filled returns how much of a tile in panels a copy must write: whole panels, and of a matrix that only one core copies, just its
+// own rows. The rest is padding.
+func Filled(shape Shape, axis, size int, multicast bool) Shape {
+	filled := make(Shape, len(shape))
+	for i, length := range shape {
+		switch {
+		case i == axis:
+			filled[i] = RoundUp(length, PanelsOf(shape, axis, size).Width/size)
+		case len(shape) == 2 && !multicast:
+			filled[i] = length
+		default:
+			filled[i] = 1 << Log(length)
+		}
+	}
+	return filled
+}
+
 // Order returns the bits of the index from the one that moves least in memory to the one that moves most, as if unswizzled.
 func (p Panels) Order() []int {
 	order := Span(0, len(p.Shared))

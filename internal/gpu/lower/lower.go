@@ -36,8 +36,10 @@ type Options struct {
 	Warps, Stages int
 	WarpsHinted   bool // the lowering may know better
 	StagesHinted  bool // likewise
+	Cores         int  // of a cluster, that should share a program
 	MaxRegisters  int  // of a thread
 	Start         thread.Start
+	Overlap       bool // the launch may start before the stream's previous one has ended, if the target can do that
 	Watch         ir.Watcher
 	WatchPlan     func(fmt.Stringer) // sees the plan that is about to be emitted
 	Choices       *Choices           // filled in, if not nil
@@ -106,6 +108,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "allocate", Run: func(f *ir.Func) { l.buffers, l.emitted.Kernel.SharedBytes = smem.Allocate(f, l.emitted.Builder.Users) }},
 		{Name: "division", Run: when(slowDivision, legal.ExpandDivisions)},
 		{Name: "thread", Run: opt.Clean},
+		{Name: "overlap", Run: when(func() bool { return l.Overlap && t.Overlap }, overlap)},
 	}
 	return once, scheduling, emitting
 }
@@ -127,7 +130,7 @@ func (l *lowering) reconsider(f *ir.Func, t *target.Target, warps int) int {
 }
 
 func (l *lowering) cluster(f *ir.Func) {
-	cores, notes := prepare.Cluster(f, l.config)
+	cores, notes := prepare.Cluster(f, l.config, l.Cores)
 	l.config.Cores, l.notes = cores, append(l.notes, notes...)
 }
 
@@ -191,7 +194,7 @@ func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
 		}
 		l.budget = l.budget.Less(l.schedule, excess)
 	}
-	l.emitted.Kernel.Start = o.Start
+	l.emitted.Kernel.Start = thread.Start{Cooperative: o.Start.Cooperative, Dependent: o.Start.Dependent || o.Overlap && t.Overlap}
 	if o.MaxRegisters > 0 {
 		l.emitted.Kernel.MaxRegisters = min(o.MaxRegisters, t.RegisterLimit(warps))
 	}

@@ -55,7 +55,8 @@ func (r ring) next(b *ir.Builder, slot *ir.Value) (next, wrapped *ir.Value) {
 // filledBytes returns how many bytes arrive in a slot, which has gaps between its tiles.
 func (r ring) filledBytes() (bytes int) {
 	for _, t := range r.Tiles {
-		bytes += layout.ElementBytes(t.Type) << layout.Shape(t.Type.Shape.Dims()).Bits()
+		size := layout.ElementBytes(t.Type)
+		bytes += size * ir.ShapeOf(layout.Filled(t.Type.Shape.Dims(), t.Axis, size, t.Multicast)...).Size()
 	}
 	return bytes
 }

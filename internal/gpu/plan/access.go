@@ -114,8 +114,11 @@ func ringCopyOf(k *Kernel, op *ir.Op) *Access {
 		}
 		if async.Of(op).Multicast {
 			m.Box[1] /= k.Cores
+		} else if len(p.shape) == 2 {
+			rows := 1 - p.axis
+			m.Box[slices.Index(m.Axes, load.ViewAccess().Leading()+rows)] = layout.Filled(p.shape, p.axis, p.size, false)[rows]
 		}
-		a.Way, a.Map = TMA, m
+		a.Way, a.Map, a.Flags = TMA, m, flagsOf(k, load)&thread.Streaming
 	case k.Uses[x.ID] != 1 || CopyRefusal(k, load) != "" || PaddingRefusal(load) != "" || p.axis != async.Of(op).Axis:
 		return nil
 	case a.Way == AsyncCopy:

@@ -77,6 +77,9 @@ func turnedAnchors(dot *ir.Op, d *Dot) []anchor {
 // weights are. A ring can be read in any layout, so nothing is then converted.
 func spreadAnchors(dot *ir.Op, d *Dot) []anchor {
 	v := dot.Args[0]
+	for v.Is(ir.OpPermute) || v.Is(ir.OpReshape) {
+		v = v.Def.Args[0]
+	}
 	if d.Way != GroupMMA && d.Way != WarpMMA || v.Def == nil || !v.Def.Code.IsElementwise() || !spreadsRing(v, maxSpreadOps) {
 		return nil
 	}

@@ -17,6 +17,7 @@ type Dot struct {
 
 	Step    int  // for Scalar and Cooperative: how much of the depth one iteration of a loop sums; there is no loop if it is all
 	Fused   bool // for Scalar: products are added by FMA
+	Pinned  bool // for GroupMMA: the left operand's descriptors are worked out at each use, since hoisted they would fill the registers
 	Awaited bool // for GroupMMA: a dot.wait follows, so the dot does not wait by itself
 }
 

@@ -61,6 +61,16 @@ func feedDot(k *Kernel, l *layouts, dot *ir.Op, d *Dot, frugal bool) {
 		o.Hoist = !frugal && layout.Bytes(v) <= k.Target.SharedBytes/3
 		d.Operands[side] = o
 	}
+	d.Pinned = d.Operands[0].Source == ByDescriptor && depth >= manyDescriptors*d.K && outlives(dot.Args[0], dot.Args[1])
+}
+
+// manyDescriptors is how many of one operand are too many for the uniform registers.
+const manyDescriptors = 8
+
+// outlives reports whether the right operand of a dot comes from a ring, and the left from anywhere but the same ring.
+func outlives(left, right *ir.Value) bool {
+	ringOf := func(v *ir.Value) *ir.Value { return layout.Untransposed(v).Def.Args[0] }
+	return inRing(right) && (!inRing(left) || ringOf(left) != ringOf(right))
 }
 
 // fragmentLayout returns the layout in which each warp holds the fragments of an operand that it needs.

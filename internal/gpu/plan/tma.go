@@ -15,6 +15,7 @@ import (
 const (
 	tmaAlignment = 16
 	minPanel     = 128
+	leastBoxRow  = 64 // bytes, for a store to be worth cutting into narrow boxes
 	maxBoxSize   = 256
 	maxTMAAxes   = 5
 	maxTMASize   = 1 << 30
@@ -115,9 +116,19 @@ func TMARefusal(k *Kernel, op *ir.Op) Reason {
 
 // Boxes says how each warp stores its part of a matrix by TMA: it writes a box to shared memory, sends it, and goes on to the next.
 type Boxes struct {
-	Shape layout.Shape // of a box
-	Outer []int        // the bits of registers that tell a warp's boxes apart
-	Slots int          // how many boxes each warp has room for
+	Shape  layout.Shape // of a box
+	Outer  []int        // the bits of registers that tell a warp's boxes apart
+	Firsts []int        // the index at which each of a warp's boxes starts, but for those of padding
+	Slots  int          // how many boxes each warp has room for; they take the slots in turn
+}
+
+// Pending returns how many boxes are sent between a box and the one that had its slot before, perhaps in the store before.
+func (b Boxes) Pending(box int) int {
+	if box >= b.Slots {
+		return b.Slots - 1
+	}
+	last := box + (len(b.Firsts)-1-box)/b.Slots*b.Slots
+	return len(b.Firsts) - 1 - last + box
 }
 
 // tmaStore plans a store by TMA from the given layout.
@@ -131,12 +142,21 @@ func tmaStore(k *Kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap,
 	if end := slices.IndexFunc(rows, func(bit int) bool { return slices.Contains(in.Warps, bit) }); end >= 0 {
 		rows = rows[:end]
 	}
-	m.Box[1], boxes.Shape = 1<<len(rows), make(layout.Shape, 2)
+	cols := p.shape[p.axis]
+	m.Box[0], m.Box[1], boxes.Shape = min(m.Box[0], cols&-cols), 1<<len(rows), make(layout.Shape, 2)
 	boxes.Shape[p.axis], boxes.Shape[1-p.axis] = m.Box[0], m.Box[1]
+	m.Swizzle = layout.PanelsOf(boxes.Shape, p.axis, p.size).Swizzle()
 	bits := boxes.Shape.Into(p.shape)
 	boxes.Outer = layout.Without(in.Regs, bits)
-	boxes.Slots = min(1<<len(boxes.Outer), scratch/m.BoxBytes()>>len(in.Warps))
+	for box := range 1 << len(boxes.Outer) {
+		if first := layout.Deposit(box, boxes.Outer); p.shape.Holds(first) {
+			boxes.Firsts = append(boxes.Firsts, first)
+		}
+	}
+	boxes.Slots = min(len(boxes.Firsts), scratch/m.BoxBytes()>>len(in.Warps))
 	switch {
+	case p.shape.Padded(p.axis) && len(layout.Without(in.Warps, p.shape.Axis(p.axis))) < len(in.Warps):
+		return m, boxes, "its warps share rows whose length is no power of two"
 	case in.Copies() != 0 || len(rows) < 3 || len(layout.Without(in.Lanes, bits)) > 0 || len(layout.Without(in.Warps, bits)) < len(in.Warps):
 		return m, boxes, Because("its warps do not each hold a block of at least 8 rows of %d elements", m.Box[0])
 	case boxes.Slots == 0:
@@ -151,8 +171,8 @@ func tmaStoreRefusal(k *Kernel, op *ir.Op) Reason {
 		return refused
 	}
 	a, p := op.ViewAccess(), patternOf(k, op)
-	if len(p.shape) != 2 || p.shape.Padded(0) || p.shape.Padded(1) {
-		return notAMatrix
+	if len(p.shape) != 2 || p.shape.Padded(1-p.axis) || p.shape.Padded(p.axis) && p.shape[p.axis]*p.size%leastBoxRow != 0 {
+		return Because("its tile is no matrix with 2ⁿ rows, each of 2ⁿ elements or a multiple of %d bytes", leastBoxRow)
 	}
 	if p.size<<p.vector < tmaAlignment {
 		return p.narrow

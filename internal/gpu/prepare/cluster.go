@@ -24,10 +24,12 @@ const (
 // Each core gets a part of one axis: the rows of the dots, or else the longest axis of the largest tile. Operands that all
 // of them need can then be loaded once for all, and reductions along the axis meet in each other's shared memory.
 // All other values are the same in every core, so all take the same way through loops and ifs.
-func Cluster(f *ir.Func, c plan.Config) (cores int, notes []diag.Note) {
+//
+// A program takes at least so many cores, if the target has clusters.
+func Cluster(f *ir.Func, c plan.Config, least int) (cores int, notes []diag.Note) {
 	seed, axis, cores := oversized(f, c)
-	cores = min(cores, c.Target.MaxCluster)
-	if cores == 1 {
+	cores = min(max(cores, least), c.Target.MaxCluster)
+	if cores == 1 || seed == nil {
 		return 1, nil
 	}
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) { // a constant may serve tiles that are cut in different ways

@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/gpu/layout"
 	"github.com/tilego/tilego/internal/gpu/target"
 )
@@ -10,6 +12,7 @@ import (
 type Budget struct {
 	Rings      int  // bytes
 	Deep       int  // bytes of a ring with more than two slots that all threads fill
+	Scratch    int  // bytes of one conversion or store
 	NoProducer bool // even the shallowest rings of a producer have been found not to fit
 	Frugal     bool // nothing runs ahead, and each dot gives up its shared memory when it ends
 }
@@ -22,11 +25,16 @@ const (
 
 // FullBudget returns the budget of the first attempt.
 func FullBudget(t *target.Target) Budget {
-	return Budget{Rings: t.SharedBytes - minScratch, Deep: t.SharedBytes}
+	return Budget{Rings: t.SharedBytes - minScratch, Deep: t.SharedBytes, Scratch: maxScratch}
 }
 
 // Less returns the budget to try after a kernel with the given schedule has needed excess bytes too many.
 func (b Budget) Less(s *Schedule, excess int) Budget {
+	isDeep := func(r *Ring) bool { return r.Slots > 2 }
+	if s.Producer != nil && s.Scratch > minScratch && !slices.ContainsFunc(s.Rings, isDeep) { // smaller rings would lose the producer
+		b.Scratch = s.Scratch / 2
+		return b
+	}
 	b.Rings, b.Frugal = s.RingBytes-excess, s.RingBytes == 0
 	return b
 }
@@ -49,7 +57,7 @@ func (b Budget) scratchBeside(t *target.Target, rings int) int {
 	if b.Frugal {
 		return scratchWithin(t.SharedBytes / 8)
 	}
-	return min(MostScratch(t), scratchWithin(t.SharedBytes-rings-minScratch/4))
+	return min(b.Scratch, MostScratch(t), scratchWithin(t.SharedBytes-rings-minScratch/4))
 }
 
 // scratchWithin rounds room down to a power of two.

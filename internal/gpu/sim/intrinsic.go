@@ -38,7 +38,7 @@ func intrinsicStep(c *compiler, op *ir.Op, in thread.Intrinsic, args, results []
 	case thread.AtomicShared:
 		c.accessesShared(4)
 		return func(w *warp) { w.addShared(args, results[0]) }
-	case thread.Fence, thread.FenceMbarrierInit, thread.PrefetchMap:
+	case thread.Fence, thread.FenceMbarrierInit, thread.PrefetchMap, thread.LaunchWait, thread.LaunchNext:
 		return func(*warp) {}
 
 	case thread.ShuffleXor, thread.ShuffleUp, thread.ShuffleDown, thread.ShuffleIndex:

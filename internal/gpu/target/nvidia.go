@@ -27,6 +27,9 @@ const (
 	PTXLocalTMA     = 86 // a tensor copy to .shared::cta
 )
 
+// ptxCapturedOverlap came with the first driver that can capture overlapping launches in a graph.
+const ptxCapturedOverlap = 83
+
 // specificPTX gives the first version that knows each chip's own target, such as sm_90a, which wgmma and setmaxnreg need.
 var specificPTX = map[int]int{90: 80, 100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
 
@@ -84,6 +87,9 @@ func (t *Target) limitTo(cuda int) {
 	}
 	if version < PTXFloat8 && t.PTX.Capability < 90 {
 		t.Arithmetic.Converted = slices.DeleteFunc(t.Arithmetic.Converted, isFloat8)
+	}
+	if version < ptxCapturedOverlap {
+		t.Overlap = false
 	}
 	if version < PTXVectorAtomic {
 		t.Arithmetic.VectorAtomicAdd = nil
@@ -156,6 +162,7 @@ func nvidia(version int) *Target {
 	if version >= 90 {
 		t.PTX.Target = "sm_90" // which drivers compile for every later card
 		t.MatrixStore, t.Elect, t.BulkCopy, t.MaxCluster = true, true, true, 8
+		t.Overlap = true
 		t.Multicast = version < 120 // ptxas makes it a call of the driver's code for later chips
 		t.Arithmetic.Computed = append(t.Arithmetic.Computed, ir.BF16)
 		t.Arithmetic.AtomicAdd = append(t.Arithmetic.AtomicAdd, ir.BF16)

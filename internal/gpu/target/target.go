@@ -31,6 +31,7 @@ type Target struct {
 	BlockAccess   bool // fragments straight from and to 2-D arrays in global memory
 	BulkCopy      bool // tiles moved through tensor maps, with the mbarriers and proxy fences that they need
 	Multicast     bool // and from one copy to several programs of a cluster, in hardware
+	Overlap       bool // a launch can start before the previous one has ended, and wait for it by itself
 	Elect         bool // an instruction that picks one lane
 	Fences        bool // a fence can order many relaxed atomics, each of which would otherwise have one of its own
 	PickBytes     bool // an instruction that makes a word of any bytes of two others

@@ -80,7 +80,7 @@ const (
 	// or a group's product reads them. It also comes between its reads and the arrival after which a tensor load overwrites them.
 	FenceProxy
 
-	TensorLoad      // (addr, on, mbar, coordinate…) Map: starts to copy a box, with zeros outside the tensor
+	TensorLoad      // (addr, on, mbar, coordinate…) Map, Streaming: starts to copy a box, with zeros outside the tensor
 	TensorMulticast // (addr, on, mbar, ranks, coordinate…) Map: the same, to addr and mbar of each program in an i16 mask
 	TensorStore     // (addr, on, coordinate…) Map: starts to copy a box out; what falls outside is dropped
 	PrefetchMap     // (on) Map: a hint that the map will be used
@@ -111,6 +111,9 @@ const (
 	ClusterArrive // (): arrives at the barrier of all the cluster's threads
 	ClusterWait   // (): waits for them
 	LoadRemote    // (addr, on, rank, fill…): LoadShared from that program of the cluster
+
+	LaunchWait // (): waits until the stream's previous launch has ended, and its writes can be seen
+	LaunchNext // (): lets the stream's next launch start, once every program has said so
 
 	NumCodes // the number of codes, for tables
 )

@@ -46,8 +46,8 @@ func (b *Builder) FenceMbarrierInit() { b.do(Intrinsic{Code: FenceMbarrierInit})
 func (b *Builder) FenceProxy() { b.do(Intrinsic{Code: FenceProxy}) }
 
 // TensorLoad starts to copy the box at coordinates to addr.
-func (b *Builder) TensorLoad(tensorMap int, addr, on, mbar *ir.Value, coordinates ...*ir.Value) {
-	b.Intrinsic(Intrinsic{Code: TensorLoad, Map: tensorMap}, join(coordinates, addr, b.orTrue(on), mbar))
+func (b *Builder) TensorLoad(flags Flags, tensorMap int, addr, on, mbar *ir.Value, coordinates ...*ir.Value) {
+	b.Intrinsic(Intrinsic{Code: TensorLoad, Flags: flags, Map: tensorMap}, join(coordinates, addr, b.orTrue(on), mbar))
 }
 
 // TensorMulticast is TensorLoad for each program in the i16 mask ranks.
@@ -116,3 +116,9 @@ func (b *Builder) ClusterBarrier() {
 func (b *Builder) LoadRemote(k ir.Kind, n int, addr, on, rank *ir.Value, fills ...*ir.Value) []*ir.Value {
 	return b.Intrinsic(Intrinsic{Code: LoadRemote}, join(fills, addr, b.orTrue(on), rank), repeat(k, n)...)
 }
+
+// LaunchWait waits for the end of the stream's previous launch.
+func (b *Builder) LaunchWait() { b.do(Intrinsic{Code: LaunchWait}) }
+
+// LaunchNext lets the stream's next launch start.
+func (b *Builder) LaunchNext() { b.do(Intrinsic{Code: LaunchNext}) }

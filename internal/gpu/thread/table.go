@@ -113,7 +113,7 @@ var table = [NumCodes]row{
 	FenceMbarrierInit: {name: "fence.mbarrierinit", effects: writes, needs: hasBulk},
 	FenceProxy:        {name: "fence.proxy", effects: writes, needs: hasBulk},
 
-	TensorLoad:      {name: "tensor.load", args: kinds{i32, i1, i32}, rest: checkBox, options: takesMap, effects: both, needs: hasBulk},
+	TensorLoad:      {name: "tensor.load", args: kinds{i32, i1, i32}, rest: checkBox, flags: Streaming, options: takesMap, effects: both, needs: hasBulk},
 	TensorMulticast: {name: "tensor.multicast", args: kinds{i32, i1, i32, i16}, rest: checkBox, options: takesMap, effects: both, needs: hasClusters},
 	TensorStore:     {name: "tensor.store", args: kinds{i32, i1}, rest: checkBox, options: takesMap, effects: both, needs: hasBulk},
 	PrefetchMap:     {name: "tensor.prefetchmap", args: kinds{i1}, options: takesMap, effects: writes, needs: hasBulk},
@@ -136,6 +136,9 @@ var table = [NumCodes]row{
 	ClusterArrive: {name: "cluster.arrive", effects: writes, needs: hasClusters},
 	ClusterWait:   {name: "cluster.wait", effects: writes, needs: hasClusters},
 	LoadRemote:    {name: "remote.load", args: kinds{i32, i1, i32}, rest: checkLoad, effects: reads, needs: hasClusters},
+
+	LaunchWait: {name: "launch.wait", effects: both, needs: overlaps},
+	LaunchNext: {name: "launch.next", effects: writes, needs: overlaps},
 }
 
 // Rest returns the operands of an intrinsic after those that it always has: fills, stored values or coordinates.
@@ -149,6 +152,7 @@ func hasNamedBarriers(t *target.Target, _ Intrinsic, _ *ir.Op) bool { return t.N
 func hasBulk(t *target.Target, _ Intrinsic, _ *ir.Op) bool          { return t.BulkCopy }
 func hasClusters(t *target.Target, _ Intrinsic, _ *ir.Op) bool      { return t.MaxCluster > 1 }
 func hasGroups(t *target.Target, _ Intrinsic, _ *ir.Op) bool        { return len(t.GroupMatrices) > 0 }
+func overlaps(t *target.Target, _ Intrinsic, _ *ir.Op) bool         { return t.Overlap }
 func movesRegisters(t *target.Target, _ Intrinsic, _ *ir.Op) bool   { return t.MoveRegisters }
 
 func hasColumnLoad(t *target.Target, _ Intrinsic, _ *ir.Op) bool { return t.TransposedLoad }

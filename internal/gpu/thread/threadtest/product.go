@@ -162,6 +162,7 @@ type Pipeline struct {
 	Flags     thread.Flags // which operands are transposed
 	Registers bool         // whether A goes through registers
 	Cluster   int          // programs that share B
+	Overlap   bool         // it waits for the launch before it
 }
 
 // The shared memory of a pipeline: two stages of a tile of A and one of B, the result, and the mbarriers.
@@ -202,6 +203,10 @@ func GroupProduct(m target.Matrix, form Pipeline) Sample {
 	}
 	p.FenceMbarrierInit()
 	p.meet()
+	if form.Overlap {
+		p.LaunchWait()
+		p.LaunchNext()
+	}
 	p.If(p.Is(ir.Lt, p.Thread, 128), p.consume, p.produce)
 	if form.Cluster > 1 {
 		p.meet()
@@ -269,7 +274,7 @@ func (p *pipeline) loadTile(operand int, step, first *ir.Value) {
 		if operand == 1 && p.Cluster > 1 {
 			p.TensorMulticast(operand, to, p.Is(ir.Eq, p.ClusterRank(), 0), full, p.Int(ir.Scalar(ir.I16), 1<<p.Cluster-1), col, row)
 		} else {
-			p.TensorLoad(operand, to, nil, full, col, row)
+			p.TensorLoad([]thread.Flags{thread.Streaming, 0}[operand], operand, to, nil, full, col, row)
 		}
 	}
 }

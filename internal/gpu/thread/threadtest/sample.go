@@ -57,7 +57,7 @@ func Samples(t *target.Target) []Sample {
 		samples = append(samples, cooperativeProduct(t, p, false), cooperativeProduct(t, p, true))
 	}
 	for _, m := range t.GroupMatrices {
-		samples = append(samples, GroupProduct(m, Pipeline{Swizzle: 128}), GroupProduct(m, Pipeline{Swizzle: 64, Registers: true}))
+		samples = append(samples, GroupProduct(m, Pipeline{Swizzle: 128}), GroupProduct(m, Pipeline{Swizzle: 64, Registers: true, Overlap: t.Overlap}))
 	}
 	if m, ok := t.GroupMatrix(ir.F16, ir.F16, 8); ok {
 		for _, swizzle := range []int{0, 32, 64, 128} {

@@ -74,6 +74,10 @@ func elementwise(w *writer, op *ir.Op) {
 		w.line("#.rn.# #, #, #", verbatim(code.String()), typeName(k), result, w.held(op.Args[0]), w.held(op.Args[1]))
 	case (code == ir.OpMul || code == ir.OpUMulHi) && w.wholeProducts[factorsOf(op)]:
 		halfOfProduct(w, op)
+	case k == ir.I32 && code == ir.OpXor && w.isMaskedField(op):
+		// ptxas makes two instructions of two constants, unless they come as one.
+		masked := op.Args[0].Def
+		w.line("lop3.b32 #, #, #, #, 0x6a", result, w.held(masked.Args[0]), w.source(masked.Args[1]), w.source(op.Args[1]))
 	case k == ir.I1:
 		w.line("#.pred #, #, #", verbatim(code.String()), result, w.held(op.Args[0]), w.held(op.Args[1]))
 	case ir.OpShl <= code && code <= ir.OpAShr:
@@ -93,6 +97,13 @@ func elementwise(w *writer, op *ir.Op) {
 		}
 		w.line(templates[len(op.Args)], operands...)
 	}
+}
+
+// isMaskedField reports whether an xor is x&c ^ d for constants c and d, and nothing else needs x&c.
+func (w *writer) isMaskedField(xor *ir.Op) bool {
+	masked := xor.Args[0]
+	return masked.Is(ir.OpAnd) && masked.Def.Args[1].Is(ir.OpConst) && xor.Args[1].Is(ir.OpConst) && w.uses[masked.ID] == 1 &&
+		!w.isReused(masked.Def.Args[0])
 }
 
 // boundOrNaN is min.NaN or max.NaN where there is no such instruction.

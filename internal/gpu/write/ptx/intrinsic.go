@@ -23,6 +23,8 @@ var plain = [thread.NumCodes]struct {
 	thread.GrowRegisters:     {template: "setmaxnreg.inc.sync.aligned.u32 #", counted: true},
 	thread.ShrinkRegisters:   {template: "setmaxnreg.dec.sync.aligned.u32 #", counted: true},
 	thread.ClusterArrive:     {template: "barrier.cluster.arrive.aligned"},
+	thread.LaunchWait:        {template: "griddepcontrol.wait"},
+	thread.LaunchNext:        {template: "griddepcontrol.launch_dependents"},
 	thread.ClusterWait:       {template: "barrier.cluster.wait.aligned"},
 }
 
@@ -143,6 +145,12 @@ func tensorCopy(w *writer, op *ir.Op, in thread.Intrinsic) {
 		if w.target.PTX.Most >= target.PTXLocalTMA { // for sm_120, ptxas guards a copy to any program's memory with a call
 			w.needs(target.PTXLocalTMA)
 			space = "cta"
+		}
+		if in.Has(thread.Streaming) {
+			policy := w.temp(double)
+			w.line("createpolicy.fractional.L2::evict_first.b64 #, 1.0", policy)
+			w.guarded(guard, load+".L2::cache_hint [#], [#, #], [#], #", rank, verbatim(space), box, tensor, at, w.shared(op.Args[2]), policy)
+			return
 		}
 		w.guarded(guard, load+" [#], [#, #], [#]", rank, verbatim(space), box, tensor, at, w.shared(op.Args[2]))
 	case thread.TensorMulticast:

@@ -20,9 +20,11 @@ func (w *writer) step(address *ir.Value) (base *ir.Value, bytes int64, ok bool) 
 	}
 	n, ok := index.ConstInt()
 	bytes = n * int64(max(address.Type.Pointee.Bytes(), 1))
-	reused := w.groups.inPlace != nil && w.groups.inPlace[base.ID]
-	return base, bytes, ok && !reused && -maxOffset <= bytes && bytes < maxOffset
+	return base, bytes, ok && !w.isReused(base) && -maxOffset <= bytes && bytes < maxOffset
 }
+
+// isReused reports whether v's register may hold something else after v's last use.
+func (w *writer) isReused(v *ir.Value) bool { return w.groups.inPlace != nil && w.groups.inPlace[v.ID] }
 
 func (w *writer) fold(address *ir.Value) (base *ir.Value, offset int32) {
 	for range maxSteps {

@@ -1,0 +1,40 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/gpu/thread"
+	"github.com/tilego/tilego/internal/ir"
+)
+
+// overlap lets a kernel start before the stream's previous one has ended (programmatic dependent launch). Its threads set up
+// shared memory, wait for that kernel, and then let the next one start. None ends without waiting, so the next waits for both.
+//
+// No load stays read-only, since the assembler could move such a load above the wait.
+func overlap(f *ir.Func) {
+	for op := range f.All() {
+		if in, ok := op.Attr.(thread.Intrinsic); ok && in.Code == thread.Load {
+			in.Flags &^= thread.ReadOnly
+			op.Attr = in
+		}
+	}
+	body, b := f.Body, thread.NewBuilder(f)
+	first := slices.IndexFunc(body.Ops, func(op *ir.Op) bool { return op.Contains(mustWait) })
+	if first < 0 {
+		first = len(body.Ops)
+	}
+	b.Block = &ir.Block{}
+	b.LaunchWait()
+	b.LaunchNext()
+	body.Ops = slices.Insert(body.Ops, first, b.Block.Ops...)
+}
+
+// mustWait reports whether op may reach global memory, or ends its thread.
+func mustWait(op *ir.Op) bool {
+	switch thread.CodeOf(op) {
+	case thread.TensorLoad, thread.TensorMulticast, thread.TensorStore:
+		return true
+	}
+	hasPointer := slices.ContainsFunc(op.Args, func(v *ir.Value) bool { return v.Type.Elem == ir.Ptr })
+	return op.Code == ir.OpAsm || op.Code == ir.OpExit || op.Code == ir.OpIntrinsic && hasPointer
+}
