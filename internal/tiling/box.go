@@ -55,3 +55,47 @@ func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
 	const threads, enough = 128, 2 // programs that keep a unit busy
 	return float64(max(cdiv(t.Programs, m.Units), enough)) * (max(elements, threads)*each + 16*threads*loads)
 }
+
+// GradientPlan is for the gradient of a sliding window's weights. A program takes so many Rows and Cols of the window, and one
+// of Parts shares of the tiles.
+type GradientPlan struct {
+	Plan
+	Rows, Cols int
+}
+
+// SlideGradient is [Machine.Slide] for the gradient of the weights of a window of the given depth, height and width.
+func (m Machine) SlideGradient(extent [3]int, planes int, byChannels bool, window [3]int) GradientPlan {
+	const mostTaps, mostSums, threads = 64, 100, 128 // of a program, and of a thread
+	p := GradientPlan{Rows: window[1], Cols: window[2]}
+	if p.Rows*p.Cols > mostTaps {
+		p.Rows = 1
+	}
+	if p.Cols > mostTaps {
+		p.Cols = 1
+	}
+	taps := p.Rows * p.Cols
+	p.Plan = remembered(m, [4]any{extent, planes, byChannels, window}, func() Plan {
+		best := newChoice()
+		for each := 1; each == 1 || each <= 8 && each*taps <= mostSums; each *= 2 {
+			for _, width := range upTo(extent[1], 1, 2, 4, 7) {
+				for height := 1; height <= min(Cover(extent[0]), each*threads); height *= 2 {
+					t := Plan{BM: height, BN: width, BK: min(each*threads/height, Cover(extent[2])), Warps: 4, Stages: 1}
+					tiles := max(planes*cdiv(extent[0], t.BM)*cdiv(extent[1], t.BN), 1)
+					blocks := cdiv(extent[2], t.BK) * window[0] * window[1] * window[2] / taps
+					t.Parts = cdiv(tiles, cdiv(tiles, max(mostTogether*m.Units/blocks, 1)))
+					t.Programs = t.Parts * blocks
+					run := t.BK
+					if !byChannels {
+						run = t.BM
+					}
+					// A load costs a few instructions at any width, and more if its run is short.
+					loads := float64(width + p.Rows*(width+p.Cols-1))
+					step := float64(each*width*taps) + loads*(float64(each)*(1+32/float64(min(run, 64)))+4+2/float64(height))
+					best.offer(t, float64(cdiv(t.Programs, m.Units))*(float64(cdiv(tiles, t.Parts))*step+float64(12*each*taps)))
+				}
+			}
+		}
+		return best.plan
+	})
+	return p
+}

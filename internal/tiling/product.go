@@ -1,6 +1,9 @@
 package tiling
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Product is a batch of products of an M×K and a K×N matrix, as template.Product runs them.
 type Product struct {
@@ -12,6 +15,8 @@ type Product struct {
 	Straddles bool // an operand's rows start inside a [Sector]
 	Rescaled  bool // each step's product is scaled before it joins the sum, which takes a second accumulator
 	Bits      int  // if not 0, the left operand is packed in so many bits
+	Pairs     bool // the kernel can share a tile's rows between two units, which then load its right operand once
+	Ways      bool // the kernel can also share a step's terms among its warps
 	Unsplit   bool // the kernel cannot split its sums
 
 	BK          int // if not 0, the only depth that the kernel takes
@@ -27,6 +32,9 @@ func (m Machine) Product(p Product) Plan {
 	return remembered(m, p, func() Plan {
 		p.Batches, p.M, p.N, p.K = max(p.Batches, 1), max(p.M, 1), max(p.N, 1), max(p.K, 1)
 		best := newChoice()
+		if m.Producer && p.Ways && p.N <= 16 && p.Bytes == 2 && !p.Gathered {
+			return m.vectors(p)
+		}
 		if m.GPU() {
 			m.offerOnGPU(p, best.offer)
 		} else {
@@ -39,7 +47,7 @@ func (m Machine) Product(p Product) Plan {
 // Refit returns the plan for p that has the tile of another.
 func (m Machine) Refit(p Product, tile Plan) Plan {
 	best := newChoice()
-	m.splits(p, Plan{BM: tile.BM, BN: tile.BN, BK: tile.BK, Warps: tile.Warps}, func(t Plan) { best.offer(m.persistent(p, t), m.costOnGPU(p, t)) })
+	m.splits(p, tile.tile(), func(t Plan) { best.offer(m.persistent(p, t), m.costOnGPU(p, t)) })
 	return best.plan
 }
 
@@ -76,7 +84,8 @@ func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 	tiles, steps := p.tiles(t), cdiv(p.K, t.BK)
 	t.Programs, t.Whole, t.Parts = tiles, tiles, 1
 	offer(t)
-	cut, waves := tiles%m.Units, []int{1, 2, 4}     // in halves
+	places := m.Units / t.cores()
+	cut, waves := tiles%places, []int{1, 2, 4}      // in halves
 	if p.Bits > 0 && m.GPU() && tiles < 2*m.Units { // a unit needs several programs
 		cut, waves = tiles, []int{2, 4, 6, 8}
 	}
@@ -89,7 +98,7 @@ func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 	}
 	t.Finishers = cut * t.BN / t.Strip
 	for _, halves := range waves {
-		t.Parts = cdiv(steps, cdiv(steps, max(halves*m.Units/2/cut, 1))) // none is empty
+		t.Parts = cdiv(steps, cdiv(steps, max(halves*places/2/cut, 1))) // none is empty
 		t.Programs = t.Whole + t.Partials()
 		if t.Parts > 1 {
 			offer(t)
@@ -99,7 +108,8 @@ func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 
 // longest returns the steps and the tiles of the unit that has the most to do.
 func (m Machine) longest(p Product, t Plan) (steps, tiles float64) {
-	each, waves, partWaves := cdiv(p.K, t.BK), cdiv(t.Whole, m.Units), cdiv(t.Partials(), m.Units)
+	places := m.Units / t.cores()
+	each, waves, partWaves := cdiv(p.K, t.BK), cdiv(t.Whole, places), cdiv(t.Partials(), places)
 	return float64(waves*each + partWaves*cdiv(each, t.Parts)), float64(waves + partWaves)
 }
 
@@ -123,7 +133,7 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 		if m.Producer && bm >= 128 && p.Bytes <= 2 && !p.Gathered && p.Bits == 0 { // more sizes fill the last wave better
 			cols = []int{16, 32, 64, 96, 128, 160, 192, 224, 256}
 			if p.RightByRows && p.BNDivides == 0 { // whose tiles should start on a line of the cache
-				cols = []int{16, 32, 64, 128, 192, 256}
+				cols = slices.DeleteFunc(cols, func(bn int) bool { return bn > 64 && bn%64 != 0 && p.N%bn != 0 })
 			}
 		}
 		if m.Producer && p.Bits > 0 && p.N <= 8 { // a warp's own instruction is just as wide, and has no wait
@@ -137,7 +147,11 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 			}
 			for _, t.BK = range depths {
 				if bm*Cover(bn) <= sums && m.holds(p, t) {
-					m.splits(p, t, func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) })
+					weigh := func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) }
+					m.splits(p, t, weigh)
+					if p.Pairs && m.Producer && m.Units > 1 && t.Warps == 8 && bm >= 128 && p.M > bm && !p.Gathered {
+						m.splits(p, Plan{BM: 2 * bm, BN: bn, BK: t.BK, Warps: t.Warps, Cores: 2}, weigh)
+					}
 				}
 			}
 		}
@@ -175,7 +189,7 @@ func (m Machine) persistent(p Product, t Plan) Plan {
 	case p.Bits > 0 && t.Warps == 4:
 		t.Stages = 3 // which leaves room for the programs that take turns to unpack
 	case t.Warps == 8:
-		t.Programs = min(t.Programs, m.Units)
+		t.Programs = min(t.Programs, m.Units/t.cores())
 	case t.Programs <= m.Units:
 		t.Stages = 8 // no second program wants the unit's shared memory
 	}
@@ -183,7 +197,7 @@ func (m Machine) persistent(p Product, t Plan) Plan {
 }
 
 func (m Machine) costOnGPU(p Product, t Plan) float64 {
-	bm, bn, bk, units := float64(t.BM), float64(t.BN), float64(t.BK), float64(m.Units)
+	bm, bn, bk, units := float64(t.BM/t.cores()), float64(t.BN), float64(t.BK), float64(m.Units)
 	steps, tiles := m.longest(p, t)
 	multiply := 2 * bm * bn * bk / m.flopRate(p.Bytes, p.Fast) * m.slowness(t)
 	left, together := float64(p.Bytes), min(tiles, mostTogether)
@@ -202,7 +216,11 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 			multiply *= 1.6
 		}
 	}
-	load := float64(p.stepBytes(t)) / cacheRate
+	right := float64(t.BN)
+	if t.Cores > 1 {
+		right = float64(Cover(t.BN) / t.Cores)
+	}
+	load := bk * (bm*left + right*float64(p.Bytes)) / cacheRate
 	if p.Straddles {
 		load *= cacheRate / straddleRate
 	}
@@ -217,13 +235,13 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		step += gatherCycles * (bm + bn) * bk
 	}
 	store := tileCycles + bm*bn/storeRate
-	if t.BN != Cover(t.BN) { // which TMA does not store
-		store *= 1.5
+	if t.Cores > 1 {
+		store += pairCycles
 	}
 	bytes := float64(p.Batches) * (float64(p.K)*(float64(p.M)*left+float64(p.N*p.Bytes)) + 2*float64(p.M)*float64(p.N))
 	cost := overlapped(steps*step+tiles*store, bytes/memoryRate/units)
 	if t.Parts > 1 {
-		cost += launchCycles + partCycles*float64(t.Parts) + bm*bn*float64(t.Partials())/partialRate/units
+		cost += launchCycles + partCycles*float64(t.Parts) + bm*bn*float64(t.Partials()*t.cores())/partialRate/units
 	}
 	return cost
 }
@@ -234,7 +252,7 @@ const mostTogether = 3
 // outside returns how many rows of a tile's box lie outside n, for the busiest program. Of many tiles few are at the edge.
 func outside(n, tile int) float64 {
 	count := cdiv(n, tile)
-	rows := float64((count-1)*tile + Cover(tile) - n)
+	rows := float64(count*tile - n)
 	switch {
 	case count == 1:
 		return rows

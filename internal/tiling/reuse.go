@@ -10,7 +10,7 @@ func (m Machine) ProductLike(p Product, earlier Plan) (Plan, float64) {
 		cost = m.costOnGPU
 	}
 	like := newChoice()
-	m.splits(p, Plan{BM: earlier.BM, BN: earlier.BN, BK: earlier.BK, Warps: earlier.Warps}, func(t Plan) {
+	m.splits(p, earlier.tile(), func(t Plan) {
 		if t.Parts > 1 == (earlier.Parts > 1) {
 			t = m.persistent(p, t)
 			t.Stages = earlier.Stages

@@ -18,14 +18,21 @@ import (
 
 // Plan is how a kernel is launched.
 type Plan struct {
-	BM, BN, BK    int // the tile
-	Warps, Stages int // the launch's options
-	Programs      int // its grid
+	BM, BN, BK           int // the tile
+	Warps, Stages, Cores int // the launch's options
+	Ways                 int // if not 0, the warps of a program share each step's terms in so many ways
+	Programs             int // its grid
 
 	// If Parts is over 1, the sums of all but the first Whole tiles are cut into so many parts. A second launch of
 	// Finishers programs adds them up, Strip columns each. See template.Split.
 	Whole, Parts, Strip, Finishers int
 }
+
+// tile returns just the fields that say what one program does in a step.
+func (p Plan) tile() Plan { return Plan{BM: p.BM, BN: p.BN, BK: p.BK, Warps: p.Warps, Cores: p.Cores} }
+
+// cores returns how many units share a program.
+func (p Plan) cores() int { return max(p.Cores, 1) }
 
 // Partials returns how many tiles of partial sums a product's plan needs.
 func (p Plan) Partials() int {
@@ -69,9 +76,10 @@ const (
 
 	stepCycles   = 100  // that one warp group waits in a step, unless other programs fill the gap
 	tileCycles   = 400  // to start and to end a tile
+	pairCycles   = 600  // more, for two units that share a tile and wait for each other
 	gatherCycles = 0.02 // for an element that no producer loads
-	launchCycles = 7000 // of a second kernel
-	partCycles   = 75   // for it to add one more part
+	launchCycles = 4500 // of a second kernel
+	partCycles   = 40   // for it to add one more part
 )
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.

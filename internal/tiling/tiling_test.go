@@ -44,7 +44,7 @@ func TestOnlyIdleUnitsCauseASplit(t *testing.T) {
 	if plan := hopper.Product(tiling.Product{M: 256, N: 256, K: 65536, Bytes: 2}); plan.Programs < 100 || plan.Parts < 4 {
 		t.Errorf("a long sum gets %+v", plan)
 	}
-	if plan := hopper.Product(tiling.Product{M: 8192, N: 8192, K: 1024, Bytes: 2}); plan.Parts != 1 || plan.BM*plan.BN != 128*256 {
+	if plan := hopper.Product(tiling.Product{M: 8192, N: 8192, K: 1024, Bytes: 2}); plan.Parts != 1 || plan.BM*plan.BN < 128*224 {
 		t.Errorf("a large product gets %+v", plan)
 	}
 	decoding := tiling.Attention{Heads: 8, Group: 4, Queries: 1, Keys: 16384, Size: 128, ValueSize: 128, Bytes: 2}

@@ -177,8 +177,20 @@ func TestAttentionBackward(t *testing.T) {
 	eachDraw(t, 16, func(d draw) { pick(d, attendBackward[float32], attendBackward[f16], attendBackward[bf16])(d) })
 }
 
-func attendBackward[T float32 | f16 | bf16](d draw) {
-	a := drawAttention(d)
+// The two sums of a head of 256 get a launch each.
+func TestBackwardOfWideHeads(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		const n, size = 136, 256
+		checkBackward[bf16](d, attention{
+			q: d.eighths(1, 1, n, size), k: d.eighths(1, 1, n, size), v: d.eighths(1, 1, n, size), scale: 0.125, causal: true,
+			bias: zeros(), mask: numbers{data: []float64{1}}, lengths: numbers{data: []float64{n}},
+		})
+	})
+}
+
+func attendBackward[T float32 | f16 | bf16](d draw) { checkBackward[T](d, drawAttention(d)) }
+
+func checkBackward[T float32 | f16 | bf16](d draw, a attention) {
 	result, logs := a.forward()
 	gradient, dq, dk, dv := d.eighths(result.shape...), zeros(a.q.shape...), zeros(a.k.shape...), zeros(a.v.shape...)
 	logs.each(func(index []int, _ *float64) {

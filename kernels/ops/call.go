@@ -157,7 +157,7 @@ func (a array) or(like array, elem front.Elem, rank int) array {
 
 // launch adds a kernel of the library, with the options and the grid of a plan.
 func (c *call) launch(name string, plan tiling.Plan, args ...any) {
-	c.launchFrom(libraryProgram, name, tilego.Grid{plan.Programs}, tilego.Options{Warps: plan.Warps, Stages: plan.Stages}, args)
+	c.launchFrom(libraryProgram, name, tilego.Grid{plan.Programs}, tilego.Options{Warps: plan.Warps, Stages: plan.Stages, Cores: plan.Cores}, args)
 }
 
 // launchSimple adds a kernel of package kernels.
@@ -184,6 +184,7 @@ func (c *call) launchFrom(load func() (*tilego.Program, error), name string, gri
 			args[i] = p
 		}
 	}
+	options.Overlap = c.GPU()
 	c.recipe = append(c.recipe, step{kernel: kernel.With(options), grid: grid, args: args})
 }
 
@@ -199,7 +200,7 @@ func (c *call) launchProduct(name string, plan tiling.Plan, sums front.Elem, arg
 	}
 	partials := c.temporary(sums, plan.Partials(), plan.BM, plan.BN)
 	pass(plan, partials, template.Multiply, 0)
-	plan.Programs, plan.Warps, plan.Stages = plan.Finishers, 0, 0
+	plan.Programs, plan.Warps, plan.Stages, plan.Cores = plan.Finishers, 0, c.choose(0, 1), 0
 	pass(plan, partials, template.Finish, plan.Strip)
 }
 

@@ -70,6 +70,10 @@ func (v convolution) weightGradient(c *call) {
 	if v.weight.len() == 0 {
 		return
 	}
+	if v.depthwise() && c.GPU() {
+		v.slideGradient(c)
+		return
+	}
 	if together := v.together(c); together > 1 {
 		v.blockGradient(c, together)
 		return
@@ -98,7 +102,12 @@ func (v convolution) weightGradient(c *call) {
 		x, boxed = v.boxes(c, &problem.K, channels)
 	}
 	problem.Gathered, problem.PowersOfTwo, problem.RightByRows = !boxed, boxed, true
-	if boxed || !c.GPU() && channels%lanes == 0 {
+	taps := 1
+	switch {
+	case boxed:
+		taps = problem.N / channels
+		problem.Batches, problem.N = v.groups*taps, channels
+	case !c.GPU() && channels%lanes == 0:
 		problem.BNDivides = channels
 	}
 	plan := c.Product(problem)
@@ -106,10 +115,30 @@ func (v convolution) weightGradient(c *call) {
 	if boxed {
 		box, _ = tiling.Box(plan.BK, [4]int(v.y.shape))
 	}
-	args := []any{tidy(weight.split(0, v.groups)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
+	args := []any{tidy(weight.split(0, v.groups).split(2, taps).move(2, 1)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
 	c.launchProduct("ConvWeightGradient", plan, sums(x, x), append(args, v.arguments()...)...)
 	if !direct {
 		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
+	}
+}
+
+// slideGradient is for a depthwise convolution. Programs sum over parts of the images, and a reduction adds those up.
+func (v convolution) slideGradient(c *call) {
+	v = v.upright()
+	rows, cols := v.axes[1].size, v.axes[2].size
+	plan := c.SlideGradient([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, [3]int{v.axes[0].size, rows, cols})
+	partials := c.temporary(widened(v.x.elem), plan.Parts, v.taps(), v.groups)
+	args := []any{partials, v.y, v.x, plan.Rows, plan.Cols, plan.BM, plan.BN, plan.BK}
+	c.launch("SlideGradient", plan.Plan, append(args, v.arguments()...)...)
+
+	weight := v.weight.at(4, 0).move(0, 3)
+	sums, direct := weight.flatten(0, 3)
+	if !direct {
+		sums = c.temporary(weight.elem, v.taps(), v.groups)
+	}
+	c.reduce(sums, partials.move(0, 2).insert(2), Sum, 1)
+	if !direct {
+		c.copy(weight, sums.split(0, weight.dim(0)).split(1, rows))
 	}
 }
 

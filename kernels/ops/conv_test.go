@@ -2,7 +2,6 @@ package ops_test
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -72,21 +71,25 @@ func convolve[T ops.Pixel](d draw) {
 
 // With strides, TMA loads the phases of an image, and one launch makes all those of a transpose.
 func TestStridedLayers(t *testing.T) {
-	t.Parallel()
-	for _, dev := range tilegotest.Devices(t) {
-		if !dev.Info().BulkCopy {
-			continue
-		}
-		d := draw{bench{t, dev, dev.Stream()}, rand.New(rand.NewPCG(1, 2))}
-		for _, layer := range []struct{ size, inputs int }{{3, 32}, {5, 3}} {
-			w := window{padding: slices.Repeat([]int{layer.size / 2}, 4)}
-			w.add(10, layer.size, 2, 1)
-			w.add(12, layer.size, 2, 1)
+	withTMA(t, channelsLast, func(d draw) {
+		for _, layer := range []struct{ size, inputs int }{{3, 32}, {5, 3}, {3, 96}} {
 			for which := range 3 {
-				checkConv[f16](d, w, which, 2, 1, layer.inputs, 32)
+				checkConv[f16](d, square(layer.size, 2), which, 2, 1, layer.inputs, 32)
 			}
 		}
-	}
+	})
+}
+
+// A window of 9×9 has too many taps for one program.
+func TestDepthwiseGradients(t *testing.T) {
+	eachDraw(t, 8, func(d draw) { checkConv[f16](d, square(pick(d, 3, 3, 7, 9), pick(d, 1, 2)), 2, 2, 2+d.IntN(20), 1, 1) })
+}
+
+func square(size, stride int) window {
+	w := window{padding: slices.Repeat([]int{size / 2}, 4)}
+	w.add(10, size, stride, 1)
+	w.add(12, size, stride, 1)
+	return w
 }
 
 // checkConv checks a convolution, its transpose, or the gradient of its weights, for which of 0, 1 or 2.

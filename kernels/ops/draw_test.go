@@ -18,6 +18,32 @@ import (
 type draw struct {
 	bench
 	*rand.Rand
+	order func(rank int) []int // if set, all tensors are dense, with their axes in this order
+}
+
+func seeded(t *testing.T, dev *tilego.Device, seed int) draw {
+	return draw{bench: bench{t, dev, dev.Stream()}, Rand: rand.New(rand.NewPCG(uint64(seed), 22))}
+}
+
+// withTMA runs a test of the paths that only dense tensors take, on each device that has them.
+func withTMA(t *testing.T, order func(rank int) []int, test func(d draw)) {
+	t.Parallel()
+	for _, dev := range tilegotest.Devices(t) {
+		if dev.Info().BulkCopy {
+			d := seeded(t, dev, 1)
+			d.order = order
+			test(d)
+		}
+	}
+}
+
+func rowMajor(rank int) []int { return []int{0, 1, 2, 3, 4}[:rank] }
+
+func channelsLast(rank int) []int {
+	if rank < 3 {
+		return rowMajor(rank)
+	}
+	return append(slices.Delete(rowMajor(rank), 1, 2), 1)
 }
 
 // eachDraw runs so many cases, and three times as many in a thorough run. The devices take turns.
@@ -33,7 +59,7 @@ func eachDraw(t *testing.T, cases int, test func(d draw)) {
 			if !dev.Info().HostMemory {
 				t.Parallel() // a driver compiles slowly
 			}
-			test(draw{bench{t, dev, dev.Stream()}, rand.New(rand.NewPCG(uint64(seed), 22))})
+			test(seeded(t, dev, seed))
 		})
 	}
 }
@@ -151,6 +177,8 @@ func place[T tilego.Element](d draw, n numbers) *tilego.Tensor[T] {
 	}
 	last := len(order) - 1
 	switch {
+	case d.order != nil:
+		order = d.order(len(order))
 	case last > 0 && d.oneIn(4):
 		order[last], order[last-1] = order[last-1], order[last]
 	case last > 1 && d.oneIn(3): // channels last
@@ -158,7 +186,7 @@ func place[T tilego.Element](d draw, n numbers) *tilego.Tensor[T] {
 	case d.oneIn(6):
 		order = d.Perm(len(order))
 	}
-	strides, stride, offset, odd := make([]int, len(order)), 1, 0, d.oneIn(5)
+	strides, stride, offset, odd := make([]int, len(order)), 1, 0, d.order == nil && d.oneIn(5)
 	if odd {
 		stride, offset = pick(d, 1, 1, 2), d.IntN(3)
 	}

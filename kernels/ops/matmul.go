@@ -211,7 +211,7 @@ func (p matMul) launch(c *call) {
 	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
 	problem := tiling.Product{
 		Batches: p.c.len() / (m * n), M: m, N: n, K: k, Bytes: max(a.bytes(), b.bytes()), Fast: p.fast,
-		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1,
+		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1, Pairs: true,
 	}
 	if a.bytes() == b.bytes() && a.elem != b.elem && (a.bytes() == 2 || a.elem == i8 || b.elem == i8) {
 		problem.Bytes *= 2 // neither holds the other
@@ -242,8 +242,10 @@ func (p matMul) launch(c *call) {
 	}
 	plan := c.Product(problem)
 	c.counts("tiles", plan.Whole+plan.Partials())
+	once := func(x array, tiles int) bool { return c.GPU() && tiles == 1 && x.dim(0)*x.dim(1) == problem.Batches }
 	c.launchProduct("BatchedMatMul", plan, sum, p.c.lean(p.c), a, b, p.bias.lean(p.c), p.scaleA.lean(p.c), p.scaleB.lean(p.c), scale,
-		formOf(p.bias), formA, formB, blockOf(p.scaleA, -2, m), blockOf(p.scaleB, -1, n), int(p.activation), p.scale != 1, p.fast)
+		formOf(p.bias), formA, formB, blockOf(p.scaleA, -2, m), blockOf(p.scaleB, -1, n), int(p.activation), p.scale != 1, p.fast,
+		once(a, cdiv(n, plan.BN)), once(b, cdiv(m, plan.BM)))
 }
 
 // GroupedMatMul multiplies each group of a's rows by its own matrix, as a mixture of experts does. a is [m, k], b is

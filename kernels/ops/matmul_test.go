@@ -2,7 +2,6 @@ package ops_test
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -88,7 +87,7 @@ func matMul[C tilego.Float | int32, A, B ops.Factor](d draw) {
 // An operand that is read often is first copied to rows that suit the device.
 func TestAwkwardOperandsAreCopied(t *testing.T) {
 	dev := tilegotest.Open(t, "sim:sm_90")
-	d := draw{bench{t, dev, dev.Stream()}, rand.New(rand.NewPCG(1, 2))}
+	d := seeded(t, dev, 1)
 	const m, n = 2, 2048
 	for _, k := range []int{33, 264} {
 		a, b, want := d.eighths(m, k), d.eighths(k, n), zeros(m, n)
@@ -177,8 +176,21 @@ func TestQuantizedMatMul(t *testing.T) {
 	eachDraw(t, 24, func(d draw) { pick(d, quantizedMatMul[float32], quantizedMatMul[f16], quantizedMatMul[bf16])(d) })
 }
 
+// With a few rows, the warps of a program share the terms.
+func TestQuantizedVectors(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		for _, m := range []int{1, 3, 8, 13} {
+			checkQuantized[bf16](d, m, 8*(1+d.IntN(9)), 64*(17+d.IntN(20)))
+		}
+	})
+}
+
 func quantizedMatMul[T float32 | f16 | bf16](d draw) {
-	m, n, k, w := d.size(pick(d, 4, 40)), d.size(150), d.size(pick(d, 300, 2000)), ops.Quantized{Bits: pick(d, 4, 4, 8), Group: pick(d, 32, 96, 128, 512)}
+	checkQuantized[T](d, d.size(pick(d, 4, 40)), d.size(150), d.size(pick(d, 300, 2000)))
+}
+
+func checkQuantized[T float32 | f16 | bf16](d draw, m, n, k int) {
+	w := ops.Quantized{Bits: pick(d, 4, 4, 8), Group: pick(d, 32, 96, 128, 512)}
 	groups := (k + w.Group - 1) / w.Group
 	a, q, scales, want := d.eighths(m, k), d.integers(0, 1<<w.Bits-1, n, k), d.eighths(groups, n), zeros(m, n)
 	offsets, bias := numbers{data: []float64{float64(int(1) << (w.Bits - 1))}}, zeros()

@@ -67,8 +67,19 @@ func QuantizedMatMul[C tilego.Float, T tilego.F16 | tilego.BF16 | float32](
 		if !c.streams(x, 1) {
 			x = c.packed(x)
 		}
-		plan := c.Product(tiling.Product{M: n, N: m, K: k, Bytes: x.bytes(), Bits: w.Bits, Gathered: !words.aligned(1)})
-		c.launchProduct("QuantizedMatMul", plan, f32, out, tidy(x), words, scales, zeros.or(out, scales.elem, 2), bias.or(out, f32, 2),
-			w.Bits, w.Group, formOf(bias), int(o.Activation), zeros.present())
+		problem := tiling.Product{
+			M: n, N: m, K: k, Bytes: x.bytes(), Bits: w.Bits, Gathered: !words.aligned(1), Ways: k > 0 && k%library.Line == 0 && scales.aligned(1),
+		}
+		plan := c.Product(problem)
+		args := []any{
+			out, tidy(x), words, scales, zeros.or(out, scales.elem, 2), bias.or(out, f32, 2),
+			w.Bits, w.Group, formOf(bias), int(o.Activation), zeros.present(),
+		}
+		if plan.Ways > 0 {
+			args[1] = tidy(x.split(1, k/library.Line).move(1, 0))
+			c.launch("QuantizedVectors", plan, append(args, plan.Ways, plan.BM, plan.BN, plan.BK)...)
+			return
+		}
+		c.launchProduct("QuantizedMatMul", plan, f32, append(args, c.GPU() && m <= plan.BN)...)
 	})
 }

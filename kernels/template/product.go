@@ -88,12 +88,18 @@ func (s Split[S]) multiply(p Product, step func(t Tile, k int32, sum S) S, store
 	}
 }
 
+// partialsInFlight is how many partial sums a program loads at once, so that it seldom waits for memory twice.
+const partialsInFlight = 16 << 10
+
 func (s Split[S]) finish(p Product, store func(t Tile, sum S)) {
 	strips, cut := p.BN/s.Strip, p.tiles()-s.Whole
 	slot, strip := tl.ProgramID(0)/strips, tl.ProgramID(0)%strips
 	sum := tl.Zeros[S](p.BM, s.Strip)
-	for part := range s.Parts {
-		sum += s.Partials.At(part*cut+slot).Tiles(p.BM, s.Strip).Load(0, strip)
+	together := min(max(partialsInFlight/(p.BM*s.Strip), 1), 16)
+	for step := range tl.CDiv(s.Parts, together) {
+		for i := range tl.Unroll(together) { // those past the last are zero
+			sum += s.Partials.At((step*together+i)*cut+slot).Tiles(p.BM, s.Strip).Load(0, strip)
+		}
 	}
 	t := p.tile(s.Whole + slot)
 	store(Tile{t.Batch, t.Row, t.Col*strips + strip, p.BM, s.Strip}, sum)

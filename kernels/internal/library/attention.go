@@ -92,10 +92,11 @@ const (
 // GroupedAttention is for out and q of shape [batch, key heads, group, queries, size], and k and v of [batch or pages, key heads,
 // keys, size]. A program takes bm queries of bg heads of a group, and one part of their keys. With several parts, the batch of
 // out and of logSumExp is parts times as long, for [MergeAttention]. Programs go through band heads at a time.
+// once says that only one program reads each key.
 func GroupedAttention[O, T, D tl.Float](
 	out tl.Tensor[O], logSumExp tl.Tensor[float32], q, k, v tl.Tensor[T], bias tl.Tensor[D], mask tl.Tensor[bool], lengths, pages tl.Tensor[int32],
 	scale, softCap float32, window, parts, band int32, biasForm, maskForm, paging tl.Const,
-	causal, alignEnd, windowed, capped, positive, hasLengths, wantsLog, split tl.Flag, d, dv, bg, bm, bn tl.Const,
+	causal, alignEnd, windowed, capped, positive, hasLengths, wantsLog, split, once tl.Flag, d, dv, bg, bm, bn tl.Const,
 ) {
 	if !split {
 		parts = 1
@@ -123,12 +124,12 @@ func GroupedAttention[O, T, D tl.Float](
 			switch paging {
 			case WholePages:
 				each := max(size/bn, 1)
-				return x.At(pages.Load(batch, j/each), head).Tiles(bn, width).Load(j%each, 0)
+				return streaming(x.At(pages.Load(batch, j/each), head).Tiles(bn, width), once).Load(j%each, 0)
 			case SmallPages:
 				key := j*bn + tl.Rows(bn)
 				return x.Load(pages.Load(batch, key/size), head, key%size, tl.Cols(width))
 			}
-			return x.At(batch, head).Tiles(bn, width).Load(j, 0)
+			return streaming(x.At(batch, head).Tiles(bn, width), once).Load(j, 0)
 		}
 
 		query := tl.Reshape(q.At(batch, head).Tiles(bg, bm, d).Load(g, i, 0), bg*bm, d)

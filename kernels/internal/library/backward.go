@@ -5,10 +5,7 @@ import (
 	"github.com/tilego/tilego/tl"
 )
 
-// The backward pass of attention. Tensors have the axes of those of [GroupedAttention]. With p the softmax, do the gradient of the
-// result, and δ = Σ do·out for each query:
-//
-//	ds = p·(do·vᵀ − δ)     dv = pᵀ·do     dk = scale·dsᵀ·q     dq = scale·ds·k
+// The backward pass of attention, in the terms of package template. Tensors have the axes of those of [GroupedAttention].
 
 const log2e = 1.4426950408889634
 
@@ -62,10 +59,10 @@ func loadKeys[T tl.Float](x tl.Tensor[T], j, keys int32, bn, width tl.Const, has
 	return x.Tiles(bn, width).Load(j, 0)
 }
 
-// KeyGradients sets dk and dv. A task is bn keys of a head. With alone it is all of them, and also
+// KeyGradients sets dk and dv, or just one of them. A task is bn keys of a head. With alone it is all of them, and also
 // sets dq, by way of sums.
 func KeyGradients[T, D tl.Float](
-	dk, dv, dq tl.Tensor[T], sums tl.Tensor[float32], alone tl.Flag,
+	dk, dv, dq tl.Tensor[T], sums tl.Tensor[float32], ofKeys, ofValues, alone tl.Flag,
 	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
 	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
 	d, width, bm, bn tl.Const,
@@ -78,30 +75,32 @@ func KeyGradients[T, D tl.Float](
 		scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
 		key, value := loadKeys(k.At(batch, head), j, s.keys, bn, d, hasLengths), loadKeys(v.At(batch, head), j, s.keys, bn, width, hasLengths)
 
-		keySum, valueSum := tl.Zeros[float32](bn, d), tl.Zeros[float32](bn, width)
+		total := template.NewKeyGradients(bn, d, width)
 		span := s.queriesOf(j*bn, j*bn+bn-1, queries, bm)
 		for g := range q.Dim(2) {
 			span.Each(func(i int32, masked tl.Flag) {
 				query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
 				both := stats.At(batch, head, g).Tiles(2, bm).Load(0, i)
 				log, delta := tl.Slice(both, 0, 0, 1), tl.Slice(both, 0, 1, 2)
-				x := template.Dot(key, tl.Trans(query), float32(0), false)
-				dp := template.Dot(value, tl.Trans(gradient), float32(0), false)
-				p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, tl.Trans)
-				if masked {
-					p = tl.Where(s.sees(i*bm+tl.Cols(bm), j*bn+tl.Rows(bn)), p, 0)
-				}
-				valueSum = template.Dot(T(p), gradient, valueSum, false)
-				ds := T(p * (dp - delta) * slope)
-				keySum = template.Dot(ds, query, keySum, false)
+				ds := template.AddQueries(&total, key, value, query, gradient, delta, func(x float32) (p, slope float32) {
+					p, slope = scores.softmax(x, log, batch, head, g, i, j, bm, bn, tl.Trans)
+					if masked {
+						p = tl.Where(s.sees(i*bm+tl.Cols(bm), j*bn+tl.Rows(bn)), p, 0)
+					}
+					return p, slope
+				})
 				if alone {
 					tiles := sums.At(batch, head, g).Tiles(bm, d)
 					tiles.Store(template.Dot(tl.Trans(ds), key, tiles.Load(i, 0), false), i, 0)
 				}
 			})
 		}
-		dk.At(batch, head).Tiles(bn, d).Store(T(keySum*scale), j, 0)
-		dv.At(batch, head).Tiles(bn, width).Store(T(valueSum), j, 0)
+		if ofKeys {
+			dk.At(batch, head).Tiles(bn, d).Store(T(total.Keys*scale), j, 0)
+		}
+		if ofValues {
+			dv.At(batch, head).Tiles(bn, width).Store(T(total.Values), j, 0)
+		}
 	}
 	if !alone {
 		template.Share(rows*blocks, func(id int32) { task(tl.Swizzle(id, rows, blocks, band)) })
@@ -146,13 +145,13 @@ func QueryGradients[T, D tl.Float](
 		s.keysOf(i*bm, min(i*bm+bm, queries)-1, bn).Each(func(j int32, masked tl.Flag) {
 			key := loadKeys(k.At(batch, head), j, s.keys, bn, d, masked && hasLengths)
 			value := loadKeys(v.At(batch, head), j, s.keys, bn, width, masked && hasLengths)
-			x := template.Dot(query, tl.Trans(key), float32(0), false)
-			dp := template.Dot(gradient, tl.Trans(value), float32(0), false)
-			p, slope := scores.softmax(x, log, batch, head, g, i, j, bm, bn, func(x float32) float32 { return x })
-			if masked {
-				p = tl.Where(s.sees(i*bm+tl.Rows(bm), j*bn+tl.Cols(bn)), p, 0)
-			}
-			sum = template.Dot(T(p*(dp-delta)*slope), key, sum, false)
+			sum = template.AddKeys(sum, key, value, query, gradient, delta, func(x float32) (p, slope float32) {
+				p, slope = scores.softmax(x, log, batch, head, g, i, j, bm, bn, func(x float32) float32 { return x })
+				if masked {
+					p = tl.Where(s.sees(i*bm+tl.Rows(bm), j*bn+tl.Cols(bn)), p, 0)
+				}
+				return p, slope
+			})
 		})
 		dq.At(batch, head, g).Tiles(bm, d).Store(T(sum*scale), i, 0)
 	})

@@ -130,32 +130,34 @@ func Conv[T, D tl.Float, S float32 | float64](
 }
 
 // ConvWeightGradient sets weight to the gradient of the weights of [Conv], from that of its result, in out. The pixels are
-// the terms of the sum here, so a box has bk of them.
+// the terms of the sum here, so a box has bk of them. weight is [groups, taps, outputs, channels], and each tap is a product of
+// its own. Without boxes it has all taps on its last axis instead.
 func ConvWeightGradient[T tl.Float, S float32 | float64](
 	weight, out, in tl.Tensor[T], fast tl.Flag, channels, images, depth, height, width tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
 	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
-	box, outputs := template.Box{Images: images, Depth: depth, Height: height, Width: width}, weight.Dim(1)
-	p := template.Product{Batches: weight.Dim(0), M: outputs, N: weight.Dim(2), K: out.Dim(0) * w.Pixels(), BM: bm, BN: bn, BK: bk}
+	box, taps, outputs := template.Box{Images: images, Depth: depth, Height: height, Width: width}, max(weight.Dim(1), 1), weight.Dim(2)
+	p := template.Product{Batches: weight.Dim(0) * taps, M: outputs, N: weight.Dim(3), K: out.Dim(0) * w.Pixels(), BM: bm, BN: bn, BK: bk}
 	if images > 0 {
 		p.K = box.Count(w, out.Dim(0)) * bk
 	}
 	step := func(t template.Tile, k int32, sum S) S {
-		first := t.Batch*outputs + t.Row*bm // rows past the group's are not stored
+		group := t.Batch / taps
+		first := group*outputs + t.Row*bm // rows and columns past the group's are not stored
 		if images > 0 {
-			corner, each := box.Corner(w, k), channels/bn
-			right := inputBox(in, w, box, corner, t.Col/each, t.Batch*channels+t.Col%each*bn, bn)
+			corner := box.Corner(w, k)
+			right := inputBox(in, w, box, corner, t.Batch%taps, group*channels+t.Col*bn, bn)
 			return template.Dot(tl.Trans(template.LoadBox(out, box, corner, first, bm)), right, sum, fast)
 		}
 		at := w.Output(k*bk + tl.Rows(bk))
 		left := out.Load(at.Image, at.Z, at.Y, at.X, first+tl.Cols(bm))
-		return template.Dot(tl.Trans(left), patches(in, w, t.Batch, k, t.Col, bk, bn, channels), sum, fast)
+		return template.Dot(tl.Trans(left), patches(in, w, group, k, t.Col, bk, bn, channels), sum, fast)
 	}
 	split := template.Split[S]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum S) {
-		weight.At(t.Batch).Tiles(t.Rows, t.Cols).Store(T(sum), t.Row, t.Col)
+		weight.At(t.Batch/taps, t.Batch%taps).Tiles(t.Rows, t.Cols).Store(T(sum), t.Row, t.Col)
 	})
 }
 

@@ -58,3 +58,11 @@ func loadBroadcast[T tl.Element](x tl.Tensor[T], form tl.Const, i, j int32, rows
 func at[T tl.Element](x tl.Tensor[T], i, j int32) tl.Tensor[T] {
 	return x.At(min(i, x.Dim(0)-1), min(j, x.Dim(1)-1))
 }
+
+// streaming keeps tiles that are read only once from pushing others out of the cache.
+func streaming[T tl.Element](tiles tl.Tiles[T], once tl.Flag) tl.Tiles[T] {
+	if once {
+		return tiles.Streaming()
+	}
+	return tiles
+}

@@ -9,10 +9,10 @@ import (
 // Sums are in S, and what follows them in the type of scale, which multiplies them if scaled is set.
 //
 // scaleA and scaleB multiply blocks of a and b. Their forms say along which axes they vary, and a block has blockM rows,
-// blockN columns, and bk terms.
+// blockN columns, and bk terms. onceA and onceB say that only one tile of c needs each tile of the operand.
 func BatchedMatMul[C, A, B, D, S, E tl.Number](
 	c tl.Tensor[C], a tl.Tensor[A], b tl.Tensor[B], bias tl.Tensor[D], scaleA, scaleB tl.Tensor[float32], scale E,
-	biasForm, formA, formB, blockM, blockN, activation tl.Const, scaled, fast tl.Flag,
+	biasForm, formA, formB, blockM, blockN, activation tl.Const, scaled, fast, onceA, onceB tl.Flag,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
 	p := template.Product{Batches: c.Dim(0) * c.Dim(1), M: c.Dim(2), N: c.Dim(3), K: a.Dim(3), BM: bm, BN: bn, BK: bk}
@@ -26,7 +26,8 @@ func BatchedMatMul[C, A, B, D, S, E tl.Number](
 
 	step := func(t template.Tile, k int32, sum S) S {
 		i, j := t.Batch/inner, t.Batch%inner
-		x, y := at(a, i, j).Tiles(bm, bk).Load(t.Row, k), at(b, i, j).Tiles(bk, bn).Load(k, t.Col)
+		x := streaming(at(a, i, j).Tiles(bm, bk), onceA).Load(t.Row, k)
+		y := streaming(at(b, i, j).Tiles(bk, bn), onceB).Load(k, t.Col)
 		switch bytes := tl.BitSize[A]() == 8 && tl.BitSize[B]() == 8; {
 		case scalesSteps && tl.SameType[A, int8]() && tl.SameType[B, int8]():
 			return sum + S(template.Dot(x, y, int32(0), false))*S(scales(t, k))
@@ -99,56 +100,4 @@ func GroupedMatMul[C, A, B, S tl.Number](c tl.Tensor[C], a tl.Tensor[A], b tl.Te
 		start, end := table.Load(t.Row+1, 1), table.Load(t.Row+1, 2)
 		c.Slice(0, int64(start), int64(end)).Tiles(bm, bn).Store(C(sum), 0, t.Col)
 	})
-}
-
-// Run is how many quantised weights lie in the same bits of neighbouring words.
-const Run = 32
-
-// QuantizedMatMul sets c = activation(a·wᵀ + bias). Weight (n, k) is (q − zero)·scale, where q is an unsigned number of so many
-// bits in words, which is [n, ⌈k/(Run·16/bits)⌉·Run]. Run words hold 16/bits runs of weights, the first in the lowest bits.
-// scales and zeros are [⌈k/group⌉, n]. Without zeros, the zero is half of the range.
-//
-// It multiplies w·aᵀ, since tensor cores take only their left operand from registers. bm counts rows of w.
-func QuantizedMatMul[C, T, W, D tl.Float](
-	c tl.Tensor[C], a tl.Tensor[T], words tl.Tensor[uint16], scales, zeros tl.Tensor[W], bias tl.Tensor[D],
-	bits, group, biasForm, activation tl.Const, hasZeros tl.Flag,
-	partials tl.Tensor[float32], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
-) {
-	p := template.Product{Batches: 1, M: c.Dim(1), N: c.Dim(0), K: a.Dim(1), BM: bm, BN: bn, BK: bk}
-	step := func(t template.Tile, k int32, sum float32) float32 {
-		runs := 16 / bits
-		spread := func(x uint16) uint16 { return tl.Reshape(tl.Broadcast(x, bm, bk/Run/runs, runs, Run), bm, bk) }
-		packed := tl.Reshape(words.Tiles(bm, bk/runs).Load(t.Row, k), bm, -1, 1, Run)
-		w := T(spread(packed) >> spread(uint16(bits*tl.Iota(2, 1, 1, runs, 1))) & (1<<bits - 1))
-		if hasZeros {
-			w -= T(ofGroups(zeros, t.Row, k, bm, bk, group))
-		} else {
-			w -= T(int32(1) << (bits - 1))
-		}
-		w *= T(ofGroups(scales, t.Row, k, bm, bk, group))
-		return template.Dot(w, tl.Trans(a.Tiles(bn, bk).Load(t.Col, k)), sum, false)
-	}
-	split := template.Split[float32]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
-	template.AccumulateSplit(p, split, step, func(t template.Tile, sum float32) {
-		x := tl.Trans(sum)
-		if biasForm&Present != 0 {
-			x += float32(loadBroadcast(bias, biasForm, t.Col, t.Row, t.Cols, t.Rows))
-		}
-		c.Tiles(t.Cols, t.Rows).Store(C(activate(x, activation)), t.Col, t.Row)
-	})
-}
-
-// ofGroups returns the scale or the zero of each weight in tile (i, k).
-func ofGroups[W tl.Float](x tl.Tensor[W], i, k int32, bm, bk, group tl.Const) W {
-	spread := func(rows W) W {
-		count := tl.Shape(rows)[0]
-		return tl.Reshape(tl.Broadcast(tl.ExpandDims(tl.Trans(rows), 2), bm, count, bk/count), bm, bk)
-	}
-	switch {
-	case group%bk == 0: // a second row lets the load run ahead with the weights
-		return spread(tl.Slice(x.Tiles(2, bm).Shift(k/(group/bk), 0).Load(0, i), 0, 0, 1))
-	case bk%group == 0:
-		return spread(x.Tiles(bk/group, bm).Load(k, i))
-	}
-	return spread(x.Load((k*(bk/Run)+tl.Rows(bk/Run))/(group/Run), i*bm+tl.Cols(bm)))
 }
