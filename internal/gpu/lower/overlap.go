@@ -19,7 +19,7 @@ func overlap(f *ir.Func) {
 		}
 	}
 	body, b := f.Body, thread.NewBuilder(f)
-	first := slices.IndexFunc(body.Ops, func(op *ir.Op) bool { return op.Contains(mustWait) })
+	first := slices.IndexFunc(body.Ops, func(op *ir.Op) bool { return mustWait(op) || op.Contains(mustWait) })
 	if first < 0 {
 		first = len(body.Ops)
 	}
