@@ -48,9 +48,6 @@ func platformOf(targets []string) (platform, error) {
 		}
 		p := platform{name: "cuda", device: "TILEGO_CUDA", compile: compilePTX}
 		if isa := compile.CPUSet(target); isa != nil {
-			if isa.DotQuads || isa.DotBytes {
-				return all, fmt.Errorf("cannot export for %s: the C runtime tells apart only amd64-avx2, amd64-avx512 and arm64", target)
-			}
 			macro := map[vec.Arch]string{vec.AMD64: "__x86_64__", vec.ARM64: "__aarch64__"}[isa.Arch]
 			p = platform{name: "cpu", device: "TILEGO_CPU", host: true, compile: compileNative}
 			p.preamble = fmt.Sprintf("#ifndef %s\n#error \"this kernel was exported for %s\"\n#endif\n\n", macro, isa.Arch)
@@ -114,13 +111,32 @@ func compileNative(u *compile.Unit, target string) (compiled, error) {
 	if err := u.Optimize(nil); err != nil {
 		return compiled{}, err
 	}
-	code, err := u.Generate(compile.CPUSet(target))
+	isa := compile.CPUSet(target)
+	code, err := u.Generate(isa)
 	if err != nil {
 		return compiled{}, err
 	}
 	definitions := fmt.Sprintf("void run_%[1]s(uint64_t *call) __asm__(\"run_%[1]s\");\n__asm__(TILEGO_BEGIN_CODE(\"run_%[1]s\")%s\n    TILEGO_END_CODE);\n",
 		self, quoteLines(emit.ByteDirectives(code.Bytes)))
-	return compiled{definitions: definitions, fields: fmt.Sprintf(".run = run_%s, .scratch_bytes = %d", self, code.Scratch)}, nil
+	fields := fmt.Sprintf(".run = run_%s, .scratch_bytes = %d, .needs = %s", self, code.Scratch, needsOf(isa))
+	return compiled{definitions: definitions, fields: fields}, nil
+}
+
+// needsOf returns what the C runtime must find in a processor before it runs code for isa.
+func needsOf(isa *vec.ISA) string {
+	needs := "TILEGO_VECTORS"
+	for _, feature := range []struct {
+		name   string
+		needed bool
+	}{
+		{"AVX512", isa.Masks > 0}, {"AVX_VNNI", isa.DotQuads && isa.Masks == 0}, {"AVX512_VNNI", isa.DotQuads && isa.Masks > 0},
+		{"AVX512_BF16", isa.DotHalves}, {"AMX", isa.Tiles}, {"DOTPROD", isa.DotBytes}, {"I8MM", isa.ByteSquares}, {"BF16", isa.HalfSquares},
+	} {
+		if feature.needed {
+			needs += " | TILEGO_" + feature.name
+		}
+	}
+	return needs
 }
 
 func compilePTX(u *compile.Unit, target string) (compiled, error) {

@@ -2,17 +2,20 @@ package export_test
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/cpu"
 	"github.com/tilego/tilego/internal/front"
 	"github.com/tilego/tilego/internal/front/source"
 	"github.com/tilego/tilego/internal/ir"
@@ -109,6 +112,45 @@ func TestFromC(t *testing.T) {
 	run(t, "qemu-x86_64", "-cpu", "Haswell", optimised, "briefly") // must pass over the code for AVX-512
 	arm := build(t, "aarch64-linux-gnu-gcc", write(t, examples(cpuTargets["arm64"])...), "testdata/caller.c", "-lm", "-O2")
 	run(t, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", arm)
+}
+
+// TestChoiceOfSet has the C runtime judge every target, on this processor and on some that QEMU stands in for.
+func TestChoiceOfSet(t *testing.T) {
+	var own []string
+	for _, isa := range slices.Backward(cpu.Supported()) {
+		own = append(own, compile.CPUTarget(isa))
+	}
+	chosen := func(arch, compiler string) string {
+		r := export.Request{Kernel: load("testdata/kernels.go", "Größe"), Bindings: []front.Binding{{Consts: map[string]int32{"数": 1}}}}
+		r.Targets = slices.DeleteFunc(compile.CPUTargets(), func(target string) bool { return !strings.HasPrefix(target, arch) })
+		sources := write(t, r)
+		exported := slices.IndexFunc(sources, func(path string) bool { return strings.HasPrefix(filepath.Base(path), "tg_") })
+		main := fmt.Sprintf("#include <stdio.h>\n#include %q\nint main(void) {\n", sources[exported])
+		for _, code := range regexp.MustCompile(`static tilego_code (\w+)`).FindAllSubmatch(must(os.ReadFile(sources[exported])), -1) {
+			main += fmt.Sprintf("if (tilego_cpu_runs(NULL, &%s)) puts(%[1]s.target);\n", code[1])
+		}
+		sources[exported] = filepath.Join(t.TempDir(), "main.c")
+		if err := os.WriteFile(sources[exported], []byte(main+"}\n"), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		return build(t, compiler, sources)
+	}
+	expect := func(printed string, want ...string) {
+		t.Helper()
+		if got := slices.Compact(slices.Sorted(strings.FieldsSeq(printed))); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+			t.Errorf("the runtime takes %q, want %q", got, want)
+		}
+	}
+	expect(run(t, chosen(runtime.GOARCH, "gcc")), own...)
+	if testenv.Thorough() {
+		arm := chosen("arm64", "aarch64-linux-gnu-gcc")
+		on := func(model string) string {
+			return run(t, "qemu-aarch64", "-cpu", model, "-L", "/usr/aarch64-linux-gnu", arm)
+		}
+		expect(on("cortex-a53"), "arm64")
+		expect(on("neoverse-n1"), "arm64", "arm64-dotprod")
+		expect(on("max"), "arm64", "arm64-dotprod", "arm64-i8mm", "arm64-bf16")
+	}
 }
 
 func pythonWithFFI(t *testing.T) string {

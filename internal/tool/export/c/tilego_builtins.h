@@ -33,6 +33,19 @@ typedef struct {
 
 enum { TILEGO_MAX_DEVICES = 64, TILEGO_LOG_BYTES = 512, TILEGO_MAX_RANK = 24 };
 
+// What a processor may have. The first is AVX2 with FMA and BMI2, or NEON.
+enum {
+  TILEGO_VECTORS = 1,
+  TILEGO_AVX512 = 2,
+  TILEGO_AVX_VNNI = 4,
+  TILEGO_AVX512_VNNI = 8,
+  TILEGO_AVX512_BF16 = 16,
+  TILEGO_AMX = 32,
+  TILEGO_DOTPROD = 64,
+  TILEGO_I8MM = 128,
+  TILEGO_BF16 = 256,
+};
+
 // One compiled variant of a kernel.
 typedef struct {
   const char *kernel, *target;
@@ -41,6 +54,7 @@ typedef struct {
 
   void (*run)(uint64_t *call);
   size_t scratch_bytes;
+  int needs; // of the processor
 
   const char *ptx, *entry;
   int capability; // the least, such as 80

@@ -9,6 +9,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+#ifdef __linux__
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#endif
 
 #include "tilego_builtins.h"
 
@@ -187,17 +194,49 @@ int tilego_cpu_open(const char *kernel, const tilego_context *context) {
   return tilego_fail(TILEGO_WRONG_VALUE, "%s: the context asks for %d threads", kernel, (int)context->threads);
 }
 
+#ifdef __x86_64__
+static bool has_all(uint64_t word, uint64_t bits) { return (word & bits) == bits; }
+
+// The bits are those of Intel's manual. Compilers that are a few years old have no names for the newer ones.
+static int find_features(void) {
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return 0;
+  unsigned subleaves, b, c, d, more = 0, unused;
+  __cpuid_count(7, 0, subleaves, b, c, d);
+  if (subleaves > 0) __cpuid_count(7, 1, more, unused, unused, unused);
+  int found = TILEGO_VECTORS | (has_all(more, 1 << 4) ? TILEGO_AVX_VNNI : 0);
+  if (!__builtin_cpu_supports("avx512f") || !has_all(b, 1 << 17 | 1 << 30 | 1u << 31)) return found; // DQ, BW and VL
+  return found | TILEGO_AVX512 | (has_all(c, 1 << 11) ? TILEGO_AVX512_VNNI : 0) | (has_all(more, 1 << 5) ? TILEGO_AVX512_BF16 : 0) |
+         (has_all(d, 1 << 22 | 1 << 24 | 1 << 25) ? TILEGO_AMX : 0);
+}
+#elif defined __linux__
+static int find_features(void) {
+  unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
+  return TILEGO_VECTORS | (first >> 20 & 1 ? TILEGO_DOTPROD : 0) | (second >> 13 & 1 ? TILEGO_I8MM : 0) | (second >> 14 & 1 ? TILEGO_BF16 : 0);
+}
+#elif defined __APPLE__
+static int find_features(void) { return TILEGO_VECTORS | TILEGO_DOTPROD; }
+#else
+static int find_features(void) { return TILEGO_VECTORS; }
+#endif
+
+// Asks Linux to let this process use the tile registers. It refuses if some thread's signal stack is too small for them.
+static bool may_use_tiles(void) {
+#if defined __x86_64__ && defined __linux__
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  static _Atomic int answer;
+  if (!answer) answer = syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0 ? 1 : -1;
+  return answer > 0;
+#else
+  return false;
+#endif
+}
+
 bool tilego_cpu_runs(const tilego_context *context, const tilego_code *code) {
   (void)context;
-#ifdef __x86_64__
-  __builtin_cpu_init();
-  bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                __builtin_cpu_supports("avx512vl");
-  return avx2 && (avx512 || strcmp(code->target, "amd64-avx2") == 0);
-#else
-  return strcmp(code->target, "arm64") == 0;
-#endif
+  static _Atomic int features = -1;
+  if (features < 0) features = find_features();
+  return (features & code->needs) == code->needs && (!(code->needs & TILEGO_AMX) || may_use_tiles());
 }
 
 int tilego_cpu_launch(const tilego_context *context, tilego_code *code, int64_t x, int64_t y, int64_t z, void **args, void *log) {
