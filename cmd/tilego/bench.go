@@ -44,6 +44,7 @@ func benchCommand() *cobra.Command {
 	flags.StringVar(&f.against, "against", "", "show speeds relative to those in the `FILE` that peers/gpu.py or peers/cpu.py wrote")
 	flags.BoolVarP(&f.suite.Verbose, "verbose", "v", false, "print every candidate")
 	flags.StringArrayVar(&f.suite.Candidates, "try", nil, "try all combinations of `'NAME=A,B ...'` instead of the suite's candidates; may be repeated")
+	flags.DurationVar(&f.suite.Time, "time", 0, "time each of a workload's best candidates for this long (default 500ms on a CPU, 50ms on a GPU)")
 	orModel(cmd, func(j *modelJob) error { return f.report(cmd, f.table(cmd), j.bench) })
 	return cmd
 }
@@ -51,7 +52,7 @@ func benchCommand() *cobra.Command {
 func (f *benchFlags) run(cmd *cobra.Command, words []string) error {
 	run, others, subject := f.runSuite, []string{"kernel", "grid", "warps", "stages", "checked", "unchecked", "verify"}, "a FILE"
 	if len(words) > 0 && (filepath.Ext(words[0]) != "" || strings.ContainsAny(words[0], `/\`)) { // as no workload's name does
-		run, others, subject = f.runFile, []string{"against", "verbose", "try"}, "the suite"
+		run, others, subject = f.runFile, []string{"against", "verbose", "try", "time"}, "the suite"
 	}
 	for _, name := range others {
 		if cmd.Flags().Changed(name) {

@@ -47,12 +47,13 @@ type Result struct {
 // Options choose what is run and shown.
 type Options struct {
 	Device     string
-	Prefixes   []string  // of the workloads' names; none means all
-	Candidates []string  // instead of the workloads' own
-	Peers      Peers     // to compare with in the table
-	Table      io.Writer // takes a line for each workload
-	Log        io.Writer // takes a line for each candidate that fails,
-	Verbose    bool      // or for each
+	Prefixes   []string      // of the workloads' names; none means all
+	Candidates []string      // instead of the workloads' own
+	Time       time.Duration // for which a finalist is timed, if not the usual
+	Peers      Peers         // to compare with in the table
+	Table      io.Writer     // takes a line for each workload
+	Log        io.Writer     // takes a line for each candidate that fails,
+	Verbose    bool          // or for each
 }
 
 // ErrUsage is the cause of an error in the Options.
@@ -181,6 +182,9 @@ func (r *runner) measure(w Workload, configs []tune.Config) (Result, error) {
 	r.source = rand.New(rand.NewPCG(1, 2))
 	in, found := w.prepare(&r.rig), r.tensor(front.Elem{Kind: ir.I32}, 1)
 	median, quick, full := r.timer()
+	if r.Time > 0 {
+		quick.measure, full.measure = min(quick.measure, r.Time/4), r.Time
+	}
 	if r.err != nil {
 		return Result{}, r.err
 	}
