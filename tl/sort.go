@@ -18,9 +18,9 @@ func SortFunc[T any](x T, before func(a, b T) bool, axis Const) T {
 	// This is a bitonic network in which the lesser of each pair goes first. Places past the end would hold the
 	// greatest values and never move, so their pairs are left out, and n need not be a power of two.
 	exchange := func(flip int32) {
-		partner := Where(index^flip < n, index^flip, index)
-		other := Gather(sorted, partner, axis)
-		sorted = Where(index < partner && before(other, sorted) || index > partner && before(sorted, other), other, sorted)
+		partner := Where(uint32(index^flip) < uint32(n), index^flip, index)
+		other, first := Gather(sorted, partner, axis), index < partner
+		sorted = Where(before(Where(first, other, sorted), Where(first, sorted, other)), other, sorted)
 	}
 	for level := range 32 - LeadingZeros(n-1) {
 		for step := range level + 1 {
@@ -35,11 +35,34 @@ func SortFunc[T any](x T, before func(a, b T) bool, axis Const) T {
 func TopK[T Number](x T, k, axis Const) (values T, indices int32) {
 	index := indexAlong(x, axis)
 	StaticAssert(1 <= k && k <= Shape(x)[axis], "tl.TopK cannot take %d elements from axis %d of shape %v", k, axis, Shape(x))
-	sorted := SortFunc(ranked[T]{x, index}, func(a, b ranked[T]) bool {
-		return less(b.value, a.value) || !less(a.value, b.value) && a.index < b.index
-	}, axis)
-	top := Slice(sorted, axis, 0, k)
+	if k <= fewRanks && k*k <= Shape(x)[axis] {
+		top := pickRanks(ranked[T]{x, index}, k, axis)
+		return top.value, top.index
+	}
+	top := Slice(SortFunc(ranked[T]{x, index}, outranks, axis), axis, 0, k)
 	return top.value, top.index
+}
+
+// fewRanks is the most elements that are found one by one. Each takes about as long as a stage of a sort, which has dozens.
+const fewRanks = 16
+
+// pickRanks returns the first k of x along an axis, with a reduction for each.
+func pickRanks[T Number](x ranked[T], k, axis Const) ranked[T] {
+	const taken = -1 // as an index
+	rest := Broadcast(x, Shape(x)...)
+	top := Slice(rest, axis, 0, k)
+	for rank := range k {
+		first := Reduce(rest, func(a, b ranked[T]) ranked[T] {
+			return Where(b.index == taken || a.index != taken && outranks(a, b), a, b)
+		}, axis)
+		top = Where(indexAlong(top.index, axis) == rank, first, top)
+		rest.index = Where(rest.index == first.index, taken, rest.index)
+	}
+	return top
+}
+
+func outranks[T Number](a, b ranked[T]) bool {
+	return less(b.value, a.value) || !less(a.value, b.value) && a.index < b.index
 }
 
 type ranked[T Number] struct {

@@ -297,6 +297,10 @@ func TestSorting(t *testing.T) {
 			"return tl.Sort(tl.Where(tl.Arange(3) == 0, tl.NaN[float32](), float32(three-tl.Arange(3))), 0)",
 			[]float64{1, 2, math.NaN()},
 		},
+		"TopK of a few": {
+			"v, at := tl.TopK(x, 2, 1); return v*100 + float32(at)",
+			table(rows, 2, func(i, k int) float64 { return x(i, ranking(row(i))[k])*100 + float64(ranking(row(i))[k]) }),
+		},
 		"TopK": {
 			"v, at := tl.TopK(x, 7, 1); return v*100 + float32(at)",
 			table(rows, 7, func(i, k int) float64 { return x(i, ranking(row(i))[k])*100 + float64(ranking(row(i))[k]) }),

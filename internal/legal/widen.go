@@ -1,6 +1,7 @@
 package legal
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/ir"
@@ -68,7 +69,13 @@ func widenCombiners(f *ir.Func, native func(*ir.Op) bool) {
 				}
 				return combineInSingle(b, op.Blocks[0], slices.Concat(x, y))
 			})
-			r.Replace(op, roundedAs(b, results, op.Results)...)
+			narrow := roundedAs(b, results, op.Results)
+			for i, x := range narrow {
+				if x.Type.Elem == ir.F8E5M2 && onlyPicks(op.Blocks[0]) {
+					narrow[i] = withInfinities(b, x, results[i])
+				}
+			}
+			r.Replace(op, narrow...)
 		case simple && (kind == ir.I8 || kind == ir.I16) && code != ir.OpCmp && code != ir.OpUMulHi && !native(op.Blocks[0].Ops[0]):
 			wide := []*ir.Value{b.Convert(extension(op.Blocks[0].Ops[0]), op.Args[0], ir.I32)}
 			wide = b.Combine(op.Code, op.Flags, op.Axis(), wide, func(x, y []*ir.Value) []*ir.Value {
@@ -77,6 +84,17 @@ func widenCombiners(f *ir.Func, native func(*ir.Op) bool) {
 			r.Replace(op, b.Convert(ir.OpNarrow, wide[0], kind))
 		}
 	})
+}
+
+// onlyPicks reports whether a combiner gives each narrow float as it got it.
+func onlyPicks(combiner *ir.Block) bool {
+	return !slices.ContainsFunc(combiner.Ops, func(op *ir.Op) bool { return op.Result().Type.Elem.IsNarrowFloat() && op.Code != ir.OpSelect })
+}
+
+// withInfinities undoes the saturation of the infinities in an f32 that was rounded to x, an f8e5m2. Theirs are the next bits.
+func withInfinities(b *ir.Builder, x, wide *ir.Value) *ir.Value {
+	infinite, bits := b.Cmp(ir.Eq, b.Arith(ir.OpAbs, wide), b.Float(wide.Type, math.Inf(1))), b.Convert(ir.OpBitcast, x, ir.I8)
+	return b.Convert(ir.OpBitcast, b.Select(infinite, b.Arith(ir.OpAdd, bits, b.Int(bits.Type, 1)), bits), x.Type.Elem)
 }
 
 // combineInSingle copies a combiner with an f32 for each of its narrow floats. Each still holds a narrow
