@@ -1,11 +1,13 @@
 package kernels_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/tool/reference"
+	"github.com/tilego/tilego/kernels"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -75,16 +77,35 @@ func TestMatMulPackedInt8(t *testing.T) {
 	timesWeights[int32, int8, int8](newChecker(t, "MatMulPackedInt8"), 19, 4)
 }
 
+// TestFewerProgramsThanCores has the CPU cut one program into parts.
+func TestFewerProgramsThanCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	const m, n, k = 70, 150, 40
+	a, b := numbers(m, k, 5), numbers(n, k, 3)
+	want := tilegotest.Zeros[int32](m, n).Want(timesTransposed(a, b, k))
+	cpu, err := tilego.Open("cpu")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cpu.Close()
+	tilegotest.CheckOn(t, []*tilego.Device{cpu}, tilegotest.Kernel(t, kernels.Source(), "MatMulInt8"), tilego.Grid{1},
+		want, tilegotest.Values(convert[int8](a), m, k), tilegotest.Values(convert[int8](b), n, k), 64, 128, 64)
+}
+
+func timesTransposed(a, b []float64, k int) (product []float64) {
+	for row := range slices.Chunk(a, k) {
+		for column := range slices.Chunk(b, k) {
+			product = append(product, reference.Dot(row, column))
+		}
+	}
+	return product
+}
+
 // timesWeights checks a product whose right operand is packed in groups of the given size, unless that is 0.
 func timesWeights[C int32 | float32, A, B int8 | tilego.BF16 | float32](c checker, m, group int) {
 	const n, k = 37, 70
 	a, b, shape := numbers(m, k, 5), numbers(n, k, 3), []int{n, k}
-	var want []float64
-	for row := range slices.Chunk(a, k) {
-		for column := range slices.Chunk(b, k) {
-			want = append(want, reference.Dot(row, column))
-		}
-	}
+	want := timesTransposed(a, b, k)
 	if group > 0 {
 		b, shape = inPanels(b, n, k, group)
 	}

@@ -40,6 +40,16 @@ func (u *Unit) Native(isa *vec.ISA) (*cpu.Kernel, error) {
 	return generate(u, "the CPU back end", func() (*cpu.Kernel, error) { return cpu.Compile(u.Func, isa, u.cpuOptions()) })
 }
 
+// NativeInParts is Native for a function from [cpu.Divide], or nil where that is.
+func (u *Unit) NativeInParts(isa *vec.ISA, parts int) (*cpu.Kernel, error) {
+	return generate(u, "the CPU back end", func() (*cpu.Kernel, error) {
+		if f := cpu.Divide(u.Func, parts); f != nil {
+			return cpu.Compile(f, isa, cpu.Options{})
+		}
+		return nil, nil
+	})
+}
+
 // Listing returns the vector IR of a unit that has been optimised.
 func (u *Unit) Listing(isa *vec.ISA) ([]byte, error) {
 	return generate(u, "the CPU back end", func() ([]byte, error) { return cpu.Listing(u.Func, isa, u.cpuOptions()) })

@@ -10,12 +10,16 @@ import (
 	"github.com/tilego/tilego/internal/cpu/lower"
 	"github.com/tilego/tilego/internal/cpu/native"
 	"github.com/tilego/tilego/internal/cpu/pool"
+	"github.com/tilego/tilego/internal/cpu/prepare"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
 // Supported returns the instruction sets that this processor runs, best first.
 func Supported() []*vec.ISA { return native.Host() }
+
+// Name returns what the processor calls itself, or nothing.
+func Name() string { return native.Name() }
 
 // Usable says why this process cannot run code for the [Supported] sets, or returns nil.
 func Usable() error { return native.Usable() }
@@ -41,6 +45,13 @@ func Compile(f *ir.Func, isa *vec.ISA, o Options) (*Kernel, error) {
 	}
 	return &Kernel{code, program.Scratch}, nil
 }
+
+// Divide returns a function whose programs each do a part of one of f's, for a grid whose first axis is parts times as
+// long. It returns nil unless f has products that allow that and are large enough to gain by it.
+func Divide(f *ir.Func, parts int) *ir.Func { return prepare.Divide(f, parts) }
+
+// MayDivide reports whether [Divide] is worth trying on f.
+func MayDivide(f *ir.Func) bool { return prepare.WorthDividing(f, 2) }
 
 // Run runs the kernel once for each program of the grid. If ctx ends first, the programs stop where they are, within
 // some 20 ms, and Run returns its cause.

@@ -141,7 +141,7 @@ func intrinsic(s selector, op *ir.Op) mach.Reg {
 		return truncate(s, op)
 	case vec.MulWords:
 		return s.binary(vpmuludq, s.width(), s.Reg(op.Args[0]), s.Reg(op.Args[1]))
-	case vec.DotPairs, vec.DotQuads, vec.DotHalves:
+	case vec.DotPairs, vec.DotQuads, vec.DotSmallQuads, vec.DotHalves:
 		return dot(s, in.Op, op.Args)
 	case vec.WidenPair:
 		doubled := s.binary(vpshufb, s.width(), s.Reg(op.Args[0]), s.Table(1, in.PairByte))

@@ -105,6 +105,7 @@ var forms = []form{
 	{vpcmpeqd, vex, "vpcmpeqd" + onAny}, {vpcmpeqq, vex, "vpcmpeqq" + onAny}, {vpcmpgtd, vex, "vpcmpgtd" + onAny}, {vpcmpgtq, vex, "vpcmpgtq" + onAny},
 	{vpslld, every, "vpslld" + shifts}, {vpsrld, every, "vpsrld" + shifts}, {vpsrad, every, "vpsrad" + shifts},
 	{vpsllq, every, "vpsllq" + shifts}, {vpsrlq, every, "vpsrlq" + shifts}, {vpsraq, every, "vpsraq" + shifts},
+	{vpmaddubsw, every, "vpmaddubsw" + onAny},
 	{vpmaddwd, every, "vpmaddwd" + onAny},
 	{vpdpbusd, only512, "vpdpbusd %Vdx, %Vy, %Vz/V*E"}, {vpdpwssd, only512, "vpdpwssd %Vdx, %Vy, %Vz/V*E"},
 	{vpdpbusd, vex256, "{vex} vpdpbusd %Vdx, %Vy, %Vz/V"}, {vpdpwssd, vex256, "{vex} vpdpwssd %Vdx, %Vy, %Vz/V"},

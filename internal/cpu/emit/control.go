@@ -14,6 +14,7 @@ import (
 func control(e *evaluator, s *plan.Step) {
 	op := s.Ops[0]
 	if op.IsLoop() {
+		rewind(e, op)
 		e.loops = append(e.loops, op)
 		defer func() { e.loops = e.loops[:len(e.loops)-1] }()
 	}

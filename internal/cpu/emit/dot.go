@@ -17,6 +17,7 @@ type microkernel struct {
 	result  *plan.Buffer
 	ahead   []region // prefetched over the whole dot
 	next    []region // prefetched over each strip
+	band    coord    // the first column of the present band
 }
 
 // corner is where a block starts.
@@ -28,7 +29,8 @@ const (
 	edgeUnroll  = 2
 )
 
-// dot goes through the left operand a strip at a time, which stays in the L1 cache while all the panels stream past it.
+// dot goes through the left operand a strip at a time, which stays in the L1 cache while a band of panels streams past it
+// from the L2 cache.
 func dot(e *evaluator, op *ir.Op) {
 	p := op.Attr.(matmul.Microkernel).Packing
 	k := microkernel{evaluator: e, packing: p, acc: op.Args[2], result: e.plan.Of(op.Result()).Buffer, ahead: regionsAhead(e)}
@@ -46,7 +48,7 @@ func dot(e *evaluator, op *ir.Op) {
 				rows = left.from(start, count, false)
 			}
 			k.next = k.stripRegions(row.plus(count), count)
-			overPanels(e.builder, p, func(column coord, width int) {
+			overBand(e.builder, p, k.band, func(column coord, width int) {
 				at := corner{batch, row, column}
 				panels := k.panelsAt(op.Args[1], at, width)
 				if p.Instruction.OnTiles() {
@@ -57,10 +59,13 @@ func dot(e *evaluator, op *ir.Op) {
 			})
 		}
 		rest := p.M % p.Block.Rows
-		e.repeat(p.M-rest, p.Block.Rows, func(row coord) { strip(row, p.Block.Rows) })
-		if rest > 0 {
-			strip(coord{n: p.M - rest}, rest)
-		}
+		e.repeat(max(p.N-p.N%p.Width(), 1), p.Band, func(band coord) {
+			k.band = band
+			e.repeat(p.M-rest, p.Block.Rows, func(row coord) { strip(row, p.Block.Rows) })
+			if rest > 0 {
+				strip(coord{n: p.M - rest}, rest)
+			}
+		})
 	})
 }
 
@@ -84,7 +89,7 @@ func (k microkernel) coordsOf(at corner) []coord {
 func (k microkernel) panelsAt(right *ir.Value, at corner, width int) (panels []*ir.Value) {
 	p := k.packing
 	if !p.InPlace() {
-		matrix := k.offset(k.scratch.start(k.plan.Of(right).Buffer.Span), at.batch, p.MatrixBytes())
+		matrix := k.offset(k.packed[right], at.batch, p.MatrixBytes())
 		panel := k.offset(matrix, at.column, p.PanelBytes()/p.Width())
 		return []*ir.Value{k.number(coord{panel.Base, panel.Disp})}
 	}
@@ -206,7 +211,7 @@ func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panels []*ir.
 				switch {
 				case in.Op == vec.None:
 					*sum = k.Arith(ir.OpFMA, x, y, *sum)
-				case in.UnsignedRight:
+				case in.Excess != 0:
 					*sum = k.Intrinsic(in.Op, x.Type, *sum, y, x)
 				default:
 					*sum = k.Intrinsic(in.Op, x.Type, *sum, x, y)
@@ -221,12 +226,12 @@ func (k microkernel) accumulate(sums []*ir.Value, a []vec.Address, panels []*ir.
 // each lane.
 func (k microkernel) rightVector(at vec.Address, part int) *ir.Value {
 	in, stored := k.packing.Instruction, k.packing.Panels
-	if !k.packing.InPlace() || stored == in.Operand && !in.UnsignedRight {
+	if !k.packing.InPlace() || stored == in.Operand && in.Op != vec.DotQuads {
 		return k.Load(k.Vector(in.Sum), at, nil)
 	}
 	lanes := k.Load(k.Vector(ir.I32), at, nil)
 	switch {
-	case in.UnsignedRight:
+	case in.Op == vec.DotQuads:
 		return k.Arith(ir.OpXor, lanes, k.Const(lanes.Type, 0x80808080))
 	case in.Operand == ir.I16:
 		return k.WidenPair(lanes, part)
@@ -270,7 +275,7 @@ func (k microkernel) prefetchInterval() int {
 			}
 		}
 	}
-	limit(k.next, perStrip)
+	limit(k.next, p.Band/p.Width()*p.Depth())
 	limit(k.ahead, p.M/p.Block.Rows*perStrip)
 	return interval
 }
@@ -285,7 +290,7 @@ func (k microkernel) prefetch(at corner, share *ir.Value, perPanel int) {
 	}
 	part := after(at.column, p.Width(), perPanel, share)
 	for _, r := range k.next {
-		r.prefetch(k.builder, part, perStrip)
+		r.prefetch(k.builder, after(k.advance(at.column, k.band, -1), p.Width(), perPanel, share), p.Band/p.Width()*perPanel)
 	}
 	for _, r := range k.ahead {
 		r.prefetch(k.builder, after(at.row, p.Block.Rows, perStrip, part), p.M/p.Block.Rows*perStrip)

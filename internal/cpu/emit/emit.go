@@ -18,6 +18,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/plan"
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -25,6 +26,7 @@ import (
 func Emit(p *plan.Plan) *ir.Func {
 	out := ir.NewFunc(p.Func.Name)
 	e := &evaluator{builder: newBuilder(out, p.ISA), plan: p, facts: p.Facts, scalars: make([]*ir.Value, p.Func.NumValues())}
+	e.packed, e.packedFrom = map[*ir.Value]vec.Address{}, map[*ir.Op]scoped[panels]{}
 	for _, param := range p.Func.Body.Params {
 		e.scalars[param.ID] = out.AddParam(param.Name, ir.Scalar(plan.HeldAs(param.Type.Elem)))
 	}

@@ -2,7 +2,9 @@ package emit
 
 import (
 	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/matmul"
 	"github.com/tilego/tilego/internal/cpu/plan"
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -13,6 +15,9 @@ type evaluator struct {
 	facts   *affine.Facts
 	scratch scratch
 	scalars []*ir.Value // by value ID: what stands for each value of one element
+
+	packed     map[*ir.Value]vec.Address // where the result of each pack starts
+	packedFrom map[*ir.Op]scoped[panels] // by the loads of the packs that are shared
 
 	step  *plan.Step // being emitted, if any
 	loops []*ir.Op   // of the kernel, around that step
@@ -72,6 +77,10 @@ func (e *evaluator) compute(op *ir.Op, at *index) vectors {
 		return load(e, op, at)
 	case ir.OpGather:
 		return gather(e, op, at)
+	case ir.OpIntrinsic:
+		if q, ok := op.Attr.(matmul.Quads); ok {
+			return e.quads(q.Op, e.evalAll(op.Args, at), at)
+		}
 	case ir.OpSToF:
 		if x := lookUp(e, op, at); x != nil {
 			return x
@@ -104,6 +113,17 @@ func (e *evaluator) elementwise(op *ir.Op, args []vectors) vectors {
 		results[u] = e.apply(op, operands)
 	}
 	return results
+}
+
+// quads emits a [matmul.Quads], which only vectors can do.
+func (e *evaluator) quads(op vec.Op, args []vectors, at *index) vectors {
+	one := func(u int) *ir.Value {
+		return e.Intrinsic(op, e.Vector(ir.I32), e.Splat(args[0].at(u)), e.Splat(args[1].at(u)), e.Splat(args[2].at(u)))
+	}
+	if at.chunk == nil {
+		return vectors{e.Extract(one(0), 0)}
+	}
+	return at.chunk.each(one)
 }
 
 // apply emits an elementwise op on scalars, or on vectors if any of args is one. It may change args.

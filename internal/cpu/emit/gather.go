@@ -2,6 +2,7 @@ package emit
 
 import (
 	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/plan"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/ir/scalar"
@@ -21,6 +22,9 @@ func gather(e *evaluator, op *ir.Op, at *index) vectors {
 		i = e.with(ir.OpUMin, e.Resize(ir.OpSExt, i, ir.I32), x.Type.Shape.Dim(op.Axis())-1)
 		return e.with(ir.OpMul, i, from.Strides[axis])
 	}
+	if flip := exchangeOf(e, op); flip != nil && at.chunk != nil && at.direction == (affine.Direction{Axis: axis, By: 1}) && at.coords[axis] == (coord{}) {
+		return exchange(e, from, kind, e.scratch.address(from, row.coords), flip, at.chunk, x.Type.Shape.Dim(op.Axis()))
+	}
 	start, picks := e.scratch.address(from, row.coords), e.eval(op.Args[1], at)
 	if picks.isUniform() && row.chunk == nil {
 		start.Index = bytes(picks[0])
@@ -37,6 +41,41 @@ func gather(e *evaluator, op *ir.Op, at *index) vectors {
 		}
 		address.Index = offsets
 		return e.scratch.fromStored(e.Gather(from.Kind, address, at.chunk.live), kind)
+	})
+}
+
+// exchangeOf returns the scalar f of a gather along rows of whole vectors that gives x[i^f], or x[i] where i^f is past
+// the end, as in a sorting network. Otherwise it returns nil.
+func exchangeOf(e *evaluator, op *ir.Op) *ir.Value {
+	x, picks := op.Args[0], op.Args[1]
+	size := x.Type.Shape.Dim(op.Axis())
+	if picks.Is(ir.OpBroadcast) {
+		picks = picks.Def.Args[0]
+	}
+	if op.Result().Type.Shape != x.Type.Shape || size%e.ISA.Lanes != 0 || x.Type.Shape.Stride(op.Axis()) != 1 || !picks.Is(ir.OpSelect) {
+		return nil
+	}
+	inside, partner, own := picks.Def.Args[0], picks.Def.Args[1], picks.Def.Args[2]
+	if !own.Is(ir.OpIota) || own.Def.Axis() != op.Axis() || !partner.Is(ir.OpXor) || partner.Def.Args[0] != own ||
+		!inside.Is(ir.OpCmp) || inside.Def.Attr != ir.ULt || inside.Def.Args[0] != partner {
+		return nil
+	}
+	if end, ok := inside.Def.Args[1].ConstInt(); !ok || end != int64(size) || partner.Def.Args[1].Splat() == nil {
+		return nil
+	}
+	return e.scalars[partner.Def.Args[1].Splat().ID]
+}
+
+// exchange emits such a gather from a row of n elements. Scalars find each partner's vector, and one shuffle serves them all.
+func exchange(e *evaluator, from *plan.Buffer, k ir.Kind, row vec.Address, flip *ir.Value, c *chunk, n int) vectors {
+	lanes := e.steps(0, 1)
+	flipped := e.Arith(ir.OpXor, lanes, e.Splat(e.with(ir.OpAnd, flip, e.ISA.Lanes-1)))
+	return c.each(func(u int) *ir.Value {
+		own := e.number(c.vector(u))
+		partner := e.Arith(ir.OpXor, own, e.with(ir.OpAnd, e.Convert(ir.OpZExt, flip, ir.I64), -e.ISA.Lanes))
+		inside := e.Cmp(ir.ULt, partner, e.long(n))
+		x := e.Load(e.Vector(from.Kind), indexed(row, coord{v: e.Select(inside, partner, own)}, from.Kind.Bytes()), nil)
+		return e.scratch.fromStored(e.Permute(x, e.Select(e.Splat(inside), flipped, lanes)), k)
 	})
 }
 

@@ -12,9 +12,21 @@ func pack(e *evaluator, op *ir.Op) {
 	if p.Transposed {
 		emit = packColumns
 	}
-	e.repeat(p.Batch, 1, func(batch coord) {
-		emit(e.builder, p, strips{e, e.step.Rows}, batch, e.offset(e.scratch.start(e.plan.Of(op.Result()).Buffer.Span), batch, p.MatrixBytes()))
-	})
+	fill := func(to vec.Address) {
+		e.repeat(p.Batch, 1, func(batch coord) {
+			emit(e.builder, p, strips{e, e.step.Rows}, batch, e.offset(to, batch, p.MatrixBytes()))
+		})
+	}
+	if e.step.Shared == nil {
+		e.packed[op.Result()] = e.scratch.start(e.plan.Of(op.Result()).Buffer.Span)
+		fill(e.packed[op.Result()])
+		return
+	}
+	left := findOrPack(e, e.step.Shared, func(to *ir.Value) { fill(vec.Address{Base: to}) })
+	e.packed[op.Result()] = vec.Address{Base: left.start}
+	for _, load := range e.step.Accesses() {
+		e.packedFrom[load] = scoped[panels]{left, e.scope()}
+	}
 }
 
 // packColumns packs an operand whose columns are the source's rows.
@@ -47,6 +59,23 @@ func overPanels(b *builder, p matmul.Packing, body func(column coord, width int)
 	b.repeat(p.N-rest, p.Width(), func(column coord) { body(column, p.Width()) })
 	if rest > 0 {
 		body(coord{n: p.N - rest}, rest)
+	}
+}
+
+// overBand is overPanels for the band that starts at a column. The last band also has the columns that fill no block.
+func overBand(b *builder, p matmul.Packing, first coord, body func(column coord, width int)) {
+	rest := p.N % p.Width()
+	if p.Band >= p.N-rest {
+		overPanels(b, p, body)
+		return
+	}
+	end := b.with(ir.OpSMin, b.number(first.plus(p.Band)), p.N-rest)
+	b.loop(b.number(first), end, p.Width(), nil, func(column *ir.Value, _ []*ir.Value) []*ir.Value {
+		body(coord{v: column}, p.Width())
+		return nil
+	})
+	if rest > 0 {
+		b.branch(b.Cmp(ir.Eq, end, b.long(p.N-rest)), func() { body(coord{n: p.N - rest}, rest) }, func() {})
 	}
 }
 

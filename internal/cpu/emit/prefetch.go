@@ -46,6 +46,11 @@ func regionsAhead(e *evaluator) (regions []region) {
 			streams := streamsFrom(e, prefetch.Access, r.start)
 			r.start, r.pitch = e.Select(streams, e.scratch.base, r.start), e.Select(streams, e.long(0), r.pitch)
 		}
+		if left := e.packedFrom[prefetch.Access]; left.usable() && prefetch.Next {
+			// What an earlier program left is likely to go on, and then the operand itself is never read.
+			p := left.value
+			r.start, r.pitch = e.Select(p.found, p.next, r.start), e.Select(p.found, e.long(r.bytes), r.pitch)
+		}
 		regions = append(regions, r)
 	}
 	return regions
@@ -66,6 +71,6 @@ func (r region) prefetch(b *builder, part *ir.Value, parts int) {
 		at = b.add(at, b.Arith(ir.OpMul, b.quotient(part, perRow), b.with(ir.OpSub, r.pitch, perRow*share)))
 	}
 	for offset := 0; offset < min(share, maxPart); offset += plan.CacheLine {
-		b.Prefetch(vec.Address{Base: at, Disp: offset}, r.rows*r.bytes > plan.MaxIntoL1)
+		b.Prefetch(vec.Address{Base: at, Disp: offset}, r.rows*r.bytes > plan.MaxIntoL1(b.ISA))
 	}
 }

@@ -35,6 +35,9 @@ type kernel struct {
 	grid    [3]int
 	args    []uint64
 	buffers memory.Map
+
+	multipliesBytes bool       // outside a dot
+	caches          vec.Caches // if set, instead of the processor's
 }
 
 func newKernel(t testing.TB, seed uint64) *kernel {
@@ -155,6 +158,10 @@ func (k *kernel) optimized() *ir.Func {
 
 func (k *kernel) lowered(isa *vec.ISA) *lower.Program {
 	k.t.Helper()
+	if k.caches != (vec.Caches{}) {
+		isa = new(*isa)
+		isa.Caches = k.caches
+	}
 	program, err := lower.Lower(k.optimized(), isa, lower.Options{Watch: filetest.Verifier(k.t)})
 	if err != nil {
 		k.t.Fatal(err)
@@ -180,7 +187,7 @@ func (k *kernel) check() {
 	want, sets := k.snapshot(), cpu.Supported()
 	supported := len(sets)
 	for op := range f.All() {
-		if op.Code == ir.OpDot && (op.Args[0].Type.Elem == ir.I8 || op.Args[0].Type.Elem == ir.BF16) {
+		if op.Code == ir.OpDot && (op.Args[0].Type.Elem == ir.I8 || op.Args[0].Type.Elem == ir.BF16) || k.multipliesBytes {
 			sets = append(sets, modelledSets()...)
 			break
 		}

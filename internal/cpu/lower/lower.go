@@ -52,6 +52,8 @@ func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
 		{Name: "orient", Run: func(f *ir.Func) { prepare.OrientAccesses(f, isa) }},
 		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f, isa) }},
 		{Name: "panels", Run: func(f *ir.Func) { prepare.PackPanels(f, isa) }},
+		{Name: "bytes", Run: func(f *ir.Func) { prepare.MultiplyBytes(f, isa) }},
+		{Name: "atomics", Run: prepare.ThinAtomics},
 		{Name: "histograms", Run: func(f *ir.Func) { prepare.CountByComparing(f, isa) }},
 		{Name: "legalize", Run: func(f *ir.Func) { err = prepare.Legalize(f, isa) }},
 		{Name: "clean", Run: opt.Clean},

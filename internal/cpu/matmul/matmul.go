@@ -22,8 +22,8 @@ type Instruction struct {
 	Op           vec.Op  // with the arguments (sum, left, right); None stands for the elementwise FMA
 	Operand, Sum ir.Kind // a lane holds one sum, or as many operands as fit it
 
-	// UnsignedRight says that the right operand is read as unsigned, and comes before the left.
-	UnsignedRight bool
+	// Excess, if not 0, is added to the right operand's bytes to make them unsigned. They then come before the left's.
+	Excess int
 
 	temporaries int                 // the vector registers that it needs besides its arguments
 	available   func(*vec.ISA) bool // nil if every instruction set has it
@@ -35,8 +35,10 @@ var instructions = []*Instruction{
 	{Name: "2×2 i8 products", Op: vec.DotSquares, Operand: ir.I8, Sum: ir.I32, temporaries: 3,
 		available: func(isa *vec.ISA) bool { return isa.ByteSquares }},
 	{Name: "4-way i8 dot products", Op: vec.DotBytes, Operand: ir.I8, Sum: ir.I32, available: func(isa *vec.ISA) bool { return isa.DotBytes }},
-	{Name: "4-way i8 dot products", Op: vec.DotQuads, Operand: ir.I8, Sum: ir.I32, UnsignedRight: true,
+	{Name: "4-way i8 dot products", Op: vec.DotQuads, Operand: ir.I8, Sum: ir.I32, Excess: 128,
 		available: func(isa *vec.ISA) bool { return isa.DotQuads }},
+	{Name: "4-way dot products of small i8", Op: vec.DotSmallQuads, Operand: ir.I8, Sum: ir.I32, Excess: SmallBytes, temporaries: 2,
+		available: func(isa *vec.ISA) bool { return isa.DotSmallQuads }},
 	{Name: "2-way i16 dot products", Op: vec.DotPairs, Operand: ir.I16, Sum: ir.I32, temporaries: 1},
 	{Name: "bf16 tile products", Op: vec.TileDot, Operand: ir.BF16, Sum: ir.F32, available: func(isa *vec.ISA) bool { return isa.Tiles }},
 	{Name: "2×2 bf16 products", Op: vec.DotSquares, Operand: ir.BF16, Sum: ir.F32, temporaries: 3,
@@ -46,11 +48,15 @@ var instructions = []*Instruction{
 	{Name: "f64 multiply-adds", Operand: ir.F64, Sum: ir.F64},
 }
 
+// SmallBytes bounds the magnitude of a right operand that is Small, as four-bit weights are.
+const SmallBytes = vec.MaxSmallQuad / 2
+
 // Product is what the choice of an instruction depends on.
 type Product struct {
 	Batch, M, K, N int
 	Operand, Sum   ir.Kind
 	Panels         ir.Kind // what the right operand's elements are stored as, if it is in panels already
+	Small          bool    // the right operand is bytes within ±SmallBytes
 }
 
 // Choose returns the fastest instruction that isa has for a product.
@@ -77,7 +83,7 @@ func Lacking(p Product, isa *vec.ISA) (names []string) {
 const minMatrixRows = 5
 
 func (in *Instruction) suits(p Product) bool {
-	if in.Sum != p.Sum || in.Operand == ir.BF16 && p.Operand != ir.BF16 {
+	if in.Sum != p.Sum || in.Operand == ir.BF16 && p.Operand != ir.BF16 || in.Op == vec.DotSmallQuads && !p.Small {
 		return false
 	}
 	if in.Depth() == in.Group() {

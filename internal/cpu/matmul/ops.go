@@ -3,6 +3,7 @@ package matmul
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -61,6 +62,29 @@ func (k Microkernel) Check(op *ir.Op) error {
 		return errors.New("the right operand is not packed for this microkernel")
 	}
 	return nil
+}
+
+// Quads is the intrinsic that applies a multiply-add of four bytes, such as [vec.DotQuads], to each element of tiles of i32.
+type Quads struct{ Op vec.Op }
+
+func (q Quads) String() string { return q.Op.String() }
+
+// Effects says that a product has none.
+func (Quads) Effects() ir.Effects { return 0 }
+
+// Check applies the type rule.
+func (q Quads) Check(op *ir.Op) error {
+	differs := func(arg *ir.Value) bool { return arg.Type != op.Result().Type }
+	if len(op.Args) != 3 || len(op.Results) != 1 || op.Result().Type.Elem != ir.I32 || slices.ContainsFunc(op.Args, differs) {
+		return fmt.Errorf("%v cannot turn %v into %v", q, ir.TypesOf(op.Args), ir.TypesOf(op.Results))
+	}
+	return nil
+}
+
+// IsQuads reports whether op is a [Quads].
+func IsQuads(op *ir.Op) bool {
+	_, ok := op.Attr.(Quads)
+	return ok
 }
 
 // IsMicrokernel reports whether op is a [Microkernel].

@@ -18,6 +18,7 @@ type Packing struct {
 	Transposed  bool // the right operand is [N, K] before it is packed
 	Instruction *Instruction
 	Block       Block
+	Band        int // the columns that all the rows meet before any meets the next: whole blocks
 	Lanes       int
 }
 
@@ -25,7 +26,20 @@ type Packing struct {
 func Plan(p Product, isa *vec.ISA) Packing {
 	in := Choose(p, isa)
 	p.K = (p.K + in.Depth() - 1) / in.Depth() * in.Depth()
-	return Packing{Product: p, Instruction: in, Block: chooseBlock(p, in, isa), Lanes: isa.Lanes}
+	packing := Packing{Product: p, Instruction: in, Block: chooseBlock(p, in, isa), Lanes: isa.Lanes}
+	packing.Band = packing.chooseBand(isa.Caches)
+	return packing
+}
+
+// chooseBand cuts the columns into the fewest equal bands whose panels fill at most half of the second cache.
+func (p Packing) chooseBand(caches vec.Caches) int {
+	blocks := max(p.N/p.Width(), 1)
+	if p.M <= p.Block.Rows {
+		return blocks * p.Width() // the panels are read only once
+	}
+	most := max(caches.Second/2/(p.Depth()*p.Width()*p.Instruction.Sum.Bytes()), 1)
+	bands := (blocks + most - 1) / most
+	return (blocks + bands - 1) / bands * p.Width()
 }
 
 func (p Packing) String() string {

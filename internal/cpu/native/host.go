@@ -1,8 +1,11 @@
 package native
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
+	"strings"
+	"sync"
 
 	"golang.org/x/sys/cpu"
 
@@ -13,6 +16,7 @@ import (
 func Host() (sets []*vec.ISA) {
 	for _, isa := range slices.Backward(vec.Sets()) {
 		if canCall && string(isa.Arch) == runtime.GOARCH && runs(isa) {
+			isa.Caches = vec.Caches{First: cmp.Or(caches().First, isa.Caches.First), Second: cmp.Or(caches().Second, isa.Caches.Second)}
 			sets = append(sets, isa)
 		}
 	}
@@ -21,6 +25,11 @@ func Host() (sets []*vec.ISA) {
 	}
 	return sets
 }
+
+// Name returns what the processor calls itself, or nothing.
+var Name = sync.OnceValue(func() string { return strings.Join(strings.Fields(processorName()), " ") })
+
+var caches = sync.OnceValue(func() vec.Caches { return vec.Caches{First: cacheSize(1), Second: cacheSize(2)} })
 
 // runs reports whether this processor has all that an instruction set of its family uses.
 func runs(isa *vec.ISA) bool {

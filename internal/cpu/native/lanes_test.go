@@ -138,20 +138,24 @@ func TestMasks(t *testing.T) {
 
 func TestIntegerDots(t *testing.T) {
 	eachKind(t, []ir.Kind{ir.I8, ir.I16}, func(e *expectations, rng *rand.Rand, part ir.Kind) {
-		dot := vec.DotPairs
+		dot, most := vec.DotPairs, uint64(0xffffffff)
 		switch {
 		case part == ir.I16:
 		case e.ISA.DotBytes:
 			dot = vec.DotBytes
 		case e.ISA.DotQuads:
 			dot = vec.DotQuads
+		case e.ISA.DotSmallQuads:
+			dot, most = vec.DotSmallQuads, 0x7f7f8080
 		default:
 			return
 		}
 		for round := range 20 {
 			var in [3]array
-			for i := range in {
-				in[i] = newArray(ir.I32, e.ISA.Lanes, func(int) uint64 { return []uint64{0x80008000, 0x7fff7fff, rng.Uint64()}[rng.IntN(3)] })
+			for i, bits := range []uint64{0xffffffff, most, 0xffffffff} {
+				in[i] = newArray(ir.I32, e.ISA.Lanes, func(int) uint64 {
+					return bits & []uint64{0x80008000, 0x80808080, 0x7fff7fff, rng.Uint64()}[rng.IntN(4)]
+				})
 			}
 			var args [3]*ir.Value
 			var elements [3]func(int) uint64
@@ -162,7 +166,7 @@ func TestIntegerDots(t *testing.T) {
 				sum := elements[0](lane)
 				for shift := 0; shift < 32; shift += part.Bits() {
 					x := part.Wrap(elements[1](lane) >> shift)
-					if dot != vec.DotQuads {
+					if dot == vec.DotPairs || dot == vec.DotBytes {
 						x = uint64(part.Signed(x))
 					}
 					sum += x * uint64(part.Signed(part.Wrap(elements[2](lane)>>shift)))

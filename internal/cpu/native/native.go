@@ -78,7 +78,7 @@ func (c *Code) MayWait() bool { return c.waits }
 func Load(assembled mach.Code, isa *vec.ISA) (*Code, error) {
 	c := &Code{stack: assembled.Stack}
 	c.users.Store(1)
-	if !slices.ContainsFunc(Host(), func(host *vec.ISA) bool { return *host == *isa }) {
+	if !slices.ContainsFunc(Host(), func(host *vec.ISA) bool { return host.Name == isa.Name }) {
 		return nil, fmt.Errorf("this processor cannot run %s code", isa.Name)
 	}
 	memory, err := mapCode(assembled.Text)

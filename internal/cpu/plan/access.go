@@ -82,7 +82,7 @@ func chooseAccesses(p *Plan) {
 				switch s.Kind {
 				case Nest:
 					c.op(op, affine.AlongRows(loopsOver(op)))
-				case Scalar, Atomic, Histogram:
+				case Scalar, Atomic:
 					c.op(op, affine.Direction{})
 				default:
 					for _, arg := range op.Args {

@@ -12,6 +12,7 @@ import (
 // again as soon as its tile is dead, and a result overwrites an operand where that is safe.
 func allocate(p *Plan) (bytes int) {
 	a := &allocator{Plan: p}
+	chooseSharing(p, &a.arena)
 	a.block(p.Body, nil)
 	return a.arena.peak
 }
@@ -76,7 +77,7 @@ func (a *allocator) block(b *Block, to []*Buffer) {
 	for i, s := range b.Steps {
 		for _, op := range s.Ops {
 			for _, v := range op.Results {
-				if !affine.IsSingle(v) && (a.Of(v).stored || RunsAcrossRows(op) || s.Kind != Nest && s.Kind != Atomic) {
+				if !affine.IsSingle(v) && s.Shared == nil && (a.Of(v).stored || RunsAcrossRows(op) || s.Kind != Nest && s.Kind != Atomic) {
 					a.Of(v).Buffer = a.bufferFor(v, s, i, t)
 				}
 			}
@@ -110,7 +111,7 @@ func (a *allocator) bufferFor(v *ir.Value, s *Step, i int, t *lifetimes) *Buffer
 
 func (a *allocator) layoutOf(v *ir.Value, s *Step) *Buffer {
 	if pack, ok := v.Def.Attr.(matmul.Pack); ok && !pack.InPlace() {
-		return &Buffer{Span: Span{End: pack.Batch * pack.MatrixBytes()}}
+		return &Buffer{Span: Span{End: packedBytes(v.Def)}}
 	}
 	if s.Kind == Rearrange && (v.Is(ir.OpReshape) || affine.Interleaves(v.Def)) {
 		// With no gaps, since interleaved rows are written across and usually merged by a reshape.
@@ -142,7 +143,8 @@ func (a *allocator) step(s *Step) (temporaries []Span) {
 		return operandsFor(a.Plan, s, &a.arena)
 	case Histogram:
 		s.Counts = a.arena.place(layOut(ir.Tile(ir.I32, op.Result().Type.Shape.Size()+1), a.ISA.Lanes))
-		return []Span{s.Counts.Span}
+		s.Stage = a.arena.take(max(s.Loop.Unroll, 1) * a.ISA.Bytes())
+		return []Span{s.Counts.Span, s.Stage}
 	}
 	return temporaries
 }

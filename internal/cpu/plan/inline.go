@@ -72,7 +72,7 @@ func useOf(op *ir.Op, arg int, own use) use {
 		own.whole = arg == 0
 	case matmul.IsMicrokernel(op):
 		own.whole = arg == 2 && op.Args[2].Splat() == nil
-	case op.Code == ir.OpAtomic, op.Code == ir.OpCAS, op.Code == ir.OpHistogram:
+	case op.Code == ir.OpAtomic, op.Code == ir.OpCAS:
 		own.again = true // they go an element at a time, which their operands need not
 	}
 	if isControl(op) || op.Code == ir.OpConcat || matmul.IsMicrokernel(op) {
@@ -109,7 +109,7 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 		if !once || wanted.epoch != here.epoch || op.Has(ir.Volatile) {
 			return false
 		}
-	case op.Code.IsElementwise() || op.Code == ir.OpGather:
+	case op.Code.IsElementwise() || op.Code == ir.OpGather || matmul.IsQuads(op):
 		if !once {
 			return false
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/matmul"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -44,8 +45,13 @@ func chooseLoops(p *Plan) {
 			if s.Kind != Control {
 				s.work = workloadOf(p, s.Ops)
 			}
-			if s.Kind == Nest {
+			switch op := s.Ops[0]; {
+			case s.Kind == Nest:
 				s.Loop = s.work.rowLoop(s.Sizes[len(s.Sizes)-1], p.ISA)
+			case s.Kind == Atomic:
+				s.Updates = updatesOf(p, op)
+			case s.Kind == Histogram && !affine.IsSingle(op.Args[0]):
+				s.Loop = s.work.rowLoop(affine.Squeeze(op.Args[0].Type.Shape)[affine.AlongRows(op.Args[0]).Axis], p.ISA)
 			}
 		}
 	})
@@ -65,6 +71,7 @@ type workload struct {
 	guarded  bool // some access has a mask or a guarded slope
 	periodic bool // some access has a periodic slope
 	accesses []*ir.Op
+	quads    []*ir.Op
 }
 
 // expOps is about how many ops an exponential takes, which is the only library function left.
@@ -92,6 +99,9 @@ func workloadOf(p *Plan, ops []*ir.Op, values ...*ir.Value) (w workload) {
 		}
 		if op.Code == ir.OpMath {
 			w.ops += expOps
+		}
+		if matmul.IsQuads(op) {
+			w.quads = append(w.quads, op)
 		}
 		for _, block := range op.Blocks {
 			w.ops += len(block.Ops)

@@ -23,13 +23,16 @@ func (p *Plan) Notes() (notes []diag.Note) {
 			for _, op := range accessesOf(p, s) {
 				add(op, accessNotes(p, op)...)
 			}
+			for _, op := range s.work.quads {
+				add(op, fmt.Sprintf("its bytes are multiplied four to a lane (%s)", p.ISA.Mnemonic(op.Attr.(matmul.Quads).Op, ir.I8)))
+			}
 			switch op := s.Ops[0]; {
 			case s.Kind == Dot:
 				add(op, dotNotes(p, s)...)
 			case s.Kind == Atomic && !affine.IsSingle(op.Result()):
-				add(op, "done an element at a time, since two may have the same address")
+				add(op, s.Updates.String())
 			case s.Kind == Histogram:
-				add(op, "counted an element at a time, since it has more bins than a vector has lanes, or fewer elements")
+				add(op, "its bins are found with vectors and counted one at a time, since it has more bins than a vector has lanes, or fewer elements")
 			}
 		}
 	})
@@ -100,6 +103,8 @@ func dotNotes(p *Plan, s *Step) []string {
 		notes[0] += fmt.Sprintf(", since %s has no %s", p.ISA.Name, strings.Join(lacking, " or "))
 	}
 	switch {
+	case p.Of(s.Ops[0].Args[1]).Step != nil && p.Of(s.Ops[0].Args[1]).Step.Shared != nil:
+		notes = append(notes, "the right operand is packed, unless an earlier program on the same core has left it so")
 	case !k.InPlace():
 	case s.Panels.Source == Loaded && p.Access(s.Panels.Value.Def).Method == Contiguous:
 		notes = append(notes, "the right operand is read where it lies, since it is in panels")

@@ -8,7 +8,7 @@
 //
 // [Make] decides in this order, a file each: which values are computed inline, and so take no memory; which ops share a
 // step; how the innermost loops are unrolled; how each load and store is done; what is prefetched, and by which step;
-// where each tile lies in scratch memory; and which stay in registers instead.
+// which panels outlive their program; where each tile lies in scratch memory; and which stay in registers instead.
 //
 // Accesses are ordered only by the barriers in the tile IR. Prefetches and streaming stores change no result.
 package plan
@@ -28,7 +28,8 @@ type Plan struct {
 	ISA     *vec.ISA
 	Facts   *affine.Facts
 	Body    *Block
-	Scratch int // the bytes of scratch memory that a program needs
+	Scratch int       // the bytes of scratch memory that a program needs
+	Shared  []*Shared // of all the steps
 
 	values   []Value // by value ID
 	accesses map[*ir.Op]*Access
@@ -66,7 +67,7 @@ const (
 	Transpose             // a permutation that changes the last axis, through registers
 	Pack                  // a [matmul.Pack]
 	Dot                   // a [matmul.Microkernel]
-	Atomic                // an element at a time, since two may name one address
+	Atomic                // whose elements may name one address
 	Histogram             // likewise
 )
 
@@ -80,15 +81,17 @@ type Step struct {
 	Ops  []*ir.Op
 
 	Sizes []int   // Nest: the squeezed shape
-	Loop  RowLoop // Nest: its innermost loops
+	Loop  RowLoop // Nest, Histogram: its innermost loops
 	Trees []*Tree // Nest: for each op, nil unless it is a reduction that finishes many rows together
 
-	Blocks []*Block // Control: the op's
-	Copies []Copy   // Rearrange; Control: of the tiles that a loop carries into its first iteration
-	Rows   *Rows    // Transpose, Pack, Dot: the first argument
-	Panels *Rows    // Dot: the right operand, if it is read where it lies
-	Stage  Span     // Dot: room for a tile register, through which the sums at the edges pass
-	Counts *Buffer  // Histogram: the bins, and one more for what it ignores
+	Blocks  []*Block // Control: the op's
+	Copies  []Copy   // Rearrange; Control: of the tiles that a loop carries into its first iteration
+	Rows    *Rows    // Transpose, Pack, Dot: the first argument
+	Panels  *Rows    // Dot: the right operand, if it is read where it lies
+	Shared  *Shared  // Pack: how other programs find its panels, if they can
+	Stage   Span     // Dot: room for a tile register, through which the sums at the edges pass; Histogram: for a chunk's bins
+	Counts  *Buffer  // Histogram: the bins, and one more for what it ignores
+	Updates Updates  // Atomic
 
 	Unrolled bool        // Nest: it has no loops; Control: nor has any step of its body
 	Held     []*ir.Value // Nest, Control: the results that stay in registers until the loop that makes them ends
@@ -120,6 +123,9 @@ func Make(f *ir.Func, isa *vec.ISA) (*Plan, error) {
 	}
 	return p, nil
 }
+
+// Accesses returns the loads and stores that a step does itself.
+func (s *Step) Accesses() []*ir.Op { return s.work.accesses }
 
 // Of returns the plan of a value.
 func (p *Plan) Of(v *ir.Value) *Value { return &p.values[v.ID] }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/matmul"
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -13,8 +14,6 @@ import (
 
 // Bounds on prefetching, in bytes.
 const (
-	MaxIntoL1 = 8 << 10 // a larger tile is prefetched into the L2 cache
-
 	// LookaheadBytes is how far ahead a large load prefetches for itself if no step does, since the processor's own
 	// prefetcher stops at the end of each page.
 	LookaheadBytes = 3 << 10
@@ -22,6 +21,9 @@ const (
 	// PanelLookaheadBytes is the same for panels, of which a dot reads several at once.
 	PanelLookaheadBytes = 1 << 10
 )
+
+// MaxIntoL1 returns the size above which a tile is prefetched into the second cache rather than the first.
+func MaxIntoL1(isa *vec.ISA) int { return isa.Caches.First / 4 }
 
 // Prefetch is a load or a store whose memory a step asks for ahead of time. Package emit leaves it out if the address
 // turns out to be the same each time, and so cached, or to depend on data that is not there yet.
@@ -38,7 +40,7 @@ func choosePrefetches(p *Plan) {
 			case Nest:
 				for _, op := range s.work.accesses {
 					a := p.Access(op)
-					a.Lookahead = op.Code == ir.OpLoad && a.Method == Contiguous && bytesOf(op) > MaxIntoL1 && !assigned[op]
+					a.Lookahead = op.Code == ir.OpLoad && a.Method == Contiguous && bytesOf(op) > MaxIntoL1(p.ISA) && !assigned[op]
 				}
 			case Dot:
 				s.NextStrip = stripLoads(p, s)
@@ -50,7 +52,7 @@ func choosePrefetches(p *Plan) {
 // assignPrefetches deals the accesses of a block out to the steps that can best hide them, and returns those it has dealt.
 func assignPrefetches(p *Plan, steps []*Step) map[*ir.Op]bool {
 	assigned := map[*ir.Op]bool{}
-	busiest, room := computeBound(steps), p.ISA.Cache/4
+	busiest, room := computeBound(steps), p.ISA.Caches.Second/4
 	for i, s := range steps {
 		for _, access := range s.work.accesses {
 			size := bytesOf(access)

@@ -71,6 +71,9 @@ func (w *printer) step(s *Step) {
 			w.line("rows of %s: %v, with a %v into %v", w.names[r.Value], r.Source, r.Loop, r.Strip)
 		}
 	}
+	if s.Shared != nil {
+		w.line("shared between programs in %v, with room for %d", s.Shared.Slots, s.Shared.Count)
+	}
 	if s.Unrolled {
 		w.line("unrolled")
 	}

@@ -21,11 +21,12 @@ const (
 // A product with a vector has nothing to reuse, so it becomes a reduction, which fuses with the load of the matrix and reads
 // it once. A few vectors share that load, which is less work than to transpose the matrix or to fill only a few lanes.
 func SimplifyDots(f *ir.Func, isa *vec.ISA) (notes []diag.Note) {
+	small := smallOperands(f)
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		if op.Code != ir.OpDot {
 			return
 		}
-		how := simplifyDot(r, op, isa)
+		how := simplifyDot(r, op, small[op], isa)
 		if how != "" {
 			notes = append(notes, diag.Note{Pos: op.Pos, Text: how})
 		}
@@ -34,7 +35,7 @@ func SimplifyDots(f *ir.Func, isa *vec.ISA) (notes []diag.Note) {
 }
 
 // simplifyDot rewrites one dot, and says how if it is no longer the same product.
-func simplifyDot(r *ir.Rewriter, op *ir.Op, isa *vec.ISA) (how string) {
+func simplifyDot(r *ir.Rewriter, op *ir.Op, small bool, isa *vec.ISA) (how string) {
 	a, b, acc := op.Args[0], op.Args[1], op.Args[2]
 	rank, kind, widen := acc.Type.Shape.Rank(), acc.Type.Elem, ir.OpFConvert
 	switch kind {
@@ -49,7 +50,7 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op, isa *vec.ISA) (how string) {
 	var sum *ir.Value
 	switch panels := panelsOf(b); {
 	case panels != nil:
-		sum = timesPanels(&r.Builder, a, panels, acc, isa)
+		sum = timesPanels(&r.Builder, a, panels, acc, small, isa)
 	case m > 1 && k > 1 && n > 1 && kind == ir.I32:
 		return ""
 	case k == 1:
@@ -61,7 +62,7 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op, isa *vec.ISA) (how string) {
 	case n == 1, n <= maxVectors && k >= minDepth:
 		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, wide(a), rank-1, wide(b), acc.Type.Shape))
 		how = fmt.Sprintf("multiplied a column at a time with no packing, since it has only %d", n)
-	case matmul.Choose(productOf(a, acc), isa).Operand == a.Type.Elem:
+	case matmul.Choose(productOf(a, acc, small), isa).Operand == a.Type.Elem:
 		sum = r.Dot(a, b, acc, 0)
 	default:
 		sum = r.Dot(wide(a), wide(b), acc, 0)

@@ -118,12 +118,15 @@ func (w walk) merged() (fewest walk) {
 }
 
 // timesPanels returns acc plus the product of a and the matrix that is in panels.
-func timesPanels(b *ir.Builder, a, panels, acc *ir.Value, isa *vec.ISA) *ir.Value {
-	product := productOf(a, acc)
+func timesPanels(b *ir.Builder, a, panels, acc *ir.Value, small bool, isa *vec.ISA) *ir.Value {
+	product := productOf(a, acc, small)
 	product.Panels = panels.Type.Elem
 	p := matmul.Plan(product, isa)
-	if p.Instruction.UnsignedRight {
-		acc = withoutExcess(b, a, acc)
+	if p.Instruction.Excess != 0 {
+		acc = withoutExcess(b, a, acc, p.Instruction.Excess)
+	}
+	if p.Instruction.Op == vec.DotSmallQuads { // such panels are computed anyway; others gain their excess as they are read
+		panels = b.Arith(ir.OpAdd, panels, b.Int(panels.Type, matmul.SmallBytes))
 	}
 	widen := ir.OpFConvert
 	if a.Type.Elem.IsInt() {

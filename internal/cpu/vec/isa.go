@@ -19,19 +19,26 @@ type ISA struct {
 	Lanes     int // elements in a vector of any kind; a register holds that many of 32 bits
 	Registers int // vector registers
 	Masks     int // mask registers; with none, a mask takes a vector register
-	Cache     int // the bytes of second cache that a core is taken to have
+	Caches    Caches
 
 	MaskedAccess bool // a masked access of 32- or 64-bit elements costs about as much as a plain one
 	Scales       bool // has [Builder.Scale]
 
-	DotQuads  bool // has the intrinsic [DotQuads]
-	DotBytes  bool // has [DotBytes]
-	DotHalves bool // has [DotHalves]
-	Tiles     bool // has the tile registers, and [TileDot] for bf16 and i8
+	DotSmallQuads bool // has the intrinsic [DotSmallQuads]
+	DotQuads      bool // has [DotQuads]
+	DotBytes      bool // has [DotBytes]
+	DotHalves     bool // has [DotHalves]
+	Tiles         bool // has the tile registers, and [TileDot] for bf16 and i8
 
 	ByteSquares bool // has [DotSquares] for i8
 	HalfSquares bool // and for bf16
 }
+
+// Caches is the bytes in a core's data caches. They decide how work is blocked, and never a result. [Sets] has typical sizes,
+// and native.Host the processor's own.
+type Caches struct{ First, Second int }
+
+var typicalCaches = Caches{32 << 10, 512 << 10}
 
 // Sets returns every instruction set. Those of one family go from the slowest to the fastest.
 // The set with AMX leaves out [DotHalves], which on such processors is slower than widening to f32.
@@ -40,7 +47,7 @@ func Sets() []*ISA {
 	avx2VNNI := avx2.extended("avx2-vnni", func(isa *ISA) { isa.DotQuads = true })
 	vnni := avx512.extended("avx512-vnni", func(isa *ISA) { isa.DotQuads = true })
 	bf16 := vnni.extended("avx512-bf16", func(isa *ISA) { isa.DotHalves = true })
-	amx := vnni.extended("amx", func(isa *ISA) { isa.Tiles, isa.Cache = true, 2<<20 })
+	amx := vnni.extended("amx", func(isa *ISA) { isa.Tiles, isa.Caches = true, Caches{48 << 10, 2 << 20} })
 	dotprod := neon.extended("neon-dotprod", func(isa *ISA) { isa.DotBytes = true })
 	i8mm := dotprod.extended("neon-i8mm", func(isa *ISA) { isa.ByteSquares = true })
 	neonBF16 := i8mm.extended("neon-bf16", func(isa *ISA) { isa.HalfSquares = true })
@@ -56,17 +63,17 @@ func (isa *ISA) extended(name string, add func(*ISA)) *ISA {
 
 // AVX2 is x86-64 with AVX2, FMA, F16C and BMI2.
 func AVX2() *ISA {
-	return &ISA{Name: "avx2", Arch: AMD64, Lanes: 8, Registers: 16, Cache: 512 << 10, MaskedAccess: true}
+	return &ISA{Name: "avx2", Arch: AMD64, Lanes: 8, Registers: 16, Caches: typicalCaches, MaskedAccess: true, DotSmallQuads: true}
 }
 
 // AVX512 is x86-64 with AVX-512 F, BW, DQ and VL.
 func AVX512() *ISA {
-	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, Cache: 512 << 10, MaskedAccess: true, Scales: true}
+	return &ISA{Name: "avx512", Arch: AMD64, Lanes: 16, Registers: 32, Masks: 7, Caches: typicalCaches, MaskedAccess: true, Scales: true, DotSmallQuads: true}
 }
 
 // NEON is the vector unit of every arm64 processor.
 func NEON() *ISA {
-	return &ISA{Name: "neon", Arch: ARM64, Lanes: 4, Registers: 32, Cache: 512 << 10}
+	return &ISA{Name: "neon", Arch: ARM64, Lanes: 4, Registers: 32, Caches: typicalCaches}
 }
 
 // Bytes returns the size of a vector register.
@@ -87,7 +94,9 @@ func (isa *ISA) Mnemonic(op Op, operand ir.Kind) string {
 	case operand == ir.F64:
 		return "vfmadd231pd"
 	}
-	return [numOps]string{None: "vfmadd231ps", DotPairs: "vpmaddwd", DotQuads: "vpdpbusd", DotHalves: "vdpbf16ps", TileDot: "tdpbf16ps"}[op]
+	return [numOps]string{
+		None: "vfmadd231ps", DotPairs: "vpmaddwd", DotSmallQuads: "vpmaddubsw", DotQuads: "vpdpbusd", DotHalves: "vdpbf16ps", TileDot: "tdpbf16ps",
+	}[op]
 }
 
 // Native reports whether the code generator takes op's arithmetic as it is, whatever its shape. It takes all but

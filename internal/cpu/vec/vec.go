@@ -53,11 +53,12 @@ const (
 	MaskBits // (mask): an i32 whose bit i is lane i
 	Scale    // (x, n): x·2ⁿ rounded once, for vectors of floats of which n is whole
 
-	DotPairs  // (acc, x, y): each i32 lane of x and y holds two signed i16, whose products are added to acc
-	DotQuads  // (acc, x, y): likewise, for four unsigned bytes in x and four signed bytes in y
-	DotBytes  // (acc, x, y): likewise, for four signed bytes in both
-	DotHalves // (acc, x, y): likewise, for f32 lanes that hold two bf16; subnormal numbers count as zeros
-	WidenPair // (x) Lane: the low (0) or high (1) two bytes of each i32 lane, as two signed i16
+	DotPairs      // (acc, x, y): each i32 lane of x and y holds two signed i16, whose products are added to acc
+	DotQuads      // (acc, x, y): likewise, for four unsigned bytes in x and four signed bytes in y
+	DotSmallQuads // (acc, x, y): likewise, if no byte of x is above MaxSmallQuad
+	DotBytes      // (acc, x, y): likewise, for four signed bytes in both
+	DotHalves     // (acc, x, y): likewise, for f32 lanes that hold two bf16; subnormal numbers count as zeros
+	WidenPair     // (x) Lane: the low (0) or high (1) two bytes of each i32 lane, as two signed i16
 
 	// DotSquares (acc, x, y) is for vectors of four lanes, each half of which is a row. It adds to the 2×2 matrix acc the
 	// product of x and the transpose of y, whose lanes are as for DotBytes if they are i32, and else as for DotHalves.
@@ -88,6 +89,9 @@ const (
 	TileRegisters = 8
 )
 
+// MaxSmallQuad is the greatest byte of which two products with signed bytes fit an i16.
+const MaxSmallQuad = 128
+
 // SpareBytes is room for two vectors of any kind.
 const SpareBytes = 2 * 128
 
@@ -97,37 +101,38 @@ var ops = [numOps]struct {
 	addresses     bool
 	effects       ir.Effects
 }{
-	Load:        {"load", 3, 1, true, ir.Reads},
-	Store:       {"store", 4, 0, true, ir.Writes},
-	Gather:      {"gather", 3, 1, true, ir.Reads},
-	Scatter:     {"scatter", 4, 0, true, ir.Writes},
-	Prefetch:    {"prefetch", 2, 0, true, ir.Writes},
-	Atomic:      {"atomic", 3, 1, true, ir.Reads | ir.Writes},
-	CAS:         {"cas", 4, 1, true, ir.Reads | ir.Writes},
-	Poll:        {name: "poll", effects: ir.Writes},
-	Scratch:     {name: "scratch", results: 1},
-	Table:       {name: "table", results: 1},
-	Shuffle:     {name: "shuffle", args: 2, results: 1},
-	Permute:     {name: "permute", args: 2, results: 1},
-	Extract:     {name: "extract", args: 1, results: 1},
-	Insert:      {name: "insert", args: 2, results: 1},
-	MaskBits:    {name: "maskbits", args: 1, results: 1},
-	DotPairs:    {name: "dotpairs", args: 3, results: 1},
-	DotQuads:    {name: "dotquads", args: 3, results: 1},
-	DotBytes:    {name: "dotbytes", args: 3, results: 1},
-	DotHalves:   {name: "dothalves", args: 3, results: 1},
-	DotSquares:  {name: "dotsquares", args: 3, results: 1},
-	WidenPair:   {name: "widenpair", args: 1, results: 1},
-	TileZero:    {name: "tilezero", effects: ir.Writes},
-	TileLoad:    {"tileload", 3, 0, true, ir.Reads | ir.Writes},
-	TileStore:   {"tilestore", 3, 0, true, ir.Writes},
-	TileDot:     {name: "tiledot", effects: ir.Writes},
-	Scale:       {name: "scale", args: 2, results: 1},
-	Call:        {name: "call", results: 1},
-	Spare:       {name: "spare", results: 1},
-	Pack:        {name: "pack", args: 2, results: 1},
-	TruncateAny: {name: "truncateany", args: 1, results: 1},
-	MulWords:    {name: "mulwords", args: 2, results: 1},
+	Load:          {"load", 3, 1, true, ir.Reads},
+	Store:         {"store", 4, 0, true, ir.Writes},
+	Gather:        {"gather", 3, 1, true, ir.Reads},
+	Scatter:       {"scatter", 4, 0, true, ir.Writes},
+	Prefetch:      {"prefetch", 2, 0, true, ir.Writes},
+	Atomic:        {"atomic", 3, 1, true, ir.Reads | ir.Writes},
+	CAS:           {"cas", 4, 1, true, ir.Reads | ir.Writes},
+	Poll:          {name: "poll", effects: ir.Writes},
+	Scratch:       {name: "scratch", results: 1},
+	Table:         {name: "table", results: 1},
+	Shuffle:       {name: "shuffle", args: 2, results: 1},
+	Permute:       {name: "permute", args: 2, results: 1},
+	Extract:       {name: "extract", args: 1, results: 1},
+	Insert:        {name: "insert", args: 2, results: 1},
+	MaskBits:      {name: "maskbits", args: 1, results: 1},
+	DotPairs:      {name: "dotpairs", args: 3, results: 1},
+	DotQuads:      {name: "dotquads", args: 3, results: 1},
+	DotSmallQuads: {name: "dotsmallquads", args: 3, results: 1},
+	DotBytes:      {name: "dotbytes", args: 3, results: 1},
+	DotHalves:     {name: "dothalves", args: 3, results: 1},
+	DotSquares:    {name: "dotsquares", args: 3, results: 1},
+	WidenPair:     {name: "widenpair", args: 1, results: 1},
+	TileZero:      {name: "tilezero", effects: ir.Writes},
+	TileLoad:      {"tileload", 3, 0, true, ir.Reads | ir.Writes},
+	TileStore:     {"tilestore", 3, 0, true, ir.Writes},
+	TileDot:       {name: "tiledot", effects: ir.Writes},
+	Scale:         {name: "scale", args: 2, results: 1},
+	Call:          {name: "call", results: 1},
+	Spare:         {name: "spare", results: 1},
+	Pack:          {name: "pack", args: 2, results: 1},
+	TruncateAny:   {name: "truncateany", args: 1, results: 1},
+	MulWords:      {name: "mulwords", args: 2, results: 1},
 }
 
 func (op Op) String() string { return ops[op].name }
@@ -229,7 +234,7 @@ func (in Intrinsic) Check(op *ir.Op) error {
 		ok = (t.Elem == ir.F32 || t.Elem == ir.I32) && t.Shape.Size() == 4 && args[0] == t && args[1] == t && args[2] == t
 	case DotHalves:
 		ok = t.Elem == ir.F32 && t.IsTile() && args[0] == t && args[1] == t && args[2] == t
-	case DotPairs, DotQuads, DotBytes:
+	case DotPairs, DotQuads, DotSmallQuads, DotBytes:
 		ok = t.Elem == ir.I32 && t.IsTile() && args[0] == t && args[1] == t && args[2] == t
 	}
 	if !ok {

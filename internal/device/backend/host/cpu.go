@@ -3,9 +3,13 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math/bits"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/cpu"
@@ -30,7 +34,7 @@ func ListCPU() []backend.Info {
 
 func describeCPU(isa *vec.ISA) backend.Info {
 	cores := runtime.GOMAXPROCS(0)
-	model := cmp.Or(strings.Join(strings.Fields(processorName()), " "), "CPU")
+	model := cmp.Or(cpu.Name(), "CPU")
 	return backend.Info{
 		Name: "cpu:" + isa.Name, Model: model, Target: compile.CPUTarget(isa), Units: cores, Native: true, HostMemory: true, Missing: cpu.Usable(),
 	}
@@ -61,25 +65,89 @@ func native(isa *vec.ISA) loader {
 			return nil, err
 		}
 		k, err := u.Native(isa)
-		run := func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
-			return k.Run(ctx, inv.Grid, args)
+		m := &nativeModule{kernels: map[int]*cpu.Kernel{1: k}, whole: taskOf(k, 1)}
+		if cpu.MayDivide(u.Func) {
+			m.divide = func(parts int) (*cpu.Kernel, error) { return u.NativeInParts(isa, parts) }
+			m.tasks = map[int]task{}
 		}
-		return &nativeModule{k, task{run: run, start: k.Start}}, err
+		return m, err
 	}
 }
 
 type nativeModule struct {
-	kernel *cpu.Kernel
-	task   task // that each launch copies
+	whole  task                                 // that each launch copies, unless it leaves cores idle
+	divide func(parts int) (*cpu.Kernel, error) // nil if the kernel has no large products
+
+	mutex   sync.Mutex
+	kernels map[int]*cpu.Kernel // by the parts into which they cut a program
+	tasks   map[int]task        // by the most parts that a launch has cores for
+}
+
+func taskOf(k *cpu.Kernel, parts int) task {
+	t := task{run: func(ctx context.Context, inv *backend.Invocation, args []uint64) error {
+		return k.Run(ctx, [3]int{inv.Grid[0] * parts, inv.Grid[1], inv.Grid[2]}, args)
+	}}
+	if parts == 1 {
+		t.start = k.Start
+	}
+	return t
 }
 
 func (m *nativeModule) Prepare(inv *backend.Invocation) (backend.Launch, error) {
+	chosen, err := m.taskFor(inv.Grid)
+	if err != nil {
+		return nil, err
+	}
 	t := backend.Reuse[task](inv)
-	*t, t.inv = m.task, inv
+	*t, t.inv = chosen, inv
 	if inv.Grid != [3]int{1, 1, 1} {
 		t.start = nil
 	}
 	return t, nil
 }
 
-func (m *nativeModule) Close() error { return m.kernel.Close() }
+// taskFor cuts the programs of a grid into as many parts as there are cores for and as pay, a power of two.
+func (m *nativeModule) taskFor(grid [3]int) (task, error) {
+	if m.divide == nil || slices.Min(grid[:]) < 1 {
+		return m.whole, nil
+	}
+	room := runtime.GOMAXPROCS(0) / grid[0] / grid[1] / grid[2]
+	if room < 2 {
+		return m.whole, nil
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.inParts(1 << (bits.Len(uint(room)) - 1))
+}
+
+func (m *nativeModule) inParts(most int) (task, error) {
+	if most == 1 || m.kernels == nil {
+		return m.whole, nil
+	}
+	t, known := m.tasks[most]
+	if known {
+		return t, nil
+	}
+	k, err := m.divide(most)
+	switch {
+	case err != nil:
+	case k != nil:
+		m.kernels[most], t = k, taskOf(k, most)
+	default:
+		t, err = m.inParts(most / 2)
+	}
+	if err == nil {
+		m.tasks[most] = t
+	}
+	return t, err
+}
+
+func (m *nativeModule) Close() (err error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, k := range m.kernels {
+		err = errors.Join(err, k.Close())
+	}
+	m.kernels = nil
+	return err
+}

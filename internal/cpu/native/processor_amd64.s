@@ -1,9 +1,9 @@
 #include "textflag.h"
 
-// func cpuid(leaf uint32) (registers [4]uint32)
+// func cpuid(leaf, subleaf uint32) (registers [4]uint32)
 TEXT ·cpuid(SB), NOSPLIT, $0-24
 	MOVL leaf+0(FP), AX
-	XORL CX, CX
+	MOVL subleaf+4(FP), CX
 	CPUID
 	MOVL AX, registers_0+8(FP)
 	MOVL BX, registers_1+12(FP)
