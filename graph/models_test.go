@@ -147,6 +147,22 @@ func TestNetworks(t *testing.T) {
 	}
 }
 
+// On Hopper, the taps of a strided window are boxes of the image's phases.
+func TestStridedConvolutions(t *testing.T) {
+	n := newNetwork()
+	x := n.g.Input("x", graph.Float32, 2, 32, 12, 6)
+	options := graph.ConvOptions{Strides: []int{2, 3}, Dilations: []int{2, 1}, Before: []int{3, 1}, After: []int{1, 2}}
+	outputs, input := values{x.Conv(n.weights(192, 16, 32, 3, 2), options), n.conv(x.Slice(1, 0, 3), 16, 7, 2, 3)}, n.numbers(1, 2, 32, 12, 6)
+	for _, name := range fusingDevices() {
+		model, err := n.g.CompileWith(open(t, name), graph.Options{Precision: graph.RoundToF16}, outputs...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer model.Close()
+		agree(t, model, compile(t, n.g, open(t, "interp"), outputs...), 5e-3, input)
+	}
+}
+
 var showKernels = flag.Bool("kernels", false, "have the benchmarks list their kernels' times")
 
 // BenchmarkNetworks runs on the best device: in bf16 on a GPU, and in float32 on the CPU.

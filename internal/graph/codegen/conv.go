@@ -38,7 +38,7 @@ func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 	_, boxes := tiling.Box(typicalRows, c.outputs)
 	wasteful := boxes*4 > cdiv(problem.M, typicalRows)*5 && boxes > p.Units
 	unaligned := func(n int) bool { return n != 1 && n*x.Buffer.Elem.Bytes()%tiling.Alignment != 0 }
-	c.boxed = p.Producer && problem.BKDivides > 0 && prim.Product(x.Strides) == 1 && !wasteful && !slices.ContainsFunc(x.Steps, unaligned)
+	c.boxed = p.Producer && problem.BKDivides > 0 && (prim.Product(x.Strides) == 1 || c.hasPhases()) && !wasteful && !slices.ContainsFunc(x.Steps, unaligned)
 	problem.Gathered, problem.PowersOfTwo = !c.boxed, c.boxed
 	if !c.boxed {
 		p.plan = p.planProduct(*problem)
@@ -53,6 +53,19 @@ func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 	}
 	return c
 }
+
+// hasPhases reports whether the pixels that a tap of a strided window reads are a box of another view of the image:
+//
+//	[images, height, width, channels] => [images, height/stride, stride, width/stride, stride·channels]
+func (c *convolution) hasPhases() bool {
+	x := c.Patches
+	if len(x.Window) != 2 || x.Sizes[1]%x.Strides[0] != 0 || x.Sizes[2]%x.Strides[1] != 0 {
+		return false
+	}
+	return x.Strides[1] == 1 || x.Steps[2] == x.Sizes[3] && x.Unread == 0
+}
+
+func (c *convolution) isPhased() bool { return c.boxed && prim.Product(c.Patches.Strides) > 1 }
 
 func (c *convolution) declare() {
 	x, last := c.Patches, len(c.Patches.Sizes)-1
@@ -70,6 +83,10 @@ func (c *convolution) declare() {
 	sizes := slices.Concat(x.Sizes[:1], padded(x.Sizes[1:last], 1), x.Sizes[last:])
 	steps := slices.Concat(x.Steps[:1], padded(x.Steps[1:last], 0), x.Steps[last:])
 	sizes[4] -= x.Unread
+	if down, across := strides[1], strides[2]; c.isPhased() {
+		sizes = []int{sizes[0], sizes[2] / down, down, sizes[3] / across, across * sizes[4]}
+		steps = []int{steps[0], steps[2] * down, steps[2], steps[3] * across, steps[4]}
+	}
 	for axis, size := range sizes[:4] {
 		if size == 1 {
 			steps[axis] = tiling.Alignment
@@ -87,7 +104,14 @@ func (c *convolution) load(fixed map[*index.Atom]string) string {
 	}
 	if c.boxed {
 		each := c.let("%s / %s", c.channelCount, c.bk)
-		return c.let("template.LoadBox(%s, box, window.Input(box.Corner(window, t.Row), k/%s), %s+k%%%s*%s, %s)", c.image, each, first, each, c.bk, c.bk)
+		box, at, channel := "box", c.let("window.Input(box.Corner(window, t.Row), k/%s)", each), fmt.Sprintf("%s+k%%%s*%s", first, each, c.bk)
+		if c.isPhased() {
+			box = c.let("template.Box{Images: box.Images, Depth: box.Height, Height: 1, Width: box.Width}")
+			y, yPhase := c.phaseOf(at+".Y", "window[1]")
+			x, xPhase := c.phaseOf(at+".X", "window[2]")
+			at, channel = c.let("template.Pixel{Image: %s.Image, Z: %s, Y: %s, X: %s}", at, y, yPhase, x), channel+"+"+xPhase+"*"+c.constant(c.Patches.Sizes[3])
+		}
+		return c.let("template.LoadBox(%s, %s, %s, %s, %s)", c.image, box, at, channel, c.bk)
 	}
 	left := c.newName()
 	c.block(fmt.Sprintf("%s := template.Patches(window, %s, t.Row, k, %s, %s, %s%%%s == 0, func(at template.Pixel, c int32) %s",
@@ -95,6 +119,12 @@ func (c *convolution) load(fixed map[*index.Atom]string) string {
 		c.line("return %s.Elem(at.Image, at.Z, at.Y, at.X, %s+c)%s.Load()", c.image, first, inGroup)
 	}, "})")
 	return left
+}
+
+// phaseOf divides a place, which may lie in the padding, by the stride of an axis, and rounds down.
+func (c *convolution) phaseOf(place, axis string) (quotient, remainder string) {
+	moved := c.let("uint32(%s + %s.Padding*%[2]s.Stride)", place, axis)
+	return c.let("int32(%s/uint32(%s.Stride)) - %[2]s.Padding", moved, axis), c.let("int32(%s %% uint32(%s.Stride))", moved, axis)
 }
 
 // boxAxes splits the variable of the product's rows into those of a box, and returns their axes.
