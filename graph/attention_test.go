@@ -66,3 +66,17 @@ func TestMaskedScoresStayWide(t *testing.T) {
 		check(t, model, []int{4, 4}, slices.Repeat([]float32{0.25}, 16), newNetwork().numbers(1, 4, 8), mask)
 	}
 }
+
+// A square that two kernels sum must not be stored in float16, where it overflows.
+func TestSquaresStayWide(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", graph.Float32, 40, 40)
+	y := x.MatMul(x)
+	squares := y.Mul(y)
+	model, err := g.CompileWith(open(t, "cpu"), graph.Options{Precision: graph.RoundToF16}, squares.Mean(0).Div(squares.Mean(1).Transpose()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	check(t, model, []int{1, 40}, slices.Repeat([]float32{1}, 40), graph.FromSlice(slices.Repeat([]float32{4}, 1600), 40, 40))
+}

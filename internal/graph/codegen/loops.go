@@ -192,7 +192,11 @@ func (n *nest) scan(s *fuse.Store) {
 	}
 	n.overColumns(func(f *frame) {
 		x := f.terms(e)
-		x.text = f.let("tl.Scan(%s, %s, %d)", x.text, f.combiner(e), along)
+		if e.Kind == fuse.Sort {
+			x.text = f.let("tl.Sort(%s, %d)", x.text, along)
+		} else {
+			x.text = f.let("tl.Scan(%s, %s, %d)", x.text, f.combiner(e), along)
+		}
 		if len(n.steps) > 0 {
 			x.text = f.let("%s", f.binary(e.Op, carry, x).text)
 			f.line("%s = tl.Slice(%s, %d, %s-1, %s)", carry.text, x.text, along, f.axes[along].tile, f.axes[along].tile)

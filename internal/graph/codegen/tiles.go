@@ -28,6 +28,10 @@ const (
 // chooseTiles returns the axes of a tile, the one along which the largest access is contiguous last.
 func (w *writer) chooseTiles() (tiles []tile) {
 	k := w.kernel
+	if k.Stores[0].Value.Kind == fuse.Sort && !w.GPU() && len(k.Rows) > 0 { // each lane of a vector sorts a row of its own
+		const lanes = 8
+		return []tile{{k.Columns[0], tiling.Cover(k.Columns[0].Size)}, {slices.MaxFunc(k.Rows, func(a, b *index.Atom) int { return a.Size - b.Size }), lanes}}
+	}
 	accesses := heavyAccesses(k)
 	order := slices.Concat(k.Rows, k.Columns)
 	slices.SortStableFunc(order, func(a, b *index.Atom) int { return strideOf(accesses[0], a) - strideOf(accesses[0], b) })
@@ -124,7 +128,10 @@ func promote(order []*index.Atom, v *index.Atom) []*index.Atom {
 	return order
 }
 
-func isScan(k *fuse.Kernel) bool { return k.Stores[0].Value.Kind == fuse.Scan }
+// isScan also holds for a sort, which likewise has its one column in every tile.
+func isScan(k *fuse.Kernel) bool {
+	return k.Stores[0].Value.Kind == fuse.Scan || k.Stores[0].Value.Kind == fuse.Sort
+}
 
 // heavyAccesses returns the addresses of the accesses that move most elements, with the one that counts most first.
 func heavyAccesses(k *fuse.Kernel) []index.Form {

@@ -68,7 +68,9 @@ func argSort(out *prim.Array, a *prim.Attr, args []*prim.Array) {
 			}
 			return compare(x.At(first+i*stride), x.At(first+j*stride))
 		})
-		for i, from := range order {
+		count := out.Shape[a.Axis]
+		first = first/(len(order)*stride)*count*stride + first%stride // in out, whose lines may be shorter
+		for i, from := range order[:count] {
 			out.Set(first+i*stride, uint64(from))
 		}
 	})

@@ -43,9 +43,9 @@ func (f *fuser) compute(n *facts, r *request) {
 	case op == prim.Reduce:
 		e = reduce(n, r)
 	case op == prim.Scan:
-		column := r.at[n.Attr.Axis].Variables()
-		column[0].Rigid, k.sealed, k.Columns, k.Rows = true, true, column, without(k.Rows, column)
-		e = &Expr{Kind: Scan, Op: n.Attr.Combine, Args: []*Expr{r.ask(n.args[0], r.at)}}
+		e = &Expr{Kind: Scan, Op: n.Attr.Combine, Args: []*Expr{r.askAlong(n.args[0], n.Attr.Axis)}}
+	case op == prim.Sort:
+		e = &Expr{Kind: Sort, Op: prim.Min, Args: []*Expr{r.askAlong(n.args[0], n.Rank()-1)}}
 	case op == prim.Dot:
 		e = f.product(n, r)
 	case op == prim.Attention:
@@ -53,6 +53,13 @@ func (f *fuser) compute(n *facts, r *request) {
 	}
 	e.Elem = n.Elem
 	*r.expr = *e
+}
+
+// askAlong makes an axis the kernel's only column, and asks for x there.
+func (r *request) askAlong(x *facts, axis int) *Expr {
+	k, column := r.kernel, r.at[axis].Variables()
+	column[0].Rigid, k.sealed, k.Columns, k.Rows = true, true, column, without(k.Rows, column)
+	return r.ask(x, r.at)
 }
 
 func standIn(e *Expr) *Expr { return &Expr{Kind: same, Args: []*Expr{e}} }

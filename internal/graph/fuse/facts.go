@@ -70,6 +70,9 @@ func (f *fuser) learn(n *facts, order int) {
 	if n.Op == prim.Sub && n.args[1].Op == prim.Reduce && n.args[1].Attr.Combine == prim.Max { // a softmax
 		n.args[0].keepWide()
 	}
+	if n.Op == prim.Math && n.Attr.Name == "exp" || n.Op == prim.Mul && n.args[0] == n.args[1] {
+		n.narrow = false // it has a wider range than what it comes from, and mostly goes into a sum
+	}
 	f.layOut(n)
 	n.joinRegion(order)
 }

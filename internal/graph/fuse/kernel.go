@@ -80,6 +80,7 @@ const (
 	Load                    // Access
 	Reduce                  // Op, Args: over all the kernel's columns
 	Scan                    // likewise
+	Sort                    // likewise, with the identity of Op as padding
 	Product                 // Matrix, Args: the left operand and the right
 	Attention               // Matrix, Args: the scores, the values, and any more that its node has
 	same                    // Args: stands for another until the kernel is finished

@@ -26,8 +26,8 @@ func obstacle(n *facts, requests []*request) string {
 		return ""
 	case n.Op == prim.Operand:
 		return "a product needs it in another layout or type"
-	case n.Op == prim.Scatter || n.Op == prim.Scan:
-		return "a scatter or a scan ends its kernel"
+	case n.Op == prim.Scatter || n.Op == prim.Scan || n.Op == prim.Sort:
+		return "a scatter, a scan or a sort ends its kernel"
 	}
 	r := requests[0]
 	k := r.kernel

@@ -51,14 +51,15 @@ const (
 	Scatter // (x, updates, index…) Combine: x with the updates combined in at x[index…], or dropped outside x; Select replaces
 	Reduce  // (x) Axes, Combine: keeps the axes, with size 1
 	Scan    // (x) Axis, Combine: inclusive
-	ArgSort // (x) Axis, Descending: the int64 indices that sort x; equals keep their order, and NaN is the greatest
+	ArgSort // (x) Axis, Descending, Size: the int64 indices that sort x, or the first Size if that is set; equals keep their order, and NaN is the greatest
 	Dot     // (a, b) Type.Elem: […, m, k] by […, k, n], whose leading axes broadcast
 	Conv    // (x, w) Type.Elem, Conv: [batch, channels, space…] by [filters, channels/groups, window…]
 
-	// Only package simplify makes these three. An Attention may have five more arguments, which change no result: its
+	// Only package simplify makes these. An Attention may have five more arguments, which change no result: its
 	// scores before their masks, and the bounds of template.SpanOf for each group of queries.
 	Operand   // (x) Type.Elem, Size: x, converted, in memory that is contiguous along one of its last Size axes
 	Patches   // (x) Conv, Axes: the [groups, pixels, taps·channels] of x, [batch, space…, channels], for a window of sizes Axes
+	Sort      // (x): the integers of each row in order, for rows that fit in a tile
 	Attention // (scores, values) Type.Elem, Size: softmax(scores)·values. A row of −∞ gives zeros if Size is 1, and else NaN.
 
 	Kernel // (x…) Launch: a user's kernel, whose results are taken by Result, as for the next three
@@ -132,6 +133,7 @@ var ops = [NumOps]opInfo{
 
 	Operand:   {name: "operand", args: 1, rule: convertType},
 	Patches:   {name: "patches", args: 1, rule: patchesType},
+	Sort:      {name: "sort", args: 1, rule: elementwise(integers)},
 	Attention: {name: "attention", args: 2, variadic: true, rule: attentionType},
 
 	Kernel: {name: "kernel", variadic: true, rule: declared},

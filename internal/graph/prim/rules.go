@@ -1,6 +1,7 @@
 package prim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -301,8 +302,8 @@ func scanType(args []*Node, a *Attr) (Type, error) {
 	return args[0].Type, checkCombine(a.Combine, args[0])
 }
 
-func argSortType(args []*Node, _ *Attr) (Type, error) {
-	return Type{Int64, args[0].Shape}, numbers.check(args[0])
+func argSortType(args []*Node, a *Attr) (Type, error) {
+	return Type{Int64, args[0].Shape}.WithDim(a.Axis, cmp.Or(a.Size, args[0].Shape[a.Axis])), numbers.check(args[0])
 }
 
 // checkProduct allows floats of one type to give any float, and any integers to give an integer.

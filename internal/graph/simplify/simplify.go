@@ -61,11 +61,12 @@ func init() {
 	algebra[prim.Scan] = []rule{foldScan}
 	algebra[prim.Dot] = []rule{foldEmptyProduct, findAttention, stackRows, orderRows}
 	algebra[prim.Conv] = []rule{foldEmptyProduct}
-	algebra[prim.ArgSort] = []rule{expandSort}
+	algebra[prim.Slice] = append(algebra[prim.Slice], sliceSort)
 
 	lowering = algebra
 	lowering[prim.Reduce] = append(slices.Clone(algebra[prim.Reduce]), splitReduce)
 	lowering[prim.Dot] = []rule{expandProduct, signOperands, markOperands}
+	lowering[prim.ArgSort] = []rule{expandSort}
 	lowering[prim.Conv] = []rule{slideWindow, convolveByProduct}
 	lowering[prim.Attention] = []rule{markValues, boundKeys}
 }

@@ -1,57 +1,123 @@
 package simplify
 
 import (
-	"math/bits"
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/graph/prim"
 )
 
-// expandSort writes a stable sort as a merge sort in which every element finds its own place. In a short run that is
-// the number of elements before it. In a merge it is its place in its own run, plus what a binary search finds in the other.
+// longestRun is how many elements one program sorts.
+const longestRun = 1 << 11
+
+// slice(argsort(x), 0, k) => argsort(x) that stops after k
+func sliceSort(b *builder, n *node) *node {
+	x := n.Args[0]
+	if x.Op != prim.ArgSort || n.Attr.Axis != x.Attr.Axis || n.Attr.Start != 0 || n.Attr.Step != 1 {
+		return nil
+	}
+	first := *x.Attr
+	first.Size = n.Attr.Size
+	return b.make(prim.ArgSort, &first, x.Args[0])
+}
+
+// expandSort sorts records of 64 bits, which have a key in their high half and its index in the low. No two are equal, so
+// any sort is stable. Wider keys are sorted by their low half, and then by their high.
 func expandSort(b *builder, n *node) *node {
-	const firstRun = 128
 	axis, last := n.Attr.Axis, n.Rank()-1
 	moved := b.moveAxis(sortKeys(b, n.Args[0], n.Attr.Descending), axis, last)
-	size := moved.Shape[last]
-	rows, run := moved.Len()/size, min(1<<bits.Len(uint(size-1)), firstRun)
+	size, count := moved.Shape[last], n.Shape[axis]
+	keys := b.convert(b.reshape(moved, moved.Len()/size, size), prim.Int64)
+	order := func(high *node, count int) *node {
+		records := b.op(prim.Or, b.op(prim.Shl, high, b.number(keys, 32)), b.iota(prim.Int64, 0, size))
+		return b.indexOf(b.least(records, count))
+	}
+	unsigned := func(half *node) *node { return b.op(prim.Xor, half, b.number(keys, 1<<31)) }
+	ordered := func(half *node) *node {
+		if moved.Elem.IsUnsigned() {
+			return unsigned(half)
+		}
+		return half
+	}
+	var indices *node
+	if moved.Elem.Bytes() < 8 {
+		indices = order(ordered(keys), count)
+	} else {
+		byLow := order(unsigned(keys), size)
+		indices = b.pick(byLow, order(ordered(b.op(prim.Shr, b.pick(keys, byLow), b.number(keys, 32))), count))
+	}
+	return b.moveAxis(b.reshape(indices, moved.WithDim(last, count).Shape...), last, axis)
+}
+
+func (b *builder) indexOf(records *node) *node {
+	return b.op(prim.And, records, b.number(records, math.MaxUint32))
+}
+
+// pick takes some columns from each row of a matrix.
+func (b *builder) pick(x, columns *node) *node {
+	return b.op(prim.Gather, x, b.iota(prim.Int64, 0, x.Shape[0], 1), columns)
+}
+
+// inRuns cuts the rows of records into runs. Padding is the greatest, and so stays last.
+func (b *builder) inRuns(records *node, run int) *node {
+	rows, size := records.Shape[0], records.Shape[1]
 	runs := (size + run - 1) / run
-
-	// Padding is the greatest key and comes last, so it stays there.
-	keys := b.pad(b.reshape(moved, rows, size), 1, 0, runs*run-size, moved.Elem.Identity(prim.Min))
-	row, column := b.iota(prim.Int64, 0, rows, 1), b.iota(prim.Int64, 1, 1, runs*run)
-	order := column
-	moveTo := func(places *node) {
-		keys = b.make(prim.Scatter, &prim.Attr{Combine: prim.Select}, b.full(keys.Type, 0), keys, row, places)
-		order = b.make(prim.Scatter, &prim.Attr{Combine: prim.Select}, b.full(places.Type, 0), order, row, places)
-	}
-
-	mine, other := b.reshape(keys, rows, runs, run, 1), b.reshape(keys, rows, runs, 1, run)
-	earlier := b.op(prim.Less, b.iota(prim.Int32, 1, 1, run), b.iota(prim.Int32, 0, run, 1))
-	rank := b.reduce(b.convert(before(b, other, mine, earlier), prim.Int32), prim.Add, 3)
-	moveTo(b.op(prim.Add, b.convert(b.reshape(rank, keys.Shape...), prim.Int64), b.op(prim.And, column, b.number(column, float64(-run)))))
-	for ; run < size; run *= 2 {
-		moveTo(mergedPlaces(b, keys, row, column, run))
-	}
-	return b.moveAxis(b.reshape(b.slice(order, 1, 0, size, 1), moved.Shape...), last, axis)
+	return b.reshape(b.pad(records, 1, 0, runs*run-size, math.MaxInt64), rows, runs, run)
 }
 
-// before says where the key x sorts before y, given where it is the earlier of the two.
-func before(b *builder, x, y, earlier *node) *node {
-	return b.op(prim.Select, earlier, b.op(prim.LessEqual, x, y), b.op(prim.Less, x, y))
+// least returns the first so many of each row of records, in order. If those are few, they lie in the runs that have the
+// least minima, so two short sorts do for a long one.
+func (b *builder) least(records *node, count int) *node {
+	const few, worthLaunches = 16, 1 << 15
+	rows, size := records.Shape[0], records.Shape[1]
+	switch {
+	case count == 1:
+		return b.reduce(records, prim.Min, 1)
+	case size < few*count || size <= longestRun && records.Len() < worthLaunches:
+		return b.firstSorted(records, count)
+	}
+	run := 1
+	for run*run*count < size {
+		run *= 2
+	}
+	runs := b.inRuns(records, run)
+	minima := b.reshape(b.reduce(runs, prim.Min, 2), runs.Shape[:2]...)
+	best := b.op(prim.Div, b.indexOf(b.firstSorted(minima, count)), b.number(records, float64(run)))
+	candidates := b.op(prim.Gather, runs, b.iota(prim.Int64, 0, rows, 1, 1), b.reshape(best, rows, count, 1), b.iota(prim.Int64, 0, run))
+	return b.firstSorted(b.reshape(candidates, rows, count*run), count)
 }
 
-// mergedPlaces returns where each key goes when neighbouring sorted runs are merged.
-func mergedPlaces(b *builder, keys, row, column *node, run int) *node {
+func (b *builder) firstSorted(records *node, count int) *node {
+	return b.slice(b.sorted(records), 1, 0, count, 1)
+}
+
+// sorted sorts runs, and merges them in pairs. In a merge each record finds its own place: that in its run, plus what a
+// binary search finds in the other.
+func (b *builder) sorted(records *node) *node {
+	rows, size := records.Shape[0], records.Shape[1]
+	if size == 1 {
+		return records
+	}
+	runs := b.op(prim.Sort, b.inRuns(records, min(size, longestRun)))
+	records = b.slice(b.reshape(runs, rows, runs.Len()/rows), 1, 0, size, 1)
+	for run := longestRun; run < size; run *= 2 {
+		records = b.make(prim.Scatter, &prim.Attr{Combine: prim.Select}, b.full(records.Type, 0), records, b.iota(prim.Int64, 0, rows, 1), b.mergedPlaces(records, run))
+	}
+	return records
+}
+
+// mergedPlaces returns where each record goes when neighbouring sorted runs are merged.
+func (b *builder) mergedPlaces(records *node, run int) *node {
+	column := b.iota(prim.Int64, 0, records.Shape[1])
 	number := func(n int) *node { return b.number(column, float64(n)) }
 	partner := b.op(prim.Xor, b.op(prim.And, column, number(-run)), number(run))
-	earlier, count := b.op(prim.Less, partner, column), b.full(prim.Type{Elem: prim.Int64, Shape: keys.Shape}, 0)
+	end := b.broadcast(partner, records.Shape) // of the partner's records that are known to be less
 	for _, step := range append(halvings(run), 1) {
-		at := b.op(prim.Add, b.op(prim.Add, partner, count), number(step-1))
-		passes := b.op(prim.And, b.op(prim.Less, at, number(keys.Shape[1])), before(b, b.op(prim.Gather, keys, row, at), keys, earlier))
-		count = b.op(prim.Add, count, b.op(prim.Select, passes, number(step), number(0)))
+		at := b.op(prim.Add, end, number(step-1))
+		passes := b.op(prim.And, b.op(prim.Less, at, number(records.Shape[1])), b.op(prim.Less, b.pick(records, at), records))
+		end = b.op(prim.Add, end, b.op(prim.Select, passes, number(step), number(0)))
 	}
-	return b.op(prim.Add, b.op(prim.And, column, number(^run)), count)
+	return b.op(prim.Add, b.op(prim.And, column, number(^run)), b.op(prim.Sub, end, partner))
 }
 
 // halvings returns n/2, n/4, … 1.
