@@ -43,6 +43,24 @@ func (t *Tuning) Bind(ctx context.Context, s *Stream, k *Kernel, configs []Confi
 	return (*Call)(call), publicError(err)
 }
 
+// Choose is for work of several launches. It returns the place of the fastest of configs for a problem, which is a name and
+// then words for what the answer depends on, such as shapes.
+//
+// Unless t has the answer, Choose waits for s, and calls trial several times with each place. That queues the work on the
+// stream that it is given, and should leave the caller's tensors as they are.
+func (t *Tuning) Choose(ctx context.Context, s *Stream, problem string, configs []Config, trial func(s *Stream, i int) error) (int, error) {
+	if s == nil {
+		return 0, device.ErrNoStream
+	}
+	choice := tune.Choice{Stream: s.inner(), Problem: problem, Progress: t.Progress}
+	choice.Trial = func(s *device.Stream, i int) error { return trial((*Stream)(s), i) }
+	for _, config := range configs {
+		choice.Configs = append(choice.Configs, tune.Config(config))
+	}
+	i, err := t.file.Choose(ctx, choice)
+	return i, publicError(err)
+}
+
 // MarshalText returns the tuning file.
 func (t *Tuning) MarshalText() ([]byte, error) { return t.file.Text(), nil }
 

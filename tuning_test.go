@@ -54,6 +54,27 @@ func TestTuning(t *testing.T) {
 	r.fails(loaded.UnmarshalText([]byte("tilego tuning 1\na | b | c | x=y")), "line 2:")
 }
 
+func TestTuningChoosesAmongWork(t *testing.T) {
+	r := on(t, "cpu")
+	x, configs := must(tilego.Zeros[float32](r.dev, 2)), []tilego.Config{{"step": 1}, {"step": 500}}
+	spin := func(s *tilego.Stream, i int) error {
+		return r.kernel("Spin").Launch(s, tilego.Grid{1}, x, configs[i]["step"])
+	}
+	var tuning tilego.Tuning
+	r.ok(tuning.UnmarshalText([]byte("tilego tuning 1\n")))
+	if i := must(tuning.Choose(t.Context(), r.s, "spins of 2", configs, spin)); i != 1 {
+		t.Errorf("chose %v", configs[i])
+	}
+	if text := string(must(tuning.MarshalText())); !strings.HasSuffix(text, " | spins | of 2 | step=500\n") {
+		t.Errorf("got %q", text)
+	}
+	broken := func(*tilego.Stream, int) error { return errors.New("broken") }
+	must(tuning.Choose(t.Context(), r.s, "spins of 2", configs, broken))
+	r.fails(second(tuning.Choose(t.Context(), r.s, "spins of 3", configs, broken)), "tuning spins: with step=1: broken")
+	r.fails(second(tuning.Choose(t.Context(), r.s, "a | b", configs, spin)), "no name for a problem")
+	r.fails(second(tuning.Choose(t.Context(), r.s, "spins", nil, spin)), "no candidates")
+}
+
 func TestTuningNamesTheProcessor(t *testing.T) {
 	tunes := func(tuning *tilego.Tuning, cores int) (searched bool) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))

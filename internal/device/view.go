@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device/backend"
@@ -102,6 +103,15 @@ func (v View) Check() error {
 			v.Sizes, v.Strides, v.Offset/v.width(), v.Buffer.size/v.width())
 	}
 	return nil
+}
+
+// Layout returns one word for the type and the shape, and the strides unless they are row-major, as in F16[4,8]/[1,4].
+func (v View) Layout() string {
+	text := compile.ElemName(v.Elem) + fmt.Sprint(v.Sizes)
+	if !v.IsRowMajor() {
+		text += "/" + fmt.Sprint(v.Strides)
+	}
+	return strings.ReplaceAll(text, " ", ",")
 }
 
 // extent returns the bytes of the buffer among which the elements lie.

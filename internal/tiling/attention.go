@@ -34,9 +34,7 @@ func (m Machine) Attention(a Attention) AttentionPlan {
 	}
 	p := AttentionPlan{BV: headTile(a.ValueSize)}
 	p.Plan = remembered(m, a, func() Plan {
-		best := newChoice()
-		m.offerAttention(a, best.offer)
-		return best.plan
+		return m.ranked(func(offer func(Plan, float64)) { m.offerAttention(a, offer) })
 	})
 	p.BG, p.BM = a.cut(p.BM)
 	p.Band = max(m.Units*cacheShare/(a.Keys*(p.BK+p.BV)*a.Bytes), 1) * cdiv(a.Group, p.BG)

@@ -31,16 +31,16 @@ type Product struct {
 func (m Machine) Product(p Product) Plan {
 	return remembered(m, p, func() Plan {
 		p.Batches, p.M, p.N, p.K = max(p.Batches, 1), max(p.M, 1), max(p.N, 1), max(p.K, 1)
-		best := newChoice()
 		if m.Producer && p.Ways && p.N <= 16 && p.Bytes == 2 && !p.Gathered {
 			return m.vectors(p)
 		}
-		if m.GPU() {
-			m.offerOnGPU(p, best.offer)
-		} else {
-			m.offerOnCPU(p, best.offer)
-		}
-		return best.plan
+		return m.ranked(func(offer func(Plan, float64)) {
+			if m.GPU() {
+				m.offerOnGPU(p, offer)
+			} else {
+				m.offerOnCPU(p, offer)
+			}
+		})
 	})
 }
 

@@ -11,6 +11,7 @@ package tiling
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/lru"
@@ -48,11 +49,13 @@ type Machine struct {
 	Shared   int  // bytes of shared memory for a program, or 0 if this is no GPU
 	Async    bool // loads can run ahead into shared memory
 	Producer bool // a producer warp can do that by TMA, with room for the next tile's operands while one is stored
+
+	Rank int // how many cheaper plans of products and attention to pass over, so that a tuning can time several
 }
 
 // MachineOf describes a device. A tilego.DeviceInfo converts to a device.Info.
 func MachineOf(info device.Info) Machine {
-	return Machine{max(info.Units, 1), info.SharedBytes, info.AsyncCopy, info.BulkCopy && info.SharedBytes >= 200<<10}
+	return Machine{Units: max(info.Units, 1), Shared: info.SharedBytes, Async: info.AsyncCopy, Producer: info.BulkCopy && info.SharedBytes >= 200<<10}
 }
 
 // GPU reports whether m is one.
@@ -105,6 +108,21 @@ func (c *choice) offer(p Plan, cost float64) {
 	if cost < c.cost {
 		c.plan, c.cost = p, cost
 	}
+}
+
+// ranked returns the plan of m's rank among those that are offered, or else the dearest.
+func (m Machine) ranked(offerAll func(offer func(Plan, float64))) Plan {
+	var cheapest []choice
+	offerAll(func(p Plan, cost float64) {
+		place := slices.IndexFunc(cheapest, func(c choice) bool { return c.cost > cost })
+		if place < 0 {
+			place = len(cheapest)
+		}
+		if place <= m.Rank && !slices.ContainsFunc(cheapest, func(c choice) bool { return c.plan == p }) {
+			cheapest = slices.Insert(cheapest[:min(len(cheapest), m.Rank)], place, choice{p, cost})
+		}
+	})
+	return cheapest[len(cheapest)-1].plan
 }
 
 type question struct {

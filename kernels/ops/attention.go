@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego"
@@ -22,6 +23,7 @@ type AttentionOptions struct {
 	Mask *tilego.Tensor[bool] // false hides a key
 
 	// Lengths is [batch]: how many of each sequence's keys are in use. What lies past them may be anything.
+	// A length for which there is no room fails the stream's next wait, and so does a page in use that k lacks.
 	Lengths *tilego.Tensor[int32]
 
 	// Pages is [batch, most pages], and lists each sequence's pages. k and v are then [pages, key heads, keys of a page, size].
@@ -29,6 +31,8 @@ type AttentionOptions struct {
 
 	// LogSumExp is [batch, heads, queries]. Attention sets it to the logarithm of each softmax's divisor, for [AttentionBackward].
 	LogSumExp *tilego.Tensor[float32]
+
+	Tuning *tilego.Tuning // as in [MatMulOptions]; the backward pass has nothing to tune
 }
 
 // Attention sets out = softmax(scale·q·kᵀ)·v. q is [batch, heads, queries, size], k is [batch, key heads, keys, size], and v and out
@@ -99,7 +103,7 @@ func (a attention) keys() int {
 	return a.k.dim(-2)
 }
 
-// batched gives all arrays a batch, and drops a window that hides nothing.
+// batched gives all arrays a batch, and drops a window or a cap that changes nothing.
 func (a attention) batched() attention {
 	a.out, a.q, a.k, a.v = a.out.padded(4), a.q.padded(4), a.k.padded(4), a.v.padded(4)
 	if a.logSumExp.present() {
@@ -107,6 +111,9 @@ func (a attention) batched() attention {
 	}
 	if a.Window >= a.q.dim(2)+a.keys() {
 		a.Window = 0
+	}
+	if a.SoftCap > math.MaxFloat32 {
+		a.SoftCap = 0
 	}
 	return a
 }

@@ -3,6 +3,7 @@ package ops_test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tilego/tilego"
@@ -154,6 +155,23 @@ func TestAttentionWithNoBatch(t *testing.T) {
 		d.succeeds(ops.Attention(d.s, q, q, k, k, 0.125, true))
 		holds(d, q, want)
 	})
+}
+
+func TestStaleSequencesFailTheWait(t *testing.T) {
+	for _, dev := range tilegotest.Devices(t) {
+		d, x := seeded(t, dev, 1), maker[f16](t, dev)
+		for _, test := range []struct {
+			length, page int32
+			fails        bool
+		}{{16, 3, false}, {17, 3, true}, {17, -1, true}, {33, 0, true}, {-1, 0, true}} {
+			o := ops.AttentionOptions{Lengths: ok(tilego.FromSlice(dev, []int32{5, test.length}))(d)}
+			o.Pages = ok(tilego.FromSlice(dev, []int32{0, 9, 1, test.page}, 2, 2))(d)
+			d.succeeds(ops.Attention(d.s, x(2, 1, 1, 16), x(2, 1, 1, 16), x(3, 1, 16, 16), x(3, 1, 16, 16), 1, false, o))
+			if err := d.s.Wait(t.Context()); (err != nil) != test.fails || test.fails && !strings.Contains(err.Error(), "sequence 1 has") {
+				t.Errorf("%s with %+v: got %v", dev.Info().Name, test, err)
+			}
+		}
+	}
 }
 
 func TestMistakesInAttention(t *testing.T) {

@@ -30,6 +30,9 @@ type call struct {
 	err    error
 	slots  []slot
 	recipe recipe
+
+	config   tilego.Config      // by which a Tuning knows the recipe
+	standIns map[string]standIn // by the names of the outputs, if the recipe is for a trial
 }
 
 // require fails the call unless ok holds, and reports whether it is still sound.
@@ -98,6 +101,7 @@ func (c *call) apart(out array, inPlace int, inputs ...array) bool {
 	if !out.present() || c.err != nil {
 		return c.err == nil
 	}
+	c.spare(out)
 	written := out.described()
 	if written.OverlapsItself() {
 		refuse("elements of %s overlap each other", out.name)
@@ -157,6 +161,7 @@ func (a array) or(like array, elem front.Elem, rank int) array {
 
 // launch adds a kernel of the library, with the options and the grid of a plan.
 func (c *call) launch(name string, plan tiling.Plan, args ...any) {
+	c.note(plan)
 	c.launchFrom(libraryProgram, name, tilego.Grid{plan.Programs}, tilego.Options{Warps: plan.Warps, Stages: plan.Stages, Cores: plan.Cores}, args)
 }
 
@@ -179,6 +184,9 @@ func (c *call) launchFrom(load func() (*tilego.Program, error), name string, gri
 	}
 	for i, arg := range args {
 		if a, ok := arg.(array); ok {
+			if spare, ok := c.standIns[a.name]; ok {
+				a.buffer, a.offset = spare.buffer, a.offset+spare.shift
+			}
 			p := place{a.view(), slices.IndexFunc(c.slots, func(s slot) bool { return s.buffer == a.buffer })}
 			p.Buffer, p.Offset = nil, p.Offset-c.slots[p.slot].base
 			args[i] = p

@@ -21,6 +21,8 @@ type ConvOptions struct {
 	Bias       Tensor // floats, one for each channel of out
 	Activation Activation
 	Fast       bool // tensor cores may cut float32 to tf32
+
+	Tuning *tilego.Tuning // as in [MatMulOptions]
 }
 
 // Conv convolves images of one to three axes, as neural networks do. in is [images, inputs, size…], weight is

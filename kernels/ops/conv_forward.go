@@ -105,6 +105,7 @@ func (v convolution) multiply(c *call) {
 	if v.phases > 0 {
 		plan.Programs = min(plan.Programs, plan.Whole/long)
 		args = slices.Concat(args, v.arguments(), []any{absent(v.y, sums(x, x), 3), 0, 1, template.Unsplit, 0, plan.BM, plan.BN, plan.BK})
+		c.note(plan)
 		c.launchFrom(libraryProgram, "Conv", tilego.Grid{plan.Programs, phases}, tilego.Options{Warps: plan.Warps}, args)
 		return
 	}

@@ -41,6 +41,9 @@ type MatMulOptions struct {
 
 	// Fast lets tensor cores cut float32 operands to tf32, and sum 8-bit floats with fewer bits.
 	Fast bool
+
+	// Tuning times the plans that seem the cheapest, and remembers the fastest. A call that it has no answer for waits for the stream.
+	Tuning *tilego.Tuning
 }
 
 // MatMul sets c = a·b, for shapes […, m, k] and […, k, n] whose leading axes broadcast to c's. Operands of different types

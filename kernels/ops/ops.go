@@ -21,9 +21,6 @@ type Number interface {
 	tilego.Float | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
-// maxMinorAxis is the most programs that every GPU takes along the second axis of a grid.
-const maxMinorAxis = 65535
-
 // tile returns the power of two from 16 to limit that covers n, if one does.
 func tile(n, limit int) int { return min(max(tiling.Cover(n), 16), limit) }
 
@@ -56,9 +53,6 @@ func SwiGLU[T tilego.Float](s *tilego.Stream, out, gate, up *tilego.Tensor[T]) e
 		}
 		m, n, size := first.dim(0), first.dim(1), c.choose(4096, 1024)
 		cols := tile(n, size)
-		for cdiv(n, cols) > maxMinorAxis {
-			cols *= 2
-		}
 		rows := max(size/cols, 1)
 		c.launchSimple("SwiGLU", tilego.Grid{cdiv(m, rows), cdiv(n, cols)}, 0, to, first, second, rows, cols)
 	})
@@ -72,9 +66,6 @@ func Transpose[T tilego.Element](s *tilego.Stream, out, in *tilego.Tensor[T]) er
 			return
 		}
 		const side = 64
-		if cdiv(from.dim(0), side) > maxMinorAxis { // the same copy, seen with the long axis last
-			to, from = to.transposed(), from.transposed()
-		}
 		c.launchSimple("Transpose", tilego.Grid{cdiv(from.dim(1), side), cdiv(from.dim(0), side)}, 0, to, from, side, side)
 	})
 }

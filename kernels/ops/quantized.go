@@ -43,7 +43,7 @@ func Pack(dev *tilego.Device, bits int, values []uint8, n, k int) (*tilego.Tenso
 func wordsInRow(k, bits int) int { return cdiv(k, library.Run*16/bits) * library.Run }
 
 // QuantizedMatMul sets c = a·wᵀ, for a of shape [m, k] and c of [m, n]. The weights are rounded to a's type as they are multiplied,
-// and never expanded in memory. Of the options it takes Bias and Activation.
+// and never expanded in memory. Of the options it takes Bias, Activation and Tuning.
 func QuantizedMatMul[C tilego.Float, T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, c *tilego.Tensor[C], a *tilego.Tensor[T], w Quantized, options ...MatMulOptions,
 ) error {
@@ -57,7 +57,7 @@ func QuantizedMatMul[C tilego.Float, T tilego.F16 | tilego.BF16 | float32](
 		if !c.shaped(words, n, wordsInRow(k, w.Bits)) || !c.shaped(scales, cdiv(k, w.Group), n) || !c.floats(scales, bias) ||
 			zeros.present() && !(c.shaped(zeros, scales.shape...) && c.require(zeros.elem == scales.elem, "Zeros and Scales differ in type")) ||
 			!c.shaped(out, m, n) || !c.broadcasts(bias, m, n) || !c.knows(o.Activation) || !c.counts("rows, columns or terms", m, n, k, w.Group) ||
-			!c.require(cmp.Or(o.Scale, 1) == 1 && o.ScaleA == nil && o.ScaleB == nil && !o.Fast, "only Bias and Activation apply") ||
+			!c.require(cmp.Or(o.Scale, 1) == 1 && o.ScaleA == nil && o.ScaleB == nil && !o.Fast, "only Bias, Activation and Tuning apply") ||
 			!c.apart(out, 1, bias, x, words, scales, zeros) || out.len() == 0 {
 			return
 		}

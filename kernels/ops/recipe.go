@@ -42,7 +42,7 @@ type slot struct {
 	base   int64
 }
 
-var recipes = lru.Cache[string, recipe]{Limit: 4096}
+var recipes = lru.Cache[string, rivals]{Limit: 4096}
 
 // list is all the arguments of an operation, but for its stream and its options.
 type list = []any
@@ -68,20 +68,46 @@ func run[Options any](op string, s *tilego.Stream, args list, options []Options,
 	}
 	k.add(reflect.ValueOf(options))
 
-	create := func() (*recipe, error) {
+	if k.foreign != nil {
+		return fmt.Errorf("ops.%s: an option is a %v, want a *tilego.Tensor", op, k.foreign)
+	}
+	var tuning *tilego.Tuning
+	if len(options) == 1 {
+		if t, ok := any(&options[0]).(tunable); ok {
+			tuning = t.tuning()
+		}
+	}
+
+	ranked := func(rank int, trial bool) *call {
 		c := &call{Machine: machine, op: op, device: (*device.Device)(s.Device()), slots: slices.Clone(k.slots)}
+		c.Rank = rank
+		if trial {
+			c.standIns = map[string]standIn{}
+		}
 		plan(c, o)
-		return new(c.recipe), c.err // a pointer into c would keep its buffers
+		return c
+	}
+	create := func() (*rivals, error) {
+		if tuning == nil {
+			c := ranked(0, false)
+			return &rivals{recipes: []recipe{c.recipe}}, c.err
+		}
+		all := &rivals{problem: problemOf(op, args, o)}
+		return all, all.addAll(ranked)
 	}
 	get := recipes.Get
 	if k.aliases((*device.Device)(s.Device())) {
-		get = func(string, func() (*recipe, error)) (*recipe, error) { return create() }
+		get = func(string, func() (*rivals, error)) (*rivals, error) { return create() }
 	}
-	r, err := get(string(k.bytes), create)
+	all, err := get(string(k.bytes), create)
 	if err != nil {
 		return err
 	}
-	if err := r.follow(s, k.slots); err != nil {
+	r, err := all.choose(tuning, s, k.slots)
+	if err == nil {
+		err = r.follow(s, k.slots)
+	}
+	if err != nil {
 		return fmt.Errorf("ops.%s: %w", op, err)
 	}
 	return nil
@@ -141,13 +167,15 @@ func (s step) launch(stream *tilego.Stream, slots []slot) error {
 type key struct {
 	bytes []byte
 	slots []slot
+
+	foreign reflect.Type // of what was given as a [Tensor], and is none
 }
 
 var keys = sync.Pool{New: func() any { return new(key) }}
 
 func (k *key) recycle() {
 	clear(k.slots[:cap(k.slots)])
-	k.bytes, k.slots = k.bytes[:0], k.slots[:0]
+	k.bytes, k.slots, k.foreign = k.bytes[:0], k.slots[:0], nil
 	keys.Put(k)
 }
 
@@ -170,6 +198,10 @@ func (k *key) add(v reflect.Value) {
 	case reflect.Float32, reflect.Float64:
 		k.number(int64(math.Float64bits(v.Float())))
 	case reflect.Interface:
+		if v.Type() == reflect.TypeFor[Tensor]() && !v.IsNil() && !v.Elem().CanConvert(reflect.TypeFor[*device.Tensor]()) {
+			k.foreign = v.Elem().Type()
+			return
+		}
 		k.add(v.Elem())
 	case reflect.Slice:
 		k.number(int64(v.Len()))
@@ -181,6 +213,7 @@ func (k *key) add(v reflect.Value) {
 			k.add(v.Field(i))
 		}
 	case reflect.Pointer:
+		k.add(reflect.ValueOf(v.IsNil()))
 		k.addView(viewOf(v))
 	}
 }

@@ -179,6 +179,9 @@ func TestNearest(t *testing.T) {
 	eachDraw(t, 8, func(d draw) {
 		m, n, size := d.size(5), d.size(1200), d.size(40)
 		k, q, p := min(d.size(9), n), d.eighths(m, size), d.eighths(n, size)
+		if n > 1 && size > 0 { // which must come last
+			p.data[0] = math.NaN()
+		}
 		all, want, rows := zeros(m, n), zeros(m, k), zeros(m, k)
 		zeros(m, n, size).each(func(i []int, _ *float64) { *all.at(i[0], i[1]) += math.Pow(*q.at(i[0], i[2])-*p.at(i[1], i[2]), 2) })
 		for i := range m {

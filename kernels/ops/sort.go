@@ -70,7 +70,7 @@ func (c *call) sort(values, indices, in array, descending bool) {
 
 // Nearest finds the k nearest of the points, [n, size], to each of the queries, [m, size]. It sets indices, [m, k], to their rows,
 // nearest first, and distances to the squares of their Euclidean distances. Those come from |q|² − 2q·p + |p|² in float32, so
-// centre data that lies far from the origin. For the greatest inner products, use [MatMul] and [Sort].
+// centre data that lies far from the origin. NaN comes last. For the greatest inner products, use [MatMul] and [Sort].
 func Nearest[T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, distances *tilego.Tensor[float32], indices *tilego.Tensor[int32], queries, points *tilego.Tensor[T],
 ) error {
@@ -92,8 +92,8 @@ func Nearest[T tilego.F16 | tilego.BF16 | float32](
 		for first := 0; first < q.dim(0); first += each {
 			count, held := min(each, q.dim(0)-first), len(c.slots)
 			scores := c.temporary(f32, count, p.dim(0))
-			matMul{c: scores, a: q.slice(0, first, count, 1), b: p.transposed(), bias: bias, scale: 2}.run(c)
-			c.sort(out.slice(0, first, count, 1), rows.slice(0, first, count, 1), scores, true)
+			matMul{c: scores, a: q.slice(0, first, count, 1), b: p.transposed(), bias: bias, scale: -2}.run(c)
+			c.sort(out.slice(0, first, count, 1), rows.slice(0, first, count, 1), scores, false)
 			c.giveBack(held)
 		}
 		plan, height, width := tilesOf(out, 1024)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tilego/tilego/internal/compile"
+	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/front"
 )
 
@@ -33,7 +34,7 @@ func (e entry) answers(candidate entry, settings Config) bool {
 }
 
 // entries returns, for each candidate, the entry that it would get by winning, and its settings.
-func (s Search) entries(device string) (entries []entry, settings []Config) {
+func (s Search) entries(deviceName string) (entries []entry, settings []Config) {
 	named := Config{}
 	for _, c := range s.Candidates {
 		maps.Copy(named, c.Config)
@@ -44,7 +45,7 @@ func (s Search) entries(device string) (entries []entry, settings []Config) {
 		maps.DeleteFunc(fixed, func(name string, value int) bool { return values[name] != value })
 	}
 	for i, c := range s.Candidates {
-		e := entry{s.problem(device, c), fixed, Config{}}
+		e := entry{s.problem(deviceName, c), fixed, Config{}}
 		// A constant that varies and that no Config names follows from those that are named.
 		for name := range named {
 			if _, same := fixed[name]; !same {
@@ -74,10 +75,10 @@ func (s Search) settings(c Candidate) Config {
 	return values
 }
 
-// deviceNames returns what a file calls the search's device. A CPU has a second name, by which older files know it, and
+// deviceNames returns what a file calls a device. A CPU has a second name, by which older files know it, and
 // so has a card whose driver limits its target.
-func (s Search) deviceNames() []string {
-	info := s.Stream.Device().Info()
+func deviceNames(d *device.Device) []string {
+	info := d.Info()
 	name := strings.Join(strings.Fields(info.Model), " ")
 	if info.Target == "" {
 		return []string{name}
@@ -94,18 +95,15 @@ func (s Search) deviceNames() []string {
 }
 
 // problem names the device, the kernel with the types that no tensor shows, and the tensors' layouts.
-func (s Search) problem(device string, c Candidate) string {
+func (s Search) problem(deviceName string, c Candidate) string {
 	var tensors []string
 	for _, arg := range c.Args {
-		switch {
-		case arg.Buffer != nil && arg.IsRowMajor():
-			tensors = append(tensors, compile.ElemName(arg.Elem)+list(arg.Sizes))
-		case arg.Buffer != nil:
-			tensors = append(tensors, compile.ElemName(arg.Elem)+list(arg.Sizes)+"/"+list(arg.Strides))
+		if arg.Buffer != nil {
+			tensors = append(tensors, arg.Layout())
 		}
 	}
 	kernel := slices.Insert(s.hiddenTypes(c), 0, s.Kernel.Name())
-	return strings.Join([]string{device, strings.Join(kernel, " "), strings.Join(tensors, " ")}, separator)
+	return strings.Join([]string{deviceName, strings.Join(kernel, " "), strings.Join(tensors, " ")}, separator)
 }
 
 // hiddenTypes returns a word such as "Acc=float32" for each type parameter that no tensor determines.
@@ -124,5 +122,3 @@ func (s Search) hiddenTypes(c Candidate) (words []string) {
 	}
 	return words
 }
-
-func list(numbers []int64) string { return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",") }

@@ -45,7 +45,7 @@ func (f *File) Bind(ctx context.Context, s Search) (*device.Call, error) {
 	if len(s.Candidates) == 1 {
 		return s.bind(s.Candidates[0])
 	}
-	for _, name := range s.deviceNames() {
+	for _, name := range deviceNames(s.Stream.Device()) {
 		if c, known := f.find(s, name); known {
 			return s.bind(c)
 		}
@@ -82,7 +82,7 @@ func (f *File) find(s Search, deviceName string) (found Candidate, known bool) {
 
 // Remember notes that the candidate with this Config won s.
 func (f *File) Remember(s Search, winner Config) {
-	entries, _ := s.entries(s.deviceNames()[0])
+	entries, _ := s.entries(deviceNames(s.Stream.Device())[0])
 	e := entries[slices.IndexFunc(s.Candidates, func(c Candidate) bool { return maps.Equal(c.Config, winner) })]
 	f.mu.Lock()
 	defer f.mu.Unlock()

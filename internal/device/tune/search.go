@@ -48,13 +48,21 @@ type Trial struct {
 }
 
 func (s Search) check() error {
-	if len(s.Candidates) == 0 {
-		return fmt.Errorf("%s: no candidates to choose from", s.Kernel.Name())
+	configs := make([]Config, len(s.Candidates))
+	for i, c := range s.Candidates {
+		configs[i] = c.Config
 	}
-	for _, c := range s.Candidates {
-		for name := range c.Config {
+	return checkConfigs(s.Kernel.Name(), configs)
+}
+
+func checkConfigs(kernel string, configs []Config) error {
+	if len(configs) == 0 {
+		return fmt.Errorf("%s: no candidates to choose from", kernel)
+	}
+	for _, config := range configs {
+		for name := range config {
 			if name == "" || strings.ContainsAny(name, "=,| \t\r\n") {
-				return fmt.Errorf("%s: %q is no name for a tuned value", s.Kernel.Name(), name)
+				return fmt.Errorf("%s: %q is no name for a tuned value", kernel, name)
 			}
 		}
 	}
@@ -120,7 +128,7 @@ func (s Search) try(ctx context.Context, scratch *scratch, c Candidate) (time.Du
 	if err != nil {
 		return 0, err
 	}
-	return scratch.time(ctx, call)
+	return scratch.time(ctx, call.Launch)
 }
 
 // InParallel calls do for each number below count, on all cores.

@@ -17,11 +17,11 @@ const (
 	budget  = 30 * time.Millisecond
 )
 
-// time returns the median time of a call.
-func (s *scratch) time(ctx context.Context, call *device.Call) (time.Duration, error) {
+// time returns the median time of what launch queues.
+func (s *scratch) time(ctx context.Context, launch func(*device.Stream) error) (time.Duration, error) {
 	var times []time.Duration
 	for start := time.Now(); len(times) <= minRuns || len(times) <= maxRuns && time.Since(start) < budget; {
-		elapsed, err := s.once(ctx, call)
+		elapsed, err := s.once(ctx, launch)
 		if err != nil {
 			return 0, err
 		}
@@ -30,7 +30,7 @@ func (s *scratch) time(ctx context.Context, call *device.Call) (time.Duration, e
 	return Median(times[1:]), nil
 }
 
-func (s *scratch) once(ctx context.Context, call *device.Call) (time.Duration, error) {
+func (s *scratch) once(ctx context.Context, launch func(*device.Stream) error) (time.Duration, error) {
 	if err := cmp.Or(context.Cause(ctx), s.refill()); err != nil {
 		return 0, err
 	}
@@ -39,7 +39,7 @@ func (s *scratch) once(ctx context.Context, call *device.Call) (time.Duration, e
 		return 0, err
 	}
 	defer start.Close()
-	err = call.Launch(s.stream)
+	err = launch(s.stream)
 	end, recordErr := s.stream.Record()
 	if recordErr != nil {
 		return 0, errors.Join(err, recordErr)

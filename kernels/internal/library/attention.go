@@ -73,6 +73,30 @@ func lengthOf(lengths tl.Tensor[int32], present tl.Flag, batch, room int32) int3
 	return min(max(lengths.Load(batch), 0), room)
 }
 
+// faultySequence looks through this program's share of the sequences. It returns one for whose length there is no room, or which
+// uses a page that is not among so many of the given size, or else −1.
+func faultySequence(lengths, pages tl.Tensor[int32], hasLengths, paged tl.Flag, sequences, room, count, size int32) int32 {
+	const block = 512
+	faulty := int32(-1)
+	if !hasLengths && !paged {
+		return faulty
+	}
+	for batch := tl.ProgramID(0); batch < sequences; batch += tl.NumPrograms(0) {
+		keys := lengthOf(lengths, hasLengths, batch, room)
+		if hasLengths {
+			faulty = tl.Where(keys == lengths.Load(batch), faulty, batch)
+		}
+		if paged {
+			used := tl.CDiv(keys, max(size, 1))
+			for j := range tl.CDiv(used, block) {
+				page := pages.At(batch).Tiles(block).Load(j)
+				faulty = max(faulty, tl.ReduceMax(tl.Where(j*block+tl.Arange(block) < used && (page < 0 || page >= count), batch, -1)))
+			}
+		}
+	}
+	return faulty
+}
+
 // loadScores loads a tile of x, which is [batch, key heads, group, queries, keys] with axes of size 1 that repeat.
 func loadScores[T tl.Element](x tl.Tensor[T], form tl.Const, batch, head, g, i, j int32, bg, bm, bn tl.Const) T {
 	if bg == 1 {
@@ -103,17 +127,18 @@ func GroupedAttention[O, T, D tl.Float](
 	}
 	heads, groups, queries := max(q.Dim(1), 1), max(tl.CDiv(q.Dim(2), bg), 1), q.Dim(3)
 	rows, blocks := q.Dim(0)*heads*groups, tl.CDiv(queries, bm)
+	room := k.Dim(2)
+	if paging != Unpaged {
+		room *= pages.Dim(1)
+	}
+	faulty := faultySequence(lengths, pages, hasLengths, paging != Unpaged, q.Dim(0), room, k.Dim(0), k.Dim(2))
 	template.Share(rows*blocks*parts, func(id int32) {
 		part := id % max(parts, 1)
 		row, i := tl.Swizzle(id/max(parts, 1), rows, blocks, band)
 		i = blocks - 1 - i // under a causal mask, the longest programs start first
 		batch, head, g := row/groups/heads, row/groups%heads, row%groups
 
-		keys := k.Dim(2)
-		if paging != Unpaged {
-			keys *= pages.Dim(1)
-		}
-		keys = lengthOf(lengths, hasLengths, batch, keys)
+		keys := lengthOf(lengths, hasLengths, batch, room)
 		s := sightOf(queries, keys, window, causal, alignEnd, windowed)
 		span := s.keysOf(i*bm, min(i*bm+bm, queries)-1, bn)
 		if split {
@@ -175,6 +200,7 @@ func GroupedAttention[O, T, D tl.Float](
 			logSumExp.At(batch, head).Tiles(bg, bm).Store(tl.Reshape(a.LogSumExp(), bg, bm), g, i)
 		}
 	})
+	tl.Assert(faulty < 0, "sequence %d has a length outside 0 to %d, or a page that is not there", faulty, room)
 }
 
 // MergeAttention combines the parts that [GroupedAttention] leaves. out is [batch, heads, queries, size], and partials has

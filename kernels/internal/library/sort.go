@@ -72,20 +72,20 @@ func TakeColumns[T tl.Element](values tl.Tensor[T], indices tl.Tensor[int32], in
 	indices.Tiles(rows, block).Store(from, i, j)
 }
 
-// SquaredNorms sets out to −|x|² for each row of x. A program takes so many rows.
+// SquaredNorms sets out to |x|² for each row of x. A program takes so many rows.
 func SquaredNorms[T tl.Float](out tl.Tensor[float32], x tl.Tensor[T], rows, block tl.Const) {
 	tiles, sum := x.Tiles(rows, block), tl.Zeros[float32](rows, block)
 	for j := range tiles.Count(1) {
 		v := float32(tiles.Load(tl.ProgramID(0), j))
-		sum -= v * v
+		sum += v * v
 	}
 	out.Tiles(rows).Store(tl.Squeeze(tl.ReduceSum(sum, 1), 1), tl.ProgramID(0))
 }
 
-// Distances turns each of a query's scores 2q·p − |p|² into |q − p|², given −|q|². A program takes one tile.
+// Distances turns each of a query's scores |p|² − 2q·p into |q − p|², given |q|². A program takes one tile.
 func Distances(scores, norms tl.Tensor[float32], rows, block tl.Const) {
 	blocks := max(tl.CDiv(scores.Dim(1), block), 1)
 	i, j := tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
 	tiles := scores.Tiles(rows, block)
-	tiles.Store(max(-tl.ExpandDims(norms.Tiles(rows).Load(i), 1)-tiles.Load(i, j), 0), i, j)
+	tiles.Store(max(tl.ExpandDims(norms.Tiles(rows).Load(i), 1)+tiles.Load(i, j), 0), i, j)
 }
