@@ -10,6 +10,7 @@ import (
 const (
 	spinTime  = 200 * time.Microsecond // a few times what it costs to put a thread to sleep and wake it
 	yieldTime = 25 * time.Microsecond  // the longest that spinning keeps another goroutine waiting
+	patience  = 5 * time.Millisecond   // after which the time to wake no longer counts beside the wait
 )
 
 // helper is a goroutine that works on the launches that it is offered.
@@ -74,15 +75,22 @@ func (h *helper) serve() {
 	}
 }
 
-// spin waits for done to hold, and gives up after spinTime.
+// spin waits for done to hold. It gives up once no launch has been under way for spinTime, or else after patience.
 func spin(done func() bool) bool {
-	for start, turn := time.Now(), yieldTime; !done(); {
+	for start, turn, end := time.Now(), yieldTime, spinTime; !done(); {
 		switch spent := time.Since(start); {
-		case spent > spinTime:
-			return false
-		case spent > turn:
+		case spent < turn:
+		case pool.running.Load() > 0 && spent < patience:
+			end = spent + spinTime
+			fallthrough
+		case spent < end:
 			runtime.Gosched()
+			if spent > spinTime { // the worker that this waits for may have no core
+				yieldCore()
+			}
 			turn = spent + yieldTime
+		default:
+			return false
 		}
 	}
 	return true

@@ -2,7 +2,7 @@
 //
 // The caller works too, and recruits helpers that are idle, up to GOMAXPROCS in all. So a launch of one program involves
 // no other goroutine, and launches from many goroutines share the helpers without waiting for each other. A helper spins
-// for a moment after a launch, since another usually follows, and then sleeps.
+// while any launch is under way and for a moment after, since another usually follows, and then sleeps.
 //
 // The programs are cut into a share for each worker. A core takes the share that it had last, so that what one launch left
 // in its cache serves the next, and then helps with the others. Workers claim batches of consecutive programs from a share's
@@ -34,6 +34,7 @@ var pool struct {
 	sync.Mutex
 	callers []*caller                 // those not in use
 	helpers atomic.Pointer[[]*helper] // only ever grows
+	running atomic.Int64              // calls of Run
 }
 
 // caller is what a goroutine needs to lead a launch. It is kept for the next, so that launches allocate nothing.
@@ -73,6 +74,8 @@ func Run(ctx context.Context, code *native.Code, scratch int, grid [3]int, args 
 	if err != nil {
 		return err
 	}
+	pool.running.Add(1)
+	defer pool.running.Add(-1)
 	c.ctx, c.workers = ctx, 1
 	if programs > 1 {
 		c.workers = int(min(programs, int64(runtime.GOMAXPROCS(0))))
