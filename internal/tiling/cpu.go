@@ -1,11 +1,15 @@
 package tiling
 
+import "cmp"
+
 // maxVectors is how many rows a CPU multiplies one by one, with no packing.
 const maxVectors = 4
 
+// deepest is the most terms in a step, for which a strip of the left operand fits the first-level cache.
+const deepest = 1024
+
 // packedDepths offers the whole of a short sum, and equal steps of a long one, in whole tiles of AMX if that wastes little.
 func packedDepths(k int) []int {
-	const deepest = 1024
 	depth := cdiv(k, cdiv(k, deepest))
 	if whole := cdiv(depth, 64) * 64; whole <= depth+depth/16 {
 		return []int{whole}
@@ -20,7 +24,7 @@ func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
 	case p.Packed && p.M <= maxVectors:
 		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
 	case p.Packed: // with nothing to pack, small tiles cost little, and waste less at the edges
-		rows, cols, depths = []int{8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}, packedDepths(p.K)
+		rows, cols, depths = []int{8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}, packedDepths(cmp.Or(p.BKDivides, p.K))
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case p.M <= maxVectors && !p.RightByRows:
@@ -65,4 +69,13 @@ func (m Machine) costOnCPU(p Product, t Plan) float64 {
 		cost += wakeCost + 2*sumCost*bm*bn*float64(t.Parts)
 	}
 	return cost
+}
+
+// StepOf returns the terms that a CPU's step takes of runs of so many, which it must divide.
+func StepOf(run int) int {
+	step := min(run, deepest)
+	for run%step != 0 {
+		step--
+	}
+	return step
 }

@@ -67,7 +67,11 @@ func (v convolution) extent() [4]int {
 
 // multiply sets y by a product whose rows are pixels.
 func (v convolution) multiply(c *call) {
-	v, channels, shape := v.laidOut(c, 1)
+	v, channels, shape := v.laidOut(c)
+	if v.suitsPanels(c) {
+		v.multiplyPanels(c)
+		return
+	}
 	byTaps := channels > 0 && (channels%32 == 0 || !c.GPU() && channels <= 384)
 	weight, flips := v.weights(c, shape, byTaps)
 	bias := absent(v.y, f32, 2)
@@ -192,8 +196,7 @@ func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool
 // shape that the weights then need, with zeros for what is new.
 //
 // A few channels would make short rows. So the pixels under a row of the window, which lie side by side, count as the channels of one.
-// On a CPU that row is rounded up to a multiple of so many taps.
-func (v convolution) laidOut(c *call, taps int) (_ convolution, channels int, weights []int) {
+func (v convolution) laidOut(c *call) (_ convolution, channels int, weights []int) {
 	const few = 16
 	weights, across := slices.Clone(v.weight.shape), v.axes[2]
 	if v.x.dim(4) >= few || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
@@ -201,17 +204,15 @@ func (v convolution) laidOut(c *call, taps int) (_ convolution, channels int, we
 		weights[4] = v.x.dim(4) / v.groups
 		return v, weights[4], weights
 	}
-	each := v.x.dim(4)
-	if c.GPU() {
-		each = tiling.Cover(each)
-		for each*across.stride*v.x.bytes()%tiling.Alignment != 0 {
-			each *= 2
-		}
-		weights[3] = roundUp(across.size*each, 32) / each
-	} else {
-		weights[3] = roundUp(across.size, taps)
+	if !c.GPU() {
+		v = v.inStrips(c)
+		return v, v.x.dim(4), weights
 	}
-	weights[4] = each
+	each := tiling.Cover(v.x.dim(4))
+	for each*across.stride*v.x.bytes()%tiling.Alignment != 0 {
+		each *= 2
+	}
+	weights[3], weights[4] = roundUp(across.size*each, 32)/each, each
 	shape := []int{v.x.dim(0), v.x.dim(1), roundUp(v.x.dim(2), v.axes[1].stride), (v.y.dim(3)-1)*across.stride + across.size, each}
 	rows := c.temporary(v.x.elem, shape[0], shape[1], shape[2], shape[3]*each).split(3, shape[3])
 	rows.strides[3] = each

@@ -80,7 +80,7 @@ func (v convolution) weightGradient(c *call) {
 	}
 	const lanes = 8 // of a CPU's vectors, which run along the channels here
 	v = v.withoutIdleStrides()
-	v, channels, shape := v.laidOut(c, lanes)
+	v, channels, shape := v.laidOut(c)
 	if !c.streams(v.y, 4) {
 		v.y = tidy(c.packed(v.y))
 	}

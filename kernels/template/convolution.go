@@ -48,11 +48,11 @@ func divide(i, n int32) (quotient, remainder int32) {
 // and a column for each tap and channel, with the channels of a tap side by side. The tile is [rows, cols], and i and j count
 // tiles. load gathers from the input, and gives zero outside it, which includes any channel from the given number on.
 //
-// With aligned, channels is a multiple of cols, so that a tile has one tap.
+// With aligned, a tile has one tap: channels is a multiple of cols, or the window has just one.
 func Patches[T tl.Number](w Window, channels, i, j int32, rows, cols tl.Const, aligned tl.Flag, load func(at Pixel, channel int32) T) T {
 	out := w.Output(i*rows + tl.Rows(rows))
 	if aligned {
-		tap, block := divide(j, channels/cols)
+		tap, block := divide(j, tl.CDiv(channels, cols))
 		return load(w.Input(out, tap), block*cols+tl.Cols(cols))
 	}
 	tap, channel := divide(j*cols+tl.Cols(cols), channels)

@@ -20,7 +20,7 @@ func windowOf[T tl.Element](out tl.Tensor[T], rank tl.Const, z, y, x [4]int32) (
 
 // patches is [template.Patches] of one group of in's channels.
 func patches[T tl.Float](in tl.Tensor[T], w template.Window, group, i, j int32, rows, cols, channels tl.Const) T {
-	return template.Patches(w, channels, i, j, rows, cols, channels%cols == 0, func(p template.Pixel, c int32) T {
+	return template.Patches(w, channels, i, j, rows, cols, channels%cols == 0 || w.Taps() == 1, func(p template.Pixel, c int32) T {
 		return in.Elem(p.Image, p.Z, p.Y, p.X, group*channels+c).Mask(c < channels).Load()
 	})
 }
