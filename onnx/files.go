@@ -26,12 +26,18 @@ type folder struct {
 	used  int64 // bytes of memory
 }
 
+// model leaves the large weights in the model's file where they are, like those in other files.
 func (f *folder) model(name string) ([]byte, error) {
-	data, err := f.read(name, math.MaxInt32) // protobuf's limit
-	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
+	file, err := f.open(name, math.MaxInt32) // protobuf's limit
+	if err != nil {
+		return nil, err
+	}
+	const pointer = "version https://git-lfs"
+	if head, _ := io.ReadAll(io.NewSectionReader(file, 0, int64(len(pointer)))); string(head) == pointer {
 		return nil, errors.New("it is only a pointer of Git LFS; fetch the model with git lfs pull")
 	}
-	return data, err
+	f.files = map[string]*io.SectionReader{path.Base(name): file}
+	return proto.Outline(file, path.Base(name))
 }
 
 // reserve refuses memory that the machine lacks, since Go does not survive an allocation that fails.
@@ -81,20 +87,17 @@ func (f *folder) weights(location string) (*io.SectionReader, error) {
 			return nil, errors.New("it is reached by a link, which may lead outside the model's folder; put the file itself there")
 		}
 	}
-	data, err := f.open(path.Join(f.dir, location))
+	data, err := f.open(path.Join(f.dir, location), math.MaxInt)
 	if err != nil {
 		return nil, err
-	}
-	if f.files == nil {
-		f.files = map[string]*io.SectionReader{}
 	}
 	f.files[location] = data
 	return data, nil
 }
 
 // open leaves a file on disk open, until nothing needs it, and reads any other whole.
-func (f *folder) open(name string) (*io.SectionReader, error) {
-	if info, err := fs.Stat(f.fsys, name); err == nil && info.Mode().IsRegular() && info.Size() > keptOpen {
+func (f *folder) open(name string, limit int64) (*io.SectionReader, error) {
+	if info, err := fs.Stat(f.fsys, name); err == nil && info.Mode().IsRegular() && info.Size() > keptOpen && info.Size() <= limit {
 		file, err := f.fsys.Open(name)
 		if err != nil {
 			return nil, err
@@ -104,7 +107,7 @@ func (f *folder) open(name string) (*io.SectionReader, error) {
 		}
 		defer file.Close()
 	}
-	data, err := f.read(name, math.MaxInt)
+	data, err := f.read(name, limit)
 	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
 }
 
