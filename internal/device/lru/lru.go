@@ -3,6 +3,7 @@ package lru
 
 import (
 	"container/list"
+	"context"
 	"sync"
 	"sync/atomic"
 )
@@ -18,19 +19,28 @@ type Cache[K comparable, V any] struct {
 
 type cached[K comparable, V any] struct {
 	key    K
-	making sync.Mutex
+	making chan struct{} // holds a token while a goroutine makes the value
 	value  atomic.Pointer[V]
 }
 
 // Get returns a key's value, and makes it if there is none. Goroutines that ask for the same key take turns until one
 // has succeeded: an error may be due to one caller's arguments, or pass, as when a device was full.
 func (c *Cache[K, V]) Get(key K, create func() (*V, error)) (*V, error) {
+	return c.GetWithin(context.Background(), key, create)
+}
+
+// GetWithin is Get, but stops waiting for its turn when ctx ends.
+func (c *Cache[K, V]) GetWithin(ctx context.Context, key K, create func() (*V, error)) (*V, error) {
 	e := c.entry(key)
 	if v := e.value.Load(); v != nil {
 		return v, nil
 	}
-	e.making.Lock()
-	defer e.making.Unlock()
+	select {
+	case e.making <- struct{}{}:
+		defer func() { <-e.making }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	if v := e.value.Load(); v != nil {
 		return v, nil
 	}
@@ -54,7 +64,7 @@ func (c *Cache[K, V]) entry(key K) *cached[K, V] {
 	if len(c.entries) == c.Limit {
 		delete(c.entries, c.order.Remove(c.order.Back()).(*cached[K, V]).key)
 	}
-	e := &cached[K, V]{key: key}
+	e := &cached[K, V]{key: key, making: make(chan struct{}, 1)}
 	c.entries[key] = c.order.PushFront(e)
 	return e
 }

@@ -6,11 +6,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"maps"
-	"sync"
 	"unsafe"
 	"weak"
 
-	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/graph/run"
@@ -27,7 +25,7 @@ type constant struct {
 type digest [sha256.Size]byte
 
 type constants struct {
-	mu     sync.Mutex
+	turn   chan struct{} // holds a token while a goroutine uses the rest
 	known  map[digest]weak.Pointer[constant]
 	closed bool
 }
@@ -50,12 +48,21 @@ func digestOf(n *prim.Node, digests map[*prim.Node]digest) digest {
 }
 
 // batchBytes bounds the constants that are prepared together, whose sources are on the device meanwhile.
-const batchBytes = 16 << 20
+func (b *Backend) batchBytes() int {
+	if b.machine.GPU() {
+		return 16 << 20
+	}
+	return min(b.machine.Units, 8) << 19 // which stays in the caches
+}
 
 // resolve finds or makes the constants of p.
 func (c *constants) resolve(ctx context.Context, p *plan) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	if c.closed {
 		return errClosed
 	}
@@ -88,8 +95,8 @@ func (c *constants) resolve(ctx context.Context, p *plan) error {
 }
 
 func (c *constants) close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
 	var alive []*constant
 	for _, found := range c.known {
 		alive = append(alive, found.Value())
@@ -107,20 +114,45 @@ func closeAll(constants []*constant) (err error) {
 	return err
 }
 
-// prepare gives constants their memory.
+// prepare gives constants their memory. Those that are copied or computed share one buffer, which wastes no part of a huge page.
 func (b *Backend) prepare(ctx context.Context, constants []*constant) (err error) {
+	var own []*constant
+	size := 0
+	for _, c := range constants {
+		if c.node.Op == prim.Const && b.canShare(c.node.Attr.Data) {
+			c.buffer, err = b.dev.Wrap(c.node.Attr.Data.Data)
+		} else {
+			c.offset, own, size = int64(size), append(own, c), size+aligned(c.node.Bytes())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(own) == 0 {
+		return nil
+	}
+	buffer, err := b.dev.Alloc(int64(size))
+	if err != nil {
+		return err
+	}
+	for _, c := range own {
+		c.buffer = buffer
+	}
+	return b.fill(ctx, own)
+}
+
+func (b *Backend) fill(ctx context.Context, constants []*constant) (err error) {
 	var batch []*constant
 	var sources workspace // its arena holds what a batch is computed from
 	defer func() { err = errors.Join(err, free(sources.arena)) }()
 	bytes := 0
 	for i, c := range constants {
 		if c.node.Op == prim.Const {
-			c.buffer, err = b.upload(c.node.Attr.Data)
+			err = cmp.Or(context.Cause(ctx), run.Write(c.buffer, c.offset, c.node.Attr.Data))
 		} else {
-			c.buffer, err = b.dev.Alloc(int64(c.node.Bytes()))
 			batch, bytes = append(batch, c), bytes+c.node.Bytes()
 		}
-		if err == nil && len(batch) > 0 && (bytes >= batchBytes || i == len(constants)-1) {
+		if err == nil && len(batch) > 0 && (bytes >= b.batchBytes() || i == len(constants)-1) {
 			batch, bytes, err = nil, 0, b.compute(ctx, batch, &sources)
 		}
 		if err != nil {
@@ -137,14 +169,6 @@ func (b *Backend) canShare(a *prim.Array) bool {
 		alignment = tiling.Alignment
 	}
 	return b.dev.OnHost() && len(a.Data) >= prim.Resident && address%alignment == 0
-}
-
-func (b *Backend) upload(a *prim.Array) (*device.Buffer, error) {
-	if b.canShare(a) {
-		return b.dev.Wrap(a.Data)
-	}
-	v, err := run.Upload(b.dev, a)
-	return v.View.Buffer, err
 }
 
 // compute fills the buffers of some constants, by kernels like any others.

@@ -49,7 +49,10 @@ type Backend struct {
 // New returns a back end for a device.
 func New(dev *device.Device, o Options) *Backend {
 	const overlapping = 4
-	return &Backend{Options: o, dev: dev, machine: tiling.MachineOf(dev.Info()), running: make(chan struct{}, max(overlapping, runtime.GOMAXPROCS(0)))}
+	return &Backend{
+		Options: o, dev: dev, machine: tiling.MachineOf(dev.Info()), constants: constants{turn: make(chan struct{}, 1)},
+		running: make(chan struct{}, max(overlapping, runtime.GOMAXPROCS(0))),
+	}
 }
 
 // Close frees the constants and the workspaces.

@@ -132,7 +132,7 @@ func (p *Program) stage(ctx context.Context, c *Callee, args []Value) (*planned,
 			key = append(key, arg.Data...)
 		}
 	}
-	return p.stages.Get(stageKey{c, string(key)}, func() (*planned, error) { return p.plan(ctx, c, args) })
+	return p.stages.GetWithin(ctx, stageKey{c, string(key)}, func() (*planned, error) { return p.plan(ctx, c, args) })
 }
 
 func (p *Program) plan(ctx context.Context, c *Callee, args []Value) (*planned, error) {
