@@ -32,10 +32,21 @@ type Op struct {
 // Explain runs the model, and returns the kernels that did it, in order. For their times when warm, run it first.
 // Device "interp" has none.
 func (m *Model) Explain(ctx context.Context, inputs ...*Tensor) ([]Kernel, error) {
-	var profile exec.Profile
-	if _, err := m.Run(profile.With(ctx), inputs...); err != nil {
+	ctx, kernels := Explaining(ctx)
+	if _, err := m.Run(ctx, inputs...); err != nil {
 		return nil, err
 	}
+	return kernels(), nil
+}
+
+// Explaining is [Model.Explain] for runs of any kind, one at a time, that are given the context which it returns.
+// The function returns their kernels.
+func Explaining(ctx context.Context) (context.Context, func() []Kernel) {
+	profile := new(exec.Profile)
+	return profile.With(ctx), func() []Kernel { return explain(profile) }
+}
+
+func explain(profile *exec.Profile) []Kernel {
 	kernels, writers := make([]Kernel, len(profile.Launches)), map[*fuse.Buffer]int{}
 	for i, l := range profile.Launches {
 		k := Kernel{Reason: l.Kernel.Reason, Source: l.Source, Programs: l.Programs, Count: l.Count, Time: l.Time}
@@ -57,7 +68,7 @@ func (m *Model) Explain(ctx context.Context, inputs ...*Tensor) ([]Kernel, error
 		}
 		kernels[i] = k
 	}
-	return kernels, nil
+	return kernels
 }
 
 // String lists the ops, and gives the type of the last.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tilego/tilego"
@@ -24,6 +25,7 @@ type Model struct {
 	stateNames       []string
 	states           []run.Value
 	turn             chan struct{} // holds a token during a run with state
+	donations        sync.Map      // the function for each choice of inputs to donate
 	closed           atomic.Bool
 }
 
@@ -40,7 +42,13 @@ const (
 )
 
 // Options are the choices in compiling a graph.
-type Options struct{ Precision Precision }
+type Options struct {
+	Precision Precision
+
+	// Tuned gives every plan its best tiles at once, and not first those that are compiled already. It suits a model that
+	// runs many times on few shapes, as in training.
+	Tuned bool
+}
 
 func (o Options) backend(dev *device.Device) (run.Backend, error) {
 	choices := []exec.Options{Exact: {}, TF32: {Fast: true}, RoundToBF16: {Products: prim.BF16}, RoundToF16: {Products: prim.F16}}
@@ -50,6 +58,7 @@ func (o Options) backend(dev *device.Device) (run.Backend, error) {
 	case dev.Info().Name == "interp":
 		return run.Evaluator{Device: dev}, nil
 	}
+	choices[o.Precision].Tuned = o.Tuned
 	return exec.New(dev, choices[o.Precision]), nil
 }
 

@@ -70,7 +70,7 @@ func (a address) bytes(n int) device.View {
 
 // bindAll binds the steps on all cores. Most of the time goes to compiling, so the first step with each source starts first,
 // and those that would only wait for it come last.
-func (p *plan) bindAll(ctx context.Context, locate func(*fuse.Buffer) address) ([]*device.Call, error) {
+func (p *plan) bindAll(ctx context.Context, locate func(*fuse.Buffer) address) ([]run.Launcher, error) {
 	var first, repeats []int
 	seen := map[string]bool{}
 	for i, s := range p.steps {
@@ -81,7 +81,7 @@ func (p *plan) bindAll(ctx context.Context, locate func(*fuse.Buffer) address) (
 		}
 	}
 	order := append(first, repeats...)
-	calls, errs := make([]*device.Call, len(order)), make([]error, len(order))
+	calls, errs := make([]run.Launcher, len(order)), make([]error, len(order))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(order)) {
@@ -96,7 +96,7 @@ func (p *plan) bindAll(ctx context.Context, locate func(*fuse.Buffer) address) (
 	return calls, cmp.Or(context.Cause(ctx), cmp.Or(errs...))
 }
 
-func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (*device.Call, error) {
+func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (run.Launcher, error) {
 	if user := s.kernel.Call; user != nil {
 		views := make([]any, len(s.kernel.Operand))
 		for i, b := range s.kernel.Operand {
@@ -106,7 +106,7 @@ func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (*dev
 		if err != nil {
 			return nil, user.Origin.Wrap(err)
 		}
-		return call.(*device.Call), nil
+		return call.(run.Launcher), nil
 	}
 	args := make([]device.Arg, len(s.Args))
 	for i, arg := range s.Args {
@@ -116,7 +116,7 @@ func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (*dev
 			args[i].View = device.View{Buffer: at.buffer, Elem: arg.Elem.Typed(), Offset: at.offset, Sizes: arg.Sizes, Strides: arg.Strides}
 		}
 	}
-	var call *device.Call
+	var call run.Launcher
 	k, err := kernelOf(s.Source)
 	if err == nil { // every access goes through a tensor, whose bounds hold without the checks
 		call, err = k.Bind(dev, [3]int{s.Programs, 1, 1}, args, device.Options{Options: compile.Options{Warps: s.Warps, Stages: s.Stages, Unchecked: true}})

@@ -28,6 +28,7 @@ import (
 type Options struct {
 	Products prim.Elem // the type to which float32 operands of products are rounded, or Unknown
 	Fast     bool      // or they may be cut to TF32
+	Tuned    bool      // every plan takes the best tiles at once
 }
 
 // Backend holds what the plans of one model share. It is safe for use by many goroutines.
@@ -102,7 +103,7 @@ type step struct {
 
 // Plan makes the kernels' source and prepares the constants. The kernels are compiled by the first run.
 func (b *Backend) Plan(ctx context.Context, f *prim.Func, places []run.Place) (run.Plan, error) {
-	p, err := b.plan(ctx, f, places, false)
+	p, err := b.plan(ctx, f, places, b.Tuned)
 	if err != nil || p.wasted == 0 {
 		return p, err
 	}
@@ -142,7 +143,7 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 
 func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (*plan, error) {
 	p := &plan{Backend: b, params: program.Params, results: results, fixed: map[*fuse.Buffer]*constant{}, bindings: map[*workspace][]*binding{}}
-	for _, k := range p.overwriteInPlace(program.Kernels) {
+	for _, k := range p.overwriteInPlace(p.schedule(program.Kernels)) {
 		if k.Call != nil {
 			p.steps = append(p.steps, &step{kernel: k})
 			continue
@@ -155,6 +156,7 @@ func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (
 			p.steps = append(p.steps, &step{l, k})
 		}
 	}
+	p.joinUpdates()
 	p.placeBuffers()
 	p.wasted = p.loss()
 	return p, nil

@@ -22,7 +22,7 @@ type binding struct {
 	mailOut       []int // and each result for the host
 
 	before, after []transfer
-	calls         []*device.Call
+	calls         []run.Launcher
 	graph         *device.Graph // made by the second run
 	used          bool
 }

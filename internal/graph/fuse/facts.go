@@ -31,6 +31,7 @@ type facts struct {
 	masked    bool    // a mask may have put numbers in it that no narrow type holds
 	region    *region // of the product whose epilogue it could be in
 	closes    bool    // all that is made of that product comes together here
+	origin    origin
 
 	requests []*request
 	buffer   *Buffer
@@ -75,6 +76,7 @@ func (f *fuser) learn(n *facts, order int) {
 	}
 	f.layOut(n)
 	n.joinRegion(order)
+	n.origin = originOf(n)
 }
 
 // mostMerges bounds the divisions in an index, which may triple with each.

@@ -233,10 +233,16 @@ func (k *Kernel) MayOverwrite(old, result *Buffer) bool {
 			safe = e.Address.Equal(k.Stores[i].Address) && len(e.Guards) == 0
 		}
 	})
-	return safe && k.Anchor == nil
+	return safe && (k.Anchor == nil || !slices.Contains(k.operands(), old))
 }
 
 // OnlyCopies reports whether k stores nothing but elements of one buffer.
 func (k *Kernel) OnlyCopies(from *Buffer) bool {
 	return len(k.Stores) == 1 && k.Stores[0].Value.Kind == Load && k.Stores[0].Value.Buffer == from
+}
+
+// operands returns what k's product or attention reads, and not only its epilogue.
+func (k *Kernel) operands() []*Buffer {
+	reads, _ := (&Kernel{Stores: []*Store{{Value: k.Anchor}}}).Buffers()
+	return reads
 }

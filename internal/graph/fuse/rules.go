@@ -37,6 +37,9 @@ func obstacle(n *facts, requests []*request) string {
 	case n.Op == prim.Convert && n.Elem.Bytes() > n.Args[0].Elem.Bytes() && !n.closes:
 		return ""
 	case slices.ContainsFunc(requests, func(r *request) bool { return r.kernel != k }):
+		if isRecomputed(n, requests) {
+			return ""
+		}
 		return "several kernels use it"
 	case len(requests) > mostPlaces || len(requests) > 1 && (n.closes || n.Op == prim.Reduce):
 		return "it is used at several indices"
@@ -137,6 +140,8 @@ func (f *fuser) hostOf(n *facts, requests []*request) *request {
 			return host
 		}
 	case covers(n, host, current(k.Rows)), covers(n, host, current(slices.Concat(k.Rows, k.Columns))):
+		return host
+	case n.statistic && n.reduces && k.takeRows(n, host):
 		return host
 	}
 	return nil

@@ -109,7 +109,7 @@ func (e Evaluator) call(ctx context.Context, kernel *prim.Node, args []*prim.Arr
 		return nil, err
 	}
 	s := e.Device.Stream()
-	err = cmp.Or(call.(*device.Call).Launch(s), s.Wait(ctx))
+	err = cmp.Or(call.(Launcher).Launch(s), s.Wait(ctx))
 	for i, a := range results {
 		err = cmp.Or(err, s.Read(ctx, views[i].(device.View), a.Data))
 	}

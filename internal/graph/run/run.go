@@ -49,6 +49,11 @@ type Plan interface {
 	Run(ctx context.Context, args, into []Value) ([]Value, error)
 }
 
+// Launcher queues a kernel whose arguments are bound, or the kernels of an op of the library.
+type Launcher interface {
+	Launch(*device.Stream) error
+}
+
 // maxStages bounds the plans of a Program, so that memory stays flat however many shapes come.
 const maxStages = 64
 

@@ -112,7 +112,7 @@ func (b *builder) operand(x *node, result prim.Elem, axes int) *node {
 	case result == prim.Float64:
 		elem = result
 	case elem == prim.Float32 && b.Products != prim.Unknown:
-		elem = b.Products
+		elem, x = b.Products, b.rounded(x)
 	}
 	return b.make(prim.Operand, &prim.Attr{Type: prim.Type{Elem: elem}, Size: axes}, x)
 }
