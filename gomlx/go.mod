@@ -1,0 +1,23 @@
+module github.com/tilego/tilego/gomlx
+
+go 1.27
+
+require (
+	github.com/gomlx/compute v0.1.47
+	github.com/gomlx/gomlx v0.28.52
+	github.com/tilego/tilego v0.0.0
+)
+
+require (
+	github.com/ebitengine/purego v0.11.3 // indirect
+	github.com/go-logr/logr v1.4.3 // indirect
+	github.com/google/go-cmp v0.7.0 // indirect
+	github.com/google/uuid v1.6.0 // indirect
+	github.com/pkg/errors v0.9.1 // indirect
+	golang.org/x/exp v0.0.0-20260908205506-85c1c2202aba // indirect
+	golang.org/x/mod v0.44.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+	k8s.io/klog/v2 v2.140.0 // indirect
+)
+
+replace github.com/tilego/tilego => ../
