@@ -56,7 +56,7 @@ func dot(s selector, op vec.Op, args []*ir.Value) mach.Reg {
 	acc, x, y := args[0], args[1], args[2]
 	switch {
 	case op == vec.DotSmallQuads:
-		pairs := s.vector(s.operands(mach.Inst{Op: vpmaddubsw, Size: in.Size, Folds: 0b10}, x, y))
+		pairs := s.binary(vpmaddubsw, in.Size, s.Reg(x), s.Reg(y))
 		return s.binary(vpaddd, in.Size, s.Reg(acc), s.binary(vpmaddwd, in.Size, pairs, s.Splat(4, 0x00010001)))
 	case op == vec.DotHalves:
 		in.Op = vdpbf16ps
