@@ -8,7 +8,7 @@ import (
 
 // fuse folds a product into the sum that is its only use: a Fusable mul into an fma, and a dot from zero into a dot from
 // the other term. It then clears Fusable, so that every device rounds alike. A product that scales a dot's result, whose last
-// bits differ between devices anyway, becomes Foldable instead.
+// bits differ between devices anyway, becomes Foldable instead. The bits of a reduction differ too, so its terms stay Fusable.
 //
 // A product of 16-bit floats, which only Triton's may fuse, goes into every sum that uses it. Triton's does, and a rounding to so
 // few bits is an error that its users' tolerances have no room for.
@@ -23,6 +23,9 @@ func fuse(f *ir.Func) {
 			op.Flags |= ir.Foldable
 		}
 		op.Flags &^= ir.Fusable
+		if sumsFloats(op) && op.Args[0].Is(ir.OpMul) && blockOf[op.Args[0].Def] == r.Block && uses[op.Args[0].ID] == 1 {
+			op.Args[0].Def.Flags |= ir.Fusable
+		}
 		if op.Code != ir.OpAdd && op.Code != ir.OpSub {
 			return
 		}
@@ -61,6 +64,14 @@ func negated(r *ir.Rewriter, x *ir.Value) *ir.Value {
 		return r.Arith(ir.OpMul, x, r.Float(x.Type, -1))
 	}
 	return r.Arith(ir.OpNeg, x)
+}
+
+func sumsFloats(op *ir.Op) bool {
+	if op.Code != ir.OpReduce {
+		return false
+	}
+	code, ok := op.Combiner()
+	return ok && code == ir.OpAdd && !op.Result().Type.Elem.IsNarrowFloat()
 }
 
 func isDot(v *ir.Value) bool { return v.Is(ir.OpDot) }

@@ -1,6 +1,9 @@
 package emit
 
 import (
+	"slices"
+
+	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/plan"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -145,15 +148,36 @@ func (a access) vector(u int, mask *ir.Value, skipped []*ir.Value) []*ir.Value {
 // strided accesses a vector whose addresses follow their slope.
 func (a access) strided(u int, mask *ir.Value) []*ir.Value {
 	c, stride := a.at.chunk, a.how.Stride
-	first := a.vectorAt(vec.Address{Base: a.scalar(a.op.Args[0], a.at)}, c, u, stride)
+	start := a.rowStart()
+	first := a.vectorAt(start, c, u, stride)
 	if a.op.Code == ir.OpStore {
 		storeStrided(a.builder, a.how.Method, first, stride, a.Splat(a.stored.at(u)), mask)
 		return nil
 	}
-	if a.how.Lookahead && c.run != nil && u*c.lanes*stride%plan.CacheLine == 0 {
+	if a.how.Lookahead && c.run != nil && (start.Disp+u*c.lanes*stride)%plan.CacheLine < c.lanes*stride {
 		a.Prefetch(first.Plus(plan.LookaheadBytes), false)
 	}
 	return []*ir.Value{loadStrided(a.builder, a.how.Method, a.op.Result().Type.Elem, first, stride, mask)}
+}
+
+// rowStart returns the address of the row's first element. Along the axes whose slopes always hold it goes by those, so that
+// rows which are written out one after another differ only in their displacements.
+func (a access) rowStart() vec.Address {
+	pointers, origin := a.op.Args[0], slices.Clone(a.at.coords)
+	slopes := make([]int, len(origin))
+	for axis := range origin {
+		if s := a.facts.Slope(pointers, affine.Direction{Axis: axis, By: 1}); s.Known && !s.Guarded && a.step != nil && a.step.RowsAtOnce > 1 {
+			origin[axis], slopes[axis] = coord{}, int(s.By)
+		}
+	}
+	if slices.Equal(origin, a.at.coords) {
+		return vec.Address{Base: a.scalar(pointers, a.at)}
+	}
+	start := vec.Address{Base: a.scalar(pointers, &index{coords: origin})}
+	for axis, slope := range slopes {
+		start = a.offset(start, a.at.coords[axis], slope)
+	}
+	return start
 }
 
 // irregular gathers or scatters a vector.

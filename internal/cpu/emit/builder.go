@@ -91,7 +91,7 @@ func (b *builder) place(op *ir.Op) []*ir.Value {
 		key.stepNumber = int32(b.stepNumber)
 	}
 	// Most ops are the kernel's own arithmetic on floats, which the optimiser has merged already.
-	shared := !key.vector || !t.Elem.IsFloat() || constant || op.Code == ir.OpBroadcast
+	shared := !key.vector || !t.Elem.IsFloat() || constant || op.Code == ir.OpBroadcast || len(op.Args) > 0 && vec.Of(op.Args[0].Def).Op == vec.Table
 	if shared {
 		if found := b.known[key]; found != nil {
 			return []*ir.Value{found.Result()}

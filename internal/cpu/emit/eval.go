@@ -81,7 +81,7 @@ func (e *evaluator) compute(op *ir.Op, at *index) vectors {
 		if q, ok := op.Attr.(matmul.Quads); ok {
 			return e.quads(q.Op, e.evalAll(op.Args, at), at)
 		}
-	case ir.OpSToF:
+	case ir.OpSToF, ir.OpMul:
 		if x := lookUp(e, op, at); x != nil {
 			return x
 		}

@@ -100,10 +100,15 @@ func gatherInRow(e *evaluator, k ir.Kind, row vec.Address, offsets *ir.Value, n 
 }
 
 // lookUp returns elements of f32(x + n) from a table in a register, if x has no more values than that has lanes, or else nil.
-// It is how four-bit weights become floats.
+// It is how four-bit weights become floats. A product with a scale that is the same in all lanes scales the table instead.
 func lookUp(e *evaluator, op *ir.Op, at *index) vectors {
+	var scale *ir.Value
+	if op.Code == ir.OpMul && op.Args[0].Is(ir.OpSToF) && e.plan.Of(op.Args[0]).Inline && !op.Has(ir.Fusable) {
+		op, scale = op.Args[0].Def, op.Args[1]
+	}
 	sum := op.Args[0]
-	if at.chunk == nil || op.Result().Type.Elem != ir.F32 || sum.Type.Elem != ir.I32 || !sum.Is(ir.OpAdd) || !e.plan.Of(sum).Inline {
+	if op.Code != ir.OpSToF || at.chunk == nil || op.Result().Type.Elem != ir.F32 ||
+		sum.Type.Elem != ir.I32 || !sum.Is(ir.OpAdd) || !e.plan.Of(sum).Inline {
 		return nil
 	}
 	n, constant := sum.Def.Args[1].ConstInt()
@@ -111,5 +116,12 @@ func lookUp(e *evaluator, op *ir.Op, at *index) vectors {
 		return nil
 	}
 	table := e.Table(ir.F32, func(lane int) uint64 { return scalar.FromFloat(ir.F32, float64(int32(int64(lane)+n))) })
+	if scale != nil {
+		by := e.eval(scale, at)
+		if !by.isUniform() {
+			return nil
+		}
+		table = e.Arith(ir.OpMul, table, e.Splat(by[0]))
+	}
 	return each(e.eval(sum.Def.Args[0], at), func(x *ir.Value) *ir.Value { return e.Permute(table, e.Splat(x)) })
 }

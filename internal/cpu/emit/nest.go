@@ -58,8 +58,12 @@ func (n nest) rows(outer []coord) {
 			running = row(coord{n: i}, running)
 		}
 	} else {
-		running = n.loop(n.long(0), n.long(s.Sizes[last-1]), 1, running, func(i *ir.Value, running []*ir.Value) []*ir.Value {
-			return row(coord{v: i}, running)
+		step := max(s.RowsAtOnce, 1)
+		running = n.loop(n.long(0), n.long(s.Sizes[last-1]), step, running, func(i *ir.Value, running []*ir.Value) []*ir.Value {
+			for j := range step {
+				running = row(coord{i, j}, running)
+			}
+			return running
 		})
 	}
 	for j, v := range s.Held {

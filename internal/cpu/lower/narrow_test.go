@@ -45,6 +45,18 @@ func TestSumsOfByteProducts(t *testing.T) {
 		}
 	}
 	signed, unsigned := forms[0], forms[4]
+	try(t, "views", func(k *kernel) {
+		k.multipliesBytes = true
+		load := func(rows int) *ir.Value {
+			view := k.view(ir.I8, rows, 48, false, rows, 64)
+			view.Def.Args[2].Hint = &ir.Hint{Divisibility: []int64{16}} // the length of its rows
+			return signed(k, k.ViewLoad(view, k.Int(ir.Scalar(ir.I8), 3), []*ir.Value{k.offsets(0)[0], k.Int(ir.Scalar(ir.I64), 0)}, 0))
+		}
+		k.output(k.Reduce(ir.OpAdd, k.op(ir.OpMul, load(5), load(1)), 1))
+		if !k.says(vec.AVX2(), "vpmaddubsw") {
+			k.t.Error("the bytes are not multiplied four to a lane")
+		}
+	})
 	try(t, "other forms", func(k *kernel) {
 		k.multipliesBytes = true
 		sum := func(x *ir.Value) { k.output(k.Reduce(ir.OpAdd, x, 1)) }

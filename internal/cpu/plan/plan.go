@@ -93,8 +93,9 @@ type Step struct {
 	Counts  *Buffer  // Histogram: the bins, and one more for what it ignores
 	Updates Updates  // Atomic
 
-	Unrolled bool        // Nest: it has no loops; Control: nor has any step of its body
-	Held     []*ir.Value // Nest, Control: the results that stay in registers until the loop that makes them ends
+	RowsAtOnce int         // Nest: in an iteration of the loop over its rows, if more than one
+	Unrolled   bool        // Nest: it has no loops; Control: nor has any step of its body
+	Held       []*ir.Value // Nest, Control: the results that stay in registers until the loop that makes them ends
 
 	Prefetches []Prefetch // Nest, Dot: spread over the whole step
 	NextStrip  []*ir.Op   // Dot: the loads of the left operand, whose next strip of rows each strip prefetches

@@ -79,23 +79,28 @@ func streamsPanels(s *Step, access *ir.Op) bool {
 }
 
 // computeBound returns the indices of the steps that are dots. With none, it returns the nest with the most work of those
-// that access no memory, or else of those that only store.
+// that access no memory, or else of those that only store, unless that is too short to hide anything.
 func computeBound(steps []*Step) (found []int) {
 	for i, s := range steps {
 		if s.Kind == Dot {
 			found = append(found, i)
 		}
 	}
+	workOf := func(s *Step) int { return s.work.ops * ir.ShapeOf(s.Sizes...).Size() }
+	longest := 0
+	for _, s := range steps {
+		longest = max(longest, workOf(s))
+	}
 	for _, allowed := range [][]ir.Code{nil, {ir.OpStore}} {
 		if len(found) > 0 {
 			break
 		}
-		most := 0
+		most := longest / 16
 		for i, s := range steps {
 			if s.Kind != Nest || slices.ContainsFunc(s.work.accesses, func(op *ir.Op) bool { return !slices.Contains(allowed, op.Code) }) {
 				continue
 			}
-			if work := s.work.ops * loopsOver(s.Ops[0]).Type.Shape.Size(); work > most {
+			if work := workOf(s); work > most {
 				found, most = []int{i}, work
 			}
 		}

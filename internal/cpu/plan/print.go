@@ -77,6 +77,9 @@ func (w *printer) step(s *Step) {
 	if s.Unrolled {
 		w.line("unrolled")
 	}
+	if s.RowsAtOnce > 1 && !s.Unrolled {
+		w.line("%d rows at once", s.RowsAtOnce)
+	}
 	for _, v := range s.Held {
 		w.line("hold %s in registers", w.names[v])
 	}

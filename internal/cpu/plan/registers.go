@@ -81,4 +81,11 @@ func holdColumns(p *Plan, s *Step) {
 			s.Held, s.Loop.Straight = append(s.Held, op.Result()), true
 		}
 	}
+	// A short row has as much scalar code as vector code, unless several share it.
+	const mostOps = 96
+	for rows := 4; len(s.Held) > 0 && rows > 1 && s.RowsAtOnce == 0; rows /= 2 {
+		if s.Sizes[last-1]%rows == 0 && rows*s.work.ops*s.Sizes[last]/p.ISA.Lanes <= mostOps {
+			s.RowsAtOnce = rows
+		}
+	}
 }

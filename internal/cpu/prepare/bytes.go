@@ -19,6 +19,7 @@ func MultiplyBytes(f *ir.Func, isa *vec.ISA) {
 	if !found || !isa.DotBytes && !isa.DotSmallQuads {
 		return
 	}
+	opt.Clean(f) // so that the facts see unit strides
 	m := byteMultiplier{isa: isa, facts: analysis.Analyze(f), loaded: map[*ir.Value]*ir.Value{}}
 	ir.Rewrite(f, func(r *ir.Rewriter, op *ir.Op) {
 		m.Builder = &r.Builder
