@@ -23,13 +23,15 @@ class Case:
     model: onnx.ModelProto
     inputs: Sequence[Any]
     atol: float = 1e-4
+    spelt_out: onnx.ModelProto | None = None  # gives the answer, for an op that ONNX Runtime has only on GPUs
 
     def run(self) -> Any:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads, options.log_severity_level = 1, 3
-        session = onnxruntime.InferenceSession(self.model.SerializeToString(), options)
-        return session.run(None, {i.name: x for i, x in zip(self.model.graph.input, self.inputs, strict=True)})
+        model = self.spelt_out or self.model
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        return session.run(None, {i.name: x for i, x in zip(model.graph.input, self.inputs, strict=True)})
 
 
 def floats(*shape: int) -> Any:
@@ -219,6 +221,38 @@ def nibbles(values: Any) -> onnx.TensorProto:
     return helper.make_tensor("", onnx.TensorProto.INT4, values.shape, values.ravel().tolist())
 
 
+def only_on_gpus() -> Iterator[Case]:
+    def like(case: Case, body: str) -> Case:
+        inputs = ", ".join(f"float{list(x.shape)} x{i}" for i, x in enumerate(case.inputs))
+        outputs = ", ".join(output.name for output in case.model.graph.output)
+        case.spelt_out = parsed(case.name, f"({inputs}) => ({outputs}) {{ {body} }}").model
+        return case
+
+    x, affine, first, last = floats(2, 3, 5, 8), [floats(8), floats(8)], "[0, 3, 1, 2]", "[0, 2, 3, 1]"
+    yield like(
+        fused("GemmFastGelu", x, floats(8, 6), floats(6)),
+        'a = MatMul(x0, x1) b = Add(a, x2) y = Gelu<approximate = "tanh">(b)',
+    )
+    yield like(
+        fused("BiasSplitGelu", x[0], floats(8)),
+        "a = Add(x0, x1) b, c = Split<axis = 2, num_outputs = 2>(a) d = Gelu(c) y = Mul(b, d)",
+    )
+    yield like(
+        fused("NhwcConv", x, floats(4, 2, 3, 8), floats(4), pads=[1, 0, 0, 1]),
+        f"""a = Transpose<perm = {first}>(x0) b = Transpose<perm = {first}>(x1)
+            c = Conv<pads = [1, 0, 0, 1]>(a, b, x2) y = Transpose<perm = {last}>(c)""",
+    )
+    yield like(
+        fused("GroupNorm", floats(2, 8, 3, 5), *affine, groups=2, activation=1, channels_last=0),
+        "a = GroupNormalization<num_groups = 2>(x0, x1, x2) b = Sigmoid(a) y = Mul(a, b)",
+    )
+    yield like(
+        fused("SkipGroupNorm", x, *affine, floats(2, 1, 1, 8), floats(8), outputs="y s", groups=2, activation=0),
+        f"""a = Add(x0, x3) s = Add(a, x4) b = Transpose<perm = {first}>(s)
+            c = GroupNormalization<num_groups = 2>(b, x1, x2) y = Transpose<perm = {last}>(c)""",
+    )
+
+
 def quantised() -> Iterator[Case]:
     a, b, weight = octets(2, 3, 8), octets(8, 5), numpy_helper.from_array
     yield one("MatMulInteger", a, b, octets(), octets(5))
@@ -279,4 +313,4 @@ def quantisers() -> Iterator[Case]:
 
 
 def cases() -> Iterator[Case]:
-    return itertools.chain(windows(), recurrent(), control(), transformers(), quantised(), quantisers())
+    return itertools.chain(windows(), recurrent(), control(), transformers(), only_on_gpus(), quantised(), quantisers())

@@ -8,20 +8,27 @@ import (
 
 // fusedOps are what ONNX Runtime's optimiser makes of several standard ops. They are taken apart again, for the compiler to fuse.
 var fusedOps = table{
-	"Gelu":      unary(value.GELU),
-	"BiasGelu":  op(2, 2, "", func(c *Call) value { return c.plus(c.in(0), 1).GELU().Convert(c.in(0).Elem()) }),
-	"FastGelu":  op(1, 2, "", func(c *Call) value { return tanhGELU(c.plus(c.in(0), 1)).Convert(c.in(0).Elem()) }),
-	"QuickGelu": activation("alpha", func(c *Call, x value) value { return x.Mul(x.Mul(c.float("alpha", 1.702)).Sigmoid()) }),
-	"BiasAdd":   op(3, 3, "", func(c *Call) value { return c.plus(c.in(0), 1, 2).Convert(c.in(0).Elem()) }),
+	"Gelu":          unary(value.GELU),
+	"BiasGelu":      op(2, 2, "", func(c *Call) value { return c.plus(c.in(0), 1).GELU().Convert(c.in(0).Elem()) }),
+	"FastGelu":      op(1, 2, "", func(c *Call) value { return tanhGELU(c.plus(c.in(0), 1)).Convert(c.in(0).Elem()) }),
+	"QuickGelu":     activation("alpha", func(c *Call, x value) value { return x.Mul(x.Mul(c.float("alpha", 1.702)).Sigmoid()) }),
+	"BiasAdd":       op(3, 3, "", func(c *Call) value { return c.plus(c.in(0), 1, 2).Convert(c.in(0).Elem()) }),
+	"BiasSplitGelu": op(2, 2, "", biasSplitGELU),
 
+	"GroupNorm":                        op(3, 3, groupNormAttributes, func(c *Call) value { return c.fusedGroupNorm(c.in(0)) }),
+	"SkipGroupNorm":                    tuple(4, 5, 2, groupNormAttributes, skipGroupNorm),
 	"SkipLayerNormalization":           tuple(3, 5, 4, "epsilon", skipLayerNorm),
 	"SkipSimplifiedLayerNormalization": tuple(3, 4, 4, "epsilon", skipRMSNorm),
 	"EmbedLayerNormalization":          tuple(1, 9, 3, "epsilon mask_index_type", embedLayerNorm),
 
-	"FusedMatMul": op(2, 2, "alpha transA transB transBatchA transBatchB", fusedMatMul),
-	"FusedGemm":   op(2, 3, "activation activation_alpha activation_beta alpha beta transA transB", fusedGemm),
-	"FusedConv":   op(2, 4, windowAttributes+"activation activation_params group", fusedConv),
+	"FusedMatMul":  op(2, 2, "alpha transA transB transBatchA transBatchB", fusedMatMul),
+	"FusedGemm":    op(2, 3, "activation activation_alpha activation_beta alpha beta transA transB", fusedGemm),
+	"FusedConv":    op(2, 4, windowAttributes+"activation activation_params group", fusedConv),
+	"NhwcConv":     op(2, 3, windowAttributes+"group", channelsLastConv),
+	"GemmFastGelu": op(2, 3, "", gemmFastGELU),
 }
+
+const groupNormAttributes = "activation channels_last epsilon groups"
 
 // plus returns x, widened, and those of some inputs that are there.
 func (c *Call) plus(x value, inputs ...int) value {
@@ -97,4 +104,42 @@ func fusedGemm(c *Call) value {
 func fusedConv(c *Call) value {
 	parameters := c.attribute("activation_params").Floats
 	return c.activated(c.plus(conv(c), 3), parameters, parameters[min(len(parameters), 1):]).Convert(c.in(0).Elem())
+}
+
+func channelsLastConv(c *Call) value {
+	x, weights := c.moveAxis(c.in(0), -1, 1), c.moveAxis(c.in(1), -1, 1)
+	return c.moveAxis(c.biased(c.convolve(x, weights, widened(x).Elem()), 2), 1, -1).Convert(x.Elem())
+}
+
+func gemmFastGELU(c *Call) value {
+	x := c.in(0)
+	return tanhGELU(c.plus(x.MatMulTo(widened(x).Elem(), c.in(1)), 2)).Convert(x.Elem())
+}
+
+func biasSplitGELU(c *Call) value {
+	half := c.dim(c.in(0), -1) / 2
+	parts := c.cut(c.plus(c.in(0), 1), -1, half, half)
+	return parts[0].Mul(parts[1].GELU()).Convert(c.in(0).Elem())
+}
+
+func (c *Call) fusedGroupNorm(x value) value {
+	channels := -1
+	if c.int("channels_last", 1) == 0 {
+		channels = 1
+	}
+	y := c.groupNorm(c.moveAxis(widened(x), channels, 1), c.size("groups", 0))
+	if c.flag("activation") {
+		y = y.Mul(y.Sigmoid())
+	}
+	return c.moveAxis(y, 1, channels).Convert(c.in(0).Elem())
+}
+
+func skipGroupNorm(c *Call) []value {
+	c.require(c.int("channels_last", 1) == 1, "the channels must be last")
+	skip := c.in(3)
+	if skip.Rank() == 2 { // a row for each image
+		skip = skip.ExpandDims(1).ExpandDims(1)
+	}
+	sum := c.plus(c.in(0), 4).Add(widened(skip))
+	return []value{c.fusedGroupNorm(sum), sum.Convert(c.in(0).Elem())}
 }
