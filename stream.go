@@ -38,8 +38,9 @@ func (s *Stream) Record() (*Event, error) {
 	return (*Event)(e), err
 }
 
-// Await makes the work that is queued from now on start after e, which is from any stream of the same device.
-// It does not block. A failure before e becomes one of s too, and of all that s is given until it has been returned.
+// Await makes the work that is queued from now on start after e, which is from any stream. It blocks only if s is on
+// a GPU, and e is from another kind of device. A failure before e becomes one of s too, and of all that s is given until it has
+// been returned.
 func (s *Stream) Await(e *Event) error { return s.inner().Await((*device.Event)(e)) }
 
 // Event is a point in a stream's work.

@@ -155,6 +155,9 @@ func (t *Tensor[T]) Write(ctx context.Context, s *Stream, src []T) error {
 }
 
 // CopyFrom queues a copy of src to t. They have one shape, are row-major without gaps, and do not overlap.
+//
+// One of them may be on another device than s, whose work on it events must order. Two cards of one maker copy peer to peer
+// where they are linked. Between other kinds of device, the call waits as Read and Write do.
 func (t *Tensor[T]) CopyFrom(s *Stream, src *Tensor[T]) error {
 	from, err := argument((*device.Tensor)(src))
 	if err != nil {

@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"internal/device/..."},
 	{"internal/tiling", "kernels/template"},
 	{"."},
-	{"launcher/...", "tensorfile", "tilegotest", "tlvet"},
+	{"collective", "launcher/...", "tensorfile", "tilegotest", "tlvet"},
 	{"kernels/..."},
 	{"internal/graph/..."},
 	{"graph"},

@@ -109,6 +109,9 @@ func (c *Call) Launch(s *Stream) error {
 	if err := s.owns("the call", c.device); err != nil {
 		return err
 	}
+	if m := c.work.meeting; m != nil && s.recording == nil {
+		return m.hold(s, func() error { return s.submit(&c.work, c) })
+	}
 	if !c.empty {
 		return s.submit(&c.work, c)
 	}

@@ -46,9 +46,10 @@ type Device struct {
 	output  *output
 	closing atomic.Bool
 
-	mu      sync.Mutex
-	streams []*backlog // replaced rather than changed
-	lost    error      // the first failure of a stream that was dropped
+	mu       sync.Mutex
+	streams  []*backlog // replaced rather than changed
+	visitors []*backlog // likewise; other devices' streams that have copied to or from this one
+	lost     error      // the first failure of a stream that was dropped
 
 	tracer failure.Tracer
 }

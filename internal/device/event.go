@@ -12,7 +12,10 @@ import (
 	"github.com/tilego/tilego/internal/device/lifetime"
 )
 
-var errNoEvent = errors.New("the event is nil")
+var (
+	errNoEvent     = errors.New("the event is nil")
+	errEventClosed = fmt.Errorf("the event is %w", ErrClosed)
+)
 
 // Event is a point in a stream's work.
 type Event struct {
@@ -48,8 +51,11 @@ func (s *Stream) Await(e *Event) error {
 	if e == nil {
 		return errNoEvent
 	}
-	if err := cmp.Or(s.runsWork(), s.owns("the event", e.device)); err != nil {
+	if err := s.runsWork(); err != nil {
 		return err
+	}
+	if e.device != s.device {
+		return e.with(func(m backend.Marker) error { return s.awaitAcross(e, m) })
 	}
 	return e.with(func(m backend.Marker) error {
 		return s.submit(&work{effects: &effects{awaits: e.point}, run: func(q backend.Queue, _ backend.Log) error { return q.Await(m) }}, nil)
@@ -85,7 +91,7 @@ func (e *Event) wait(ctx context.Context) error {
 
 func (e *Event) with(do func(backend.Marker) error) error {
 	if !e.life.Acquire() {
-		return fmt.Errorf("the event is %w", ErrClosed)
+		return errEventClosed
 	}
 	defer e.life.Release()
 	defer runtime.KeepAlive(e)

@@ -24,6 +24,8 @@ type Graph struct {
 	joined *work // all of them as one, where the back end has graphs of its own
 	life   *lifetime.Resource
 
+	meetings meetings
+
 	home atomic.Pointer[backlog] // the stream that uses the failure records of joined
 }
 
@@ -44,7 +46,11 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 	}
 	defer r.uses.Release()
 
-	g := &Graph{device: d, kept: r.kept, works: r.works}
+	g := &Graph{device: d, kept: r.kept, works: r.works, meetings: meetingsOf(r.works)}
+	if err := g.meetings.enter(nil); err != nil {
+		return nil, err
+	}
+	defer g.meetings.leave(nil, nil)
 	free := func() error { return nil }
 	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, goesAlone) {
 		free, err = g.join(c)
@@ -52,7 +58,7 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 			return nil, err
 		}
 	}
-	g.life = lifetime.Adopt(g, free, d.life)
+	g.life = lifetime.Adopt(g, free, append(g.meetings.registries(), d.life)...)
 	g.uses = append(lifetime.Uses{{Resource: g.life, ClosedError: func() error { return fmt.Errorf("the graph is %w", ErrClosed) }}}, r.uses...)
 	return g, nil
 }
@@ -114,6 +120,15 @@ func (g *Graph) Launch(s *Stream) error {
 		return err
 	}
 	defer g.uses.Release()
+	if err := g.meetings.enter(s); err != nil {
+		return err
+	}
+	err := g.submit(s)
+	g.meetings.leave(s, err)
+	return err
+}
+
+func (g *Graph) submit(s *Stream) error {
 	if g.joined != nil && (g.joined.records == 0 || g.claim(s.backlog)) {
 		return s.submit(g.joined, g)
 	}

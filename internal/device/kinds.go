@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tilego/tilego/internal/device/backend"
@@ -40,6 +41,11 @@ func List() []Info {
 		}
 	}
 	return append(infos, software...)
+}
+
+// ListKind is List for one kind, and so loads no other's driver.
+func ListKind(name string) []Info {
+	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })].list()
 }
 
 // ForTests names the devices that tests run on: those that TILEGO_DEVICES has between commas, or else all that are present

@@ -150,11 +150,24 @@ func (s *Stream) Close() error {
 	return s.backlog.close(goroutine.Self())
 }
 
-// Copy queues a copy between two row-major views of one shape.
+// Copy queues a copy between two row-major views of one shape, of which one may be on another device.
 func (s *Stream) Copy(dst, src View) error {
-	if err := cmp.Or(s.owns("the tensor", src.Buffer.device), s.owns("the tensor", dst.Buffer.device), checkCopy(dst, src)); err != nil {
-		return err
+	toErr, fromErr := s.owns("the tensor", dst.Buffer.device), s.owns("the tensor", src.Buffer.device)
+	if toErr != nil && fromErr != nil {
+		return fromErr
 	}
+	switch err := checkCopy(dst, src); {
+	case err != nil:
+		return err
+	case toErr != nil:
+		return s.copyAcross(dst, src, dst.Buffer)
+	case fromErr != nil:
+		return s.copyAcross(dst, src, src.Buffer)
+	}
+	return s.copy(dst, src)
+}
+
+func (s *Stream) copy(dst, src View) error {
 	closed := func() error { return errTensorClosed }
 	w := &work{uses: lifetime.Uses{{Resource: dst.Buffer.life, ClosedError: closed}, {Resource: src.Buffer.life, ClosedError: closed}}}
 	if err := w.uses.Acquire(); err != nil {

@@ -76,7 +76,7 @@ func (s *Stream) WaitFor(ctx context.Context, views ...View) error {
 
 func (d *Device) waitForUsers(ctx context.Context, v View, but *backlog) error {
 	t, exposed := v.touch(compile.Access{}), v.Buffer.exposed.Load()
-	for _, b := range d.backlogs() {
+	for b := range d.users {
 		if b == but {
 			continue
 		}

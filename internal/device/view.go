@@ -236,7 +236,8 @@ func checkCopy(dst, src View) error {
 		return errors.New("a stream copies only row-major tensors without gaps")
 	}
 	to, from := int64(dst.Buffer.address)+dst.Offset, int64(src.Buffer.address)+src.Offset
-	if max(to, from)-min(to, from) < dst.Len()*dst.width() {
+	oneSpace := dst.Buffer.device == src.Buffer.device || dst.Buffer.device.OnHost() && src.Buffer.device.OnHost()
+	if oneSpace && max(to, from)-min(to, from) < dst.Len()*dst.width() {
 		return errors.New("cannot copy between tensors that overlap")
 	}
 	return nil

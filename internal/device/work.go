@@ -15,6 +15,8 @@ type work struct {
 	uses lifetime.Uses
 	run  func(backend.Queue, backend.Log) error
 
+	meeting *meeting // set if other devices take part
+
 	// recycle is set for work that is queued once, and then gives its memory to other work. That includes its effects.
 	recycle func()
 }
@@ -39,6 +41,7 @@ type effects struct {
 type step struct {
 	failure.Step
 	report *report.Table // nil if it neither prints nor asserts
+	party  Party         // set if a GPU does it together with other devices
 }
 
 // point is the place of an event among a stream's work.
@@ -114,6 +117,9 @@ func (b *backlog) retireOne(e *entry) {
 		if s.report != nil {
 			own = cmp.Or(own, record.failure(s.report))
 			record.index++
+		}
+		if s.party != nil {
+			own = cmp.Or(own, s.party.Err())
 		}
 		b.ledger.Retire(s.Step, e.queued, own)
 	}

@@ -175,6 +175,12 @@ type Wrapper interface {
 	Synchronize() error
 }
 
+// Peer is a back end whose queues can take the blocks and markers of some others.
+type Peer interface {
+	// Reach reports whether they can take those of other, and readies the fastest way.
+	Reach(other Backend) (bool, error)
+}
+
 // Capturer is a back end that can turn a sequence of work into a single launch.
 type Capturer interface {
 	Capture(work func(Queue) error) (l Launch, free func() error, err error)

@@ -18,9 +18,50 @@ import (
 
 // Tracer is what a device's ledgers share.
 type Tracer struct {
-	sync.Mutex
-	clock         atomic.Uint64 // ticks when a failure is delivered
+	own           sync.Mutex
+	linked        atomic.Bool // changes only under own
 	spoiledShared []*Contents
+}
+
+// Failures also cross between the devices of a copy or an event. Those take one lock from then on.
+var (
+	linkedLock sync.Mutex
+	clock      atomic.Uint64 // ticks when a failure is delivered
+)
+
+// Link lets tr's ledgers meet those of other linked tracers.
+func (tr *Tracer) Link() {
+	tr.own.Lock()
+	defer tr.own.Unlock()
+	tr.linked.Store(true)
+}
+
+// Lock locks tr.
+func (tr *Tracer) Lock() {
+	tr.own.Lock()
+	if tr.linked.Load() {
+		tr.own.Unlock()
+		linkedLock.Lock()
+	}
+}
+
+// TryLock is Lock that does not wait.
+func (tr *Tracer) TryLock() bool {
+	locked := tr.own.TryLock()
+	if locked && tr.linked.Load() {
+		tr.own.Unlock()
+		return linkedLock.TryLock()
+	}
+	return locked
+}
+
+// Unlock undoes Lock.
+func (tr *Tracer) Unlock() {
+	if tr.linked.Load() {
+		linkedLock.Unlock()
+	} else {
+		tr.own.Unlock()
+	}
 }
 
 // Failure is why a piece of work has no result: it failed, or was dropped, or took a spoiled input.
@@ -37,14 +78,14 @@ type receipt struct {
 // Moment is a point in what one goroutine does, such as queueing work.
 type Moment struct {
 	goroutine goroutine.ID
-	time      uint64 // by Tracer.clock
+	time      uint64 // by clock
 }
 
 // mostTold bounds a receipt. Whoever is forgotten is told again.
 const mostTold = 64
 
 // Now returns the calling goroutine's present.
-func (tr *Tracer) Now() Moment { return Moment{goroutine.Self(), tr.clock.Load()} }
+func (tr *Tracer) Now() Moment { return Moment{goroutine.Self(), clock.Load()} }
 
 // known reports whether anyone had been told by then.
 func (r *receipt) known(m Moment) bool { return len(r.told) > 0 && r.told[0].time <= m.time }
@@ -61,5 +102,5 @@ func (tr *Tracer) tell(r *receipt, to goroutine.ID) {
 	if len(r.told) == mostTold {
 		r.told = slices.Delete(r.told, 1, 2)
 	}
-	r.told = append(r.told, Moment{to, tr.clock.Add(1)})
+	r.told = append(r.told, Moment{to, clock.Add(1)})
 }

@@ -68,7 +68,7 @@ func (ns *notices) deliver(tr *Tracer, to goroutine.ID, wanted func(notice) bool
 		picked := wanted(n)
 		if picked {
 			first, n.heard = cmp.Or(first, n.Err), true
-			ns.last, ns.lastAt = first, tr.clock.Add(1)
+			ns.last, ns.lastAt = first, clock.Add(1)
 			tr.tell(n.receipt, to)
 		}
 		if !picked || n.launcher != to {

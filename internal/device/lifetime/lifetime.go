@@ -34,6 +34,9 @@ func (r *Resource) Acquire() bool {
 	}
 }
 
+// Retain is a second Acquire, and so holds even if r has been closed since the first.
+func (r *Resource) Retain() { r.state.Add(2) }
+
 // Release undoes Acquire.
 func (r *Resource) Release() {
 	if r.state.Add(-2) == 1 {

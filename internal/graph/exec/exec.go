@@ -17,6 +17,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/graph/codegen"
+	"github.com/tilego/tilego/internal/graph/exchange"
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/graph/run"
@@ -143,7 +144,7 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 
 func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (*plan, error) {
 	p := &plan{Backend: b, params: program.Params, results: results, fixed: map[*fuse.Buffer]*constant{}, bindings: map[*workspace][]*binding{}}
-	for _, k := range p.overwriteInPlace(p.schedule(program.Kernels)) {
+	for _, k := range p.overwriteInPlace(exchange.Overlap(p.schedule(program.Kernels))) {
 		if k.Call != nil {
 			p.steps = append(p.steps, &step{kernel: k})
 			continue

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/exchange"
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/graph/run"
@@ -88,6 +89,8 @@ func (p *plan) bindingFor(ctx context.Context, w *workspace, args []run.Value) (
 // bind puts the copies of the arguments after the plan's own part of the arena, those from the host first.
 func (p *plan) bind(ctx context.Context, w *workspace, sources []source) (_ *binding, err error) {
 	b := &binding{sources: sources, mailIn: make([]int, len(sources)), mailOut: make([]int, len(p.results))}
+	// Ranks agree on a captured launch as a whole, and may bind at different times, so they capture from the first run.
+	b.used = slices.ContainsFunc(p.steps, func(s *step) bool { return exchange.IsCollective(s.kernel) })
 	copies, mail := 0, 0
 	for _, fromHost := range []bool{true, false} {
 		for i, s := range sources {

@@ -67,6 +67,8 @@ type Launch struct {
 
 	// Bind returns a *device.Call, given a device.View for each result and then for each argument.
 	Bind func(views []any) (any, error)
+
+	Collective any // set by package exchange, if other ranks take part
 }
 
 // Func is a function of tensors.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/lru"
+	"github.com/tilego/tilego/internal/graph/exchange"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/graph/stage"
 )
@@ -164,7 +165,7 @@ func (p *Program) plan(ctx context.Context, c *Callee, args []Value) (*planned, 
 	if len(s.Checks) > 0 {
 		places = append(slices.Clip(places), Host)
 	}
-	s.plan, err = p.backend.Plan(ctx, s.Static, places)
+	s.plan, err = p.backend.Plan(ctx, exchange.Order(s.Static), places)
 	return s, err
 }
 

@@ -9,8 +9,9 @@ import (
 
 // Context is the primary context of a device.
 type Context struct {
-	driver *Driver
-	device int32
+	driver    *Driver
+	device    int32
+	capturing *sync.RWMutex
 
 	push, pop [1]uintptr // ready-made arguments, which spare a launch their allocation
 	popped    uintptr
@@ -22,6 +23,7 @@ func (d *Driver) Open(ordinal int) (*Context, error) {
 	if err := d.call(cuDeviceGet, uintptr(unsafe.Pointer(&c.device)), uintptr(ordinal)); err != nil {
 		return nil, err
 	}
+	c.capturing = &d.capturing[ordinal]
 	c.push[0], c.pop[0] = uintptr(c.device), uintptr(unsafe.Pointer(&c.popped)) // without contexts, the device stands for its own
 	return c, d.call(cuDevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&c.push[0])), uintptr(c.device))
 }
@@ -71,8 +73,8 @@ var modeExchanges = sync.Pool{New: func() any {
 
 // Synchronize waits for all streams. It spoils any other library's capture, so nothing may call it unasked.
 func (c *Context) Synchronize() error {
-	c.driver.capturing.RLock()
-	defer c.driver.capturing.RUnlock()
+	c.capturing.RLock()
+	defer c.capturing.RUnlock()
 	return c.call(cuCtxSynchronize)
 }
 
@@ -124,8 +126,8 @@ func (c *Context) Capture(record func(*Stream) error) (g *Graph, err error) {
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, s.Destroy()) }()
-	c.driver.capturing.Lock()
-	defer c.driver.capturing.Unlock()
+	c.capturing.Lock()
+	defer c.capturing.Unlock()
 
 	// Other threads may allocate meanwhile, and the capture may end on any thread.
 	if err := c.call(cuStreamBeginCapture, s.Handle, relaxedCapture); err != nil {

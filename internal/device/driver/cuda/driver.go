@@ -44,6 +44,8 @@ const (
 	cuCtxPushCurrent
 	cuCtxPopCurrent
 	cuCtxSynchronize
+	cuDeviceCanAccessPeer
+	cuCtxEnablePeerAccess
 	cuMemAlloc
 	cuMemFree
 	cuMemHostRegister
@@ -100,6 +102,8 @@ var symbols = [numFunctions]string{
 	cuCtxPushCurrent:                  "cuCtxPushCurrent_v2",
 	cuCtxPopCurrent:                   "cuCtxPopCurrent_v2",
 	cuCtxSynchronize:                  "cuCtxSynchronize",
+	cuDeviceCanAccessPeer:             "cuDeviceCanAccessPeer",
+	cuCtxEnablePeerAccess:             "cuCtxEnablePeerAccess",
 	cuMemAlloc:                        "cuMemAlloc_v2",
 	cuMemFree:                         "cuMemFree_v2",
 	cuMemHostRegister:                 "cuMemHostRegister_v2",
@@ -150,8 +154,8 @@ type Driver struct {
 	functions [numFunctions]uintptr
 	names     [numFunctions]string
 
-	// Synchronising a context would break a capture on it, and all who open a card share its context.
-	capturing sync.RWMutex
+	// For each card. Synchronising a context would break a capture on it, and all who open a card share its context.
+	capturing []sync.RWMutex
 }
 
 // Load loads and starts the driver, once for the process.
@@ -199,7 +203,7 @@ func Bind(library dynlib.Library, rename func(symbol string) string) (*Driver, e
 	if err := d.call(cuDeviceGetCount, uintptr(unsafe.Pointer(&count))); err != nil {
 		return nil, err
 	}
-	d.Version, d.Devices = int(version), int(count)
+	d.Version, d.Devices, d.capturing = int(version), int(count), make([]sync.RWMutex, count)
 	return d, nil
 }
 
@@ -210,6 +214,8 @@ type Status int32
 const (
 	OutOfMemory        Status = 2
 	notReady           Status = 600
+	alreadyEnabled     Status = 704
+	tooManyPeers       Status = 711
 	capturedImplicitly Status = 906
 )
 

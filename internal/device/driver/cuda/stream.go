@@ -143,10 +143,9 @@ func (e *Event) Wait(ctx context.Context) error {
 	if ctx.Done() == nil {
 		return e.context.call(cuEventSynchronize, e.handle)
 	}
-	args, start := []uintptr{e.handle}, time.Now()
-	for {
-		if status := e.context.status(cuEventQuery, args); status != notReady {
-			return e.context.driver.check(cuEventQuery, status)
+	for start := time.Now(); ; {
+		if reached, err := e.Reached(); reached {
+			return err
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

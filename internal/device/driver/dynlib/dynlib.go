@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-// Library is a loaded library. It stays for the life of the process.
+// Library is a loaded library.
 type Library struct{ handle uintptr }
 
 // Open loads the first of names that it can, or returns what is wrong with the first.

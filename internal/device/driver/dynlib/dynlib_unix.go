@@ -21,3 +21,10 @@ func (l Library) Lookup(symbol string) (uintptr, error) {
 	defer runtime.UnlockOSThread()
 	return purego.Dlsym(l.handle, symbol)
 }
+
+// Close unloads the library, and so runs what it has left for the C library's exit, which a Go program never calls.
+func (l Library) Close() error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return purego.Dlclose(l.handle)
+}

@@ -19,3 +19,6 @@ func open(name string) (Library, error) {
 func (l Library) Lookup(symbol string) (uintptr, error) {
 	return windows.GetProcAddress(windows.Handle(l.handle), symbol)
 }
+
+// Close unloads the library.
+func (l Library) Close() error { return windows.FreeLibrary(windows.Handle(l.handle)) }

@@ -27,6 +27,9 @@ import (
 //go:embed c/libcuda.c
 var source string
 
+//go:embed c/libnccl.c
+var ncclSource string
+
 // Machine is a driver and its cards.
 type Machine struct {
 	CUDA  int    // the driver's version, as 1000·major + 10·minor
@@ -35,6 +38,8 @@ type Machine struct {
 
 	// Together is how many compiles must have begun before any goes on. One that waits for 20 s fails.
 	Together int
+
+	NCCL bool // it has a stand-in for that too
 }
 
 // These are from NVIDIA's manuals, and apart from the compiler's own tables on purpose.
@@ -64,10 +69,16 @@ func (m Machine) build(t testing.TB) string {
 			text = fmt.Appendf(text, "int %s(void) { return 0; }\n", symbol)
 		}
 	}
-	build := exec.CommandContext(t.Context(), gcc, "-shared", "-fPIC", "-x", "c", "-", "-o", filepath.Join(folder, "libcuda.so.1"))
-	build.Stdin = strings.NewReader(string(text))
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building the stand-in: %v\n%s", err, out)
+	libraries := map[string]string{"libcuda.so.1": string(text)}
+	if m.NCCL {
+		libraries["libnccl.so.2"] = fmt.Sprintf("#define FOLDER %q\n%s", folder, ncclSource)
+	}
+	for name, text := range libraries {
+		build := exec.CommandContext(t.Context(), gcc, "-shared", "-fPIC", "-x", "c", "-", "-o", filepath.Join(folder, name))
+		build.Stdin = strings.NewReader(text)
+		if out, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("building the stand-in: %v\n%s", err, out)
+		}
 	}
 	return folder
 }

@@ -40,6 +40,8 @@ int cuDeviceGetName(char *name, int room, int device) { return snprintf(name, ro
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = 1ul << 34, 0; }
 int cuDevicePrimaryCtxRetain(card **context, int device) { return *context = &cards[device], 0; }
 int cuCtxPushCurrent_v2(card *context) { return contexts[depth++] = context, 0; }
+int cuDeviceCanAccessPeer(int *can, int device, int peer) { return *can = device != peer, 0; }
+int cuCtxEnablePeerAccess(card *peer) { return depth > 0 && peer != contexts[depth - 1] ? 0 : INVALID_DEVICE; }
 int cuCtxPopCurrent_v2(card **context) { return depth--, 0; }
 
 int cuDeviceGetAttribute(int *value, int which, int device) {
