@@ -35,9 +35,8 @@ func TestOnlyTensorsAreOptions(t *testing.T) {
 	type wrapper struct{ *tilego.Tensor[float32] }
 	dev := tilegotest.Open(t, "interp")
 	x := maker[float32](t, dev)
-	refuses(t, map[string]error{
-		"ops.MatMul: an option is a ops_test.wrapper, want a *tilego.Tensor": ops.MatMul(dev.Stream(), x(1, 1), x(1, 1), x(1, 1), ops.MatMulOptions{Bias: wrapper{x(1)}}),
-	})
+	err := ops.MatMul(dev.Stream(), x(1, 1), x(1, 1), x(1, 1), ops.MatMulOptions{Bias: wrapper{x(1)}})
+	refuses(t, map[string]error{"ops.MatMul: an option is a ops_test.wrapper, want a *tilego.Tensor": err})
 }
 
 // The sum of so long a row is split, and its parts go through scratch memory.
