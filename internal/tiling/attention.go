@@ -193,10 +193,7 @@ func (m Machine) share(p *AttentionPlan, rows, each, steps int, uneven bool) {
 
 // BackwardPlan has a plan for the programs that take keys, and one for those that take queries.
 type BackwardPlan struct {
-	Keys, Values, Queries AttentionPlan
-
-	// Apart leaves the values' gradient to programs of its own, since a unit has no registers for both sums.
-	Apart bool
+	Keys, Queries AttentionPlan
 
 	// Alone gives a head's keys to one program, which then sums the queries' gradient too, with five dots in place of seven.
 	Alone bool
@@ -206,14 +203,14 @@ type BackwardPlan struct {
 func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	d, dv := headTile(a.Size), headTile(a.ValueSize)
 	width := Cover(d) + Cover(dv)
-	keys, apart := Plan{BM: 64, BN: 64, BK: d}, false
+	keys, wide := Plan{BM: 64, BN: 64, BK: d}, false
 	switch {
 	case !m.GPU():
 		keys.BM, keys.BN = snug(a.Queries), snug(a.Keys)
 	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 256:
 		keys.BN, keys.Warps = 128, 8
 	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 512:
-		keys.BM, keys.BN, keys.Warps, keys.Stages, apart = 32, 128, 8, 3, true
+		keys.Warps, keys.Stages, wide = 8, 2, true // each warp group has registers for half of the two sums
 	default:
 		for keys.BN > 16 && (4*keys.BN*width*a.Bytes > m.Shared || keys.BN*width > 64*256) {
 			keys.BN /= 2
@@ -224,7 +221,10 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	if m.GPU() {
 		queries.BM, queries.BN = keys.BN, keys.BM
 	}
-	if keys.Warps == 8 && !apart && (width <= 128 || a.Heads*cdiv(a.Keys, keys.BN) < 5*m.Units/2) { // several small programs fill a unit better
+	if wide {
+		queries.BM, queries.BN, queries.Stages = 128, 32, 3
+	}
+	if keys.Warps == 8 && !wide && (width <= 128 || a.Heads*cdiv(a.Keys, keys.BN) < 5*m.Units/2) { // several small programs fill a unit better
 		keys.BN, keys.Warps, keys.Stages = 64, 4, 2
 	}
 
@@ -235,10 +235,6 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	}
 	p := BackwardPlan{Keys: finish(keys, a.Group*a.Queries), Queries: finish(queries, a.Keys)}
 	m.share(&p.Keys, a.Heads, cdiv(a.Keys, p.Keys.BN), a.Group*cdiv(a.Queries, p.Keys.BM), a.triangular())
-	if apart {
-		p.Apart, p.Values = true, p.Keys
-		p.Values.BM, p.Values.Stages = 2*p.Keys.BM, 2
-	}
 	m.share(&p.Queries, a.Heads*a.Group, cdiv(a.Queries, p.Queries.BM), cdiv(a.Keys, p.Queries.BN), a.triangular())
 	if !m.GPU() && 5*cdiv(a.Heads, m.Units)*m.Units < 7*a.Heads {
 		p.Alone, p.Keys.Programs = true, a.Heads

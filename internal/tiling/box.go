@@ -57,7 +57,7 @@ func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
 }
 
 // GradientPlan is for the gradient of a sliding window's weights. A program takes so many Rows and Cols of the window, and one
-// of Parts shares of the tiles.
+// of Parts shares of the tiles, which have Ways times BM rows.
 type GradientPlan struct {
 	Plan
 	Rows, Cols int
@@ -76,21 +76,26 @@ func (m Machine) SlideGradient(extent [3]int, planes int, byChannels bool, windo
 	taps := p.Rows * p.Cols
 	p.Plan = remembered(m, [4]any{extent, planes, byChannels, window}, func() Plan {
 		best := newChoice()
-		for each := 1; each == 1 || each <= 8 && each*taps <= mostSums; each *= 2 {
-			for _, width := range upTo(extent[1], 1, 2, 4, 7) {
+		for each := 1; each == 1 || each <= 4 && each*taps <= mostSums; each *= 2 {
+			for _, shape := range [][2]int{{1, 1}, {1, 2}, {1, 4}, {1, 7}, {2, 4}, {2, 7}} {
 				for height := 1; height <= min(Cover(extent[0]), each*threads); height *= 2 {
-					t := Plan{BM: height, BN: width, BK: min(each*threads/height, Cover(extent[2])), Warps: 4, Stages: 1}
-					tiles := max(planes*cdiv(extent[0], t.BM)*cdiv(extent[1], t.BN), 1)
+					deep, width := shape[0], shape[1]
+					t := Plan{BM: height, BN: width, BK: min(each*threads/height, Cover(extent[2])), Ways: deep, Warps: 4, Stages: 1}
+					tiles := max(planes*cdiv(extent[0], deep*t.BM)*cdiv(extent[1], t.BN), 1)
 					blocks := cdiv(extent[2], t.BK) * window[0] * window[1] * window[2] / taps
-					t.Parts = cdiv(tiles, cdiv(tiles, max(mostTogether*m.Units/blocks, 1)))
+					together := mostTogether
+					if each*taps > mostSums/2 {
+						together = 2
+					}
+					t.Parts = cdiv(tiles, cdiv(tiles, max(together*m.Units/blocks, 1)))
 					t.Programs = t.Parts * blocks
 					run := t.BK
 					if !byChannels {
-						run = t.BM
+						run = t.BM / deep / deep // rows that are apart load slowly
 					}
 					// A load costs a few instructions at any width, and more if its run is short.
-					loads := float64(width + p.Rows*(width+p.Cols-1))
-					step := float64(each*width*taps) + loads*(float64(each)*(1+32/float64(min(run, 64)))+4+2/float64(height))
+					loads := float64(deep*width + (p.Rows+deep-1)*(width+p.Cols-1))
+					step := float64(each*deep*width*taps) + loads*(float64(each)*(1+32/float64(min(max(run, 1), 64)))+10+2/float64(height))
 					best.offer(t, float64(cdiv(t.Programs, m.Units))*(float64(cdiv(tiles, t.Parts))*step+float64(12*each*taps)))
 				}
 			}

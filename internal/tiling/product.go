@@ -19,12 +19,13 @@ type Product struct {
 	Ways      bool // the kernel can also share a step's terms among its warps
 	Unsplit   bool // the kernel cannot split its sums
 
-	BK          int // if not 0, the only depth that the kernel takes
-	BKDivides   int // if not 0, a multiple of 16 that the depth must divide
-	BNDivides   int // likewise for the columns
-	PowersOfTwo bool
-	Packed      bool // the right operand is in panels, for tl.FromPanels
-	RightByRows bool // the right operand's rows are contiguous, and not its columns
+	BK            int // if not 0, the only depth that the kernel takes
+	BKDivides     int // if not 0, a multiple of 16 that the depth must divide
+	BNDivides     int // likewise for the columns
+	PowersOfTwo   bool
+	Packed        bool // the right operand is in panels, for tl.FromPanels
+	RightByRows   bool // the right operand's rows are contiguous, and not its columns
+	LeftByColumns bool // likewise, the left operand's columns
 }
 
 // Product returns the plan for p.
@@ -140,7 +141,7 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 			cols = []int{8}
 		}
 		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
-			t := Plan{BM: bm, BN: bn, Warps: 4}
+			t := Plan{BM: m.trimmed(p, bm), BN: bn, Warps: 4}
 			depths := p.depths(max(row/p.Bytes, 16), 2*row/p.Bytes)
 			if bm*Cover(bn) >= 128*128 {
 				t.Warps, depths = 8, depths[:1] // deeper steps would leave room for too few
@@ -149,13 +150,24 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 				if bm*Cover(bn) <= sums && m.holds(p, t) {
 					weigh := func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) }
 					m.splits(p, t, weigh)
-					if p.Pairs && m.Producer && m.Units > 1 && t.Warps == 8 && bm >= 128 && p.M > bm && !p.Gathered {
+					if p.Pairs && p.Straddles && m.Producer && m.Units > 1 && t.Warps == 8 && bm >= 128 && p.M > bm && !p.Gathered {
 						m.splits(p, Plan{BM: 2 * bm, BN: bn, BK: t.BK, Warps: t.Warps, Cores: 2}, weigh)
 					}
 				}
 			}
 		}
 	}
+}
+
+// trimmed returns the rows of a tile with its padding cut off, if a few tiles would hang far over the last row. TMA is slow to fill
+// rows outside a tensor.
+func (m Machine) trimmed(p Product, rows int) int {
+	const fewTiles, step = 4, 16
+	tiles := cdiv(p.M, rows)
+	if !m.Producer || p.Gathered || p.PowersOfTwo || p.LeftByColumns || p.Bits > 0 || p.Bytes != 2 || rows < 64 || tiles > fewTiles {
+		return rows
+	}
+	return max(cdiv(cdiv(p.M, tiles), step)*step, rows/2+step)
 }
 
 // holds reports whether a unit has room for the steps of a tile. It always has for the smallest.
@@ -179,7 +191,7 @@ func (p Product) stepBytes(t Plan) int {
 	if p.Bits > 0 {
 		return t.BK * (t.BM*p.Bits/8 + t.BN*p.Bytes)
 	}
-	return t.BK * (t.BM + Cover(t.BN)) * p.Bytes
+	return t.BK * (Cover(t.BM) + Cover(t.BN)) * p.Bytes
 }
 
 // persistent gives a unit one program where a producer can load its next tile while the last is stored.
@@ -199,7 +211,7 @@ func (m Machine) persistent(p Product, t Plan) Plan {
 func (m Machine) costOnGPU(p Product, t Plan) float64 {
 	bm, bn, bk, units := float64(t.BM/t.cores()), float64(t.BN), float64(t.BK), float64(m.Units)
 	steps, tiles := m.longest(p, t)
-	multiply := 2 * bm * bn * bk / m.flopRate(p.Bytes, p.Fast) * m.slowness(t)
+	multiply := 2 * float64(Cover(t.BM)/t.cores()) * bn * bk / m.flopRate(p.Bytes, p.Fast) * m.slowness(t)
 	left, together := float64(p.Bytes), min(tiles, mostTogether)
 	switch {
 	case p.Bits > 0:
@@ -210,7 +222,7 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		}
 	case p.Rescaled:
 		multiply *= 1.2
-	case t.BM < 64: // a warp's instructions wait for one another
+	case t.BM <= 32: // a warp's instructions wait for one another
 		multiply = max(multiply, 2*bk/together)
 		if p.M > 2*t.BM { // and many such tiles load the right operand again and again
 			multiply *= 1.6
@@ -268,9 +280,9 @@ func (m Machine) slowness(t Plan) float64 {
 	switch {
 	case !m.Producer:
 		return 1 + 16/float64(t.BM) + 16/cols
-	case t.BM < 64:
+	case t.BM <= 32:
 		return 2.5 * (1 + 16/float64(t.BM))
-	case t.BM == 64 && t.Warps == 8:
+	case t.BM <= 64 && t.Warps == 8:
 		cols /= 2
 	case t.Warps == 4:
 		return 1.2 + min(math.Pow(40/cols, 3), 96/cols)

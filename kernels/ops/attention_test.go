@@ -195,7 +195,7 @@ func TestAttentionBackward(t *testing.T) {
 	eachDraw(t, 16, func(d draw) { pick(d, attendBackward[float32], attendBackward[f16], attendBackward[bf16])(d) })
 }
 
-// The two sums of a head of 256 get a launch each.
+// Two warp groups share the columns of the sums of a head of 256.
 func TestBackwardOfWideHeads(t *testing.T) {
 	withTMA(t, rowMajor, func(d draw) {
 		const n, size = 136, 256

@@ -53,13 +53,7 @@ func (a attention) backward(c *call, g gradients) {
 	if plan.Alone {
 		dq, sums = a.grouped(g.q), a.grouped(c.temporary(f32, a.q.shape...))
 	}
-	ofKeys := func(p tiling.AttentionPlan, keys, values bool) {
-		c.launch("KeyGradients", p.Plan, slices.Concat([]any{tidy(g.k), tidy(g.v), dq, sums, keys, values, plan.Alone}, common(p))...)
-	}
-	ofKeys(plan.Keys, true, !plan.Apart)
-	if plan.Apart {
-		ofKeys(plan.Values, false, true)
-	}
+	c.launch("KeyGradients", plan.Keys.Plan, slices.Concat([]any{tidy(g.k), tidy(g.v), dq, sums, plan.Alone}, common(plan.Keys))...)
 	if !plan.Alone {
 		c.launch("QueryGradients", plan.Queries.Plan, slices.Concat([]any{a.grouped(g.q)}, common(plan.Queries))...)
 	}

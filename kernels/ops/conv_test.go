@@ -82,7 +82,10 @@ func TestStridedLayers(t *testing.T) {
 
 // A window of 9×9 has too many taps for one program.
 func TestDepthwiseGradients(t *testing.T) {
-	eachDraw(t, 8, func(d draw) { checkConv[f16](d, square(pick(d, 3, 3, 7, 9), pick(d, 1, 2)), 2, 2, 2+d.IntN(20), 1, 1) })
+	eachDraw(t, 8, func(d draw) {
+		checkConv[f16](d, square(pick(d, 3, 3, 5, 9), pick(d, 1, 2)), 2, 2, 2+d.IntN(20), 1, 1)
+		checkConv[f16](d, square(pick(d, 2, 3, 5), pick(d, 2, 4)), 1, 2, 2+d.IntN(20), 1, 1)
+	})
 }
 
 func square(size, stride int) window {

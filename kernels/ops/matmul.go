@@ -120,7 +120,7 @@ func (p matMul) run(c *call) {
 // operand returns a matrix whose rows or columns a GPU can load at full speed, if a copy is cheap beside the product, in
 // which each row or column of a meets so many of the other operand's.
 func (c *call) operand(a array, own, other int) array {
-	const leastUses, manyUses, line = 128, 2048, 128
+	const leastUses, manyUses, line = 128, 6144, 128
 	lean := a.compact(a.rank() - 2)
 	if !c.GPU() || (loadsFast(lean) || other < min(leastUses, 8*own)) && (!straddles(lean) || other < manyUses) {
 		return a
@@ -214,7 +214,8 @@ func (p matMul) launch(c *call) {
 	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
 	problem := tiling.Product{
 		Batches: p.c.len() / (m * n), M: m, N: n, K: k, Bytes: max(a.bytes(), b.bytes()), Fast: p.fast,
-		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1, Pairs: true,
+		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1,
+		LeftByColumns: a.strides[3] != 1, Pairs: true,
 	}
 	if a.bytes() == b.bytes() && a.elem != b.elem && (a.bytes() == 2 || a.elem == i8 || b.elem == i8) {
 		problem.Bytes *= 2 // neither holds the other

@@ -68,7 +68,25 @@ func (v convolution) slide(c *call) {
 		weight, _ = c.packed(v.weight).flatten(0, 3)
 	}
 	v.weight = weight
-	v.launchSlide(c, library.Weighted)
+	if v.phases == 0 {
+		v.launchSlide(c, library.Weighted)
+		return
+	}
+	across := v.axes[2]
+	plan := c.Slide([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, across.size)
+	width := roundUp(plan.BN, across.stride)
+	plan.Programs = plan.Programs / cdiv(v.y.dim(3), plan.BN) * cdiv(v.y.dim(3), width)
+	args := []any{
+		v.y, v.x, v.weight, v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(),
+		int(v.activation), across.before % across.stride, plan.BM, width, plan.BK,
+	}
+	c.launch("SlideTransposed", plan, append(args, v.arguments()...)...)
+}
+
+// slidesAtOnce reports whether one launch can make all the phases of a depthwise transpose.
+func (v convolution) slidesAtOnce() bool {
+	across := v.upright().axes[2]
+	return v.depthwise() && across.size <= library.MostColumns && library.MostColumns%across.stride == 0
 }
 
 func (v convolution) launchSlide(c *call, mode int) {

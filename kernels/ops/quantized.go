@@ -42,7 +42,7 @@ func Pack(dev *tilego.Device, bits int, values []uint8, n, k int) (*tilego.Tenso
 
 func wordsInRow(k, bits int) int { return cdiv(k, library.Run*16/bits) * library.Run }
 
-// QuantizedMatMul sets c = a·wᵀ, for a of shape [m, k] and c of [m, n]. The weights are rounded to a's type as they are multiplied,
+// QuantizedMatMul sets c = a·wᵀ, for a of shape [m, k] and c of [m, n]. The weights may be rounded to a's type as they are multiplied,
 // and never expanded in memory. Of the options it takes Bias, Activation and Tuning.
 func QuantizedMatMul[C tilego.Float, T tilego.F16 | tilego.BF16 | float32](
 	s *tilego.Stream, c *tilego.Tensor[C], a *tilego.Tensor[T], w Quantized, options ...MatMulOptions,

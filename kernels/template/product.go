@@ -74,13 +74,13 @@ func (s Split[S]) multiply(p Product, step func(t Tile, k int32, sum S) S, store
 		slot, place, start, end := id-s.Whole, id, int32(0), steps
 		if slot >= 0 { // neighbours take the same terms of different tiles, and so share operands
 			place, start = s.Whole+slot%cut, slot/cut*each
-			end = min(start+each, steps)
+			end, slot = min(start+each, steps), slot%cut*max(s.Parts, 0)+slot/cut
 		}
 		t, sum := p.tile(place), tl.Zeros[S](p.BM, p.BN)
 		for k := start; k < end; k++ {
 			sum = step(t, k, sum)
 		}
-		if slot < 0 {
+		if id < s.Whole {
 			store(t, sum)
 		} else {
 			s.Partials.At(slot).Tiles(p.BM, p.BN).Store(sum, 0, 0)
@@ -89,20 +89,23 @@ func (s Split[S]) multiply(p Product, step func(t Tile, k int32, sum S) S, store
 }
 
 // partialsInFlight is how many partial sums a program loads at once, so that it seldom waits for memory twice.
-const partialsInFlight = 16 << 10
+const partialsInFlight = 8 << 10
 
 func (s Split[S]) finish(p Product, store func(t Tile, sum S)) {
-	strips, cut := p.BN/s.Strip, p.tiles()-s.Whole
-	slot, strip := tl.ProgramID(0)/strips, tl.ProgramID(0)%strips
-	sum := tl.Zeros[S](p.BM, s.Strip)
-	together := min(max(partialsInFlight/(p.BM*s.Strip), 1), 16)
-	for step := range tl.CDiv(s.Parts, together) {
-		for i := range tl.Unroll(together) { // those past the last are zero
-			sum += s.Partials.At((step*together+i)*cut+slot).Tiles(p.BM, s.Strip).Load(0, strip)
+	strips, together := p.BN/s.Strip, tl.Const(1)
+	for _, more := range [4]tl.Const{2, 4, 8, 16} {
+		if more*p.BM*s.Strip <= partialsInFlight {
+			together = more
 		}
 	}
+	slot, strip := tl.ProgramID(0)/strips, tl.ProgramID(0)%strips
+	parts := s.Partials.Slice(0, int64(slot*s.Parts), int64((slot+1)*s.Parts)).Tiles(together, p.BM, s.Strip)
+	sum := tl.Zeros[S](1, p.BM, s.Strip)
+	for step := range parts.Count(0) {
+		sum += tl.ReduceSum(parts.Load(step, 0, strip), 0)
+	}
 	t := p.tile(s.Whole + slot)
-	store(Tile{t.Batch, t.Row, t.Col*strips + strip, p.BM, s.Strip}, sum)
+	store(Tile{t.Batch, t.Row, t.Col*strips + strip, p.BM, s.Strip}, tl.Reshape(sum, p.BM, s.Strip))
 }
 
 // Dot returns sum + a·b for operands of any types, by the dot of package tl that suits them. An operand of a narrower

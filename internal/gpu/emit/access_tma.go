@@ -42,6 +42,7 @@ func coordinates(e *emitter, op *ir.Op, m plan.TensorMap) []*ir.Value {
 func tmaLoad(e *emitter, load *ir.Op, a *plan.Access, to tile.Shared, mbarrier *ir.Value, multicast bool) {
 	m := a.Map
 	at, cores := coordinates(e, load, m), e.plan.Cores
+	e.kernel.SkipsPadding = e.kernel.SkipsPadding || load.Result().Type.Shape.Size() < 1<<to.Shape.Bits()
 	if multicast {
 		at[1] = e.Arith(ir.OpAdd, at[1], e.Imm(ir.OpMul, e.ClusterRank(), m.Box[1]))
 		to.Addr = e.Arith(ir.OpAdd, to.Addr, e.Imm(ir.OpMul, e.ClusterRank(), to.Bytes/cores))

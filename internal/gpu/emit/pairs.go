@@ -14,7 +14,7 @@ import (
 // the result's registers, or nil.
 func inPairs(e *emitter, op *ir.Op, args []tile.Distributed) (values []*ir.Value) {
 	first := args[0]
-	if !e.Target.Arithmetic.PairedFMA || first.Len() < 2 || op.Result().Type.Shape.Size() != 1<<first.Shape.Bits() {
+	if !e.Target.Arithmetic.PairedFMA || first.Len() < 2 || first.Shape.Padded(len(first.Shape)-1) {
 		return nil
 	}
 	kind, emit := op.Result().Type.Elem, pairedArithmetic
@@ -37,6 +37,11 @@ func inPairs(e *emitter, op *ir.Op, args []tile.Distributed) (values []*ir.Value
 			words[i] = packPair(e, arg.Values[reg], arg.Values[reg+1])
 		}
 		values = append(values, emit(e, op, words)...)
+	}
+	for reg := range values {
+		if !first.Shape.Holds(first.Index(reg)) {
+			values[reg] = e.Zero(values[reg].Type)
+		}
 	}
 	return values
 }

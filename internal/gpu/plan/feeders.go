@@ -9,7 +9,8 @@ import (
 )
 
 // Feeders returns the loads whose tiles reach a dot's operands, perhaps moved or changed element by element, each with
-// the first such dot. They are the loads that are worth running ahead.
+// the first such dot. They are the loads that are worth running ahead. So are the scales of quantised weights, also where
+// they multiply the dot's result.
 func Feeders(f *ir.Func) map[*ir.Op]*ir.Op {
 	dots, seen := map[*ir.Op]*ir.Op{}, map[*ir.Value]bool{}
 	var trace func(v *ir.Value, dot *ir.Op)
@@ -35,6 +36,23 @@ func Feeders(f *ir.Func) map[*ir.Op]*ir.Op {
 			trace(op.Args[0], op)
 			trace(op.Args[1], op)
 		}
+		if op.Code == ir.OpMul || op.Code == ir.OpFMA {
+			for side, v := range op.Args[:2] {
+				if scales := op.Args[1-side]; v.Is(ir.OpDot) && isUnpacking(v.Def, dots) {
+					trace(scales, v.Def)
+				}
+			}
+		}
 	}
 	return dots
+}
+
+// isUnpacking reports whether a dot of floats is fed by a load of integers, as by quantised weights.
+func isUnpacking(dot *ir.Op, feeds map[*ir.Op]*ir.Op) bool {
+	for load, fed := range feeds {
+		if fed == dot && !load.Result().Type.Elem.IsFloat() && dot.Result().Type.Elem.IsFloat() {
+			return true
+		}
+	}
+	return false
 }

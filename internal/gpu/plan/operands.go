@@ -83,7 +83,7 @@ func fragmentOperand(t *target.Target, l *layouts, dot *ir.Op, d *Dot, side int)
 	v, o := dot.Args[side], Operand{Source: FromShared, Layout: fragmentLayout(dot, d, side), Axis: AnyAxis}
 	switch {
 	case inRing(v):
-	case !l.needsClass(v) || l.of(v).SameThreads(o.Layout):
+	case !l.needsClass(v) || l.of(v).SameThreads(o.Layout) || d.Way == WarpMMA && rearrangesRing(v):
 		o.Source = FromRegisters
 	case !readsAcross(t, v):
 		o.Axis = v.Type.Shape.Rank() - 1 - side
@@ -106,6 +106,14 @@ func groupOperand(t *target.Target, l *layouts, dot *ir.Op, d *Dot, side int) Op
 }
 
 func inRing(v *ir.Value) bool { return async.Is(layout.Untransposed(v).Def, async.RingRead) }
+
+// rearrangesRing reports whether v is a ring's tile in another shape, which threads can read from there in any layout.
+func rearrangesRing(v *ir.Value) bool {
+	for (v.Is(ir.OpPermute) || v.Is(ir.OpReshape)) && !layout.Rearranges(v.Def) {
+		v = v.Def.Args[0]
+	}
+	return async.Is(v.Def, async.RingRead)
+}
 
 // arrivalAxis returns the axis along which v is contiguous as it comes from a ring or a view, or else its last.
 func arrivalAxis(v *ir.Value) int {

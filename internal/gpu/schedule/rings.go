@@ -103,7 +103,6 @@ func (p ringPlanner) assign(block *ir.Block, busy []*Ring, inLoop bool) {
 }
 
 // groupsOf sorts a block's loads by the dot that they feed. A tile that is also read elsewhere lives longer, and stays apart.
-// So does a small one that meets the result of an earlier dot, which would keep a large tile from sharing its ring with other loops.
 func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
 	places := map[*ir.Op]int{}
 	for _, load := range block.Ops {
@@ -111,8 +110,7 @@ func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
 			continue
 		}
 		key := p.feeds[load]
-		small := layout.Bytes(load.Result()) <= layout.PanelAlignment
-		if p.k.Uses[load.Result().ID] > 1 || small && followsDot(block, key) {
+		if p.k.Uses[load.Result().ID] > 1 {
 			key = load
 		}
 		if _, ok := places[key]; !ok {
@@ -121,11 +119,6 @@ func (p ringPlanner) groupsOf(block *ir.Block) (groups [][]*ir.Op) {
 		groups[places[key]] = append(groups[places[key]], load)
 	}
 	return groups
-}
-
-// followsDot reports whether a block has a dot and then op.
-func followsDot(block *ir.Block, op *ir.Op) bool {
-	return slices.ContainsFunc(block.Ops[:max(slices.Index(block.Ops, op), 0)], func(op *ir.Op) bool { return op.Code == ir.OpDot })
 }
 
 func (p ringPlanner) ringFor(loads []*ir.Op, busy []*Ring, inLoop bool) *Ring {

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math/bits"
 	"runtime/debug"
+	"slices"
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/thread"
@@ -97,7 +98,8 @@ func newCluster(l *launch) *cluster {
 	size := l.target.WarpSize
 	for rank := range max(l.kernel.Cluster, 1) {
 		p := &program{
-			rank: rank, shared: make([]byte, l.kernel.SharedBytes), cells: make([]cell, l.kernel.SharedBytes>>l.granule+1),
+			rank: rank, shared: slices.Repeat([]byte{0xff}, l.kernel.SharedBytes), // NaN, in padding that is read
+			cells:   make([]cell, l.kernel.SharedBytes>>l.granule+1),
 			traffic: make([]traffic, len(l.memory)), barriers: make([]barrier, max(l.target.NamedBarriers, 1)),
 			mbarrier: map[int]*mbarrier{}, visitors: map[*warp]*event{},
 		}

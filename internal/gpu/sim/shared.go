@@ -69,6 +69,9 @@ func (w *warp) read(p *program, e *event, lane, addr, size int) []byte {
 }
 
 func (w *warp) checkWritten(e *event, lane, addr int, write touch) {
+	if write.event == nil && w.cluster.kernel.SkipsPadding {
+		return
+	}
 	if write.event == nil {
 		panic(w.fault(max(lane, 0), "read of shared address %d, which nothing has written", addr))
 	}

@@ -44,6 +44,9 @@ type Kernel struct {
 
 	TensorMaps []TensorMap // encoded at launch, and passed after the function's parameters
 
+	// SkipsPadding says that tensor loads leave out a tile's padding. Threads may still read it, and drop what comes of that.
+	SkipsPadding bool
+
 	Start
 	Aborts *Aborts // nil if every launch has a failure record
 }

@@ -59,10 +59,10 @@ func loadKeys[T tl.Float](x tl.Tensor[T], j, keys int32, bn, width tl.Const, has
 	return x.Tiles(bn, width).Load(j, 0)
 }
 
-// KeyGradients sets dk and dv, or just one of them. A task is bn keys of a head. With alone it is all of them, and also
+// KeyGradients sets dk and dv. A task is bn keys of a head. With alone it is all of them, and also
 // sets dq, by way of sums.
 func KeyGradients[T, D tl.Float](
-	dk, dv, dq tl.Tensor[T], sums tl.Tensor[float32], ofKeys, ofValues, alone tl.Flag,
+	dk, dv, dq tl.Tensor[T], sums tl.Tensor[float32], alone tl.Flag,
 	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
 	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
 	d, width, bm, bn tl.Const,
@@ -95,12 +95,8 @@ func KeyGradients[T, D tl.Float](
 				}
 			})
 		}
-		if ofKeys {
-			dk.At(batch, head).Tiles(bn, d).Store(T(total.Keys*scale), j, 0)
-		}
-		if ofValues {
-			dv.At(batch, head).Tiles(bn, width).Store(T(total.Values), j, 0)
-		}
+		dk.At(batch, head).Tiles(bn, d).Store(T(total.Keys*scale), j, 0)
+		dv.At(batch, head).Tiles(bn, width).Store(T(total.Values), j, 0)
 	}
 	if !alone {
 		template.Share(rows*blocks, func(id int32) { task(tl.Swizzle(id, rows, blocks, band)) })

@@ -10,13 +10,13 @@ const MostTaps = 64
 
 // SlideGradient leaves parts of the gradient of the weights of [Slide], from that of its result, in out. partials is [parts, taps,
 // channels], and the grid is ⌈channels⌉ · taps/(rows·cols) · parts. A program takes so many rows and columns of the window, for its
-// share of the tiles of out. Like Slide it keeps a tile's columns apart, so that their windows share loads.
+// share of the tiles of out. Like Slide it keeps a tile's columns apart, and so many neighbouring rows (deep), so that their windows share loads.
 func SlideGradient[T tl.Float, S float32 | float64](
-	partials tl.Tensor[S], out, in tl.Tensor[T], rows, cols, height, width, channels tl.Const,
+	partials tl.Tensor[S], out, in tl.Tensor[T], rows, cols, deep, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
-	box := template.Box{Images: 1, Depth: 1, Height: height, Width: width}
+	box := template.Box{Images: 1, Depth: 1, Height: height * deep, Width: width}
 	blocks, chunks, id := max(tl.CDiv(out.Dim(4), channels), 1), kz*ky*kx/(rows*cols), tl.ProgramID(0)
 	channel, first, part := id%blocks*channels+tl.Cols(channels), id/blocks%chunks*rows*cols, id/blocks/chunks
 
@@ -26,16 +26,53 @@ func SlideGradient[T tl.Float, S float32 | float64](
 	}
 	for tile := part; tile < box.Count(w, out.Dim(0)); tile += max(partials.Dim(0), 1) {
 		corner := box.Corner(w, tile)
-		y := corner.Y + tl.Rows(height)
+		y := corner.Y + tl.Rows(height)*deep
 		at := w.Input(template.Pixel{Image: corner.Image, Z: corner.Z, Y: y, X: corner.X}, first)
 		for tap := range tl.Unroll(rows * cols) {
-			for i := range tl.Unroll(width) {
-				gradient := S(out.Load(corner.Image, corner.Z, y, corner.X+i, channel))
-				sums[tap] += gradient * S(in.Load(at.Image, at.Z, at.Y+tap/cols*dy, at.X+(i*sx+tap%cols*dx), channel))
+			for pixel := range tl.Unroll(deep * width) {
+				i, j := pixel/width, pixel%width
+				gradient := S(out.Load(corner.Image, corner.Z, y+i, corner.X+j, channel))
+				sums[tap] += gradient * S(in.Load(at.Image, at.Z, at.Y+(i*sy+tap/cols*dy), at.X+(j*sx+tap%cols*dx), channel))
 			}
 		}
 	}
 	for tap := range tl.Unroll(rows * cols) {
 		partials.Store(tl.ReduceSum(sums[tap], 0), part, first+tap, channel)
+	}
+}
+
+// SlideTransposed is the transpose of a weighted [Slide] from out to in. A program makes one tile of a plane, whose width is a
+// multiple of sx, so that each column knows which taps reach it. skew is px%sx.
+func SlideTransposed[T, D tl.Float, S float32 | float64](
+	out, in, weight tl.Tensor[T], bias tl.Tensor[D], _ S, hasBias tl.Flag, activation, skew, height, width, channels tl.Const,
+	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
+) {
+	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
+	blocks := max(tl.CDiv(out.Dim(4), channels), 1)
+	corner := template.Box{Images: 1, Depth: 1, Height: height, Width: width}.Corner(w, tl.ProgramID(0)/blocks)
+	y, channel := corner.Y+tl.Rows(height), tl.ProgramID(0)%blocks*channels+tl.Cols(channels)
+	source := func(a template.Axis, i, tap int32) int32 { // or −1 if the tap falls between two
+		i += a.Padding - tap*a.Dilation
+		return tl.Where(i >= 0 && uint32(i)%uint32(a.Stride) == 0, int32(uint32(i)/uint32(a.Stride)), -1)
+	}
+	var sums [MostColumns]S
+	for i := range tl.Unroll(width) {
+		sums[i] = tl.Zeros[S](height, channels)
+	}
+	for row := range kz * ky {
+		fromZ, fromY, fromX := source(w[0], corner.Z, row/ky), source(w[1], y, row%ky), (corner.X+px)/sx
+		for tap := range tl.Unroll(kx) {
+			for i := range tl.Unroll(width) {
+				if offset := i + skew - tap*dx; offset%sx == 0 {
+					sums[i] += S(in.Load(corner.Image, fromZ, fromY, fromX+offset/sx, channel)) * S(weight.Load(row*kx+tap, channel))
+				}
+			}
+		}
+	}
+	for i := range tl.Unroll(width) {
+		if hasBias {
+			sums[i] += S(bias.Load(channel))
+		}
+		out.Store(T(activate(sums[i], activation)), corner.Image, corner.Z, y, corner.X+i, channel)
 	}
 }

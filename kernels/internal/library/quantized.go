@@ -20,16 +20,19 @@ type quantized[W tl.Float] struct {
 
 // unpack returns tile (i, k) of the weights.
 func unpack[T, W tl.Float](q quantized[W], i, k int32, bm, bk tl.Const) T {
+	return unscaled[T](q, i, k, bm, bk) * T(ofGroups(q.scales, i, k, bm, bk, q.group))
+}
+
+// unscaled is unpack without the scales.
+func unscaled[T, W tl.Float](q quantized[W], i, k int32, bm, bk tl.Const) T {
 	runs := 16 / q.bits
 	spread := func(x uint16) uint16 { return tl.Reshape(tl.Broadcast(x, bm, bk/Run/runs, runs, Run), bm, bk) }
 	packed := tl.Reshape(streaming(q.words.Tiles(bm, bk/runs), q.once).Load(i, k), bm, -1, 1, Run)
 	w := T(spread(packed) >> spread(uint16(q.bits*tl.Iota(2, 1, 1, runs, 1))) & (1<<q.bits - 1))
 	if q.hasZeros {
-		w -= T(ofGroups(q.zeros, i, k, bm, bk, q.group))
-	} else {
-		w -= T(int32(1) << (q.bits - 1))
+		return w - T(ofGroups(q.zeros, i, k, bm, bk, q.group))
 	}
-	return w * T(ofGroups(q.scales, i, k, bm, bk, q.group))
+	return w - T(int32(1)<<(q.bits-1))
 }
 
 // ofGroups returns the scale or the zero of each weight in tile (i, k).
@@ -85,9 +88,14 @@ func QuantizedVectors[C, T, W, D tl.Float](
 	q, i := quantized[W]{words, scales, zeros, bits, group, hasZeros, true}, tl.ProgramID(0)
 	lines, sum := a.Tiles(bk/Line, bn, Line), tl.Zeros[float32](ways, bm, bn)
 	for k := range lines.Count(0) {
-		left := tl.Permute(tl.Reshape(unpack[T](q, i, k, bm, bk), bm, ways, bk/ways), 1, 0, 2)
+		left := func(w T) T { return tl.Permute(tl.Reshape(w, bm, ways, bk/ways), 1, 0, 2) }
 		right := tl.Reshape(tl.Permute(lines.Load(k, 0, 0), 0, 2, 1), ways, bk/ways, bn)
-		sum = template.Dot(left, right, sum, false)
+		if bk/ways == group { // sums are fewer than weights
+			products := template.Dot(left(unscaled[T](q, i, k, bm, bk)), right, float32(0), false)
+			sum += products * tl.ExpandDims(float32(scales.Tiles(ways, bm).Load(k, i)), 2)
+		} else {
+			sum = template.Dot(left(unpack[T](q, i, k, bm, bk)), right, sum, false)
+		}
 	}
 	storeTurned(c, bias, biasForm, activation, tl.Reshape(tl.ReduceSum(sum, 0), bm, bn), 0, i)
 }
