@@ -47,7 +47,8 @@ type Options struct {
 	// For NVIDIA's cards.
 	MaxRegisters int // of a thread
 	Start        thread.Start
-	MayAbort     bool // see [Unit.Aborts]
+	Settled      uint64 // with Overlap, a bit for each tensor among the arguments, the first lowest: whether no queued launch writes it
+	MayAbort     bool   // see [Unit.Aborts]
 }
 
 // Bounds on the options, beyond every target.

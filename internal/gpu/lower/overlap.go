@@ -11,7 +11,8 @@ import (
 // shared memory, wait for that kernel, and then let the next one start. None ends without waiting, so the next waits for both.
 //
 // No load stays read-only, since the assembler could move such a load above the wait.
-func overlap(f *ir.Func) {
+// Loads from settled arguments need no wait, so those that come first are on their way while the previous kernel ends.
+func overlap(f *ir.Func, settled uint64) {
 	for op := range f.All() {
 		if in, ok := op.Attr.(thread.Intrinsic); ok && in.Code == thread.Load {
 			in.Flags &^= thread.ReadOnly
@@ -19,7 +20,7 @@ func overlap(f *ir.Func) {
 		}
 	}
 	body, b := f.Body, thread.NewBuilder(f)
-	first := slices.IndexFunc(body.Ops, func(op *ir.Op) bool { return mustWait(op) || op.Contains(mustWait) })
+	first := slices.IndexFunc(body.Ops, func(op *ir.Op) bool { return mustWait(op) && !loadsFrom(op, f, settled) || op.Contains(mustWait) })
 	if first < 0 {
 		first = len(body.Ops)
 	}
@@ -37,4 +38,18 @@ func mustWait(op *ir.Op) bool {
 	}
 	hasPointer := slices.ContainsFunc(op.Args, func(v *ir.Value) bool { return v.Type.Elem == ir.Ptr })
 	return op.Code == ir.OpAsm || op.Code == ir.OpExit || op.Code == ir.OpIntrinsic && hasPointer
+}
+
+// loadsFrom reports whether op is a load from one of a set of f's pointer parameters, which has a bit for each.
+func loadsFrom(op *ir.Op, f *ir.Func, set uint64) bool {
+	if set == 0 || thread.CodeOf(op) != thread.Load {
+		return false
+	}
+	base := op.Args[0]
+	for base.Is(ir.OpAddPtr) {
+		base = base.Def.Args[0]
+	}
+	pointers := slices.DeleteFunc(slices.Clone(f.Body.Params), func(v *ir.Value) bool { return v.Type.Elem != ir.Ptr })
+	i := slices.Index(pointers, base)
+	return i >= 0 && set>>i&1 != 0
 }

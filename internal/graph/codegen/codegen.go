@@ -68,6 +68,8 @@ func Kernel(k *fuse.Kernel, o Options) ([]Launch, error) {
 		}
 	}
 	switch {
+	case k.MatVec > 0:
+		return []Launch{w.matVec()}, nil
 	case k.Anchor == nil:
 		return []Launch{w.loops()}, nil
 	case k.Anchor.Kind == fuse.Attention:
@@ -149,6 +151,9 @@ func (w *writer) launch(p tiling.Plan) Launch {
 	imports := "import \"github.com/tilego/tilego/tl\"\n"
 	if w.kernel.Anchor != nil {
 		imports += "import \"github.com/tilego/tilego/kernels/template\"\n"
+	}
+	if strings.Contains(w.body.String(), "packed.") {
+		imports += "import \"github.com/tilego/tilego/internal/graph/packed\"\n"
 	}
 	source := "package fused\n\n" + imports + "\nfunc " + Name + "(" + strings.Join(w.params, ", ") + ") {\n" + w.body.String() + "}\n"
 	return Launch{source, w.args, p.Programs, p.Warps, p.Stages, w.loss}

@@ -95,6 +95,9 @@ type multiplication struct {
 
 func (w *writer) product() []Launch {
 	e := w.kernel.Anchor
+	if e.Args[1].Kind == fuse.Unpack {
+		return w.quantizedProduct()
+	}
 	p := &multiplication{writer: w, Matrix: e.Matrix, batch: batchOf(w.kernel)}
 	problem := p.problem()
 	if p.Patches != nil {

@@ -140,6 +140,7 @@ func compute(n *prim.Node, args []*prim.Array) *prim.Array {
 var others = [prim.NumOps]func(out *prim.Array, a *prim.Attr, args []*prim.Array){
 	prim.Iota: count, prim.Pad: pad, prim.Concat: concat, prim.Gather: gather, prim.Scatter: scatter,
 	prim.Reduce: reduce, prim.Scan: scan, prim.ArgSort: argSort, prim.Dot: dot, prim.Conv: conv,
+	prim.Dequantize: dequantize,
 }
 
 // walk calls visit for each element of a shape, in row-major order, with its number and its offset by each list of strides.

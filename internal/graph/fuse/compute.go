@@ -50,6 +50,8 @@ func (f *fuser) compute(n *facts, r *request) {
 		e = f.product(n, r)
 	case op == prim.Attention:
 		e = attention(n, r)
+	case op == prim.Weights:
+		e = f.inMatVec(n, r)
 	}
 	e.Elem = n.Elem
 	*r.expr = *e
@@ -263,9 +265,12 @@ func (f *fuser) product(n *facts, r *request) *Expr {
 	} else {
 		e.Args[0] = operandSite(k, n.Shape[last]).ask(left, inBatch(r.at, left, m.Row, m.K.Form()))
 	}
-	if right.Constant && f.Prepare && r.role == inBody {
+	switch {
+	case right.Op == prim.Weights:
+		e.Args[1] = f.marked(right, k, m, inBatch(r.at, right, m.K.Form(), m.Column))
+	case right.Constant && f.Prepare && r.role == inBody:
 		e.Args[1] = f.weights(right, m, inBatch(r.at, right, m.K.Form(), m.Column))
-	} else {
+	default:
 		e.Args[1] = operandSite(k, n.Shape[last-1]).ask(right, inBatch(r.at, right, m.K.Form(), m.Column))
 	}
 	return e

@@ -20,6 +20,7 @@ func (k *Kernel) finish() {
 		k.resolve()
 	}
 	if k.Anchor == nil {
+		k.joinPackedTerms()
 		return
 	}
 	m := k.Anchor.Matrix

@@ -30,7 +30,7 @@ type Options struct {
 
 // Func returns the kernels of f, which has been simplified. Each result gets a buffer of its own.
 func Func(fn *prim.Func, o Options) *Program {
-	results := slices.Clone(fn.Results)
+	results := o.markWeights(fn.Results)
 	for i, n := range results {
 		if n.Op == prim.Param || n.Op == prim.Const || slices.Contains(results[:i], n) {
 			results[i] = prim.Must(prim.Reshape, &prim.Attr{Type: n.Type}, n.Origin, n)

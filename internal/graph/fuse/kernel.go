@@ -38,6 +38,7 @@ type Kernel struct {
 	Columns []*index.Atom // those that its reductions or its scan run over
 	Stores  []*Store
 	Anchor  *Expr // the Product or the Attention that the stores are the epilogue of, if any
+	MatVec  int   // if its reductions multiply weights by a vector, the bits of a weight
 
 	Call    *prim.Node // of op Kernel
 	Operand []*Buffer  // its results, and then its arguments
@@ -83,6 +84,7 @@ const (
 	Sort                    // likewise, with the identity of Op as padding
 	Product                 // Matrix, Args: the left operand and the right
 	Attention               // Matrix, Args: the scores, the values, and any more that its node has
+	Unpack                  // Matrix, Packing, Args: weights, from loads of their words and of any scales and offsets
 	same                    // Args: stands for another until the kernel is finished
 )
 
@@ -96,6 +98,7 @@ type Expr struct {
 	Bits uint64
 	Access
 	*Matrix
+	Packing *Packing
 }
 
 // Matrix says which iterations make up a product.

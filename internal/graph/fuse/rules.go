@@ -22,7 +22,7 @@ func obstacle(n *facts, requests []*request) string {
 		return "it is a result, or an argument of a user's kernel"
 	case n.pinned:
 		return "a convolution reads it, or its index has come through many reshapes"
-	case n.view, n.isFree(), n.Op == prim.Const:
+	case n.view, n.isFree(), n.Op == prim.Const, n.isWeighted():
 		return ""
 	case n.Op == prim.Operand:
 		return "a product needs it in another layout or type"
@@ -99,7 +99,8 @@ func scoresObstacle(n *facts, r *request) string {
 	}
 	left, last := n.Args[0], n.Rank()-1
 	linesUp := r.at[last-1].Equal(attention.Row.Resolved()) && r.at[last].Equal(attention.K.Form())
-	if !linesUp || left.Op == prim.Patches || left.Shape[left.Rank()-1] > simplify.MaxHead || !left.Elem.IsFloat() || left.Elem == prim.Float64 {
+	isPlain := left.Op != prim.Patches && n.Args[1].Op != prim.Weights
+	if !linesUp || !isPlain || left.Shape[left.Rank()-1] > simplify.MaxHead || !left.Elem.IsFloat() || left.Elem == prim.Float64 {
 		return "attention cannot hold a row of its operands in a tile"
 	}
 	return ""
@@ -113,6 +114,12 @@ func reduceObstacle(n *facts, r *request) string {
 		return "a reduction cannot share a kernel with a product, a scan or a scatter"
 	}
 	rows, columns := current(k.Rows), current(k.Columns)
+	if k.MatVec > 0 && n.Len() == 1 && n.Args[0].Len() == extent(columns) { // such as the vector's norm, which every program repeats
+		return ""
+	}
+	if x := n.args[0]; k.MatVec > 0 && x.isWeighted() && bitsOf(x.args[1]) != k.MatVec {
+		return "its user's kernel has weights of another width"
+	}
 	if len(columns) == 0 {
 		used := VariablesOf(r.at...)
 		rows, columns = used, without(rows, used)

@@ -65,7 +65,7 @@ type Launch struct {
 	Name    string
 	Results []Type
 
-	// Bind returns a *device.Call, given a device.View for each result and then for each argument.
+	// Bind returns a run.Launcher, given a device.View for each result and then for each argument.
 	Bind func(views []any) (any, error)
 
 	Collective any // set by package exchange, if other ranks take part

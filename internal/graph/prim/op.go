@@ -55,6 +55,11 @@ const (
 	Dot     // (a, b) Type.Elem: […, m, k] by […, k, n], whose leading axes broadcast
 	Conv    // (x, w) Type.Elem, Conv: [batch, channels, space…] by [filters, channels/groups, window…]
 
+	// Dequantize is (codes, scales, offsets…) Type.Elem, Size: matrices from bytes that hold codes of Size bits, the lowest first.
+	// It is never Constant, so that it is not expanded ahead.
+	Dequantize
+	Weights // (pick, w…) Type, Size: only within package fuse, the prepared right operand of a Dot
+
 	// Only package simplify makes these. An Attention may have five more arguments, which change no result: its
 	// scores before their masks, and the bounds of template.SpanOf for each group of queries.
 	Operand   // (x) Type.Elem, Size: x, converted, in memory that is contiguous along one of its last Size axes
@@ -130,6 +135,9 @@ var ops = [NumOps]opInfo{
 	ArgSort: {name: "argsort", args: 1, rule: alongAxis(argSortType)},
 	Dot:     {name: "dot", args: 2, rule: dotType},
 	Conv:    {name: "conv", args: 2, rule: convType},
+
+	Dequantize: {name: "dequantize", args: 2, variadic: true, rule: dequantizeType},
+	Weights:    {name: "weights", args: 2, variadic: true, rule: declared},
 
 	Operand:   {name: "operand", args: 1, rule: convertType},
 	Patches:   {name: "patches", args: 1, rule: patchesType},

@@ -1,0 +1,182 @@
+package graph_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/graph"
+)
+
+func seededFloats(seed uint64, shape ...int) *graph.Tensor {
+	r, count := rand.New(rand.NewPCG(seed, 1)), 1
+	for _, n := range shape {
+		count *= n
+	}
+	data := make([]float32, count)
+	for i := range data {
+		data[i] = float32(r.IntN(255)-127) / 128 // which every float of 16 bits holds
+	}
+	return graph.FromSlice(data, shape...)
+}
+
+// quantization is a kind of weights: plain floats if it has no bits.
+type quantization struct {
+	bits, group int
+	offsets     bool
+}
+
+func (q quantization) weights(g *graph.Graph, elem graph.Elem, seed uint64, shape ...int) graph.Value {
+	with := func(seed uint64, last int) graph.Value {
+		return g.Constant(seededFloats(seed, append(slices.Clone(shape[:len(shape)-1]), last)...))
+	}
+	terms := shape[len(shape)-1]
+	if q.bits == 0 {
+		return with(seed, terms).Convert(elem)
+	}
+	codes := with(seed, terms*q.bits/8).Mul(128).Add(128).Convert(graph.Uint8)
+	scales := with(seed+1, terms/q.group).Div(1 << q.bits).Convert(graph.F16)
+	if q.offsets {
+		return graph.Dequantize(elem, q.bits, codes, scales, with(seed+2, terms/q.group).Convert(graph.F16))
+	}
+	return graph.Dequantize(elem, q.bits, codes, scales)
+}
+
+// matchesEvaluator returns the kernels of the last device.
+func matchesEvaluator(t *testing.T, g *graph.Graph, y graph.Value, tolerance float64, inputs ...*graph.Tensor) (kernels []graph.Kernel) {
+	t.Helper()
+	var want []float32
+	for _, name := range append([]string{"interp"}, fusingDevices()...) {
+		model := compile(t, g, open(t, name), y.Convert(graph.Float32))
+		out, err := model.Run(t.Context(), inputs...)
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		got, _ := graph.ToSlice[float32](t.Context(), out[0])
+		if want == nil {
+			want = got
+		}
+		worst, largest := 0.0, 0.0
+		for i, w := range want {
+			worst, largest = max(worst, math.Abs(float64(got[i]-w))), max(largest, math.Abs(float64(w)))
+		}
+		if !(worst < tolerance*largest) {
+			t.Errorf("%s is off by %g, in results of up to %g", name, worst, largest)
+		}
+		kernels, err = model.Explain(t.Context(), inputs...)
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		for _, k := range kernels {
+			if last := k.Ops[len(k.Ops)-1]; last.Name != "weights" && slices.Contains([]string{"float32[72, 192]", "BF16[72, 192]"}, last.Type) {
+				t.Errorf("%s expands the weights: %v", name, k)
+			}
+		}
+	}
+	return kernels
+}
+
+func TestDequantize(t *testing.T) {
+	g := graph.New()
+	codes := g.Constant(graph.FromSlice(append([]uint8{0x9f, 0x08}, make([]uint8, 14)...), 1, 16))
+	scale, offset := g.Constant(graph.FromSlice([]float32{0.5}, 1, 1)), g.Constant(graph.FromSlice([]float32{10}, 1, 1))
+	y := graph.Dequantize(graph.Float32, 4, codes, scale).Concat(0, graph.Dequantize(graph.Float32, 4, codes, scale, offset)).Slice(1, 0, 4)
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		check(t, compile(t, g, dev, y), []int{2, 4}, []float32{3.5, 0.5, 0, -4, 17.5, 14.5, 14, 10})
+	})
+	for i, bad := range []func(g *graph.Graph, codes, scales graph.Value) graph.Value{
+		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 5, c, s) },
+		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.Int8, 8, c, s) },
+		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 8, s, s) },
+		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 8, c, s, c) },
+		func(_ *graph.Graph, c, s graph.Value) graph.Value {
+			return graph.Dequantize(graph.F16, 8, c.Slice(1, 0, 48), s)
+		},
+		func(_ *graph.Graph, c, s graph.Value) graph.Value {
+			return graph.Dequantize(graph.F16, 8, c, s.Slice(0, 0, 1))
+		},
+	} {
+		g := graph.New()
+		bad(g, g.Input("codes", graph.Uint8, 2, 64), g.Input("scales", graph.F16, 2, 2))
+		if g.Err() == nil {
+			t.Errorf("mistake %d is accepted", i)
+		}
+	}
+}
+
+func TestProductsWithWeights(t *testing.T) {
+	const columns, terms = 72, 192
+	for i, q := range []quantization{{}, {4, 32, false}, {4, 64, true}, {8, 16, false}, {8, 32, true}} {
+		elem, tolerance := graph.BF16, 1e-2
+		if i%2 == 0 {
+			elem, tolerance = graph.Float32, 1e-5
+		}
+		for _, rows := range []int{1, 3, 20} {
+			t.Run(fmt.Sprint(q, rows), func(t *testing.T) {
+				g := graph.New()
+				x := g.Input("x", graph.Float32, rows, terms).NormalizeRMS(1e-5, -1).Convert(elem)
+				gate, up := q.weights(g, elem, 1, columns, terms), q.weights(g, elem, 5, columns, terms)
+				y := x.MatMulTo(graph.Float32, gate.Transpose()).Sigmoid().Mul(x.MatMulTo(graph.Float32, up.Transpose()))
+				kernels := matchesEvaluator(t, g, y, 4*tolerance, seededFloats(9, rows, terms))
+				if devices := fusingDevices(); rows == 1 && devices[len(devices)-1] != "cpu" && len(kernels) != 1 {
+					t.Errorf("a norm and two products of one row take %d kernels on a GPU: %v", len(kernels), kernels)
+				}
+			})
+		}
+		for _, rows := range []int{1, 5} {
+			t.Run(fmt.Sprint(q, "picked", rows), func(t *testing.T) {
+				g := graph.New()
+				x, picks := g.Input("x", graph.Float32, 4, rows, terms).Convert(elem), g.Input("picks", graph.Int32, 4)
+				y := x.MatMulTo(graph.Float32, q.weights(g, elem, 1, 3, columns, terms).Take(0, picks).Transpose())
+				kernels := matchesEvaluator(t, g, y, tolerance, seededFloats(9, 4, rows, terms), graph.FromSlice([]int32{2, 0, 2, 1}))
+				for _, k := range kernels {
+					if slices.ContainsFunc(k.Ops, func(op graph.Op) bool { return op.Name == "gather" }) {
+						t.Errorf("the picked weights are copied: %v", k)
+					}
+				}
+			})
+		}
+		t.Run(fmt.Sprint(q, "rows"), func(t *testing.T) {
+			g := graph.New()
+			y := q.weights(g, elem, 1, columns, terms).Take(0, g.Input("tokens", graph.Int32, 3))
+			matchesEvaluator(t, g, y, tolerance, graph.FromSlice([]int32{71, 0, 5}))
+		})
+	}
+}
+
+func TestLongRowOfWeights(t *testing.T) {
+	const terms = 33 << 10
+	for _, q := range []quantization{{}, {4, 32, false}} {
+		g := graph.New()
+		y := g.Input("x", graph.Float32, 1, terms).MatMul(q.weights(g, graph.Float32, 1, 5, terms).Transpose())
+		matchesEvaluator(t, g, y, 1e-4, seededFloats(2, 1, terms))
+	}
+}
+
+func TestAttendPaged(t *testing.T) {
+	const queries, heads, size, page = 2, 4, 16, 16
+	inputs := []*graph.Tensor{
+		seededFloats(1, 2, queries, heads, size), seededFloats(2, 5, 2, 2, page, size),
+		graph.FromSlice([]int32{3, 0, 4, 1}, 2, 2), graph.FromSlice([]int32{7, 29}),
+	}
+	g := graph.New()
+	q, cache := g.Input("q", graph.Float32, graph.Any, queries, heads, size), g.Input("cache", graph.Float32, 5, 2, 2, page, size)
+	pages, lengths := g.Input("pages", graph.Int32, 2, 2), g.Input("lengths", graph.Int32, 2)
+
+	both := cache.Take(0, pages).Transpose(2, 0, 3, 1, 4, 5).Reshape(2, 2, 2, 1, 2*page, size)
+	scores := q.Reshape(2, queries, 2, 2, size).Transpose(0, 2, 3, 1, 4).MatMul(both.Slice(0, 0, 1).Squeeze(0).Transpose()).Div(4)
+	last := lengths.Reshape(2, 1, 1, 1, 1).Sub(queries).Add(g.Iota(graph.Int32, 0, queries, 1))
+	scores = g.Iota(graph.Int32, 0, 2*page).LessEqual(last).Where(scores, math.Inf(-1))
+	want := scores.Softmax(-1).MatMul(both.Slice(0, 1, 2).Squeeze(0)).Transpose(0, 3, 1, 2, 4).Reshape(2, queries, heads, size)
+
+	isClose := q.AttendPaged(cache, pages, lengths).Sub(want).Abs().Less(1e-5).All().Reshape(1).Convert(graph.Float32)
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		model := compile(t, g, dev, isClose)
+		for range 3 { // the second run captures
+			check(t, model, []int{1}, []float32{1}, inputs...)
+		}
+	})
+}

@@ -1,0 +1,162 @@
+package codegen
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/index"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// matVec is a kernel that multiplies weights by a vector. A program holds a few whole rows of weights in registers, and loads them
+// first, so that they are on their way while the launch before it ends. A thread has the same blocks of each row, as package
+// packed describes them, and so needs few terms of the vector. Its tiles are [rows, blocks, terms of a run].
+type matVec struct {
+	*frame
+	runs   []*frame
+	rows   int
+	loaded map[*fuse.Expr]string
+}
+
+func (w *writer) matVec() Launch {
+	k := w.kernel
+	var weights []*fuse.Expr
+	k.Walk(func(e *fuse.Expr) {
+		if e.Kind == fuse.Unpack {
+			weights = append(weights, e)
+		}
+	})
+	if len(weights) == 0 { // guards that never hold have cut them off
+		return w.loops()
+	}
+	runs, inBlock := max(16/k.MatVec, 1), prim.BlockBits/k.MatVec
+	terms := k.Split(k.Columns[0], []int{k.Columns[0].Size / inBlock, runs, inBlock / runs})
+	address := weights[0].Args[0].Address
+	rows := slices.SortedStableFunc(slices.Values(k.Rows), func(a, b *index.Atom) int { return strideOf(address, b) - strideOf(address, a) })
+	last := len(rows) - 1
+	plan := matVecPlan(evenRows(weights, rows[last]), terms[0].Size, len(weights), runs)
+
+	m := &matVec{rows: plan.BM, loaded: map[*fuse.Expr]string{}}
+	m.frame = w.newFrame(map[*index.Atom]string{},
+		axis{rows[last], strconv.Itoa(plan.BM), "0", true}, axis{terms[0], w.constant(terms[0].Size), "0", true},
+		axis{terms[2], strconv.Itoa(terms[2].Size), "0", true})
+	counts := batch(rows).sizes()
+	counts[last] /= plan.BM
+	plan.Programs = prim.Product(counts)
+	for i, digit := range w.digits("tl.ProgramID(0)", counts) {
+		m.set(rows[i], digit)
+	}
+	for run := range runs {
+		m.runs = append(m.runs, m.inner())
+		m.runs[run].set(terms[1], w.let("int32(%d)", run))
+		w.line("_ = %s", m.runs[run].fixed[terms[1]])
+	}
+	m.write(weights)
+	return w.launch(plan)
+}
+
+// evenRows returns how many values of a variable have their weights evenly spaced.
+func evenRows(weights []*fuse.Expr, v *index.Atom) int {
+	if slices.ContainsFunc(weights, func(e *fuse.Expr) bool { return !e.Args[0].Address.IsAffine() && dependsUnevenly(e.Args[0], v) }) {
+		return 1
+	}
+	return v.Size
+}
+
+// dependsUnevenly reports whether a load's address has v within a quotient, or within what data it takes.
+func dependsUnevenly(e *fuse.Expr, v *index.Atom) (uneven bool) {
+	(&fuse.Kernel{Stores: []*fuse.Store{{Value: e}}}).Walk(func(inner *fuse.Expr) {
+		uneven = uneven || inner != e && slices.Contains(fuse.VariablesOf(inner.Address), v)
+	})
+	return uneven || slices.Contains(looseVariables(e.Access), v)
+}
+
+// matVecPlan returns the warps, and in BM the rows of a program, for so many matrices whose rows have so many blocks.
+func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
+	const warp, mostWarps = 32, 16
+	inRow, inAll := 4, 16 // the blocks of a thread
+	if runs > 1 {
+		inRow, inAll = 1, 8
+	}
+	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps)}
+	p.BM = max(inAll/matrices/tiling.Cover(cdiv(blocks, p.Warps*warp)), 1)
+	for rows%p.BM != 0 {
+		p.BM--
+	}
+	return p
+}
+
+func (m *matVec) write(weights []*fuse.Expr) {
+	for _, e := range weights {
+		for i, arg := range e.Args {
+			m.loaded[arg] = m.loadRows(e, i)
+		}
+	}
+	m.kernel.Walk(func(e *fuse.Expr) {
+		if e.Kind == fuse.Reduce {
+			x := m.reduce(e)
+			for _, run := range m.runs {
+				run.define(e, x)
+			}
+		}
+	})
+	isWide := func(s *fuse.Store) bool {
+		return slices.ContainsFunc(fuse.VariablesOf(s.Address), func(v *index.Atom) bool { return slices.Contains(m.kernel.Columns, v) })
+	}
+	m.runs[0].storeAll(m.kernel.Stores)
+	for _, run := range m.runs[1:] {
+		run.storeAll(slices.DeleteFunc(slices.Clone(m.kernel.Stores), func(s *fuse.Store) bool { return !isWide(s) }))
+	}
+}
+
+// loadRows loads argument i of an Unpack, for each block. It goes row by row, since from one load each warp would get rows of
+// its own, and through a pointer, whose steps are known when compiling.
+func (m *matVec) loadRows(e *fuse.Expr, i int) string {
+	rows, blocks, a := m.axes[0], m.axes[1].tile, e.Args[i].Access
+	first := m.newFrame(m.inner().fixed)
+	first.fixed[rows.Atom], first.fixed[e.Packing.Words], first.fixed[e.Packing.Groups] = rows.block+"*"+rows.tile, "0", "0"
+	start := m.let("%s", first.pointer(first.view(a, a.Buffer.Elem)).text)
+	offsets, width := fmt.Sprintf("tl.Arange(4*%s)", blocks), 4
+	if i > 0 {
+		offsets, width = fmt.Sprintf("tl.Arange(%s)/%d", blocks, e.Packing.Group*e.Packing.Bits/prim.BlockBits), 1
+	}
+	stride, loads := m.constant(a.Address.Coef(rows.Atom)), make([]string, m.rows)
+	for row := range loads {
+		loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Add(%s).Streaming().Load(), 1, -1, %d)", start, row, stride, offsets, width)
+	}
+	return m.let("tl.Concat(0, %s)", list(loads))
+}
+
+func (m *matVec) reduce(e *fuse.Expr) value {
+	elem, x := wide(e.Elem), e.Args[0]
+	if x.Kind == fuse.Elementwise && x.Op == prim.Mul && x.Args[1].Kind == fuse.Unpack {
+		return value{m.multiply(x.Args[1], x.Args[0]), elem, true}
+	}
+	all := m.wholeRun(m.runs[0], x, e.Elem)
+	for _, run := range m.runs[1:] {
+		all = m.binary(e.Op, value{m.let("%s", all.text), elem, true}, m.wholeRun(run, x, e.Elem))
+	}
+	return value{m.let("tl.Reduce(tl.Reduce(%s, %s, 2), %[2]s, 1)", all.text, m.combiner(e)), elem, true}
+}
+
+// wholeRun returns e for all the terms of a run, and for the rows only if it depends on them.
+func (m *matVec) wholeRun(run *frame, e *fuse.Expr, elem prim.Elem) value {
+	x := m.convert(m.convert(run.value(e), elem), wide(elem))
+	name := m.let("%s", x.text)
+	return value{fmt.Sprintf("tl.Where(tl.Full(true, 1, %s, %s), %s, %s)", m.axes[1].tile, m.axes[2].tile, name, name), x.elem, true}
+}
+
+func (m *matVec) multiply(weights, vector *fuse.Expr) string {
+	runs := make([]string, len(m.runs))
+	for i, run := range m.runs {
+		runs[i] = m.wholeRun(run, vector, prim.Float32).text
+	}
+	load := func(i int) string { return m.loaded[weights.Args[i]] }
+	if len(weights.Args) == 1 {
+		return m.let("packed.SumFloats[%s](%s, %s)", goType(weights.Elem), load(0), runs[0])
+	}
+	return m.let("packed.SumCodes(%s, %s, %d, %t, %s)", load(0), groupsOf(weights, load), weights.Packing.Bits, m.Producer, list(runs))
+}

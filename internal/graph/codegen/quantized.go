@@ -1,0 +1,95 @@
+package codegen
+
+import (
+	"fmt"
+
+	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/packed"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// alongTerms returns the axis of argument i of an Unpack that goes with an axis of terms.
+func alongTerms(e *fuse.Expr, i int, terms axis) axis {
+	a, each := axis{Atom: e.Packing.Groups, block: terms.block}, e.Packing.Group
+	if i == 0 {
+		a.Atom, each = e.Packing.Words, 8*e.Args[0].Elem.Bytes()/e.Packing.Bits
+	}
+	a.tile = fmt.Sprintf("%s/%d", terms.tile, each)
+	return a
+}
+
+// packedRows loads argument i of an Unpack on a GPU, with a row for each column.
+func (f *frame) packedRows(e *fuse.Expr, i int, columns, terms axis) string {
+	inner := &frame{f.writer, []axis{columns, alongTerms(e, i, terms)}, f.fixed, f.values}
+	return inner.filled(inner.value(e.Args[i]).text)
+}
+
+// groupsOf writes the packed.Groups of an Unpack, whose arguments load gives.
+func groupsOf(e *fuse.Expr, load func(i int) string) string {
+	fields := "Scales: " + load(1)
+	if len(e.Args) > 2 {
+		fields += ", Offsets: " + load(2) + ", Shifted: true"
+	}
+	return fmt.Sprintf("packed.Groups[%s]{%s}", goType(e.Args[1].Elem), fields)
+}
+
+// quantizedProduct writes a product whose right operand is unpacked as it is loaded. A GPU multiplies wᵀ·xᵀ, since tensor cores
+// take only their left operand from registers.
+func (w *writer) quantizedProduct() []Launch {
+	e := w.kernel.Anchor
+	p := &multiplication{writer: w, Matrix: e.Matrix, batch: batchOf(w.kernel)}
+	problem := tiling.Product{Batches: prim.Product(p.batch.sizes()), M: p.N.Size, N: p.M.Size, K: p.K.Size, Bytes: p.Operands.Bytes()}
+	step, store := p.turnedStep, p.turnedEpilogue
+	if e.Args[1].Packing.Strip != nil {
+		problem.M, problem.N, step, store = p.M.Size, p.N.Size, p.stripStep, p.epilogue
+		p.plan = stripPlan(problem, e.Args[1].Packing.Group)
+	} else {
+		problem.Bits, problem.Gathered = e.Args[1].Packing.Bits, !streams(e.Args[0], p.M, p.K)
+		p.plan = w.planProduct(problem)
+	}
+	p.bm, p.bn, p.bk = w.constant(p.plan.BM), w.constant(p.plan.BN), w.constant(p.plan.BK)
+	w.line("p := template.Product{Batches: %s, M: %s, N: %s, K: %s, BM: %s, BN: %s, BK: %s}",
+		w.size(problem.Batches), w.size(problem.M), w.size(problem.N), w.size(problem.K), p.bm, p.bn, p.bk)
+	w.block("step := func(t template.Tile, k int32, sum float32) float32", step, "}")
+	w.block("store := func(t template.Tile, sum float32)", store, "}")
+	if p.plan.Parts > 1 {
+		return p.split()
+	}
+	w.line("template.Accumulate(p, step, store)")
+	return []Launch{w.launch(p.plan)}
+}
+
+func (p *multiplication) turnedStep() {
+	e, terms := p.kernel.Anchor, axis{Atom: p.K, tile: p.bk, block: "k"}
+	f, w := p.newFrame(p.batch.at(p.writer, "t.Batch")), e.Args[1]
+	load := func(i int) string { return f.packedRows(w, i, axis{Atom: p.N, tile: p.bm, block: "t.Row"}, terms) }
+	weights := p.let("packed.Rows[%s](%s, %s, %d)", goType(p.Operands), load(0), groupsOf(w, load), w.Packing.Bits)
+	x := p.operand(e.Args[0], p.Operands, f.fixed, axis{Atom: p.M, tile: p.bn, block: "t.Col"}, terms, p.K)
+	p.line("return template.Dot(%s, tl.Trans(%s), sum, %t)", weights, x, p.Fast && p.Operands == prim.Float32)
+}
+
+func (p *multiplication) turnedEpilogue() {
+	f := p.newFrame(p.batch.at(p.writer, "t.Batch"), axis{Atom: p.M, tile: "t.Cols", block: "t.Col"}, axis{Atom: p.N, tile: "t.Rows", block: "t.Row"})
+	f.finish(value{p.let("tl.Trans(sum)"), prim.Float32, true})
+}
+
+// stripPlan gives a program one strip, and as many rows as it can, for each of which it unpacks the weights only once.
+func stripPlan(p tiling.Product, group int) tiling.Plan {
+	const mostRows, deepest = 512, 512
+	plan := tiling.Plan{BM: min(tiling.Cover(p.M), mostRows), BN: packed.Strip, BK: cdiv(p.K/group, cdiv(p.K, deepest)) * group}
+	plan.Programs = p.Batches * cdiv(p.M, plan.BM) * cdiv(p.N, plan.BN)
+	return plan
+}
+
+func (p *multiplication) stripStep() {
+	e, terms := p.kernel.Anchor, axis{Atom: p.K, tile: p.bk, block: "k"}
+	fixed, w := p.batch.at(p.writer, "t.Batch"), e.Args[1]
+	fixed[w.Packing.Strip] = "t.Col"
+	load := func(i int) string {
+		f := p.newFrame(fixed, alongTerms(w, i, terms), axis{Atom: w.Packing.InStrip, tile: p.bn, block: "0"})
+		return f.value(w.Args[i]).text
+	}
+	x := p.operand(e.Args[0], p.Operands, fixed, axis{Atom: p.M, tile: p.bm, block: "t.Row"}, terms, p.K)
+	p.line("return template.Dot(%s, packed.Columns[%s](%s, %s, %d), sum, false)", x, goType(p.Operands), load(0), groupsOf(w, load), w.Packing.Bits)
+}

@@ -1,0 +1,122 @@
+package fuse
+
+import (
+	"cmp"
+
+	"github.com/tilego/tilego/internal/graph/index"
+	words "github.com/tilego/tilego/internal/graph/packed"
+	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
+)
+
+// Packing says how the loads of an Unpack lie in memory, as package packed describes.
+type Packing struct {
+	Bits, Group   int
+	Words, Groups *index.Atom // count them along the terms
+
+	// If set, the weights are in strips, as for a CPU, and these count the strips and the columns of one.
+	Strip, InStrip *index.Atom
+}
+
+// inMatVec returns an element of a Weights for a reduction.
+func (f *fuser) inMatVec(n *facts, r *request) *Expr {
+	last := len(r.at) - 1
+	m := &Matrix{Row: r.at[last-1], Column: r.at[last], K: &index.Atom{Size: n.Shape[last-1]}}
+	m.K.Replace(m.Row)
+	r.kernel.MatVec = bitsOf(n)
+	e := f.marked(n, r.kernel, m, r.at)
+	if e.Kind == Load { // floats are read as words too, which take the fewest registers
+		row := e.Address.Add(-1, m.Row).Resolved()
+		p := &Packing{Bits: bitsOf(n), Words: &index.Atom{Size: m.K.Size * bitsOf(n) / 32, Rigid: true}}
+		row, _ = index.DivMod(row, 32/p.Bits)
+		e.Elem, e.Buffer.Elem, e.Address = prim.Uint32, prim.Uint32, row.Add(1, p.Words.Form())
+		e = &Expr{Kind: Unpack, Elem: n.Elem, Packing: p, Args: []*Expr{e}}
+	}
+	e.Matrix = m
+	return e
+}
+
+// bitsOf returns the room that one of a Weights takes.
+func bitsOf(n *facts) int { return cmp.Or(n.Attr.Size, 8*n.Elem.Bytes()) }
+
+// marked returns an element of a Weights.
+func (f *fuser) marked(n *facts, k *Kernel, m *Matrix, at []index.Form) *Expr {
+	axes, first := len(at)-2, n.args[1]
+	stack := prim.Type{Elem: n.Elem, Shape: []int{prim.Product(first.Shape[:first.Rank()-2])}}
+	picked, _ := site{kernel: k, role: inOperand}.locate(&facts{Node: prim.NewParam(stack)}, n.args[:1], at[:axes])
+	if n.Attr.Size > 0 {
+		return f.unpack(n, m, picked[0])
+	}
+	matrices := append(make([]index.Form, max(first.Rank()-3, 0)), picked[0], at[axes], at[axes+1]) // the last axis of the batch counts them all
+	return f.weights(first, m, matrices[len(matrices)-first.Rank():])
+}
+
+// unpack loads quantised weights from a packed copy.
+func (f *fuser) unpack(n *facts, m *Matrix, matrix index.Form) *Expr {
+	bits, terms, columns := n.Attr.Size, n.Shape[n.Rank()-2], n.Shape[n.Rank()-1]
+	groups := n.Args[2].Shape[n.Args[2].Rank()-1]
+	rigid := func(size int) *index.Atom { return &index.Atom{Size: size, Rigid: true} }
+	p := &Packing{Bits: bits, Group: terms / groups, Words: rigid(terms * bits / 32), Groups: rigid(groups)}
+	if f.Panels {
+		p.Strip, p.InStrip = rigid((columns+words.Strip-1)/words.Strip), rigid(words.Strip)
+	}
+	load := func(x *prim.Node, elem prim.Elem, along *index.Atom) *Expr {
+		at := []index.Form{matrix, m.Column, along.Form()}
+		if f.Panels {
+			x, at = inStrips(x), []index.Form{matrix, p.Strip.Form(), along.Form(), p.InStrip.Form()}
+		} else {
+			x = paddedTo(x, 2, tiling.Alignment/x.Elem.Bytes())
+		}
+		last := x.Rank() - 1
+		strides := prim.Strides(x.WithDim(last, x.Shape[last]*x.Elem.Bytes()/elem.Bytes()).Shape)
+		buffer := &Buffer{Node: x, Elem: elem, Strides: strides, Constant: true}
+		return &Expr{Kind: Load, Elem: elem, Access: Access{Buffer: buffer, Address: index.Offset(at, strides)}}
+	}
+	stacked := func(x *prim.Node) *prim.Node {
+		length := x.Shape[x.Rank()-1]
+		return reshaped(x, x.Len()/columns/length, columns, length)
+	}
+	word := prim.Uint32
+	if !f.Panels && m.Operands != prim.Unknown { // tensor cores take each half of a word for a term of its own
+		word, p.Words.Size = prim.Uint16, 2*p.Words.Size
+	}
+	e := &Expr{Kind: Unpack, Elem: n.Elem, Packing: p, Args: []*Expr{load(inBlocks(stacked(n.Args[1]), bits, f.Panels), word, p.Words)}}
+	for _, x := range n.Args[2:] {
+		e.Args = append(e.Args, load(stacked(x), x.Elem, p.Groups))
+	}
+	return e
+}
+
+// inBlocks returns the words of 32 bits for the bytes of codes, [matrices, columns, bytes].
+func inBlocks(bytes *prim.Node, bits int, inOrder bool) *prim.Node {
+	shape, runs := bytes.WithDim(2, bytes.Shape[2]/4).Shape, 16/bits
+	if inOrder {
+		x := as(prim.Convert, reshaped(bytes, bytes.Len()/4, 4), prim.Uint32)
+		return reshaped(combined(apply(prim.Shl, x, multiples(8, 4)), 1), shape...)
+	}
+	x := reshaped(fields(bytes, bits), bytes.Len()*8/prim.BlockBits, runs, 4, 2)
+	return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1, 1), multiples(16, 2))), 1, 3), shape...)
+}
+
+func combined(x *prim.Node, axes ...int) *prim.Node {
+	return prim.Must(prim.Reduce, &prim.Attr{Axes: axes, Combine: prim.Or}, x.Origin, x)
+}
+
+// inStrips returns [matrices, columns, length] as [matrices, strips, length, columns of a strip].
+func inStrips(x *prim.Node) *prim.Node {
+	x = paddedTo(x, 1, words.Strip)
+	return transposed(reshaped(x, x.Shape[0], x.Shape[1]/words.Strip, words.Strip, x.Shape[2]), 0, 1, 3, 2)
+}
+
+// joinPackedTerms makes one variable of the terms of the weights in a reduction, which are unpacked a block at a time.
+func (k *Kernel) joinPackedTerms() {
+	if k.MatVec == 0 {
+		return
+	}
+	k.Walk(func(e *Expr) {
+		if e.Kind == Unpack {
+			asOne(e.Row)
+			k.resolve()
+		}
+	})
+}
