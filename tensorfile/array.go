@@ -27,12 +27,22 @@ type Array struct {
 	foreign string // the file's name for a type that tilego lacks, in place of elem
 	numpy   bool   // that name is NumPy's, which no safetensors file can take
 
-	write func(context.Context, io.Writer) error // gives size bytes, row-major and little-endian
-	err   error                                  // why the array could not be made
+	write   func(context.Context, io.Writer) error // gives size bytes, row-major and little-endian
+	section func() *io.SectionReader               // or nil
+	err     error                                  // why the array could not be made
 }
 
 // Name returns the array's name.
 func (a Array) Name() string { return a.name }
+
+// Section returns the row-major elements of an array in a safetensors file, to be read in any order while the file is open.
+// For any other array it returns nil.
+func (a Array) Section() *io.SectionReader {
+	if a.section == nil {
+		return nil
+	}
+	return a.section()
+}
 
 // Named returns a with another name.
 func (a Array) Named(name string) Array {

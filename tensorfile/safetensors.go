@@ -20,6 +20,7 @@ func openSafetensors(f *File, data *io.SectionReader) error {
 		if !known {
 			a.foreign = e.DType
 		}
+		a.section = func() *io.SectionReader { return io.NewSectionReader(data, header.Start+e.Offset, e.Size) }
 		a.write = stored(a, false, func() (io.ReadCloser, error) { return section(data, header.Start+e.Offset, e.Size), nil })
 		f.add(e.Name, func() (Array, error) { return a, nil })
 	}
