@@ -3,67 +3,102 @@ package main
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/examples/llm/lm"
 	"github.com/tilego/tilego/tilegotest"
 )
 
-// complete generates count tokens, and tells each how many it has so far.
-func complete(ctx context.Context, m *model, prompt []int32, count int, each func(int)) ([]int32, error) {
-	text, err := m.newText(prompt, count, sampling{})
-	if err != nil {
-		return nil, err
+// requests returns some that differ in their lengths, which cross pages, and in how they sample.
+func requests(count int) []lm.Request {
+	ways := []lm.Sampling{{}, {Temperature: 1, Seed: 3}, {Temperature: 2, TopK: 9, TopP: 0.9, Seed: 4}, {Penalty: 1.5}}
+	all := make([]lm.Request, count)
+	for i := range all {
+		all[i] = lm.Request{Prompt: make([]int32, 1+i*i*7%150), MaxTokens: 12 + i, Sampling: ways[i%len(ways)]}
+		for j := range all[i].Prompt {
+			all[i].Prompt[j] = int32((i + 37*j) % 330)
+		}
 	}
-	var tokens []int32
-	for token := range text.generate(ctx) {
-		tokens = append(tokens, token)
-		each(len(tokens))
-	}
-	return tokens, errors.Join(text.err, text.Close())
+	return all
 }
 
 // As behind an HTTP handler, requests share one model, and some clients hang up: at once, between two tokens, or at any moment.
-func TestRequestsThatAreCancelledSpoilNoOthers(t *testing.T) {
-	const requests, count = 12, 20
-	m, recorded := load(t, tilegotest.Open(t, *device), kept(t, "tiny")), readReference(t, "tiny")
-	m.chunk = 16
-	prompt := func(i int) []int32 { return recorded.Prompt[i%3:] }
-	want := [][]int32{recorded.Tokens[:count]}
-	for i := 1; i < 3; i++ {
-		alone, err := complete(t.Context(), m, prompt(i), count, func(int) {})
+// The cache has room for only some of them.
+func TestBatchGivesWhatItsSequencesGiveAlone(t *testing.T) {
+	m := load(t, tilegotest.Open(t, *device), seeded(t, "qwen3", "BF16"), lm.Options{Float32: true, CacheTokens: 6 * 128, Chunk: 16, Batch: 4})
+	all := requests(12)
+	want := make([][]int32, len(all))
+	for i, r := range all {
+		var err error
+		want[i], err = generate(t.Context(), m, r)
 		check(t, err)
-		want = append(want, alone)
 	}
-
 	for round := range 5 {
 		var running sync.WaitGroup
-		for i := range requests {
+		for i, r := range all {
 			running.Go(func() {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				hangsUp := i < requests/2
+				hangsUp := i < 5
 				switch {
 				case i == 0:
 					cancel()
-				case hangsUp && i > 1:
+				case hangsUp && i > 2:
 					defer time.AfterFunc(time.Duration(i*i*(round+1))*100*time.Microsecond, cancel).Stop()
 				}
-				got, err := complete(ctx, m, prompt(i), count, func(done int) {
-					if i == 1 && done == round+1 {
+				var got []int32
+				var failure error
+				for token, err := range m.Generate(ctx, r) {
+					failure = err
+					if err != nil || i == 2 && len(got) == round {
+						break
+					}
+					got = append(got, token)
+					if i == 1 && len(got) == round+1 {
 						cancel()
 					}
-				})
-				switch whole := want[i%3]; {
-				case err != nil && !(hangsUp && errors.Is(err, context.Canceled)), err == nil && i < 2:
-					t.Errorf("request %d: got the error %v", i, err)
-				case !slices.Equal(got, whole[:len(got)]), err == nil && len(got) != count:
-					t.Errorf("request %d: got %v with the error %v, want %v", i, got, err, whole)
+				}
+				switch {
+				case failure != nil && !(hangsUp && errors.Is(failure, context.Canceled)), failure == nil && i < 2:
+					t.Errorf("request %d: got the error %v", i, failure)
+				case !slices.Equal(got, want[i][:len(got)]), failure == nil && i != 2 && len(got) != r.MaxTokens:
+					t.Errorf("request %d: got %v with the error %v, want %v", i, got, failure, want[i])
 				}
 			})
 		}
 		running.Wait()
+	}
+}
+
+func TestCloseEndsRequests(t *testing.T) {
+	m := load(t, tilegotest.Open(t, ""), seeded(t, "qwen3", "BF16"), lm.Options{CacheTokens: 512})
+	var running sync.WaitGroup
+	for range 3 {
+		running.Go(func() {
+			if _, err := generate(t.Context(), m, lm.Request{Prompt: []int32{1}, MaxTokens: 500}); !errors.Is(err, tilego.ErrClosed) {
+				t.Errorf("got %v, want ErrClosed", err)
+			}
+		})
+	}
+	check(t, m.Close())
+	running.Wait()
+}
+
+func TestBadRequests(t *testing.T) {
+	m, one := load(t, tilegotest.Open(t, ""), seeded(t, "qwen3", "BF16"), lm.Options{CacheTokens: 128}), []int32{3}
+	for _, r := range []lm.Request{
+		{MaxTokens: 1}, {Prompt: one}, {Prompt: one, MaxTokens: math.MaxInt}, {Prompt: one, MaxTokens: 129},
+		{Prompt: []int32{330}, MaxTokens: 1}, {Prompt: []int32{-1}, MaxTokens: 1},
+		{Prompt: one, MaxTokens: 1, Sampling: lm.Sampling{Temperature: float32(math.NaN())}},
+		{Prompt: one, MaxTokens: 1, Sampling: lm.Sampling{TopP: 2}}, {Prompt: one, MaxTokens: 1, Sampling: lm.Sampling{TopK: -1}},
+	} {
+		if _, err := generate(t.Context(), m, r); err == nil {
+			t.Errorf("%+v is accepted", r)
+		}
 	}
 }

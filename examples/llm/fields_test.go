@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilego/tilego/examples/llm/tokenizer"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -19,14 +20,16 @@ func TestRefusedByName(t *testing.T) {
 		{config, `{"rope_parameters": {"partial_rotary_factor": 0.5}}`, "partial_rotary_factor"},
 		{config, `{"rope_parameters": {"full_attention": {}}}`, "full_attention"},
 		{config, `{"architectures": ["LlamaForSequenceClassification"]}`, "architectures"},
-		{config, `{"repetition_penalty": 1.1}`, "repetition_penalty is 1.1"},
-		{generation, `{"repetition_penalty": 1.1}`, "repetition_penalty is 1.1"},
+		{config, `{"use_sliding_window": true}`, "use_sliding_window"},
+		{config, `{"layer_types": ["full_attention", "sliding_attention"]}`, "layer_types"},
+		{config, `{"hidden_act": "gelu"}`, "hidden_act"},
+		{config, `{"num_beams": 2}`, "num_beams is 2"},
 		{generation, `{"suppress_tokens": [5]}`, "suppress_tokens"},
 		{generation, `{"next_years_penalty": 2}`, "next_years_penalty"},
-		{generation, `{"do_sample": true, "top_p": 0.9}`, "do_sample"},
+		{generation, `{"do_sample": true, "typical_p": 0.9}`, "typical_p"},
 		{generation, `{"max_length": 1}`, "max_length"},
 		{"adapter_config.json", `{}`, "adapter_config.json"},
-		{tokenizer, `{"normalizer": {"type": "NFC"}}`, "normalizer"},
+		{tokenizer, `{"normalizer": {"type": "NFKC"}}`, "normalizer"},
 		{tokenizer, `{"truncation": {"max_length": 2}}`, "truncation"},
 		{tokenizer, `{"decoder": {"type": "Metaspace"}}`, "decoder"},
 		{tokenizer, `{"pre_tokenizer": {"type": "Whitespace"}}`, "Whitespace"},
@@ -44,15 +47,16 @@ func TestRefusedByName(t *testing.T) {
 		{settings, `{"add_prefix_space": true}`, "add_prefix_space disagrees"},
 		{settings, `{"additional_special_tokens": ["<a>"]}`, "additional_special_tokens disagrees"},
 		{settings, `{"added_tokens_decoder": {"2": {"content": "<|im_end|>", "rstrip": true}}}`, "token 2 of added_tokens_decoder"},
+		{settings, `{"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": true}`, "clean_up_tokenization_spaces"},
 		{settings, `{"split_special_tokens": true}`, "split_special_tokens"},
 		{settings, `{"tokenizer_class": "Qwen2Tokenizer"}`, "tokenizer_class"},
 		{"special_tokens_map.json", `{"pad_token": "<pad>"}`, "pad_token disagrees"},
 		{"added_tokens.json", `{"<pad>": 330}`, `"<pad>" disagrees`},
-		{settings, `{"chat_template": null}`, "-chat needs"},
+		{settings, `{"chat_template": null}`, "a chat needs"},
 		{settings, `{"chat_template": "{% if %}"}`, "chat_template: "},
 		{settings, `{"chat_template": "{{ raise_exception('needs a system') }}"}`, "needs a system"},
 	} {
-		o := options{folder: changed(t, test.file, test.set), prompt: "Hello", chat: strings.Contains(test.set, "chat_template")}
+		o := options{model: changed(t, test.file, test.set), prompt: "Hello", chat: strings.Contains(test.set, "chat_template")}
 		if err := run(t.Context(), o, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s with %s: got %v, want %q", test.file, test.set, err, test.want)
 		}
@@ -61,14 +65,14 @@ func TestRefusedByName(t *testing.T) {
 
 func TestGenerationConfigEndsTheText(t *testing.T) {
 	want := readReference(t, "tiny")
-	words, err := readTokenizer(changed(t))
+	words, err := tokenizer.Read(changed(t))
 	check(t, err)
 	var prompt, answer string
 	for _, token := range want.Prompt {
-		prompt += words.decode(token)
+		prompt += words.Decode(token)
 	}
 	for _, token := range want.Tokens[:3] {
-		answer += words.decode(token)
+		answer += words.Decode(token)
 	}
 	for _, set := range []string{
 		fmt.Sprintf(`{"eos_token_id": [1, %d], "max_new_tokens": 9, "repetition_penalty": 1.0}`, want.Tokens[3]),
@@ -76,7 +80,7 @@ func TestGenerationConfigEndsTheText(t *testing.T) {
 		fmt.Sprintf(`{"max_length": %d}`, len(want.Prompt)+3),
 	} {
 		var out strings.Builder
-		o := options{folder: changed(t, "generation_config.json", set), prompt: prompt, temperatureGiven: true}
+		o := options{model: changed(t, "generation_config.json", set), prompt: prompt, float32: true, temperatureGiven: true}
 		check(t, run(t.Context(), o, &out, io.Discard))
 		if out.String() != answer+"\n" {
 			t.Errorf("with %s: got %q, want %q", set, out.String(), answer)
@@ -86,5 +90,5 @@ func TestGenerationConfigEndsTheText(t *testing.T) {
 
 func TestRopeScalingBesideRopeParameters(t *testing.T) {
 	folder := changed(t, "config.json", `{"rope_parameters": {"rope_type": "default", "rope_theta": 10000}}`)
-	agrees(t, load(t, tilegotest.Open(t, ""), folder), readReference(t, "tiny"))
+	agrees(t, load(t, tilegotest.Open(t, ""), folder, exact), readReference(t, "tiny"))
 }

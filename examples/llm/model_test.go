@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"math"
 	"os"
@@ -8,13 +10,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/examples/llm/checkpoint"
+	"github.com/tilego/tilego/examples/llm/internal/fields"
+	"github.com/tilego/tilego/examples/llm/lm"
+	"github.com/tilego/tilego/examples/llm/tokenizer"
 	"github.com/tilego/tilego/tilegotest"
 )
 
 var (
-	smol   = flag.String("smollm2", "", "the `folder` of SmolLM2-135M-Instruct, to test and time the real weights")
+	smol   = flag.String("smollm2", "", "the `folder` of SmolLM2 Instruct at 135M, 360M or 1.7B, to test and time the real weights; or a GGUF file to time")
 	full   = flag.Bool("full", false, "test seeded weights of SmolLM2's size")
 	device = flag.String("device", "", "the `device` for the large models")
 )
@@ -28,53 +35,94 @@ type reference struct {
 }
 
 func readReference(t *testing.T, name string) (r reference) {
-	check(t, readJSON(filepath.Join("testdata", name, "reference.json"), &r))
+	check(t, fields.Read(filepath.Join("testdata", name, "reference.json"), &r))
 	return r
 }
 
-func load(t testing.TB, dev *tilego.Device, folder string) *model {
+// exact computes as the references do. Its prompts take several steps.
+var exact = lm.Options{Float32: true, CacheTokens: 512, Chunk: 40}
+
+func load(t testing.TB, dev *tilego.Device, path string, o lm.Options) *lm.Model {
 	t.Helper()
-	c, err := readConfig(folder)
+	files, err := checkpoint.Open(path)
 	check(t, err)
-	m, err := loadModel(t.Context(), dev, folder, c)
+	m, err := lm.New(dev, files, o)
 	check(t, err)
+	t.Cleanup(func() { check(t, errors.Join(m.Close(), files.Close())) })
 	return m
 }
 
-// agrees generates greedily, and compares tokens and logits with transformers'.
-func agrees(t *testing.T, m *model, want reference) {
-	text, err := m.newText(want.Prompt, len(want.Tokens), sampling{})
-	check(t, err)
-	var got []int32
-	for token := range text.generate(t.Context()) {
-		if wanted, ok := want.Logits[len(got)]; ok {
-			logits, worst, largest := make([]float32, m.Vocabulary), 0.0, 0.0
-			check(t, text.logits.Read(t.Context(), text.stream, logits))
-			for i, w := range wanted {
-				worst, largest = max(worst, math.Abs(float64(logits[i*want.Stride])-w)), max(largest, math.Abs(w))
-			}
-			t.Logf("step %d: the logits are within %.1e of the largest", len(got), worst/largest)
-			if !(worst <= 1e-3*largest) {
-				t.Fail()
-			}
+func generate(ctx context.Context, m *lm.Model, r lm.Request) (tokens []int32, err error) {
+	for token, err := range m.Generate(ctx, r) {
+		if err != nil {
+			return tokens, err
 		}
-		got = append(got, token)
+		tokens = append(tokens, token)
 	}
-	check(t, text.err)
+	return tokens, nil
+}
+
+// logitsAgree compares logits with transformers', as a part of the largest.
+func logitsAgree(t *testing.T, m *lm.Model, want reference, tolerance float64) {
+	t.Helper()
+	logits, err := m.Logits(t.Context(), slices.Concat(want.Prompt, want.Tokens[:len(want.Tokens)-1]))
+	check(t, err)
+	worst, largest := 0.0, 0.0
+	for step, row := range logits[len(want.Prompt)-1:] {
+		for i, w := range want.Logits[step] {
+			worst, largest = max(worst, math.Abs(float64(row[i*want.Stride])-w)), max(largest, math.Abs(w))
+		}
+	}
+	t.Logf("the logits are within %.1e of the largest", worst/largest)
+	if !(worst < tolerance*largest) {
+		t.Fail()
+	}
+}
+
+// agrees generates greedily, and compares tokens and logits with transformers'.
+func agrees(t *testing.T, m *lm.Model, want reference) {
+	t.Helper()
+	got, err := generate(t.Context(), m, lm.Request{Prompt: want.Prompt, MaxTokens: len(want.Tokens)})
+	check(t, err)
 	if !slices.Equal(got, want.Tokens) {
 		t.Errorf("got tokens\n%v, want\n%v", got, want.Tokens)
+	}
+	logitsAgree(t, m, want, 1e-3)
+}
+
+// matches checks a model in float32, and in its own type: both on a whole prompt and a token at a time.
+func matches(t *testing.T, dev *tilego.Device, path string, want reference) {
+	const rounding = 0.04 // what products of 16 bits may change, as a part of the largest logit
+	t.Run("float32", func(t *testing.T) { agrees(t, load(t, dev, path, exact), want) })
+	for name, chunk := range map[string]int{"prompt": 0, "tokens": 1} {
+		t.Run(name, func(t *testing.T) {
+			logitsAgree(t, load(t, dev, path, lm.Options{CacheTokens: 128, Chunk: chunk}), want, rounding)
+		})
+	}
+}
+
+// matchesOnDevices runs matches on the CPU and on each GPU, and a little of it on a simulated one.
+func matchesOnDevices(t *testing.T, path string, want reference) {
+	for _, dev := range tilegotest.Devices(t) {
+		switch name, want := dev.Info().Name, want; {
+		case name == "sim:sm_90":
+			want.Tokens = want.Tokens[:2]
+			t.Run(name, func(t *testing.T) { agrees(t, load(t, dev, path, exact), want) })
+		case name != "interp" && !strings.HasPrefix(name, "sim:") && !strings.HasPrefix(name, "cpu:"):
+			t.Run(name, func(t *testing.T) { matches(t, dev, path, want) })
+		}
 	}
 }
 
 func tokenises(t *testing.T, folder string, want reference) {
-	words, err := readTokenizer(folder)
+	words, err := tokenizer.Read(folder)
 	check(t, err)
 	for text, tokens := range want.Texts {
 		back := ""
 		for _, token := range tokens {
-			back += words.decode(token)
+			back += words.Decode(token)
 		}
-		got, err := words.encode(text)
+		got, err := words.Encode(text)
 		check(t, err)
 		if !slices.Equal(got, tokens) || back != text {
 			t.Errorf("%q gives\n%v, want\n%v, which gives %q", text, got, tokens, back)
@@ -82,65 +130,38 @@ func tokenises(t *testing.T, folder string, want reference) {
 	}
 }
 
-func TestTiny(t *testing.T) {
-	folder, want := kept(t, "tiny"), readReference(t, "tiny")
-	tokenises(t, folder, want)
-	for _, dev := range tilegotest.Devices(t) {
-		t.Run(dev.Info().Name, func(t *testing.T) {
-			t.Parallel()
-			m, want := load(t, dev, folder), want
-			m.chunk = 40
-			if strings.HasPrefix(dev.Info().Name, "sim") {
-				want.Tokens = want.Tokens[:3]
+func TestFamilies(t *testing.T) {
+	for _, name := range []string{"tiny", "qwen2", "qwen3", "qwen3_moe"} {
+		t.Run(name, func(t *testing.T) {
+			folder := kept(t, name)
+			matchesOnDevices(t, folder, readReference(t, name))
+			if name == "tiny" {
+				tokenises(t, folder, readReference(t, name))
 			}
-			agrees(t, m, want)
 		})
 	}
 }
 
 func TestFloat32Weights(t *testing.T) {
-	agrees(t, load(t, tilegotest.Open(t, ""), seeded(t, "tiny", "float32")), readReference(t, "tiny"))
+	agrees(t, load(t, tilegotest.Open(t, ""), seeded(t, "tiny", "float32"), lm.Options{}), readReference(t, "tiny"))
 }
 
 func TestFullSize(t *testing.T) {
 	if !*full {
 		t.Skip("needs -full")
 	}
-	agrees(t, load(t, tilegotest.Open(t, *device), kept(t, "full")), readReference(t, "full"))
+	matches(t, tilegotest.Open(t, *device), kept(t, "full"), readReference(t, "full"))
 }
 
 func TestSmolLM2(t *testing.T) {
 	if *smol == "" {
 		t.Skip("needs -smollm2 FOLDER")
 	}
-	tokenises(t, *smol, readReference(t, "smollm2"))
-	agrees(t, load(t, tilegotest.Open(t, *device), *smol), readReference(t, "smollm2"))
-}
-
-func TestSample(t *testing.T) {
-	const draws = 4000
-	dev := tilegotest.Open(t, "")
-	tokens, err := tilego.Zeros[int32](dev, 1+draws)
+	c, err := checkpoint.ReadConfig(*smol)
 	check(t, err)
-	position, err := tilego.Zeros[int32](dev, 1)
-	check(t, err)
-	// At temperature 2 the odds are 1 : 4 : 0.2 : 3, and min-p 0.1 rules out the third.
-	logits, err := tilego.FromSlice(dev, []float32{0, 4 * math.Ln2, float32(2 * math.Log(0.2)), float32(2 * math.Log(3))}, 1, 4)
-	check(t, err)
-	sample := tilegotest.Kernel(t, source, "Sample")
-	for range draws {
-		check(t, sample.Launch(dev.Stream(), tilego.Grid{1}, tokens, position, logits, 1, 2, 0.1, 7, 3))
-	}
-	drawn, shares := make([]int32, 1+draws), make([]float64, 4)
-	check(t, tokens.Read(t.Context(), dev.Stream(), drawn))
-	for _, token := range drawn[1:] {
-		shares[token] += 1.0 / draws
-	}
-	for token, want := range []float64{1.0 / 8, 4.0 / 8, 0, 3.0 / 8} {
-		if math.Abs(shares[token]-want) > 0.1*want {
-			t.Errorf("token %d has a share of %.3f, want %.3f", token, shares[token], want)
-		}
-	}
+	want := readReference(t, map[int]string{576: "smollm2", 960: "smollm2-360m", 2048: "smollm2-1.7b"}[c.Width])
+	tokenises(t, *smol, want)
+	matches(t, tilegotest.Open(t, *device), *smol, want)
 }
 
 func replace(t *testing.T, path, from, to string) {
@@ -165,9 +186,9 @@ func TestOddTokenizers(t *testing.T) {
 	} {
 		folder := seeded(t, "tiny", "BF16")
 		replace(t, filepath.Join(folder, "tokenizer.json"), test.old, test.new)
-		words, err := readTokenizer(folder)
+		words, err := tokenizer.Read(folder)
 		check(t, err)
-		got, err := words.encode("Hello there")
+		got, err := words.Encode("Hello there")
 		check(t, err)
 		if want == nil {
 			want = got
@@ -187,10 +208,10 @@ func TestBadFolders(t *testing.T) {
 		{"config.json", `"factor": 4.0`, `"factor": null`, "rotary embedding is missing"},
 		{"config.json", `"num_attention_heads": 4`, `"num_attention_heads": 0`, "a size is missing"},
 		{"config.json", `"num_hidden_layers": 2`, `"num_hidden_layers": 3`, "lack model.layers.2.input_layernorm.weight"},
-		{"config.json", `"num_hidden_layers": 2`, `"num_hidden_layers": 1`, "more layers than the 1 of config.json"},
+		{"config.json", `"num_hidden_layers": 2`, `"num_hidden_layers": 1`, "more layers than the 1 of"},
 		{"config.json", `1e-5`, `-1e-5`, "rms_norm_eps is -1e-05"},
 		{"config.json", `1e-5`, `1e50`, "rms_norm_eps is 1e+50"},
-		{"config.json", `"intermediate_size": 100`, `"intermediate_size": 99`, "has shape [100 40], but config.json implies [99 40]"},
+		{"config.json", `"intermediate_size": 100`, `"intermediate_size": 99`, "has shape [100 40], but the model's configuration implies [99 40]"},
 		{"config.json", `embeddings": 128`, `embeddings": 5`, "do not fit the model's context of 5"},
 		{"tokenizer.json", `"BPE"`, `"Unigram"`, "only byte-level BPE"},
 		{"tokenizer.json", `"vocab":`, `"vocab":{},"unk_token":`, "the vocabulary is empty"},
@@ -205,7 +226,7 @@ func TestBadFolders(t *testing.T) {
 			replace(t, path, test.old, test.new)
 		}
 		var out strings.Builder
-		if err := run(t.Context(), options{folder: folder, prompt: "Hello", count: 9}, &out, &out); err == nil || !strings.Contains(err.Error(), test.want) {
+		if err := run(t.Context(), options{model: folder, prompt: "Hello", count: 9}, &out, &out); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s with %q: got %v, want %q", test.file, test.new, err, test.want)
 		}
 	}
@@ -214,54 +235,40 @@ func TestBadFolders(t *testing.T) {
 func TestMacOSAttributes(t *testing.T) {
 	folder := seeded(t, "tiny", "BF16")
 	check(t, os.WriteFile(filepath.Join(folder, "._model.safetensors"), []byte("\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X"), 0o666))
-	load(t, tilegotest.Open(t, ""), folder)
+	load(t, tilegotest.Open(t, ""), folder, exact)
 }
 
-func TestHugeCount(t *testing.T) {
-	m := load(t, tilegotest.Open(t, ""), seeded(t, "tiny", "BF16"))
-	m.Context = math.MaxInt
-	for _, more := range []int{math.MaxInt >> 17, math.MaxInt - 1, math.MaxInt} {
-		if _, err := m.newText([]int32{3}, more, sampling{}); err == nil {
-			t.Errorf("there is room for %d tokens", more)
-		}
+func timed(b *testing.B) *lm.Model {
+	path := *smol
+	if path == "" {
+		path = seeded(b, "full", "BF16")
 	}
-}
-
-func timed(b *testing.B, prompt, more int, each func(*text)) {
-	folder := *smol
-	if folder == "" {
-		folder = seeded(b, "full", "BF16")
-	}
-	text, err := load(b, tilegotest.Open(b, *device), folder).newText(make([]int32, prompt), more, sampling{})
-	check(b, err)
-	for range text.generate(b.Context()) { // compiles
-	}
-	for b.Loop() {
-		each(text)
-	}
-	check(b, text.err)
+	return load(b, tilegotest.Open(b, *device), path, lm.Options{CacheTokens: 512})
 }
 
 func BenchmarkPrompt(b *testing.B) {
-	timed(b, 512, 1, func(t *text) {
-		for range t.generate(b.Context()) {
-			break
-		}
-	})
+	m, r := timed(b), lm.Request{Prompt: make([]int32, 512), MaxTokens: 1}
+	run := func() {
+		_, err := generate(b.Context(), m, r)
+		check(b, err)
+	}
+	run() // compiles
+	for b.Loop() {
+		run()
+	}
 	b.ReportMetric(512*float64(b.N)/b.Elapsed().Seconds(), "tokens/s")
 }
 
-// BenchmarkDecode times 64 tokens after a prompt of 16 and two more.
+// BenchmarkDecode times 64 tokens after a prompt of 16 and three more.
 func BenchmarkDecode(b *testing.B) {
-	timed(b, 16, 66, func(t *text) {
-		b.StopTimer()
-		count := 0
-		for range t.generate(b.Context()) {
-			count++
-			if count == 2 {
-				b.StartTimer()
-			}
+	m, spent := timed(b), time.Duration(0)
+	for b.Loop() {
+		var times []time.Time
+		for _, err := range m.Generate(b.Context(), lm.Request{Prompt: make([]int32, 16), MaxTokens: 67}) {
+			check(b, err)
+			times = append(times, time.Now())
 		}
-	})
-	b.ReportMetric(64*float64(b.N)/b.Elapsed().Seconds(), "tokens/s")
+		spent += times[66].Sub(times[2])
+	}
+	b.ReportMetric(64*float64(b.N)/spent.Seconds(), "tokens/s")
 }

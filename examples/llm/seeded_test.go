@@ -3,13 +3,13 @@ package main
 import (
 	"encoding/binary"
 	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/tilego/tilego/examples/llm/checkpoint"
 	"github.com/tilego/tilego/tensorfile"
 )
 
@@ -45,7 +45,7 @@ func seeded(t testing.TB, name, dtype string) string {
 	t.Helper()
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, os.DirFS(filepath.Join("testdata", name))))
-	c, err := readConfig(folder)
+	c, err := checkpoint.ReadConfig(folder)
 	check(t, err)
 
 	source, arrays := rand.NewPCG(1, 2), []tensorfile.Array{}
@@ -66,24 +66,10 @@ func seeded(t testing.TB, name, dtype string) string {
 			}
 			data = binary.LittleEndian.AppendUint16(data, upper)
 		}
-		arrays = append(arrays, tensorfile.FromBytes(name+".weight", dtype, data, shape...))
+		arrays = append(arrays, tensorfile.FromBytes(name, dtype, data, shape...))
 	}
-	add("model.embed_tokens", c.Vocabulary, c.Width)
-	add("model.norm", c.Width)
-	if !c.Tied {
-		add("lm_head", c.Vocabulary, c.Width)
-	}
-	for i := range c.Layers {
-		in, q, kv := fmt.Sprintf("model.layers.%d.", i), c.Heads*c.HeadSize, c.Groups*c.HeadSize
-		add(in+"input_layernorm", c.Width)
-		add(in+"self_attn.q_proj", q, c.Width)
-		add(in+"self_attn.k_proj", kv, c.Width)
-		add(in+"self_attn.v_proj", kv, c.Width)
-		add(in+"self_attn.o_proj", c.Width, q)
-		add(in+"post_attention_layernorm", c.Width)
-		add(in+"mlp.gate_proj", c.Inner, c.Width)
-		add(in+"mlp.up_proj", c.Inner, c.Width)
-		add(in+"mlp.down_proj", c.Width, c.Inner)
+	for name, shape := range c.Weights() {
+		add(name, shape...)
 	}
 	check(t, tensorfile.Create(t.Context(), filepath.Join(folder, "model.safetensors"), map[string]string{"format": "pt"}, arrays...))
 	return folder

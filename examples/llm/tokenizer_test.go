@@ -8,28 +8,31 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
+	"github.com/tilego/tilego/examples/llm/tokenizer"
 )
 
 // recorded is what reference_tokens.py recorded.
 type recorded struct {
 	Texts []string
 	Cases map[string]struct {
-		Change fields
+		Change fields.Object
 		Tokens [][]int32
 	}
 	Chats map[string]string
 }
 
 func readRecorded(t *testing.T) (r recorded) {
-	check(t, readJSON(filepath.Join("testdata", "tokens.json"), &r))
+	check(t, fields.Read(filepath.Join("testdata", "tokens.json"), &r))
 	return r
 }
 
 // change sets fields of a JSON file, which need not exist. Those of "model" are set one by one.
-func change(t *testing.T, path string, set fields) {
+func change(t *testing.T, path string, set fields.Object) {
 	t.Helper()
-	file := fields{}
-	_, err := readOptional(path, &file)
+	file := fields.Object{}
+	_, err := fields.ReadOptional(path, &file)
 	check(t, err)
 	for name, value := range set {
 		if model, ok := file[name].(map[string]any); ok && name == "model" {
@@ -48,7 +51,7 @@ func changed(t *testing.T, filesAndFields ...string) string {
 	t.Helper()
 	folder := seeded(t, "tiny", "BF16")
 	for each := range slices.Chunk(filesAndFields, 2) {
-		var set fields
+		var set fields.Object
 		check(t, json.Unmarshal([]byte(each[1]), &set))
 		change(t, filepath.Join(folder, each[0]), set)
 	}
@@ -60,10 +63,10 @@ func TestAgreesWithTokenizers(t *testing.T) {
 	for name, test := range want.Cases {
 		folder := changed(t)
 		change(t, filepath.Join(folder, "tokenizer.json"), test.Change)
-		words, err := readTokenizer(folder)
-		check(t, within(name, err))
+		words, err := tokenizer.Read(folder)
+		check(t, fields.Within(name, err))
 		for i, text := range want.Texts {
-			got, err := words.encode(text)
+			got, err := words.Encode(text)
 			if err != nil || !slices.Equal(got, test.Tokens[i]) {
 				t.Errorf("%s: %q gives\n%v, %v, want\n%v", name, text, got, err, test.Tokens[i])
 			}
@@ -77,18 +80,18 @@ func TestChatAgreesWithJinja(t *testing.T) {
 		for _, place := range []string{"field", "list", "file"} {
 			folder := changed(t, "tokenizer_config.json", `{"bos_token": {"content": "<|endoftext|>"}, "eos_token": "<|im_end|>"}`)
 			change(t, filepath.Join(folder, "tokenizer.json"), all.Cases["template"].Change) // which a chat leaves out
-			inSettings := map[string]any{"field": source, "list": []fields{{"name": "default", "template": source}}, "file": "stale"}
-			change(t, filepath.Join(folder, "tokenizer_config.json"), fields{"chat_template": inSettings[place]})
+			inSettings := map[string]any{"field": source, "list": []fields.Object{{"name": "default", "template": source}}, "file": "stale"}
+			change(t, filepath.Join(folder, "tokenizer_config.json"), fields.Object{"chat_template": inSettings[place]})
 			if place == "file" {
 				check(t, os.WriteFile(filepath.Join(folder, "chat_template.jinja"), []byte(source), 0o666))
 			}
-			words, err := readTokenizer(folder)
+			words, err := tokenizer.Read(folder)
 			check(t, err)
-			tokens, err := words.encodeChat(" Why <b>? ")
+			tokens, err := words.EncodeChat(tokenizer.Message{Role: "user", Content: " Why <b>? "})
 			check(t, err)
 			var got strings.Builder
 			for _, token := range tokens {
-				got.WriteString(words.decode(token))
+				got.WriteString(words.Decode(token))
 			}
 			if got.String() != want {
 				t.Errorf("in a %s: got %q, want %q", place, got.String(), want)

@@ -25,12 +25,12 @@ func TestIndexChoosesTheFiles(t *testing.T) {
 	check(t, tensorfile.Create(t.Context(), whole+".index.json", nil, arrays...))
 	check(t, file.Close())
 	check(t, os.WriteFile(whole, []byte("not listed in the index"), 0o666))
-	agrees(t, load(t, tilegotest.Open(t, ""), folder), readReference(t, "tiny"))
+	agrees(t, load(t, tilegotest.Open(t, ""), folder, exact), readReference(t, "tiny"))
 }
 
 func TestOwnHeadUntiesTheEmbeddings(t *testing.T) {
 	folder := changed(t, "config.json", `{"tie_word_embeddings": true}`)
-	agrees(t, load(t, tilegotest.Open(t, ""), folder), readReference(t, "tiny"))
+	agrees(t, load(t, tilegotest.Open(t, ""), folder, exact), readReference(t, "tiny"))
 }
 
 // withArray adds a file to the tiny model's folder, with one of its arrays under another name. Its own file gets the given name.
@@ -48,7 +48,7 @@ func withArray(t *testing.T, folder, own, from, to string) {
 func TestStaleFileBesideTheModel(t *testing.T) {
 	folder := changed(t)
 	withArray(t, folder, "model.safetensors", "model.embed_tokens.weight", "lm_head.weight")
-	agrees(t, load(t, tilegotest.Open(t, ""), folder), readReference(t, "tiny"))
+	agrees(t, load(t, tilegotest.Open(t, ""), folder, exact), readReference(t, "tiny"))
 }
 
 func TestStrayArrays(t *testing.T) {
@@ -58,7 +58,7 @@ func TestStrayArrays(t *testing.T) {
 	} {
 		folder := changed(t)
 		withArray(t, folder, "first.safetensors", "model.norm.weight", name)
-		err := run(t.Context(), options{folder: folder, prompt: "Hello", count: 1}, io.Discard, io.Discard)
+		err := run(t.Context(), options{model: folder, prompt: "Hello", count: 1}, io.Discard, io.Discard)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

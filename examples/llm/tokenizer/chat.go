@@ -1,4 +1,4 @@
-package main
+package tokenizer
 
 import (
 	"encoding/json"
@@ -16,29 +16,44 @@ import (
 	jinjaconfig "github.com/nikolalohinski/gonja/v2/config"
 	"github.com/nikolalohinski/gonja/v2/exec"
 	"github.com/nikolalohinski/gonja/v2/loaders"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
 )
 
 // chatTemplate is where a folder keeps the Jinja template that lays out a conversation.
 type chatTemplate struct {
 	folder     string
 	inSettings json.RawMessage // the chat_template of tokenizer_config.json
+	inFile     string          // with no folder, that of a GGUF file
 	tokens     map[string]any  // bos_token and its like
 }
 
-// encodeChat returns the tokens of a conversation in which the user has said text, and the model is to answer.
-func (t *tokenizer) encodeChat(text string) ([]int32, error) {
+// Message is a turn of a conversation.
+type Message struct {
+	Role    string // such as "system", "user" or "assistant"
+	Content string
+}
+
+// EncodeChat returns the tokens of a conversation in which the model is to answer next.
+func (t *Tokenizer) EncodeChat(messages ...Message) ([]int32, error) {
 	source, err := t.template.source()
 	if err != nil {
 		return nil, err
 	}
-	conversation, err := t.template.render(source, text)
+	conversation, err := t.template.render(source, messages)
 	if err != nil {
-		return nil, within("chat_template", err)
+		return nil, fields.Within("chat_template", err)
 	}
 	return t.encodeBare(conversation) // the template has the tokens that begin a text
 }
 
 func (c chatTemplate) source() (string, error) {
+	if c.folder == "" && c.inFile == "" {
+		return "", errors.New("a chat needs a GGUF file with a tokenizer.chat_template")
+	}
+	if c.folder == "" {
+		return c.inFile, nil
+	}
 	file, err := os.ReadFile(filepath.Join(c.folder, "chat_template.jinja"))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(file), err
@@ -54,11 +69,11 @@ func (c chatTemplate) source() (string, error) {
 			return several[i].Template, nil
 		}
 	}
-	return "", fmt.Errorf("-chat needs a chat_template.jinja in %s, or a tokenizer_config.json with a chat_template", c.folder)
+	return "", fmt.Errorf("a chat needs a chat_template.jinja in %s, or a tokenizer_config.json with a chat_template", c.folder)
 }
 
 // render runs a template with the options and variables that transformers gives it.
-func (c chatTemplate) render(source, text string) (conversation string, err error) {
+func (c chatTemplate) render(source string, messages []Message) (conversation string, err error) {
 	defer func() { // gonja panics on some templates
 		if failure := recover(); failure != nil {
 			err = fmt.Errorf("%v", failure)
@@ -71,8 +86,12 @@ func (c chatTemplate) render(source, text string) (conversation string, err erro
 	if err != nil {
 		return "", err
 	}
+	turns := make([]any, len(messages))
+	for i, m := range messages {
+		turns[i] = map[string]any{"role": m.Role, "content": m.Content}
+	}
 	variables := map[string]any{
-		"messages":              []any{map[string]any{"role": "user", "content": text}},
+		"messages":              turns,
 		"add_generation_prompt": true,
 		"tools":                 nil,
 		"documents":             nil,

@@ -1,4 +1,4 @@
-package main
+package tokenizer
 
 import (
 	"encoding/json"
@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
 )
 
 // settings is what transformers lays over tokenizer.json, from the files beside it.
@@ -24,28 +26,28 @@ type settings struct {
 // plainClasses tokenize as tokenizer.json says. Others bring rules of their own.
 var plainClasses = []string{"", "PreTrainedTokenizer", "TokenizersBackend", "GPT2Tokenizer"}
 
-func (t *tokenizer) readSettings(folder string) error {
+func (t *Tokenizer) readSettings(folder string) error {
 	t.template = chatTemplate{folder: folder, tokens: map[string]any{}}
 	for _, name := range []string{"special_tokens_map.json", "tokenizer_config.json"} {
 		var s settings
-		var all fields
+		var all fields.Object
 		path := filepath.Join(folder, name)
-		if _, err := readOptional(path, &s, &all); err != nil {
+		if _, err := fields.ReadOptional(path, &s, &all); err != nil {
 			return err
 		}
 		if err := t.agree(s, all); err != nil {
-			return within(path, err)
+			return fields.Within(path, err)
 		}
 		t.template.inSettings = s.Template
 	}
 	var added map[string]int32
 	path := filepath.Join(folder, "added_tokens.json")
-	if _, err := readOptional(path, &added); err != nil {
+	if _, err := fields.ReadOptional(path, &added); err != nil {
 		return err
 	}
 	for _, content := range slices.Sorted(maps.Keys(added)) {
 		if token, ok := t.added(content); !ok || token.ID != added[content] {
-			return within(path, disagreement(strconv.Quote(content)))
+			return fields.Within(path, disagreement(strconv.Quote(content)))
 		}
 	}
 	return nil
@@ -54,10 +56,12 @@ func (t *tokenizer) readSettings(folder string) error {
 func disagreement(field string) error { return fmt.Errorf("%s disagrees with tokenizer.json", field) }
 
 // agree checks settings against tokenizer.json, and keeps the names of special tokens for the chat template.
-func (t *tokenizer) agree(s settings, all fields) error {
+func (t *Tokenizer) agree(s settings, all fields.Object) error {
 	prefixSpace := slices.ContainsFunc(t.splitter.steps, func(s splitStep) bool { return s.prefixSpace })
-	switch {
-	case !slices.Contains(plainClasses, strings.TrimSuffix(s.Class, "Fast")):
+	switch class := strings.TrimSuffix(s.Class, "Fast"); {
+	case class == "Qwen2Tokenizer" && !t.isQwen2():
+		return disagreement("the tokenizer_class Qwen2Tokenizer")
+	case class != "Qwen2Tokenizer" && !slices.Contains(plainClasses, class):
 		return fmt.Errorf("the tokenizer_class %s is not supported", s.Class)
 	case s.AddBegin != nil && *s.AddBegin != (len(t.prefix) > 0):
 		return disagreement("add_bos_token")
@@ -84,7 +88,19 @@ func (t *tokenizer) agree(s settings, all fields) error {
 			t.template.tokens[name] = content
 		}
 	}
-	return all.refuse(neutral{"split_special_tokens": "false", "auto_map": "null", "fix_mistral_regex": "false", "do_lower_case": "false"})
+	return all.Refuse(unsupportedSettings)
+}
+
+// unsupportedSettings lacks clean_up_tokenization_spaces, since transformers applies that to BPE only if the last of these is set too.
+var unsupportedSettings = fields.Neutral{
+	"split_special_tokens": "false", "auto_map": "null", "fix_mistral_regex": "false", "do_lower_case": "false",
+	"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": "false",
+}
+
+// isQwen2 reports whether t has the rules that transformers builds into that class.
+func (t *Tokenizer) isQwen2() bool {
+	steps := t.splitter.steps
+	return t.composes && !t.model.WholeWords && len(steps) == 2 && steps[0].pattern != nil && steps[0].pattern.String() == qwen2Words
 }
 
 // contents returns the texts of the special tokens in a field, which holds one, or a list or map of them.

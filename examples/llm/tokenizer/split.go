@@ -1,4 +1,4 @@
-package main
+package tokenizer
 
 import (
 	"encoding/json"
@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/dlclark/regexp2"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
 )
 
 // splitter is a pre_tokenizer of tokenizer.json: it cuts a text into words, which no token crosses.
@@ -22,7 +24,12 @@ type splitStep struct {
 	prefixSpace bool            // a word first gets a space, unless it starts with one
 }
 
-const gpt2Words = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
+// The patterns of some families of models.
+const (
+	gpt2Words   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
+	llama3Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	qwen2Words  = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+)
 
 // foreignSyntax finds what regexp2 would accept, and read otherwise than Oniguruma, for which the patterns are written.
 var foreignSyntax = regexp.MustCompile(`&&|-\[|\[\^?\[|\[:|\(\?[a-z-]*m|\\[hHKORXNyYwWbB]`)
@@ -41,8 +48,8 @@ func (s *splitter) add(text json.RawMessage) error {
 		return err
 	}
 	known := "type pretokenizers pattern use_regex add_prefix_space individual_digits trim_offsets"
-	if err := decodeOnly(text, &step, known, neutral{"behavior": `"Isolated"`, "invert": "false"}); err != nil {
-		return within(step.Type, err)
+	if err := fields.DecodeOnly(text, &step, known, fields.Neutral{"behavior": `"Isolated"`, "invert": "false"}); err != nil {
+		return fields.Within(step.Type, err)
 	}
 	if s.byteLevel {
 		return fmt.Errorf("%s after ByteLevel is not supported", step.Type)
@@ -81,7 +88,7 @@ func (s *splitter) add(text json.RawMessage) error {
 	}
 	compiled, err := regexp2.Compile(pattern, regexp2.Multiline)
 	s.steps = append(s.steps, splitStep{pattern: compiled})
-	return within("the pattern of "+step.Type, err)
+	return fields.Within("the pattern of "+step.Type, err)
 }
 
 func (s *splitter) words(text string) []string {

@@ -1,4 +1,4 @@
-package main
+package tokenizer
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
 )
 
 // bpe is the model of a tokenizer.json: byte-pair encoding. Its tokens are spelled with one letter for each byte.
@@ -61,7 +63,7 @@ func readBPE(text json.RawMessage) (*bpe, error) {
 	// The last three matter only for a byte that has no token, which is an error here.
 	known := "type vocab merges ignore_merges unk_token fuse_unk byte_fallback"
 	m := &bpe{mergeOfPair: map[[2]int32]merge{}}
-	if err := decodeOnly(text, m, known, neutral{"dropout": "0", "continuing_subword_prefix": `""`, "end_of_word_suffix": `""`}); err != nil {
+	if err := fields.DecodeOnly(text, m, known, fields.Neutral{"dropout": "0", "continuing_subword_prefix": `""`, "end_of_word_suffix": `""`}); err != nil {
 		return nil, err
 	}
 	if len(m.Vocab) == 0 {

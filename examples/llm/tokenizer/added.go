@@ -1,9 +1,11 @@
-package main
+package tokenizer
 
 import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
 )
 
 // addedToken is a token that is found in the text as a whole, before the text is cut into words.
@@ -21,7 +23,7 @@ func (a *addedToken) UnmarshalJSON(text []byte) error {
 		text = []byte(`{"content":` + string(text) + `}`)
 	}
 	type plain addedToken
-	return within("added token", decodeOnly(text, (*plain)(a), "id content single_word lstrip rstrip normalized special __type", nil))
+	return fields.Within("added token", fields.DecodeOnly(text, (*plain)(a), "id content single_word lstrip rstrip normalized special __type", nil))
 }
 
 // span is an added token, or else text.

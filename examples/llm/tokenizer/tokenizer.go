@@ -1,4 +1,5 @@
-package main
+// Package tokenizer turns text into the tokens of a language model, and back.
+package tokenizer
 
 import (
 	"encoding/json"
@@ -7,12 +8,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/tilego/tilego/examples/llm/internal/fields"
 )
 
-// tokenizer does what Hugging Face's tokenizers does with a tokenizer.json of byte-level BPE.
+// Tokenizer does what Hugging Face's tokenizers does with a tokenizer.json of byte-level BPE.
 // A text is cut at added tokens, the rest into words, and each word into tokens.
-type tokenizer struct {
+type Tokenizer struct {
 	early, late    []addedToken // late ones are looked for in what the early ones leave
+	composes       bool         // between the two, the text is put in Unicode's form NFC
 	splitter       splitter
 	model          *bpe
 	prefix, suffix []int32 // stand around every text
@@ -20,46 +26,52 @@ type tokenizer struct {
 	template       chatTemplate
 }
 
-func readTokenizer(folder string) (*tokenizer, error) {
+// Read returns the tokenizer of a folder of Hugging Face files. It is safe for use by many goroutines.
+func Read(folder string) (*Tokenizer, error) {
 	var text json.RawMessage
-	path, t := filepath.Join(folder, "tokenizer.json"), &tokenizer{spelling: map[int32]string{}}
-	if err := readJSON(path, &text); err != nil {
+	path, t := filepath.Join(folder, "tokenizer.json"), &Tokenizer{spelling: map[int32]string{}}
+	if err := fields.Read(path, &text); err != nil {
 		return nil, err
 	}
 	if err := t.parse(text); err != nil {
-		return nil, within(path, err)
+		return nil, fields.Within(path, err)
 	}
 	return t, t.readSettings(folder)
 }
 
-func (t *tokenizer) parse(text json.RawMessage) error {
+func (t *Tokenizer) parse(text json.RawMessage) error {
 	var file struct {
-		Added    []addedToken    `json:"added_tokens"`
-		Splitter json.RawMessage `json:"pre_tokenizer"`
-		Post     json.RawMessage `json:"post_processor"`
-		Model    json.RawMessage
-		Decoder  struct{ Type string }
+		Added      []addedToken    `json:"added_tokens"`
+		Splitter   json.RawMessage `json:"pre_tokenizer"`
+		Post       json.RawMessage `json:"post_processor"`
+		Model      json.RawMessage
+		Decoder    struct{ Type string }
+		Normalizer *struct{ Type string }
 	}
-	known := "version added_tokens pre_tokenizer post_processor model decoder"
-	err := decodeOnly(text, &file, known, neutral{"normalizer": "null", "truncation": "null", "padding": "null"})
+	known := "version normalizer added_tokens pre_tokenizer post_processor model decoder"
+	err := fields.DecodeOnly(text, &file, known, fields.Neutral{"truncation": "null", "padding": "null"})
 	if err != nil {
 		return err
 	}
 	if file.Model == nil || file.Splitter == nil {
 		return errors.New("model or pre_tokenizer is missing")
 	}
+	t.composes = file.Normalizer != nil
+	if t.composes && file.Normalizer.Type != "NFC" {
+		return fmt.Errorf("the normalizer is %q, and only NFC is supported", file.Normalizer.Type)
+	}
 	t.model, err = readBPE(file.Model)
 	if err != nil {
-		return within("model", err)
+		return fields.Within("model", err)
 	}
 	if err := t.splitter.add(file.Splitter); err != nil {
-		return within("pre_tokenizer", err)
+		return fields.Within("pre_tokenizer", err)
 	}
 	if !t.splitter.byteLevel || file.Decoder.Type != "ByteLevel" {
 		return errors.New("pre_tokenizer and decoder must be ByteLevel, as only byte-level BPE is supported")
 	}
 	if err := t.addPostProcessor(file.Post); err != nil {
-		return within("post_processor", err)
+		return fields.Within("post_processor", err)
 	}
 	for token, id := range t.model.Vocab {
 		if _, taken := t.spelling[id]; taken || id < 0 {
@@ -67,11 +79,11 @@ func (t *tokenizer) parse(text json.RawMessage) error {
 		}
 		t.spelling[id] = token
 	}
-	return within("added_tokens", t.addTokens(file.Added))
+	return fields.Within("added_tokens", t.addTokens(file.Added))
 }
 
 // addTokens checks each token's id, because tokenizers would not read it, but count on from the vocabulary.
-func (t *tokenizer) addTokens(tokens []addedToken) error {
+func (t *Tokenizer) addTokens(tokens []addedToken) error {
 	next := int32(len(t.model.Vocab))
 	for _, token := range tokens {
 		if token.Content == "" {
@@ -89,6 +101,9 @@ func (t *tokenizer) addTokens(tokens []addedToken) error {
 			return fmt.Errorf("%q has the id %d, but its place gives it %d", token.Content, token.ID, id)
 		}
 		t.spelling[id] = token.Content
+		if token.Normalized && t.composes && !norm.NFC.IsNormalString(token.Content) {
+			return fmt.Errorf("%q is to be normalized, but is not in the form NFC", token.Content)
+		}
 		if token.Normalized {
 			t.late = append(t.late, token)
 		} else {
@@ -98,7 +113,7 @@ func (t *tokenizer) addTokens(tokens []addedToken) error {
 	return nil
 }
 
-func (t *tokenizer) added(content string) (addedToken, bool) {
+func (t *Tokenizer) added(content string) (addedToken, bool) {
 	for _, tokens := range [][]addedToken{t.early, t.late} {
 		if i := slices.IndexFunc(tokens, func(a addedToken) bool { return a.Content == content }); i >= 0 {
 			return tokens[i], true
@@ -108,7 +123,7 @@ func (t *tokenizer) added(content string) (addedToken, bool) {
 }
 
 // addPostProcessor adds to the tokens that stand around every text.
-func (t *tokenizer) addPostProcessor(text json.RawMessage) error {
+func (t *Tokenizer) addPostProcessor(text json.RawMessage) error {
 	var post struct {
 		Type       string
 		Processors []json.RawMessage
@@ -153,17 +168,20 @@ func (t *tokenizer) addPostProcessor(text json.RawMessage) error {
 	return nil
 }
 
-// encode returns a text's tokens, with those that stand around every text.
-func (t *tokenizer) encode(text string) ([]int32, error) {
+// Encode returns a text's tokens, with those that stand around every text.
+func (t *Tokenizer) Encode(text string) ([]int32, error) {
 	tokens, err := t.encodeBare(text)
 	return slices.Concat(t.prefix, tokens, t.suffix), err
 }
 
-func (t *tokenizer) encodeBare(text string) (tokens []int32, err error) {
+func (t *Tokenizer) encodeBare(text string) (tokens []int32, err error) {
 	var spans []span
 	for _, s := range cutAdded(strings.ToValidUTF8(text, "\uFFFD"), t.early) {
 		if s.token != nil {
 			spans = append(spans, s)
+		}
+		if t.composes {
+			s.text = norm.NFC.String(s.text)
 		}
 		spans = append(spans, cutAdded(s.text, t.late)...)
 	}
@@ -183,5 +201,5 @@ func (t *tokenizer) encodeBare(text string) (tokens []int32, err error) {
 	return tokens, nil
 }
 
-// decode returns a token's bytes, which may be part of a character.
-func (t *tokenizer) decode(token int32) string { return unspell(t.spelling[token]) }
+// Decode returns a token's bytes, which may be part of a character.
+func (t *Tokenizer) Decode(token int32) string { return unspell(t.spelling[token]) }

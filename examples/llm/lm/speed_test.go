@@ -1,0 +1,179 @@
+package lm
+
+import (
+	"flag"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/examples/llm/checkpoint"
+	"github.com/tilego/tilego/graph"
+	"github.com/tilego/tilego/tilegotest"
+)
+
+var device = flag.String("device", "", "the `device` for the large models")
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// shapes are those of Llama 3 8B and Llama 3.2 1B.
+var shapes = map[string]checkpoint.Config{
+	"8B": {Width: 4096, Inner: 14336, Layers: 32, Heads: 32, KeyHeads: 8, HeadSize: 128, Vocabulary: 128256},
+	"1B": {Width: 2048, Inner: 8192, Layers: 16, Heads: 32, KeyHeads: 8, HeadSize: 64, Vocabulary: 128256, Tied: true},
+}
+
+// generated is seeded weights that the device makes, with the codes and scales of Q4_0 or Q8_0 if it has bits.
+type generated struct {
+	shapes map[string][]int
+	bits   int
+}
+
+func (w generated) stacked(g *graph.Graph, elem graph.Elem, names []string, _ ...int) (value, bool) {
+	seed, rows := fnv.New64(), 0
+	for _, name := range names {
+		seed.Write([]byte(name))
+		rows += w.shapes[name][0]
+	}
+	if len(w.shapes[names[0]]) == 1 {
+		return g.Constant(graph.FromSlice(slices.Repeat([]float32{0.75, 1.25}, rows/2))), true
+	}
+	columns := w.shapes[names[0]][1]
+	random := func(columns int) value { // from 0 up to 256
+		x := g.Iota(graph.Uint32, 0, rows*columns).Add(uint32(seed.Sum64()))
+		for range 2 {
+			x = x.Mul(uint32(0x9e3779b1))
+			x = x.Xor(x.ShiftRight(15))
+		}
+		return x.And(255).Reshape(rows, columns)
+	}
+	scale := 1 / math.Sqrt(float64(columns))
+	if w.bits == 0 {
+		return random(columns).Convert(graph.Float32).Sub(127.5).Mul(scale / 128).Convert(elem), true
+	}
+	scales := random(columns / 32).Convert(graph.Float32).Sub(127.5).Mul(scale / 32 / float64(int(1)<<w.bits)).Convert(graph.F16)
+	return graph.Dequantize(elem, w.bits, random(columns*w.bits/8).Convert(graph.Uint8), scales), true
+}
+
+func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits int) (m *Model, bytes float64) {
+	c.Type, c.Context, c.Epsilon = "llama", 1<<17, 1e-5
+	for i := range c.HeadSize / 2 {
+		c.Frequencies = append(c.Frequencies, float32(math.Pow(5e5, -2*float64(i)/float64(c.HeadSize))))
+	}
+	w, each := generated{map[string][]int{}, bits}, 2.0
+	if bits > 0 {
+		each = float64(bits)/8 + 2.0/32
+	}
+	for name, shape := range c.Weights() {
+		w.shapes[name] = shape
+		if len(shape) == 2 && (c.Tied || name != checkpoint.Embedding) {
+			bytes += float64(shape[0]*shape[1]) * each
+		}
+	}
+	m, err := newModel(dev, c, w, graph.BF16, Options{})
+	check(b, err)
+	return m, bytes
+}
+
+// copySpeed returns the bytes that a device reads and writes in a second as it copies.
+func copySpeed(b testing.TB, dev *tilego.Device) float64 {
+	const size, copies = 1 << 30, 8
+	s := dev.Stream()
+	from, err := tilego.Zeros[uint8](dev, size)
+	check(b, err)
+	defer from.Close()
+	to, err := tilego.Zeros[uint8](dev, size)
+	check(b, err)
+	defer to.Close()
+	return 2 * size * copies / median(3, func() {
+		for range copies {
+			check(b, to.CopyFrom(s, from))
+		}
+		check(b, s.Wait(b.Context()))
+	})
+}
+
+func median(runs int, run func()) (seconds float64) {
+	times := make([]float64, runs)
+	for i := range times {
+		start := time.Now()
+		run()
+		times[i] = time.Since(start).Seconds()
+	}
+	slices.Sort(times)
+	return times[runs/2]
+}
+
+// arrivals returns the times at which a request gets its tokens.
+func arrivals(b testing.TB, m *Model, prompt, count, seed int) (times []time.Time) {
+	r := Request{Prompt: make([]int32, prompt), MaxTokens: count}
+	for i := range r.Prompt {
+		r.Prompt[i] = int32((seed + 37*i) % m.config.Vocabulary)
+	}
+	for _, err := range m.Generate(b.Context(), r) {
+		if err != nil {
+			b.Error(err)
+		}
+		times = append(times, time.Now())
+	}
+	return times
+}
+
+// stepTime returns the seconds from one token to the next after a prompt, while so many requests run. One joins in each round,
+// so the last finds all others running.
+func stepTime(b testing.TB, m *Model, requests, prompt int) float64 {
+	const warm, timed = 4, 32
+	all := make([][]time.Time, requests)
+	var running sync.WaitGroup
+	for i := range all {
+		running.Go(func() { all[i] = arrivals(b, m, prompt, requests-1+warm+timed, i) })
+	}
+	running.Wait()
+	if b.Failed() {
+		b.FailNow()
+	}
+	last := slices.MaxFunc(all, func(x, y []time.Time) int { return x[0].Compare(y[0]) })
+	return last[warm+timed-1].Sub(last[warm-1]).Seconds() / timed
+}
+
+// BenchmarkShapes times seeded weights on a GPU. "of-copy" is the speed at which weights and cache are read, as a part of that
+// at which the card copies, and "s-first" is the time to the first two tokens, with making the weights and compiling.
+func BenchmarkShapes(b *testing.B) {
+	dev := tilegotest.Open(b, *device)
+	if dev.Info().SharedBytes == 0 {
+		b.Skip("needs a GPU")
+	}
+	speed := copySpeed(b, dev)
+	b.Logf("%s copies at %.2f TB/s", dev.Info().Model, speed/1e12)
+	for _, name := range []string{"1B-bf16", "8B-bf16", "8B-Q4_0"} {
+		b.Run(name, func(b *testing.B) {
+			shape, format, _ := strings.Cut(name, "-")
+			c, start := shapes[shape], time.Now()
+			m, weights := generatedModel(b, dev, c, map[string]int{"Q4_0": 4}[format])
+			defer m.Close()
+			arrivals(b, m, 16, 2, 0)
+			first := time.Since(start).Seconds()
+			for _, context := range []int{16, 2048, 8192} {
+				b.Run(fmt.Sprint("decode-after-", context), func(b *testing.B) {
+					each, cache := stepTime(b, m, 1, context), float64(c.Layers*context*c.KeyHeads*c.HeadSize*4)
+					b.ReportMetric(1/each, "tokens/s")
+					b.ReportMetric((weights+cache)/each/speed, "of-copy")
+					b.ReportMetric(first, "s-first")
+				})
+			}
+			b.Run("prompt-2048", func(b *testing.B) {
+				b.ReportMetric(2048/median(9, func() { arrivals(b, m, 2048, 1, 0) }), "tokens/s")
+			})
+			b.Run("decode-64-sequences", func(b *testing.B) { b.ReportMetric(64/stepTime(b, m, 64, 16), "tokens/s") })
+		})
+	}
+}

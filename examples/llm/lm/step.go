@@ -1,0 +1,98 @@
+package lm
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/tilego/tilego/graph"
+)
+
+// cover returns the least power of two that is at least n.
+func cover(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
+
+// roundUp returns one of few sizes, since each has a plan of its own: a power of two, or a large one's half or quarter more.
+func roundUp(n int) int {
+	const smallestStep = 16
+	step := max(cover(n)/4, smallestStep)
+	return min(cover(n), (n+step-1)/step*step)
+}
+
+// step is a stepper. It pads the sequences at the end and their tokens at the start, with slots that are outside the cache.
+func (m *Model) step(ctx context.Context, sequences []*sequence, count int) ([]int32, error) {
+	const fewestPages = 4
+	rows, width, most := roundUp(len(sequences)), roundUp(count), fewestPages
+	if count > 1 {
+		width = max(width, 16)
+	}
+	for _, s := range sequences {
+		most = max(most, cover(pagesFor(s.cached+count)))
+	}
+	tokens, positions, lengths := make([]int32, rows*width), make([]int32, rows*width), make([]int32, rows)
+	slots, pages, wanted := slices.Repeat([]int32{-1}, rows*width), make([]int32, rows*most), 0
+	for i, s := range sequences {
+		for j := range count {
+			at, position := (i+1)*width-count+j, s.cached+j
+			tokens[at], positions[at] = s.tokens[position], int32(position)
+			slots[at] = s.pages[position/pageSize]*pageSize + int32(position%pageSize)
+		}
+		lengths[i] = int32(s.cached + count)
+		copy(pages[i*most:][:most], s.pages)
+		if s.wantsLogits {
+			wanted = width
+		}
+	}
+	inputs := []*graph.Tensor{
+		graph.FromSlice(tokens, rows, width), graph.FromSlice(positions, rows, width), graph.FromSlice(slots, rows, width),
+		graph.FromSlice(pages, rows, most), graph.FromSlice(lengths),
+	}
+	out, err := m.graph.Run(ctx, append(inputs, m.samplingInputs(sequences, rows, most*pageSize, wanted)...)...)
+	if err != nil {
+		return nil, err
+	}
+	logits, err := graph.ToSlice[float32](ctx, out[1])
+	if err != nil {
+		return nil, err
+	}
+	for i, s := range sequences {
+		if size := m.config.Vocabulary; s.wantsLogits {
+			s.logits = slices.AppendSeq(s.logits, slices.Chunk(logits[((i+1)*width-count)*size:][:count*size], size))
+		}
+	}
+	return graph.ToSlice[int32](ctx, out[0])
+}
+
+// samplingInputs returns the inputs of choose. Those that no sequence needs are empty.
+func (m *Model) samplingInputs(sequences []*sequence, rows, room, wanted int) []*graph.Tensor {
+	const fewestRanked = 64
+	knobs, seeds, ranked, vocabulary := make([]float32, rows*numKnobs), make([]uint64, rows), 0, m.config.Vocabulary
+	for i, s := range sequences {
+		k, p := min(s.TopK, vocabulary), s.TopP
+		if p == 0 || p == 1 {
+			p = math.MaxFloat32
+		} else {
+			k = cmp.Or(k, vocabulary)
+		}
+		copy(knobs[i*numKnobs:], []float32{penalty: cmp.Or(s.Penalty, 1), temperature: s.Temperature, topK: float32(k), topP: p, minP: s.MinP})
+		seeds[i] = s.Seed
+		if k > 0 && s.Temperature > 0 {
+			ranked = max(ranked, min(max(cover(k), fewestRanked), vocabulary))
+		}
+	}
+	if !slices.ContainsFunc(sequences, func(s *sequence) bool { return s.Temperature > 0 }) {
+		seeds = nil
+	}
+	if !slices.ContainsFunc(sequences, func(s *sequence) bool { return cmp.Or(s.Penalty, 1) != 1 }) {
+		room = 0
+	}
+	history := slices.Repeat([]int32{-1}, rows*room)
+	for i, s := range sequences {
+		copy(history[i*room:][:room], s.tokens)
+	}
+	return []*graph.Tensor{
+		graph.FromSlice(knobs, rows, numKnobs), graph.FromSlice(seeds, len(seeds), 1), graph.FromSlice(history, rows, room),
+		graph.FromBytes(graph.Uint8, nil, 0, wanted, ranked),
+	}
+}
