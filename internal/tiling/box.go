@@ -31,6 +31,9 @@ func (m Machine) Slide(extent [3]int, planes int, byChannels bool, taps int) Pla
 			for _, width := range upTo(extent[1], 1, 2, 4, 7) {
 				for height := 1; height <= min(Cover(extent[0]), size); height *= 2 {
 					t := Plan{BM: height, BN: width, BK: min(size/height, Cover(extent[2]))}
+					if !byChannels && !m.GPU() { // whose vectors run along one axis
+						t.BK = 1
+					}
 					t.Programs = planes * cdiv(extent[0], t.BM) * cdiv(extent[1], t.BN) * cdiv(extent[2], t.BK)
 					best.offer(t, m.slideCost(t, byChannels, taps))
 				}
@@ -72,6 +75,9 @@ func (m Machine) SlideGradient(extent [3]int, planes int, byChannels bool, windo
 	}
 	if p.Cols > mostTaps {
 		p.Cols = 1
+	}
+	if !m.GPU() {
+		return m.gradientOnCPU(p, extent, planes, window)
 	}
 	taps := p.Rows * p.Cols
 	p.Plan = remembered(m, [4]any{extent, planes, byChannels, window}, func() Plan {

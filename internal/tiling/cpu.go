@@ -19,7 +19,7 @@ func packedDepths(k int) []int {
 
 func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
 	rows := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}
-	cols, depths := []int{16, 32, 48, 64, 96, 128, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
+	cols, depths := []int{16, 32, 48, 64, 96, 128, 160, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
 	switch {
 	case p.Packed && p.M <= maxVectors:
 		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
@@ -78,4 +78,18 @@ func StepOf(run int) int {
 		step--
 	}
 	return step
+}
+
+// gradientOnCPU gives a program long runs of channels, which the processor prefetches, and few enough taps that their sums stay in registers.
+func (m Machine) gradientOnCPU(p GradientPlan, extent [3]int, planes int, window [3]int) GradientPlan {
+	const mostSums, columns, programsPerUnit = 9, 7, 2
+	channels := min(Cover(extent[2]), 256)
+	if p.Rows*p.Cols > mostSums {
+		p.Rows = 1
+	}
+	p.Plan = Plan{BM: 1, BN: min(max(extent[1], 1), columns), BK: channels}
+	blocks := cdiv(extent[2], channels) * window[0] * window[1] * window[2] / (p.Rows * p.Cols)
+	p.Parts = max(min(cdiv(programsPerUnit*m.Units, blocks), planes*extent[0]), 1)
+	p.Programs = p.Parts * blocks
+	return p
 }

@@ -14,12 +14,11 @@ func (v convolution) inStrips(c *call) convolution {
 	down, across, channels := v.axes[1], v.axes[2], v.x.dim(4)
 	run, height := across.size*channels, (v.y.dim(2)-1)*down.stride+(down.size-1)*down.dilation+1
 	strips := c.temporary(v.x.elem, v.x.dim(0), v.x.dim(1), v.y.dim(3), height, run)
-	x, scale := v.x, 1
-	if x.merges(3) { // which spares a gather
-		x, scale = x.merge(3).insert(4), channels
+	if !v.x.merges(3) || !c.streams(v.x.merge(3), 3) {
+		v.x = c.packed(v.x)
 	}
 	plan := tiling.Plan{Programs: product(strips.shape[:3]) * cdiv(height, rows)}
-	c.launch("Strips", plan, strips, x, x.dim(4), across.stride*scale, across.before*scale, down.before, rows, run)
+	c.launch("Strips", plan, strips, v.x.merge(3), across.stride*channels, across.before*channels, down.before, rows, run)
 
 	v.x, v.axes[1].before, v.axes[2] = strips.move(2, 3), 0, axis{size: 1, stride: 1, dilation: 1}
 	if down.dilation == 1 {
@@ -50,18 +49,24 @@ func (v convolution) multiplyPanels(c *call) {
 	}
 	v.axes[2] = axis{size: across.size, stride: across.stride * pitch, dilation: across.dilation * pitch, before: across.before * pitch}
 
-	y := v.y
-	if !c.streams(y, 4) {
-		y = c.temporary(y.elem, y.shape...)
-	}
-	plan := c.Product(tiling.Product{
-		Batches: 1, M: product(y.shape[:4]), N: y.dim(4), K: v.taps() * run, Bytes: x.bytes(), Packed: true, Gathered: true, BK: tiling.StepOf(run),
+	c.byChannels(v.y, func(y array) {
+		plan := c.Product(tiling.Product{
+			Batches: 1, M: product(y.shape[:4]), N: y.dim(4), K: v.taps() * run, Bytes: x.bytes(), Packed: true, Gathered: true, BK: tiling.StepOf(run),
+		})
+		args := []any{y, x, c.panels(v.weight), v.bias.or(y, f32, 1).insert(0), v.bias.present(), int(v.activation), run}
+		c.launchProduct("ConvPanels", plan, f32, append(args, v.arguments()...)...)
 	})
-	args := []any{y, x, c.panels(v.weight), v.bias.or(y, f32, 1).insert(0), v.bias.present(), int(v.activation), run}
-	c.launchProduct("ConvPanels", plan, f32, append(args, v.arguments()...)...)
-	if y.buffer != v.y.buffer {
-		c.copy(v.y, y)
+}
+
+// byChannels has fill write images that run along their channels, and copies those to out if it does not.
+func (c *call) byChannels(out array, fill func(array)) {
+	if c.streams(out, 4) {
+		fill(out)
+		return
 	}
+	images := c.temporary(out.elem, out.shape...)
+	fill(images)
+	c.copy(out, images)
 }
 
 // panels returns weights of float32, [outputs, terms…], as tl.FromPanels takes them.

@@ -47,11 +47,18 @@ func (v convolution) forward(c *call) {
 		p.run(c)
 		return
 	}
-	if v.depthwise() {
+	switch {
+	case !v.depthwise():
+		v.multiply(c)
+	case c.GPU():
 		v.slide(c)
-		return
+	default:
+		v.x = c.vectors(v.x, 1)
+		c.byChannels(v.y, func(y array) {
+			v.y = y
+			v.slide(c)
+		})
 	}
-	v.multiply(c)
 }
 
 // extent returns the images, planes, rows and columns of the outputs of one phase.

@@ -75,7 +75,10 @@ func (v convolution) weightGradient(c *call) {
 	if v.weight.len() == 0 {
 		return
 	}
-	if v.depthwise() && c.GPU() {
+	if v.depthwise() {
+		if !c.GPU() {
+			v.x, v.y = c.vectors(v.x, 1), c.vectors(v.y, 1)
+		}
 		v.slideGradient(c)
 		return
 	}

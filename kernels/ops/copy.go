@@ -41,6 +41,7 @@ func (c *call) copy(out, in array) {
 	cols := min(tiling.Cover(out.dim(-1)), size)
 	if across != last {
 		out, in = out.move(across, last-1), in.move(across, last-1)
+		size = 4096 // which a CPU transposes within its first cache
 		cols = min(cols, max(64, size/tiling.Cover(out.dim(-2))))
 	}
 	rows := min(size/cols, tiling.Cover(out.dim(-2)))

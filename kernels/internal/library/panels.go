@@ -39,11 +39,10 @@ func PackPanels(panels, weight tl.Tensor[float32], taps, block tl.Const) {
 	panels.At(panel).Tiles(taps, block, tl.PanelColumns).Store(tl.Permute(x, 1, 0, 2), 0, j, 0)
 }
 
-// Strips copies what each column of outputs reads of in, row after row, so that a whole window lies side by side. out is
-// [images, depth, columns, rows, taps·channels], and has so many rows of zeros first. A program takes one tile of a strip.
-func Strips[T tl.Float](out, in tl.Tensor[T], channels tl.Const, stride, left, top int32, rows, cols tl.Const) {
+// Strips copies what each column of outputs reads of in, row after row, so that a whole window lies side by side. in is as for
+// [ConvPanels], and out is [images, depth, columns, rows, cols], with top rows of zeros first. A program takes one tile of a strip.
+func Strips[T tl.Float](out, in tl.Tensor[T], stride, left, top int32, rows, cols tl.Const) {
 	at := template.Window{{Out: out.Dim(1)}, {Out: tl.CDiv(out.Dim(3), rows)}, {Out: out.Dim(2)}}.Output(tl.ProgramID(0))
-	i := tl.Cols(cols)
-	x := in.Load(at.Image, at.Z, at.Y*rows-top+tl.Rows(rows), at.X*stride-left+i/channels, i%channels)
+	x := in.At(at.Image, at.Z).Tiles(rows, cols).Shift(-top, at.X*stride-left).Load(at.Y, 0)
 	out.At(at.Image, at.Z, at.X).Tiles(rows, cols).Store(x, at.Y, 0)
 }
