@@ -11,6 +11,9 @@ const deepest = 1024
 // packedDepths offers the whole of a short sum, and equal steps of a long one, in whole tiles of AMX if that wastes little.
 func packedDepths(k int) []int {
 	depth := cdiv(k, cdiv(k, deepest))
+	if depth == k && k%16 != 0 { // a step past the end of the panels would copy them
+		return []int{cdiv(k, 4) * 4}
+	}
 	if whole := cdiv(depth, 64) * 64; whole <= depth+depth/16 {
 		return []int{whole}
 	}
@@ -24,7 +27,8 @@ func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
 	case p.Packed && p.M <= maxVectors:
 		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
 	case p.Packed: // with nothing to pack, small tiles cost little, and waste less at the edges
-		rows, cols, depths = []int{8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}, packedDepths(cmp.Or(p.BKDivides, p.K))
+		rows, cols = []int{8, 16, 24, 28, 32, 40, 48, 52, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}
+		depths = packedDepths(cmp.Or(p.BKDivides, p.K))
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case p.M <= maxVectors && !p.RightByRows:

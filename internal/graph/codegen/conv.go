@@ -114,8 +114,8 @@ func (c *convolution) load(fixed map[*index.Atom]string) string {
 		return c.let("template.LoadBox(%s, %s, %s, %s, %s)", c.image, box, at, channel, c.bk)
 	}
 	left := c.newName()
-	c.block(fmt.Sprintf("%s := template.Patches(window, %s, t.Row, k, %s, %s, %s%%%s == 0, func(at template.Pixel, c int32) %s",
-		left, c.channelCount, c.bm, c.bk, c.channelCount, c.bk, goType(c.Patches.Buffer.Elem)), func() {
+	c.block(fmt.Sprintf("%s := template.Patches(window, %s, t.Row, k, %s, %s, %s%%%s == 0 || %t, func(at template.Pixel, c int32) %s",
+		left, c.channelCount, c.bm, c.bk, c.channelCount, c.bk, prim.Product(c.Patches.Window) == 1, goType(c.Patches.Buffer.Elem)), func() {
 		c.line("return %s.Elem(at.Image, at.Z, at.Y, at.X, %s+c)%s.Load()", c.image, first, inGroup)
 	}, "})")
 	return left

@@ -119,7 +119,7 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 			err = fmt.Errorf("internal error in the graph compiler, which is a bug in tilego: %v\n%s", bug, debug.Stack())
 		}
 	}()
-	f = simplify.Func(f, simplify.Options{Units: b.machine.Units, Products: b.Products})
+	f = simplify.Func(f, simplify.Options{Units: b.machine.Units, CPU: !b.machine.GPU(), Products: b.Products})
 	results, computed := make([]result, len(places)), &prim.Func{Params: f.Params}
 	for i, n := range f.Results {
 		results[i].place = places[i]

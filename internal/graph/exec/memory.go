@@ -61,6 +61,7 @@ func (p *plan) placeBuffers() {
 	var a arena
 	for i, s := range p.steps {
 		var ending []*fuse.Buffer
+		inherited := p.inherit(s, func(b *fuse.Buffer) bool { return last[b] == i })
 		for _, b := range s.buffers() {
 			end, inArena := last[b]
 			if b.Constant {
@@ -72,7 +73,7 @@ func (p *plan) placeBuffers() {
 			if _, placed := p.offsets[b]; !placed {
 				p.offsets[b] = a.take(aligned(b.Bytes()))
 			}
-			if end == i && !slices.Contains(ending, b) {
+			if end == i && b != inherited && !slices.Contains(ending, b) {
 				ending = append(ending, b)
 			}
 		}
@@ -81,6 +82,26 @@ func (p *plan) placeBuffers() {
 		}
 	}
 	p.arena = a.size
+}
+
+// inherit gives a product's result the place of a buffer that its epilogue is the last to read, and returns that buffer.
+// A CPU then writes the cache lines that it has just read.
+func (p *plan) inherit(s *step, ends func(*fuse.Buffer) bool) *fuse.Buffer {
+	k := s.kernel
+	if p.machine.GPU() || k.Anchor == nil || len(k.Stores) > 1 {
+		return nil
+	}
+	result := k.Stores[0].Buffer
+	if _, placed := p.offsets[result]; placed || result.Constant || p.aliases[result] != nil {
+		return nil
+	}
+	for _, old := range s.buffers() {
+		if offset, ok := p.offsets[old]; ok && ends(old) && old.Bytes() == result.Bytes() && k.MayOverwrite(old, result) {
+			p.offsets[result] = offset
+			return old
+		}
+	}
+	return nil
 }
 
 func aligned(bytes int) int {

@@ -50,6 +50,9 @@ func convolveByProduct(b *builder, n *node) *node {
 	}
 	x, w = b.moveAxis(x, 1, last), b.moveAxis(w, 1, last)
 	x, c = skipUnread(b, x, w, c)
+	if b.CPU && x.Rank() == 4 && x.Shape[last] < fewChannels && groups == 1 && prim.Product(c.Dilations) == 1 && w.Shape[2] > 1 {
+		x, w, c = layStrips(b, x, w, c)
+	}
 	x, w, c = widenChannels(b, x, w, c)
 	window, taps := w.Shape[1:last], w.Len()/w.Shape[0]
 
@@ -91,6 +94,22 @@ func skipUnread(b *builder, x, w *node, c *prim.ConvAttr) (*node, *prim.ConvAttr
 		}
 	}
 	return x, &unit
+}
+
+// layStrips copies what each column of outputs reads of flat images, row after row (memory-efficient convolution).
+// A whole window then lies side by side, and is the channels of one pixel. Both x and w have their channels last.
+func layStrips(b *builder, x, w *node, c *prim.ConvAttr) (stripsX, stripsW *node, pointwise *prim.ConvAttr) {
+	for i := range 2 {
+		x = b.pad(x, 1+i, c.Low[i], c.High[i], 0)
+	}
+	for _, i := range []int{1, 0} { // across, and then down
+		each := x.Shape[3]
+		x = b.operand(b.reshape(x, x.Shape[0], x.Shape[1], x.Shape[2]*each), prim.Unknown, 1)
+		x = b.make(prim.Windows, &prim.Attr{Axis: 2, Size: w.Shape[1+i] * each, Step: c.Strides[i] * each, Dilation: 1}, x)
+		x = b.transpose(x, 0, 2, 1, 3)
+	}
+	ones, zeros := []int{1, 1}, []int{0, 0}
+	return x, b.reshape(w, w.Shape[0], 1, 1, x.Shape[3]), &prim.ConvAttr{Strides: ones, Dilations: ones, Low: zeros, High: zeros, Groups: 1}
 }
 
 // widenChannels takes a row of a window as one pixel if there are few channels, as in an image's three. Its taps are then

@@ -18,6 +18,7 @@ import (
 // Options are what the rewrites need to know of the device and the user's choices.
 type Options struct {
 	Units    int       // how many programs run at once
+	CPU      bool      // and not a GPU
 	Products prim.Elem // the type to which float32 operands of products are rounded, or Unknown
 }
 
