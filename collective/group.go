@@ -48,15 +48,15 @@ func (o Options) timeout() (time.Duration, error) {
 	return min(cmp.Or(o.Timeout, 5*time.Minute), year), nil
 }
 
-// OpenDevice is [tilego.Open] for a rank. The name "cuda" deals a host's cards out to its ranks in turn. The empty name does
-// the same if there are any, and otherwise gives the CPU.
+// OpenDevice is [tilego.Open] for a rank. If there are several, the name "cuda" deals a host's cards out to them in turn. The empty
+// name then does the same if there are any, and otherwise gives the CPU.
 func OpenDevice(name string) (*tilego.Device, error) {
-	if name != "" && name != "cuda" {
-		return tilego.Open(name)
-	}
 	place, err := ranks.Find()
 	if err != nil {
 		return nil, err
+	}
+	if place.Size == 1 || name != "" && name != "cuda" {
+		return tilego.Open(name)
 	}
 	var cards []string
 	for _, info := range device.ListKind("cuda") {

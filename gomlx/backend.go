@@ -42,13 +42,15 @@ type backend struct {
 var precisions = map[string]graph.Precision{"": graph.Exact, "tf32": graph.TF32, "bf16": graph.RoundToBF16, "f16": graph.RoundToF16}
 
 // New opens a back end. Config is what follows "tilego:" in GOMLX_BACKEND. With no device it takes the best GPU, or else the CPU.
-func New(config string) (compute.Backend, error) {
+func New(config string) (compute.Backend, error) { return open(config, tilego.Open) }
+
+func open(config string, openDevice func(name string) (*tilego.Device, error)) (compute.Backend, error) {
 	name, precision, _ := strings.Cut(config, ",")
 	chosen, ok := precisions[precision]
 	if !ok {
 		return nil, fmt.Errorf("tilego: there is no precision %q; want tf32, bf16 or f16", precision)
 	}
-	dev, err := tilego.Open(name)
+	dev, err := openDevice(name)
 	if err != nil {
 		return nil, err
 	}

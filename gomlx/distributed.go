@@ -1,0 +1,125 @@
+package gomlx
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
+	mlx "github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/ml/model"
+	"github.com/gomlx/gomlx/ml/train"
+	"github.com/gomlx/gomlx/ml/train/optimizer"
+
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/collective"
+	"github.com/tilego/tilego/graph"
+)
+
+// Rank is one process of a job that trains one model, each on its own part of every batch.
+//
+//	rank, err := gomlx.Join(ctx, "", collective.Options{})
+//	defer rank.Backend.Finalize()
+//	trainer := train.NewTrainer(rank.Backend, store, model, loss, rank.DataParallel(adam), nil, nil)
+type Rank struct {
+	Backend compute.Backend // whose Finalize closes the group
+	Group   *collective.Group
+
+	mean *Op
+}
+
+// Join opens a back end as [New] does, on this rank's own card, and joins the others as [collective.Join] does.
+func Join(ctx context.Context, config string, options collective.Options) (*Rank, error) {
+	b, err := open(config, collective.OpenDevice)
+	if err != nil {
+		return nil, err
+	}
+	group, err := collective.Join(ctx, b.(*backend).dev, options)
+	if err != nil {
+		b.Finalize()
+		return nil, err
+	}
+	meanOfLast := func(_ *graph.Graph, args []graph.Value) []graph.Value {
+		return []graph.Value{args[len(args)-1].Div(group.Size()).AllReduce(group, graph.Sum)} // divided first, so that F16 cannot overflow
+	}
+	return &Rank{b, group, NewOp(meanOfLast, meanOfLast)}, nil
+}
+
+// Mean returns the mean over all ranks of some floats, such as a metric. All ranks must run the graph together.
+func (r *Rank) Mean(x *mlx.Node) *mlx.Node {
+	if !x.DType().IsFloat() {
+		panic(fmt.Errorf("tilego: a mean over ranks needs floats, not %s", x.Shape()))
+	}
+	return r.mean.Call(x)[0]
+}
+
+// DataParallel returns an optimiser that gives another the mean of all ranks' gradients. They are sent while the backward pass
+// goes on. Before the first step every variable takes the value that it has on rank 0, but for the state of random numbers.
+// From then on those that are not trained, such as a batch norm's averages, are each rank's own.
+func (r *Rank) DataParallel(inner optimizer.Interface) optimizer.Interface {
+	return &dataParallel{Interface: inner, rank: r}
+}
+
+type dataParallel struct {
+	optimizer.Interface
+	rank   *Rank
+	shared *model.Store // whose variables have been copied from rank 0
+}
+
+func (o *dataParallel) UpdateGraph(scope *model.Scope, _ *mlx.Graph, loss *mlx.Node) {
+	o.UpdateGraphWithGradients(scope, scope.BuildTrainableVariablesGradientsGraph(loss), loss.DType())
+}
+
+func (o *dataParallel) UpdateGraphWithGradients(scope *model.Scope, gradients []*mlx.Node, lossDType dtypes.DType) {
+	inner, ok := o.Interface.(train.OptimizeWithGradients)
+	if !ok {
+		panic(fmt.Errorf("tilego: a %T cannot be given gradients", o.Interface))
+	}
+	inner.UpdateGraphWithGradients(scope, each(gradients, o.rank.Mean), lossDType)
+	if store := scope.Store(); o.shared != store { // only now does it have the optimiser's variables too
+		if err := o.rank.share(store); err != nil {
+			panic(fmt.Errorf("tilego: copying the variables of rank 0: %w", err))
+		}
+		o.shared = store
+	}
+}
+
+func (r *Rank) share(store *model.Store) error {
+	if r.Group.Size() == 1 {
+		return nil
+	}
+	if err := store.InitializeVariables(r.Backend, nil); err != nil {
+		return err
+	}
+	for _, v := range slices.SortedFunc(store.IterVariables(), func(a, b *model.Variable) int { return strings.Compare(a.Path(), b.Path()) }) {
+		if v.Name() == model.RNGStateVariableName || v.Shape().Size() == 0 {
+			continue
+		}
+		t, err := v.Value()
+		if err == nil {
+			var sent error
+			err = t.MutableBytes(func(data []byte) { sent = r.broadcast(data) })
+			err = cmp.Or(err, sent)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", v.Path(), err)
+		}
+	}
+	return nil
+}
+
+func (r *Rank) broadcast(data []byte) error {
+	x, err := tilego.FromSlice(r.Group.Device(), data)
+	if err != nil {
+		return err
+	}
+	defer x.Close()
+	s := r.Group.Device().Stream()
+	if err := collective.Broadcast(r.Group, s, x, 0); err != nil {
+		return err
+	}
+	return x.Read(context.Background(), s, data) // the group has the deadline
+}

@@ -1,0 +1,65 @@
+package gomlx_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gomlx/gomlx/core/autodiff"
+	mlx "github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
+	"github.com/gomlx/gomlx/ml/model"
+	"github.com/gomlx/gomlx/ml/train"
+	"github.com/gomlx/gomlx/ml/train/loss"
+	"github.com/gomlx/gomlx/ml/train/optimizer"
+
+	"github.com/tilego/tilego/collective"
+	"github.com/tilego/tilego/gomlx"
+	"github.com/tilego/tilego/internal/testing/ranktest"
+)
+
+// share returns one of two halves of a batch of tokens.
+func share(whole *tensors.Tensor, half int) *tensors.Tensor {
+	data, shape := tensors.MustCopyFlatData[int32](whole), slices.Clone(whole.Shape().Dimensions)
+	shape[0] /= 2
+	return tensors.FromFlatDataAndDimensions(data[half*len(data)/2:][:len(data)/2], shape...)
+}
+
+func TestTwoRanksFollowOneWithTwiceTheBatch(t *testing.T) {
+	const steps = 50
+	for _, device := range ranktest.Devices() {
+		t.Run(device, func(t *testing.T) {
+			if (ranktest.Job{Ranks: 2, Device: device}).Run(t) == nil {
+				return
+			}
+			rank := must(gomlx.Join(t.Context(), device, collective.Options{Timeout: time.Minute}))
+			defer rank.Backend.Finalize()
+			me, store := rank.Group.Rank(), model.NewStore()
+			defer store.Finalize()
+			must(0, store.SetRNGStateFromSeed(int64(1+me))) // only rank 0 starts with the weights of the other run
+			adamW := rank.DataParallel(optimizer.Adam().LearningRate(3e-3).WeightDecay(0.01).Done())
+			r := trainer{
+				train.NewTrainer(rank.Backend, store, smallGPT.model, loss.SparseCategoricalCrossEntropyLogits, adamW, nil, nil),
+				smallGPT, rand.New(rand.NewPCG(1, 2)),
+			}
+			own := make([]float32, steps)
+			for i := range own {
+				batch := r.next()
+				batch.Inputs[0], batch.Labels[0] = share(batch.Inputs[0], me), share(batch.Labels[0], me)
+				own[i] = r.step(t, batch)
+			}
+			got := tensors.MustCopyFlatData[float32](must(mlx.CallOnce(rank.Backend, rank.Mean, own)))
+			if me == 0 {
+				follows(t, got, smallGPT.losses(t, rank.Backend, steps), 1e-4)
+			}
+
+			slope := must(mlx.CallOnce(rank.Backend, func(x *mlx.Node) *mlx.Node {
+				return autodiff.Gradient(mlx.MulScalar(rank.Mean(x), 1+2*me), x)[0]
+			}, float32(5)))
+			if got := tensors.ToScalar[float32](slope); got != 2 {
+				t.Errorf("the gradient of a mean is %v, want that of 1 and 3", got)
+			}
+		})
+	}
+}
