@@ -217,6 +217,7 @@ func (k *Kernel) call(s *device.Stream, words []byte, unheard bool) (*device.Cal
 	if err != nil {
 		return nil, err
 	}
+	defer r.release()
 	kernel, err := k.readingAs(r)
 	if err != nil {
 		return nil, err

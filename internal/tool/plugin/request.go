@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/format/launch"
@@ -24,6 +25,18 @@ type request struct {
 	args     []device.Arg
 	storages []*device.Buffer
 	readings map[int]int64 // by parameter, a descriptor's flags if it has any
+
+	words []int64 // of which the descriptors' sizes and strides are parts
+}
+
+// spareRequests lets a launch with new arguments allocate nothing.
+var spareRequests = sync.Pool{New: func() any { return &request{readings: map[int]int64{}} }}
+
+// release gives r's room to a later launch.
+func (r *request) release() {
+	clear(r.readings)
+	r.words, r.args, r.storages = r.words[:0], r.args[:0], r.storages[:0]
+	spareRequests.Put(r)
 }
 
 // The flags of a descriptor.
@@ -60,12 +73,12 @@ func (k *Kernel) decode(data []byte) (*request, error) {
 	if err := k.checkLength(data); err != nil {
 		return nil, err
 	}
-	words := make([]int64, len(data)/8)
-	for i := range words {
-		words[i] = int64(binary.NativeEndian.Uint64(data[8*i:]))
+	r := spareRequests.Get().(*request)
+	for word := range slices.Chunk(data, 8) {
+		r.words = append(r.words, int64(binary.NativeEndian.Uint64(word)))
 	}
-	r := &request{stream: uint64(words[0]), grid: [3]int{int(words[1]), int(words[2]), int(words[3])}, readings: map[int]int64{}}
-	words, r.args = words[4:], make([]device.Arg, 0, len(k.params))
+	r.stream, r.grid = uint64(r.words[0]), [3]int{int(r.words[1]), int(r.words[2]), int(r.words[3])}
+	words := r.words[4:]
 	for i, p := range k.params {
 		arg, err := k.device.argument(p, words)
 		if err != nil {
