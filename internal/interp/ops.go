@@ -2,6 +2,7 @@ package interp
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/ir"
@@ -45,6 +46,8 @@ func meaningOf(code ir.Code) func(*machine, *ir.Op) error {
 		return assert
 	case ir.OpExit:
 		return func(*machine, *ir.Op) error { return errExit }
+	case ir.OpClock:
+		return readClock
 	case ir.OpFor:
 		return countedLoop
 	case ir.OpWhile:
@@ -79,6 +82,13 @@ func elementwise(m *machine, op *ir.Op) error {
 	for i := range out {
 		out[i] = f(x[i], y[i], z[i])
 	}
+	return nil
+}
+
+var clockStart = time.Now()
+
+func readClock(m *machine, op *ir.Op) error {
+	m.of(op.Result())[0] = uint64(time.Since(clockStart))
 	return nil
 }
 

@@ -125,6 +125,8 @@ func checkGrid(op *Op) error {
 	return wantType("the result", op.Result(), Scalar(I32))
 }
 
+func checkClock(op *Op) error { return wantType("the result", op.Result(), Scalar(I64)) }
+
 func checkIota(op *Op) error {
 	t := op.Result().Type
 	return first(wantAxis(op.Axis(), t), wantType("the result", op.Result(), t.WithElem(I32)))

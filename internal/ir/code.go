@@ -99,6 +99,7 @@ const (
 	OpPrint   // (x…) Text: one line an element, through a format with Go's verbs; the operands have one shape
 	OpAssert  // (ok, x…) Text: where an element of ok is false, reports the format with x there, and ends the program; flag Continues
 	OpExit    // (): ends the program
+	OpClock   // (): i64 nanoseconds since some moment. Only the host has one.
 	OpAsm     // (x…) Asm: inline PTX over elements; may have several results
 
 	// OpFor is (from, to, step, init…) with a block (i, carried…) → (carried…), run for from ≤ i < to, signed, and giving

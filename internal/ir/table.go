@@ -117,6 +117,7 @@ var ops = [NumCodes]opInfo{
 	OpPrint:   {name: "print", variadic: true, attr: Text(""), effects: Writes, check: oneShape},
 	OpAssert:  {name: "assert", args: 1, variadic: true, attr: Text(""), flags: Continues, effects: Writes, check: checkAssert},
 	OpExit:    {name: "exit", effects: Writes},
+	OpClock:   {name: "clock", results: 1, effects: Reads | Writes, check: checkClock},
 	OpAsm:     {name: "asm", variadic: true, results: anyNumber, attr: Asm{}, effects: Reads | Writes, check: checkAsm},
 
 	OpFor:   {name: "for", flags: Cold, args: 3, variadic: true, results: anyNumber, blocks: 1, check: checkFor},

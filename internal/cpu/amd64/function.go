@@ -81,15 +81,24 @@ func onCall(word int32, in mach.Inst) mach.Inst {
 	return in.With(mach.Memory)
 }
 
-func (e *encoder) poll(temp mach.Reg) {
-	const call = 0xe8
+func (e *encoder) poll(in mach.Inst) {
+	if in.Imm == mach.Always {
+		e.callPause()
+		return
+	}
+	temp := in.Args[0]
 	e.move(mach.Inst{Dst: temp, Mem: mach.InFrame(mach.FramePoll)}.With(mach.Memory))
 	e.plain(mach.Inst{Op: cmpImm, Size: 8, Mem: mach.Mem{Place: mach.Address}, Args: [6]mach.Reg{mach.Memory, mach.Base: temp}})
 	goOn := e.shortJump(jumpIf + ifNotLess)
+	e.callPause()
+	goOn()
+}
+
+func (e *encoder) callPause() {
+	const call = 0xe8
 	e.emit(call)
 	e.ReferToLabel(len(e.Bytes), e.pause)
 	e.emit32(-4)
-	goOn()
 }
 
 func (e *encoder) instruction(in mach.Inst) {
@@ -101,7 +110,7 @@ func (e *encoder) instruction(in mach.Inst) {
 	case mach.Spill:
 		e.spill(in)
 	case mach.Poll:
-		e.poll(in.Args[0])
+		e.poll(in)
 	case mach.Label:
 		if in.Traits&mach.Aligned != 0 {
 			e.pad(-len(e.Bytes) & 31)

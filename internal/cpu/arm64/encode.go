@@ -126,9 +126,11 @@ func (e *encoder) instruction(in mach.Inst) {
 	case mach.Spill:
 		e.store(in.Args[0], in.Mem)
 	case mach.Poll:
-		e.load(x16, mach.InFrame(mach.FramePoll))
-		e.word(ldrx, x16, x16)
-		e.word(withDistance(tbzSign, 3), x16)
+		if in.Imm != mach.Always {
+			e.load(x16, mach.InFrame(mach.FramePoll))
+			e.word(ldrx, x16, x16)
+			e.word(withDistance(tbzSign, 3), x16)
+		}
 		e.word(withDistance(adr, 2), x17)
 		e.branch(b, e.pause)
 	case mach.Label:

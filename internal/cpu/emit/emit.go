@@ -80,6 +80,8 @@ func scalarOp(e *evaluator, op *ir.Op) {
 	switch op.Code {
 	case ir.OpExit:
 		e.Do(ir.OpExit, nil)
+	case ir.OpClock:
+		e.scalars[op.Result().ID] = e.Value(ir.OpClock, op.Result().Type, nil)
 	case ir.OpStore:
 		store(e, op, &index{})
 	default:

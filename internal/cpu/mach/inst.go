@@ -37,6 +37,9 @@ type Cond uint8
 // Kind says whether an instruction is the target's own or one that every target encodes.
 type Kind uint8
 
+// Always is the Imm of a Poll that pauses unasked.
+const Always = 1
+
 // The kinds. None of those that the allocator adds may change the flags.
 const (
 	Plain  Kind = iota // the target's Op

@@ -18,7 +18,7 @@
 //
 // It polls a word at the start of each program and in each loop that may run long. If the word is negative it pauses:
 // it saves its registers in its frame, sets CallPaused, and returns. Called again with the same stack pointer and the
-// stack untouched, it goes on from there.
+// stack untouched, it goes on from there. To read the clock it pauses whatever the word is.
 package mach
 
 import (
@@ -36,7 +36,8 @@ const (
 	CallGrid    = 5  // three words
 	CallPoll    = 8  // the address of the word to poll
 	CallPaused  = 9  // zero at first and at the end
-	CallArgs    = 10 // a word for each parameter
+	CallTime    = 10 // nanoseconds, which the caller sets at each pause
+	CallArgs    = 11 // a word for each parameter
 )
 
 // Code is a compiled function.

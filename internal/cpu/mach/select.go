@@ -76,6 +76,8 @@ func (s *Selector) block(block *ir.Block) {
 			s.Do(Inst{Kind: Jump, Imm: ExitLabel})
 		case vec.Of(op).Op == vec.Poll:
 			s.Do(Inst{Kind: Poll}.With(s.Temp(General)))
+		case vec.Of(op).Op == vec.Pause:
+			s.Do(Inst{Kind: Poll, Imm: Always})
 		case s.needs(op) && !isConstant(op):
 			s.target.Select(s, op)
 			if op.Effects()&ir.Writes != 0 && vec.Of(op).Op != vec.Prefetch {

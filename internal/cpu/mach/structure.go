@@ -42,6 +42,9 @@ func structure(f *ir.Func, isa *vec.ISA, target Target) {
 			return one(launch.id[op.Axis()])
 		case ir.OpNumPrograms:
 			return one(launch.grid[op.Axis()])
+		case ir.OpClock:
+			b.Do(ir.OpIntrinsic, vec.Intrinsic{Op: vec.Pause})
+			return one(b.LoadVolatile(op.Result().Type, vec.Address{Base: launch.call, Disp: 8 * CallTime}, nil))
 		case ir.OpFor:
 			return b.countedLoop(op), true
 		case ir.OpWhile:
@@ -76,8 +79,8 @@ func startWithPoll(block *ir.Block) {
 }
 
 type launchValues struct {
-	id, grid [3]*ir.Value
-	scratch  *ir.Value
+	id, grid      [3]*ir.Value
+	call, scratch *ir.Value
 }
 
 // readCall starts f with the loads from the call block, and with the step to the next program's ID.
@@ -108,7 +111,7 @@ func readCall(f *ir.Func, isa *vec.ISA) (launch launchValues) {
 	for axis := range 3 {
 		launch.grid[axis] = b.Load(i32, word(CallGrid+axis), nil)
 	}
-	launch.scratch = b.Load(call.Type, word(CallScratch), nil)
+	launch.call, launch.scratch = call, b.Load(call.Type, word(CallScratch), nil)
 	for i, param := range f.Body.Params {
 		param.Def = b.Load(param.Type, word(CallArgs+i), nil).Def
 		param.Def.Results[0] = param

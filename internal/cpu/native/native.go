@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/tilego/tilego/internal/cpu/amd64"
@@ -137,5 +138,11 @@ func (c *Code) Call(block []uint64, stack []byte) (paused bool) {
 	switchStack(uintptr(unsafe.Pointer(&c.memory[0])), uintptr(unsafe.Pointer(&block[0])), top)
 	runtime.KeepAlive(stack)
 	runtime.KeepAlive(c)
-	return block[mach.CallPaused] != 0
+	if block[mach.CallPaused] == 0 {
+		return false
+	}
+	block[mach.CallTime] = uint64(time.Since(clockStart))
+	return true
 }
+
+var clockStart = time.Now()

@@ -74,6 +74,7 @@ const (
 	// The code generators bring in the rest themselves.
 
 	Call        // (): the address of the call block
+	Pause       // (): a Poll that always pauses
 	Spare       // (): the address of SpareBytes of stack
 	Pack        // (x, y): the low 32 bits of the lanes of two registers of i64
 	TruncateAny // (x): a float to a signed integer, with the least integer for NaN and whatever is out of range
@@ -109,6 +110,7 @@ var ops = [numOps]struct {
 	Atomic:        {"atomic", 3, 1, true, ir.Reads | ir.Writes},
 	CAS:           {"cas", 4, 1, true, ir.Reads | ir.Writes},
 	Poll:          {name: "poll", effects: ir.Writes},
+	Pause:         {name: "pause", effects: ir.Writes},
 	Scratch:       {name: "scratch", results: 1},
 	Table:         {name: "table", results: 1},
 	Shuffle:       {name: "shuffle", args: 2, results: 1},

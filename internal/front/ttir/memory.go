@@ -121,16 +121,22 @@ func atomicStore(l *lowerer, op instance) {
 	l.Value(ir.OpAtomic, x.Type, how, l.plain(op.args[0]), x, maskOf(l, op, 2))
 }
 
-// poll waits until each element has been seen with its expected value.
+// poll waits until each element has been seen with its expected value, or until the time is up, and returns which have.
 func poll(l *lowerer, op instance) *ir.Value {
-	if len(op.args) > 2 {
-		l.fail("cannot have a timeout, since tilego's kernels have no clock")
+	clock := func() *ir.Value { return l.Value(ir.OpClock, ir.Scalar(ir.I64), nil) }
+	expected, timeout := toMemory(l, op.args[0], op.args[1]), l.optional(op, 2)
+	var start *ir.Value
+	if timeout != nil {
+		start = clock()
 	}
-	expected, all := toMemory(l, op.args[0], op.args[1]), maskOf(l, op, 2)
 	try := func(state []*ir.Value) []*ir.Value {
 		pending := l.Arith(ir.OpAnd, state[0], l.Cmp(ir.Ne, readAtomically(l, op, state[0]), expected))
-		return []*ir.Value{l.ReduceAll(ir.OpOr, pending), pending}
+		again := l.ReduceAll(ir.OpOr, pending)
+		if timeout != nil {
+			again = l.Arith(ir.OpAnd, again, l.Cmp(ir.ULt, l.Arith(ir.OpSub, clock(), start), timeout))
+		}
+		return []*ir.Value{again, pending}
 	}
-	l.While([]*ir.Value{all}, try, func(state []*ir.Value) []*ir.Value { return state })
-	return all
+	all := l.Bool(op.args[0].typ.IR.Shape, true)
+	return l.Not(l.While([]*ir.Value{all}, try, func(state []*ir.Value) []*ir.Value { return state })[0])
 }

@@ -2,11 +2,13 @@ package ttir_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/tilegotest"
@@ -49,6 +51,40 @@ func TestWhatTriton39Added(t *testing.T) {
 	})
 	if text := listing(t, sample(t, "recent.kernel")); !strings.Contains(text, "volatile") {
 		t.Errorf("the load with .cv is not volatile:\n%s", text)
+	}
+}
+
+func TestPollTimesOut(t *testing.T) {
+	t.Parallel()
+	k := load(t, `tt.func public @wait(%seen: !tt.ptr<i32>, %flag: !tt.ptr<i32>, %want: i32, %limit: i64) {
+		%ok = tt.atomic_poll acquire, gpu, %flag, %want timeout %limit : !tt.ptr<i32>, i32 -> i1
+		%word = arith.extui %ok : i1 to i32
+		tt.store %seen, %word : !tt.ptr<i32>
+		tt.return
+	}`)
+	for _, name := range []string{"cpu", "interp"} {
+		dev := tilegotest.Open(t, name)
+		wait := func(want int, limit time.Duration, seen float64) {
+			tilegotest.CheckOn(t, []*tilego.Device{dev}, k, tilego.Grid{1}, tilegotest.Values([]int32{7}).Want([]float64{seen}),
+				tilegotest.Values([]int32{1}), want, int64(limit))
+		}
+		wait(1, 0, 1)
+		wait(1, time.Hour, 1)
+		wait(2, 0, 0)
+		const limit = 50 * time.Millisecond
+		start := time.Now()
+		wait(2, limit, 0)
+		if took := time.Since(start); took < limit {
+			t.Errorf("%s gave up after %v of %v", name, took, limit)
+		}
+	}
+	dev := tilegotest.Open(t, "sim:sm_90")
+	word, err := tilego.Zeros[int32](dev, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := k.Launch(dev.Stream(), tilego.Grid{1}, word, word, 1, 0); !strings.Contains(fmt.Sprint(err), "needs a clock") {
+		t.Errorf("a GPU gave the error %v", err)
 	}
 }
 

@@ -153,6 +153,9 @@ func (l *lowering) planTiles(f *ir.Func) {
 // Lower returns the thread IR of f, which has been optimised. It changes f. A kernel that does not fit in shared memory
 // even when frugal is returned all the same, for [thread.Kernel.Fits] to refuse.
 func Lower(f *ir.Func, t *target.Target, o Options) (*thread.Kernel, error) {
+	if err := prepare.Check(f); err != nil {
+		return nil, err
+	}
 	warps, err := occupancy.Warps(f, t, o.Warps)
 	if err != nil {
 		return nil, err

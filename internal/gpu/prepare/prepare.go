@@ -36,6 +36,16 @@ const (
 	maxVisits   = 1 << 15 // of one rearrangement, in which a thread visits each of its elements once for each window
 )
 
+// Check refuses a function with an op that no GPU runs.
+func Check(f *ir.Func) error {
+	for op := range f.All() {
+		if op.Code == ir.OpClock {
+			return diag.Errorf(op.Pos, "a timeout needs a clock, which only the devices cpu and interp have")
+		}
+	}
+	return nil
+}
+
 // CheckSizes refuses tiles that are too large to compile.
 func CheckSizes(f *ir.Func, c plan.Config) error {
 	for op := range f.All() {

@@ -14,7 +14,7 @@ func TestSeedsRepeat(t *testing.T) {
 }
 
 func TestEveryOpIsGenerated(t *testing.T) {
-	seen := map[ir.Code]bool{ir.OpInvalid: true, ir.OpPrint: true, ir.OpAssert: true, ir.OpAsm: true, ir.OpIntrinsic: true}
+	seen := map[ir.Code]bool{ir.OpInvalid: true, ir.OpPrint: true, ir.OpAssert: true, ir.OpClock: true, ir.OpAsm: true, ir.OpIntrinsic: true}
 	for seed := uint64(0); seed < 1000 && len(seen) < int(ir.NumCodes); seed++ {
 		for op := range Generate(seed).Func.All() {
 			seen[op.Code] = true

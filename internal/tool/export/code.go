@@ -8,8 +8,10 @@ import (
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/cpu/vec"
+	"github.com/tilego/tilego/internal/diag"
 	"github.com/tilego/tilego/internal/gpu/thread"
 	"github.com/tilego/tilego/internal/gpu/write/ptx"
+	"github.com/tilego/tilego/internal/ir"
 	"github.com/tilego/tilego/internal/tool/emit"
 	"github.com/tilego/tilego/internal/tool/export/hostir"
 )
@@ -77,6 +79,11 @@ type codes struct {
 
 // code compiles a unit, and returns its tilego_code, and [compiled.modest].
 func (c *codes) code(u *compile.Unit, target string) (_ *hostir.Value, modest string, _ error) {
+	for op := range u.Func.All() {
+		if op.Code == ir.OpClock {
+			return nil, "", diag.Errorf(op.Pos, "a timeout needs a clock, which exported code does not have")
+		}
+	}
 	params := len(u.Func.Body.Params)
 	made, err := c.compile(u, target)
 	if err != nil {

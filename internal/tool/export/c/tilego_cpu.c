@@ -20,7 +20,7 @@
 #include "tilego_builtins.h"
 
 // The words of the block that the machine code takes.
-enum { CALL_SCRATCH = 0, CALL_COUNT = 1, CALL_ID = 2, CALL_GRID = 5, CALL_POLL = 8, CALL_PAUSED = 9, CALL_ARGS = 10 };
+enum { CALL_SCRATCH = 0, CALL_COUNT = 1, CALL_ID = 2, CALL_GRID = 5, CALL_POLL = 8, CALL_PAUSED = 9, CALL_ARGS = 11 };
 
 enum { CACHE_LINE = 64, MAX_BATCH = 512, MAX_THREADS = 256, SPINS = 1 << 16, MAX_PATH = 4096 };
 
