@@ -147,6 +147,28 @@ func TestNetworks(t *testing.T) {
 	}
 }
 
+// Of the last layer's products, only those for keys and values need more than the token that is classified.
+func TestUnusedRows(t *testing.T) {
+	n := newNetwork()
+	y, x := n.vit(48, 64, 2, 1), n.numbers(1, 3, 3, 48, 48)
+	kernels, err := compile(t, n.g, open(t, "cpu"), y).Explain(t.Context(), x)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var products []string
+	for _, k := range kernels {
+		for _, op := range k.Ops {
+			if op.Name == "dot" {
+				products = append(products, strings.TrimPrefix(op.Type, "float32"))
+			}
+		}
+	}
+	slices.Sort(products)
+	if got, want := fmt.Sprint(products), "[[27, 64] [3, 1000] [3, 2, 1, 10] [3, 256] [3, 64] [3, 64] [3, 64] [30, 128]]"; got != want {
+		t.Errorf("got products %s, want %s", got, want)
+	}
+}
+
 // On Hopper, the taps of a strided window are boxes of the image's phases.
 func TestStridedConvolutions(t *testing.T) {
 	n := newNetwork()

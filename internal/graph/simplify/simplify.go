@@ -24,6 +24,7 @@ type Options struct {
 
 // Func returns f simplified.
 func Func(f *prim.Func, o Options) *prim.Func {
+	f = dropUnusedRows(f)
 	for _, rules := range []*ruleTable{&algebra, &lowering} {
 		f = rebuild(f, o, rules)
 	}
