@@ -1,6 +1,8 @@
 // Llm continues a text with a language model from a folder of Hugging Face files, or from a GGUF file. Package lm does the work.
 //
 //	go run -C examples/llm . -model FOLDER -chat "Why is the sky blue?"
+//
+// Started by mpirun, torchrun or srun, it splits the model over the ranks.
 package main
 
 import (
@@ -15,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/collective"
 	"github.com/tilego/tilego/examples/llm/checkpoint"
 	"github.com/tilego/tilego/examples/llm/lm"
 	"github.com/tilego/tilego/examples/llm/tokenizer"
@@ -104,17 +106,24 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	dev, err := tilego.Open(o.device)
+	dev, err := collective.OpenDevice(o.device)
 	if err != nil {
 		return err
 	}
 	defer dev.Close()
+	group, err := collective.Join(ctx, dev, collective.Options{})
+	if err != nil {
+		return err
+	}
 	room := min(len(r.Prompt)+min(max(r.MaxTokens, 1), files.Config.Context), files.Config.Context)
-	model, err := lm.New(dev, files, lm.Options{CacheTokens: room, Float32: o.float32})
+	model, err := lm.New(dev, files, lm.Options{CacheTokens: room, Float32: o.float32, Group: group})
 	if err != nil {
 		return err
 	}
 	defer model.Close()
+	if group.Rank() > 0 {
+		return model.Follow()
+	}
 
 	var times []time.Time
 	for token, err := range model.Generate(ctx, r) {

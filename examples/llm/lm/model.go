@@ -17,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/collective"
 	"github.com/tilego/tilego/examples/llm/checkpoint"
 	"github.com/tilego/tilego/graph"
 )
@@ -30,14 +31,19 @@ type Options struct {
 	Batch   int  // the most requests that run together, 64 by default
 	Chunk   int  // the most tokens of a prompt in one step, for which other requests wait: 2,048 on a GPU, and 512 on a CPU
 	Float32 bool // products are in float32, and not in the weights' own type; weights of 16 bits then take twice the room
+
+	// Group splits the model over its ranks, each of which holds only its share of the weights and the cache. All give the same
+	// options. Rank 0 takes the requests, and the others call [Model.Follow]. The model has the group to itself until it is closed.
+	Group *collective.Group
 }
 
 // Model is a language model on a device. It is safe for use by many goroutines.
 type Model struct {
-	config checkpoint.Config
-	batch  *batch
-	graph  *graph.Model
-	caches []*graph.Tensor
+	config  checkpoint.Config
+	batch   *batch
+	graph   *graph.Model
+	caches  []*graph.Tensor
+	channel *channel // to or from the other ranks, if any
 }
 
 // New returns a model. Its first requests read the weights and compile kernels, so the files must stay open until it is closed.
@@ -50,6 +56,10 @@ func New(dev *tilego.Device, files *checkpoint.Checkpoint, o Options) (*Model, e
 		return nil, err
 	}
 	source := &stored{Checkpoint: files}
+	source.share, err = shareOf(files.Config, o.Group)
+	if err != nil {
+		return nil, err
+	}
 	m, err := newModel(dev, files.Config, source, cmp.Or(w.Elem(), graph.BF16), o)
 	return m, cmp.Or(source.err, err)
 }
@@ -71,7 +81,12 @@ func newModel(dev *tilego.Device, c checkpoint.Config, w weights, elem graph.Ele
 			err = errors.Join(err, m.closeCaches())
 		}
 	}()
-	n := &network{Config: c, weights: w, g: graph.New(), elem: elem, rows: map[string]int{}}
+	part, err := shareOf(c, o.Group)
+	if err != nil {
+		return nil, err
+	}
+	c = part.of(c)
+	n := &network{Config: c, share: part, weights: w, g: graph.New(), elem: elem, rows: map[string]int{}}
 	for name, shape := range c.Weights() {
 		n.rows[name] = shape[0]
 	}
@@ -89,6 +104,9 @@ func newModel(dev *tilego.Device, c checkpoint.Config, w weights, elem graph.Ele
 		return nil, err
 	}
 	m.batch = newBatch(m.step, pages, cmp.Or(o.Batch, 64), cmp.Or(o.Chunk, chunk))
+	if part.group != nil {
+		m.channel = newChannel(part.group)
+	}
 	return m, nil
 }
 
@@ -104,7 +122,7 @@ func zerosOf[T tilego.Element](dev *tilego.Device, shape ...int) (*graph.Tensor,
 // Close ends the running requests with an error, and frees the weights and the cache.
 func (m *Model) Close() error {
 	m.batch.close()
-	return errors.Join(m.graph.Close(), m.closeCaches())
+	return errors.Join(m.channel.close(), m.graph.Close(), m.closeCaches())
 }
 
 func (m *Model) closeCaches() (err error) {
@@ -171,6 +189,8 @@ func (m *Model) serve(ctx context.Context, s *sequence, yield func(int32) bool) 
 func (m *Model) check(r Request) error {
 	isNumber := func(x float32) bool { return 0 <= x && x <= math.MaxFloat32 }
 	switch c, room := m.config, m.batch.pages*pageSize; {
+	case m.follows():
+		return errors.New("only rank 0 takes requests")
 	case len(r.Prompt) == 0:
 		return errors.New("the prompt is empty")
 	case r.MaxTokens < 1:

@@ -14,9 +14,10 @@ type value = graph.Value
 type network struct {
 	checkpoint.Config
 	weights
-	g    *graph.Graph
-	elem graph.Elem
-	rows map[string]int // of each weight
+	share share
+	g     *graph.Graph
+	elem  graph.Elem
+	rows  map[string]int // of each weight
 
 	slots, pages, lengths value // see step
 	cos, sin              value // [sequences, tokens, 1, pairs]
@@ -32,11 +33,11 @@ func (n *network) build(caches []*graph.State) (x, head value) {
 	n.cos, n.sin = angles.Cos(), angles.Sin()
 
 	head = n.matrix(checkpoint.Embedding)
-	x = take(head, tokens).Convert(graph.Float32)
+	x = n.share.embed(head, tokens)
 	for i, cache := range caches {
 		layer := fmt.Sprintf("model.layers.%d.", i)
-		x = x.Add(n.attend(n.normalize(x, layer+"input_layernorm").Convert(n.elem), layer+"self_attn.", cache))
-		x = x.Add(n.feedForward(n.normalize(x, layer+"post_attention_layernorm").Convert(n.elem), layer+"mlp."))
+		x = x.Add(n.share.sum(n.attend(n.normalize(x, layer+"input_layernorm").Convert(n.elem), layer+"self_attn.", cache)))
+		x = x.Add(n.share.sum(n.feedForward(n.normalize(x, layer+"post_attention_layernorm").Convert(n.elem), layer+"mlp.")))
 	}
 	if !n.Tied {
 		head = n.matrix(checkpoint.Head)

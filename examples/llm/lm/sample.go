@@ -27,7 +27,7 @@ func (n *network) choose(x, head value) (tokens, logits value) {
 	results := n.g.Late(2, args, func(_ *graph.Graph, args []value) ([]value, error) {
 		x, head, lengths, knobs, seeds, history := args[0], args[1], args[2], args[3], args[4], args[5]
 		wanted, ranked := args[6].Shape()[1], args[6].Shape()[2]
-		logits := linear(lastOf(x, max(wanted, 1)), head)
+		logits := n.share.gather(linear(lastOf(x, max(wanted, 1)), head))
 		scores := lastOf(logits, 1).Squeeze(1)
 		if history.Shape()[1] > 0 {
 			scores = penalize(scores, history, knobs.Slice(1, penalty, penalty+1))

@@ -48,7 +48,7 @@ func (m *Model) step(ctx context.Context, sequences []*sequence, count int) ([]i
 		graph.FromSlice(tokens, rows, width), graph.FromSlice(positions, rows, width), graph.FromSlice(slots, rows, width),
 		graph.FromSlice(pages, rows, most), graph.FromSlice(lengths),
 	}
-	out, err := m.graph.Run(ctx, append(inputs, m.samplingInputs(sequences, rows, most*pageSize, wanted)...)...)
+	out, err := m.run(ctx, append(inputs, m.samplingInputs(sequences, rows, most*pageSize, wanted)...))
 	if err != nil {
 		return nil, err
 	}

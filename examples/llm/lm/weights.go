@@ -17,13 +17,17 @@ type weights interface {
 // stored is the weights of a checkpoint. It keeps its first failure.
 type stored struct {
 	*checkpoint.Checkpoint
-	err error
+	share share
+	err   error
 }
 
 func (s *stored) stacked(g *graph.Graph, elem graph.Elem, names []string, leading ...int) (value, bool) {
 	parts := make([]checkpoint.Weight, len(names))
 	for i, name := range names {
 		w, err := s.Weight(name)
+		if err == nil {
+			w, err = s.share.cut(name, w)
+		}
 		parts[i], s.err = w, cmp.Or(s.err, err)
 	}
 	w, ok := checkpoint.Stack(parts...)
