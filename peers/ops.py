@@ -4,6 +4,7 @@
 
 Prints a line for each shape and a summary of each family. A result that differs from PyTorch's fails the run.
 On a GPU, times are medians of device events with the L2 cache flushed before each call. On the CPU they are by the clock.
+The events add some microseconds to both sides, so int4 products and decoding are also timed "in a row", as a model's layers run.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +109,7 @@ def peers(case: Case, t: list[torch.Tensor]) -> list[Call]:
     return convolution(case, t)
 
 
-def microseconds(call: Call, device: str) -> float:
+def microseconds(call: Callable[[], object], device: str) -> float:
     times: list[float] = []
     if device == "cpu":
         deadline = time.perf_counter() + 0.2
@@ -129,14 +130,25 @@ def microseconds(call: Call, device: str) -> float:
     return statistics.median(float(before.elapsed_time(after)) * 1e3 for before, after in events)
 
 
+def captured(calls: Iterable[Call]) -> Callable[[], None]:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        for call in calls:
+            call()
+        graph.capture_end()
+    return graph.replay
+
+
 def measure(case: Case, device: str) -> dict[str, Any]:
-    t, best = operands(case, device), math.inf
-    for call in peers(case, t):
+    t, best, layers = operands(case, device), math.inf, case.get("layers", 1)
+    each = len(t) // layers
+    for calls in zip(*(peers(case, t[i * each :][:each]) for i in range(layers)), strict=True):
         try:
-            result = call()
+            result = calls[0]()
         except RuntimeError:  # a back end that does not take the shape
             continue
-        best = min(best, microseconds(call, device))
+        best = min(best, microseconds(captured(calls) if "layers" in case else calls[0], device) / layers)
     memory = t[0].copy_(result.detach()).as_strided([t[0].numel()], [1])
     return dict(us=best, samples=memory[:: memory.numel() // SAMPLES | 1][: SAMPLES // 2].tolist())
 
@@ -160,7 +172,7 @@ def measure_beside(ours: dict[str, Any], case: Case, device: str) -> dict[str, A
     return theirs
 
 
-def report(cases: list[Case], ours: list[dict[str, Any]], theirs: list[dict[str, Any]], copy: float) -> bool:
+def report(cases: list[Case], ours: list[dict[str, Any]], theirs: Iterable[dict[str, Any]], copy: float) -> bool:
     """Prints the tables, and reports whether all results agree."""
     ratios: dict[str, list[float]] = {}
     agreed = True
@@ -169,10 +181,15 @@ def report(cases: list[Case], ours: list[dict[str, Any]], theirs: list[dict[str,
         agreed &= right
         ratios.setdefault(case["family"], []).append(b["us"] / a["us"])
         note = f"  {case['bytes'] / a['us'] / copy:.0%} of the copy speed" if "bytes" in case else ""
-        print(f"{case['name']:60} {a['us']:9.1f} µs  PyTorch {b['us']:9.1f}  {b['us'] / a['us']:5.2f}×{note}{'' if right else '  WRONG'}")
+        note += "" if right else "  WRONG"
+        print(f"{case['name']:60} {a['us']:9.1f} µs  PyTorch {b['us']:9.1f}  {b['us'] / a['us']:5.2f}×{note}", flush=True)
     for family, all_ in ratios.items():
-        mean = statistics.geometric_mean(all_ if family == "int4" else [min(r, 1.25) for r in all_])
-        print(f"{family:10} {len(all_):3} shapes: geometric mean {mean:.2f}×, lowest {min(all_):.2f}×")
+        mean = statistics.geometric_mean(all_ if family.startswith("int4") else [min(r, 1.25) for r in all_])
+        print(f"{family:18} {len(all_):3} shapes: geometric mean {mean:.2f}×, lowest {min(all_):.2f}×")
+        reads = [(case["bytes"], a["us"]) for case, a in zip(cases, ours, strict=True) if "bytes" in case and case["family"] == family]
+        if reads:
+            size, spent = map(sum, zip(*reads, strict=True))
+            print(f"{'':18} {len(reads):3} decoding: in sum {size / spent / copy:.0%} of the copy speed, {copy / 1e3:.0f} GB/s")
     return agreed
 
 
@@ -188,7 +205,7 @@ def main() -> None:
     cases = draw(args.seed, args.count, args.device == "cuda", args.families)
     ours = subprocess.run([*shlex.split(args.goops), args.device], input=json.dumps(cases), stdout=subprocess.PIPE, text=True, check=True)
     results = [json.loads(line) for line in ours.stdout.splitlines()]
-    theirs = [measure_beside(result, case, args.device) for result, case in zip(results, cases, strict=True)]
+    theirs = (measure_beside(result, case, args.device) for result, case in zip(results, cases, strict=True))
     sys.exit(not report(cases, results, theirs, copy_speed(args.device)))
 
 

@@ -172,6 +172,13 @@ FAMILIES: dict[str, dict[str, Callable[[Random, bool], Case]]] = dict(
 )
 
 
+def in_a_row(case: Case) -> Case:
+    """The case as a model runs it: one captured launch for several layers, each with tensors of its own."""
+    layers = min(max(2**29 // sum(math.prod(t["shape"]) for t in case["tensors"]), 1), 8)
+    name = f"{case['name']}, {layers} in a row"
+    return case | dict(family=case["family"] + " in a row", name=name, layers=layers, tensors=case["tensors"] * layers)
+
+
 def draw(seed: int, count: int, gpu: bool, families: Sequence[str]) -> list[Case]:
     """A family's shapes do not depend on which others are drawn."""
     cases = []
@@ -179,4 +186,6 @@ def draw(seed: int, count: int, gpu: bool, families: Sequence[str]) -> list[Case
         for (kind, make), i in itertools.product(FAMILIES[family].items(), range(count)):
             case = make(Random(f"{seed} {family} {kind} {i}"), gpu)
             cases.append(case | dict(family=family, name=f"{family} {kind} {case['name']}"))
+            if gpu and (family == "int4" or kind == "decoding"):
+                cases.append(in_a_row(cases[-1]))
     return cases

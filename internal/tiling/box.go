@@ -25,7 +25,10 @@ func (m Machine) Slide(extent [3]int, planes int, byChannels bool, taps int) Pla
 	return remembered(m, [3]any{extent, planes, [2]any{byChannels, taps}}, func() Plan {
 		best, sizes := newChoice(), []int{256}
 		if m.GPU() {
-			sizes = []int{256, 512, 1024}
+			sizes = []int{256, 512}
+		}
+		if m.GPU() && byChannels { // otherwise each element is a load of its own, with its own registers
+			sizes = append(sizes, 1024)
 		}
 		for _, size := range sizes {
 			for _, width := range upTo(extent[1], 1, 2, 4, 7) {
@@ -102,7 +105,11 @@ func (m Machine) SlideGradient(extent [3]int, planes int, byChannels bool, windo
 					// A load costs a few instructions at any width, and more if its run is short.
 					loads := float64(deep*width + (p.Rows+deep-1)*(width+p.Cols-1))
 					step := float64(each*deep*width*taps) + loads*(float64(each)*(1+32/float64(min(max(run, 1), 64)))+10+2/float64(height))
-					best.offer(t, float64(cdiv(t.Programs, m.Units))*(float64(cdiv(tiles, t.Parts))*step+float64(12*each*taps)))
+					if !byChannels && each*deep*width > 16 { // each element has an address of its own
+						step *= 1.5
+					}
+					end := float64(12 * each * taps)
+					best.offer(t, float64(cdiv(t.Programs, m.Units))*(float64(cdiv(tiles, t.Parts))*step+end)+partCycles/3*float64(t.Parts))
 				}
 			}
 		}

@@ -32,13 +32,13 @@ type Product struct {
 func (m Machine) Product(p Product) Plan {
 	return remembered(m, p, func() Plan {
 		p.Batches, p.M, p.N, p.K = max(p.Batches, 1), max(p.M, 1), max(p.N, 1), max(p.K, 1)
-		if m.Producer && p.Ways && p.N <= 16 && p.Bytes == 2 && !p.Gathered {
-			return m.vectors(p)
-		}
 		return m.ranked(func(offer func(Plan, float64)) {
-			if m.GPU() {
+			switch {
+			case m.Producer && p.Ways && p.N <= mostVectors && p.Bytes == 2 && !p.Gathered:
+				m.offerVectors(p, offer)
+			case m.GPU():
 				m.offerOnGPU(p, offer)
-			} else {
+			default:
 				m.offerOnCPU(p, offer)
 			}
 		})
@@ -229,8 +229,11 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		}
 	}
 	right := float64(t.BN)
-	if t.Cores > 1 {
+	switch {
+	case t.Cores > 1:
 		right = float64(Cover(t.BN) / t.Cores)
+	case p.RightByRows && t.BN > 64 && t.BN%64 != 0 && p.N > t.BN: // whole panels, which start inside a line
+		right = 1.75 * float64(cdiv(t.BN, 64)*64)
 	}
 	load := bk * (bm*left + right*float64(p.Bytes)) / cacheRate
 	if p.Straddles {

@@ -1,11 +1,29 @@
 package tiling
 
-// vectors returns the plan for a product of quantised weights with a few columns, in which the warps of a program share the terms.
-func (m Machine) vectors(p Product) Plan {
-	t := Plan{BM: 16, BN: Cover(p.N), BK: 1024, Ways: 4, Warps: 4, Stages: 4}
-	for t.BM < 64 && (cdiv(p.M, t.BM) > 3*m.Units || t.BM < 4*t.BN) {
-		t.BM, t.BK, t.Ways = 2*t.BM, t.BK/2, t.Ways/2
+// mostVectors is the most columns for which the warps of a quantised product share the terms, and not the rows.
+const mostVectors = 16
+
+// offerVectors offers plans in which each warp takes its own terms of all of a program's rows. Those need no second launch.
+func (m Machine) offerVectors(p Product, offer func(Plan, float64)) {
+	const depth, beside = 128, 12 << 10 // a warp's terms in a step, and the bytes that a program takes beside its ring
+	for _, bm := range upTo(p.M, 16, 32, 48, 64) {
+		for _, warps := range []int{8, 4} {
+			t := Plan{BM: bm, BN: Cover(p.N), BK: warps * depth, Ways: warps, Warps: warps, Programs: cdiv(p.M, bm)}
+			each := cdiv(t.Programs, m.Units)
+			together, slot := min(each, mostTogether), t.BK*(Cover(bm)*p.Bits/8+t.BN*p.Bytes)+1<<10
+			t.Stages = min((m.Shared/together-beside)/slot, 8)
+			if t.Stages < 2 && (bm > 16 || warps > 4) {
+				continue
+			}
+			t.Stages = max(t.Stages, 2)
+
+			terms, rate := float64(each*cdiv(p.K, t.BK)*t.BK), vectorRate
+			if together*warps < 8 {
+				rate *= 0.65
+			}
+			load := float64(bm*p.Bits/8+t.BN*p.Bytes)/cacheRate + float64((t.BN-p.N)*p.Bytes)/paddingRate
+			cost := terms*overlapped(float64(bm)/rate, load)*(1+0.1/float64(t.Stages)) + float64(each*tileCycles)
+			offer(t, overlapped(cost, float64(p.M)*float64(p.K*p.Bits/8)/memoryRate/float64(m.Units)))
+		}
 	}
-	t.Programs = cdiv(p.M, t.BM)
-	return t
 }

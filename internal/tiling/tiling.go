@@ -74,15 +74,16 @@ const (
 	straddleRate = 28.0 // likewise, of rows that start inside a sector
 	paddingRate  = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
 	storeRate    = 16.0 // elements of a result
-	partialRate  = 3.2  // elements of partial sums, written and read again
+	partialRate  = 2.2  // elements of partial sums, written and read again
 	unpackRate   = 30.0 // quantised weights
+	vectorRate   = 45.0 // likewise, if their sums are scaled instead
 
 	stepCycles   = 100  // that one warp group waits in a step, unless other programs fill the gap
 	tileCycles   = 400  // to start and to end a tile
 	pairCycles   = 600  // more, for two units that share a tile and wait for each other
 	gatherCycles = 0.02 // for an element that no producer loads
-	launchCycles = 4500 // of a second kernel
-	partCycles   = 40   // for it to add one more part
+	launchCycles = 3500 // of a second kernel
+	partCycles   = 75   // for it to add one more part
 )
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.

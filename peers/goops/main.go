@@ -51,7 +51,11 @@ func runAll[T float32 | tilego.BF16](dev *tilego.Device, cases []problem) {
 
 	flush := flusher(dev)
 	for _, p := range cases {
-		us := microseconds(dev.Stream(), m.call(p), flush)
+		run := m.call(p)
+		if p.Layers > 0 {
+			run = must(dev.Capture(run)).Launch
+		}
+		us := microseconds(dev.Stream(), run, flush) / float64(max(p.Layers, 1))
 		check(json.NewEncoder(os.Stdout).Encode(map[string]any{"us": us, "samples": m.samples(p)}))
 	}
 }

@@ -17,6 +17,9 @@ type problem struct {
 	Causal                  bool
 	Stride, Padding, Groups int
 	Ends                    []int32
+	Layers                  int // if not 0, each has its share of the tensors
+
+	first int // the place of this layer's first tensor
 }
 
 type layout struct {
@@ -86,7 +89,7 @@ func repeat[To, From ops.Number](one *tilego.Tensor[From], count int) *tilego.Te
 }
 
 func view[T tilego.Element](memory *tilego.Tensor[T], p problem, i int) *tilego.Tensor[T] {
-	start, _ := p.start(i)
+	start, _ := p.start(p.first + i)
 	return must(memory.Strided(start, p.Tensors[i].Shape, p.Tensors[i].Strides))
 }
 
@@ -100,9 +103,24 @@ func (m *memory[T]) samples(p problem) []float64 {
 	return tilego.Convert[float64](read)
 }
 
+// call runs each layer of a problem.
 func (m *memory[T]) call(p problem) call {
-	out, in := view(m.results, p, 0), make([]*tilego.Tensor[T], len(p.Tensors))
-	for i, l := range p.Tensors {
+	var layers []call
+	count := len(p.Tensors) / max(p.Layers, 1)
+	for ; p.first < len(p.Tensors); p.first += count {
+		layers = append(layers, m.layer(p, count))
+	}
+	return func(s *tilego.Stream) (err error) {
+		for _, layer := range layers {
+			err = errors.Join(err, layer(s))
+		}
+		return err
+	}
+}
+
+func (m *memory[T]) layer(p problem, count int) call {
+	out, in := view(m.results, p, 0), make([]*tilego.Tensor[T], count)
+	for i, l := range p.Tensors[:count] {
 		if l.Type == "" {
 			in[i] = view(m.numbers, p, i)
 		}

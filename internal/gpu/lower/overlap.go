@@ -8,10 +8,11 @@ import (
 )
 
 // overlap lets a kernel start before the stream's previous one has ended (programmatic dependent launch). Its threads set up
-// shared memory, wait for that kernel, and then let the next one start. None ends without waiting, so the next waits for both.
+// shared memory, and then wait for that kernel. None ends without waiting, so the next waits for both.
 //
 // No load stays read-only, since the assembler could move such a load above the wait.
 // Loads from settled arguments need no wait, so those that come first are on their way while the previous kernel ends.
+// Only such a kernel lets the next one start before its own end, since programs that merely wait crowd onto the idle cores.
 func overlap(f *ir.Func, settled uint64) {
 	for op := range f.All() {
 		if in, ok := op.Attr.(thread.Intrinsic); ok && in.Code == thread.Load {
@@ -26,7 +27,9 @@ func overlap(f *ir.Func, settled uint64) {
 	}
 	b.Block = &ir.Block{}
 	b.LaunchWait()
-	b.LaunchNext()
+	if settled != 0 {
+		b.LaunchNext()
+	}
 	body.Ops = slices.Insert(body.Ops, first, b.Block.Ops...)
 }
 

@@ -25,6 +25,10 @@ type SPIRV struct {
 	// keeps just one copy of it across a barrier.
 	AvoidsNegation bool
 
+	// LoadsInIdleBranches is for lavapipe, which loads from an address that all lanes share even in a branch that none takes.
+	// So every address must seem to differ between lanes.
+	LoadsInIdleBranches bool
+
 	MatrixMultiply bool // Intel's instruction for Matrices; without it they run on shuffles
 }
 

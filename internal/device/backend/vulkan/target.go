@@ -35,6 +35,7 @@ func targetOf(card driver.Card) *target.Target {
 	case card.Software:
 		t.SPIRV.FMA = target.FMASplit
 	}
+	t.SPIRV.LoadsInIdleBranches = card.Software
 	// Where its vectors are wider than the processor's, lavapipe gets ties wrong.
 	t.Arithmetic.NoRounding = card.Software
 	// A conversion that may truncate, or lose subnormals, is better done on the bits.

@@ -47,7 +47,12 @@ func intrinsic(w *writer, op *ir.Op, in thread.Intrinsic) {
 
 func place(w *writer, op *ir.Op, in thread.Intrinsic) access {
 	if op.Args[0].Type.Elem == ir.Ptr {
-		return globalAccess{w, w.get(op.Args[0]), in.Flags}
+		address := w.get(op.Args[0])
+		if w.LoadsInIdleBranches && in.Code == thread.Load { // no address has its top bit set, which the driver cannot know
+			zero := w.do(spv.OpBitwiseAnd, ir.I64, w.with(spv.OpShiftRightLogical, ir.I64, address, 63), w.do(spv.OpUConvert, ir.I64, w.threadID))
+			address = w.do(spv.OpIAdd, ir.I64, address, zero)
+		}
+		return globalAccess{w, address, in.Flags}
 	}
 	return sharedAccess{w, op.Args[0]}
 }
