@@ -129,7 +129,7 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 			computed.Results = append(computed.Results, n)
 		}
 	}
-	program := fuse.Func(computed, fuse.Options{Panels: b.dev.Info().Native && !b.machine.GPU(), Products: b.Products, Prepare: true})
+	program := fuse.Func(computed, fuse.Options{GPU: b.machine.GPU(), Panels: b.dev.Info().Native && !b.machine.GPU(), Products: b.Products, Prepare: true})
 	for i, buffers := 0, program.Results; i < len(results); i++ {
 		if results[i].known == nil {
 			results[i].buffer, buffers = buffers[0], buffers[1:]

@@ -23,6 +23,7 @@ import (
 
 // Options are what fusion needs to know of the device and the user's choices.
 type Options struct {
+	GPU      bool
 	Panels   bool      // products read constant right operands in panels, as on a CPU
 	Products prim.Elem // the type of products' rounded operands, in which what comes of products is also stored; or Unknown
 	Prepare  bool      // ops on weights are left to be prepared once
@@ -202,7 +203,7 @@ func (f *fuser) visit(n *facts) {
 
 // newKernel returns a kernel that runs over a shape.
 func (f *fuser) newKernel(root *facts, shape []int, reason string) *Kernel {
-	k := &Kernel{Root: root.Node, Reason: reason, order: len(f.Kernels), shape: shape, at: make([]index.Form, len(shape))}
+	k := &Kernel{Root: root.Node, Reason: reason, onGPU: f.GPU, order: len(f.Kernels), shape: shape, at: make([]index.Form, len(shape))}
 	f.Kernels = append(f.Kernels, k)
 	for axis, size := range shape {
 		if size > 1 {

@@ -51,8 +51,9 @@ type Kernel struct {
 	shape  []int         // that it started with
 	order  int           // its place from the end of the program
 	forms  []*index.Form // all that it has, once it is finished
-	sealed bool          // it can take no reduction, anchor or further store
-	edges  int           // how many loads it would have if nothing more were fused
+	onGPU  bool
+	sealed bool // it can take no reduction, anchor or further store
+	edges  int  // how many loads it would have if nothing more were fused
 }
 
 // Access is an element of a buffer. It may lie outside where a guard fails, and its value is then not used.

@@ -15,6 +15,9 @@ const (
 	mostPlaces = 3 // at which one kernel computes one node
 )
 
+// mostEpilogueStores keeps an optimiser's update out of the product for a gradient, on a GPU.
+const mostEpilogueStores = 2
+
 // obstacle says why n is not simply computed wherever it is wanted, or returns "".
 func obstacle(n *facts, requests []*request) string {
 	switch {
@@ -77,6 +80,8 @@ func anchorObstacle(n *facts, r *request) string {
 	switch {
 	case k.Anchor != nil:
 		return "its user's kernel has a product already"
+	case k.onGPU && len(k.Stores) > mostEpilogueStores:
+		return "its user stores so much that the matrix units would wait"
 	case k.sealed || len(k.Columns) > 0:
 		return "a product cannot share a kernel with a reduction, a scan or a scatter"
 	case !covers(n, r, current(k.Rows)) || slices.ContainsFunc(r.at, func(f index.Form) bool { return !f.IsAffine() }):
