@@ -19,6 +19,9 @@ var (
 	depth   = flag.Int("layers", 12, "of GPT-2")
 )
 
+// cpuTime is that of the process, where the system tells.
+var cpuTime = func() time.Duration { return 0 }
+
 // BenchmarkStep gives the median time of a step of training, from a batch in the host's memory to its loss there, and the time
 // to the end of the first step, which also makes the weights.
 func BenchmarkStep(b *testing.B) {
@@ -43,15 +46,17 @@ func BenchmarkStep(b *testing.B) {
 			}
 			var times []time.Duration
 			var loss float32
+			var busy time.Duration
 			for b.Loop() {
 				batch := r.next()
-				start := time.Now()
+				start, before := time.Now(), cpuTime()
 				loss = r.step(b, batch)
-				times = append(times, time.Since(start))
+				times, busy = append(times, time.Since(start)), busy+cpuTime()-before
 			}
 			slices.Sort(times)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(times[len(times)/2].Seconds()*1e3, "ms/step")
+			b.ReportMetric(busy.Seconds()*1e3/float64(len(times)), "cpu-ms/step")
 			b.ReportMetric(first.Seconds(), "s/first")
 			b.ReportMetric(float64(loss), "loss")
 			if *kernels {

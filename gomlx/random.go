@@ -6,18 +6,50 @@ import (
 	"github.com/gomlx/compute/shapeinference"
 	"github.com/gomlx/compute/shapes"
 
+	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/gomlx/internal/philox"
 	"github.com/tilego/tilego/graph"
 )
 
-// generator makes a block of random words from its state and the block's number. Its bits are those of GoMLX's other back ends.
+// generator makes blocks of random words. Its bits are those of GoMLX's other back ends.
 type generator struct {
-	block   func(state []graph.Value, number graph.Value) (words []graph.Value)
-	counter int // the word of the state that counts blocks, and carries into any next one
+	words        func(state graph.Value, blocks int) graph.Value // at least so many blocks, along one axis
+	width, bytes int                                             // the words in a block, and the size of one
+	counter      int                                             // the word of the state that counts blocks, and carries into any next one
 }
 
 var generators = map[compute.RNGAlgorithm]generator{
-	compute.RNGDefault: {philox, 1}, compute.RNGPhilox: {philox, 1}, compute.RNGThreeFry: {threeFry, 1},
-	compute.RNGSplitMix64: {splitMix, 1}, compute.RNGChaCha8: {chaCha, 4},
+	compute.RNGDefault: {philoxWords, 4, 4, 1}, compute.RNGPhilox: {philoxWords, 4, 4, 1}, compute.RNGThreeFry: {inOps(threeFry), 2, 4, 1},
+	compute.RNGSplitMix64: {inOps(splitMix), 1, 8, 1}, compute.RNGChaCha8: {inOps(chaCha), 16, 4, 4},
+}
+
+func parts(state graph.Value) []graph.Value {
+	return each(upTo(state.Shape()[0]), func(i int) graph.Value { return state.Slice(0, i, i+1) })
+}
+
+// inOps returns the words of a generator that is written for one block, given the parts of the state and the block's number.
+func inOps(block func(state []graph.Value, number graph.Value) []graph.Value) func(graph.Value, int) graph.Value {
+	return func(state graph.Value, blocks int) graph.Value {
+		g := state.Graph()
+		words := block(parts(state), g.Iota(graph.Uint64, 0, blocks, 1))
+		all, column := words[0], g.Iota(graph.Int32, 1, 1, len(words))
+		for i, word := range words {
+			all = column.Equal(i).Where(word, all)
+		}
+		return all.Reshape(blocks * len(words))
+	}
+}
+
+// philoxWords is a kernel. Fused into its users, as dropout's would be, each word would cost a whole block.
+func philoxWords(state graph.Value, blocks int) graph.Value {
+	const perProgram = 256
+	kernel, err := philox.Kernel()
+	if err != nil {
+		return fail(state, "%w", err)
+	}
+	programs := max(cdiv(blocks, perProgram), 1)
+	out := graph.Output{Elem: graph.Uint32, Shape: []int{programs, 4 * perProgram}}
+	return state.Graph().Launch(kernel, tilego.Grid{programs}, out, state, perProgram)[0].Reshape(-1)
 }
 
 func low(x graph.Value) graph.Value  { return x.Convert(graph.Uint32) }
@@ -32,18 +64,6 @@ func advance(state []graph.Value, counter int, blocks graph.Operand) []graph.Val
 		next = append(next, state[counter+1].Add(next[counter].Less(state[counter]).Convert(graph.Uint64)))
 	}
 	return next
-}
-
-// philox is Philox4x32-10.
-func philox(state []graph.Value, number graph.Value) []graph.Value {
-	state = advance(state, 1, number)
-	k0, k1, c := low(state[0]), high(state[0]), []graph.Value{low(state[1]), high(state[1]), low(state[2]), high(state[2])}
-	for range 10 {
-		p, q := c[0].Convert(graph.Uint64).Mul(0xD2511F53), c[2].Convert(graph.Uint64).Mul(0xCD9E8D57)
-		c = []graph.Value{high(q).Xor(c[1]).Xor(k0), low(q), high(p).Xor(c[3]).Xor(k1), low(p)}
-		k0, k1 = k0.Add(0x9E3779B9), k1.Add(0xBB67AE85)
-	}
-	return c
 }
 
 // threeFry is Threefry-2x32-20.
@@ -112,26 +132,13 @@ func (f *function) RNGBitGenerator(state compute.Value, shape shapes.Shape, algo
 
 // draw gives each element one word, or two if it is wider.
 func (gen generator) draw(state graph.Value, dtype dtypes.DType, count int) (next, bits graph.Value) {
-	g, elem := state.Graph(), elems[dtype]
-	parts := each(upTo(state.Shape()[0]), func(i int) graph.Value { return state.Slice(0, i, i+1) })
-	words := func(numbers graph.Value) []graph.Value {
-		words := gen.block(parts, numbers)
-		if elem.Bytes() <= words[0].Elem().Bytes() {
-			return words
-		}
-		return each(upTo(len(words)/2), func(i int) graph.Value {
-			return words[2*i].Convert(elem).Or(words[2*i+1].Convert(elem).ShiftLeft(32))
-		})
+	perElement := cdiv(dtype.Size(), gen.bytes)
+	blocks := cdiv(count*perElement, gen.width)
+	words := gen.words(state, blocks)
+	bits = words.Strided(0, 0, count, perElement).Convert(elems[dtype])
+	if perElement == 2 {
+		bits = bits.Or(words.Strided(0, 1, count, 2).Convert(bits.Elem()).ShiftLeft(32))
 	}
-	width := len(words(parts[0]))
-	blocks := cdiv(count, width)
-	column := g.Iota(graph.Int32, 1, 1, width)
-	for i, word := range words(g.Iota(graph.Uint64, 0, blocks, 1)) {
-		if i > 0 {
-			word = column.Equal(i).Where(word, bits)
-		}
-		bits = word
-	}
-	parts = advance(parts, gen.counter, blocks)
-	return parts[0].Concat(0, parts[1:]...), bits.Convert(elem).Reshape(blocks*width).Slice(0, 0, count)
+	later := advance(parts(state), gen.counter, blocks)
+	return later[0].Concat(0, later[1:]...), bits
 }

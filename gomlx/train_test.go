@@ -28,7 +28,7 @@ type task struct {
 
 const classes = 10
 
-// noisy returns examples in which each class raises every tenth element.
+// noisy returns examples in which each class raises every tenth element. Some labels are wrong, so the loss never vanishes.
 func noisy(shape ...int) func(*rand.Rand) (inputs, labels *tensors.Tensor) {
 	return func(random *rand.Rand) (_, _ *tensors.Tensor) {
 		size := 1
@@ -43,6 +43,9 @@ func noisy(shape ...int) func(*rand.Rand) (inputs, labels *tensors.Tensor) {
 				if j%classes == int(labels[i]) {
 					inputs[i*size+j]++
 				}
+			}
+			if i%8 == 0 {
+				labels[i] = random.Int32N(classes)
 			}
 		}
 		return tensors.FromFlatDataAndDimensions(inputs, shape...), tensors.FromFlatDataAndDimensions(labels, shape[0], 1)
