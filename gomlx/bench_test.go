@@ -38,7 +38,7 @@ func BenchmarkStep(b *testing.B) {
 				b.Fatal(err)
 			}
 			b.Cleanup(backend.Finalize)
-			r := k.on(b, backend)
+			r := k.on(b, backend, 1e-4)
 			r.step(b, r.next())
 			first := time.Since(start)
 			for range 2 {

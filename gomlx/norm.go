@@ -124,7 +124,9 @@ func (f *function) FusedLayerNormVJP(x, gradient, scale, bias compute.Value, con
 			if !present(weight) {
 				return weight
 			}
-			return reduce(terms, graph.Sum, others(y.Rank(), n.axes)).Reshape(weight.Shape()...).Convert(weight.Elem())
+			batch := others(y.Rank(), n.axes)
+			rows := terms.Transpose(slices.Concat(batch, n.axes)...).Reshape(product(pick(y.Shape(), batch)), product(weight.Shape()))
+			return rows.Sum(0).Reshape(weight.Shape()...).Convert(weight.Elem())
 		}
 		return []graph.Value{n.back(y, factor, n.scaled(dy, x[2])).Convert(x[0].Elem()), total(dy.Mul(y), x[2]), total(dy, x[3])}
 	}))

@@ -90,13 +90,13 @@ type trainer struct {
 	random *rand.Rand
 }
 
-func (k task) on(t testing.TB, b compute.Backend) trainer {
+func (k task) on(t testing.TB, b compute.Backend, rate float64) trainer {
 	store := model.NewStore()
 	t.Cleanup(store.Finalize)
 	if err := store.SetRNGStateFromSeed(1); err != nil {
 		t.Fatal(err)
 	}
-	adamW := optimizer.Adam().LearningRate(3e-3).WeightDecay(0.01).Done()
+	adamW := optimizer.Adam().LearningRate(rate).WeightDecay(0.01).Done()
 	return trainer{train.NewTrainer(b, store, k.model, loss.SparseCategoricalCrossEntropyLogits, adamW, nil, nil), k, rand.New(rand.NewPCG(1, 2))}
 }
 
@@ -119,7 +119,7 @@ func (r trainer) step(t testing.TB, batch train.Batch) float32 {
 }
 
 func (k task) losses(t *testing.T, b compute.Backend, steps int) []float32 {
-	r, losses := k.on(t, b), make([]float32, steps)
+	r, losses := k.on(t, b, 3e-3), make([]float32, steps)
 	for i := range losses {
 		losses[i] = r.step(t, r.next())
 	}

@@ -173,3 +173,17 @@ func TestCheapValuesAreComputedAgain(t *testing.T) {
 		t.Errorf("want the norm twice; got %v", count)
 	}
 }
+
+func TestSumOverOneHot(t *testing.T) {
+	g := graph.New()
+	x, labels := g.Input("x", graph.Float32, 3, 4), g.Input("labels", graph.Int32, 3, 1)
+	picked := labels.Equal(g.Iota(graph.Int32, 1, 1, 4)).Convert(graph.Float32).Mul(x.Sub(x.Mean(1))).Neg().Sum(1)
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		model, err := g.CompileWith(dev, graph.Options{Precision: graph.RoundToBF16}, picked)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rows := graph.FromSlice([]float32{1, 2, 3, 6, 0, 0, 8, 0, 1, 2, 3, 4}, 3, 4)
+		check(t, model, []int{3, 1}, []float32{-3, 2, 0}, rows, graph.FromSlice([]int32{3, 0, 4}, 3, 1))
+	})
+}

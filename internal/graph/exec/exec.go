@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"github.com/tilego/tilego/internal/device"
@@ -129,7 +130,10 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 			computed.Results = append(computed.Results, n)
 		}
 	}
-	program := fuse.Func(computed, fuse.Options{GPU: b.machine.GPU(), Panels: b.dev.Info().Native && !b.machine.GPU(), Products: b.Products, Prepare: true})
+	program := fuse.Func(computed, fuse.Options{
+		GPU: b.machine.GPU(), Panels: b.dev.Info().Native && !b.machine.GPU(), Products: b.Products, Prepare: true,
+		InPlace: slices.ContainsFunc(places, func(place run.Place) bool { return place >= 0 }),
+	})
 	for i, buffers := 0, program.Results; i < len(results); i++ {
 		if results[i].known == nil {
 			results[i].buffer, buffers = buffers[0], buffers[1:]

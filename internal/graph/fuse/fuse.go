@@ -23,6 +23,7 @@ import (
 
 // Options are what fusion needs to know of the device and the user's choices.
 type Options struct {
+	InPlace  bool // some results overwrite arguments
 	GPU      bool
 	Panels   bool      // products read constant right operands in panels, as on a CPU
 	Products prim.Elem // the type of products' rounded operands, in which what comes of products is also stored; or Unknown

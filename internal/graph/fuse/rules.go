@@ -163,6 +163,9 @@ func (f *fuser) hostOf(n *facts, requests []*request) *request {
 // It must run before all that use n, and not keep a product or a reduction from fusing with n.
 func (f *fuser) siblingOf(n *facts, requests []*request) *Kernel {
 	const lookedAt = 4
+	if f.InPlace && n.stored { // such updates are joined whole, later, and here one could be cut in two
+		return nil
+	}
 	if n.closes || n.pinned || n.Op == prim.Operand || n.Op != prim.Reduce && (n.reduces || !n.Op.IsElementwise()) {
 		return nil
 	}

@@ -59,7 +59,7 @@ func init() {
 	algebra[prim.Concat] = []rule{foldConcat}
 	algebra[prim.Gather] = []rule{foldGather, foldByRange}
 	algebra[prim.Scatter] = []rule{foldScatter}
-	algebra[prim.Reduce] = []rule{foldReduce, foldByRange}
+	algebra[prim.Reduce] = []rule{foldReduce, foldByRange, pickByOneHot}
 	algebra[prim.Scan] = []rule{foldScan}
 	algebra[prim.Dot] = []rule{foldEmptyProduct, findAttention, stackRows, orderRows}
 	algebra[prim.Conv] = []rule{foldEmptyProduct}
