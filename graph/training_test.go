@@ -54,7 +54,11 @@ func TestDonatedInputsAreUpdatedInPlace(t *testing.T) {
 	outputs := values{v.Sub(v.MatMul(w).Mul(0.1)), w.Sub(v.Transpose().MatMul(v).Mul(0.1)), b.Add(a.Reverse(0)), a.Sub(b.Reverse(0))}
 	for i := range vectors {
 		x, momentum := input(7+i), input(7+i)
-		momentum = momentum.Mul(0.9).Add(x.Tanh())
+		gradient := x.Tanh()
+		if i%2 == 0 {
+			gradient = g.Constant(n.numbers(1, 40, 7+i)).Mul(x).Mean(0).Squeeze(0)
+		}
+		momentum = momentum.Mul(0.9).Add(gradient)
 		outputs = append(outputs, x.Sub(momentum.Mul(0.1)), momentum)
 	}
 	want, plain := start, compile(t, g, open(t, "interp"), outputs...)
@@ -186,4 +190,24 @@ func TestSumOverOneHot(t *testing.T) {
 		rows := graph.FromSlice([]float32{1, 2, 3, 6, 0, 0, 8, 0, 1, 2, 3, 4}, 3, 4)
 		check(t, model, []int{3, 1}, []float32{-3, 2, 0}, rows, graph.FromSlice([]int32{3, 0, 4}, 3, 1))
 	})
+}
+
+// The gradient of the scores takes their memory, once the labels' own have been picked out.
+func TestCrossEntropyOverALargeVocabulary(t *testing.T) {
+	const rows, width, words = 128, 8, 16400
+	n, g := newNetwork(), graph.New()
+	x, w, labels := g.Input("x", graph.Float32, rows, width), g.Input("w", graph.Float32, width, words), g.Input("labels", graph.Int32, rows, 1)
+	scores, hot := x.MatMul(w), labels.Equal(g.Iota(graph.Int32, 1, 1, words)).Convert(graph.Float32)
+	outputs := values{scores.Softmax(1).Sub(hot).MatMul(w.Transpose()), hot.Mul(scores.LogSoftmax(1)).Sum(1)}
+	chosen := make([]int32, rows)
+	for i := range chosen {
+		chosen[i] = int32(i * i)
+	}
+	inputs, cpu := []*graph.Tensor{n.numbers(1, rows, width), n.numbers(1, width, words), graph.FromSlice(chosen, rows, 1)}, open(t, "cpu")
+	model, err := g.CompileWith(cpu, graph.Options{Precision: graph.RoundToF16}, outputs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Exact products keep the sum over all words, which needs the scores to the end.
+	sameElements(t, run(t, model, inputs...), run(t, compile(t, g, cpu, outputs...), inputs...), 0.01)
 }

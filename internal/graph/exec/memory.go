@@ -85,13 +85,19 @@ func (p *plan) placeBuffers() {
 }
 
 // inherit gives a product's result the place of a buffer that its epilogue is the last to read, and returns that buffer.
-// A CPU then writes the cache lines that it has just read.
+// A CPU then writes the cache lines that it has just read. So it does for a kernel on large rows, as for the gradient of a softmax
+// over a vocabulary, to save memory.
 func (p *plan) inherit(s *step, ends func(*fuse.Buffer) bool) *fuse.Buffer {
+	const large = 4 << 20
 	k := s.kernel
-	if p.machine.GPU() || k.Anchor == nil || len(k.Stores) > 1 {
+	if k.Call != nil || len(k.Stores) == 0 {
 		return nil
 	}
 	result := k.Stores[0].Buffer
+	onCPU, isLarge := !p.machine.GPU() && k.Anchor != nil && len(k.Stores) == 1, len(k.Columns) > 0 && result.Bytes() >= large
+	if !onCPU && !isLarge {
+		return nil
+	}
 	if _, placed := p.offsets[result]; placed || result.Constant || p.aliases[result] != nil {
 		return nil
 	}

@@ -231,7 +231,7 @@ func without(all, some []*index.Atom) []*index.Atom {
 // element that it then writes, and nothing is read after a store.
 func (k *Kernel) MayOverwrite(old, result *Buffer) bool {
 	i := slices.IndexFunc(k.Stores, func(s *Store) bool { return s.Buffer == result })
-	safe := i >= 0 && old.Elem == result.Elem && len(k.Columns) == 0
+	safe := i >= 0 && old.Elem == result.Elem && (len(k.Columns) == 0 || !k.sealed && k.storesLast(k.Stores[i]))
 	k.Walk(func(e *Expr) {
 		if safe && e.Kind == Load && e.Buffer == old {
 			safe = e.Address.Equal(k.Stores[i].Address) && len(e.Guards) == 0
@@ -243,6 +243,13 @@ func (k *Kernel) MayOverwrite(old, result *Buffer) bool {
 // OnlyCopies reports whether k stores nothing but elements of one buffer.
 func (k *Kernel) OnlyCopies(from *Buffer) bool {
 	return len(k.Stores) == 1 && k.Stores[0].Value.Kind == Load && k.Stores[0].Value.Buffer == from
+}
+
+// storesLast reports whether a store is in the last part of a kernel with reductions. That stores what is the same along
+// the columns first, and then passes over those once more if anything is not.
+func (k *Kernel) storesLast(s *Store) bool {
+	isWide := func(s *Store) bool { return len(without(k.Columns, VariablesOf(s.Address))) < len(k.Columns) }
+	return isWide(s) || !slices.ContainsFunc(k.Stores, isWide)
 }
 
 // operands returns what k's product or attention reads, and not only its epilogue.

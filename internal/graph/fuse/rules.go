@@ -27,6 +27,8 @@ func obstacle(n *facts, requests []*request) string {
 		return "a convolution reads it, or its index has come through many reshapes"
 	case n.view, n.isFree(), n.Op == prim.Const, n.isWeighted():
 		return ""
+	case n.Op == prim.Gather && n.args[0].active && n.args[0].uses > 1 && n.Len() <= n.args[0].Len()>>12:
+		return "it keeps a few elements of a large tensor, whose memory can then be used again"
 	case n.Op == prim.Operand:
 		return "a product needs it in another layout or type"
 	case n.Op == prim.Scatter || n.Op == prim.Scan || n.Op == prim.Sort:

@@ -21,18 +21,35 @@ func pickByOneHot(b *builder, n *node) *node {
 		if hot == nil {
 			continue
 		}
-		indices := make([]*node, n.Rank())
-		for j := range indices {
-			indices[j] = b.iota(hot.Elem, j, n.Shape...)
-		}
-		indices[axis] = hot
-		picked := b.op(prim.Gather, append([]*node{b.broadcast(terms.Args[1-i], terms.Shape)}, indices...)...)
+		inside := b.op(prim.And, b.op(prim.LessEqual, b.number(hot, 0), hot), b.op(prim.Less, hot, b.number(hot, float64(terms.Shape[axis]))))
+		picked := b.broadcast(b.op(prim.Select, inside, b.elementAt(terms.Args[1-i], axis, hot, terms.Shape, 0), b.number(n, 0)), n.Shape)
 		if negated {
 			return b.op(prim.Neg, picked)
 		}
 		return picked
 	}
 	return nil
+}
+
+// elementAt returns the elements of x, broadcast to a shape, at an index along an axis. It gathers beneath a few elementwise ops.
+func (b *builder) elementAt(x *node, axis int, index *node, shape []int, depth int) *node {
+	const deepest = 4
+	if own := axis + x.Rank() - len(shape); own < 0 || x.Shape[own] == 1 {
+		return x
+	}
+	var args []*node
+	if x.Op.IsElementwise() && depth < deepest {
+		for _, arg := range x.Args {
+			args = append(args, b.elementAt(arg, axis, index, shape, depth+1))
+		}
+		return b.make(x.Op, x.Attr, args...)
+	}
+	x = b.broadcast(x, shape)
+	for i := range shape {
+		args = append(args, b.iota(index.Elem, i, x.WithDim(axis, 1).Shape...))
+	}
+	args[axis] = index
+	return b.op(prim.Gather, append([]*node{x}, args...)...)
 }
 
 // hotIndex returns i from convert(iota == i), if that counts along an axis of a shape and i does not change along it. Else it returns nil.
