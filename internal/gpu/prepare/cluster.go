@@ -91,7 +91,7 @@ func cutOf(f *ir.Func, seed *ir.Value, axis, cores int) (cut map[*ir.Value]int, 
 	if length := seed.Type.Shape.Dim(axis); length%cores != 0 {
 		return nil, plan.Reason(fmt.Sprintf("its axis of %d does not divide among them", length))
 	}
-	cut, obstacle := axesLike(f, seed, axis)
+	cut, obstacle := analysis.AxesLike(f, seed, axis)
 	if obstacle != nil {
 		return nil, plan.Reason(fmt.Sprintf("the %v at %s needs that axis whole", obstacle.Code, plan.Line(obstacle)))
 	}
