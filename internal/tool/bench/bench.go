@@ -183,7 +183,7 @@ func (r *runner) measure(w Workload, configs []tune.Config) (Result, error) {
 	in, found := w.prepare(&r.rig), r.tensor(front.Elem{Kind: ir.I32}, 1)
 	median, quick, full := r.timer()
 	if r.Time > 0 {
-		quick.measure, full.measure = min(quick.measure, r.Time/4), r.Time
+		quick.measure, full.measure = min(quick.measure, r.Time/4), r.Time/time.Duration(full.rounds)
 	}
 	if r.err != nil {
 		return Result{}, r.err
@@ -213,8 +213,12 @@ func (r *runner) measure(w Workload, configs []tune.Config) (Result, error) {
 	slices.SortStableFunc(passed, func(a, b tune.Trial) int { return cmp.Compare(a.Time, b.Time) })
 	passed = passed[:min(finalists, len(passed))]
 	if len(passed) > 0 {
-		for i := range passed {
-			passed[i].Time = median(passed[i].Call, full)
+		for round := range full.rounds {
+			for i := range passed {
+				if took := median(passed[i].Call, full); round == 0 || took < passed[i].Time {
+					passed[i].Time = took
+				}
+			}
 		}
 		best := slices.MinFunc(passed, func(a, b tune.Trial) int { return cmp.Compare(a.Time, b.Time) })
 		l := in.launch(best.Config)

@@ -24,6 +24,9 @@ func Time(ctx context.Context, d *device.Device, call *device.Call, random []dev
 	}
 	median, _, full := r.timer()
 	elapsed := median(call, full)
+	for range full.rounds - 1 {
+		elapsed = min(elapsed, median(call, full))
+	}
 	r.release()
 	return elapsed, r.err
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/tune"
@@ -122,6 +123,39 @@ func cumSum(elem front.Elem, rows, cols int) problem {
 		return instance{out, want, func(c tune.Config) launch {
 			each := c.Or("rows", 1)
 			return launch{"CumSum", [3]int{cdiv(rows, each), 1, 1}, []any{out, x, each, c.Or("width", cols)}}
+		}}
+	}}
+}
+
+// topK finds the k greatest of each row, which sorts it if those are all.
+func topK(rows, cols, k int) problem {
+	return problem{"topk.go", bytes(f32, rows*cols), "B", []string{"block"}, func(r *rig) instance {
+		out, columns, x := r.tensor(f32, rows, k), r.tensor(i32, rows, k), r.random(f32, rows, cols)
+		var want []sample
+		for _, row := range r.pick(8, rows) {
+			values := r.read(x, row*cols, cols)
+			slices.Sort(values)
+			slices.Reverse(values)
+			want = append(want, sample{row * k, values[:k]})
+		}
+		return instance{out, want, func(c tune.Config) launch {
+			return launch{"TopK", [3]int{rows, 1, 1}, []any{out, columns, x, k, c["block"]}}
+		}}
+	}}
+}
+
+// histogram has bins of width 1/32 around zero.
+func histogram(n, bins int) problem {
+	const width = 1.0 / 32
+	return problem{"histogram.go", bytes(f32, n), "B", []string{"block", "programs"}, func(r *rig) instance {
+		out, x, want, high := r.tensor(i32, bins), r.random(f32, n), make([]float64, bins), width*float64(bins)/2
+		for _, value := range r.read(x, 0, n) {
+			if -high <= value && value < high {
+				want[min(int(float32(value+high)/width), bins-1)]++
+			}
+		}
+		return instance{out, []sample{{0, want}}, func(c tune.Config) launch {
+			return launch{"Histogram", [3]int{c["programs"], 1, 1}, []any{out, x, -high, high, bins, c["block"]}}
 		}}
 	}}
 }

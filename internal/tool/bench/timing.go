@@ -20,14 +20,15 @@ import (
 type effort struct {
 	pause, warmUp, measure time.Duration
 	warmUps, runs          int // the least of each
+	rounds                 int // of the above, of which the best counts; the suite's finalists take turns
 }
 
 // The full efforts are the peers'. The quick ones only pick the candidates that get a full one.
 var (
 	quickOnCPU = effort{measure: 50 * time.Millisecond, runs: 3}
-	fullOnCPU  = effort{measure: 500 * time.Millisecond, warmUps: 3, runs: 7}
+	fullOnCPU  = effort{measure: 170 * time.Millisecond, warmUps: 1, runs: 3, rounds: 3}
 	quickOnGPU = effort{pause: 20 * time.Millisecond, measure: 12 * time.Millisecond, runs: 3}
-	fullOnGPU  = effort{pause: 200 * time.Millisecond, warmUp: 10 * time.Millisecond, measure: 50 * time.Millisecond, warmUps: 1, runs: 3}
+	fullOnGPU  = effort{pause: 200 * time.Millisecond, warmUp: 10 * time.Millisecond, measure: 50 * time.Millisecond, warmUps: 1, runs: 3, rounds: 1}
 )
 
 // flushElements is the float32s that Triton's do_bench overwrites to empty the L2 cache.
