@@ -182,12 +182,29 @@ func (a access) rowStart() vec.Address {
 
 // irregular gathers or scatters a vector.
 func (a access) irregular(u int, mask *ir.Value) []*ir.Value {
+	if a.how.Staged && (mask == nil || mask == a.at.chunk.live && vec.Of(mask.Def).Op == vec.Table) {
+		return []*ir.Value{a.staged(u, mask)}
+	}
 	lanes := a.addresses(u)
 	if a.op.Code == ir.OpStore {
 		a.Scatter(lanes, a.Splat(a.stored.at(u)), mask)
 		return nil
 	}
 	return []*ir.Value{a.Gather(a.op.Result().Type.Elem, lanes, mask)}
+}
+
+// staged loads a vector under a constant mask an element at a time, and puts it together in memory. That leaves the vector
+// units free.
+func (a access) staged(u int, mask *ir.Value) *ir.Value {
+	kind, d, stage := a.op.Result().Type.Elem, a.at.direction, a.scratch.start(plan.LoadStage)
+	for lane := range a.ISA.Lanes {
+		if mask != nil && vec.Of(mask.Def).Lanes.All()[lane] == 0 {
+			continue
+		}
+		at := &index{coords: withCoord(a.at.coords, d.Axis, a.advance(a.at.coords[d.Axis], a.at.chunk.vector(u).plus(lane), d.By))}
+		a.Store(stage.Plus(lane*kind.Bytes()), a.Load(ir.Scalar(kind), vec.Address{Base: a.scalar(a.op.Args[0], at)}, nil), nil)
+	}
+	return a.Load(a.Vector(kind), stage, nil)
 }
 
 // addresses returns that of each lane, as narrow offsets from one base where the pointers were made so.

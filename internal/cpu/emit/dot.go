@@ -42,8 +42,9 @@ func dot(e *evaluator, op *ir.Op) {
 	e.repeat(p.Batch, 1, func(batch coord) {
 		strip := func(row coord, count int) {
 			var rows []vec.Address
+			var even evenRows
 			if start := k.coordsOf(corner{batch: batch, row: row}); p.Instruction.OnTiles() {
-				left.fillSlots(start, count)
+				even = left.evenly(start, count)
 			} else {
 				rows = left.from(start, count, false)
 			}
@@ -52,7 +53,7 @@ func dot(e *evaluator, op *ir.Op) {
 				at := corner{batch, row, column}
 				panels := k.panelsAt(op.Args[1], at, width)
 				if p.Instruction.OnTiles() {
-					k.multiplyTiles(left, panels, at, count, width)
+					k.multiplyTiles(even, panels, at, count, width)
 				} else {
 					k.multiply(rows, panels, at, plan.RoundUp(width, p.Lanes)/p.Lanes)
 				}
@@ -113,12 +114,13 @@ func (k microkernel) advanced(panels []*ir.Value, rows int) []*ir.Value {
 
 // lookAhead prefetches as many rows as an iteration takes of panels that are read where they lie.
 func (k microkernel) lookAhead(panels []*ir.Value, rows int) {
-	if !k.packing.InPlace() {
+	p := k.packing
+	if !p.InPlace() {
 		return
 	}
-	for row := range rows {
+	for at := 0; at < rows*p.RowBytes(); at += plan.CacheLine {
 		for _, panel := range panels {
-			k.Prefetch(vec.Address{Base: panel, Disp: row*k.packing.RowBytes() + plan.PanelLookaheadBytes}, false)
+			k.Prefetch(vec.Address{Base: panel, Disp: at + plan.PanelLookaheadBytes}, false)
 		}
 	}
 }

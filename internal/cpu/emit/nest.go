@@ -58,13 +58,18 @@ func (n nest) rows(outer []coord) {
 			running = row(coord{n: i}, running)
 		}
 	} else {
-		step := max(s.RowsAtOnce, 1)
-		running = n.loop(n.long(0), n.long(s.Sizes[last-1]), step, running, func(i *ir.Value, running []*ir.Value) []*ir.Value {
+		// Each of the rows of an iteration has running values of its own, so that none waits for another.
+		step, size := max(s.RowsAtOnce, 1), len(running)
+		all := n.loop(n.long(0), n.long(s.Sizes[last-1]), step, slices.Repeat(running, step), func(i *ir.Value, all []*ir.Value) (next []*ir.Value) {
 			for j := range step {
-				running = row(coord{i, j}, running)
+				next = append(next, row(coord{i, j}, all[j*size:][:size])...)
 			}
-			return running
+			return next
 		})
+		running = slices.Clone(all[:size])
+		for i := size; i < len(all); i++ {
+			running[i%size] = combiner{n.evaluator, s.Held[i%size/count].Def}.combine(running[i%size:][:1], all[i:][:1])[0]
+		}
 	}
 	for j, v := range s.Held {
 		n.keep(v, alongRow(append(slices.Clone(outer), coord{}), &chunk{lanes: n.ISA.Lanes, count: count}), running[j*count:][:count])
@@ -115,8 +120,10 @@ func (n nest) chunk(at *index, carried []*ir.Value) (next []*ir.Value) {
 			store(n.evaluator, op, at)
 		case op.Code == ir.OpReduce && n.columns[op.Result()] != nil:
 			running := n.columns[op.Result()][at.chunk.absolute.n/n.ISA.Lanes:]
-			for u := range at.chunk.count {
-				running[u] = c.combine(running[u:u+1], c.column(n.evalAll(op.Args, at), u))[0]
+			for _, term := range n.termsOf(op) {
+				for u := range at.chunk.count {
+					running[u] = c.combine(running[u:u+1], c.column([]vectors{n.eval(term, at)}, u))[0]
+				}
 			}
 		case plan.RunsAcrossRows(op):
 			c.across(at)
@@ -137,6 +144,17 @@ func (n nest) chunk(at *index, carried []*ir.Value) (next []*ir.Value) {
 		}
 	}
 	return next
+}
+
+// termsOf returns the tiles that a reduction of one tile takes in turn. Two products that are still fusable were terms of one
+// sum until package prepare took its row apart, so each may fuse with the running value.
+func (n nest) termsOf(reduce *ir.Op) []*ir.Value {
+	x := reduce.Args[0]
+	isApart := func(term *ir.Value) bool { return !term.Is(ir.OpMul) || !term.Def.Has(ir.Fusable) }
+	if code, _ := reduce.Combiner(); code != ir.OpAdd || !x.Is(ir.OpAdd) || !n.plan.Of(x).Inline || slices.ContainsFunc(x.Def.Args, isApart) {
+		return reduce.Args
+	}
+	return x.Def.Args
 }
 
 // prefetch asks for a chunk's share of the regions, if it is a whole iteration of the main loop.

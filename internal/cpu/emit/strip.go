@@ -54,6 +54,33 @@ func (s strips) fromTable(i coord) vec.Address {
 	return vec.Address{Base: s.Load(ir.Scalar(ir.I64), indexed(s.scratch.start(s.rows.Table), i, 8), nil)}
 }
 
+// evenRows is rows that are pitch bytes apart, as a tile register is loaded from.
+type evenRows struct{ start, pitch *ir.Value }
+
+// evenly returns count rows, which are whole cache lines. They are copied to the strip, unless the plan leaves them in place
+// and they turn out to be evenly apart there, and aligned.
+func (s strips) evenly(start []coord, count int) evenRows {
+	strip := s.slot(coord{})
+	copied := evenRows{s.number(coord{strip.Base, strip.Disp}), s.long(s.rows.Pitch)}
+	if !s.rows.InPlace || count%vec.TileRows != 0 {
+		s.fillSlots(start, count)
+		return copied
+	}
+	s.fillTable(count, func(i coord) []coord { return withCoord(start, s.rows.Axis, s.advance(start[s.rows.Axis], i, 1)) })
+	first := s.fromTable(coord{}).Base
+	pitch := s.sub(s.fromTable(coord{n: 1}).Base, first)
+	misaligned := s.with(ir.OpAnd, s.Arith(ir.OpOr, first, pitch), plan.CacheLine-1)
+	uneven := s.loop(s.long(2), s.long(count), 1, []*ir.Value{misaligned}, func(i *ir.Value, uneven []*ir.Value) []*ir.Value {
+		step := s.sub(s.fromTable(coord{v: i}).Base, s.fromTable(coord{i, -1}).Base)
+		return []*ir.Value{s.Arith(ir.OpOr, uneven[0], s.sub(step, pitch))}
+	})
+	found := s.choose(s.Cmp(ir.Eq, uneven[0], s.long(0)), func() []*ir.Value { return []*ir.Value{first, pitch} }, func() []*ir.Value {
+		s.repeat(count, 1, func(i coord) { s.copyLines(s.slot(i), s.fromTable(i), s.rows.Loop.Size*s.rows.Kind.Bytes()) })
+		return []*ir.Value{copied.start, copied.pitch}
+	})
+	return evenRows{found[0], found[1]}
+}
+
 // fillSlots puts count rows, which are whole cache lines, in the strip.
 func (s strips) fillSlots(start []coord, count int) {
 	s.repeat(count, 1, func(i coord) {

@@ -32,28 +32,26 @@ func sumTiles(rows, columns int) (tiles []sumTile) {
 	return tiles
 }
 
-// multiplyTiles emits the block of the result at a corner, from the rows in the left operand's strip and the given panels.
-func (k microkernel) multiplyTiles(left strips, panels []*ir.Value, origin corner, rows, columns int) {
+// multiplyTiles emits the block of the result at a corner, from rows of the left operand and the given panels.
+func (k microkernel) multiplyTiles(left evenRows, panels []*ir.Value, origin corner, rows, columns int) {
 	const n = vec.TileRows
 	p, tiles := k.packing, sumTiles(rows, columns)
 	for _, t := range tiles {
 		k.loadSums(t, origin)
 	}
-	strip, whole := left.slot(coord{}), rows == p.Block.Rows && columns == p.Width()
-	k.loop(k.long(0), k.long(p.Depth()/n), 1, append(panels, k.number(coord{strip.Base, strip.Disp})), func(step *ir.Value, state []*ir.Value) []*ir.Value {
+	whole := rows == p.Block.Rows && columns == p.Width()
+	k.loop(k.long(0), k.long(p.Depth()/n), 1, append(panels, left.start), func(step *ir.Value, state []*ir.Value) []*ir.Value {
 		panels, strip := state[:len(panels)], state[len(panels)]
 		for _, t := range tiles {
 			if t.j == 0 {
-				k.TileLoad(leftTiles+uint8(t.i), vec.Address{Base: strip, Disp: t.i * n * left.rows.Pitch}, left.rows.Pitch, false)
+				k.TileLoad(leftTiles+uint8(t.i), vec.Address{Base: k.number(k.advance(coord{v: strip}, coord{v: left.pitch}, t.i*n))}, left.pitch, false)
 			}
 			if t.i == 0 {
-				k.TileLoad(rightTiles+uint8(t.j), k.inPanels(panels, 0, t.j*n), p.RowBytes(), true)
+				k.TileLoad(rightTiles+uint8(t.j), k.inPanels(panels, 0, t.j*n), k.long(p.RowBytes()), true)
 			}
 			k.TileDot(p.Instruction.Operand, t.register, leftTiles+uint8(t.i), rightTiles+uint8(t.j))
 		}
-		if p.M <= p.Block.Rows {
-			k.lookAhead(panels, n)
-		}
+		k.lookAhead(panels, n)
 		if whole {
 			k.prefetch(origin, step, p.Depth()/n)
 		}
@@ -85,7 +83,7 @@ func (k microkernel) loadSums(t sumTile, origin corner) {
 		for at := 0; at < vec.TileRowBytes; at += k.ISA.Bytes() {
 			k.Store(stage.Plus(at), k.Splat(k.scalars[splat.ID]), nil)
 		}
-		k.TileLoad(t.register, stage, 0, false)
+		k.TileLoad(t.register, stage, k.long(0), false)
 		return
 	}
 	at, stride := k.placeOf(t, k.plan.Of(k.acc).Buffer, origin)
@@ -93,7 +91,7 @@ func (k microkernel) loadSums(t sumTile, origin corner) {
 		k.copySums(t, stage, vec.TileRowBytes, at, stride)
 		at, stride = stage, vec.TileRowBytes
 	}
-	k.TileLoad(t.register, at, stride, false)
+	k.TileLoad(t.register, at, k.long(stride), false)
 }
 
 func (k microkernel) storeSums(t sumTile, origin corner) {

@@ -88,6 +88,21 @@ func TestDotOfSmallBytes(t *testing.T) {
 	}
 }
 
+func TestNarrowColumns(t *testing.T) {
+	for _, kind := range []ir.Kind{ir.I8, ir.F16, ir.BF16} {
+		for _, rows := range []int{3, 8, 21} {
+			try(t, fmt.Sprint(kind, rows), func(k *kernel) {
+				column := k.op(ir.OpAddPtr, k.buffer(kind, 5*rows), k.op(ir.OpMul, k.Iota(ir.ShapeOf(rows, 1), 0), k.number(ir.I32, 5)))
+				x, widen := k.Load(column, nil, nil), ir.OpFConvert
+				if kind == ir.I8 {
+					widen = ir.OpSToF
+				}
+				k.output(k.op(ir.OpMul, k.input(ir.F32, rows, 16), k.Convert(widen, x, ir.F32)))
+			})
+		}
+	}
+}
+
 func (k *kernel) atomic(update ir.Update, pointers, x, mask *ir.Value) {
 	k.Value(ir.OpAtomic, x.Type, ir.Atomic{Update: update}, pointers, x, mask)
 }

@@ -95,6 +95,16 @@ func TestBandsFollowTheCache(t *testing.T) {
 	}
 }
 
+// TestLeftOperandInPlace has rows that tile registers can be loaded from, and some that are misaligned, short or missing.
+func TestLeftOperandInPlace(t *testing.T) {
+	for _, size := range [][2]int{{32, 64}, {32, 72}, {27, 64}, {32, 40}} {
+		try(t, fmt.Sprint(size), func(k *kernel) {
+			a := k.ViewLoad(k.view(ir.BF16, size[0], size[1], false, 32, 64), k.Float(ir.Scalar(ir.BF16), 1), k.offsets(0, 0), 0)
+			k.output(k.Dot(a, k.input(ir.BF16, 64, 32), k.input(ir.F32, 32, 32), 0))
+		})
+	}
+}
+
 func TestProgramsInParts(t *testing.T) {
 	for _, tile := range [][3]int{{64, 128, 128}, {128, 128, 40}} { // for parts of the columns, and of the rows
 		k := newKernel(t, 0)

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/vec"
@@ -65,6 +67,7 @@ type Access struct {
 
 	TestsMask bool // the general loop looks whether a mask is all true, since the access is much faster without one
 	Streams   bool // a store that bypasses the caches if, over the launch, it writes StreamFrom bytes
+	Staged    bool // an irregular load of narrow elements, which no processor gathers, goes through LoadStage
 	Lookahead bool // a load that prefetches what lies LookaheadBytes on
 }
 
@@ -131,6 +134,7 @@ func (c accessChooser) choose(op *ir.Op, d affine.Direction) *Access {
 		a.Method = OneElement
 	case !slope.Known:
 		a.Method = Irregular
+		a.Staged = op.Code == ir.OpLoad && kind.Bytes() < 4 && op.Mask().IsTrue() && !op.Has(ir.Volatile) && isComputed(c.Plan, pointers)
 	case op.Code == ir.OpLoad:
 		a.Method = LoadMethod(a.Stride, kind)
 		a.TestsMask = !isa.MaskedAccess || kind.Bytes() < 4 && isa.Masks == 0 || a.Method == Interleaved
@@ -141,6 +145,11 @@ func (c accessChooser) choose(op *ir.Op, d affine.Direction) *Access {
 		a.Streams = c.mayStream && a.Method == Contiguous && kind.Bytes() >= 4 && rowBytes%CacheLine == 0
 	}
 	return a
+}
+
+// isComputed reports whether scalar code can work out any element of v from scalars alone.
+func isComputed(p *Plan, v *ir.Value) bool {
+	return affine.IsSingle(v) || p.isInline(v) && p.Facts.IsCheap(v) && !slices.ContainsFunc(v.Def.Args, func(arg *ir.Value) bool { return !isComputed(p, arg) })
 }
 
 // mayStream reports whether f's stores may bypass the caches. A kernel that reads what it writes has those cache lines

@@ -142,7 +142,8 @@ func spreadsColumn(p *Plan, op *ir.Op) bool {
 		p.Facts.Map(op.Result()).Follow(affine.AlongRows(op.Result())).By != 0 {
 		return false
 	}
-	for x.Is(ir.OpReshape) || x.Is(ir.OpFConvert) {
+	const many = 8 // narrow floats, which are better converted together
+	for x.Is(ir.OpReshape) || x.Is(ir.OpFConvert) && x.Type.Shape.Size() < many {
 		x = x.Def.Args[0]
 	}
 	return x.Is(ir.OpLoad) && x.Def.Mask().IsTrue() && !p.Facts.Slope(x.Def.Args[0], affine.AlongRows(x)).Known

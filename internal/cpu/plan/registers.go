@@ -84,7 +84,8 @@ func holdColumns(p *Plan, s *Step) {
 	// A short row has as much scalar code as vector code, unless several share it.
 	const mostOps = 96
 	for rows := 4; len(s.Held) > 0 && rows > 1 && s.RowsAtOnce == 0; rows /= 2 {
-		if s.Sizes[last-1]%rows == 0 && rows*s.work.ops*s.Sizes[last]/p.ISA.Lanes <= mostOps {
+		vectors := rows * s.Sizes[last] / p.ISA.Lanes
+		if s.Sizes[last-1]%rows == 0 && vectors*s.work.ops <= mostOps && vectors*len(s.Held) <= roomFor(p) {
 			s.RowsAtOnce = rows
 		}
 	}

@@ -18,6 +18,8 @@ type Rows struct {
 	Strip Span // for the rows that are computed; it is small enough to stay in the L1 cache
 	Pitch int  // the bytes from one of those to the next
 	Table Span // for the address of each row of a strip
+
+	InPlace bool // tile registers are loaded from the rows where they lie, if they can be
 }
 
 // RowSource says where the rows of a strip are.
@@ -44,17 +46,22 @@ func stripFor(p *Plan, op *ir.Op, scratch *arena) *Rows {
 	return rowsOf(p, op.Args[0], pack.RowAxis(), pack.Group(), scratch)
 }
 
+// minReuse is how many blocks must use a strip before it pays to copy it for tile registers.
+const minReuse = 4
+
 // operandsFor plans where a dot finds its operands, and returns the scratch memory that this takes.
 func operandsFor(p *Plan, s *Step, scratch *arena) (taken []Span) {
 	op := s.Ops[0]
 	k := op.Attr.(matmul.Microkernel)
 	if k.Instruction.OnTiles() {
-		// A tile register is loaded from rows that are evenly apart, so they all go through the strip.
+		// A tile register is loaded from rows that are evenly apart, so they go through the strip unless they are so already.
 		count := RoundUp(k.Block.Rows, vec.TileRows)
 		s.Rows, s.Stage = rowsOf(p, op.Args[0], k.RowAxis(), count, scratch), scratch.take(vec.TileRows*vec.TileRowBytes)
 		if s.Rows.Source == Stored {
 			s.Rows.takeStrip(count, p.ISA.Lanes, scratch)
 		}
+		// A copy pays if it stays in the first cache while enough blocks use it.
+		s.Rows.InPlace = s.Rows.Source != Computed && (k.Band/k.Width() < minReuse || s.Rows.Strip.Bytes() > p.ISA.Caches.First)
 	} else {
 		s.Rows = rowsOf(p, op.Args[0], k.RowAxis(), k.Block.Rows, scratch)
 	}

@@ -19,6 +19,9 @@ const (
 	maxScratch = 256 << 20
 )
 
+// LoadStage is room for a vector of narrow elements. It lies in the first margin, after the line that a launch clears.
+var LoadStage = Span{CacheLine, 2 * CacheLine}
+
 // Span is a range of scratch memory, in bytes.
 type Span struct{ Start, End int }
 

@@ -129,6 +129,24 @@ func TestOnlyKernelsThatMayWaitRunInOrder(t *testing.T) {
 	}
 }
 
+func TestCoreReturnsToItsShare(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const trials = 50
+	returned := 0
+	for range trials {
+		crowded, empty := launch{shares: make([]share, 4)}, launch{shares: make([]share, 4)}
+		for _, taken := range []int{0, 1, 3} {
+			crowded.shares[taken].owned.Store(true)
+		}
+		if crowded.takeShare() == 2 && empty.takeShare() == 2 {
+			returned++
+		}
+	}
+	if returned < trials/4 { // the collector, and on purpose the race detector, make a core forget
+		t.Errorf("a core went back to its share %d times of %d", returned, trials)
+	}
+}
+
 func TestBadLaunches(t *testing.T) {
 	code := compile(t, countVisits)
 	for _, grid := range [][3]int{{-1, 1, 1}, {0, 1, -1}, {math.MaxInt32, math.MaxInt32, math.MaxInt32}} {

@@ -245,8 +245,8 @@ func (b *Builder) TileZero(tile uint8) {
 }
 
 // TileLoad fills a tile register from rows that are stride bytes apart. With once, they need not stay in the first cache.
-func (b *Builder) TileLoad(tile uint8, at Address, stride int, once bool) {
-	b.Access(Intrinsic{Op: TileLoad, Tiles: [3]uint8{tile}, Once: once}, ir.Type{}, at, b.Int(ir.Scalar(ir.I64), int64(stride)))
+func (b *Builder) TileLoad(tile uint8, at Address, stride *ir.Value, once bool) {
+	b.Access(Intrinsic{Op: TileLoad, Tiles: [3]uint8{tile}, Once: once}, ir.Type{}, at, stride)
 }
 
 // TileStore writes a tile register to rows that are stride bytes apart.
