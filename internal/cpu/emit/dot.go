@@ -16,6 +16,7 @@ type microkernel struct {
 	acc     *ir.Value
 	result  *plan.Buffer
 	ahead   []region // prefetched over the whole dot
+	panels  *region  // likewise, but a line in each iteration
 	next    []region // prefetched over each strip
 	band    coord    // the first column of the present band
 }
@@ -34,6 +35,7 @@ const (
 func dot(e *evaluator, op *ir.Op) {
 	p := op.Attr.(matmul.Microkernel).Packing
 	k := microkernel{evaluator: e, packing: p, acc: op.Args[2], result: e.plan.Of(op.Result()).Buffer, ahead: regionsAhead(e)}
+	k.panels = nextPanels(e, op)
 	left := strips{e, e.step.Rows}
 	if p.InPlace() {
 		count := p.N / matmul.PanelColumns
@@ -165,17 +167,31 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 	}
 	looped := p.Depth() / unroll * unroll
 	parts := plan.RoundUp(looped, max(interval, 1)) / max(interval, 1)
-	// The addresses in the panels are carried along, after the sums.
+	// The addresses in the panels are carried along, after the sums, and then any that is prefetched.
+	addresses, pace := panels, 0
+	if k.panels != nil && size == p.Block && looped > 0 {
+		var start *ir.Value
+		start, pace = k.shareOfPanels(origin, looped/unroll)
+		addresses = append(slices.Clone(panels), start)
+	}
 	iteration := func(i *ir.Value, state []*ir.Value) []*ir.Value {
 		if interval == unroll {
 			k.prefetch(origin, k.quotient(i, interval), parts)
 		}
-		sums, rows := state[:len(sums)], state[len(sums):]
+		sums, rows := state[:len(sums)], state[len(sums):][:len(panels)]
 		k.lookAhead(rows, unroll)
 		for step := range unroll {
 			sums = accumulate(sums, a, rows, coord{i, step})
 		}
-		return append(sums, k.advanced(rows, unroll)...)
+		next := append(sums, k.advanced(rows, unroll)...)
+		if pace == 0 {
+			return next
+		}
+		ahead := state[len(state)-1]
+		for offset := 0; offset < pace; offset += plan.CacheLine {
+			k.Prefetch(vec.Address{Base: ahead, Disp: offset}, true)
+		}
+		return append(next, k.with(ir.OpAdd, ahead, pace))
 	}
 	body, stride := iteration, max(interval, unroll)
 	if interval > unroll {
@@ -185,7 +201,7 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 		}
 	}
 	if looped > 0 {
-		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, panels...), body)[:len(sums)]
+		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, addresses...), body)[:len(sums)]
 	}
 	for step := looped; step < p.Depth(); step++ {
 		sums = accumulate(sums, a, panels, coord{n: step})
@@ -246,6 +262,17 @@ func (k microkernel) rightVector(at vec.Address, part int) *ir.Value {
 		return k.Convert(ir.OpBitcast, k.with(ir.OpShl, lanes, 16), ir.F32)
 	}
 	return k.Convert(ir.OpBitcast, k.with(ir.OpAnd, lanes, -1<<16), ir.F32)
+}
+
+// shareOfPanels returns where a whole block's share of the next panels starts, and the bytes of it for each of its iterations.
+func (k microkernel) shareOfPanels(at corner, iterations int) (start *ir.Value, pace int) {
+	p, r := k.packing, k.panels
+	strips, across := p.M/p.Block.Rows, max(p.N/p.Width(), 1)
+	block := k.add(k.with(ir.OpMul, k.quotient(k.number(at.column), p.Width()), strips), k.quotient(k.number(at.row), p.Block.Rows))
+	perPanel := max(strips*across/r.rows, 1)
+	pace = (r.bytes + perPanel*iterations - 1) / (perPanel * iterations)
+	panel := k.with(ir.OpUMin, k.quotient(block, perPanel), r.rows-1)
+	return k.add(k.add(r.start, k.Arith(ir.OpMul, panel, r.pitch)), k.with(ir.OpMul, k.with(ir.OpURem, block, perPanel), r.bytes/perPanel)), pace
 }
 
 // stripRegions returns the memory from which some rows of the left operand are loaded.

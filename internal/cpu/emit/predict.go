@@ -18,28 +18,56 @@ func thisTime(e *evaluator) predictor {
 	return predictor{evaluator: e, known: map[*ir.Value]*ir.Value{}}
 }
 
-// nextTime returns the predictor for the next iteration of the innermost loop, or outside loops for the next program.
-func nextTime(e *evaluator) predictor {
+// nextTime returns the predictor for the next iteration of the depth-th loop from the outside, or with 0 for the next program.
+// The loops within start again.
+func nextTime(e *evaluator, depth int) predictor {
 	now, next := thisTime(e), thisTime(e)
 	next.later = true
-	if len(e.loops) == 0 {
+	carry := func(loop *ir.Op, by predictor, values []*ir.Value) {
+		for i, v := range values {
+			if v.Type.IsScalar() && !v.Type.Elem.IsFloat() {
+				next.known[loop.Carried()[i]] = by.element(v, &index{})
+			}
+		}
+	}
+	if depth == 0 {
 		id := e.Value(ir.OpProgramID, ir.Scalar(ir.I32), ir.Axis(0))
 		// What follows the last program's memory may be unmapped, and a prefetch there is slow.
 		last := e.with(ir.OpSub, e.Value(ir.OpNumPrograms, id.Type, ir.Axis(0)), 1)
 		next.known[id] = e.Arith(ir.OpSMin, e.with(ir.OpAdd, id, 1), last)
-		return next
+	} else if loop := e.loops[depth-1]; loop.Code == ir.OpFor {
+		next.known[loop.Counter()] = nextCount(e, loop)
+		carry(loop, now, loop.Next())
 	}
-	loop := e.loops[len(e.loops)-1]
-	if loop.Code != ir.OpFor {
-		return next
-	}
-	next.known[loop.Counter()] = e.add(e.scalars[loop.Counter().ID], e.scalars[loop.Step().ID])
-	for i, v := range loop.Next() {
-		if v.Type.IsScalar() && !v.Type.Elem.IsFloat() {
-			next.known[loop.Carried()[i]] = now.element(v, &index{})
-		}
+	for _, loop := range e.loops[depth:] {
+		next.known[loop.Counter()] = next.element(loop.From(), &index{})
+		carry(loop, next, loop.Init())
 	}
 	return next
+}
+
+func nextCount(e *evaluator, loop *ir.Op) *ir.Value {
+	return e.add(e.scalars[loop.Counter().ID], e.scalars[loop.Step().ID])
+}
+
+// afterLoops corrects where an access starts next for the last iterations of the loops around it. A product has few steps, and
+// would otherwise wait for the first operands of each tile.
+func afterLoops(e *evaluator, access *ir.Op, start *ir.Value) *ir.Value {
+	const mostLoops = 2
+	var ended *ir.Value
+	for depth := len(e.loops) - 1; depth >= max(len(e.loops)-mostLoops, 0) && e.loops[depth].Code == ir.OpFor; depth-- {
+		loop := e.loops[depth]
+		outer, ok := regionOf(nextTime(e, depth), access, coord{})
+		if !ok {
+			break
+		}
+		last := e.Cmp(ir.Ge, nextCount(e, loop), e.scalars[loop.To().ID])
+		if ended != nil {
+			last = e.Arith(ir.OpAnd, last, ended)
+		}
+		start, ended = e.Select(last, outer.start, start), last
+	}
+	return start
 }
 
 // element returns an element of index arithmetic, or nil.

@@ -2,6 +2,7 @@ package emit
 
 import (
 	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/matmul"
 	"github.com/tilego/tilego/internal/cpu/plan"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -31,10 +32,13 @@ func regionsAhead(e *evaluator) (regions []region) {
 	if len(e.step.Prefetches) == 0 {
 		return nil
 	}
-	present, future := thisTime(e), nextTime(e)
+	present, future := thisTime(e), nextTime(e, len(e.loops))
 	for _, prefetch := range e.step.Prefetches {
 		r, ok := regionOf(present, prefetch.Access, coord{})
 		next, okNext := regionOf(future, prefetch.Access, coord{})
+		if okNext && prefetch.Next && e.step.Kind == plan.Dot && r.start != next.start {
+			next.start = afterLoops(e, prefetch.Access, next.start)
+		}
 		if !ok || !okNext || r.start == next.start {
 			continue
 		}
@@ -54,6 +58,21 @@ func regionsAhead(e *evaluator) (regions []region) {
 		regions = append(regions, r)
 	}
 	return regions
+}
+
+// nextPanels returns the panels that a dot will read in place next, if it has the time to prefetch them: they are mostly
+// weights, which no cache holds.
+func nextPanels(e *evaluator, op *ir.Op) *region {
+	p, load := op.Attr.(matmul.Microkernel).Packing, op.Args[1].Def
+	if !p.InPlace() || p.M < 2*p.Block.Rows || e.step.Panels.Source != plan.Loaded {
+		return nil
+	}
+	r, ok := regionOf(nextTime(e, len(e.loops)), load, coord{})
+	if !ok {
+		return nil
+	}
+	r.start = afterLoops(e, load, r.start)
+	return &r
 }
 
 // maxPart bounds the bytes of a region that are asked for at once.

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/cpu/matmul"
 	"github.com/tilego/tilego/internal/ir"
@@ -13,28 +14,34 @@ type use struct {
 	owner *ir.Op    // the op with a step that wants them, if any
 	block *ir.Block // the owner's
 	epoch int       // the owner's: how many ops that a load may not pass come after it
+	fence int       // likewise, without the barriers that only order the kernel's own stores
 	via   *ir.Op    // the nearest op between the two that rearranges the elements
 	again bool      // they are wanted in more than one such way, or more than once each
 	whole bool      // they must be in scratch memory
 }
 
 // chooseInlining decides which values are computed by the steps that use them, and which get a step of their own.
-func chooseInlining(p *Plan) { inliner{p}.inlineBlock(p.Func.Body, nil) }
+func chooseInlining(p *Plan) { inliner{p, analysis.Memory(p.Func)}.inlineBlock(p.Func.Body, nil) }
 
-type inliner struct{ *Plan }
+type inliner struct {
+	*Plan
+	memory *analysis.Aliases
+}
 
 // inlineBlock goes backwards, so that it has seen all the uses of a value when it comes to its op.
 func (p inliner) inlineBlock(block *ir.Block, parent *ir.Op) {
 	for _, v := range block.Yields {
 		p.want(v, use{owner: parent, whole: true})
 	}
-	epoch := 0
+	epoch, fence := 0, 0
 	for _, op := range slices.Backward(block.Ops) {
-		here := use{owner: op, block: block, epoch: epoch}
 		if ordersLoads(op) {
 			epoch++
-			here.epoch = epoch
+			if op.Code != ir.OpBarrier || !op.Has(ir.Implied) {
+				fence++
+			}
 		}
+		here := use{owner: op, block: block, epoch: epoch, fence: fence}
 		if !isUsed(p.Plan, op) {
 			continue
 		}
@@ -91,7 +98,7 @@ func (p inliner) want(v *ir.Value, u use) {
 	*known = u
 }
 
-// tryInline makes op's result inline if that repeats no work but index arithmetic, and moves no load past a barrier.
+// tryInline makes op's result inline if that repeats no work but index arithmetic, and moves no load past a barrier that it needs.
 // So an inline load is wanted in only one place, and in one direction.
 func (p inliner) tryInline(op *ir.Op, here use) bool {
 	v := op.Result()
@@ -106,7 +113,7 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 	case transposes(p.Plan, op):
 		return false
 	case op.Code == ir.OpLoad:
-		if !once || wanted.epoch != here.epoch || op.Has(ir.Volatile) {
+		if !once || wanted.fence != here.fence || wanted.epoch != here.epoch && !p.memory.ReadOnly(op) || op.Has(ir.Volatile) {
 			return false
 		}
 	case op.Code.IsElementwise() || op.Code == ir.OpGather || matmul.IsQuads(op):

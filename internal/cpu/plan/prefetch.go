@@ -72,10 +72,10 @@ func assignPrefetches(p *Plan, steps []*Step) map[*ir.Op]bool {
 	return assigned
 }
 
-// streamsPanels reports whether an access is of panels that a dot reads only once, and so has no time to prefetch whole.
+// streamsPanels reports whether an access is of panels that a dot reads in place, and has its own ways to prefetch.
 func streamsPanels(s *Step, access *ir.Op) bool {
-	k, ok := s.Ops[0].Attr.(matmul.Microkernel)
-	return ok && k.M <= k.Block.Rows && s.Ops[0].Args[1].Def == access
+	_, ok := s.Ops[0].Attr.(matmul.Microkernel)
+	return ok && s.Ops[0].Args[1].Def == access
 }
 
 // computeBound returns the indices of the steps that are dots. With none, it returns the nest with the most work of those
