@@ -1,6 +1,9 @@
 package tiling
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // maxVectors is how many rows a CPU multiplies one by one, with no packing.
 const maxVectors = 4
@@ -8,33 +11,44 @@ const maxVectors = 4
 // deepest is the most terms in a step, for which a strip of the left operand fits the first-level cache.
 const deepest = 1024
 
-// packedDepths offers the whole of a short sum, and equal steps of a long one, in whole tiles of AMX if that wastes little.
-func packedDepths(k int) []int {
-	depth := cdiv(k, cdiv(k, deepest))
-	if depth == k && k%16 != 0 { // a step past the end of the panels would copy them
-		return []int{cdiv(k, 4) * 4}
+// evenDepth cuts k terms into equal steps of at most about so many, in whole tiles of AMX if that wastes little.
+func evenDepth(k, most int) int {
+	depth := cdiv(k, cdiv(k, most))
+	if whole := cdiv(depth, 64) * 64; whole <= depth+depth/16 && depth < k {
+		return whole
 	}
-	if whole := cdiv(depth, 64) * 64; whole <= depth+depth/16 {
-		return []int{whole}
+	return cdiv(depth, 16) * 16
+}
+
+func stepping(first, last, step int) (sizes []int) {
+	for size := first; size <= last; size += step {
+		sizes = append(sizes, size)
 	}
-	return []int{cdiv(depth, 16) * 16}
+	return sizes
 }
 
 func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
-	rows := []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}
-	cols, depths := []int{16, 32, 48, 64, 96, 128, 160, 192, 256}, []int{16, 32, 64, 96, 128, 192, 256, 384}
+	// Tiles at the edges cost as much as whole ones, so the sizes lie close together.
+	rows := slices.Concat(stepping(8, 128, 8), stepping(144, 256, 16), stepping(288, 512, 32))
+	cols, depths := stepping(16, 256, 16), []int{evenDepth(p.K, 128), evenDepth(p.K, 256), evenDepth(p.K, 512)}
+	if p.BKDivides > 0 {
+		depths = []int{128, 256, 384}
+	}
 	switch {
 	case p.Packed && p.M <= maxVectors:
 		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
 	case p.Packed: // with nothing to pack, small tiles cost little, and waste less at the edges
 		rows, cols = []int{8, 16, 24, 28, 32, 40, 48, 52, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}
-		depths = packedDepths(cmp.Or(p.BKDivides, p.K))
+		depths = []int{evenDepth(cmp.Or(p.BKDivides, p.K), deepest)}
+		if p.K < depths[0] { // a step past the end of the panels would copy them
+			depths[0] = cdiv(p.K, 4) * 4
+		}
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case p.M <= maxVectors && !p.RightByRows:
-		rows, cols, depths = []int{p.M}, []int{16}, []int{64, 128, 256, 512, 1024}
-	case p.M == 1:
-		rows, cols, depths = []int{1}, []int{64, 128, 256, 512, 1024}, []int{16}
+		rows, cols, depths = []int{p.M}, []int{16}, []int{evenDepth(p.K, deepest)}
+	case p.M <= maxVectors:
+		rows, cols, depths = []int{p.M}, []int{64, 128, 256, 384, 512, 768, 1024}, []int{16}
 	}
 	for _, bm := range upTo(p.M, rows...) {
 		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
@@ -65,9 +79,12 @@ func (m Machine) costOnCPU(p Product, t Plan) float64 {
 	if p.Packed && !p.Gathered {
 		left = loadCost / 3
 	}
+	if p.LeftByColumns {
+		left = packCost
+	}
 	cost := steps*(bm*bn*bk+right*bn*bk+left*bm*bk+sumCost*bm*bn+stepCost) + tiles*2*sumCost*bm*bn
 	if (t.BM*t.BN+t.BM*t.BK+t.BK*t.BN)*max(p.Bytes, 4) > coreCache {
-		cost *= 1.15
+		cost *= 1.03
 	}
 	if t.Parts > 1 {
 		cost += wakeCost + 2*sumCost*bm*bn*float64(t.Parts)

@@ -83,7 +83,7 @@ func dividing(n int, sizes []int) []int {
 // splits offers t whole, and with the tiles of its last wave cut into as many parts as fill that wave.
 func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 	tiles, steps := p.tiles(t), cdiv(p.K, t.BK)
-	t.Programs, t.Whole, t.Parts = tiles, tiles, 1
+	t.Programs, t.Whole, t.Parts, t.Short = tiles, tiles, 1, steps == 1 && !m.GPU()
 	offer(t)
 	places := m.Units / t.cores()
 	cut, waves := tiles%places, []int{1, 2, 4}      // in halves

@@ -24,6 +24,8 @@ type Plan struct {
 	Ways                 int // if not 0, the warps of a program share each step's terms in so many ways
 	Programs             int // its grid
 
+	Short bool // one step has all the terms, and a CPU gains from knowing that; see template.OneStep
+
 	// If Parts is over 1, the sums of all but the first Whole tiles are cut into so many parts. A second launch of
 	// Finishers programs adds them up, Strip columns each. See template.Split.
 	Whole, Parts, Strip, Finishers int

@@ -203,7 +203,11 @@ func (c *call) launchProduct(name string, plan tiling.Plan, sums front.Elem, arg
 	}
 	if plan.Parts <= 1 {
 		plan.Whole = 0 // which is unused, and would tell variants apart
-		pass(plan, absent(args[0].(array), sums, 3), template.Unsplit, 0)
+		only := template.Unsplit
+		if plan.Short {
+			only = template.OneStep
+		}
+		pass(plan, absent(args[0].(array), sums, 3), only, 0)
 		return
 	}
 	partials := c.temporary(sums, plan.Partials(), plan.BM, plan.BN)

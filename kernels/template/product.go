@@ -41,7 +41,7 @@ func Accumulate[S tl.Number](p Product, step func(t Tile, k int32, sum S) S, sto
 // Split cuts the sums of a product's last tiles into parts, to give work to units that would be idle (split-K).
 // The kernel is launched twice: to multiply, and then to add up the parts, always in the same order.
 type Split[S tl.Number] struct {
-	Pass     tl.Const     // Unsplit, Multiply or Finish
+	Pass     tl.Const     // Unsplit, Multiply, Finish or OneStep
 	Whole    int32        // how many tiles are not cut
 	Parts    int32        // of each of the others
 	Partials tl.Tensor[S] // [(tiles − Whole)·Parts, BM, BN]
@@ -53,11 +53,15 @@ const (
 	Unsplit  = iota // the only launch, which uses no other field
 	Multiply        // any grid of one axis will do
 	Finish          // the grid is {(tiles − Whole)·BN/Strip}
+	OneStep         // Unsplit for a K of at most BK: with no loop, a CPU starts its sums in registers, and prefetches for store
 )
 
 // AccumulateSplit is [Accumulate] with a split. store must go by the sizes in its Tile, which are smaller when finishing.
 func AccumulateSplit[S tl.Number](p Product, s Split[S], step func(t Tile, k int32, sum S) S, store func(t Tile, sum S)) {
 	switch s.Pass {
+	case OneStep:
+		p.K = p.BK
+		Accumulate(p, step, store)
 	case Unsplit:
 		Accumulate(p, step, store)
 	case Multiply:

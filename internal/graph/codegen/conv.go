@@ -17,6 +17,7 @@ type convolution struct {
 	channels int    // of a group
 	boxed    bool   // a tile is a box of pixels, which TMA can load, and not a run
 	box      [4]int
+	joined   bool // see joinTaps
 
 	image, channelCount string
 }
@@ -33,6 +34,9 @@ func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 	c := &convolution{multiplication: p, channels: x.Sizes[last] / x.Groups}
 	c.outputs = [4]int(append(x.Sizes[:1:1], padded(x.Outputs(x.Sizes[1:last], x.Window), 1)...))
 	if c.channels%wholeStep == 0 {
+		if !p.GPU() {
+			c.joinTaps()
+		}
 		problem.BKDivides = c.channels
 	}
 	_, boxes := tiling.Box(typicalRows, c.outputs)
@@ -52,6 +56,23 @@ func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 		p.plan = p.Refit(*problem, p.plan)
 	}
 	return c
+}
+
+// joinTaps takes a row of the window as one tap, if its pixels lie side by side. A row of the image is then one axis, along which
+// the window counts elements. That gives a CPU fewer and longer runs to find.
+func (c *convolution) joinTaps() {
+	matrix, x, attr := *c.Matrix, *c.Patches, *c.Patches.ConvAttr
+	across, each := len(x.Window)-1, c.channels
+	reach := (x.Sizes[1+across] + x.Low[across] + x.High[across] + x.Window[across]) * each
+	if x.Window[across] == 1 || x.Dilations[across] > 1 || x.Groups > 1 || x.Unread > 0 || x.Steps[1+across] != each || x.Steps[2+across] != 1 ||
+		reach > maxSize || x.Strides[across] > maxSize/each {
+		return
+	}
+	but := func(list []int, last ...int) []int { return slices.Concat(list[:len(list)-len(last)], last) }
+	c.channels, c.joined = x.Window[across]*each, true
+	attr.Strides, attr.Low = but(x.Strides, x.Strides[across]*each), but(x.Low, x.Low[across]*each)
+	x.ConvAttr, x.Window, x.Sizes = &attr, but(x.Window, 1), but(x.Sizes, 1, x.Sizes[1+across]*each)
+	matrix.Patches, c.Matrix = &x, &matrix
 }
 
 // hasPhases reports whether the pixels that a tap of a strided window reads are a box of another view of the image:
@@ -116,7 +137,11 @@ func (c *convolution) load(fixed map[*index.Atom]string) string {
 	left := c.newName()
 	c.block(fmt.Sprintf("%s := template.Patches(window, %s, t.Row, k, %s, %s, %s%%%s == 0 || %t, func(at template.Pixel, c int32) %s",
 		left, c.channelCount, c.bm, c.bk, c.channelCount, c.bk, prim.Product(c.Patches.Window) == 1, goType(c.Patches.Buffer.Elem)), func() {
-		c.line("return %s.Elem(at.Image, at.Z, at.Y, at.X, %s+c)%s.Load()", c.image, first, inGroup)
+		x := "at.X"
+		if c.joined {
+			x, first = "0", x
+		}
+		c.line("return %s.Elem(at.Image, at.Z, at.Y, %s, %s+c)%s.Load()", c.image, x, first, inGroup)
 	}, "})")
 	return left
 }

@@ -110,8 +110,8 @@ func (w *writer) product() []Launch {
 	if len(p.batch) > 0 {
 		batches = w.size(problem.Batches)
 	}
-	terms := p.bk // with no loop, a CPU starts its sums in registers, and prefetches for the epilogue
-	if !problem.Packed || problem.K > p.plan.BK {
+	terms := p.bk // as for template.OneStep
+	if !p.plan.Short {
 		terms = w.size(problem.K)
 	}
 	w.line("p := template.Product{Batches: %s, M: %s, N: %s, K: %s, BM: %s, BN: %s, BK: %s}",
