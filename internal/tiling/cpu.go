@@ -108,7 +108,7 @@ func (m Machine) gradientOnCPU(p GradientPlan, extent [3]int, planes int, window
 	if p.Rows*p.Cols > mostSums {
 		p.Rows = 1
 	}
-	p.Plan = Plan{BM: 1, BN: min(max(extent[1], 1), columns), BK: channels}
+	p.Plan = Plan{BM: 1, BN: min(max(extent[1], 1), columns), BK: channels, Ways: 1}
 	blocks := cdiv(extent[2], channels) * window[0] * window[1] * window[2] / (p.Rows * p.Cols)
 	p.Parts = max(min(cdiv(programsPerUnit*m.Units, blocks), planes*extent[0]), 1)
 	p.Programs = p.Parts * blocks
