@@ -17,8 +17,8 @@ func (w *writer) attention() Launch {
 	plan := w.planAttention(attentionProblem(e, prim.Product(members.sizes())))
 	blocks, heads := cdiv(e.M.Size, plan.BM), prim.Product(members.sizes())
 	plan.Programs = heads * blocks
-	if w.Producer && plan.Warps == 8 { // a unit has room for one program, whose producer loads the next queries early
-		plan.Programs = min(plan.Programs, w.Units)
+	if together := w.together(plan); together > 0 {
+		plan.Programs = min(plan.Programs, together*w.Units)
 	}
 	w.block(fmt.Sprintf("for id := tl.ProgramID(0); id < %s; id += tl.NumPrograms(0)", w.size(heads*blocks)), func() {
 		place := w.digits("id", []int{heads, blocks})
@@ -28,6 +28,25 @@ func (w *writer) attention() Launch {
 		w.attendTile(plan, members.at(w, place[0]), place[1])
 	}, "}")
 	return w.launch(plan.Plan)
+}
+
+// together returns how many programs fill a unit, if it is best given just those, whose producers then load the next
+// queries early. Otherwise it is 0: many long or uneven tasks are best dealt out by the GPU.
+func (w *writer) together(plan tiling.AttentionPlan) int {
+	const fewKeys = 512
+	switch e := w.kernel.Anchor; {
+	case !w.Producer:
+		return 0
+	case plan.Warps == 8:
+		return 1
+	case plan.BM != 64 || plan.BN > 64 || e.Operands.Bytes() != 2 || e.K.Size > fewKeys || e.Group != nil:
+		return 0
+	case plan.BK+plan.BV <= 64:
+		return 4
+	case plan.BK+plan.BV <= 128:
+		return 3
+	}
+	return 0
 }
 
 func (w *writer) attendTile(plan tiling.AttentionPlan, fixed map[*index.Atom]string, block string) {

@@ -49,7 +49,7 @@ func (w *writer) choose(family any, best tiling.Plan, like func(earlier tiling.P
 
 func (w *writer) planProduct(p tiling.Product) tiling.Plan {
 	family := p
-	family.Batches, family.M = 0, 0
+	family.Batches, family.M = min(p.Batches, 2), 0 // a batch has another kernel anyway
 	return w.choose(family, w.Product(p), func(earlier tiling.Plan) (tiling.Plan, float64) { return w.ProductLike(p, earlier) })
 }
 
