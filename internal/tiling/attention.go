@@ -224,8 +224,13 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	if wide {
 		queries.BM, queries.BN, queries.Stages = 128, 32, 3
 	}
-	if keys.Warps == 8 && !wide && (width <= 128 || a.Heads*cdiv(a.Keys, keys.BN) < 5*m.Units/2) { // several small programs fill a unit better
-		keys.BN, keys.Warps, keys.Stages = 64, 4, 2
+	small := func() { keys.BN, keys.Warps, keys.Stages = 64, 4, 2 } // several such programs fill a unit better
+	if keys.Warps == 8 && width <= 128 {
+		small()
+	}
+	keys.Parts = m.groupParts(a, keys)
+	if keys.Warps == 8 && !wide && keys.Parts == 1 && a.Heads*cdiv(a.Keys, keys.BN) < 5*m.Units/2 {
+		small()
 	}
 
 	// A band of heads should find in the cache the so many rows that each goes through.
@@ -233,13 +238,29 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 		t.BM, t.BN = min(t.BM, max(Cover(a.Queries), 16)), min(t.BN, max(Cover(a.Keys), 16))
 		return AttentionPlan{Plan: t, BG: 1, BV: dv, Band: m.Units * cacheShare / max(rows*width*a.Bytes, 1)}
 	}
-	p := BackwardPlan{Keys: finish(keys, a.Group*a.Queries), Queries: finish(queries, a.Keys)}
-	m.share(&p.Keys, a.Heads, cdiv(a.Keys, p.Keys.BN), a.Group*cdiv(a.Queries, p.Keys.BM), a.triangular())
+	p := BackwardPlan{Keys: finish(keys, a.Group/keys.Parts*a.Queries), Queries: finish(queries, a.Keys)}
+	m.share(&p.Keys, a.Heads*keys.Parts, cdiv(a.Keys, p.Keys.BN), a.Group/keys.Parts*cdiv(a.Queries, p.Keys.BM), a.triangular())
 	m.share(&p.Queries, a.Heads*a.Group, cdiv(a.Queries, p.Queries.BM), cdiv(a.Keys, p.Queries.BN), a.triangular())
 	if !m.GPU() && 5*cdiv(a.Heads, m.Units)*m.Units < 7*a.Heads {
 		p.Alone, p.Keys.Programs = true, a.Heads
 	}
 	return p
+}
+
+// groupParts returns into how many equal parts to cut a group of heads, so that there are enough tasks of keys for a GPU. Under
+// a causal mask each unit needs two, a long and a short one. A short task would not repay the sum of the parts.
+func (m Machine) groupParts(a Attention, keys Plan) int {
+	const leastSteps = 8
+	parts, enough := 1, 7*m.Units/8
+	if a.triangular() {
+		enough *= 2
+	}
+	for more := 2; more <= a.Group && m.GPU() && a.Heads*cdiv(a.Keys, keys.BN)*parts < enough; more++ {
+		if a.Group%more == 0 && a.Group/more*cdiv(a.Queries, keys.BM) >= leastSteps {
+			parts = more
+		}
+	}
+	return parts
 }
 
 // snug returns the side of a CPU's tile that covers n with the least work, of which each tile adds a little.

@@ -18,6 +18,9 @@ func (m Machine) offerVectors(p Product, offer func(Plan, float64)) {
 			t.Stages = max(t.Stages, 2)
 
 			terms, rate := float64(each*cdiv(p.K, t.BK)*t.BK), vectorRate
+			if each > together { // the last programs have a unit to themselves
+				terms *= 1 + 1.5/float64(each)
+			}
 			if together*warps < 8 {
 				rate *= 0.65
 			}

@@ -206,6 +206,17 @@ func TestBackwardOfWideHeads(t *testing.T) {
 	})
 }
 
+// So few keys would leave units idle, so the heads of their group are cut into parts.
+func TestBackwardOfFewKeys(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		const m, n, size = 250, 40, 16
+		checkBackward[f16](d, attention{
+			q: d.eighths(2, 4, m, size), k: d.eighths(2, 1, n, size), v: d.eighths(2, 1, n, size), scale: 0.25,
+			bias: zeros(), mask: numbers{data: []float64{1}}, lengths: numbers{data: []float64{n}},
+		})
+	})
+}
+
 func attendBackward[T float32 | f16 | bf16](d draw) { checkBackward[T](d, drawAttention(d)) }
 
 func checkBackward[T float32 | f16 | bf16](d draw, a attention) {

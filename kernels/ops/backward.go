@@ -53,7 +53,16 @@ func (a attention) backward(c *call, g gradients) {
 	if plan.Alone {
 		dq, sums = a.grouped(g.q), a.grouped(c.temporary(f32, a.q.shape...))
 	}
-	c.launch("KeyGradients", plan.Keys.Plan, slices.Concat([]any{tidy(g.k), tidy(g.v), dq, sums, plan.Alone}, common(plan.Keys))...)
+	dk, dValues, parts := g.k, g.v, plan.Keys.Parts
+	if parts > 1 {
+		partials := func(x array) array { return c.temporary(f32, parts*x.dim(0), x.dim(1), x.dim(2), x.dim(3)) }
+		dk, dValues = partials(g.k), partials(g.v)
+	}
+	c.launch("KeyGradients", plan.Keys.Plan, slices.Concat([]any{tidy(dk), tidy(dValues), dq, sums, plan.Alone, parts}, common(plan.Keys))...)
+	if parts > 1 {
+		c.addParts(g.k, dk.split(0, parts))
+		c.addParts(g.v, dValues.split(0, parts))
+	}
 	if !plan.Alone {
 		c.launch("QueryGradients", plan.Queries.Plan, slices.Concat([]any{a.grouped(g.q)}, common(plan.Queries))...)
 	}

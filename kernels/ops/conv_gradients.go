@@ -88,6 +88,10 @@ func (v convolution) weightGradient(c *call) {
 	}
 	const lanes = 8 // of a CPU's vectors, which run along the channels here
 	v = v.withoutIdleStrides()
+	if x, y, ok := v.pixels(); ok && c.Producer && x.aligned(1) && y.aligned(1) && x.dim(1) >= leastPixels {
+		v.planarGradient(c, x, y)
+		return
+	}
 	v, channels, shape := v.laidOut(c)
 	if !c.streams(v.y, 4) {
 		v.y = tidy(c.packed(v.y))
@@ -128,6 +132,20 @@ func (v convolution) weightGradient(c *call) {
 	if !direct {
 		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
 	}
+}
+
+// leastPixels is how many an image needs for boxes within it to waste little.
+const leastPixels = 192
+
+// planarGradient is for a window of one tap, and images [images, pixels, channels] that run along their pixels. TMA loads
+// those where they lie.
+func (v convolution) planarGradient(c *call, x, y array) {
+	problem := v.problem()
+	problem.M, problem.N, problem.BK, problem.PowersOfTwo = y.dim(2), x.dim(2), 128/x.bytes(), true
+	problem.K = x.dim(0) * roundUp(x.dim(1), problem.BK)
+	weight, images := v.weight.at(1, 0).at(1, 0).at(1, 0).padded(4), func(a array) array { return tidy(a.insert(1).insert(1)) }
+	args := []any{tidy(weight), images(y), images(x), v.fast, problem.N, 1, 1, 1, problem.BK}
+	c.launchProduct("ConvWeightGradient", c.Product(problem), sums(x, x), append(args, v.arguments()...)...)
 }
 
 // slideGradient is for a depthwise convolution. Programs sum over parts of the images, and a reduction adds those up.

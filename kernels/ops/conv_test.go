@@ -80,6 +80,16 @@ func TestStridedLayers(t *testing.T) {
 	})
 }
 
+// With channels first, the gradient of a window of one tap needs no copy of the images.
+func TestPlanarGradient(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		w := window{padding: make([]int, 4)}
+		w.add(10, 1, 1, 1)
+		w.add(20, 1, 1, 1)
+		checkConv[bf16](d, w, 2, 3, 1, 40, 70)
+	})
+}
+
 // A window of 9×9 has too many taps for one program.
 func TestDepthwiseGradients(t *testing.T) {
 	eachDraw(t, 8, func(d draw) {

@@ -111,3 +111,11 @@ func number(elem front.Elem, n int) any {
 	}
 	return signed[elem.Kind][0]
 }
+
+// addParts sets out to the sum along the first axis of parts, which out lacks.
+func (c *call) addParts(out, parts array) {
+	if out.len() > 0 {
+		parts = parts.move(0, out.rank()).insert(out.rank())
+		eachBatch(out.rank(), 2, []array{out, parts}, func(a []array) { c.reduce(a[0], a[1], Sum, 1) })
+	}
+}

@@ -60,24 +60,24 @@ func loadKeys[T tl.Float](x tl.Tensor[T], j, keys int32, bn, width tl.Const, has
 }
 
 // KeyGradients sets dk and dv. A task is bn keys of a head. With alone it is all of them, and also
-// sets dq, by way of sums.
-func KeyGradients[T, D tl.Float](
-	dk, dv, dq tl.Tensor[T], sums tl.Tensor[float32], alone tl.Flag,
+// sets dq, by way of sums. With several parts, each takes its share of a group's heads, and the batch of dk and dv is parts times as long.
+func KeyGradients[O, T, D tl.Float](
+	dk, dv tl.Tensor[O], dq tl.Tensor[T], sums tl.Tensor[float32], alone tl.Flag, parts tl.Const,
 	q, k, v, do tl.Tensor[T], stats tl.Tensor[float32], bias tl.Tensor[D], mask tl.Tensor[bool], lengths tl.Tensor[int32],
 	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
 	d, width, bm, bn tl.Const,
 ) {
 	heads, queries := max(k.Dim(1), 1), q.Dim(3)
-	rows, blocks := k.Dim(0)*heads, tl.CDiv(k.Dim(2), bn)
+	rows, blocks, share := k.Dim(0)*heads*parts, tl.CDiv(k.Dim(2), bn), q.Dim(2)/parts
 	task := func(row, j int32) {
-		batch, head := row/heads, row%heads
+		batch, head, part := row/parts/heads, row/parts%heads, row%parts
 		s := sightOf(queries, lengthOf(lengths, hasLengths, batch, k.Dim(2)), window, causal, alignEnd, windowed)
 		scores := scoring[D]{bias, mask, scale, softCap, biasForm, maskForm, capped}
 		key, value := loadKeys(k.At(batch, head), j, s.keys, bn, d, hasLengths), loadKeys(v.At(batch, head), j, s.keys, bn, width, hasLengths)
 
 		total := template.NewKeyGradients(bn, d, width)
 		span := s.queriesOf(j*bn, j*bn+bn-1, queries, bm)
-		for g := range q.Dim(2) {
+		for g := part * share; g < (part+1)*share; g++ {
 			span.Each(func(i int32, masked tl.Flag) {
 				query, gradient := q.At(batch, head, g).Tiles(bm, d).Load(i, 0), do.At(batch, head, g).Tiles(bm, width).Load(i, 0)
 				both := stats.At(batch, head, g).Tiles(2, bm).Load(0, i)
@@ -95,8 +95,9 @@ func KeyGradients[T, D tl.Float](
 				}
 			})
 		}
-		dk.At(batch, head).Tiles(bn, d).Store(T(total.Keys*scale), j, 0)
-		dv.At(batch, head).Tiles(bn, width).Store(T(total.Values), j, 0)
+		batch += part * k.Dim(0)
+		dk.At(batch, head).Tiles(bn, d).Store(O(total.Keys*scale), j, 0)
+		dv.At(batch, head).Tiles(bn, width).Store(O(total.Values), j, 0)
 	}
 	if !alone {
 		template.Share(rows*blocks, func(id int32) { task(tl.Swizzle(id, rows, blocks, band)) })
