@@ -13,6 +13,8 @@ import (
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/layers/attention"
+
+	"github.com/tilego/tilego/gomlx"
 )
 
 // ramp returns numbers that follow no pattern, from a scalar argument so that they are no constants.
@@ -60,6 +62,14 @@ func TestAgainstTheGoBackEnd(t *testing.T) {
 		"overlapping pools": func(seed node) []node {
 			x := ramp(seed, 0.7, 2, 8, 9, 3)
 			return withGradients(seed, graph.Add(graph.MaxPool(x).Window(3).Strides(2).PadSame().Done(), graph.MeanPool(x).Window(3).Strides(2).PadSame().Done()), x)
+		},
+		"pools of bools": func(seed node) []node {
+			x := graph.GreaterThan(ramp(seed, 0.7, 1, 6, 7, 1), graph.ScalarZero(seed.Graph(), seed.DType()))
+			if seed.Graph().Backend().Name() != gomlx.Name { // the reference pools floats
+				x = graph.ConvertDType(x, dtypes.Float32)
+			}
+			pools := []node{graph.MaxPool(x).Window(2).PadSame().Done(), graph.MinPool(x).Window(2).PadSame().Done()}
+			return []node{graph.ConvertDType(pools[0], dtypes.Float32), graph.ConvertDType(pools[1], dtypes.Float32)}
 		},
 		"gathered elements": func(seed node) []node {
 			x := ramp(seed, 0.7, 4, 3, 5)

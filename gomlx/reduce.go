@@ -17,8 +17,13 @@ func reduce(x graph.Value, how graph.Combine, axes []int) graph.Value {
 	if len(axes) == 0 {
 		return x
 	}
+	if logical, ok := onBools[how]; ok && x.Elem() == graph.Bool {
+		how = logical
+	}
 	return x.Reduce(how, axes...).Squeeze(axes...)
 }
+
+var onBools = map[graph.Combine]graph.Combine{graph.Sum: graph.Or, graph.Maximum: graph.Or, graph.Product: graph.And, graph.Minimum: graph.And}
 
 func (f *function) reduce(op compute.OpType, how graph.Combine, x compute.Value, axes []int) (compute.Value, error) {
 	axes = slices.Clone(axes)
@@ -46,6 +51,9 @@ func (f *function) ArgMinMax(x compute.Value, axis int, dtype dtypes.DType, isMi
 
 // identity returns what changes nothing when it is combined with x.
 func identity(x graph.Value, how graph.Combine) graph.Value {
+	if x.Elem() == graph.Bool {
+		return x.Graph().Scalar(graph.Bool, onBools[how] == graph.And)
+	}
 	switch g := x.Graph(); how {
 	case graph.Maximum:
 		return g.Lowest(x.Elem())

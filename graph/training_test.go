@@ -211,3 +211,13 @@ func TestCrossEntropyOverALargeVocabulary(t *testing.T) {
 	// Exact products keep the sum over all words, which needs the scores to the end.
 	sameElements(t, run(t, model, inputs...), run(t, compile(t, g, cpu, outputs...), inputs...), 0.01)
 }
+
+func TestSoftmaxOfLargeScaledScores(t *testing.T) {
+	g := graph.New()
+	p := g.Input("x", graph.Float32, 2, 3).Mul(0.7).Softmax(1)
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		scores := graph.FromSlice([]float32{1e3, 54321.1, 0, -7.77e12, 1, 3.33e12}, 2, 3)
+		check(t, compile(t, g, dev, p), []int{2, 3}, []float32{0, 1, 0, 0, 0, 1}, scores)
+		check(t, compile(t, g, dev, p.Sum(0), p.Transpose()), []int{1, 3}, []float32{0, 1, 1}, scores)
+	})
+}

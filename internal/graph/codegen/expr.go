@@ -154,6 +154,10 @@ func (f *frame) elementwise(e *fuse.Expr) value {
 		if (op == prim.Div || op == prim.Rem) && e.Elem.IsInt() {
 			y.text = fmt.Sprintf("tl.Where(%s == 0, 1, %s)", y.text, y.text)
 		}
+		// A product that fused with the subtraction of its row's maximum would leave its rounding error, and not zero.
+		if op == prim.Sub && e.Elem.IsFloat() && e.Args[0].Kind == fuse.Elementwise && e.Args[0].Op == prim.Mul && e.Args[1].Kind != fuse.Scalar {
+			x.text = fmt.Sprintf("%s(%s)", goType(x.elem), x.text)
+		}
 		result.text = f.binary(op, x, y).text
 	}
 	return result
