@@ -101,7 +101,8 @@ func (b *builder) sorted(records *node) *node {
 	runs := b.op(prim.Sort, b.inRuns(records, min(size, longestRun)))
 	records = b.slice(b.reshape(runs, rows, runs.Len()/rows), 1, 0, size, 1)
 	for run := longestRun; run < size; run *= 2 {
-		records = b.make(prim.Scatter, &prim.Attr{Combine: prim.Select}, b.full(records.Type, 0), records, b.iota(prim.Int64, 0, rows, 1), b.mergedPlaces(records, run))
+		row, places := b.iota(prim.Int64, 0, rows, 1), b.mergedPlaces(records, run)
+		records = b.make(prim.Scatter, &prim.Attr{Combine: prim.Select}, b.full(records.Type, 0), records, row, places)
 	}
 	return records
 }
