@@ -41,7 +41,7 @@ type bucket struct {
 	bytes   int
 }
 
-// bucketBytes is where a message has left its latency behind, so that joining more would only delay it.
+// A bucket is full at bucketBytes. Its latency counts for little then, so joining more would only delay it.
 const bucketBytes = 4 << 20
 
 var token = prim.Type{Elem: prim.Uint8, Shape: []int{1}}
@@ -119,7 +119,7 @@ func fillBuckets(nodes, turns []*prim.Node) (buckets []*bucket) {
 		if c.op.Kind == ranks.SendRecv { // whose size may differ from rank to rank
 			bytes = bucketBytes
 		}
-		if c.group != b.group || b.bytes+bytes > bucketBytes || needs[n.Args[0]] > turn-len(b.members) {
+		if c.group != b.group || b.bytes >= bucketBytes || needs[n.Args[0]] > turn-len(b.members) {
 			b = &bucket{group: c.group}
 			buckets = append(buckets, b)
 		}
