@@ -15,6 +15,9 @@ import (
 func checkGraphs(r rank) {
 	checkGraphOps(r)
 	checkGradients(r)
+	for seed := range uint64(2) {
+		checkTangle(r, seed)
+	}
 }
 
 func random(seed int, shape ...int) *graph.Tensor {
@@ -63,6 +66,44 @@ func checkGraphOps(r rank) {
 				sum.Slice(1, 2*r.me, 2*r.me+2), stack.Slice(1, 2*r.me, 2*r.me+2), all[r.size-1], all[before].Neg(),
 			}
 		}))
+	}
+}
+
+// tangle returns the last values of a seeded graph with many collectives, of which more can be under way than there are slots.
+func tangle(seed uint64, x graph.Value, sum, shift func(graph.Value) graph.Value) []graph.Value {
+	source, w := rand.New(rand.NewPCG(seed, 1)), x.Graph().Constant(random(7, 4, 4))
+	values := []graph.Value{x}
+	for range 30 {
+		a, b := values[source.IntN(len(values))], values[source.IntN(len(values))]
+		values = append(values, []func() graph.Value{
+			func() graph.Value { return sum(a) }, func() graph.Value { return shift(a) }, func() graph.Value { return shift(a.Sub(b)) },
+			func() graph.Value { return a.Add(b) }, func() graph.Value { return a.MatMul(w) },
+		}[source.IntN(5)]())
+	}
+	return values[10:]
+}
+
+// checkTangle has the ranks ask for the outputs in different orders, and compares with one process that has an axis of ranks.
+func checkTangle(r rank, seed uint64) {
+	g, before := graph.New(), (r.me+r.size-1)%r.size
+	outputs := tangle(seed, g.Input("x", graph.Float32, 1, 2, 4),
+		func(x graph.Value) graph.Value { return x.AllReduce(r.g, graph.Sum) },
+		func(x graph.Value) graph.Value { return x.SendRecv(r.g, before, (r.me+1)%r.size) })
+	want := evaluate(r, func(g *graph.Graph) []graph.Value {
+		all := filled(r.size, func(rank int) graph.Value { return g.Constant(random(rank, 1, 2, 4)) })
+		values := tangle(seed, all[0].Concat(0, all[1:]...),
+			func(x graph.Value) graph.Value { return x.Sum(0).Broadcast(x.Shape()...) },
+			func(x graph.Value) graph.Value { return x.Concat(0, x).Slice(0, r.size-1, 2*r.size-1) })
+		return filled(len(values), func(i int) graph.Value { return values[i].Slice(0, r.me, r.me+1) })
+	})
+	if r.me == 1 {
+		slices.Reverse(outputs)
+		slices.Reverse(want)
+	}
+	model := must(g.Compile(r.g.Device(), outputs...))
+	defer model.Close()
+	for range 2 {
+		compare(r, must(model.Run(r.Context(), random(r.me, 1, 2, 4))), want)
 	}
 }
 

@@ -88,6 +88,9 @@ func (j Job) Run(t *testing.T) *Rank {
 			if err != nil && !j.Failing || ctx.Err() != nil || bytes.Contains(out, []byte("--- FAIL")) || bytes.Contains(out, []byte("panic: ")) {
 				t.Errorf("the job has failed: %v", err)
 			}
+			if err == nil && len(j.Lost) == j.Ranks {
+				t.Error("the job has lost all its ranks, and still succeeded")
+			}
 			t.Logf("%s", out)
 		})
 	}
