@@ -23,6 +23,10 @@ func Double(x tl.Tensor[int32]) {
 }
 `
 
+func doubleKernel() *tilego.Kernel {
+	return must(must(tilego.Load(fstest.MapFS{"double.go": {Data: []byte(doubling)}})).Kernel("Double"))
+}
+
 // onPairs gives a test two openings of each kind of device, and two kinds in either order.
 func onPairs(t *testing.T, test func(t *testing.T, a, b *tilego.Device)) {
 	t.Helper()
@@ -69,7 +73,7 @@ func testCopies(t *testing.T, a, b *tilego.Device) {
 }
 
 func TestEventsBetweenDevices(t *testing.T) {
-	double := must(must(tilego.Load(fstest.MapFS{"double.go": {Data: []byte(doubling)}})).Kernel("Double"))
+	double := doubleKernel()
 	onPairs(t, func(t *testing.T, a, b *tilego.Device) {
 		relay := func(first int32) ([]int32, error) {
 			x, y := must(tilego.FromSlice(a, []int32{first, 2, 3, 4})), must(tilego.Zeros[int32](b, 4))

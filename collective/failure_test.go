@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/collective"
 	"github.com/tilego/tilego/internal/testing/ranktest"
 )
@@ -102,6 +103,27 @@ func TestRankIsLate(t *testing.T) {
 		process.Await("gave up")
 		// Under MPI the first rank has left all that this one needs for one right sum.
 		r.wantFailure(cmp.Or(r.sum(1, 2), r.sum(1, 2)), "did not finish within")
+	})
+}
+
+func TestFailedResultIsNotSent(t *testing.T) {
+	onTwoRanks(t, func(t *testing.T, device string, _ *ranktest.Rank) {
+		r, double := joinBriefly(t, device), doubleKernel()
+		step := func(first int32) error {
+			x, copied := upload(r, []int32{first, 1, 1, 1}), upload(r, make([]int32, 4))
+			r.ok(double.Launch(r.s, tilego.Grid{1}, x), copied.CopyFrom(r.s, x))
+			if err := collective.AllReduce(r.g, r.s, copied, copied, collective.Sum); err != nil {
+				return err
+			}
+			return copied.Read(context.Background(), r.s, make([]int32, 4))
+		}
+		r.ok(step(1), step(1))
+		if err := step(int32(-r.me)); r.me == 0 {
+			r.wantFailure(err, "")
+		} else if err == nil || !strings.Contains(err.Error(), "it is negative") {
+			t.Errorf("got error %v", err)
+		}
+		_ = r.s.Wait(context.Background()) // which tells it again
 	})
 }
 

@@ -53,6 +53,7 @@ type backlog struct {
 	checkpoint uint64 // how much work came before the queue's checkpoint
 	log        log
 	submitted  atomic.Uint64
+	doubted    atomic.Uint64 // how much work there is up to the last that may fail
 
 	mu       sync.Mutex
 	pending  []entry
@@ -107,6 +108,7 @@ func (b *backlog) run(w *work) (err error) {
 		e.effects, e.copied = b.spareEffects(), true
 		e.set(w.steps[0])
 	}
+	b.noteDoubt(w)
 	var args backend.Log
 	if w.records > 0 {
 		e.record, args, err = b.enterLog(e)

@@ -110,7 +110,7 @@ func (c *Call) Launch(s *Stream) error {
 		return err
 	}
 	if m := c.work.meeting; m != nil && s.recording == nil {
-		return m.hold(s, func() error { return s.submit(&c.work, c) })
+		return m.hold(s, func() error { return s.submitChecked(&c.work, c) })
 	}
 	if !c.empty {
 		return s.submit(&c.work, c)

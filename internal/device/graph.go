@@ -133,7 +133,7 @@ func (g *Graph) submit(s *Stream) error {
 		return s.submit(g.joined, g)
 	}
 	for _, w := range g.works {
-		if err := s.submit(w, g); err != nil {
+		if err := s.submitChecked(w, g); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,6 +23,9 @@ type Party interface {
 
 	// Err returns why the results of the party's work cannot be trusted, or nil.
 	Err() error
+
+	// Fail ends the party, since this device has given the others what failed work left.
+	Fail(error)
 
 	// Life closes the graphs that hold the party's work, which its library wants gone first.
 	Life() *lifetime.Registry
@@ -79,6 +83,41 @@ func (m *meeting) hold(s *Stream, submit func() error) error {
 	err := submit()
 	party.Leave(s, err)
 	return err
+}
+
+// submitChecked keeps the results of failed work from other devices, which could not tell. So if the work before w may have
+// failed, it waits to see.
+func (s *Stream) submitChecked(w *work, owner any) error {
+	if w.meeting == nil || len(w.meeting.terms) == 0 || !s.backlog.mayHaveFailed() {
+		return s.submit(w, owner)
+	}
+	err := s.WaitFor(context.Background()) // the party has the deadline
+	tracer := &s.device.tracer
+	tracer.Lock()
+	for _, t := range w.steps[0].Touches {
+		if t.Reads && err == nil {
+			err = tracer.Spoiled(t, tracer.Now())
+		}
+	}
+	tracer.Unlock()
+	if err != nil {
+		return err
+	}
+	return s.submit(w, owner)
+}
+
+// noteDoubt remembers the next work if it may fail, or waits for some that may have. An interpreter needs no record to fail.
+func (b *backlog) noteDoubt(w *work) {
+	interpreted := b.host != nil && !b.device.info.Native && w.meeting == nil
+	if w.records > 0 || interpreted || w.awaits != nil && w.awaits.backlog.mayHaveFailed() {
+		b.doubted.Store(b.submitted.Load() + 1)
+	}
+}
+
+func (b *backlog) mayHaveFailed() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.doubted.Load() > b.first || b.device.tracer.HasSpoiled()
 }
 
 // meetings has one for each party.

@@ -121,6 +121,8 @@ func (b *backlog) retireOne(e *entry) {
 		if s.party != nil {
 			own = cmp.Or(own, s.party.Err())
 		}
-		b.ledger.Retire(s.Step, e.queued, own)
+		if err := b.ledger.Retire(s.Step, e.queued, own); err != nil && s.party != nil {
+			s.party.Fail(err) // within a graph, where submitChecked could not look
+		}
 	}
 }

@@ -20,8 +20,12 @@ import (
 type Tracer struct {
 	own           sync.Mutex
 	linked        atomic.Bool // changes only under own
+	hasSpoiled    atomic.Bool
 	spoiledShared []*Contents
 }
+
+// HasSpoiled reports whether any work has ever spoiled a tensor. It needs no lock.
+func (tr *Tracer) HasSpoiled() bool { return tr.hasSpoiled.Load() }
 
 // Failures also cross between the devices of a copy or an event. Those take one lock from then on.
 var (

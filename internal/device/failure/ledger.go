@@ -23,12 +23,13 @@ type Step struct {
 }
 
 // Retire accounts for the next step, which was queued at the given moment and has ended with its own error.
-func (l *Ledger) Retire(s Step, queued Moment, own error) {
+// It returns why the step has no result, or nil.
+func (l *Ledger) Retire(s Step, queued Moment, own error) error {
 	f := l.inherited(s, queued)
 	if f.Err == nil {
 		f.Err = own
 	}
-	l.conclude(s, queued, f)
+	return l.conclude(s, queued, f).Err
 }
 
 // Mark returns the failure that an event carries.

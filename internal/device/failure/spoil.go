@@ -91,6 +91,7 @@ func (tr *Tracer) spoiled(t Touch, queued Moment) (first Failure) {
 }
 
 func (tr *Tracer) spoil(t Touch, f Failure) {
+	tr.hasSpoiled.Store(true)
 	c := t.Contents
 	if slices.ContainsFunc(c.spoils, func(s spoil) bool { return s.Span == t.Span && len(s.receipt.told) == 0 }) {
 		return // the earlier failure is still news

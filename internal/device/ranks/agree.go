@@ -157,6 +157,7 @@ type control struct{ *Group }
 
 func (control) Enter([]device.Term) error   { return nil }
 func (control) Leave(*device.Stream, error) {}
+func (c control) Fail(err error)            { party(c).Fail(err) }
 func (c control) Err() error                { return party(c).Err() }
 func (c control) Life() *lifetime.Registry  { return c.graphs }
 

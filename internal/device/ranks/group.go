@@ -151,6 +151,8 @@ type party struct{ *Group }
 
 func (p party) Life() *lifetime.Registry { return p.graphs }
 
+func (p party) Fail(err error) { _ = p.fail(err) } // the stream tells it
+
 func (p party) Err() error {
 	p.engine.look()
 	return p.failed()
