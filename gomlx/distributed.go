@@ -1,8 +1,10 @@
 package gomlx
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,46 +60,99 @@ func (r *Rank) Mean(x *mlx.Node) *mlx.Node {
 
 // DataParallel returns an optimiser that gives another the mean of all ranks' gradients. They are sent while the backward pass
 // goes on. Before the first step every variable takes the value that it has on rank 0, but for the state of random numbers.
-// From then on those that are not trained, such as a batch norm's averages, are each rank's own.
+// From then on those that are not trained, such as a batch norm's averages, are each rank's own. A trainer that accumulates
+// gradients must start with the same weights on all ranks, which is checked.
 func (r *Rank) DataParallel(inner optimizer.Interface) optimizer.Interface {
 	return &dataParallel{Interface: inner, rank: r}
 }
 
 type dataParallel struct {
 	optimizer.Interface
-	rank   *Rank
-	shared *model.Store // whose variables have been copied from rank 0
+	rank    *Rank
+	started *model.Store // whose variables are the same on all ranks
 }
 
-func (o *dataParallel) UpdateGraph(scope *model.Scope, _ *mlx.Graph, loss *mlx.Node) {
-	o.UpdateGraphWithGradients(scope, scope.BuildTrainableVariablesGradientsGraph(loss), loss.DType())
+func (o *dataParallel) UpdateGraph(scope *model.Scope, g *mlx.Graph, loss *mlx.Node) {
+	o.update(scope, scope.BuildTrainableVariablesGradientsGraph(loss), loss.DType())
+	o.once(scope.Store(), func(variables []*model.Variable) error {
+		return o.rank.share(slices.DeleteFunc(variables, func(v *model.Variable) bool { return !v.InUseByGraph(g) }))
+	})
 }
 
+// UpdateGraphWithGradients comes after gradients have been accumulated, when it is too late to copy the weights.
 func (o *dataParallel) UpdateGraphWithGradients(scope *model.Scope, gradients []*mlx.Node, lossDType dtypes.DType) {
+	o.update(scope, gradients, lossDType)
+	o.once(scope.Store(), func(variables []*model.Variable) error {
+		digest := sha256.New()
+		for _, v := range slices.DeleteFunc(variables, func(v *model.Variable) bool { return !v.Trainable }) {
+			t, err := v.Value()
+			if err == nil {
+				err = t.ConstBytes(func(data []byte) { digest.Write(data) })
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return o.rank.agree(digest.Sum(nil), "weights; to accumulate gradients, give all ranks one seed or checkpoint")
+	})
+}
+
+func (o *dataParallel) update(scope *model.Scope, gradients []*mlx.Node, lossDType dtypes.DType) {
 	inner, ok := o.Interface.(train.OptimizeWithGradients)
 	if !ok {
 		panic(fmt.Errorf("tilego: a %T cannot be given gradients", o.Interface))
 	}
 	inner.UpdateGraphWithGradients(scope, each(gradients, o.rank.Mean), lossDType)
-	if store := scope.Store(); o.shared != store { // only now does it have the optimiser's variables too
-		if err := o.rank.share(store); err != nil {
-			panic(fmt.Errorf("tilego: copying the variables of rank 0: %w", err))
-		}
-		o.shared = store
-	}
 }
 
-func (r *Rank) share(store *model.Store) error {
-	if r.Group.Size() == 1 {
-		return nil
+// once calls start with the variables in order, the first time that it sees a store.
+func (o *dataParallel) once(store *model.Store, start func([]*model.Variable) error) {
+	if o.started == store || o.rank.Group.Size() == 1 {
+		return
 	}
-	if err := store.InitializeVariables(r.Backend, nil); err != nil {
+	err := store.InitializeVariables(o.rank.Backend, nil)
+	if err == nil {
+		err = start(slices.SortedFunc(store.IterVariables(), func(a, b *model.Variable) int { return strings.Compare(a.Path(), b.Path()) }))
+	}
+	if err != nil {
+		panic(fmt.Errorf("tilego: starting from the same variables: %w", err))
+	}
+	o.started = store
+}
+
+// agree fails on all ranks unless they have one digest.
+func (r *Rank) agree(digest []byte, what string) error {
+	dev := r.Group.Device()
+	all, err := tilego.FromSlice(dev, bytes.Repeat(digest, r.Group.Size()), r.Group.Size(), len(digest))
+	if err != nil {
 		return err
 	}
-	for _, v := range slices.SortedFunc(store.IterVariables(), func(a, b *model.Variable) int { return strings.Compare(a.Path(), b.Path()) }) {
-		if v.Name() == model.RNGStateVariableName || v.Shape().Size() == 0 {
-			continue
-		}
+	defer all.Close()
+	own, err := all.At(r.Group.Rank())
+	if err == nil {
+		err = collective.AllGather(r.Group, dev.Stream(), all, own)
+	}
+	if err != nil {
+		return err
+	}
+	got, err := all.ToSlice(context.Background(), dev.Stream())
+	if err == nil && !bytes.Equal(got, bytes.Repeat(digest, r.Group.Size())) {
+		return fmt.Errorf("the ranks have different %s", what)
+	}
+	return err
+}
+
+// share gives variables the values that they have on rank 0.
+func (r *Rank) share(variables []*model.Variable) error {
+	variables = slices.DeleteFunc(variables, func(v *model.Variable) bool { return v.Name() == model.RNGStateVariableName || v.Shape().Size() == 0 })
+	digest := sha256.New()
+	for _, v := range variables {
+		fmt.Fprintln(digest, v.Path(), v.Shape())
+	}
+	if err := r.agree(digest.Sum(nil), "names or shapes of variables"); err != nil {
+		return err
+	}
+	for _, v := range variables {
 		t, err := v.Value()
 		if err == nil {
 			var sent error

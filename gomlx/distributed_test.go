@@ -3,6 +3,7 @@ package gomlx_test
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +61,28 @@ func TestTwoRanksFollowOneWithTwiceTheBatch(t *testing.T) {
 			if got := tensors.ToScalar[float32](slope); got != 2 {
 				t.Errorf("the gradient of a mean is %v, want that of 1 and 3", got)
 			}
+			if device == "cpu" {
+				accumulatingNeedsOneSeed(t, rank)
+			}
 		})
+	}
+}
+
+func accumulatingNeedsOneSeed(t *testing.T, rank *gomlx.Rank) {
+	var errs []error
+	k := mlp(4, 10, 8)
+	for _, seed := range []int{0, rank.Group.Rank()} {
+		store := model.NewStore()
+		defer store.Finalize()
+		must(0, store.SetRNGStateFromSeed(int64(1+seed)))
+		sgd := rank.DataParallel(optimizer.StochasticGradientDescent())
+		r := trainer{train.NewTrainer(rank.Backend, store, k.model, loss.SparseCategoricalCrossEntropyLogits, sgd, nil, nil), k, rand.New(rand.NewPCG(1, 2))}
+		must(0, r.AccumulateGradients(2))
+		r.step(t, r.next())
+		_, err := r.TrainStep(r.next())
+		errs = append(errs, err)
+	}
+	if errs[0] != nil || errs[1] == nil || !strings.Contains(errs[1].Error(), "different weights") {
+		t.Errorf("with one seed and with two, got the errors %v", errs)
 	}
 }
