@@ -22,7 +22,7 @@ func (t *Tensor) On(dev *tilego.Device) *Tensor {
 	if err == nil && t.value.OnDevice() {
 		return t
 	}
-	return &Tensor{value, err}
+	return &Tensor{value: value, err: err}
 }
 
 var errDonated = fmt.Errorf("the tensor has been donated, and is %w", tilego.ErrClosed)
@@ -30,13 +30,15 @@ var errDonated = fmt.Errorf("the tensor has been donated, and is %w", tilego.Err
 // RunDonating is RunOnDevice, to which the inputs that donate marks are given up, even if it fails. Each output takes the
 // memory of one with its type and static shape, by choice the one that it is an update of, and is computed in place where
 // nothing needs the old value afterwards. The others are freed. A step of training that is given its own outputs back
-// thus allocates nothing, and stays one captured launch.
+// thus allocates nothing, and stays one captured launch. A view of part of a larger tensor is only read, as if not donated.
 func (m *Model) RunDonating(ctx context.Context, donate []bool, inputs ...*Tensor) (outputs []*Tensor, err error) {
 	if len(donate) != len(inputs) {
 		return nil, fmt.Errorf("got %d inputs, and %d choices to donate", len(inputs), len(donate))
 	}
 	given, inputs, unused := inputs, slices.Clone(inputs), map[*device.Buffer]bool{}
+	donate = slices.Clone(donate)
 	for i, t := range inputs {
+		donate[i] = donate[i] && t != nil && !t.part
 		if !donate[i] {
 			continue
 		}
@@ -51,7 +53,7 @@ func (m *Model) RunDonating(ctx context.Context, donate []bool, inputs ...*Tenso
 		outputs, err = m.run(ctx, m.donating(donate), inputs, nil)
 	}
 	for i, t := range given {
-		if donate[i] && t != nil {
+		if donate[i] {
 			*t = Tensor{err: errDonated}
 		}
 	}

@@ -74,6 +74,7 @@ const Any = prim.Any
 type Tensor struct {
 	value run.Value
 	err   error
+	part  bool // of a larger tensor's memory
 }
 
 // FromSlice returns a row-major tensor on data, which it does not copy. With no shape it has one axis.
@@ -118,7 +119,7 @@ func FromReader(elem Elem, r io.ReaderAt, offset int64, shape ...int) *Tensor {
 	if a.Bytes() <= prim.Resident {
 		a, err = a.Loaded()
 	}
-	return &Tensor{run.Value{Array: *a}, err}
+	return &Tensor{value: run.Value{Array: *a}, err: err}
 }
 
 func typeOf(elem Elem, shape []int) prim.Type {
@@ -134,7 +135,8 @@ func FromDevice[T tilego.Element](t *tilego.Tensor[T]) *Tensor {
 	if !view.IsRowMajor() {
 		return &Tensor{err: fmt.Errorf("a view of shape %v and strides %v is not row-major", t.Shape(), t.Strides())}
 	}
-	return &Tensor{value: run.Value{Array: prim.Array{Type: typeOf(ElemOf[T](), t.Shape())}, View: view}}
+	typ := typeOf(ElemOf[T](), t.Shape())
+	return &Tensor{value: run.Value{Array: prim.Array{Type: typ}, View: view}, part: view.Buffer.Size() != int64(typ.Bytes())}
 }
 
 var errNilTensor = errors.New("the tensor is nil")

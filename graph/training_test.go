@@ -221,3 +221,19 @@ func TestSoftmaxOfLargeScaledScores(t *testing.T) {
 		check(t, compile(t, g, dev, p.Sum(0), p.Transpose()), []int{1, 3}, []float32{0, 1, 1}, scores)
 	})
 }
+
+func TestDonatingAViewKeepsTheRest(t *testing.T) {
+	g, dev := graph.New(), open(t, "cpu")
+	model := compile(t, g, dev, g.Input("a", graph.Float32, 2).Add(g.Input("b", graph.Float32, 2)).Sum())
+	whole, err := tilego.FromSlice(dev, []float32{1, 2, 3, 4}, 4)
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, _ := whole.Slice(0, 0, 2)
+	second, _ := whole.Slice(0, 2, 4)
+	sum, err := model.RunDonating(t.Context(), []bool{true, true}, graph.FromDevice(first), graph.FromDevice(second))
+	if err != nil {
+		t.Fatal(err)
+	}
+	sameElements(t, append(sum, graph.FromDevice(whole)), []*graph.Tensor{graph.Scalar[float32](10), graph.FromSlice([]float32{1, 2, 3, 4})}, 0)
+}
