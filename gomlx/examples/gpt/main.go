@@ -7,13 +7,17 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gomlx/compute"
@@ -31,8 +35,9 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process
 	if err := run(ctx, os.Args[1:], os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "gpt:", err)
 		os.Exit(1)
@@ -86,6 +91,9 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 	defer backend.Finalize()
+	if err := dropUnfinished(o.dir, out); err != nil {
+		return err
+	}
 	store, checkpoints, err := o.resume()
 	if err != nil {
 		return err
@@ -113,6 +121,9 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 			return err
 		}
 		losses = append(losses, tensors.ToScalar[float32](metrics[0]))
+		if last := losses[len(losses)-1]; !(last < math.MaxFloat32) {
+			return fmt.Errorf("the loss is %v at step %d, so nothing more is saved; resume with a lower -rate", last, step)
+		}
 		for _, metric := range metrics {
 			err = errors.Join(err, metric.FinalizeAll())
 		}
@@ -130,6 +141,26 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	fmt.Fprintf(out, "\nat step %d; the checkpoints and loss.svg are in %s\n", trainer.GlobalStep(), o.dir)
 	return err
+}
+
+// dropUnfinished sets aside a checkpoint whose saving was cut short. GoMLX fills its description last, and would load no earlier one.
+func dropUnfinished(dir string, out io.Writer) error {
+	entries, _ := os.ReadDir(dir) // there is none before the first run
+	for _, entry := range entries {
+		if ok, _ := filepath.Match("checkpoint-*.json", entry.Name()); !ok {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		text, err := os.ReadFile(path)
+		if err == nil && !json.Valid(text) {
+			fmt.Fprintf(out, "%s is unfinished, and is set aside\n", path)
+			err = os.Rename(path, path+".unfinished")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // resume returns the variables of the last checkpoint, if there is one.

@@ -32,6 +32,17 @@ func TestResumingChangesNothing(t *testing.T) {
 		t.Errorf("the losses are %v, and with a break %v", once, twice)
 	}
 
+	// Neither a run that diverges nor a save that was cut short spoils the last good checkpoint.
+	if _, err := train("twice", "-steps", "60", "-rate", "1e30"); err == nil || !strings.Contains(err.Error(), "the loss is") {
+		t.Errorf("a huge rate gave %v", err)
+	}
+	if err := os.WriteFile(filepath.Join("twice", "checkpoint-n0000009-20990101-000000-step-00000050.json"), nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := train("twice", "-steps", "40"); err != nil || !strings.Contains(out, "set aside") || !strings.Contains(out, "from step 40") {
+		t.Errorf("got %q, %v", out, err)
+	}
+
 	var svg struct {
 		Polyline struct {
 			Points string `xml:"points,attr"`
