@@ -15,6 +15,10 @@ func SlideGradient[T tl.Float, S float32 | float64](
 	partials tl.Tensor[S], out, in tl.Tensor[T], rows, cols, deep, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
+	if rows*cols > MostTaps || deep*width > 2*MostColumns { // which would take long to unroll
+		tl.StaticAssert(false, "a program has too many taps or pixels")
+		return
+	}
 	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
 	box := template.Box{Images: 1, Depth: 1, Height: height * deep, Width: width}
 	blocks, chunks, id := max(tl.CDiv(out.Dim(4), channels), 1), kz*ky*kx/(rows*cols), tl.ProgramID(0)
