@@ -109,10 +109,13 @@ func TestRankIsLate(t *testing.T) {
 func TestFailedResultIsNotSent(t *testing.T) {
 	onTwoRanks(t, func(t *testing.T, device string, _ *ranktest.Rank) {
 		r, double := joinBriefly(t, device), doubleKernel()
+		x, copied := upload(r, make([]int32, 4)), upload(r, make([]int32, 4))
+		graph := must(r.g.Device().Capture(func(s *tilego.Stream) error {
+			return cmp.Or(double.Launch(s, tilego.Grid{1}, x), copied.CopyFrom(s, x), collective.AllReduce(r.g, s, copied, copied, collective.Sum))
+		}))
 		step := func(first int32) error {
-			x, copied := upload(r, []int32{first, 1, 1, 1}), upload(r, make([]int32, 4))
-			r.ok(double.Launch(r.s, tilego.Grid{1}, x), copied.CopyFrom(r.s, x))
-			if err := collective.AllReduce(r.g, r.s, copied, copied, collective.Sum); err != nil {
+			r.ok(x.Write(context.Background(), r.s, []int32{first, 1, 1, 1}))
+			if err := graph.Launch(r.s); err != nil {
 				return err
 			}
 			return copied.Read(context.Background(), r.s, make([]int32, 4))

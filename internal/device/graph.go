@@ -52,7 +52,7 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 	}
 	defer g.meetings.leave(nil, nil)
 	free := func() error { return nil }
-	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, goesAlone) {
+	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, goesAlone) && !sendsUnchecked(r.works) {
 		free, err = g.join(c)
 		if err != nil {
 			return nil, err
@@ -129,7 +129,7 @@ func (g *Graph) Launch(s *Stream) error {
 }
 
 func (g *Graph) submit(s *Stream) error {
-	if g.joined != nil && (g.joined.records == 0 || g.claim(s.backlog)) {
+	if g.joined != nil && (len(g.meetings) == 0 || s.checkInputs(g.joined) == nil) && (g.joined.records == 0 || g.claim(s.backlog)) {
 		return s.submit(g.joined, g)
 	}
 	for _, w := range g.works {

@@ -85,25 +85,41 @@ func (m *meeting) hold(s *Stream, submit func() error) error {
 	return err
 }
 
-// submitChecked keeps the results of failed work from other devices, which could not tell. So if the work before w may have
-// failed, it waits to see.
+// submitChecked keeps the results of failed work from other devices, which could not tell.
 func (s *Stream) submitChecked(w *work, owner any) error {
-	if w.meeting == nil || len(w.meeting.terms) == 0 || !s.backlog.mayHaveFailed() {
-		return s.submit(w, owner)
+	if w.sends() {
+		if err := s.checkInputs(w); err != nil {
+			return err
+		}
+	}
+	return s.submit(w, owner)
+}
+
+func (w *work) sends() bool { return w.meeting != nil && len(w.meeting.terms) > 0 }
+
+// checkInputs returns the failure that has spoiled any of what w reads. If the work so far may have failed, it waits to see.
+func (s *Stream) checkInputs(w *work) error {
+	if !s.backlog.mayHaveFailed() {
+		return nil
 	}
 	err := s.WaitFor(context.Background()) // the party has the deadline
 	tracer := &s.device.tracer
 	tracer.Lock()
-	for _, t := range w.steps[0].Touches {
-		if t.Reads && err == nil {
-			err = tracer.Spoiled(t, tracer.Now())
+	defer tracer.Unlock()
+	for _, step := range w.steps {
+		for _, t := range step.Touches {
+			if t.Reads && err == nil {
+				err = tracer.Spoiled(t, tracer.Now())
+			}
 		}
 	}
-	tracer.Unlock()
-	if err != nil {
-		return err
-	}
-	return s.submit(w, owner)
+	return err
+}
+
+// sendsUnchecked reports whether works, as one launch, would send something after a kernel that may fail.
+func sendsUnchecked(works []*work) bool {
+	first := slices.IndexFunc(works, func(w *work) bool { return w.records > 0 })
+	return first >= 0 && slices.ContainsFunc(works[first:], (*work).sends)
 }
 
 // noteDoubt remembers the next work if it may fail, or waits for some that may have. An interpreter needs no record to fail.

@@ -122,7 +122,7 @@ func (b *backlog) retireOne(e *entry) {
 			own = cmp.Or(own, s.party.Err())
 		}
 		if err := b.ledger.Retire(s.Step, e.queued, own); err != nil && s.party != nil {
-			s.party.Fail(err) // within a graph, where submitChecked could not look
+			s.party.Fail(err) // its input was spoiled on a stream that it had not awaited
 		}
 	}
 }
