@@ -38,7 +38,7 @@ func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
 	case p.Packed && p.M <= maxVectors:
 		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
 	case p.Packed: // with nothing to pack, small tiles cost little, and waste less at the edges
-		rows, cols = []int{8, 16, 24, 28, 32, 40, 48, 52, 56, 64, 80, 96, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}
+		rows, cols = []int{8, 16, 24, 28, 32, 40, 48, 52, 56, 64, 80, 96, 100, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}
 		depths = []int{evenDepth(cmp.Or(p.BKDivides, p.K), deepest)}
 		if p.K < depths[0] { // a step past the end of the panels would copy them
 			depths[0] = cdiv(p.K, 4) * 4
