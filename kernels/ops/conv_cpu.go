@@ -10,7 +10,7 @@ import (
 // inStrips returns v with each window's rows side by side, as the channels of one pixel. That copies x about as many times
 // as the window is wide (memory-efficient convolution), and gives a CPU long rows where x has few channels.
 func (v convolution) inStrips(c *call) convolution {
-	const rows = 32
+	const rows = 8
 	down, across, channels := v.axes[1], v.axes[2], v.x.dim(4)
 	run, height := across.size*channels, (v.y.dim(2)-1)*down.stride+(down.size-1)*down.dilation+1
 	strips := c.temporary(v.x.elem, v.x.dim(0), v.x.dim(1), v.y.dim(3), height, run)
