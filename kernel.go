@@ -29,6 +29,7 @@ type Options struct {
 	// Overlap lets a GPU start the launch while the stream's previous one is still running. The kernel waits for that one
 	// before it touches memory, so no result changes, and a chain of short kernels is faster.
 	Overlap bool
+	Lead    bool // with Overlap, the launch after this one may start as soon as this one has; for a kernel that leaves most units idle
 
 	// By default an access outside its argument, a false hint, and a scalar's division by zero or index out of range
 	// are each an [AssertionError]. Checked also reports those two in tiles and a misaligned address, and holds Triton
@@ -52,7 +53,9 @@ type Options struct {
 
 func (k *Kernel) deviceOptions(o Options) (device.Options, error) {
 	inner := device.Options{Races: !o.AllowRaces}
-	inner.Options = compile.Options{Warps: o.Warps, Stages: o.Stages, Cores: o.Cores, Overlap: o.Overlap, Checked: o.Checked, Unchecked: o.Unchecked}
+	inner.Options = compile.Options{
+		Warps: o.Warps, Stages: o.Stages, Cores: o.Cores, Overlap: o.Overlap, Lead: o.Lead, Checked: o.Checked, Unchecked: o.Unchecked,
+	}
 	if o.Trace != nil {
 		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}
 	}

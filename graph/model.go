@@ -126,12 +126,21 @@ func (m *Model) String() string { return m.toHost.Func.String() }
 // Run returns the outputs in the host's memory. Each input may be there or on the model's device.
 // A run that fails, or whose context ends, may have changed the state.
 func (m *Model) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return m.run(ctx, m.toHost, inputs, nil)
+	return m.run(ctx, m.toHost, 1, inputs, nil)
+}
+
+// Repeat is Run so many times on the same inputs, which are in the host's memory, and returns the last outputs. Only the states
+// differ from one run to the next, and a GPU does not wait for the host between them.
+func (m *Model) Repeat(ctx context.Context, times int, inputs ...*Tensor) ([]*Tensor, error) {
+	if times < 1 || slices.ContainsFunc(inputs, func(t *Tensor) bool { return t != nil && t.value.OnDevice() }) {
+		return nil, fmt.Errorf("want at least one run, and inputs in the host's memory; got %d runs", times)
+	}
+	return m.run(ctx, m.toHost, times, inputs, nil)
 }
 
 // RunOnDevice is Run with outputs that stay on the device.
 func (m *Model) RunOnDevice(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return m.run(ctx, m.toDevice, inputs, nil)
+	return m.run(ctx, m.toDevice, 1, inputs, nil)
 }
 
 // RunInto is Run with outputs that the caller provides, which saves allocating them. They have the types and shapes that the
@@ -156,7 +165,7 @@ func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tenso
 		}
 		into[i] = t.value
 	}
-	_, err := m.run(ctx, callee, inputs, into)
+	_, err := m.run(ctx, callee, 1, inputs, into)
 	return err
 }
 
@@ -185,7 +194,7 @@ func (m *Model) arguments(inputs []*Tensor) ([]run.Value, error) {
 	return append(args, m.states...), nil
 }
 
-func (m *Model) run(ctx context.Context, callee *run.Callee, inputs []*Tensor, into []run.Value) ([]*Tensor, error) {
+func (m *Model) run(ctx context.Context, callee *run.Callee, times int, inputs []*Tensor, into []run.Value) ([]*Tensor, error) {
 	args, err := m.arguments(inputs)
 	if err != nil {
 		return nil, err
@@ -198,12 +207,15 @@ func (m *Model) run(ctx context.Context, callee *run.Callee, inputs []*Tensor, i
 			return nil, context.Cause(ctx)
 		}
 	}
-	results, err := m.program.Run(ctx, callee, args, into)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.keepStates(ctx, results[m.outputs:]); err != nil {
-		return nil, err
+	var results []run.Value
+	for done := 0; times > 0; times -= done {
+		results, done, err = m.program.Repeat(ctx, callee, times, args, into)
+		if err != nil {
+			return nil, err
+		}
+		if err := m.keepStates(ctx, results[m.outputs:]); err != nil {
+			return nil, err
+		}
 	}
 	outputs := make([]*Tensor, m.outputs)
 	for i := range outputs {

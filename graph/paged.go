@@ -32,11 +32,6 @@ func (x Value) AttendPaged(cache, pages, lengths Value) Value {
 	})
 }
 
-// queued is a call of the library.
-type queued func(*tilego.Stream) error
-
-func (q queued) Launch(s *device.Stream) error { return q((*tilego.Stream)(s)) }
-
 func bindPaged[T tilego.F16 | tilego.BF16 | float32](views []any) (any, error) {
 	floats := func(i int) *tilego.Tensor[T] { return (*tilego.Tensor[T])(views[i].(device.View).Tensor()) }
 	ints := func(i int) *tilego.Tensor[int32] { return (*tilego.Tensor[int32])(views[i].(device.View).Tensor()) }
@@ -52,12 +47,6 @@ func bindPaged[T tilego.F16 | tilego.BF16 | float32](views []any) (any, error) {
 		return nil, err
 	}
 	scale, options := float32(1/math.Sqrt(float64(q.Shape()[3]))), ops.AttentionOptions{AlignEnd: true, Pages: ints(3), Lengths: ints(4)}
-	attend := queued(func(s *tilego.Stream) error { return ops.Attention(s, out, q, k, v, scale, true, options) })
-
-	// Capturing checks the shapes, and compiles beside the plan's other kernels.
-	trial, err := views[0].(device.View).Buffer.Device().Capture(attend.Launch)
-	if err != nil {
-		return nil, err
-	}
-	return attend, trial.Close()
+	dev := views[0].(device.View).Buffer.Device()
+	return fromLibrary(dev, func(s *tilego.Stream) error { return ops.Attention(s, out, q, k, v, scale, true, options) })
 }

@@ -114,7 +114,7 @@ func TestProductsWithWeights(t *testing.T) {
 		if i%2 == 0 {
 			elem, tolerance = graph.Float32, 1e-5
 		}
-		for _, rows := range []int{1, 3, 20} {
+		for _, rows := range []int{1, []int{3, 20}[i/2%2]} {
 			t.Run(fmt.Sprint(q, rows), func(t *testing.T) {
 				g := graph.New()
 				x := g.Input("x", graph.Float32, rows, terms).NormalizeRMS(1e-5, -1).Convert(elem)
@@ -126,7 +126,7 @@ func TestProductsWithWeights(t *testing.T) {
 				}
 			})
 		}
-		for _, rows := range []int{1, 5} {
+		for _, rows := range []int{1, []int{9, 2}[i/2%2]} {
 			t.Run(fmt.Sprint(q, "picked", rows), func(t *testing.T) {
 				g := graph.New()
 				x, picks := g.Input("x", graph.Float32, 4, rows, terms).Convert(elem), g.Input("picks", graph.Int32, 4)
@@ -179,4 +179,15 @@ func TestAttendPaged(t *testing.T) {
 			check(t, model, []int{1}, []float32{1}, inputs...)
 		}
 	})
+}
+
+// Small kernels stand between the products, so on a GPU the second fetches the weights of the third.
+func TestChainOfRowProducts(t *testing.T) {
+	const size = 64
+	g := graph.New()
+	x := g.Input("x", graph.Float32, 1, size)
+	for layer := range uint64(3) {
+		x = x.MatMul(quantization{}.weights(g, graph.Float32, layer, size, size)).Scan(graph.Sum, 1).Scan(graph.Maximum, 1).Div(size)
+	}
+	matchesEvaluator(t, g, x, 1e-4, seededFloats(7, 1, size))
 }

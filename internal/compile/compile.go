@@ -47,6 +47,7 @@ type Options struct {
 	// For NVIDIA's cards.
 	MaxRegisters int // of a thread
 	Start        thread.Start
+	Lead         bool   // with Overlap, the next launch may start as soon as this one has
 	Settled      uint64 // with Overlap, a bit for each tensor among the arguments, the first lowest: whether no queued launch writes it
 	MayAbort     bool   // see [Unit.Aborts]
 }

@@ -179,6 +179,7 @@ func (a attention) forward(c *call) {
 	case a.pages.present():
 		paging = library.WholePages
 	}
+	c.leads = a.pages.present() && a.q.dim(0)*a.q.dim(2) == 1 // one token is decoded, and the next product can load its weights meanwhile
 	out, logSumExp := a.out, a.logSumExp
 	if plan.Parts > 1 {
 		rows := []int{plan.Parts * out.dim(0), out.dim(1), out.dim(2)}

@@ -25,6 +25,7 @@ var (
 // call checks an operation and writes its recipe. It keeps its first error, after which all checks fail.
 type call struct {
 	tiling.Machine
+	leads  bool // its launches let the next one start at once
 	op     string
 	device *device.Device
 	err    error
@@ -192,7 +193,7 @@ func (c *call) launchFrom(load func() (*tilego.Program, error), name string, gri
 			args[i] = p
 		}
 	}
-	options.Overlap = c.GPU()
+	options.Overlap, options.Lead = c.GPU(), c.leads
 	c.recipe = append(c.recipe, step{kernel: kernel.With(options), grid: grid, args: args})
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 // TestFiles lowers each file's function, and holds the simulator's results to the interpreter's. The section "options" has
-// a target, and may set warps, stages, overlap, or a hint for the warps. The section "show" has one of:
+// a target, and may set warps, stages, overlap, overlap=lead, settled in binary, or a hint for the warps. The section "show" has one of:
 //
 //	PASS            the IR after that pass
 //	PASS NAME…      only its ops with those names
@@ -65,7 +65,11 @@ func optionsOf(words []string) lower.Options {
 	for _, word := range words {
 		name, value, _ := strings.Cut(word, "=")
 		if name == "overlap" {
-			o.Overlap = true
+			o.Overlap, o.Lead = true, value == "lead"
+			continue
+		}
+		if name == "settled" {
+			o.Settled = must(strconv.ParseUint(value, 2, 64))
 			continue
 		}
 		*map[string]*int{"warps": &o.Warps, "hint": &o.Warps, "stages": &o.Stages}[name] = must(strconv.Atoi(value))

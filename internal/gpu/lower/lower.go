@@ -40,6 +40,7 @@ type Options struct {
 	MaxRegisters  int  // of a thread
 	Start         thread.Start
 	Overlap       bool   // the launch may start before the stream's previous one has ended, if the target can do that
+	Lead          bool   // with Overlap, the next launch may start as soon as this one has
 	Settled       uint64 // with Overlap, a bit for each pointer among the parameters: whether no earlier launch still writes there
 	Watch         ir.Watcher
 	WatchPlan     func(fmt.Stringer) // sees the plan that is about to be emitted
@@ -109,7 +110,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "allocate", Run: func(f *ir.Func) { l.buffers, l.emitted.Kernel.SharedBytes = smem.Allocate(f, l.emitted.Builder.Users) }},
 		{Name: "division", Run: when(slowDivision, legal.ExpandDivisions)},
 		{Name: "thread", Run: opt.Clean},
-		{Name: "overlap", Run: when(func() bool { return l.Overlap && t.Overlap }, func(f *ir.Func) { overlap(f, l.Settled) })},
+		{Name: "overlap", Run: when(func() bool { return l.Overlap && t.Overlap }, func(f *ir.Func) { overlap(f, l.Settled, l.Lead) })},
 	}
 	return once, scheduling, emitting
 }

@@ -13,7 +13,8 @@ import (
 // No load stays read-only, since the assembler could move such a load above the wait.
 // Loads from settled arguments need no wait, so those that come first are on their way while the previous kernel ends.
 // Only such a kernel lets the next one start before its own end, since programs that merely wait crowd onto the idle cores.
-func overlap(f *ir.Func, settled uint64) {
+// One that leads does so even before it waits.
+func overlap(f *ir.Func, settled uint64, lead bool) {
 	for op := range f.All() {
 		if in, ok := op.Attr.(thread.Intrinsic); ok && in.Code == thread.Load {
 			in.Flags &^= thread.ReadOnly
@@ -26,8 +27,11 @@ func overlap(f *ir.Func, settled uint64) {
 		first = len(body.Ops)
 	}
 	b.Block = &ir.Block{}
+	if lead {
+		b.LaunchNext()
+	}
 	b.LaunchWait()
-	if settled != 0 {
+	if settled != 0 && !lead {
 		b.LaunchNext()
 	}
 	body.Ops = slices.Insert(body.Ops, first, b.Block.Ops...)

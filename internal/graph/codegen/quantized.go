@@ -13,7 +13,7 @@ import (
 func alongTerms(e *fuse.Expr, i int, terms axis) axis {
 	a, each := axis{Atom: e.Packing.Groups, block: terms.block}, e.Packing.Group
 	if i == 0 {
-		a.Atom, each = e.Packing.Words, 8*e.Args[0].Elem.Bytes()/e.Packing.Bits
+		a.Atom, each = e.Packing.Words, e.Packing.Groups.Size*each/e.Packing.Words.Size
 	}
 	a.tile = fmt.Sprintf("%s/%d", terms.tile, each)
 	return a
@@ -43,7 +43,7 @@ func (w *writer) quantizedProduct() []Launch {
 	step, store := p.turnedStep, p.turnedEpilogue
 	if e.Args[1].Packing.Strip != nil {
 		problem.M, problem.N, step, store = p.M.Size, p.N.Size, p.stripStep, p.epilogue
-		p.plan = stripPlan(problem, e.Args[1].Packing.Group)
+		p.plan = stripPlan(problem, e.Args[1].Packing)
 	} else {
 		problem.Bits, problem.Gathered = e.Args[1].Packing.Bits, !streams(e.Args[0], p.M, p.K)
 		p.plan = w.planProduct(problem)
@@ -75,9 +75,12 @@ func (p *multiplication) turnedEpilogue() {
 }
 
 // stripPlan gives a program one strip, and as many rows as it can, for each of which it unpacks the weights only once.
-func stripPlan(p tiling.Product, group int) tiling.Plan {
+func stripPlan(p tiling.Product, w *fuse.Packing) tiling.Plan {
 	const mostRows, deepest = 512, 512
-	plan := tiling.Plan{BM: min(tiling.Cover(p.M), mostRows), BN: packed.Strip, BK: cdiv(p.K/group, cdiv(p.K, deepest)) * group}
+	plan := tiling.Plan{BM: min(tiling.Cover(p.M), mostRows), BN: packed.Strip, BK: cdiv(p.K/w.Group, cdiv(p.K, deepest)) * w.Group}
+	if w.Byte != nil { // a step stays in registers
+		plan.BM, plan.BK = 1, max(w.Group, 32)
+	}
 	plan.Programs = p.Batches * cdiv(p.M, plan.BM) * cdiv(p.N, plan.BN)
 	return plan
 }
@@ -86,10 +89,22 @@ func (p *multiplication) stripStep() {
 	e, terms := p.kernel.Anchor, axis{Atom: p.K, tile: p.bk, block: "k"}
 	fixed, w := p.batch.at(p.writer, "t.Batch"), e.Args[1]
 	fixed[w.Packing.Strip] = "t.Col"
-	load := func(i int) string {
-		f := p.newFrame(fixed, alongTerms(w, i, terms), axis{Atom: w.Packing.InStrip, tile: p.bn, block: "0"})
-		return f.value(w.Args[i]).text
+	rows, columns := axis{Atom: p.M, tile: p.bm, block: "t.Row"}, axis{Atom: w.Packing.InStrip, tile: p.bn, block: "0"}
+	tile := func(e *fuse.Expr, axes ...axis) string {
+		f := p.newFrame(fixed, axes...)
+		return f.filled(f.value(e).text)
 	}
-	x := p.operand(e.Args[0], p.Operands, fixed, axis{Atom: p.M, tile: p.bm, block: "t.Row"}, terms, p.K)
+	load := func(i int) string { return tile(w.Args[i], alongTerms(w, i, terms), columns) }
+	if w.Packing.Byte != nil {
+		words, groups := alongTerms(w, 0, terms), alongTerms(w, 1, terms)
+		row := []string{tile(e.Args[0], rows, groups), tile(e.Args[2], rows, groups)}
+		for _, digits := range e.Args[3:] {
+			row = append(row, tile(digits, rows, words, axis{Atom: w.Packing.Byte, tile: "4", block: "0"}))
+		}
+		bytes := tile(w.Args[0], words, axis{Atom: w.Packing.BytesInStrip, tile: "4*" + p.bn, block: "0"})
+		p.line("return sum + packed.SumBytes(%s, %s, %d, %s)", bytes, groupsOf(w, load), w.Packing.Bits, list(row))
+		return
+	}
+	x := p.operand(e.Args[0], p.Operands, fixed, rows, terms, p.K)
 	p.line("return template.Dot(%s, packed.Columns[%s](%s, %s, %d), sum, false)", x, goType(p.Operands), load(0), groupsOf(w, load), w.Packing.Bits)
 }

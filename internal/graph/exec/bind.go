@@ -123,24 +123,11 @@ func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (run.
 	var call run.Launcher
 	k, err := kernelOf(s.Source)
 	if err == nil { // every access goes through a tensor, whose bounds hold without the checks
-		options := compile.Options{Warps: s.Warps, Stages: s.Stages, Unchecked: true, Overlap: true, Settled: s.settled()}
+		options := compile.Options{Warps: s.Warps, Stages: s.Stages, Unchecked: true, Overlap: true, Lead: s.leads, Settled: s.settled()}
 		call, err = k.Bind(dev, [3]int{s.Programs, 1, 1}, args, device.Options{Options: options})
 	}
 	if err != nil && !errors.Is(err, device.ErrClosed) && !errors.Is(err, device.ErrOutOfMemory) {
 		err = s.kernel.Root.Origin.Wrap(fmt.Errorf("cannot compile the kernel for %v: %w\n%s", s.kernel.Root.Type, err, s.Source))
 	}
 	return call, err
-}
-
-// settled has a bit for each of a step's tensors, which is set for the constants of a kernel that loads them first.
-func (s *step) settled() (bits uint64) {
-	if s.kernel.MatVec == 0 {
-		return 0
-	}
-	for i, b := range s.buffers() {
-		if b.Constant {
-			bits |= 1 << i
-		}
-	}
-	return bits
 }

@@ -101,6 +101,7 @@ type result struct {
 type step struct {
 	codegen.Launch
 	kernel *fuse.Kernel
+	leads  bool // it lets the next step start at once
 }
 
 // Plan makes the kernels' source and prepares the constants. The kernels are compiled by the first run.
@@ -148,20 +149,25 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 
 func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (*plan, error) {
 	p := &plan{Backend: b, params: program.Params, results: results, fixed: map[*fuse.Buffer]*constant{}, bindings: map[*workspace][]*binding{}}
-	for _, k := range p.overwriteInPlace(exchange.Overlap(p.schedule(program.Kernels))) {
+	kernels := p.overwriteInPlace(exchange.Overlap(p.schedule(program.Kernels)))
+	ahead := p.weightsAhead(kernels)
+	for _, k := range kernels {
 		if k.Call != nil {
 			p.steps = append(p.steps, &step{kernel: k})
 			continue
 		}
-		launches, err := codegen.Kernel(k, codegen.Options{Machine: b.machine, History: &b.history, Tuned: tuned, Rough: b.Products != prim.Unknown, Fast: b.Fast})
+		launches, err := codegen.Kernel(k, codegen.Options{
+			Machine: b.machine, History: &b.history, Ahead: ahead[k], Tuned: tuned, Rough: b.Products != prim.Unknown, Fast: b.Fast,
+		})
 		if err != nil {
 			return nil, err
 		}
 		for _, l := range launches {
-			p.steps = append(p.steps, &step{l, k})
+			p.steps = append(p.steps, &step{Launch: l, kernel: k})
 		}
 	}
 	p.joinUpdates()
+	p.markLeaders()
 	p.placeBuffers()
 	p.wasted = p.loss()
 	return p, nil

@@ -56,5 +56,5 @@ func join(steps []*step) *step {
 	for i, s := range steps {
 		k.Nodes, k.Stores, launches[i] = append(k.Nodes, s.kernel.Nodes...), append(k.Stores, s.kernel.Stores...), s.Launch
 	}
-	return &step{codegen.Join(launches), k}
+	return &step{Launch: codegen.Join(launches), kernel: k}
 }

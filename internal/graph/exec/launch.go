@@ -186,18 +186,23 @@ func (b *binding) launch(s *device.Stream) (err error) {
 
 // Run runs the plan in a workspace of its own.
 func (p *plan) Run(ctx context.Context, args, into []run.Value) ([]run.Value, error) {
+	return p.Repeat(ctx, 1, args, into)
+}
+
+// Repeat queues the plan's launches so many times, and waits once.
+func (p *plan) Repeat(ctx context.Context, times int, args, into []run.Value) ([]run.Value, error) {
 	w, err := p.borrow(ctx)
 	if err != nil {
 		return nil, err
 	}
-	results, err := p.runIn(ctx, w, args, into)
+	results, err := p.runIn(ctx, w, times, args, into)
 	if err != nil {
 		w.abandon()
 	}
 	return results, cmp.Or(err, p.giveBack(w))
 }
 
-func (p *plan) runIn(ctx context.Context, w *workspace, args, into []run.Value) ([]run.Value, error) {
+func (p *plan) runIn(ctx context.Context, w *workspace, times int, args, into []run.Value) ([]run.Value, error) {
 	b, err := p.bindingFor(ctx, w, args)
 	if err != nil {
 		return nil, err
@@ -208,7 +213,9 @@ func (p *plan) runIn(ctx context.Context, w *workspace, args, into []run.Value) 
 	if profile := profileOf(ctx); profile != nil && len(p.results) > 0 {
 		err = profile.launch(ctx, p, b, w.stream)
 	} else {
-		err = b.launch(w.stream)
+		for i := 0; i < times && err == nil; i++ {
+			err = b.launch(w.stream)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -35,6 +35,10 @@ func (b *Backend) compileTime() time.Duration {
 }
 
 func (m *makeshift) Run(ctx context.Context, args, into []run.Value) ([]run.Value, error) {
+	return m.Repeat(ctx, 1, args, into)
+}
+
+func (m *makeshift) Repeat(ctx context.Context, times int, args, into []run.Value) ([]run.Value, error) {
 	p := m.current.Load()
 	if lost := m.lost.Load(); lost > int64(p.compileTime()) && m.lost.CompareAndSwap(lost, 0) {
 		tuned, err := m.tuned(ctx)
@@ -45,7 +49,7 @@ func (m *makeshift) Run(ctx context.Context, args, into []run.Value) ([]run.Valu
 		p = tuned
 	}
 	start := time.Now()
-	results, err := p.Run(ctx, args, into)
+	results, err := p.Repeat(ctx, times, args, into)
 	m.lost.Add(int64(p.wasted * float64(time.Since(start))))
 	return results, err
 }

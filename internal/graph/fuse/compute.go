@@ -258,6 +258,9 @@ func (f *fuser) product(n *facts, r *request) *Expr {
 	} else {
 		k.Anchor = r.expr
 	}
+	if len(n.args) > 2 {
+		return f.productInBytes(n, r, e)
+	}
 	if left.Op == prim.Patches {
 		image := layoutOf(left.args[0], left.Args[0].Rank())
 		image.base.pinned = true

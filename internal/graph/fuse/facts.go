@@ -83,7 +83,7 @@ func (f *fuser) learn(n *facts, order int) {
 const mostMerges = 4
 
 func mergesOf(n *facts) (merges int) {
-	if n.Op == prim.Dot || n.Op == prim.Attention {
+	if n.Op == prim.Dot || n.Op == prim.Attention || n.Op == prim.Kernel || n.isWeighted() {
 		return 0
 	}
 	for _, arg := range n.args {

@@ -40,6 +40,8 @@ func (o Options) mark(old *prim.Node, visit func(*prim.Node) *prim.Node) *prim.N
 		switch w := weightsOf(old.Args[1], visit); {
 		case w != nil && isMatVec:
 			return matVec(old, visit(old.Args[0]), w)
+		case w != nil && o.Panels && w.Attr.Size > 0 && w.Elem.IsNarrow() && old.Shape[old.Rank()-2] <= mostRowsInBytes:
+			return inBytes(old, visit(old.Args[0]), w)
 		case w != nil && !old.Args[1].Constant:
 			return prim.Must(prim.Dot, old.Attr, old.Origin, visit(old.Args[0]), w)
 		}
@@ -124,17 +126,24 @@ func picksMatrices(n *prim.Node) bool {
 }
 
 // matVec returns a Dot of one row as a reduction. The row is put in memory first, since each program would compute all of it again.
-// Only scaling by its norm is worth that, to save a launch.
+// Only its norm is worth that, to save a launch, and multiplies the sums and not the terms.
 func matVec(dot, row, weights *prim.Node) *prim.Node {
 	if row.Op == prim.Operand {
 		row = as(prim.Convert, row.Args[0], row.Elem)
 	}
-	if !isInMemory(row) && !isNormalized(row) {
+	rest, factor := factored(row)
+	switch {
+	case factor != nil:
+		row = rest
+	case !isInMemory(row):
 		row = prim.Must(prim.Operand, &prim.Attr{Type: prim.Type{Elem: row.Elem}}, dot.Origin, row)
 	}
-	products := prim.Must(prim.Mul, nil, dot.Origin, turn(row), weights)
-	products.Elem = prim.Float32 // which holds the product of narrow floats
+	products := &prim.Node{Op: prim.Mul, Attr: &prim.Attr{}, Origin: dot.Origin, Args: []*prim.Node{turn(row), weights}}
+	products.Type = prim.Type{Elem: prim.Float32, Shape: dot.WithDim(dot.Rank()-2, row.Shape[row.Rank()-1]).Shape}
 	sum := prim.Must(prim.Reduce, &prim.Attr{Axes: []int{dot.Rank() - 2}, Combine: prim.Add}, dot.Origin, products)
+	if factor != nil {
+		sum = apply(prim.Mul, reshaped(factor), sum)
+	}
 	return as(prim.Convert, sum, dot.Elem)
 }
 
@@ -145,12 +154,32 @@ func isInMemory(n *prim.Node) bool {
 	return n.Constant || n.Op == prim.Param || n.Op == prim.Result
 }
 
-// isNormalized reports whether the last steps to a vector include its product with one number from the model's inputs.
-func isNormalized(n *prim.Node) bool {
-	if n.Op != prim.Convert && n.Op != prim.Reshape && n.Op != prim.Mul {
-		return false
+// factored takes a vector apart into the rest and a factor of one number from the model's inputs, both in float32, if its last
+// steps are products that include one.
+func factored(n *prim.Node) (rest, factor *prim.Node) {
+	if n.Constant || !multipliesInFloat32(n.Elem) {
+		return nil, nil
 	}
-	return slices.ContainsFunc(n.Args, func(arg *prim.Node) bool { return !arg.Constant && (arg.Len() == 1 || isNormalized(arg)) })
+	wide := func(x *prim.Node) *prim.Node { return as(prim.Convert, unprepared(x, x.Shape), prim.Float32) }
+	switch n.Op {
+	case prim.Convert, prim.Reshape:
+		rest, factor = factored(n.Args[0])
+		if factor != nil {
+			return reshaped(rest, n.Shape...), factor
+		}
+	case prim.Mul:
+		for i, arg := range n.Args {
+			other := n.Args[1-i]
+			if !arg.Constant && arg.Len() == 1 {
+				return reshaped(wide(other), n.Shape...), as(prim.Convert, arg, prim.Float32)
+			}
+			rest, factor = factored(arg)
+			if factor != nil && other.Constant {
+				return apply(prim.Mul, rest, wide(other)), factor
+			}
+		}
+	}
+	return nil, nil
 }
 
 // isWeighted reports whether n is weights or their products with a row, which only their reduction can compute.
