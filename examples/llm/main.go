@@ -140,7 +140,8 @@ func run(ctx context.Context, o options, out, log io.Writer) error {
 		return nil
 	}
 	fmt.Fprintf(log, "%s: loaded, and a prompt of %d tokens, in %.2f s", dev.Info().Name, len(r.Prompt), times[0].Sub(began).Seconds())
-	if rest := times[min(2, len(times)):]; len(rest) > 1 { // the next two tokens wait for the compiler
+	const cold = 8 // tokens after the first, which may come at once, and wait for the compiler
+	if rest := times[min(cold, len(times)):]; len(rest) > 1 {
 		fmt.Fprintf(log, "; %d tokens at %.1f a second", len(times), float64(len(rest)-1)/rest[len(rest)-1].Sub(rest[0]).Seconds())
 	}
 	fmt.Fprintln(log)

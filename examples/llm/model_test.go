@@ -40,7 +40,7 @@ func readReference(t *testing.T, name string) (r reference) {
 }
 
 // exact computes as the references do. Its prompts take several steps.
-var exact = lm.Options{Float32: true, CacheTokens: 512, Chunk: 40}
+var exact = lm.Options{Float32: true, CacheTokens: 512, Chunk: 40, Burst: 8}
 
 func load(t testing.TB, dev *tilego.Device, path string, o lm.Options) *lm.Model {
 	t.Helper()
@@ -92,7 +92,7 @@ func agrees(t *testing.T, m *lm.Model, want reference) {
 
 // matches checks a model in float32, and in its own type: both on a whole prompt and a token at a time.
 func matches(t *testing.T, dev *tilego.Device, path string, want reference) {
-	const rounding = 0.04 // what products of 16 bits may change, as a part of the largest logit
+	const rounding = 0.06 // what products of 16 bits may change, as a part of the largest logit
 	t.Run("float32", func(t *testing.T) { agrees(t, load(t, dev, path, exact), want) })
 	for name, chunk := range map[string]int{"prompt": 0, "tokens": 1} {
 		t.Run(name, func(t *testing.T) {
@@ -114,14 +114,11 @@ func matchesOnDevices(t *testing.T, path string, want reference) {
 	}
 }
 
-func tokenises(t *testing.T, folder string, want reference) {
-	words, err := tokenizer.Read(folder)
+func tokenises(t *testing.T, path string, want reference) {
+	words, err := openFiles(t, path).Tokenizer()
 	check(t, err)
 	for text, tokens := range want.Texts {
-		back := ""
-		for _, token := range tokens {
-			back += words.Decode(token)
-		}
+		back := decoded(words, tokens)
 		got, err := words.Encode(text)
 		check(t, err)
 		if !slices.Equal(got, tokens) || back != text {
@@ -238,37 +235,34 @@ func TestMacOSAttributes(t *testing.T) {
 	load(t, tilegotest.Open(t, ""), folder, exact)
 }
 
-func timed(b *testing.B) *lm.Model {
+// BenchmarkModel times a prompt of 512 tokens, and 64 tokens after a prompt of 16 and nine more.
+func BenchmarkModel(b *testing.B) {
 	path := *smol
 	if path == "" {
 		path = seeded(b, "full", "BF16")
 	}
-	return load(b, tilegotest.Open(b, *device), path, lm.Options{CacheTokens: 512})
-}
-
-func BenchmarkPrompt(b *testing.B) {
-	m, r := timed(b), lm.Request{Prompt: make([]int32, 512), MaxTokens: 1}
-	run := func() {
-		_, err := generate(b.Context(), m, r)
-		check(b, err)
-	}
-	run() // compiles
-	for b.Loop() {
-		run()
-	}
-	b.ReportMetric(512*float64(b.N)/b.Elapsed().Seconds(), "tokens/s")
-}
-
-// BenchmarkDecode times 64 tokens after a prompt of 16 and three more.
-func BenchmarkDecode(b *testing.B) {
-	m, spent := timed(b), time.Duration(0)
-	for b.Loop() {
-		var times []time.Time
-		for _, err := range m.Generate(b.Context(), lm.Request{Prompt: make([]int32, 16), MaxTokens: 67}) {
+	m := load(b, tilegotest.Open(b, *device), path, lm.Options{CacheTokens: 512})
+	arrivals := func(b *testing.B, prompt, count int) []time.Time {
+		times := []time.Time{time.Now()}
+		for _, err := range m.Generate(b.Context(), lm.Request{Prompt: make([]int32, prompt), MaxTokens: count}) {
 			check(b, err)
 			times = append(times, time.Now())
 		}
-		spent += times[66].Sub(times[2])
+		return times
 	}
-	b.ReportMetric(64*float64(b.N)/spent.Seconds(), "tokens/s")
+	b.Run("decode", func(b *testing.B) {
+		var spent time.Duration
+		for b.Loop() {
+			times := arrivals(b, 16, 73)
+			spent += times[73].Sub(times[9])
+		}
+		b.ReportMetric(64*float64(b.N)/spent.Seconds(), "tokens/s")
+	})
+	b.Run("prompt", func(b *testing.B) {
+		arrivals(b, 512, 1) // compiles
+		for b.Loop() {
+			arrivals(b, 512, 1)
+		}
+		b.ReportMetric(512*float64(b.N)/b.Elapsed().Seconds(), "tokens/s")
+	})
 }

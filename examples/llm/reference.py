@@ -1,6 +1,6 @@
 """Runs a model with transformers, in float32, for the tests and measurements of this example.
 
-python reference.py record FOLDER > testdata/NAME/reference.json
+python reference.py record FOLDER_OR_GGUF > testdata/NAME/reference.json
 python reference.py time FOLDER [DEVICE]
 """
 
@@ -48,7 +48,7 @@ def record(model: Any, folder: Path) -> None:
 
 
 def measure(model: Any) -> None:
-    """Times what BenchmarkPrompt and BenchmarkDecode do."""
+    """Times what BenchmarkModel does."""
     prompts, rates = [], []
     for _ in range(3):
         start = time.perf_counter()
@@ -61,10 +61,12 @@ def measure(model: Any) -> None:
 def main() -> None:
     if len(sys.argv) < 3 or sys.argv[1] not in ("record", "time"):
         sys.exit(__doc__)
-    model: Any = AutoModelForCausalLM.from_pretrained(sys.argv[2], dtype=torch.float32)
+    path = Path(sys.argv[2])
+    folder, options = (path.parent, {"gguf_file": path.name}) if path.is_file() else (path, {})
+    model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, **options)
     with torch.inference_mode():
         if sys.argv[1] == "record":
-            record(model, Path(sys.argv[2]))
+            record(model, path)
         else:
             measure(model.to(sys.argv[3] if len(sys.argv) > 3 else "cpu"))
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -89,13 +90,32 @@ func TestChatAgreesWithJinja(t *testing.T) {
 			check(t, err)
 			tokens, err := words.EncodeChat(tokenizer.Message{Role: "user", Content: " Why <b>? "})
 			check(t, err)
-			var got strings.Builder
-			for _, token := range tokens {
-				got.WriteString(words.Decode(token))
-			}
-			if got.String() != want {
-				t.Errorf("in a %s: got %q, want %q", place, got.String(), want)
+			if got := decoded(words, tokens); got != want {
+				t.Errorf("in a %s: got %q, want %q", place, got, want)
 			}
 		}
 	}
+}
+
+// Qwen's tokenizer composes accents, and cuts numbers into digits.
+func TestQwenTokenizer(t *testing.T) {
+	const rules = `{"normalizer": {"type": "NFC"}, "pre_tokenizer": {"type": "Sequence", "pretokenizers": [
+		{"type": "Split", "pattern": {"Regex": %q}, "behavior": "Isolated"}, {"type": "ByteLevel", "use_regex": false}]}}`
+	const pattern = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	settings := `{"tokenizer_class": "Qwen2Tokenizer", "clean_up_tokenization_spaces": true}`
+	words, err := tokenizer.Read(changed(t, "tokenizer.json", fmt.Sprintf(rules, pattern), "tokenizer_config.json", settings))
+	check(t, err)
+	tokens, err := words.Encode("cafe\u0301 , it 's")
+	check(t, err)
+	if got, want := decoded(words, tokens), "caf\u00e9 , it 's"; got != want {
+		t.Errorf("got %+q, want %+q", got, want)
+	}
+}
+
+func decoded(words *tokenizer.Tokenizer, tokens []int32) string {
+	var text strings.Builder
+	for _, token := range tokens {
+		text.WriteString(words.Decode(token))
+	}
+	return text.String()
 }

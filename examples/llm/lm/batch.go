@@ -35,16 +35,19 @@ type sequence struct {
 
 func (s *sequence) pending() int { return len(s.tokens) - s.cached }
 
-// stepper takes in the next so many tokens of each sequence, and returns the token that follows those.
-type stepper func(ctx context.Context, sequences []*sequence, count int) ([]int32, error)
+func (s *sequence) isPenalized() bool { return s.Penalty != 0 && s.Penalty != 1 }
 
-// batch runs sequences together, on a goroutine that lives while there are any. Each round has a step for a piece of one prompt,
-// and a step that gives every other sequence a token.
+// stepper takes in the next so many tokens of each sequence, and for each of some rounds returns the next token of each.
+type stepper func(ctx context.Context, sequences []*sequence, count, rounds int) ([][]int32, error)
+
+// batch runs sequences together, on a goroutine that lives while there are any. It takes turns between a step for a piece of
+// one prompt, and a step that gives tokens to every other sequence.
 type batch struct {
-	step               stepper
-	pages, most, chunk int
-	ctx                context.Context
-	stop               context.CancelCauseFunc
+	Options
+	step  stepper
+	pages int
+	ctx   context.Context
+	stop  context.CancelCauseFunc
 
 	free    []int32 // pages
 	running []*sequence
@@ -54,8 +57,8 @@ type batch struct {
 	idle    chan struct{} // is closed when the goroutine ends, or nil
 }
 
-func newBatch(step stepper, pages, most, chunk int) *batch {
-	b := &batch{step: step, pages: pages, most: most, chunk: chunk}
+func newBatch(step stepper, pages int, o Options) *batch {
+	b := &batch{Options: o, step: step, pages: pages}
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
 	for page := range int32(pages) {
 		b.free = append(b.free, page)
@@ -87,11 +90,11 @@ func (b *batch) close() {
 func (b *batch) run() {
 	for b.admit() {
 		if i := slices.IndexFunc(b.running, func(s *sequence) bool { return s.pending() > 1 }); i >= 0 {
-			b.advance(b.running[i:i+1], min(b.running[i].pending(), b.chunk))
+			b.advance(b.running[i:i+1], min(b.running[i].pending(), b.Chunk), 1)
 		}
 		ready := slices.DeleteFunc(slices.Clone(b.running), func(s *sequence) bool { return s.ended || s.pending() > 1 })
 		if len(ready) > 0 {
-			b.advance(ready, 1)
+			b.advance(ready, 1, b.rounds())
 		}
 	}
 }
@@ -110,7 +113,7 @@ func (b *batch) admit() bool {
 		return s.ended
 	}
 	b.running, b.waiting = slices.DeleteFunc(b.running, isOver), slices.DeleteFunc(b.waiting, isOver)
-	for len(b.waiting) > 0 && len(b.running) < b.most {
+	for len(b.waiting) > 0 && len(b.running) < b.Batch {
 		s := b.waiting[0]
 		left := len(b.free) - pagesFor(len(s.tokens)+s.MaxTokens-1)
 		if left < 0 {
@@ -126,23 +129,42 @@ func (b *batch) admit() bool {
 	return len(b.running) > 0
 }
 
-func (b *batch) advance(sequences []*sequence, count int) {
-	next, err := b.step(b.ctx, sequences, count)
-	for i, s := range sequences {
-		s.cached += count
+// rounds returns how many tokens the running sequences can get in one step. A penalty needs the host to list each token.
+func (b *batch) rounds() int {
+	rounds := b.Burst
+	for _, s := range b.running {
 		switch {
-		case err != nil:
-			b.end(s, err)
-		case s.pending() > 0:
-		case slices.Contains(s.Stop, next[i]):
-			b.end(s, nil)
+		case s.ended:
+		case s.pending() > 1 || s.isPenalized():
+			return 1
 		default:
-			s.tokens = append(s.tokens, next[i])
-			s.chosen <- next[i]
-			if len(s.tokens) == len(s.Prompt)+s.MaxTokens {
-				b.end(s, nil)
-			}
+			rounds = min(rounds, len(s.Prompt)+s.MaxTokens-len(s.tokens))
 		}
+	}
+	return rounds
+}
+
+func (b *batch) advance(sequences []*sequence, count, rounds int) {
+	chosen, err := b.step(b.ctx, sequences, count, rounds)
+	for i, s := range sequences {
+		s.cached += count + rounds - 1
+		if err != nil {
+			b.end(s, err)
+		}
+		for round := 0; round < rounds && !s.ended && s.pending() <= 0; round++ {
+			b.give(s, chosen[round][i])
+		}
+	}
+}
+
+func (b *batch) give(s *sequence, token int32) {
+	stops := slices.Contains(s.Stop, token)
+	if !stops {
+		s.tokens = append(s.tokens, token)
+		s.chosen <- token
+	}
+	if stops || len(s.tokens) == len(s.Prompt)+s.MaxTokens {
+		b.end(s, nil)
 	}
 }
 

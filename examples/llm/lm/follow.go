@@ -143,7 +143,7 @@ func (c *channel) close() (err error) {
 func (m *Model) run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Tensor, error) {
 	c := m.channel
 	if c == nil {
-		return m.graph.Run(ctx, inputs...)
+		return m.repeat(ctx, inputs)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -151,7 +151,7 @@ func (m *Model) run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Tenso
 	if err := c.send(stepping, inputs); err != nil {
 		return nil, err
 	}
-	return m.graph.Run(context.WithoutCancel(ctx), inputs...)
+	return m.repeat(context.WithoutCancel(ctx), inputs)
 }
 
 func (m *Model) follows() bool { return m.channel != nil && m.channel.group.Rank() > 0 }
@@ -168,7 +168,7 @@ func (m *Model) Follow() error {
 	for !c.closed {
 		kind, inputs, err := c.receive(m.graph.Inputs())
 		if err == nil && kind == stepping {
-			_, err = m.graph.Run(context.Background(), inputs...)
+			_, err = m.repeat(context.Background(), inputs)
 		}
 		if err != nil {
 			return err

@@ -30,6 +30,7 @@ type Options struct {
 
 	Batch   int  // the most requests that run together, 64 by default
 	Chunk   int  // the most tokens of a prompt in one step, for which other requests wait: 2,048 on a GPU, and 512 on a CPU
+	Burst   int  // the most tokens that requests get in one step, while no prompt waits: 8 on a GPU, and 1 on a CPU
 	Float32 bool // products are in float32, and not in the weights' own type; weights of 16 bits then take twice the room
 
 	// Group splits the model over its ranks, each of which holds only its share of the weights and the cache. All give the same
@@ -65,12 +66,13 @@ func New(dev *tilego.Device, files *checkpoint.Checkpoint, o Options) (*Model, e
 }
 
 func newModel(dev *tilego.Device, c checkpoint.Config, w weights, elem graph.Elem, o Options) (_ *Model, err error) {
-	if min(o.CacheTokens, o.Batch, o.Chunk) < 0 || o.CacheTokens > math.MaxInt32-pageSize {
+	const mostBatch, mostBurst = 1 << 16, 1 << 8
+	if min(o.CacheTokens, o.Batch, o.Chunk, o.Burst) < 0 || o.Batch > mostBatch || o.Burst > mostBurst || o.CacheTokens > math.MaxInt32-pageSize {
 		return nil, fmt.Errorf("the options %+v are out of range", o)
 	}
-	chunk := 512
+	chunk, burst := 512, 1
 	if dev.Info().SharedBytes > 0 {
-		chunk = 2048
+		chunk, burst = 2048, 8
 	}
 	if o.Float32 {
 		elem = graph.Float32
@@ -98,17 +100,21 @@ func newModel(dev *tilego.Device, c checkpoint.Config, w weights, elem graph.Ele
 		}
 		m.caches, caches = append(m.caches, cache), append(caches, n.g.State(fmt.Sprint("cache ", layer), cache))
 	}
-	tokens, logits := n.choose(n.build(caches))
-	m.graph, err = n.g.Compile(dev, tokens, logits)
+	o.Batch, o.Chunk, o.Burst = cmp.Or(o.Batch, 64), cmp.Or(o.Chunk, chunk), cmp.Or(o.Burst, burst)
+	r := newRounds(n.g, o.Burst, roundUp(o.Batch))
+	tokens, logits := n.choose(n.build(r, caches))
+	m.graph, err = n.g.CompileWith(dev, graph.Options{Precision: precisions[elem]}, r.end(tokens), logits)
 	if err != nil {
 		return nil, err
 	}
-	m.batch = newBatch(m.step, pages, cmp.Or(o.Batch, 64), cmp.Or(o.Chunk, chunk))
+	m.batch = newBatch(m.step, pages, o)
 	if part.group != nil {
 		m.channel = newChannel(part.group)
 	}
 	return m, nil
 }
+
+var precisions = map[graph.Elem]graph.Precision{graph.F16: graph.RoundToF16, graph.BF16: graph.RoundToBF16}
 
 var zeros = map[graph.Elem]func(*tilego.Device, ...int) (*graph.Tensor, error){
 	graph.F16: zerosOf[tilego.F16], graph.BF16: zerosOf[tilego.BF16], graph.Float32: zerosOf[float32],

@@ -10,7 +10,7 @@ import (
 type value = graph.Value
 
 // network builds the graph of one step, in which each of some sequences takes in the same number of tokens.
-// Products take their operands in elem; all else is in float32.
+// What passes between kernels is in elem, and what is within them in float32.
 type network struct {
 	checkpoint.Config
 	weights
@@ -19,34 +19,40 @@ type network struct {
 	elem  graph.Elem
 	rows  map[string]int // of each weight
 
-	slots, pages, lengths value // see step
+	slots, pages, lengths value // each token's place in the cache; each sequence's pages, and its tokens so far
 	cos, sin              value // [sequences, tokens, 1, pairs]
 }
 
 // build returns the hidden states after the last layer, [sequences, tokens, width], and the head that makes logits of them.
-func (n *network) build(caches []*graph.State) (x, head value) {
-	tokens := n.g.Input("tokens", graph.Int32, graph.Any, graph.Any)
-	positions := n.g.Input("positions", graph.Int32, graph.Any, graph.Any)
-	n.slots = n.g.Input("slots", graph.Int32, graph.Any, graph.Any).ExpandDims(2).ExpandDims(3).ExpandDims(4)
-	n.pages, n.lengths = n.g.Input("pages", graph.Int32, graph.Any, graph.Any), n.g.Input("lengths", graph.Int32, graph.Any)
+func (n *network) build(r rounds, caches []*graph.State) (x, head value) {
+	input := func(name string) value { return n.g.Input(name, graph.Int32, graph.Any, graph.Any) }
+	tokens, positions, lengths := r.begin(input("tokens"), input("positions"), n.g.Input("lengths", graph.Int32, graph.Any))
+	n.pages, n.lengths = input("pages"), lengths
+	page := n.pages.Gather(positions.Indices(0), positions.ShiftRight(pageBits))
+	n.slots = positions.Less(0).Where(-1, page.Mul(pageSize).Add(positions.And(pageSize-1))).ExpandDims(2).ExpandDims(3).ExpandDims(4)
 	angles := positions.Convert(graph.Float32).ExpandDims(2).ExpandDims(3).Mul(n.g.Constant(graph.FromSlice(n.Frequencies)))
 	n.cos, n.sin = angles.Cos(), angles.Sin()
 
 	head = n.matrix(checkpoint.Embedding)
-	x = n.share.embed(head, tokens)
+	x = n.share.embed(head, tokens).Convert(n.elem)
 	for i, cache := range caches {
 		layer := fmt.Sprintf("model.layers.%d.", i)
-		x = x.Add(n.share.sum(n.attend(n.normalize(x, layer+"input_layernorm").Convert(n.elem), layer+"self_attn.", cache)))
-		x = x.Add(n.share.sum(n.feedForward(n.normalize(x, layer+"post_attention_layernorm").Convert(n.elem), layer+"mlp.")))
+		x = n.add(x, n.attend(n.normalize(x, layer+"input_layernorm"), layer+"self_attn.", cache))
+		x = n.add(x, n.feedForward(n.normalize(x, layer+"post_attention_layernorm"), layer+"mlp."))
 	}
 	if !n.Tied {
 		head = n.matrix(checkpoint.Head)
 	}
-	return n.normalize(x, "model.norm").Convert(n.elem), head
+	return n.normalize(x, "model.norm"), head
+}
+
+// add adds a block's result to the residual stream.
+func (n *network) add(x, result value) value {
+	return x.Convert(graph.Float32).Add(n.share.sum(result)).Convert(n.elem)
 }
 
 func (n *network) normalize(x value, name string) value {
-	return x.NormalizeRMS(n.Epsilon, -1).Mul(n.vector(name + ".weight"))
+	return x.NormalizeRMS(n.Epsilon, -1).Mul(n.vector(name + ".weight").Convert(x.Elem()))
 }
 
 // attend adds the tokens' keys and values to the cache, and lets each token see those up to its own.
@@ -88,7 +94,8 @@ func (n *network) feedForward(x value, in string) value {
 
 func swiGLU(x, gate, up, down value) value {
 	g := x.MatMul(gate.Transpose()).Convert(graph.Float32)
-	return linear(g.Mul(g.Sigmoid()).Mul(linear(x, up)).Convert(x.Elem()), down)
+	g = g.Mul(g.Sigmoid()).Convert(x.Elem())
+	return linear(g.Mul(x.MatMul(up.Transpose())), down)
 }
 
 func linear(x, w value) value { return x.MatMulTo(graph.Float32, w.Transpose()) }

@@ -37,7 +37,7 @@ func (n *network) choose(x, head value) (tokens, logits value) {
 		}
 		return []value{greatest(scores), lastOf(logits, wanted)}, nil
 	})
-	return results[0], results[1]
+	return results[0].As(graph.Int32, graph.Any, 1), results[1]
 }
 
 func lastOf(x value, count int) value { return x.Slice(1, x.Shape()[1]-count, x.Shape()[1]) }

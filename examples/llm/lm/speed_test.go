@@ -79,7 +79,7 @@ func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits 
 			bytes += float64(shape[0]*shape[1]) * each
 		}
 	}
-	m, err := newModel(dev, c, w, graph.BF16, Options{})
+	m, err := newModel(dev, c, w, graph.BF16, Options{CacheTokens: 1 << 15})
 	check(b, err)
 	return m, bytes
 }
@@ -128,14 +128,14 @@ func arrivals(b testing.TB, m *Model, prompt, count, seed int) (times []time.Tim
 	return times
 }
 
-// stepTime returns the seconds from one token to the next after a prompt, while so many requests run. One joins in each round,
+// stepTime returns the seconds from one token to the next after a prompt, while so many requests run. One joins in each step,
 // so the last finds all others running.
 func stepTime(b testing.TB, m *Model, requests, prompt int) float64 {
-	const warm, timed = 4, 32
+	const warm, timed, spare = 9, 48, 8 // whole bursts after the first token
 	all := make([][]time.Time, requests)
 	var running sync.WaitGroup
 	for i := range all {
-		running.Go(func() { all[i] = arrivals(b, m, prompt, requests-1+warm+timed, i) })
+		running.Go(func() { all[i] = arrivals(b, m, prompt, requests-1+warm+timed+spare, i) })
 	}
 	running.Wait()
 	if b.Failed() {
@@ -170,10 +170,20 @@ func BenchmarkShapes(b *testing.B) {
 					b.ReportMetric(first, "s-first")
 				})
 			}
+			if name != "8B-bf16" {
+				return
+			}
 			b.Run("prompt-2048", func(b *testing.B) {
 				b.ReportMetric(2048/median(9, func() { arrivals(b, m, 2048, 1, 0) }), "tokens/s")
 			})
-			b.Run("decode-64-sequences", func(b *testing.B) { b.ReportMetric(64/stepTime(b, m, 64, 16), "tokens/s") })
+			b.Run("decode-64-sequences", func(b *testing.B) {
+				var warming sync.WaitGroup
+				for i := range 64 { // for long enough that the plan gets its own tiles
+					warming.Go(func() { arrivals(b, m, 1, 400, i) })
+				}
+				warming.Wait()
+				b.ReportMetric(64/stepTime(b, m, 64, 16), "tokens/s")
+			})
 		})
 	}
 }

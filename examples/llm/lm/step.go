@@ -20,23 +20,22 @@ func roundUp(n int) int {
 	return min(cover(n), (n+step-1)/step*step)
 }
 
-// step is a stepper. It pads the sequences at the end and their tokens at the start, with slots that are outside the cache.
-func (m *Model) step(ctx context.Context, sequences []*sequence, count int) ([]int32, error) {
+// step is a stepper. It pads the sequences at the end and their tokens at the start, at position −1.
+func (m *Model) step(ctx context.Context, sequences []*sequence, count, rounds int) ([][]int32, error) {
 	const fewestPages = 4
 	rows, width, most := roundUp(len(sequences)), roundUp(count), fewestPages
 	if count > 1 {
 		width = max(width, 16)
 	}
 	for _, s := range sequences {
-		most = max(most, cover(pagesFor(s.cached+count)))
+		most = max(most, cover(pagesFor(s.cached+count+rounds-1)))
 	}
-	tokens, positions, lengths := make([]int32, rows*width), make([]int32, rows*width), make([]int32, rows)
-	slots, pages, wanted := slices.Repeat([]int32{-1}, rows*width), make([]int32, rows*most), 0
+	tokens, positions, lengths := make([]int32, rows*width), slices.Repeat([]int32{-1}, rows*width), make([]int32, rows)
+	pages, wanted := make([]int32, rows*most), 0
 	for i, s := range sequences {
 		for j := range count {
 			at, position := (i+1)*width-count+j, s.cached+j
 			tokens[at], positions[at] = s.tokens[position], int32(position)
-			slots[at] = s.pages[position/pageSize]*pageSize + int32(position%pageSize)
 		}
 		lengths[i] = int32(s.cached + count)
 		copy(pages[i*most:][:most], s.pages)
@@ -45,8 +44,8 @@ func (m *Model) step(ctx context.Context, sequences []*sequence, count int) ([]i
 		}
 	}
 	inputs := []*graph.Tensor{
-		graph.FromSlice(tokens, rows, width), graph.FromSlice(positions, rows, width), graph.FromSlice(slots, rows, width),
-		graph.FromSlice(pages, rows, most), graph.FromSlice(lengths),
+		graph.Scalar(int32(rounds)), graph.FromSlice(tokens, rows, width), graph.FromSlice(positions, rows, width),
+		graph.FromSlice(lengths), graph.FromSlice(pages, rows, most),
 	}
 	out, err := m.run(ctx, append(inputs, m.samplingInputs(sequences, rows, most*pageSize, wanted)...))
 	if err != nil {
@@ -61,7 +60,8 @@ func (m *Model) step(ctx context.Context, sequences []*sequence, count int) ([]i
 			s.logits = slices.AppendSeq(s.logits, slices.Chunk(logits[((i+1)*width-count)*size:][:count*size], size))
 		}
 	}
-	return graph.ToSlice[int32](ctx, out[0])
+	chosen, err := graph.ToSlice[int32](ctx, out[0])
+	return slices.Collect(slices.Chunk(chosen, out[0].Shape()[1])), err
 }
 
 // samplingInputs returns the inputs of choose. Those that no sequence needs are empty.
@@ -84,7 +84,7 @@ func (m *Model) samplingInputs(sequences []*sequence, rows, room, wanted int) []
 	if !slices.ContainsFunc(sequences, func(s *sequence) bool { return s.Temperature > 0 }) {
 		seeds = nil
 	}
-	if !slices.ContainsFunc(sequences, func(s *sequence) bool { return cmp.Or(s.Penalty, 1) != 1 }) {
+	if !slices.ContainsFunc(sequences, (*sequence).isPenalized) {
 		room = 0
 	}
 	history := slices.Repeat([]int32{-1}, rows*room)
