@@ -208,7 +208,8 @@ func (m *Model) run(ctx context.Context, callee *run.Callee, times int, inputs [
 		}
 	}
 	var results []run.Value
-	for done := 0; times > 0; times -= done {
+	for times > 0 {
+		var done int
 		results, done, err = m.program.Repeat(ctx, callee, times, args, into)
 		if err != nil {
 			return nil, err
@@ -216,6 +217,7 @@ func (m *Model) run(ctx context.Context, callee *run.Callee, times int, inputs [
 		if err := m.keepStates(ctx, results[m.outputs:]); err != nil {
 			return nil, err
 		}
+		times -= done
 	}
 	outputs := make([]*Tensor, m.outputs)
 	for i := range outputs {

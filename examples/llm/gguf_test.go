@@ -195,7 +195,7 @@ func TestGGUFTokenizer(t *testing.T) {
 	check(t, err)
 	r, err := options{prompt: "Hi", chat: true}.request(words, files.Generation)
 	check(t, err)
-	if got := decoded(words, r.Prompt); got != "Hi<|im_end|>" || !slices.Equal(r.Stop, []int32{2}) {
+	if got := decoded(words, r.Prompt); got != "Hi<|im_end|>" || !slices.Equal(r.Stop, []int32{2, 0}) {
 		t.Errorf("got the prompt %q, and the end tokens %v", got, r.Stop)
 	}
 }
@@ -233,6 +233,9 @@ func TestBadGGUF(t *testing.T) {
 		f.tensors["blk.0.ffn_up.weight"] = x
 		fails(f.temporary(t), want)
 	}
+	f := seededGGUF(t, "llama")
+	f.tensors["rope_freqs.weight"] = ggufTensor{blockType{0, 1, 4, map[int]uint16{2: 0xbf00}}, []uint64{32}}
+	fails(f.temporary(t), "has the divisor -")
 	path := seededGGUF(t, "llama").temporary(t)
 	for _, length := range []int64{200_000, 3000, 10, 0} {
 		check(t, os.Truncate(path, length))

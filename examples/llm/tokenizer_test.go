@@ -119,3 +119,16 @@ func decoded(words *tokenizer.Tokenizer, tokens []int32) string {
 	}
 	return text.String()
 }
+
+func TestChatTemplateOfTransformers(t *testing.T) {
+	const settings = `{"chat_template": "a {%- generation %}{{ messages[0].content | tojson }}{% endgeneration -%} b"}`
+	words, err := tokenizer.Read(changed(t, "tokenizer_config.json", settings))
+	check(t, err)
+	tokens, err := words.EncodeChat(tokenizer.Message{Role: "user", Content: "Hi"})
+	if got := decoded(words, tokens); err != nil || got != `a"Hi"b` {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := words.EncodeChat(tokenizer.Message{Role: "tool", Content: "<b>"}); err == nil {
+		t.Error("a tool's result goes through tojson")
+	}
+}

@@ -141,9 +141,18 @@ func (c *Checkpoint) readShape(m metadata) error {
 	return c.Config.complete(rope{Theta: s.Theta})
 }
 
+// endTokens end a text as in llama.cpp, since a file names only one of them.
+var endTokens = []string{"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"}
+
 func (c *Checkpoint) readSampling(m metadata) error {
 	for _, name := range []string{"eos", "eot", "eom"} {
 		if id, ok := m["tokenizer.ggml."+name+"_token_id"].(uint32); ok {
+			c.Generation.End = append(c.Generation.End, int32(id))
+		}
+	}
+	tokens, _ := m["tokenizer.ggml.tokens"].([]any)
+	for id, token := range tokens {
+		if text, _ := token.(string); slices.Contains(endTokens, text) && !slices.Contains(c.Generation.End, int32(id)) {
 			c.Generation.End = append(c.Generation.End, int32(id))
 		}
 	}
@@ -230,6 +239,9 @@ func (c *Checkpoint) slowFrequencies() error {
 		return err
 	}
 	for i, divisor := range divisors {
+		if !(divisor > 0) {
+			return fmt.Errorf("%s has the divisor %v", name, divisor)
+		}
 		c.Config.Frequencies[i] /= divisor
 	}
 	return nil

@@ -67,7 +67,10 @@ func (c *channel) broadcast(data []byte) (err error) {
 		return err
 	}
 	if c.group.Rank() == 0 {
-		return cmp.Or(part.Write(ctx, dev.Stream(), data), collective.Broadcast(c.group, dev.Stream(), part, 0))
+		if err := part.Write(ctx, dev.Stream(), data); err != nil {
+			return err
+		}
+		return collective.Broadcast(c.group, dev.Stream(), part, 0)
 	}
 	return cmp.Or(collective.Broadcast(c.group, dev.Stream(), part, 0), part.Read(ctx, dev.Stream(), data))
 }

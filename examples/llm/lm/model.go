@@ -62,6 +62,9 @@ func New(dev *tilego.Device, files *checkpoint.Checkpoint, o Options) (*Model, e
 		return nil, err
 	}
 	m, err := newModel(dev, files.Config, source, cmp.Or(w.Elem(), graph.BF16), o)
+	if err == nil && source.err != nil {
+		return nil, errors.Join(source.err, m.Close())
+	}
 	return m, cmp.Or(source.err, err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -72,6 +73,9 @@ func (c chatTemplate) source() (string, error) {
 	return "", fmt.Errorf("a chat needs a chat_template.jinja in %s, or a tokenizer_config.json with a chat_template", c.folder)
 }
 
+// generationTags only mark the model's own turns, for training.
+var generationTags = regexp.MustCompile(`\{%(-?)\s*(?:end)?generation\s*(-?)%\}`)
+
 // render runs a template with the options and variables that transformers gives it.
 func (c chatTemplate) render(source string, messages []Message) (conversation string, err error) {
 	defer func() { // gonja panics on some templates
@@ -79,6 +83,10 @@ func (c chatTemplate) render(source string, messages []Message) (conversation st
 			err = fmt.Errorf("%v", failure)
 		}
 	}()
+	if slices.ContainsFunc(messages, func(m Message) bool { return m.Role == "tool" || m.Role == "ipython" }) && strings.Contains(source, "tojson") {
+		return "", errors.New("the results of tools are not supported, since tojson would spell them otherwise than transformers does")
+	}
+	source = generationTags.ReplaceAllString(source, "{%$1 if false %}{% endif $2%}")
 	options := jinjaconfig.New()
 	options.TrimBlocks, options.LeftStripBlocks = true, true
 	loader := loaders.MustNewMemoryLoader(map[string]string{"/chat": source}) // so that it can include no file
