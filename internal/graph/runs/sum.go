@@ -12,7 +12,7 @@ func Sum[T tl.Float](sums, rows tl.Tensor[T], keys, order tl.Tensor[int32], bm, 
 		return
 	}
 	sum := tl.Zeros[T](bm, bn)
-	for i := start; i < keys.Dim(0) && keys.Load(i) == key; i += int32(bm) {
+	for i := start; i < keys.Dim(0) && keys.Load(i) == key; i += bm {
 		place := i + tl.Rows(bm)
 		row := tl.Where(place < keys.Dim(0) && keys.Load(place) == key, order.Load(place), -1)
 		sum += rows.Load(row, block*bn+tl.Cols(bn))
