@@ -76,9 +76,6 @@ func (m Machine) costOnCPU(p Product, t Plan) float64 {
 	if p.Packed {
 		right = loadCost
 	}
-	if p.Packed && !p.Gathered {
-		left = loadCost / 3
-	}
 	if p.LeftByColumns {
 		left = packCost
 	}
