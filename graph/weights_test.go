@@ -181,7 +181,7 @@ func TestAttendPaged(t *testing.T) {
 	})
 }
 
-// Small kernels stand between the products, so on a GPU the second fetches the weights of the third.
+// Small kernels stand between the products, and on a GPU let the next product start early.
 func TestChainOfRowProducts(t *testing.T) {
 	const size = 64
 	g := graph.New()

@@ -29,7 +29,6 @@ const Name = "Fused"
 type Options struct {
 	tiling.Machine
 	History *History
-	Ahead   Ahead
 	Tuned   bool // the best tiles are taken, whatever the history has
 	Rough   bool // the user has traded precision for speed, so a GPU may approximate what is then rounded
 	Fast    bool // products of float32 may use TF32

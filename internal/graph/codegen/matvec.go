@@ -54,7 +54,7 @@ func (w *writer) matVec() Launch {
 		m.runs[run].set(terms[1], w.let("int32(%d)", run))
 		w.line("_ = %s", m.runs[run].fixed[terms[1]])
 	}
-	m.write(weights, plan)
+	m.write(weights)
 	return w.launch(plan)
 }
 
@@ -76,10 +76,13 @@ func dependsUnevenly(e *fuse.Expr, v *index.Atom) (uneven bool) {
 
 // matVecPlan returns the warps, and in BM the rows of a program, for so many matrices whose rows have so many blocks.
 func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
-	const warp, mostWarps = 32, 16
+	const warp, mostWarps, small = 32, 16, 1 << 21
 	inRow, inAll := 2, 16 // the blocks of a thread
-	if runs > 1 {
-		inRow, inAll = 1, 16
+	switch {
+	case runs > 1:
+		inRow = 1
+	case rows*blocks <= small: // so that the last wave of programs is short
+		inAll = 8
 	}
 	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps)}
 	p.BM = max(inAll/matrices/tiling.Cover(cdiv(blocks, p.Warps*warp)), 1)
@@ -89,13 +92,12 @@ func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
 	return p
 }
 
-func (m *matVec) write(weights []*fuse.Expr, plan tiling.Plan) {
+func (m *matVec) write(weights []*fuse.Expr) {
 	for _, e := range weights {
 		for i, arg := range e.Args {
 			m.loaded[arg] = m.loadRows(e, i)
 		}
 	}
-	m.prefetch(plan)
 	m.kernel.Walk(func(e *fuse.Expr) {
 		if e.Kind == fuse.Reduce {
 			x := m.reduce(e)
@@ -111,25 +113,6 @@ func (m *matVec) write(weights []*fuse.Expr, plan tiling.Plan) {
 	for _, run := range m.runs[1:] {
 		run.storeAll(slices.DeleteFunc(slices.Clone(m.kernel.Stores), func(s *fuse.Store) bool { return !isWide(s) }))
 	}
-}
-
-// Ahead is weights that a kernel brings into the cache for a later one: the first so many bytes of a buffer.
-type Ahead struct {
-	Buffer *fuse.Buffer
-	Bytes  int
-}
-
-// prefetch has the programs that start first load a word of each sector, which nothing uses.
-func (m *matVec) prefetch(plan tiling.Plan) {
-	const word, mostLoads = 4, 32 // of a thread
-	sectors := m.Ahead.Bytes / tiling.Sector
-	if sectors == 0 {
-		return
-	}
-	each := min(tiling.Cover(cdiv(sectors, min(plan.Programs, 2*m.Units))), mostLoads*32*plan.Warps)
-	shape := []int{sectors / each, each * tiling.Sector / word}
-	ahead := m.tensor(Arg{Elem: prim.Uint32, Buffer: m.Ahead.Buffer, Sizes: int64s(shape), Strides: int64s(prim.Strides(shape))})
-	m.line("_ = %s.Elem(tl.ProgramID(0), 0).Add(%d * tl.Arange(%s)).Volatile().Load()", ahead, tiling.Sector/word, m.constant(each))
 }
 
 // loadRows loads argument i of an Unpack, for each block. It goes row by row, since from one load each warp would get rows of

@@ -78,8 +78,8 @@ func (p *multiplication) turnedEpilogue() {
 func stripPlan(p tiling.Product, w *fuse.Packing) tiling.Plan {
 	const mostRows, deepest = 512, 512
 	plan := tiling.Plan{BM: min(tiling.Cover(p.M), mostRows), BN: packed.Strip, BK: cdiv(p.K/w.Group, cdiv(p.K, deepest)) * w.Group}
-	if w.Byte != nil { // a step stays in registers
-		plan.BM, plan.BK = 1, max(w.Group, 32)
+	if w.Byte != nil { // short steps let loads overlap the products
+		plan.BM, plan.BK = 1, prim.LargestGroup
 	}
 	plan.Programs = p.Batches * cdiv(p.M, plan.BM) * cdiv(p.N, plan.BN)
 	return plan

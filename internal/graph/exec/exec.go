@@ -150,14 +150,13 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (*plan, error) {
 	p := &plan{Backend: b, params: program.Params, results: results, fixed: map[*fuse.Buffer]*constant{}, bindings: map[*workspace][]*binding{}}
 	kernels := p.overwriteInPlace(exchange.Overlap(p.schedule(program.Kernels)))
-	ahead := p.weightsAhead(kernels)
 	for _, k := range kernels {
 		if k.Call != nil {
 			p.steps = append(p.steps, &step{kernel: k})
 			continue
 		}
 		launches, err := codegen.Kernel(k, codegen.Options{
-			Machine: b.machine, History: &b.history, Ahead: ahead[k], Tuned: tuned, Rough: b.Products != prim.Unknown, Fast: b.Fast,
+			Machine: b.machine, History: &b.history, Tuned: tuned, Rough: b.Products != prim.Unknown, Fast: b.Fast,
 		})
 		if err != nil {
 			return nil, err
