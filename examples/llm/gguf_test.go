@@ -33,7 +33,7 @@ var (
 	f32 = blockType{0, 1, 4, map[int]uint16{2: 0x3f80}}
 	q4  = blockType{2, 32, 18, map[int]uint16{0: 0x2600}}
 	q8  = blockType{8, 32, 34, map[int]uint16{0: 0x1600}}
-	q4K = blockType{12, 256, 144, map[int]uint16{0: 0x1000, 2: 0x1b80}}
+	q4K = blockType{12, 256, 144, map[int]uint16{0: 0x0800, 2: 0x1380}} // small, since sharp attention would magnify rounding
 	q6K = blockType{14, 256, 210, map[int]uint16{208: 0x0500}}
 	q5  = blockType{6, 32, 22, nil}
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/examples/llm/checkpoint"
 	"github.com/tilego/tilego/graph"
+	"github.com/tilego/tilego/kernels/ops"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -84,19 +85,19 @@ func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits 
 	return m, bytes
 }
 
-// copySpeed returns the bytes that a device reads and writes in a second as it copies.
+// copySpeed returns the bytes that a device reads and writes in a second as a kernel copies.
 func copySpeed(b testing.TB, dev *tilego.Device) float64 {
-	const size, copies = 1 << 30, 8
+	const size, copies = 1 << 30, 32
 	s := dev.Stream()
-	from, err := tilego.Zeros[uint8](dev, size)
+	from, err := tilego.Zeros[float32](dev, size/4)
 	check(b, err)
 	defer from.Close()
-	to, err := tilego.Zeros[uint8](dev, size)
+	to, err := tilego.Zeros[float32](dev, size/4)
 	check(b, err)
 	defer to.Close()
 	return 2 * size * copies / median(3, func() {
 		for range copies {
-			check(b, to.CopyFrom(s, from))
+			check(b, ops.Copy(s, to, from))
 		}
 		check(b, s.Wait(b.Context()))
 	})
