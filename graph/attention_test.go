@@ -51,6 +51,18 @@ func TestMaskedAttention(t *testing.T) {
 	}
 }
 
+// With scores of some 10¹⁰, each query takes the value of its best key.
+func TestAttentionWithHugeScores(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", graph.Float32, 1, 64, 16)
+	place := x.Indices(1).Add(100).Convert(graph.Float32).Mul(512).Add(x)
+	y := place.MatMul(place.Transpose()).Mul(0.3).Softmax(-1).MatMul(x.Add(x.Indices(1).Convert(graph.Float32)))
+	for _, device := range fusingDevices() {
+		zeros := graph.FromSlice(make([]float32, 64*16), 1, 64, 16)
+		check(t, compile(t, g, open(t, device), y), []int{1, 64, 16}, slices.Repeat([]float32{63}, 64*16), zeros)
+	}
+}
+
 // A row that the lowest float hides is uniform, also where its scores are stored between kernels.
 func TestMaskedScoresStayWide(t *testing.T) {
 	for _, precision := range []graph.Precision{graph.RoundToBF16, graph.RoundToF16} {

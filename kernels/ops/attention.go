@@ -193,7 +193,7 @@ func (a attention) forward(c *call) {
 	c.launch("GroupedAttention", plan.Plan, a.grouped(out), logs, a.grouped(a.q), tidy(a.k), tidy(a.v), bias, mask,
 		a.lengths.or(a.out, i32, 1), a.pages.or(a.out, i32, 2), a.scale, a.SoftCap, a.Window, plan.Parts, plan.Band,
 		scoresForm(a.bias), scoresForm(a.mask), paging,
-		a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.scale > 0, a.lengths.present(), logSumExp.present(), plan.Parts > 1,
+		a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.lengths.present(), logSumExp.present(), plan.Parts > 1,
 		c.GPU() && problem.Queries <= plan.BM && problem.Group <= plan.BG, plan.BK, plan.BV, plan.BG, plan.BM, plan.BN)
 	if plan.Parts > 1 {
 		c.launch("MergeAttention", tiling.Plan{Programs: product(a.q.shape[:3])}, a.out, a.logSumExp.or(a.out, f32, 3),

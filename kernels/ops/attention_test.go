@@ -157,6 +157,20 @@ func TestAttentionWithNoBatch(t *testing.T) {
 	})
 }
 
+// Rounding so great a score moves its power by more than a float holds, unless its own maximum is taken from it exactly.
+func TestAttentionWithHugeScores(t *testing.T) {
+	for _, dev := range tilegotest.Devices(t) {
+		d := seeded(t, dev, 1)
+		q, k, v, want := zeros(1, 1, 128, 64), zeros(1, 1, 128, 64), d.eighths(1, 1, 128, 64), zeros(1, 1, 128, 64)
+		q.each(func(i []int, x *float64) { *x = float64(128+i[2]) * 1024 })
+		k.each(func(i []int, x *float64) { *x = float64(128+i[2]) * 16 })
+		want.each(func(i []int, x *float64) { *x = *v.at(0, 0, 127, i[3]) })
+		out := output[bf16](d, want.shape...)
+		d.succeeds(ops.Attention(d.s, out, place[bf16](d, q), place[bf16](d, k), place[bf16](d, v), 0.3, false))
+		holds(d, out, want)
+	}
+}
+
 func TestStaleSequencesFailTheWait(t *testing.T) {
 	for _, dev := range tilegotest.Devices(t) {
 		d, x := seeded(t, dev, 1), maker[f16](t, dev)

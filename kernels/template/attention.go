@@ -18,37 +18,22 @@ type Attention struct {
 	SumRounded tl.Flag
 
 	top, sum, acc float32
-	unit          float32 // top·unit is the greatest score
 }
 
 // NewAttention starts on so many queries, for values of the given width.
 func NewAttention(queries, width tl.Const) Attention {
 	// A finite maximum lets a tile of −∞ give zeros, not NaN.
-	return Attention{top: tl.Full(tl.MinFinite[float32](), queries, 1), sum: tl.Zeros[float32](queries, 1), acc: tl.Zeros[float32](queries, width), unit: 1}
+	return Attention{top: tl.Full(tl.MinFinite[float32](), queries, 1), sum: tl.Zeros[float32](queries, 1), acc: tl.Zeros[float32](queries, width)}
 }
 
 // Attend takes in a tile of scores, [queries, keys], with −∞ for a key that a query does not see. values loads [keys, width].
 func Attend[T tl.Float](a *Attention, scores float32, values func() T) {
-	top := a.top * a.unit
-	next := max(top, tl.ReduceMax(scores, 1))
-	weigh(a, tl.FastExp2((scores-next)*log2e), tl.FastExp2((top-next)*log2e), values)
-	a.top, a.unit = next, 1
-}
-
-// AttendScaled is Attend(a, scale·products, values) for a positive scale, with one operation less for each score.
-// It may not follow Attend.
-func AttendScaled[T tl.Float](a *Attention, products, scale float32, values func() T) {
-	scale *= log2e
-	next := max(a.top, tl.ReduceMax(products, 1)*scale)
-	weigh(a, tl.FastExp2(products*scale-next), tl.FastExp2(a.top-next), values)
-	a.top, a.unit = next, 1/log2e
-}
-
-func weigh[T tl.Float](a *Attention, p, decay float32, values func() T) {
+	next := max(a.top, tl.ReduceMax(scores, 1))
+	p, decay := tl.FastExp2((scores-next)*log2e), tl.FastExp2((a.top-next)*log2e)
 	if a.SumRounded {
 		p = float32(T(p))
 	}
-	a.sum = a.sum*decay + tl.ReduceSum(p, 1)
+	a.top, a.sum = next, a.sum*decay+tl.ReduceSum(p, 1)
 	a.acc = Dot(T(p), values(), a.acc*decay, false)
 }
 
@@ -56,7 +41,7 @@ func weigh[T tl.Float](a *Attention, p, decay float32, values func() T) {
 func (a Attention) Output() float32 { return a.acc * tl.Where(a.sum == 0, 0, 1/a.sum) }
 
 // LogSumExp returns the logarithm of the softmax's divisor, [queries, 1]. It is −∞ for a query that has seen no key.
-func (a Attention) LogSumExp() float32 { return a.top*a.unit + tl.Log(a.sum) }
+func (a Attention) LogSumExp() float32 { return a.top + tl.Log(a.sum) }
 
 // Span is the tiles of keys that some queries see, from Start up to End. Those from WholeStart up to WholeEnd need no mask.
 type Span struct{ Start, WholeStart, WholeEnd, End int32 }

@@ -63,24 +63,24 @@ func (w *writer) attendTile(plan tiling.AttentionPlan, fixed map[*index.Atom]str
 	if e.Operands == prim.F16 && !w.Rough {
 		w.line("a.SumRounded = true")
 	}
-	step := func(keys axis, scores *fuse.Expr, mayScale bool) {
+	step := func(keys axis, scores *fuse.Expr) {
 		f := w.newFrame(fixed, queries, keys)
 		if s := e.Scores; s != nil {
 			key := w.operand(s.Args[1], s.Operands, fixed, head, keys, s.K)
 			f.define(s, value{w.let("template.Dot(%s, %s, float32(0), %t)", query, key, w.Fast), prim.Float32, true})
 		}
-		w.block(f.attend(scores, mayScale)+", func() "+goType(e.Operands), func() {
+		w.block(f.attend(scores)+", func() "+goType(e.Operands), func() {
 			w.line("return %s", w.operand(e.Args[1], e.Operands, fixed, keys, width, e.K))
 		}, "})")
 	}
 	if e.Group == nil {
-		w.block(fmt.Sprintf("for j := range tl.CDiv(%s, %s)", w.size(e.K.Size), keys.tile), func() { step(keys, e.Args[0], true) }, "}")
+		w.block(fmt.Sprintf("for j := range tl.CDiv(%s, %s)", w.size(e.K.Size), keys.tile), func() { step(keys, e.Args[0]) }, "}")
 	} else {
 		inside := keys
 		inside.whole = true
 		w.block(w.span(plan, fixed, queries, keys)+".Each(func(j int32, masked tl.Flag)", func() {
-			w.block("if masked", func() { step(keys, e.Args[0], false) }, "}")
-			w.block("if !masked", func() { step(inside, e.Args[2], true) }, "}")
+			w.block("if masked", func() { step(keys, e.Args[0]) }, "}")
+			w.block("if !masked", func() { step(inside, e.Args[2]) }, "}")
 		}, "})")
 	}
 	result := "a.Output()"
@@ -123,22 +123,13 @@ func attentionProblem(e *fuse.Expr, heads int) tiling.Attention {
 }
 
 // attend writes the scores, and returns the start of the call that takes them in.
-func (f *frame) attend(scores *fuse.Expr, mayScale bool) string {
+func (f *frame) attend(scores *fuse.Expr) string {
 	for scores.Kind == fuse.Elementwise && scores.Op == prim.Convert && scores.Args[0].Elem.IsFloat() {
 		scores = scores.Args[0]
-	}
-	call, scale := "template.Attend", ""
-	if mayScale && scores.Kind == fuse.Elementwise && scores.Op == prim.Mul && isModerate(scores.Args[1]) {
-		call, scale, scores = "template.AttendScaled", ", "+f.convert(f.value(scores.Args[1]), prim.Float32).text, scores.Args[0]
 	}
 	x := f.convert(f.value(scores), prim.Float32).text
 	if inside := f.inRange(f.kernel.Anchor.K); len(inside) > 0 {
 		x = fmt.Sprintf("tl.Where(%s, %s, -tl.Inf[float32]())", inside[0].text, x)
 	}
-	return fmt.Sprintf("%s(&a, %s%s", call, f.filled(x), scale)
-}
-
-// isModerate reports whether e is a positive scalar that keeps any score finite.
-func isModerate(e *fuse.Expr) bool {
-	return e.Kind == fuse.Scalar && e.Elem.Float(e.Bits) > 0 && e.Elem.Float(e.Bits) <= 0.5
+	return "template.Attend(&a, " + f.filled(x)
 }

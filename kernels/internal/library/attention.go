@@ -120,7 +120,7 @@ const (
 func GroupedAttention[O, T, D tl.Float](
 	out tl.Tensor[O], logSumExp tl.Tensor[float32], q, k, v tl.Tensor[T], bias tl.Tensor[D], mask tl.Tensor[bool], lengths, pages tl.Tensor[int32],
 	scale, softCap float32, window, parts, band int32, biasForm, maskForm, paging tl.Const,
-	causal, alignEnd, windowed, capped, positive, hasLengths, wantsLog, split, once tl.Flag, d, dv, bg, bm, bn tl.Const,
+	causal, alignEnd, windowed, capped, hasLengths, wantsLog, split, once tl.Flag, d, dv, bg, bm, bn tl.Const,
 ) {
 	if !split {
 		parts = 1
@@ -160,11 +160,7 @@ func GroupedAttention[O, T, D tl.Float](
 		query := tl.Reshape(q.At(batch, head).Tiles(bg, bm, d).Load(g, i, 0), bg*bm, d)
 		a, inf := template.NewAttention(bg*bm, dv), tl.Inf[float32]()
 		span.Each(func(j int32, masked tl.Flag) {
-			x := template.Dot(query, tl.Trans(load(k, j, d)), float32(0), false)
-			plain := positive && !capped && biasForm == 0
-			if !plain {
-				x *= scale
-			}
+			x := scale * template.Dot(query, tl.Trans(load(k, j, d)), float32(0), false)
 			if capped {
 				x = softCap * tl.Tanh(x*(1/softCap))
 			}
@@ -183,11 +179,7 @@ func GroupedAttention[O, T, D tl.Float](
 				}
 				return load(v, j, dv)
 			}
-			if plain {
-				template.AttendScaled(&a, x, scale, values)
-			} else {
-				template.Attend(&a, x, values)
-			}
+			template.Attend(&a, x, values)
 		})
 
 		batch += part * q.Dim(0)
