@@ -65,7 +65,8 @@ func (u *Unit) lower(t *target.Target) (*thread.Kernel, error) {
 	return generate(u, "the GPU lowering", func() (*thread.Kernel, error) {
 		k, err := lower.Lower(u.Func, t, lower.Options{
 			Warps: u.Options.Warps, WarpsHinted: u.Options.WarpsHinted, Stages: u.Options.Stages, StagesHinted: u.Options.StagesHinted,
-			MaxRegisters: u.Options.MaxRegisters, Start: u.Options.Start, Overlap: u.Options.Overlap, Lead: u.Options.Lead, Settled: u.Options.Settled, Cores: u.Options.Cores,
+			MaxRegisters: u.Options.MaxRegisters, Start: u.Options.Start, Cores: u.Options.Cores,
+			Overlap: u.Options.Overlap, Lead: u.Options.Lead, Settled: u.Options.Settled,
 			Watch: u.afterPass, WatchPlan: u.WatchPlan, Choices: u.choices,
 		})
 		if err != nil {
