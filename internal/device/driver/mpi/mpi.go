@@ -76,7 +76,7 @@ func (a *abi) runMain(main chan error) {
 		return
 	}
 	main <- a.check(initThread, status)
-	<-main
+	<-main //nolint:errcheck // this way it is a request, and always nil
 	status, _, _ = purego.SyscallN(a.functions[finalize])
 	err := a.check(finalize, status)
 	if err == nil && !a.isOpenMPI {
