@@ -118,7 +118,8 @@ var lacking = []compute.OpType{
 var capabilities = sync.OnceValue(func() compute.Capabilities {
 	c := compute.Capabilities{
 		Operations: map[compute.OpType]bool{}, DTypes: map[dtypes.DType]bool{}, RNGAlgorithms: map[compute.RNGAlgorithm]bool{},
-		Functions: true, DynamicAxes: true, DynamicShapes: compute.DynamicShapesNative, DynamicDimDType: dtypes.Int64,
+		Functions: true, DynamicShapes: compute.DynamicShapesNative, DynamicDimDType: dtypes.Int64,
+		DynamicAxes:                 true, //nolint:staticcheck // some of GoMLX's own tests still ask this
 		PreferConstantsForVariables: true, SharedConstants: true, DefaultRNGAlgorithm: compute.RNGPhilox,
 		Profiling: compute.ProfilingCapabilities{RuntimeToggle: true, OpTimers: true, Timeline: true},
 	}

@@ -142,9 +142,11 @@ func (r *Rank) agree(digest []byte, what string) error {
 	return err
 }
 
-// share gives variables the values that they have on rank 0.
+// share gives variables the values that they have on rank 0. Each rank keeps its own random numbers.
 func (r *Rank) share(variables []*model.Variable) error {
-	variables = slices.DeleteFunc(variables, func(v *model.Variable) bool { return v.Name() == model.RNGStateVariableName || v.Shape().Size() == 0 })
+	variables = slices.DeleteFunc(variables, func(v *model.Variable) bool {
+		return strings.HasPrefix(v.Name(), model.RNGStateVariablePrefix) || v.Shape().Size() == 0
+	})
 	digest := sha256.New()
 	for _, v := range variables {
 		fmt.Fprintln(digest, v.Path(), v.Shape())

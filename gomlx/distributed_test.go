@@ -63,6 +63,7 @@ func TestTwoRanksFollowOneWithTwiceTheBatch(t *testing.T) {
 			}
 			if device == "cpu" {
 				accumulatingNeedsOneSeed(t, rank)
+				dropoutDiffers(t, rank)
 			}
 		})
 	}
@@ -84,5 +85,21 @@ func accumulatingNeedsOneSeed(t *testing.T, rank *gomlx.Rank) {
 	}
 	if errs[0] != nil || errs[1] == nil || !strings.Contains(errs[1].Error(), "different weights") {
 		t.Errorf("with one seed and with two, got the errors %v", errs)
+	}
+}
+
+func dropoutDiffers(t *testing.T, rank *gomlx.Rank) {
+	k, store := mlp(4, 10, 8), model.NewStore()
+	defer store.Finalize()
+	must(0, store.SetRNGStateFromSeed(int64(1+rank.Group.Rank())))
+	sgd := rank.DataParallel(optimizer.StochasticGradientDescent())
+	r := trainer{train.NewTrainer(rank.Backend, store, k.model, loss.SparseCategoricalCrossEntropyLogits, sgd, nil, nil), k, rand.New(rand.NewPCG(1, 2))}
+	r.step(t, r.next())
+	apart := must(model.CallOnce(rank.Backend, store, func(scope *model.Scope, x *mlx.Node) *mlx.Node {
+		drawn := scope.RandomUniform(x.Graph(), x.Shape())
+		return mlx.Sub(drawn, rank.Mean(drawn))
+	}, float32(0)))
+	if tensors.ToScalar[float32](apart) == 0 {
+		t.Error("the ranks draw the same random numbers")
 	}
 }

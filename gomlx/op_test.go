@@ -57,8 +57,8 @@ func gate() *gomlx.Op {
 
 func gated(apply func(x, y *mlx.Node) *mlx.Node) task {
 	return task{"gated", func(scope *model.Scope, x *mlx.Node) *mlx.Node {
-		x = apply(layers.Dense(scope.In("gate"), x, true, 48), layers.Dense(scope.In("up"), x, true, 48))
-		return layers.Dense(scope.In("logits"), x, true, classes)
+		x = apply(layers.NewDense(scope.In("gate"), x, 48).WithBias(true).Done(), layers.NewDense(scope.In("up"), x, 48).WithBias(true).Done())
+		return layers.NewDense(scope.In("logits"), x, classes).WithBias(true).Done()
 	}, noisy(32, 40)}
 }
 

@@ -55,10 +55,10 @@ func noisy(shape ...int) func(*rand.Rand) (inputs, labels *tensors.Tensor) {
 func mlp(batch, inputs, width int) task {
 	return task{"mlp", func(scope *model.Scope, x *graph.Node) *graph.Node {
 		for i := range 2 {
-			x = activation.Apply(activation.TypeRelu, layers.Dense(scope.In("hidden%d", i), x, true, width))
+			x = activation.Apply(activation.TypeRelu, layers.NewDense(scope.In("hidden%d", i), x, width).WithBias(true).Done())
 			x = layers.DropoutStatic(scope.In("dropout%d", i), x, 0.1)
 		}
-		return layers.Dense(scope.In("logits"), x, true, classes)
+		return layers.NewDense(scope.In("logits"), x, classes).WithBias(true).Done()
 	}, noisy(batch, inputs)}
 }
 
@@ -68,7 +68,7 @@ func convnet(batch, side, channels int) task {
 			x = layers.Convolution(scope.In("conv%d", i), x).Channels(channels << i).KernelSize(3).PadSame().Done()
 			x = graph.MaxPool(activation.Apply(activation.TypeRelu, x)).Window(2).Done()
 		}
-		return layers.Dense(scope.In("logits"), graph.Reshape(x, batch, -1), true, classes)
+		return layers.NewDense(scope.In("logits"), graph.Reshape(x, batch, -1), classes).WithBias(true).Done()
 	}, noisy(batch, side, side, 3)}
 }
 

@@ -35,8 +35,8 @@ func (c Config) Logits(scope *model.Scope, tokens *graph.Node) *graph.Node {
 func (c Config) block(scope *model.Scope, x *graph.Node) *graph.Node {
 	first, second := scope.In("attention"), scope.In("mlp")
 	x = graph.Add(x, attention.SelfAttention(first, normalize(first, x), c.Heads, c.Width/c.Heads).WithCausalMask(true).Done())
-	hidden := layers.Dense(second.In("up"), normalize(second, x), true, 4*c.Width)
-	return graph.Add(x, layers.Dense(second.In("down"), activation.Apply(activation.TypeGeluApprox, hidden), true, c.Width))
+	hidden := layers.NewDense(second.In("up"), normalize(second, x), 4*c.Width).WithBias(true).Done()
+	return graph.Add(x, layers.NewDense(second.In("down"), activation.Apply(activation.TypeGeluApprox, hidden), c.Width).WithBias(true).Done())
 }
 
 func normalize(scope *model.Scope, x *graph.Node) *graph.Node {
