@@ -51,13 +51,13 @@ func FlashAttention[T tl.F16 | tl.BF16 | float32](out, q, k, v tl.Tensor[T], sca
 
 	top, sum, acc := tl.Full(-inf, bm, 1), tl.Zeros[float32](bm, 1), tl.Zeros[float32](bm, d)
 	attend := func(j int32, masked tl.Flag) {
-		s := tl.Dot(query, tl.Trans(keys.Load(j, 0)), 0)
+		s := scale * tl.Dot(query, tl.Trans(keys.Load(j, 0)), 0)
 		if masked {
 			col := j*bn + tl.Cols(bn)
 			s = tl.Where(col < n && (!causal || col <= row), s, -inf)
 		}
-		next := max(top, tl.ReduceMax(s, 1)*scale)
-		p, decay := tl.FastExp2(s*scale-next), tl.FastExp2(top-next)
+		next := max(top, tl.ReduceMax(s, 1))
+		p, decay := tl.FastExp2(s-next), tl.FastExp2(top-next)
 		sum = sum*decay + tl.ReduceSum(p, 1)
 		acc = tl.Dot(T(p), values.Load(j, 0), acc*decay)
 		top = next

@@ -209,6 +209,15 @@ func testAttention(c checker) {
 		attention[tilego.BF16](c, 1, 150, 64, 64, 64, causal)
 	}
 	attention[tilego.F16](c, 2, 70, 32, 16, 32, true)
+
+	// With scores of some 10¹⁰, every query takes the last value.
+	const n, d = 64, 64
+	rising := make([]float32, n*d)
+	for i := range rising {
+		rising[i] = float32(128+i/d) * 128
+	}
+	x, want := tilegotest.Values(rising, 1, n, d), slices.Repeat([]float64{float64(rising[n*d-1])}, n*d)
+	c.check("huge scores", tilego.Grid{1, 1}, output[float32](want, 1, n, d), x, x, x, 0.3, d, n, n, false)
 }
 
 func attention[T tilego.Float](c checker, heads, n, d, bm, bn int, causal bool) {

@@ -166,8 +166,19 @@ func TestAttentionWithHugeScores(t *testing.T) {
 		k.each(func(i []int, x *float64) { *x = float64(128+i[2]) * 16 })
 		want.each(func(i []int, x *float64) { *x = *v.at(0, 0, 127, i[3]) })
 		out := output[bf16](d, want.shape...)
-		d.succeeds(ops.Attention(d.s, out, place[bf16](d, q), place[bf16](d, k), place[bf16](d, v), 0.3, false))
+		queries, keys, values := place[bf16](d, q), place[bf16](d, k), place[bf16](d, v)
+		o := ops.AttentionOptions{LogSumExp: output[float32](d, 1, 1, 128)}
+		d.succeeds(ops.Attention(d.s, out, queries, keys, values, 0.3, false, o))
 		holds(d, out, want)
+
+		// Every query took the last value, which so gets all their gradients.
+		ones, dv := zeros(1, 1, 128, 64), zeros(1, 1, 128, 64)
+		ones.each(func(_ []int, x *float64) { *x = 1 })
+		dv.each(func(i []int, x *float64) { *x = float64(i[2] / 127 * 128) })
+		gradient := func() *tilego.Tensor[bf16] { return output[bf16](d, want.shape...) }
+		got := gradient()
+		d.succeeds(ops.AttentionBackward(d.s, gradient(), gradient(), got, place[bf16](d, ones), out, queries, keys, values, 0.3, false, o))
+		holds(d, got, dv)
 	}
 }
 

@@ -9,14 +9,14 @@ import (
 
 const log2e = 1.4426950408889634
 
-// PrepareBackward sets the two rows of stats, which is [batch, heads, 2, queries], to the base-2 logarithm of the softmax's
+// PrepareBackward sets the two rows of stats, which is [batch, heads, 2, queries], to the logarithm of the softmax's
 // divisor and to δ. Its tensors are [batch, heads, queries, size].
 func PrepareBackward[T tl.Float](stats, logSumExp tl.Tensor[float32], out, do tl.Tensor[T], dv, bm tl.Const) {
 	blocks, heads, id := max(tl.CDiv(out.Dim(2), bm), 1), max(out.Dim(1), 1), tl.ProgramID(0)
 	batch, head, i := id/blocks/heads, id/blocks%heads, id%blocks
 	load := func(x tl.Tensor[T]) float32 { return float32(x.At(batch, head).Tiles(bm, dv).Load(i, 0)) }
 	log := logSumExp.At(batch, head).Tiles(bm).Load(i)
-	stats.At(batch, head, 0).Tiles(bm).Store(tl.Where(log == -tl.Inf[float32](), 0, log*log2e), i) // no key, so all scores are −∞
+	stats.At(batch, head, 0).Tiles(bm).Store(tl.Where(log == -tl.Inf[float32](), 0, log), i) // no key, so all scores are −∞
 	stats.At(batch, head, 1).Tiles(bm).Store(tl.Squeeze(tl.ReduceSum(load(out)*load(do), 1), 1), i)
 }
 
@@ -32,10 +32,7 @@ type scoring[D tl.Float] struct {
 // softmax recomputes a tile of p from its products, and gives the derivative of the soft cap. turn brings a tile of
 // queries by keys into the products' orientation.
 func (s scoring[D]) softmax(x, log float32, batch, head, g, i, j int32, bm, bn tl.Const, turn func(float32) float32) (p, slope float32) {
-	if !s.capped && s.biasForm == 0 && s.maskForm == 0 {
-		return tl.FastExp2(x*(s.scale*log2e) - log), 1
-	}
-	x *= s.scale
+	x = float32(x * s.scale) // rounded as in the forward pass, or a huge score would not cancel against log
 	if s.capped {
 		tanh := tl.Tanh(x * (1 / s.softCap))
 		x, slope = s.softCap*tanh, 1-tanh*tanh
@@ -48,7 +45,7 @@ func (s scoring[D]) softmax(x, log float32, batch, head, g, i, j int32, bm, bn t
 	if s.maskForm != 0 {
 		x += turn(tl.Where(loadScores(s.mask, s.maskForm, batch, head, g, i, j, 1, bm, bn), 0, -tl.Inf[float32]()))
 	}
-	return tl.FastExp2(float32(x*log2e) - log), slope
+	return tl.FastExp2((x - log) * log2e), slope
 }
 
 // loadKeys loads tile j of a head's keys or values, with zeros for what lies past a length.
