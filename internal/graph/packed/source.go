@@ -13,8 +13,8 @@ import (
 	"io/fs"
 )
 
-//go:embed packed.go
+//go:embed packed.go row.go
 var files embed.FS
 
-// Source returns the file that generated kernels import.
+// Source returns the files that generated kernels import.
 func Source() fs.FS { return files }
