@@ -144,7 +144,7 @@ func (m *Model) RunOnDevice(ctx context.Context, inputs ...*Tensor) ([]*Tensor, 
 }
 
 // RunInto is Run with outputs that the caller provides, which saves allocating them. They have the types and shapes that the
-// run gives, and are all in the host's memory or all on the device.
+// run gives, and are all in the host's memory or all on the device. They may be inputs too, but may not overlap each other or a state.
 func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tensor) error {
 	if len(outputs) != m.outputs {
 		return fmt.Errorf("got %d outputs, want %d", len(outputs), m.outputs)
@@ -162,6 +162,9 @@ func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tenso
 		}
 		if t.value.OnDevice() {
 			callee = m.toDevice
+		}
+		if slices.ContainsFunc(into[:i], t.value.Overlaps) || slices.ContainsFunc(m.states, t.value.Overlaps) {
+			return fmt.Errorf("output %d shares memory with an earlier one, or with a state", i)
 		}
 		into[i] = t.value
 	}

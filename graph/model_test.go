@@ -69,6 +69,36 @@ func TestTensorsOnTheDevice(t *testing.T) {
 	})
 }
 
+func TestTensorsThatARunRefuses(t *testing.T) {
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		x, total := g.Input("x", graph.Int32, 2), g.State("total", graph.FromSlice([]int32{0, 0}))
+		total.Set(total.Get().Add(x))
+		model, data := compile(t, g, dev, x.Add(1), x.Add(2)), []int32{1, 2, 3, 4}
+		state, err := model.State("total")
+		if err != nil {
+			t.Fatal(err)
+		}
+		in, out := graph.FromSlice(data[:2]), graph.FromSlice(data[:2]).On(dev)
+		for _, outputs := range [][]*graph.Tensor{{in, graph.FromSlice(data[1:3])}, {out, out}, {out, state}} {
+			if err := model.RunInto(t.Context(), outputs, in); !strings.Contains(fmt.Sprint(err), "output 1 shares memory") {
+				t.Errorf("outputs %v gave %v", outputs, err)
+			}
+		}
+		err = model.RunInto(t.Context(), []*graph.Tensor{in, graph.FromSlice(data[2:])}, in)
+		if err != nil || !slices.Equal(data, []int32{2, 3, 3, 4}) {
+			t.Errorf("outputs side by side gave %v, %v", data, err)
+		}
+		err = out.Close()
+		if err == nil {
+			_, err = model.Run(t.Context(), out)
+		}
+		if !errors.Is(err, tilego.ErrClosed) || !strings.Contains(err.Error(), `input "x"`) {
+			t.Errorf("a closed input gave %v", err)
+		}
+	})
+}
+
 // TestStatesInPlace has states that take each other's old values, and a cache whose update must not copy it.
 func TestStatesInPlace(t *testing.T) {
 	onDevices(t, func(t *testing.T, dev *tilego.Device) {

@@ -241,13 +241,18 @@ func (t *Tensor) on(dev *tilego.Device) (run.Value, error) {
 	return run.Upload((*device.Device)(dev), &t.value.Array)
 }
 
-// reaches refuses a tensor that was made wrongly, or is on another device than dev.
+// reaches refuses a tensor that was made wrongly, is closed, or is on another device than dev.
 func (t *Tensor) reaches(dev *tilego.Device) error {
 	if err := t.Err(); err != nil {
 		return err
 	}
-	if t.value.OnDevice() && t.value.View.Buffer.Device() != (*device.Device)(dev) {
+	switch buffer := t.value.View.Buffer; {
+	case buffer == nil:
+		return nil
+	case buffer.Device() != (*device.Device)(dev):
 		return errors.New("the tensor is on another device")
+	case buffer.Closed():
+		return fmt.Errorf("the tensor is %w", tilego.ErrClosed)
 	}
 	return nil
 }

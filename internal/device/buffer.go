@@ -130,6 +130,9 @@ func (b *Buffer) Address() uint64 { return b.address }
 // Size returns the number of bytes.
 func (b *Buffer) Size() int64 { return b.size }
 
+// Closed reports whether b has been closed.
+func (b *Buffer) Closed() bool { return b.life.Closed() }
+
 // exposed holds the buffers whose addresses have been given out, which the collector cannot follow.
 var exposed sync.Map
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/device/lru"
@@ -23,6 +24,19 @@ type Value struct {
 
 // OnDevice reports where v is.
 func (v Value) OnDevice() bool { return v.View.Buffer != nil }
+
+// Overlaps reports whether two values share any memory.
+func (v Value) Overlaps(w Value) bool {
+	a, b := v.address(), w.address()
+	return v.OnDevice() == w.OnDevice() && max(a, b) < min(a+uint64(v.Bytes()), b+uint64(w.Bytes()))
+}
+
+func (v Value) address() uint64 {
+	if v.OnDevice() {
+		return v.View.Buffer.Address() + uint64(v.View.Offset)
+	}
+	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(v.Data))))
+}
 
 // Place says where a result is wanted.
 type Place int
