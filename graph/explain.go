@@ -49,21 +49,16 @@ func Explaining(ctx context.Context) (context.Context, func() []Kernel) {
 func explain(profile *exec.Profile) []Kernel {
 	kernels, writers := make([]Kernel, len(profile.Launches)), map[*fuse.Buffer]int{}
 	for i, l := range profile.Launches {
-		k := Kernel{Reason: l.Kernel.Reason, Source: l.Source, Programs: l.Programs, Count: l.Count, Time: l.Time}
-		nodes := l.Kernel.Nodes
-		if len(nodes) == 0 { // it only moves elements
-			nodes = append(nodes, l.Kernel.Root)
+		k := Kernel{Reason: l.Reason, Source: l.Source, Programs: l.Programs, Count: l.Count, Time: l.Time}
+		for _, op := range l.Ops {
+			k.Ops = append(k.Ops, Op{op.Name, op.Type.String(), op.Origin.String()})
 		}
-		for _, n := range slices.Backward(nodes) {
-			k.Ops = append(k.Ops, Op{n.Name(), n.Type.String(), n.Origin.String()})
-		}
-		reads, writes := l.Kernel.Buffers()
-		for _, b := range slices.Concat(reads, writes) {
+		for _, b := range l.Buffers {
 			if writer, ok := writers[b]; ok && !slices.Contains(k.Reads, writer) {
 				k.Reads = append(k.Reads, writer)
 			}
 		}
-		for _, b := range writes {
+		for _, b := range l.Writes {
 			writers[b] = i
 		}
 		kernels[i] = k

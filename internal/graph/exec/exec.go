@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"unique"
 
 	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/graph/codegen"
@@ -102,6 +103,9 @@ type step struct {
 	codegen.Launch
 	kernel *fuse.Kernel
 	leads  bool // it lets the next step start at once
+
+	outline *Outline
+	source  unique.Handle[string] // has all plans share one copy of Source
 }
 
 // Plan makes the kernels' source and prepares the constants. The kernels are compiled by the first run.
@@ -144,7 +148,11 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 	if err != nil {
 		return nil, err
 	}
-	return p, b.constants.resolve(ctx, p)
+	if err := b.constants.resolve(ctx, p); err != nil {
+		return nil, err
+	}
+	p.forgetGraph()
+	return p, nil
 }
 
 func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (*plan, error) {

@@ -17,7 +17,8 @@ type Profile struct {
 
 // Launch is one kernel of a plan.
 type Launch struct {
-	Kernel   *fuse.Kernel
+	*Outline
+	Buffers  []*fuse.Buffer
 	Source   string
 	Programs int
 	Count    int           // how often it ran, which is more than once in a loop
@@ -75,7 +76,7 @@ func (p *Profile) add(s *step, elapsed time.Duration) {
 		p.places = map[*step]int{}
 	}
 	if _, ok := p.places[s]; !ok {
-		p.places[s], p.Launches = len(p.Launches), append(p.Launches, Launch{Kernel: s.kernel, Source: s.Source, Programs: s.Programs})
+		p.places[s], p.Launches = len(p.Launches), append(p.Launches, Launch{Outline: s.outline, Buffers: s.buffers(), Source: s.Source, Programs: s.Programs})
 	}
 	l := &p.Launches[p.places[s]]
 	l.Count++

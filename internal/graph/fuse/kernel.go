@@ -163,8 +163,7 @@ func (k *Kernel) Walk(visit func(*Expr)) {
 // Buffers returns what k reads, and what it writes.
 func (k *Kernel) Buffers() (reads, writes []*Buffer) {
 	if k.Call != nil {
-		results := len(k.Operand) - len(k.Call.Args)
-		return k.Operand[results:], k.Operand[:results]
+		return k.Operand[len(k.Writes()):], k.Writes()
 	}
 	k.Walk(func(e *Expr) {
 		if e.Kind == Load {
@@ -173,10 +172,18 @@ func (k *Kernel) Buffers() (reads, writes []*Buffer) {
 			reads = append(reads, e.Patches.Buffer)
 		}
 	})
+	return reads, k.Writes()
+}
+
+// Writes returns the second result of Buffers.
+func (k *Kernel) Writes() (writes []*Buffer) {
+	if k.Call != nil {
+		return k.Operand[:len(k.Operand)-len(k.Call.Args)]
+	}
 	for _, s := range k.Stores {
 		writes = append(writes, s.Buffer)
 	}
-	return reads, writes
+	return writes
 }
 
 func (a *Access) forms() []*index.Form {

@@ -141,6 +141,14 @@ func (n *Node) With(args []*Node) (*Node, error) {
 	return New(n.Op, n.Attr, n.Origin, args...)
 }
 
+// Detached returns n without its arguments, so that to keep it does not keep them. N may be nil.
+func (n *Node) Detached() *Node {
+	if n == nil || len(n.Args) == 0 {
+		return n
+	}
+	return &Node{Op: n.Op, Type: n.Type, Attr: n.Attr, Origin: n.Origin}
+}
+
 // Order returns all the nodes that roots depend on, each after its arguments.
 func Order(roots ...*Node) (order []*Node) {
 	seen := map[*Node]bool{}

@@ -180,6 +180,7 @@ func (p *Program) plan(ctx context.Context, c *Callee, args []Value) (*planned, 
 		places = append(slices.Clip(places), Host)
 	}
 	s.plan, err = p.backend.Plan(ctx, exchange.Order(s.Static), places)
+	s.ForgetGraph()
 	return s, err
 }
 

@@ -70,6 +70,17 @@ func Of(f *prim.Func, args []*prim.Node) (*Stage, error) {
 	return &stage, nil
 }
 
+// ForgetGraph keeps only the types of Static's results and the messages of the checks, for when Static has been planned.
+func (s *Stage) ForgetGraph() {
+	detached := func(nodes []*prim.Node) (list []*prim.Node) {
+		for _, n := range nodes {
+			list = append(list, n.Detached())
+		}
+		return list
+	}
+	s.Static, s.Checks = &prim.Func{Results: detached(s.Static.Results)}, detached(s.Checks)
+}
+
 func firstFailure(checks []*prim.Node) *prim.Node {
 	number := func(i int) *prim.Node { return prim.NewConst(prim.ScalarOf(prim.Int32, uint64(uint32(i)))) }
 	first := number(-1)
