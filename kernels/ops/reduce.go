@@ -72,28 +72,59 @@ func (c *call) twoLast(a array, n int) array {
 
 // reduce reduces the last two of in's four axes. A mean is over count elements.
 func (c *call) reduce(out, in array, how Reduction, count int) {
-	size := c.choose(2048, 4096)
-	block := min(tiling.Cover(in.dim(3)), size)
-	if in.strides[1] == 1 && in.dim(1) > 1 { // a tile runs along memory
-		block = min(block, size/min(tiling.Cover(in.dim(1)), 128))
-	}
-	rows := min(size/block, tiling.Cover(in.dim(1)))
+	turned := in.strides[1] == 1 && in.dim(1) > 1 // a tile runs along memory
+	rows, block := c.reductionTile(in.dim(1), in.dim(3), turned)
 	programs, steps := in.dim(0)*cdiv(in.dim(1), rows), in.dim(2)*cdiv(in.dim(3), block)
 	if !c.counts("elements along an axis", steps, in.dim(0), in.dim(1), in.dim(3)) {
 		return
 	}
+	sum := widened(in.elem)
+	launch := func(to array, how Reduction) {
+		plan := tiling.Plan{Programs: programs * to.dim(2)}
+		if c.GPU() {
+			c.launch("Reduce", plan, to, in, number(sum, count), int(how), rows, block)
+		} else {
+			c.launch("ReduceInOrder", plan, to, in, number(sum, count), int(how), rows, block, turned)
+		}
+	}
 	const leastSteps = 8 // that repay a second launch
-	sum, parts := widened(in.elem), min(c.choose(2, 8)*c.Units/programs, steps/leastSteps)
-	if parts <= 1 {
-		c.launch("Reduce", tiling.Plan{Programs: programs}, out.insert(2), in, number(sum, count), int(how), rows, block)
+	parts := min(c.choose(2, 8)*c.Units/programs, steps/leastSteps)
+	if parts <= 1 || !c.GPU() && (programs >= c.Units || in.len() < leastShared) {
+		launch(out.insert(2), how)
 		return
 	}
 	partials, first := c.temporary(sum, in.dim(0), in.dim(1), parts), how
+	if !c.GPU() && turned {
+		partials = c.temporary(sum, in.dim(0), parts, in.dim(1)).transposed()
+	}
 	if how == Mean {
 		first = Sum
 	}
-	c.launch("Reduce", tiling.Plan{Programs: programs * parts}, partials, in, number(sum, count), int(first), rows, block)
+	launch(partials, first)
 	c.reduce(out, partials.insert(2), how, count)
+}
+
+// leastShared is how many elements repay sharing a pass among a CPU's cores, if that takes another launch.
+const leastShared = 64 << 10
+
+// reductionTile returns how many of the kept and of the reduced elements a program takes in a step.
+func (c *call) reductionTile(kept, reduced int, turned bool) (rows, block int) {
+	if c.GPU() {
+		const size, widest = 4096, 128
+		block = min(tiling.Cover(reduced), size)
+		if turned {
+			block = min(block, size/min(tiling.Cover(kept), widest))
+		}
+		return min(size/block, tiling.Cover(kept)), block
+	}
+	if turned { // the running values are a tile, in the first cache
+		const widest, leastSize = 4096, 1024
+		rows = min(c.rowWidth(kept), widest)
+		return rows, min(max(leastSize/tiling.Cover(rows), 1), tiling.Cover(reduced))
+	}
+	const size, widest, mostRows = 16384, 2048, 256
+	block = min(c.rowWidth(reduced), widest)
+	return min(size/tiling.Cover(block), mostRows, tiling.Cover(kept/(4*c.Units))), block
 }
 
 // number returns n as a float32 or a float64, or else the zero of an integer type. It gives a kernel its type parameter.

@@ -32,15 +32,27 @@ func (c *call) cutRows(m, n int) rowTiles {
 		chunks := c.chunks(m, n)
 		return rowTiles{grid: tilego.Grid{m * chunks}, chunks: chunks}
 	}
-	// Four widths to an octave keep down both the padding and the number of variants to compile.
-	width := roundUp(max(n, 1), max(1<<bits.Len(uint(n))/8, 16))
+	width := c.rowWidth(n)
 	rows := max(1024/tile(width, 1024), 1)
 	warps := min(max(tiling.Cover(rows*width)/1024, 2), 16)
 	return rowTiles{grid: tilego.Grid{cdiv(m, rows)}, rows: rows, width: width, warps: warps}
 }
 
+// rowWidth returns the width of a tile for rows of n. Four widths to an octave keep down both the padding and the number of
+// variants to compile. On a CPU, bounds checks take longer than a short row does, unless it just fills its tile.
+func (c *call) rowWidth(n int) int {
+	const shortRow = 128
+	if !c.GPU() && n <= shortRow {
+		return max(n, 1)
+	}
+	return roundUp(max(n, 1), max(1<<bits.Len(uint(n))/8, 16))
+}
+
 // chunks returns into how many parts each of m rows must be cut to fill the device.
 func (c *call) chunks(m, n int) int {
+	if !c.GPU() && (m%c.Units == 0 || m*n < leastShared) {
+		return 1
+	}
 	blocks := max(cdiv(n, rowBlock), 1)
 	return cdiv(blocks, cdiv(blocks, min(cdiv(c.choose(2, 16)*c.Units, max(m, 1)), library.MostChunks)))
 }
@@ -67,8 +79,12 @@ func (c *call) summarise(in array, chunks, kind int) array {
 }
 
 func (c *call) normalise(out, in, weight, bias array, epsilon float32, t rowTiles, kind int) {
+	summaries := absent(in, f32, 3)
+	if t.chunks > 1 {
+		summaries = c.summarise(in, t.chunks, kind)
+	}
 	c.launch("FinishRows", tiling.Plan{Programs: t.grid[0]}, out, in, weight.or(out, out.elem, 1), bias.or(out, out.elem, 1),
-		c.summarise(in, t.chunks, kind), epsilon, kind, rowBlock)
+		summaries, epsilon, kind, rowBlock, t.chunks == 1)
 }
 
 // Softmax sets each row of out, along its last axis, to the softmax of that of in.

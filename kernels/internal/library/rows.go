@@ -48,21 +48,33 @@ func chunk[T tl.Element](in tl.Tensor[T], chunks int32, block tl.Const) (row, pa
 	return row, part, part * each, min(part*each+each, blocks)
 }
 
+// summaryOfBlocks returns the summary of some blocks of a row.
+func summaryOfBlocks[T tl.Float](row tl.Tensor[T], start, end int32, kind, block tl.Const) summary {
+	all := emptySummary(kind)
+	for j := start; j < end; j++ {
+		x, count := float32(row.Tiles(block).Load(j)), int32(min(row.Dim64(0)-int64(j)*int64(block), int64(block)))
+		each, inside := summary{count: float32(count)}, tl.Arange(block) < count
+		switch kind {
+		case Softmax:
+			logits := tl.Where(inside, x, -tl.Inf[float32]())
+			each.first = max(tl.ReduceMax(logits), tl.MinFinite[float32]())
+			each.second = tl.ReduceSum(tl.Exp(logits - each.first))
+		case LayerNorm:
+			each.first = tl.ReduceSum(x) / each.count
+			centred := tl.Where(inside, x-each.first, 0)
+			each.second = tl.ReduceSum(centred * centred)
+		case RMSNorm:
+			each.second = tl.ReduceSum(x * x)
+		}
+		all = all.with(each, kind)
+	}
+	return all
+}
+
 // SummariseRows sets summaries, which is [3, rows, chunks].
 func SummariseRows[T tl.Float](summaries tl.Tensor[float32], in tl.Tensor[T], kind, block tl.Const) {
 	row, part, start, end := chunk(in, summaries.Dim(2), block)
-	all := emptySummary(kind)
-	for j := start; j < end; j++ {
-		x := float32(in.At(row).Tiles(block).Load(j))
-		each := summary{x, tl.Zeros[float32](block), tl.Where[float32](int64(j)*int64(block)+int64(tl.Arange(block)) < in.Dim64(1), 1, 0)}
-		switch kind {
-		case Softmax:
-			each.second = 1
-		case RMSNorm:
-			each.second = x * x
-		}
-		all = all.with(each.merged(kind), kind)
-	}
+	all := summaryOfBlocks(in.At(row), start, end, kind, block)
 	summaries.Store(all.first, 0, row, part)
 	summaries.Store(all.second, 1, row, part)
 	summaries.Store(all.count, 2, row, part)
@@ -76,10 +88,16 @@ func summaryOfRow(summaries tl.Tensor[float32], row int32, kind tl.Const) summar
 	return summary{field(0), field(1), field(2)}.merged(kind)
 }
 
-// FinishRows normalises the rows. Only the norms use weight, and only LayerNorm bias.
-func FinishRows[T tl.Float](out, in, weight, bias tl.Tensor[T], summaries tl.Tensor[float32], epsilon float32, kind, block tl.Const) {
+// FinishRows normalises the rows. Only the norms use weight, and only LayerNorm bias. If alone, a program has a whole
+// row, and summarises it itself, so that it finds it in the cache afterwards.
+func FinishRows[T tl.Float](out, in, weight, bias tl.Tensor[T], summaries tl.Tensor[float32], epsilon float32, kind, block tl.Const, alone tl.Flag) {
 	row, _, start, end := chunk(in, summaries.Dim(2), block)
-	s := summaryOfRow(summaries, row, kind)
+	var s summary
+	if alone {
+		s = summaryOfBlocks(in.At(row), start, end, kind, block)
+	} else {
+		s = summaryOfRow(summaries, row, kind)
+	}
 	for j := start; j < end; j++ {
 		x := float32(in.At(row).Tiles(block).Load(j)) - s.first
 		if kind == Softmax {
