@@ -24,8 +24,8 @@ func Sort[T Number](s *tilego.Stream, values *tilego.Tensor[T], indices *tilego.
 	})
 }
 
-// sortBlock is the most elements that one program sorts.
-const sortBlock = 1024
+// The most elements that one program sorts, and that one selects from.
+const sortBlock, selectBlock = 1024, 4096
 
 // tilesOf cuts a matrix into tiles of about size elements, with rows as long as can be.
 func tilesOf(a array, size int) (plan tiling.Plan, rows, cols int) {
@@ -34,30 +34,28 @@ func tilesOf(a array, size int) (plan tiling.Plan, rows, cols int) {
 	return tiling.Plan{Programs: cdiv(a.dim(0), rows) * cdiv(a.dim(1), cols)}, rows, cols
 }
 
-// sort is for matrices. While k is small it keeps the best of each block, and sorts those again. Otherwise it merges the blocks.
+// sort is for matrices. While k is small it keeps only the best of each block. What is left is sorted in blocks, which are then merged.
 func (c *call) sort(values, indices, in array, descending bool) {
 	key := front.Elem{Kind: ir.I32, Unsigned: true}
 	if in.bytes() == 8 {
 		key.Kind = ir.I64
 	}
-	m, k := in.dim(0), tiling.Cover(values.dim(1))
-	if k > sortBlock/4 {
-		k = sortBlock
+	m, n, k := in.dim(0), in.dim(1), values.dim(1)
+	var columns array
+	eachBlock := func(kernel string, size, left int, more ...any) {
+		listed := columns
+		plan, rows, block := tilesOf(array{shape: []int{m, n}}, size)
+		columns, n = c.temporary(i32, m, left), left
+		args := []any{columns, in, listed.or(in, i32, 2), listed.present(), in.elem.Kind.IsFloat(), !descending, rows, block}
+		c.launch(kernel, plan, append(args, more...)...)
 	}
-	keys, columns := in, array{}
-	for {
-		n := keys.dim(1)
-		plan, rows, block := tilesOf(keys, sortBlock)
-		kept := min(k, block)
-		left := n/block*kept + min(n%block, kept)
-		nextKeys, nextColumns, again := c.temporary(key, m, left), c.temporary(i32, m, left), columns.present()
-		c.launch("SortBlocks", plan, nextKeys, nextColumns, keys, columns.or(in, i32, 2), again, keys.elem.Kind.IsFloat(), !descending && !again, kept, rows, block)
-		keys, columns = nextKeys, nextColumns
-		if n <= block || kept == block || c.err != nil {
-			break
-		}
+	for 4*k <= min(n, selectBlock) {
+		size := min(max(tiling.Cover(n), sortBlock), selectBlock)
+		eachBlock("SelectBlocks", size, n/size*k+min(n%size, k), number(key, 0), k)
 	}
-	if n := keys.dim(1); k == sortBlock && n > k {
+	keys := c.temporary(key, m, n)
+	eachBlock("SortBlocks", sortBlock, n, keys)
+	if n > sortBlock {
 		spareKeys, spareColumns := c.temporary(key, m, n), c.temporary(i32, m, n)
 		for log := bits.Len(sortBlock - 1); 1<<log < n; log++ {
 			c.launch("MergeRuns", tiling.Plan{Programs: m * cdiv(n, 512)}, spareKeys, spareColumns, keys, columns, log, 512)

@@ -4,44 +4,113 @@ import "github.com/tilego/tilego/tl"
 
 // Rows are sorted as unsigned keys, greatest first, each with the column that it came from. Equal keys keep their order.
 
-// keyOf returns a key that is greater for a number that comes earlier. NaN counts as the greatest number, and −0 as 0.
-func keyOf[K uint32 | uint64, T tl.Number](x T, float, ascending tl.Flag) (key K) {
-	sign := K(1) << (tl.BitSize[K]() - 1)
+// keyOf returns a key of T's width that is greater for a number that comes earlier. NaN counts as the greatest number, and −0 as 0.
+func keyOf[K uint32 | uint64, T tl.Number](x T, float, ascending tl.Flag) K {
+	sign := K(1) << (tl.BitSize[T]() - 1)
+	all, key := sign|(sign-1), bitsOf[K](x)
 	switch {
 	case float:
-		bits := func() K {
-			if tl.BitSize[K]() == 64 {
-				return K(tl.Bitcast[uint64](float64(x)))
-			}
-			return K(tl.Bitcast[uint32](float32(x)))
-		}()
-		key = tl.Where(x < 0, ^bits, tl.Where(x >= 0, bits|sign, ^K(0)))
+		key = tl.Where(x < 0, key^all, tl.Where(x >= 0, key|sign, all))
 	case tl.MinFinite[T]() < 0:
-		key = K(int64(x)) ^ sign
-	default:
-		key = K(x)
+		key ^= sign
 	}
 	if ascending {
-		return ^key
+		return key ^ all
 	}
 	return key
 }
 
-// SortBlocks sorts each block of the rows of in, and keeps its first k keys and their columns, side by side. With again,
-// in holds keys already, whose columns are in earlier. A program takes one block of so many rows.
-func SortBlocks[K uint32 | uint64, T tl.Number](
-	keys tl.Tensor[K], columns tl.Tensor[int32], in tl.Tensor[T], earlier tl.Tensor[int32], again, float, ascending tl.Flag, k, rows, block tl.Const,
-) {
-	blocks := max(tl.CDiv(in.Dim(1), block), 1)
-	i, j := tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
-	x := tl.Where(j*block+tl.Cols(block) < in.Dim(1), keyOf[K](in.Tiles(rows, block).Load(i, j), float, ascending), 0)
-	top, from := tl.TopK(x, k, 1)
-	from += j * block
-	if again {
-		from = earlier.Load(i*rows+tl.Rows(rows), from)
+func bitsOf[K uint32 | uint64, T tl.Number](x T) K {
+	switch tl.BitSize[T]() {
+	case 8:
+		return K(tl.Bitcast[uint8](x))
+	case 16:
+		return K(tl.Bitcast[uint16](x))
 	}
-	keys.Tiles(rows, k).Store(top, i, j)
-	columns.Tiles(rows, k).Store(from, i, j)
+	return tl.Bitcast[K](x)
+}
+
+// candidates are the elements of in that are still to be sorted: if picked is set, only those whose columns are listed.
+type candidates[T tl.Number] struct {
+	in                       tl.Tensor[T]
+	listed                   tl.Tensor[int32]
+	picked, float, ascending tl.Flag
+}
+
+func (c candidates[T]) count() int32 {
+	if c.picked {
+		return c.listed.Dim(1)
+	}
+	return c.in.Dim(1)
+}
+
+// tileOf returns the place of this program's tile of candidates, their keys, and their columns. Padding has the least key.
+func tileOf[K uint32 | uint64, T tl.Number](c candidates[T], rows, block tl.Const) (i, j int32, keys K, columns int32) {
+	blocks := max(tl.CDiv(c.count(), block), 1)
+	i, j = tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
+	place := j*block + tl.Cols(block)
+	keysOf := func(x T) K { return tl.Where(place < c.count(), keyOf[K](x, c.float, c.ascending), 0) }
+	if !c.picked {
+		return i, j, keysOf(c.in.Tiles(rows, block).Load(i, j)), tl.Broadcast(place, rows, block)
+	}
+	listed := c.listed.Tiles(rows, block).Load(i, j)
+	return i, j, keysOf(c.in.Load(i*rows+tl.Rows(rows), listed)), listed
+}
+
+// SelectBlocks lists in kept the columns of the first k [candidates] of each block, in the order that they have. It finds the k-th key
+// a bit at a time, by counting those that reach it. A program takes one block of so many rows.
+func SelectBlocks[K uint32 | uint64, T tl.Number](
+	kept tl.Tensor[int32], in tl.Tensor[T], listed tl.Tensor[int32], picked, float, ascending tl.Flag, rows, block tl.Const, _ K, k int32,
+) {
+	i, j, keys, columns := tileOf[K](candidates[T]{in, listed, picked, float, ascending}, rows, block)
+	count := func(holds bool) int32 { return tl.ReduceSum(tl.Where[int32](holds, 1, 0), 1) }
+	least := tl.Zeros[K](rows, 1) // that is kept
+	if k == 1 {
+		least = tl.ReduceMax(keys, 1)
+	} else {
+		for bit := K(1) << (tl.BitSize[T]() - 1); bit != 0; bit >>= 1 {
+			reach := count(keys >= least|bit)
+			least = tl.Where(reach >= k, least|bit, least)
+			if tl.All(reach == k) {
+				break
+			}
+		}
+	}
+	const half = 16 // one scan counts both the greater keys and the equal ones
+	room := k - count(keys > least)
+	counts := tl.CumSum(tl.Where(keys > least, 1<<half, tl.Where[int32](keys == least, 1, 0)), 1)
+	greater, equal := counts>>half, counts&(1<<half-1)
+	kept.Elem(i*rows+tl.Rows(rows), j*k+greater+min(equal, room)-1).Mask(keys > least || keys == least && equal <= room).Store(columns)
+}
+
+// SortBlocks sorts each block of [candidates], and sets their keys and columns. A program takes one block of so many rows.
+func SortBlocks[K uint32 | uint64, T tl.Number](
+	columns tl.Tensor[int32], in tl.Tensor[T], listed tl.Tensor[int32], picked, float, ascending tl.Flag, rows, block tl.Const, keys tl.Tensor[K],
+) {
+	i, j, x, _ := tileOf[K](candidates[T]{in, listed, picked, float, ascending}, rows, block)
+	sorted, from := sortKeys(x, tl.BitSize[T]())
+	from += j * block
+	if picked {
+		from = listed.Load(i*rows+tl.Rows(rows), from)
+	}
+	keys.Tiles(rows, block).Store(sorted, i, j)
+	columns.Tiles(rows, block).Store(from, i, j)
+}
+
+// sortKeys sorts rows of keys of so many bits, and gives their places. A key that leaves room takes its place along in the same word.
+func sortKeys[K uint32 | uint64](keys K, bits tl.Const) (K, int32) {
+	const low = 16
+	block := tl.Shape(keys)[1]
+	after := uint32(block - 1 - tl.Cols(block))
+	switch {
+	case bits <= 16:
+		words := tl.SortDescending(uint32(keys)<<low|after, 1)
+		return K(words >> low), block - 1 - int32(uint16(words))
+	case bits <= 32:
+		words := tl.SortDescending(uint64(keys)<<32|uint64(after), 1)
+		return K(words >> 32), block - 1 - int32(words)
+	}
+	return tl.TopK(keys, block, 1)
 }
 
 // MergeRuns merges each two sorted runs of a row. An element finds its place by a binary search of the other run.
