@@ -68,20 +68,29 @@ func warpDot(e *emitter, op *ir.Op, d *plan.Dot, acc tile.Distributed) tile.Dist
 	}
 	c := layout.MatrixOf(op.Result())
 	members := c.Members(d.FragC)
-	sums := make([]*ir.Value, len(members))
+
+	// A narrow result fills a fragment with copies. They stay apart until the end, or each step would wait to copy them again.
+	var firsts []int
+	sums := map[int][]*ir.Value{}
+	for reg := range acc.Values {
+		first := acc.Index(reg)
+		if first&members[len(members)-1] != 0 || !c.Shape.Holds(first) {
+			continue
+		}
+		firsts = append(firsts, first)
+		for _, member := range members {
+			sums[first] = append(sums[first], acc.At(first|member))
+		}
+	}
 	for depth, summed := 0, d.DepthMask(); depth < plan.Depth(op); depth = (depth | summed + 1) &^ summed {
-		for reg := range acc.Values {
-			first := acc.Index(reg)
-			if first&members[len(members)-1] != 0 || !c.Shape.Holds(first) {
-				continue
-			}
-			for i, member := range members {
-				sums[i] = acc.At(first | member)
-			}
+		for _, first := range firsts {
 			batch, row, col := c.Split(first)
-			for i, sum := range e.MMA(d.Product, a.words(a.Index(batch, row, depth)), b.words(b.Index(batch, depth, col)), sums) {
-				acc.Set(first|members[i], sum)
-			}
+			sums[first] = e.MMA(d.Product, a.words(a.Index(batch, row, depth)), b.words(b.Index(batch, depth, col)), sums[first])
+		}
+	}
+	for _, first := range firsts {
+		for i, member := range members {
+			acc.Set(first|member, sums[first][i])
 		}
 	}
 	e.Release(a.buffer)
