@@ -3,6 +3,7 @@ package graph
 import (
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/library"
 	"github.com/tilego/tilego/internal/graph/prim"
 )
 
@@ -16,7 +17,7 @@ func (x Value) After(others ...Value) Value {
 		}
 		launch := &prim.Launch{Name: "After", Results: []prim.Type{x.typ()}, Bind: func(views []any) (any, error) {
 			to, from := views[0].(device.View), views[len(views)-1].(device.View)
-			return libraryCall(func(s *tilego.Stream) error { return (*device.Stream)(s).Copy(to, from) }), nil
+			return library.Call(func(s *tilego.Stream) error { return (*device.Stream)(s).Copy(to, from) }), nil
 		}}
 		return x.g.results(op(prim.Kernel, &prim.Attr{Launch: launch}, append(args[1:len(args):len(args)], x)...), launch.Results)[0]
 	})

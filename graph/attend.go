@@ -5,6 +5,7 @@ import (
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/library"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/kernels/ops"
 )
@@ -119,16 +120,4 @@ func bindAttention[T tilego.F16 | tilego.BF16 | float32](a Attention, backward b
 	})
 }
 
-// libraryCall is an op of package ops, as a step of a plan.
-type libraryCall func(*tilego.Stream) error
-
-func (c libraryCall) Launch(s *device.Stream) error { return c((*tilego.Stream)(s)) }
-
-// fromLibrary captures a call once, which checks its shapes, and compiles it beside the plan's other kernels.
-func fromLibrary(dev *device.Device, call libraryCall) (any, error) {
-	trial, err := dev.Capture(call.Launch)
-	if err != nil {
-		return nil, err
-	}
-	return call, trial.Close()
-}
+var fromLibrary = library.Bind

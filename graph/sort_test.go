@@ -16,6 +16,7 @@ func TestSorts(t *testing.T) {
 	}{
 		{graph.Float32, 2, 4500, 4500}, {graph.Float32, 2, 5000, 20}, {graph.F16, 70, 500, 3}, {graph.Int8, 3, 70, 1},
 		{graph.Uint32, 3, 33, 33}, {graph.Int64, 3, 70, 5}, {graph.Uint64, 1, 70, 70}, {graph.Float64, 2, 70, 70},
+		{graph.BF16, 2, 70, 5}, {graph.Uint16, 1, 3000, 9}, {graph.Float32, 3, 1, 1},
 	}
 	interp := open(t, "interp")
 	for _, name := range fusingDevices() {
