@@ -146,7 +146,7 @@ func ranking(row []float64, descending bool) []float64 {
 }
 
 func TestSort(t *testing.T) {
-	eachDraw(t, 24, func(d draw) {
+	eachDraw(t, 36, func(d draw) {
 		pick(d, sort[float32], sort[bf16], sort[f16], sort[float64], sort[int16], sort[uint8], sort[int64])(d)
 	})
 }
@@ -154,7 +154,7 @@ func TestSort(t *testing.T) {
 func sort[T ops.Number](d draw) {
 	m, n, descending := d.size(2), pick(d, d.size(1000), 1024+d.size(3500), 4096+d.size(14000)), d.oneIn(2)
 	if d.oneIn(3) {
-		m, n = d.size(70), d.size(20)
+		m, n = d.size(70), d.size(pick(d, 20, 250))
 	}
 	k, x := min(pick(d, 1, 5, 200, 1000, n), n), d.integers(-99, 99, m, n)
 	x.each(func(_ []int, x *float64) {

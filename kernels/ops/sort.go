@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -24,8 +25,8 @@ func Sort[T Number](s *tilego.Stream, values *tilego.Tensor[T], indices *tilego.
 	})
 }
 
-// The most elements that one program sorts, and that one selects from.
-const sortBlock, selectBlock = 1024, 4096
+// The most elements that one program sorts, that one selects from, and that a CPU's ranks by counting.
+const sortBlock, selectBlock, rankBlock = 1024, 4096, 256
 
 // tilesOf cuts a matrix into tiles of about size elements, with rows as long as can be.
 func tilesOf(a array, size int) (plan tiling.Plan, rows, cols int) {
@@ -34,34 +35,91 @@ func tilesOf(a array, size int) (plan tiling.Plan, rows, cols int) {
 	return tiling.Plan{Programs: cdiv(a.dim(0), rows) * cdiv(a.dim(1), cols)}, rows, cols
 }
 
-// sort is for matrices. While k is small it keeps only the best of each block. What is left is sorted in blocks, which are then merged.
-func (c *call) sort(values, indices, in array, descending bool) {
-	key := front.Elem{Kind: ir.I32, Unsigned: true}
-	if in.bytes() == 8 {
-		key.Kind = ir.I64
+// candidates are the elements of in that may yet be among the first of their rows: those whose columns are listed, or else all.
+type candidates struct {
+	in, listed array
+	descending bool
+}
+
+func (s candidates) count() int {
+	if s.listed.present() {
+		return s.listed.dim(1)
 	}
-	m, n, k := in.dim(0), in.dim(1), values.dim(1)
-	var columns array
-	eachBlock := func(kernel string, size, left int, more ...any) {
-		listed := columns
-		plan, rows, block := tilesOf(array{shape: []int{m, n}}, size)
-		columns, n = c.temporary(i32, m, left), left
-		args := []any{columns, in, listed.or(in, i32, 2), listed.present(), in.elem.Kind.IsFloat(), !descending, rows, block}
-		c.launch(kernel, plan, append(args, more...)...)
+	return s.in.dim(1)
+}
+
+func (s candidates) key() front.Elem {
+	if s.in.bytes() == 8 {
+		return front.Elem{Kind: ir.I64, Unsigned: true}
 	}
-	for 4*k <= min(n, selectBlock) {
+	return front.Elem{Kind: ir.I32, Unsigned: true}
+}
+
+// arguments returns the first of a kernel that lists some of the candidates.
+func (s candidates) arguments(out array, rows, block int) []any {
+	return []any{out, s.in, s.listed.or(s.in, i32, 2), s.listed.present(), s.in.elem.Kind.IsFloat(), !s.descending, rows, block}
+}
+
+// eachBlock launches a kernel on blocks of the given size, which lists so many candidates of each row.
+func (s candidates) eachBlock(c *call, kernel string, size, left int, more ...any) candidates {
+	plan, rows, block := tilesOf(array{shape: []int{s.in.dim(0), s.count()}}, size)
+	kept := c.temporary(i32, s.in.dim(0), left)
+	c.launch(kernel, plan, append(s.arguments(kept, rows, block), more...)...)
+	s.listed = kept
+	return s
+}
+
+// selected keeps only the first k of each block, again and again while there are at least so many candidates.
+func (s candidates) selected(c *call, k, least int) candidates {
+	for n := s.count(); n >= least && 4*k <= selectBlock; n = s.count() {
 		size := min(max(tiling.Cover(n), sortBlock), selectBlock)
-		eachBlock("SelectBlocks", size, n/size*k+min(n%size, k), number(key, 0), k)
+		s = s.eachBlock(c, "SelectBlocks", size, n/size*k+min(n%size, k), number(s.key(), 0), k)
 	}
-	keys := c.temporary(key, m, n)
-	eachBlock("SortBlocks", sortBlock, n, keys)
+	return s
+}
+
+// inBestRuns cuts long rows into runs, and keeps the k whose best elements come first, which hold all the first k.
+// That takes one light pass over the row, where selection takes many.
+func (s candidates) inBestRuns(c *call, k int) candidates {
+	const shortest, longest = 8, 256
+	m, n := s.in.dim(0), s.in.dim(1)
+	run := min(tiling.Cover(int(math.Sqrt(float64(n/k/2)))), longest)
+	if c.GPU() || run < shortest || 4*k > selectBlock {
+		return s
+	}
+	best, runs := c.temporary(s.key(), m, cdiv(n, run)), min(selectBlock/run, tiling.Cover(cdiv(n, run)))
+	c.launch("BestOfRuns", tiling.Plan{Programs: m * cdiv(best.dim(1), runs)}, best, s.in, s.in.elem.Kind.IsFloat(), !s.descending, runs, run)
+	chosen := candidates{in: best, descending: true}.selected(c, k, k+1).listed
+	s.listed, runs = c.temporary(i32, m, k*run), min(runs, tiling.Cover(k))
+	c.launch("ListRuns", tiling.Plan{Programs: m * cdiv(k, runs)}, s.listed, chosen, runs, run)
+	return s
+}
+
+// sorted lists the candidates in order. It sorts blocks, and then merges them.
+func (s candidates) sorted(c *call) array {
+	m, n := s.in.dim(0), s.count()
+	if !c.GPU() && n <= rankBlock {
+		columns, block := c.temporary(i32, m, n), c.rowWidth(n)
+		rows := rankBlock / block
+		c.launch("RankRows", tiling.Plan{Programs: cdiv(m, rows)}, append(s.arguments(columns, rows, block), number(s.key(), 0))...)
+		return columns
+	}
+	keys := c.temporary(s.key(), m, n)
+	columns := s.eachBlock(c, "SortBlocks", sortBlock, n, keys).listed
 	if n > sortBlock {
-		spareKeys, spareColumns := c.temporary(key, m, n), c.temporary(i32, m, n)
+		spareKeys, spareColumns := c.temporary(s.key(), m, n), c.temporary(i32, m, n)
 		for log := bits.Len(sortBlock - 1); 1<<log < n; log++ {
 			c.launch("MergeRuns", tiling.Plan{Programs: m * cdiv(n, 512)}, spareKeys, spareColumns, keys, columns, log, 512)
 			keys, columns, spareKeys, spareColumns = spareKeys, spareColumns, keys, columns
 		}
 	}
+	return columns
+}
+
+// sort is for matrices. While k is small it first drops what cannot be among the first.
+func (c *call) sort(values, indices, in array, descending bool) {
+	k := values.dim(1)
+	columns := candidates{in: in, descending: descending}.inBestRuns(c, k).selected(c, k, c.choose(2*k+32, 4*k)).sorted(c)
 	plan, rows, block := tilesOf(values, 1024)
 	c.launch("TakeColumns", plan, values, indices, in, columns, rows, block)
 }

@@ -49,12 +49,28 @@ func tileOf[K uint32 | uint64, T tl.Number](c candidates[T], rows, block tl.Cons
 	blocks := max(tl.CDiv(c.count(), block), 1)
 	i, j = tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
 	place := j*block + tl.Cols(block)
-	keysOf := func(x T) K { return tl.Where(place < c.count(), keyOf[K](x, c.float, c.ascending), 0) }
+	keysOf := func(x T, inside bool) K { return tl.Where(inside, keyOf[K](x, c.float, c.ascending), 0) }
 	if !c.picked {
-		return i, j, keysOf(c.in.Tiles(rows, block).Load(i, j)), tl.Broadcast(place, rows, block)
+		return i, j, keysOf(c.in.Tiles(rows, block).Load(i, j), place < c.count()), tl.Broadcast(place, rows, block)
 	}
 	listed := c.listed.Tiles(rows, block).Load(i, j)
-	return i, j, keysOf(c.in.Load(i*rows+tl.Rows(rows), listed)), listed
+	return i, j, keysOf(c.in.Load(i*rows+tl.Rows(rows), listed), place < c.count() && listed < c.in.Dim(1)), listed
+}
+
+// BestOfRuns sets best to the greatest key of each run of a row. A program takes so many runs of one row.
+func BestOfRuns[K uint32 | uint64, T tl.Number](best tl.Tensor[K], in tl.Tensor[T], float, ascending tl.Flag, runs, run tl.Const) {
+	blocks := max(tl.CDiv(best.Dim(1), runs), 1)
+	i, j := tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
+	keys := tl.Where(j*runs*run+tl.Arange(runs*run) < in.Dim(1), keyOf[K](in.At(i).Tiles(runs*run).Load(j), float, ascending), 0)
+	best.At(i).Tiles(runs).Store(tl.Squeeze(tl.ReduceMax(tl.Reshape(keys, runs, run), 1), 1), j)
+}
+
+// ListRuns lists the columns of the chosen runs. A program takes so many runs of one row.
+func ListRuns(columns, chosen tl.Tensor[int32], runs, run tl.Const) {
+	blocks := max(tl.CDiv(chosen.Dim(1), runs), 1)
+	i, j := tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
+	starts := tl.ExpandDims(chosen.At(i).Tiles(runs).Load(j)*run, 1)
+	columns.At(i).Tiles(runs*run).Store(tl.Reshape(starts+tl.Cols(run), runs*run), j)
 }
 
 // SelectBlocks lists in kept the columns of the first k [candidates] of each block, in the order that they have. It finds the k-th key
@@ -111,6 +127,17 @@ func sortKeys[K uint32 | uint64](keys K, bits tl.Const) (K, int32) {
 		return K(words >> 32), block - 1 - int32(words)
 	}
 	return tl.TopK(keys, block, 1)
+}
+
+// RankRows sets columns to those of the [candidates] in order, for rows of at most block. A candidate's place is the number of those that
+// come before it, which a CPU counts sooner than it sorts a short row. A program takes so many rows.
+func RankRows[K uint32 | uint64, T tl.Number](
+	columns tl.Tensor[int32], in tl.Tensor[T], listed tl.Tensor[int32], picked, float, ascending tl.Flag, rows, block tl.Const, _ K,
+) {
+	i, _, keys, from := tileOf[K](candidates[T]{in, listed, picked, float, ascending}, rows, block)
+	own, other := tl.ExpandDims(keys, 1), tl.ExpandDims(keys, 2)
+	before := other > own || other == own && tl.ExpandDims(tl.Rows(block) < tl.Cols(block), 0)
+	columns.Store(from, i*rows+tl.Rows(rows), tl.Squeeze(tl.ReduceSum(tl.Where[int32](before, 1, 0), 1), 1))
 }
 
 // MergeRuns merges each two sorted runs of a row. An element finds its place by a binary search of the other run.
