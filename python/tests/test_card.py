@@ -97,7 +97,7 @@ def test_a_passing_failure_is_no_reason_to_hand_over(monkeypatch: pytest.MonkeyP
         forked.setitem(_library._functions(), "compile", _library._refuse_after_fork)
         with pytest.raises(tilego_triton.TilegoError, match="forked"):
             compiled(kernels.add, "*fp32 *fp32 *fp32 i32", 64)
-    assert not hasattr(compiled(kernels.add, "*fp32 *fp32 *fp32 i32", 64).metadata, "refusal")
+    assert not compiled(kernels.add, "*fp32 *fp32 *fp32 i32", 64).metadata.refusal
 
 
 def test_inductor_keeps_the_driver(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -107,6 +107,19 @@ def test_inductor_keeps_the_driver(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     set_driver_to_gpu()
     assert triton.runtime.driver.active is before
+
+
+@pytest.mark.parametrize("wanted", [False, True])
+def test_inductor_gets_a_cubin_if_it_wants_one(wanted: bool, monkeypatch: pytest.MonkeyPatch) -> None:
+    from torch._inductor.runtime import hints, triton_heuristics
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    signature = dict(zip(kernels.load_at.arg_names, ["*fp32", "*fp32", "i32"], strict=True))
+    card = hints.DeviceProperties("cuda", 0, multi_processor_count=132, cc=90, warp_size=32)
+    meta = {"signature": signature, "device": card, "constants": {}, "configs": [{}]}
+    tuner = triton_heuristics.template(1, 4, meta, inductor_meta={"store_cubin": wanted})(kernels.load_at)
+    made = tuner._precompile_config(tuner.configs[0]).kernel
+    assert ("cubin" in made.asm) == wanted and ("LLVM" in made.asm["ptx"]) == wanted
 
 
 def test_the_launcher_in_c(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -217,3 +230,15 @@ print(counts["tilego"] >= 2, counts["triton"])
 """
     assert run(script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path)) == "False 0\n"
     assert run(script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TILEGO_TRITON="cuda") == "True 0\n"
+
+
+@needs_card
+def test_cpp_wrapper_goes_to_triton(tmp_path: Path) -> None:
+    script = """
+import tilego_triton, torch
+x = torch.randn(64, 128, device="cuda")
+compiled = torch.compile(lambda x: x.softmax(1) + 1, options={"cpp_wrapper": True})
+torch.testing.assert_close(compiled(x), x.softmax(1) + 1)
+print(tilego_triton.stats()["tilego"], tilego_triton.stats()["triton"] > 0)
+"""
+    assert run(script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TILEGO_TRITON="cuda") == "0 True\n"

@@ -5,6 +5,7 @@ import importlib
 import importlib.metadata
 import inspect
 import os
+import traceback
 from collections.abc import Callable
 
 VARIABLE = "TILEGO_TRITON"
@@ -17,6 +18,18 @@ def device() -> str:
 
 def is_card(name: str) -> bool:
     return name.partition(":")[0] == "cuda"
+
+
+def takes_card() -> bool:
+    """Whether tilego is the one to compile for a card now.
+
+    AOTInductor and `cpp_wrapper` launch cubins from C++, by Triton's conventions, so Triton must make theirs.
+    Inductor tells Triton nothing of that: only the autotuner that is calling knows.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "_precompile_config" and frame.f_locals["self"].inductor_meta.get("store_cubin"):
+            return False
+    return is_card(device())
 
 
 def _unless(replaced: Callable[[], object], claim: Callable[..., bool]) -> object:
@@ -38,7 +51,7 @@ def stand_in_for_vendors() -> None:
     cache.triton_key = lambda: tritons_key() + ("+tilego" if device() else "")
 
     CudaDriver.register(TilegoDriver)  # or Inductor would put NVIDIA's driver in its place
-    CUDABackend.supports_target = _unless(lambda: is_card(device()), CUDABackend.supports_target)
+    CUDABackend.supports_target = _unless(takes_card, CUDABackend.supports_target)
     for entry in importlib.metadata.entry_points(group="triton.backends"):
         if entry.value != __package__:
             for found in vars(importlib.import_module(f"{entry.value}.driver")).values():

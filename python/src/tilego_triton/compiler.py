@@ -39,6 +39,7 @@ class Options:
     maxnreg: int | None = None
     launch_pdl: bool = False
     launch_cooperative_grid: bool = False
+    refusal: str = ""  # a compiled kernel's metadata says here why Triton's own back end made it
 
     # The vendors' other tuning options are accepted, so that their kernels run, and change nothing.
     num_ctas: int = 1
@@ -113,7 +114,7 @@ class TilegoBackend(BaseBackend):
         from . import _inductor
 
         if target.backend == "cuda":
-            return _switch.is_card(_switch.device())
+            return _switch.takes_card()
         return bool(target.backend == BACKEND or (target.backend == "cpu" and _inductor.host_is_free()))
 
     def hash(self) -> str:

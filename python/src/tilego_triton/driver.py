@@ -127,7 +127,7 @@ class TilegoDriver(DriverBase):
     def launcher_cls(self, src: Any, metadata: Any) -> Any:
         from ._launcher import Launcher
 
-        refusal = getattr(metadata, "refusal", "")
+        refusal = getattr(metadata, "refusal", "A cubin was asked for, as by AOTInductor.")
         if metadata.target.backend == "cuda" and not self._on_gpu:
             refusal = f"It is for a card, and tilego's device is {self._name}."
         _stats.count(metadata.name, refusal)
