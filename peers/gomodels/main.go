@@ -1,4 +1,4 @@
-// Gomodels is tilego's side of inference.py. It measures a model that exported.py wrote, on the CPU, and prints JSON.
+// Gomodels is tilego's side of inference.py. It measures a model that exported.py wrote, and prints JSON.
 //
 //	gomodels time FOLDER       the first answer, the median run, and the peak memory
 //	gomodels kernels FOLDER    the shortest time of each kernel, with equal ones summed
@@ -29,6 +29,7 @@ import (
 )
 
 var (
+	device   = flag.String("device", "cpu", "that runs the model")
 	duration = flag.Duration("for", 2*time.Second, "how long to time a model")
 	runs     = flag.Int("runs", 10_000, "at random lengths")
 	longest  = flag.Int("longest", 128, "of the random lengths")
@@ -38,7 +39,7 @@ type row = map[string]any
 
 func main() {
 	flag.Parse()
-	start, dev := time.Now(), must(tilego.Open("cpu"))
+	start, dev := time.Now(), must(tilego.Open(*device))
 	switch verb, folder := flag.Arg(0), flag.Arg(1); verb {
 	case "time":
 		report(load(dev, folder).time(start))
