@@ -13,12 +13,10 @@ const (
 	patience  = 5 * time.Millisecond   // after which the time to wake no longer counts beside the wait
 )
 
-// helper is a goroutine that works on the launches that it is offered.
+// helper is a goroutine that works on the launches that it finds on the board.
 type helper struct {
-	job    atomic.Pointer[launch] // nil, an offer, or &busy
 	asleep atomic.Bool
 	wake   chan struct{}
-	busy   launch
 }
 
 // helpers returns the first n helpers, and starts those that do not exist yet.
@@ -41,37 +39,43 @@ func helpers(n int) []*helper {
 	return all[:n]
 }
 
-// offer gives an idle helper a launch.
-func (h *helper) offer(l *launch) bool {
-	if !h.job.CompareAndSwap(nil, l) {
-		return false
-	}
-	if h.asleep.CompareAndSwap(true, false) {
+func (h *helper) rouse() {
+	if h.asleep.Load() && h.asleep.CompareAndSwap(true, false) {
 		h.wake <- struct{}{}
 		// The runtime reserves the goroutine readied last for this thread, and others take it only after some 50 µs.
 		go func() {}()
 	}
-	return true
 }
 
 func (h *helper) serve() {
 	var w worker
 	for {
-		if !spin(func() bool { return h.job.Load() != nil }) {
+		if !spin(func() bool { return posted() != nil }) {
 			h.asleep.Store(true)
-			if h.job.Load() == nil || !h.asleep.CompareAndSwap(true, false) {
+			if posted() == nil || !h.asleep.CompareAndSwap(true, false) {
 				<-h.wake
 			}
 		}
-		l := h.job.Load()
-		if l == nil || !h.job.CompareAndSwap(l, &h.busy) {
-			continue
+		if l := posted(); l != nil {
+			l.help(&w)
 		}
-		w.work(l, nil)
-		h.job.Store(nil)
-		if l.working.Add(-1) == 0 {
-			l.finished <- struct{}{}
+	}
+}
+
+// help works on a launch if that has a seat left. Once it has none, or no programs, it is of no use on the board.
+func (l *launch) help(w *worker) {
+	if number, ok := l.seats.take(); ok {
+		if number >= l.workers-1 {
+			withdraw(l)
 		}
+		if number < l.workers {
+			w.work(l, nil)
+			withdraw(l)
+		}
+	}
+	wasLast := l.seats.leave()
+	if wasLast {
+		l.finished <- struct{}{}
 	}
 }
 
@@ -80,7 +84,7 @@ func spin(done func() bool) bool {
 	for start, turn, end := time.Now(), yieldTime, spinTime; !done(); {
 		switch spent := time.Since(start); {
 		case spent < turn:
-		case pool.running.Load() > 0 && spent < patience:
+		case pool.workers.Load() > 0 && spent < patience:
 			end = spent + spinTime
 			fallthrough
 		case spent < end:

@@ -1,8 +1,9 @@
 // Package pool spreads the programs of a launch over the processor's cores.
 //
-// The caller works too, and recruits helpers that are idle, up to GOMAXPROCS in all. So a launch of one program involves
-// no other goroutine, and launches from many goroutines share the helpers without waiting for each other. A helper spins
-// while any launch is under way and for a moment after, since another usually follows, and then sleeps.
+// The caller works too, and posts its launch on a board, where idle helpers find it, up to GOMAXPROCS workers in all. So a
+// launch of one program involves no other goroutine, a larger one starts with a single store, and launches from many
+// goroutines share the helpers without waiting for each other. A helper spins while any launch is under way and for a
+// moment after, since another usually follows, and then sleeps.
 //
 // The programs are cut into a share for each worker. A core takes the share that it had last, so that what one launch left
 // in its cache serves the next, and then helps with the others. Workers claim batches of consecutive programs from a share's
@@ -34,15 +35,16 @@ var pool struct {
 	sync.Mutex
 	callers []*caller                 // those not in use
 	helpers atomic.Pointer[[]*helper] // only ever grows
-	running atomic.Int64              // calls of Run
+	workers atomic.Int64              // the most that the calls of Run can use
 }
 
 // caller is what a goroutine needs to lead a launch. It is kept for the next, so that launches allocate nothing.
 type caller struct {
 	launch
-	own      worker
-	recruits []*helper
-	rest     func(context.Context) error // c.resume, bound once
+	own    worker
+	cores  int
+	posted bool
+	rest   func(context.Context) error // c.resume, bound once
 }
 
 // launch is what the workers of one launch share.
@@ -55,11 +57,9 @@ type launch struct {
 	workers int // the most that take part
 	shares  []share
 
-	_        [64]byte      // keeps the counters off the cache lines that are only read
 	stopped  atomic.Bool   // a worker left a batch unfinished
-	working  atomic.Int64  // the helpers at work, plus one until the caller sleeps
 	finished chan struct{} // wakes the caller
-	_        [64]byte
+	seats    seats
 }
 
 // Run runs every program of the grid, and returns when no worker is running one. If ctx ends first, the programs stop
@@ -74,17 +74,22 @@ func Run(ctx context.Context, code *native.Code, scratch int, grid [3]int, args 
 	if err != nil {
 		return err
 	}
-	pool.running.Add(1)
-	defer pool.running.Add(-1)
-	c.ctx, c.workers = ctx, 1
+	c.ctx, c.workers, c.posted = ctx, 1, false
 	if programs > 1 {
-		c.workers = int(min(programs, int64(runtime.GOMAXPROCS(0))))
+		c.cores = runtime.GOMAXPROCS(0)
+		c.workers = int(min(programs, int64(c.cores)))
 	}
+	pool.workers.Add(int64(c.workers))
+	defer pool.workers.Add(-int64(c.workers))
 	c.divide(programs)
-	c.working.Store(1)
 
-	c.own.work(&c.launch, c)
-	c.dismiss()
+	if c.workers > 1 {
+		c.seats.open()
+		c.own.work(&c.launch, c)
+		c.dismiss()
+	} else {
+		c.own.work(&c.launch, nil)
+	}
 	if c.stopped.Load() || c.hasUnclaimed() {
 		return c.end(context.Cause(ctx))
 	}
@@ -170,36 +175,24 @@ func newCaller() *caller {
 	return c
 }
 
-// recruit offers the launch to idle helpers, until it has as many as it can use.
+// recruit posts the launch if the board has room, and wakes as many helpers as all launches can use.
 func (c *caller) recruit() {
-	for _, h := range helpers(runtime.GOMAXPROCS(0) - 1) {
-		if len(c.recruits) == c.workers-1 {
-			return
-		}
-		if h.job.Load() != nil {
-			continue
-		}
-		c.working.Add(1)
-		if h.offer(&c.launch) {
-			c.recruits = append(c.recruits, h)
-		} else {
-			c.working.Add(-1)
-		}
+	c.posted = post(&c.launch)
+	if !c.posted {
+		return
+	}
+	for _, h := range helpers(min(int(pool.workers.Load()), c.cores) - 1) {
+		h.rouse()
 	}
 }
 
-// dismiss takes back the offers that no helper has yet woken to, and waits for the helpers that have.
+// dismiss lets no more helpers join, and waits for those that have.
 func (c *caller) dismiss() {
-	if len(c.recruits) == 0 {
-		return
-	}
-	for _, h := range c.recruits {
-		if h.job.CompareAndSwap(&c.launch, nil) {
-			c.working.Add(-1)
+	withdraw(&c.launch)
+	c.seats.close()
+	for !spin(c.seats.areEmpty) {
+		if c.seats.await() {
+			<-c.finished
 		}
-	}
-	c.recruits = c.recruits[:0]
-	if !spin(func() bool { return c.working.Load() == 1 }) && c.working.Add(-1) > 0 {
-		<-c.finished
 	}
 }

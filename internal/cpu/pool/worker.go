@@ -24,7 +24,7 @@ type worker struct {
 	inUse          []byte // keeps alive the scratch memory whose address is in the block
 }
 
-// work runs batches until none is left. The launch's leader keeps looking for helpers between them.
+// work runs batches until none is left. The launch's leader tries to post it before each, until it has.
 func (w *worker) work(l *launch, leader *caller) {
 	w.prepare(l)
 	defer w.release()
@@ -41,7 +41,7 @@ func (w *worker) drain(l *launch, s *share, limit int64, leader *caller) int64 {
 		if size <= 0 {
 			break
 		}
-		if leader != nil && len(leader.recruits) < l.workers-1 {
+		if leader != nil && !leader.posted {
 			leader.recruit()
 		}
 		if l.workers > 1 {
