@@ -21,10 +21,34 @@ func (k *Kernel) finish() {
 	}
 	if k.Anchor == nil {
 		k.joinPackedTerms()
+		k.joinShortRows()
 		return
 	}
 	m := k.Anchor.Matrix
 	m.M, m.N = k.alongRows(m), asOne(m.Column)
+	k.resolve()
+}
+
+// joinShortRows makes one variable of the last two that a CPU's kernel stores along, if the last is far shorter than a vector,
+// as for pairs that are rotated. Accesses that do not follow the new one then gather, which costs less than a row for each pair.
+func (k *Kernel) joinShortRows() {
+	const short, vector = 4, 16
+	if k.onGPU || len(k.Columns) > 0 {
+		return
+	}
+	withStride := func(stride int) int {
+		return slices.IndexFunc(k.Rows, func(v *index.Atom) bool { return k.Stores[0].Address.Coef(v) == stride })
+	}
+	last := withStride(1)
+	if last < 0 || k.Rows[last].Size > short {
+		return
+	}
+	low, next := k.Rows[last], withStride(k.Rows[last].Size)
+	leaps := func(f *index.Form) bool { return max(f.Coef(low), -f.Coef(low)) > 1 } // as in a transposition, which has better ways
+	if next < 0 || k.Rows[next].Size < vector || k.Rows[next].Size > maxVariable/short || slices.ContainsFunc(k.forms, leaps) {
+		return
+	}
+	asOne(low.Form().Add(low.Size, k.Rows[next].Form()))
 	k.resolve()
 }
 
