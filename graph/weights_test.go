@@ -147,6 +147,17 @@ func TestProductsWithWeights(t *testing.T) {
 	}
 }
 
+// A CPU multiplies these in integers, in tiles that overhang the rows, and with rows that the result takes in another order.
+func TestManyRowsByQuantizedWeights(t *testing.T) {
+	const columns, terms = 72, 224
+	for _, q := range []quantization{{4, 32, false}, {8, 16, true}} {
+		g := graph.New()
+		x := g.Input("x", graph.Float32, 5, 7, 2, terms).Convert(graph.BF16)
+		y := x.MatMulTo(graph.Float32, q.weights(g, graph.BF16, 1, columns, terms).Transpose()).Transpose(2, 1, 0, 3)
+		matchesEvaluator(t, g, y, 1e-2, seededFloats(9, 5, 7, 2, terms))
+	}
+}
+
 func TestLongRowOfWeights(t *testing.T) {
 	const terms = 33 << 10
 	for _, q := range []quantization{{}, {4, 32, false}} {

@@ -54,21 +54,39 @@ func dot(s selector, op vec.Op, args []*ir.Value) mach.Reg {
 		return s.vector(s.operands(in, args...))
 	}
 	acc, x, y := args[0], args[1], args[2]
+	start, isConst := acc.Const()
+	isZero := isConst && start == 0
 	switch {
 	case op == vec.DotSmallQuads:
 		pairs := s.binary(vpmaddubsw, in.Size, s.Reg(x), s.Reg(y))
 		return s.binary(vpaddd, in.Size, s.Reg(acc), s.binary(vpmaddwd, in.Size, pairs, s.Splat(4, 0x00010001)))
 	case op == vec.DotHalves:
 		in.Op = vdpbf16ps
-	case s.ISA.DotQuads:
+	case s.ISA.DotQuads && !isZero:
 		in.Op = vpdpwssd
 	default:
-		return s.binary(vpaddd, in.Size, s.Reg(acc), s.binary(vpmaddwd, in.Size, s.Reg(x), s.Reg(y)))
+		products := multiplyPairs(s, x, y)
+		if isZero {
+			return products
+		}
+		return s.binary(vpaddd, in.Size, s.Reg(acc), products)
 	}
 	if x.Is(ir.OpBroadcast) {
 		x, y = y, x
 	}
 	return s.vector(s.operands(in, acc, x, y))
+}
+
+// multiplyPairs may leave a vector in memory, but not a scalar: the instruction cannot broadcast one.
+func multiplyPairs(s selector, x, y *ir.Value) mach.Reg {
+	in := mach.Inst{Op: vpmaddwd, Size: s.width()}
+	if y.Is(ir.OpBroadcast) {
+		x, y = y, x
+	}
+	if !y.Is(ir.OpBroadcast) {
+		in.Folds = 0b10
+	}
+	return s.vector(s.operands(in, x, y))
 }
 
 var (

@@ -53,6 +53,7 @@ func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
 		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f, isa) }},
 		{Name: "panels", Run: func(f *ir.Func) { prepare.PackPanels(f, isa) }},
 		{Name: "bytes", Run: func(f *ir.Func) { prepare.MultiplyBytes(f, isa) }},
+		{Name: "pairs", Run: prepare.MultiplyPairs},
 		{Name: "atomics", Run: prepare.ThinAtomics},
 		{Name: "histograms", Run: func(f *ir.Func) { prepare.CountByComparing(f, isa) }},
 		{Name: "legalize", Run: func(f *ir.Func) { err = prepare.Legalize(f, isa) }},

@@ -18,6 +18,7 @@ type use struct {
 	via   *ir.Op    // the nearest op between the two that rearranges the elements
 	again bool      // they are wanted in more than one such way, or more than once each
 	whole bool      // they must be in scratch memory
+	apart bool      // each fills a row of vectors, and so is wanted as a scalar
 }
 
 // chooseInlining decides which values are computed by the steps that use them, and which get a step of their own.
@@ -93,7 +94,7 @@ func (p inliner) want(v *ir.Value, u use) {
 	known := &p.Of(v).use
 	if known.owner != nil {
 		u.again = u.again || known.again || known.owner != u.owner || known.via != u.via
-		u.whole = u.whole || known.whole
+		u.whole, u.apart = u.whole || known.whole, u.apart && known.apart
 	}
 	*known = u
 }
@@ -120,13 +121,14 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 		if !once {
 			return false
 		}
-	case indexMap == nil || wanted.whole || wanted.again && leavesGaps(op):
+	case indexMap == nil || wanted.whole || wanted.again && !wanted.apart && leavesGaps(op):
 		return false
 	}
 	place.Inline = true
 	if indexMap != nil && op.Code != ir.OpGather && !indexMap.IsIdentity() {
 		wanted.via = op
 		wanted.again = wanted.again || op.Code == ir.OpBroadcast && !spreadsColumn(p.Plan, op)
+		wanted.apart = wanted.apart || op.Code == ir.OpBroadcast && fillsRows(p.Plan, op)
 	}
 	for i, arg := range op.Args {
 		p.want(arg, useOf(op, i, wanted))
@@ -138,6 +140,12 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 func leavesGaps(op *ir.Op) bool {
 	cut, ok := op.Attr.(ir.Cut)
 	return ok && op.Args[0].Type.Shape.Stride(cut.Axis) == 1 && op.Result().Type.Shape.Dim(cut.Axis) == 1
+}
+
+// fillsRows reports whether a broadcast repeats each element over several vectors.
+func fillsRows(p *Plan, op *ir.Op) bool {
+	sizes := affine.Squeeze(op.Result().Type.Shape)
+	return sizes[len(sizes)-1] >= 2*p.ISA.Lanes && p.Facts.Map(op.Result()).Follow(affine.AlongRows(op.Result())).By == 0
 }
 
 // spreadsColumn reports whether a broadcast fills short rows with one element each, which a step of its own would gather.

@@ -123,9 +123,11 @@ func workloadOf(p *Plan, ops []*ir.Op, values ...*ir.Value) (w workload) {
 // unroll returns how many vectors an iteration of the main loop handles: enough to hide latency, and few enough to stay
 // in registers and to compile quickly.
 func (w workload) unroll(size int, isa *vec.ISA) int {
-	const light, heavy, manyMasks = 12, 120, 8
+	const light, heavy, manyMasks, chain = 12, 120, 8, 8
 	count := 4
 	switch {
+	case len(w.quads) >= chain: // which takes one register for each vector, and loads its scalars once for all
+		count = isa.Registers / 2
 	case w.ops > heavy || w.masks > manyMasks:
 		count = 1
 	case w.wide || w.periodic || w.ops > light && isa.Registers < 32:

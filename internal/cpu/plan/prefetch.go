@@ -14,8 +14,8 @@ import (
 
 // Bounds on prefetching, in bytes.
 const (
-	// LookaheadBytes is how far ahead a large load prefetches for itself if no step does, since the processor's own
-	// prefetcher stops at the end of each page.
+	// LookaheadBytes is how far ahead a large or streaming load prefetches for itself if no step does, since the
+	// processor's own prefetcher stops at the end of each page.
 	LookaheadBytes = 3 << 10
 
 	// PanelLookaheadBytes is the same for panels, of which a dot reads several at once.
@@ -40,7 +40,8 @@ func choosePrefetches(p *Plan) {
 			case Nest:
 				for _, op := range s.work.accesses {
 					a := p.Access(op)
-					a.Lookahead = op.Code == ir.OpLoad && a.Method == Contiguous && bytesOf(op) > MaxIntoL1(p.ISA) && !assigned[op]
+					isLong := bytesOf(op) > MaxIntoL1(p.ISA) || op.Has(ir.Streaming)
+					a.Lookahead = op.Code == ir.OpLoad && a.Method == Contiguous && isLong && !assigned[op]
 				}
 			case Dot:
 				s.NextStrip = stripLoads(p, s)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/tilego/tilego/internal/graph/fuse"
-	"github.com/tilego/tilego/internal/graph/packed"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/tiling"
 )
@@ -42,8 +41,8 @@ func (w *writer) quantizedProduct() []Launch {
 	problem := tiling.Product{Batches: prim.Product(p.batch.sizes()), M: p.N.Size, N: p.M.Size, K: p.K.Size, Bytes: p.Operands.Bytes()}
 	step, store := p.turnedStep, p.turnedEpilogue
 	if e.Args[1].Packing.Strip != nil {
-		problem.M, problem.N, step, store = p.M.Size, p.N.Size, p.stripStep, p.epilogue
-		p.plan = stripPlan(problem, e.Args[1].Packing)
+		problem.M, problem.N, store = p.M.Size, p.N.Size, p.epilogue
+		p.plan, step = p.inStrips(problem)
 	} else {
 		problem.Bits, problem.Gathered = e.Args[1].Packing.Bits, !streams(e.Args[0], p.M, p.K)
 		p.plan = w.planProduct(problem)
@@ -72,39 +71,4 @@ func (p *multiplication) turnedStep() {
 func (p *multiplication) turnedEpilogue() {
 	f := p.newFrame(p.batch.at(p.writer, "t.Batch"), axis{Atom: p.M, tile: "t.Cols", block: "t.Col"}, axis{Atom: p.N, tile: "t.Rows", block: "t.Row"})
 	f.finish(value{p.let("tl.Trans(sum)"), prim.Float32, true})
-}
-
-// stripPlan gives a program one strip, and as many rows as it can, for each of which it unpacks the weights only once.
-func stripPlan(p tiling.Product, w *fuse.Packing) tiling.Plan {
-	const mostRows, deepest = 512, 512
-	plan := tiling.Plan{BM: min(tiling.Cover(p.M), mostRows), BN: packed.Strip, BK: cdiv(p.K/w.Group, cdiv(p.K, deepest)) * w.Group}
-	if w.Byte != nil { // short steps let loads overlap the products
-		plan.BM, plan.BK = 1, prim.LargestGroup
-	}
-	plan.Programs = p.Batches * cdiv(p.M, plan.BM) * cdiv(p.N, plan.BN)
-	return plan
-}
-
-func (p *multiplication) stripStep() {
-	e, terms := p.kernel.Anchor, axis{Atom: p.K, tile: p.bk, block: "k"}
-	fixed, w := p.batch.at(p.writer, "t.Batch"), e.Args[1]
-	fixed[w.Packing.Strip] = "t.Col"
-	rows, columns := axis{Atom: p.M, tile: p.bm, block: "t.Row"}, axis{Atom: w.Packing.InStrip, tile: p.bn, block: "0"}
-	tile := func(e *fuse.Expr, axes ...axis) string {
-		f := p.newFrame(fixed, axes...)
-		return f.filled(f.value(e).text)
-	}
-	load := func(i int) string { return tile(w.Args[i], alongTerms(w, i, terms), columns) }
-	if w.Packing.Byte != nil {
-		words, groups := alongTerms(w, 0, terms), alongTerms(w, 1, terms)
-		row := []string{tile(e.Args[0], rows, groups), tile(e.Args[2], rows, groups)}
-		for _, digits := range e.Args[3:] {
-			row = append(row, tile(digits, rows, words, axis{Atom: w.Packing.Byte, tile: "4", block: "0"}))
-		}
-		bytes := tile(w.Args[0], words, axis{Atom: w.Packing.BytesInStrip, tile: "4*" + p.bn, block: "0"})
-		p.line("return sum + packed.SumBytes(%s, %s, %d, %s)", bytes, groupsOf(w, load), w.Packing.Bits, list(row))
-		return
-	}
-	x := p.operand(e.Args[0], p.Operands, fixed, rows, terms, p.K)
-	p.line("return template.Dot(%s, packed.Columns[%s](%s, %s, %d), sum, false)", x, goType(p.Operands), load(0), groupsOf(w, load), w.Packing.Bits)
 }

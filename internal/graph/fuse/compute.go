@@ -259,7 +259,7 @@ func (f *fuser) product(n *facts, r *request) *Expr {
 		k.Anchor = r.expr
 	}
 	if len(n.args) > 2 {
-		return f.productInBytes(n, r, e)
+		return f.productInIntegers(n, r, e)
 	}
 	if left.Op == prim.Patches {
 		image := layoutOf(left.args[0], left.Args[0].Rank())

@@ -28,6 +28,9 @@ type Options struct {
 	Panels   bool      // products read constant right operands in panels, as on a CPU
 	Products prim.Elem // the type of products' rounded operands, in which what comes of products is also stored; or Unknown
 	Prepare  bool      // ops on weights are left to be prepared once
+	Pairs    bool      // a CPU multiplies int16 faster than narrow floats
+
+	rounded map[grouping][]*prim.Node // see inIntegers
 }
 
 // Func returns the kernels of f, which has been simplified. Each result gets a buffer of its own.
@@ -71,7 +74,7 @@ func survey(nodes []*prim.Node) (order []*facts, all map[*prim.Node]*facts) {
 		for j, arg := range node.Args {
 			n.args[j] = all[arg]
 			n.args[j].uses++
-			if node.Op == prim.Kernel && arg.Op != prim.Const {
+			if node.Op == prim.Kernel && arg.Op != prim.Const || node.Op == prim.Dot && len(node.Args) > 2 && arg.Op != prim.Weights {
 				n.args[j].stored = true
 			}
 		}

@@ -13,6 +13,7 @@ import (
 //	dot(x, w) => sum(xᵀ · weights(w))
 func (o Options) markWeights(results []*prim.Node) []*prim.Node {
 	rebuilt := map[*prim.Node]*prim.Node{}
+	o.rounded = map[grouping][]*prim.Node{}
 	var visit func(old *prim.Node) *prim.Node
 	visit = func(old *prim.Node) *prim.Node {
 		if old.Constant || len(old.Args) == 0 {
@@ -40,8 +41,8 @@ func (o Options) mark(old *prim.Node, visit func(*prim.Node) *prim.Node) *prim.N
 		switch w := weightsOf(old.Args[1], visit); {
 		case w != nil && isMatVec:
 			return matVec(old, visit(old.Args[0]), w)
-		case w != nil && o.Panels && w.Attr.Size > 0 && w.Elem.IsNarrow() && old.Shape[old.Rank()-2] <= mostRowsInBytes:
-			return inBytes(old, visit(old.Args[0]), w)
+		case w != nil && o.Panels && w.Attr.Size > 0 && o.isInIntegers(old):
+			return o.inIntegers(old, visit(old.Args[0]), w)
 		case w != nil && !old.Args[1].Constant:
 			return prim.Must(prim.Dot, old.Attr, old.Origin, visit(old.Args[0]), w)
 		}

@@ -16,8 +16,6 @@ type Packing struct {
 
 	// If set, the weights are in strips, as for a CPU, and these count the strips and the columns of one.
 	Strip, InStrip *index.Atom
-
-	Byte, BytesInStrip *index.Atom // if set, words are loaded as bytes, and these count those of a word and of a strip's row
 }
 
 // inMatVec returns an element of a Weights for a reduction.
@@ -93,8 +91,8 @@ func (f *fuser) unpack(n *facts, m *Matrix, matrix index.Form) *Expr {
 func inBlocks(bytes *prim.Node, bits int, forCPU bool) *prim.Node {
 	shape, runs := bytes.WithDim(2, bytes.Shape[2]/4).Shape, 16/bits
 	if forCPU {
-		x := reshaped(fields(bytes, bits), bytes.Len()/4, 8/bits, 4)
-		return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(4, 8/bits, 1), multiples(8, 4))), 1, 2), shape...)
+		x := reshaped(fields(bytes, bits), bytes.Len()/4, runs, 2)
+		return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1), multiples(16, 2))), 1, 2), shape...)
 	}
 	x := reshaped(fields(bytes, bits), bytes.Len()*8/prim.BlockBits, runs, 4, 2)
 	return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1, 1), multiples(16, 2))), 1, 3), shape...)

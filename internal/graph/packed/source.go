@@ -4,8 +4,8 @@
 // codes i, 8+i and so on, the first in the lowest bits. So the 32 bits that a thread reads are just the terms that a tensor
 // core wants from it, and all codes of a block have one scale.
 //
-// On a CPU a matrix is cut into strips of columns, which vectors lie along. The four bytes of a word hold the next four codes
-// of its column, and if those have four bits, the four after them in their high halves.
+// On a CPU a matrix is cut into strips of columns, which vectors lie along. A word of 32 bits holds the next codes
+// of its column, by turns in its low and its high half. So a shift and a mask leave two neighbours as a pair of int16.
 package packed
 
 import (
@@ -13,7 +13,7 @@ import (
 	"io/fs"
 )
 
-//go:embed packed.go row.go
+//go:embed packed.go row.go strips.go
 var files embed.FS
 
 // Source returns the files that generated kernels import.
