@@ -42,8 +42,8 @@ var pool struct {
 type caller struct {
 	launch
 	own    worker
-	cores  int
-	posted bool
+	cores  int                         // GOMAXPROCS, which takes a lock to read
+	posted bool                        // its launch has been on the board
 	rest   func(context.Context) error // c.resume, bound once
 }
 

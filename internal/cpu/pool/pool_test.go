@@ -256,6 +256,28 @@ func TestEndlessLaunchLetsOthersRun(t *testing.T) {
 	}
 }
 
+func TestMoreLaunchesThanTheBoardHolds(t *testing.T) {
+	useCores(t, 3)
+	const launches = 200
+	visit := compile(t, countVisits)
+	var callers sync.WaitGroup
+	for programs := 2; programs < 3*len(board.places); programs++ {
+		counters, args := newCounters(t, programs)
+		callers.Go(func() {
+			for done := int64(1); done <= launches; done++ {
+				err := Run(t.Context(), visit, 0, [3]int{programs, 1, 1}, args)
+				for i := range programs {
+					if got := counters[i].Load(); err != nil || got != done {
+						t.Errorf("program %d of %d ran %d times in %d launches; error %v", i, programs, got, done, err)
+						return
+					}
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
 func TestStartHandsOverLongProgram(t *testing.T) {
 	code := compile(t, func(p program) {
 		kept := vec.Address{Base: p.Scratch(), Disp: cacheLine}
