@@ -96,6 +96,9 @@ func (f *Facts) IsSmall(x *ir.Value) bool {
 	return known.Min >= 0 && known.Max <= math.MaxInt32
 }
 
+// IsPositive reports whether x is at least 1.
+func (f *Facts) IsPositive(x *ir.Value) bool { return f.ranges.Of(x).Min > 0 }
+
 // IsLane reports whether x lies between 0 and the last lane of a vector.
 func (f *Facts) IsLane(x *ir.Value) bool {
 	known := f.ranges.Of(x)

@@ -107,7 +107,7 @@ func streamsFrom(e *evaluator, store *ir.Op, address *ir.Value) *ir.Value {
 func (a access) masks() vectors {
 	c, rest := a.at.chunk, []elements{{a.op.Mask(), a.at}}
 	if c.run != nil {
-		rest = c.run.assume(a.op.Mask(), a.at)
+		rest = c.run.assumeMask(a.op, a.at)
 	}
 	return c.each(func(u int) *ir.Value {
 		lanes := c.live
@@ -148,7 +148,7 @@ func (a access) vector(u int, mask *ir.Value, skipped []*ir.Value) []*ir.Value {
 // strided accesses a vector whose addresses follow their slope.
 func (a access) strided(u int, mask *ir.Value) []*ir.Value {
 	c, stride := a.at.chunk, a.how.Stride
-	start := a.rowStart()
+	start := a.orPadding(a.rowStart())
 	first := a.vectorAt(start, c, u, stride)
 	if a.op.Code == ir.OpStore {
 		storeStrided(a.builder, a.how.Method, first, stride, a.Splat(a.stored.at(u)), mask)

@@ -31,6 +31,7 @@ func Emit(p *plan.Plan) *ir.Func {
 		e.scalars[param.ID] = out.AddParam(param.Name, ir.Scalar(plan.HeldAs(param.Type.Elem)))
 	}
 	e.scratch = scratch{e.builder, e.Scratch(), map[*plan.Buffer]vectors{}}
+	fillPaddings(e)
 	block(e, p.Body)
 	removeUnused(out.Body, make([]bool, out.NumValues()))
 	return out

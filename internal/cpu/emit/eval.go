@@ -144,6 +144,9 @@ func (e *evaluator) apply(op *ir.Op, args []*ir.Value) *ir.Value {
 		}
 	}
 	t.Shape = e.widen(args)
+	if (op.Code == ir.OpUDiv || op.Code == ir.OpURem) && t == ir.Scalar(ir.I32) && e.facts.IsPositive(op.Args[1]) && e.isInvariant(args[1], args[0]) {
+		return e.divideByReciprocal(op.Code, args[0], args[1])
+	}
 	if op.Code.IsDivision() && t.IsTile() && e.facts.IsSmall(op.Args[0]) && e.facts.IsSmall(op.Args[1]) {
 		return e.divideSmall(op.Code, args[0], args[1])
 	}
@@ -157,6 +160,22 @@ func (e *evaluator) divideSmall(code ir.Code, x, y *ir.Value) *ir.Value {
 		signed = ir.OpSDiv
 	}
 	return e.Resize(ir.OpZExt, e.Arith(signed, e.Resize(ir.OpZExt, x, ir.I32), e.Resize(ir.OpZExt, y, ir.I32)), x.Type.Elem)
+}
+
+// isInvariant reports whether a variable y stays the same in a loop in which x changes.
+func (b *builder) isInvariant(y, x *ir.Value) bool {
+	_, constant := y.Const()
+	return !constant && b.depth(y) < b.depth(x)
+}
+
+// divideByReciprocal divides unsigned i32 as ⌊(x+1)·⌊(2⁶⁴−1)/y⌋/2⁶⁴⌋, whose own division moves out of the loops over rows.
+func (b *builder) divideByReciprocal(code ir.Code, x, y *ir.Value) *ir.Value {
+	reciprocal := b.Arith(ir.OpUDiv, b.long(-1), b.Convert(ir.OpZExt, y, ir.I64))
+	quotient := b.Convert(ir.OpNarrow, b.Arith(ir.OpUMulHi, b.with(ir.OpAdd, b.Convert(ir.OpZExt, x, ir.I64), 1), reciprocal), ir.I32)
+	if code == ir.OpURem {
+		return b.sub(x, b.Arith(ir.OpMul, quotient, y))
+	}
+	return quotient
 }
 
 // iota returns coordinates along a squeezed axis, or zero for the -1 that stands for an axis of size 1.

@@ -110,7 +110,7 @@ func (n nest) chunk(at *index, carried []*ir.Value) (next []*ir.Value) {
 		// First, so that selects on the same masks fold wherever they stand.
 		for _, op := range ops {
 			if op.Code == ir.OpLoad || op.Code == ir.OpStore {
-				r.assume(op.Mask(), at)
+				r.assumeMask(op, at)
 			}
 		}
 	}

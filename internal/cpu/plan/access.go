@@ -69,6 +69,8 @@ type Access struct {
 	Streams   bool // a store that bypasses the caches if, over the launch, it writes StreamFrom bytes
 	Staged    bool // an irregular load of narrow elements, which no processor gathers, goes through LoadStage
 	Lookahead bool // a load that prefetches what lies LookaheadBytes on
+
+	Padding *Padding // if set, what a load reads for a row that its mask turns off
 }
 
 // StreamFrom is how many bytes a store must write over a launch to bypass the caches. With as much read, little of the

@@ -13,6 +13,7 @@ import (
 func allocate(p *Plan) (bytes int) {
 	a := &allocator{Plan: p}
 	chooseSharing(p, &a.arena)
+	choosePadding(p, &a.arena)
 	a.block(p.Body, nil)
 	return a.arena.peak
 }

@@ -31,6 +31,8 @@ type Plan struct {
 	Scratch int       // the bytes of scratch memory that a program needs
 	Shared  []*Shared // of all the steps
 
+	Paddings []*Padding // of all the loads
+
 	values   []Value // by value ID
 	accesses map[*ir.Op]*Access
 }

@@ -152,6 +152,9 @@ func (a *Access) String() string {
 	if a.Streams {
 		text += ", may stream"
 	}
+	if a.Padding != nil {
+		text += ", padded from " + a.Padding.Span.String()
+	}
 	if a.Lookahead {
 		text += ", looks ahead"
 	}
