@@ -117,7 +117,7 @@ func TestNetworks(t *testing.T) {
 		{"vit", func(n network) (graph.Value, *graph.Tensor) { return n.vit(32, 64, 2, 1), n.numbers(1, 2, 3, 32, 32) }, 5 + 7},
 		{"resnet", func(n network) (graph.Value, *graph.Tensor) {
 			return n.resnet(16, 32, 1, 1), n.numbers(1, 2, 3, 16, 16)
-		}, 6 + 2*4}, // a CPU copies the image twice
+		}, 5 + 2*4},
 	}
 	interp := open(t, "interp")
 	for _, name := range fusingDevices() {

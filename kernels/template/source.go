@@ -18,7 +18,7 @@ import (
 	"io/fs"
 )
 
-//go:embed product.go attention.go backward.go convolution.go
+//go:embed product.go attention.go backward.go convolution.go winograd.go
 var files embed.FS
 
 // Source returns the files of this package. Give them to [github.com/tilego/tilego.Load] beside the kernels that import it.

@@ -159,7 +159,13 @@ func (f *frame) indices(v view, axes int) (indices []string, suffix string, isTi
 
 // isTiled reports whether a view can be accessed in tiles.
 func (f *frame) isTiled(v view) bool {
-	return (v.irregular == nil || !v.irregular.isTile) && slices.ContainsFunc(v.axes[len(v.axes)-len(f.axes):], func(a viewAxis) bool { return a.used })
+	own := v.axes[len(v.axes)-len(f.axes):]
+	for i, a := range own {
+		if a.used && f.axes[i].values != "" {
+			return false
+		}
+	}
+	return (v.irregular == nil || !v.irregular.isTile) && slices.ContainsFunc(own, func(a viewAxis) bool { return a.used })
 }
 
 // tiles returns a view's tiles, and the index of the frame's.

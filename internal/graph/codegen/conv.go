@@ -7,6 +7,7 @@ import (
 	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/tiling"
+	"github.com/tilego/tilego/tl"
 )
 
 // convolution is the left operand of a product that is patches of an image. Its lists have three axes of space, of
@@ -27,13 +28,23 @@ func padded(list []int, value int) []int {
 	return append(slices.Repeat([]int{value}, 3-len(list)), list...)
 }
 
+func (p *multiplication) newConvolution() *convolution {
+	x, last := p.Patches, len(p.Patches.Sizes)-1
+	outputs := [4]int(append(x.Sizes[:1:1], padded(x.Outputs(x.Sizes[1:last], x.Window), 1)...))
+	return &convolution{multiplication: p, outputs: outputs, channels: x.Sizes[last] / x.Groups}
+}
+
 // planConvolution chooses p's plan, and changes the problem to fit.
 func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 	const typicalRows, wholeStep = 128, 32
-	x, last := p.Patches, len(p.Patches.Sizes)-1
-	c := &convolution{multiplication: p, channels: x.Sizes[last] / x.Groups}
-	c.outputs = [4]int(append(x.Sizes[:1:1], padded(x.Outputs(x.Sizes[1:last], x.Window), 1)...))
-	if c.channels%wholeStep == 0 {
+	x, c := p.Patches, p.newConvolution()
+	switch {
+	case !p.GPU() && p.Operands == prim.Float32:
+		c.joinTaps()
+		if step := tiling.StepOf(c.channels); step >= min(c.channels, tl.PanelColumns) { // so that it reads whole runs where they lie
+			problem.BK = step
+		}
+	case c.channels%wholeStep == 0:
 		if !p.GPU() {
 			c.joinTaps()
 		}

@@ -34,7 +34,13 @@ func (f *frame) compute(e *fuse.Expr) (x value) {
 	case fuse.Inside:
 		x = allOf(f.holds(e.Guards))
 	case fuse.Elementwise:
-		x = f.elementwise(e)
+		var ok bool
+		if !f.GPU() {
+			x, ok = f.loadPadded(e)
+		}
+		if !ok {
+			x = f.elementwise(e)
+		}
 	default:
 		panic(fmt.Sprintf("an expression of kind %d is used outside its kernel's loops", e.Kind))
 	}

@@ -25,7 +25,8 @@ type frame struct {
 type axis struct {
 	*index.Atom
 	tile, block string
-	whole       bool // no tile overhangs the end
+	whole       bool   // no tile overhangs the end
+	values      string // if set, a tile that lists the values, which are then no run
 }
 
 // value is a Go expression with no effects. A float may be held in another type than its node's.
@@ -92,6 +93,9 @@ func (f *frame) variable(v *index.Atom) value {
 	i := f.axisOf(v)
 	if i < 0 {
 		return value{f.fixed[v], prim.Int32, false}
+	}
+	if values := f.axes[i].values; values != "" {
+		return value{values, prim.Int32, true}
 	}
 	shape := f.shape(func(other *index.Atom) bool { return other == v })
 	return value{fmt.Sprintf("(%s*%s + tl.Iota(%d, %s))", f.axes[i].block, f.axes[i].tile, i, shape), prim.Int32, true}

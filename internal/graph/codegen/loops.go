@@ -23,11 +23,14 @@ type step struct {
 }
 
 func (w *writer) loops() Launch {
+	if !w.GPU() {
+		w.kernel.JoinShortRows()
+	}
 	k, tiles := w.kernel, w.chooseTiles()
 	n := &nest{frame: w.newFrame(map[*index.Atom]string{})}
 	sizes := map[*index.Atom]int{}
 	for _, t := range tiles {
-		n.axes, sizes[t.Atom] = append(n.axes, axis{t.Atom, w.constant(t.size), "0", t.Size%t.size == 0}), t.size
+		n.axes, sizes[t.Atom] = append(n.axes, axis{t.Atom, w.constant(t.size), "0", t.Size%t.size == 0, ""}), t.size
 	}
 	count := func(v *index.Atom) int { return cdiv(v.Size, max(sizes[v], 1)) }
 	address := heavyAccesses(k)[0]

@@ -41,8 +41,8 @@ func (w *writer) matVec() Launch {
 
 	m := &matVec{rows: plan.BM, loaded: map[*fuse.Expr]string{}}
 	m.frame = w.newFrame(map[*index.Atom]string{},
-		axis{rows[last], strconv.Itoa(plan.BM), "0", true}, axis{terms[0], w.constant(terms[0].Size), "0", true},
-		axis{terms[2], strconv.Itoa(terms[2].Size), "0", true})
+		axis{rows[last], strconv.Itoa(plan.BM), "0", true, ""}, axis{terms[0], w.constant(terms[0].Size), "0", true, ""},
+		axis{terms[2], strconv.Itoa(terms[2].Size), "0", true, ""})
 	counts := batch(rows).sizes()
 	counts[last] /= plan.BM
 	plan.Programs = prim.Product(counts)

@@ -99,6 +99,9 @@ func (w *writer) product() []Launch {
 		return w.quantizedProduct()
 	}
 	p := &multiplication{writer: w, Matrix: e.Matrix, batch: batchOf(w.kernel)}
+	if p.Patches != nil && p.Patches.Winograd {
+		return []Launch{p.winograd()}
+	}
 	problem := p.problem()
 	if p.Patches != nil {
 		p.conv = p.planConvolution(&problem)
@@ -150,13 +153,18 @@ func (p *multiplication) step() {
 		left = p.operand(e.Args[0], p.Operands, fixed, axis{Atom: p.M, tile: p.bm, block: "t.Row"}, terms, p.K)
 	}
 	if p.Panel != nil {
-		panels := axis{Atom: p.Panel, tile: fmt.Sprintf("%s/%d", p.bn, tl.PanelColumns), block: "t.Col"}
-		f := p.newFrame(fixed, panels, axis{Atom: p.InPanel, tile: fmt.Sprintf("%s*%d", p.bk, tl.PanelColumns), block: "k"})
-		right = "tl.FromPanels(" + f.value(e.Args[1]).text + ")"
+		right = p.panels(fixed)
 	} else {
 		right = p.operand(e.Args[1], p.Operands, fixed, terms, axis{Atom: p.N, tile: p.bn, block: "t.Col"}, p.K)
 	}
 	p.line("return template.Dot(%s, %s, sum, %t)", left, right, p.Fast && p.Operands == prim.Float32)
+}
+
+// panels writes the right operand of a step, from packed weights.
+func (p *multiplication) panels(fixed map[*index.Atom]string) string {
+	panels := axis{Atom: p.Panel, tile: fmt.Sprintf("%s/%d", p.bn, tl.PanelColumns), block: "t.Col"}
+	f := p.newFrame(fixed, panels, axis{Atom: p.InPanel, tile: fmt.Sprintf("%s*%d", p.bk, tl.PanelColumns), block: "k"})
+	return "tl.FromPanels(" + f.value(p.kernel.Anchor.Args[1]).text + ")"
 }
 
 func (p *multiplication) epilogue() {

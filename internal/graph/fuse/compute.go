@@ -264,7 +264,7 @@ func (f *fuser) product(n *facts, r *request) *Expr {
 	if left.Op == prim.Patches {
 		image := layoutOf(left.args[0], left.Args[0].Rank())
 		image.base.pinned = true
-		m.Patches = &Patches{left.Attr.Conv, left.Attr.Axes, f.bufferOf(image.base), image.address.Const, left.Args[0].Shape, image.strides, r.at[0]}
+		m.Patches = &Patches{left.Attr.Conv, left.Attr.Axes, f.bufferOf(image.base), image.address.Const, left.Args[0].Shape, image.strides, r.at[0], false}
 	} else {
 		e.Args[0] = operandSite(k, n.Shape[last]).ask(left, inBatch(r.at, left, m.Row, m.K.Form()))
 	}

@@ -128,6 +128,7 @@ type Patches struct {
 	Offset       int
 	Sizes, Steps []int // the shape and the strides of [batch, space…, channels]
 	Group        index.Form
+	Winograd     bool // the right operand is transformed for template.Winograd
 }
 
 // Walk visits each expression of k once, after those that it uses.

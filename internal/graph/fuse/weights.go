@@ -19,6 +19,9 @@ func (f *fuser) weights(right *facts, m *Matrix, at []index.Form) *Expr {
 		x = x.Args[0]
 	}
 	x = packed(x, right.Elem, inPanels)
+	if inPanels && m.Patches != nil && m.Patches.suitsWinograd(right.Node) {
+		x, m.Patches.Winograd = forWinograd(x), true
+	}
 	shape := x.WithDim(2, x.Shape[2]*x.Elem.Bytes()/right.Elem.Bytes()).Shape
 	row, column := m.Column, m.K.Form()
 	if inPanels {

@@ -9,21 +9,38 @@ import (
 // slideWindow writes a convolution as windows, a product and a sum, if its groups have too few filters for matrix units, as when it
 // is depthwise, or if they do not take its types or so many axes.
 func slideWindow(b *builder, n *node) *node {
-	const fewFilters, mostAxes = 2, 3
+	const fewFilters, mostAxes, manyGroups = 2, 3, 8
 	x, w, c := n.Args[0], n.Args[1], n.Attr.Conv
 	space, filters, channels := x.Rank()-2, w.Shape[0]/c.Groups, w.Shape[1]
 	suits := n.Elem.IsFloat() || x.Elem.Bytes() == 1 && w.Elem.Bytes() == 1 && n.Elem.Bytes() <= 4
-	if suits && space <= mostAxes && filters > fewFilters {
+	// A CPU's vectors are better filled by many small groups than by the filters of one.
+	acrossGroups := b.CPU && c.Groups >= manyGroups && max(filters, channels) < fewChannels && filters*channels > 1
+	if suits && space <= mostAxes && filters > fewFilters && !acrossGroups {
 		return nil
 	}
 	sum := sumType(x, n.Elem)
+	if acrossGroups && channels > 1 {
+		x = groupsLast(b, x, c.Groups)
+	}
 	x = b.reshape(windows(b, x, w.Shape[2:], c), slices.Concat([]int{x.Shape[0], c.Groups, 1, channels}, n.Shape[2:], w.Shape[2:])...)
 	// With the groups last in memory, a depthwise filter's weights lie as the channels do.
 	w = b.moveAxis(b.convert(b.reshape(w, c.Groups, w.Len()/c.Groups), sum), 0, 1)
 	w = b.moveAxis(b.make(prim.Operand, &prim.Attr{Type: prim.Type{Elem: sum}, Size: 1}, w), 1, 0)
 	w = b.reshape(w, slices.Concat([]int{c.Groups, filters, channels}, slices.Repeat([]int{1}, space), n.Args[1].Shape[2:])...)
 	axes := append([]int{3}, upTo(x.Rank())[4+space:]...)
-	return b.convert(b.reshape(b.reduce(b.op(prim.Mul, b.convert(x, sum), w), prim.Add, axes...), n.Shape...), n.Elem)
+	y := b.convert(b.reshape(b.reduce(b.op(prim.Mul, b.convert(x, sum), w), prim.Add, axes...), n.Shape...), n.Elem)
+	if acrossGroups && filters > 1 { // so that what follows has its channels last again
+		y = b.moveAxis(b.operand(b.moveAxis(y, 1, space+1), prim.Unknown, 1), space+1, 1)
+	}
+	return y
+}
+
+// groupsLast returns images that lie in memory as [batch, space…, channels of a group, groups].
+func groupsLast(b *builder, x *node, groups int) *node {
+	last := x.Rank() - 1
+	pixels := b.moveAxis(x, 1, last)
+	turned := b.transpose(b.reshape(pixels, x.Len()/x.Shape[1], groups, x.Shape[1]/groups), 0, 2, 1)
+	return b.moveAxis(b.reshape(b.transpose(b.operand(turned, prim.Unknown, 1), 0, 2, 1), pixels.Shape...), last, 1)
 }
 
 // windows returns the [batch, channels, outputs…, window…] that a convolution reads.
@@ -50,10 +67,12 @@ func convolveByProduct(b *builder, n *node) *node {
 	}
 	x, w = b.moveAxis(x, 1, last), b.moveAxis(w, 1, last)
 	x, c = skipUnread(b, x, w, c)
-	if b.CPU && x.Rank() == 4 && x.Shape[last] < fewChannels && groups == 1 && prim.Product(c.Dilations) == 1 && w.Shape[2] > 1 {
-		x, w, c = layStrips(b, x, w, c)
+	if b.CPU && x.Rank() == 4 && x.Shape[last] < fewChannels && groups == 1 && prim.Product(c.Dilations) == 1 && w.Shape[1] > 1 {
+		x, w, c = stackWindowRows(b, x, w, c)
 	}
-	x, w, c = widenChannels(b, x, w, c)
+	if !b.CPU || n.Elem != prim.Float32 || x.Elem != n.Elem || b.Products != prim.Unknown { // else the generated kernel joins the taps
+		x, w, c = widenChannels(b, x, w, c)
+	}
 	window, taps := w.Shape[1:last], w.Len()/w.Shape[0]
 
 	var patches *node
@@ -96,20 +115,14 @@ func skipUnread(b *builder, x, w *node, c *prim.ConvAttr) (*node, *prim.ConvAttr
 	return x, &unit
 }
 
-// layStrips copies what each column of outputs reads of flat images, row after row (memory-efficient convolution).
-// A whole window then lies side by side, and is the channels of one pixel. Both x and w have their channels last.
-func layStrips(b *builder, x, w *node, c *prim.ConvAttr) (stripsX, stripsW *node, pointwise *prim.ConvAttr) {
-	for i := range 2 {
-		x = b.pad(x, 1+i, c.Low[i], c.High[i], 0)
-	}
-	for _, i := range []int{1, 0} { // across, and then down
-		each := x.Shape[3]
-		x = b.operand(b.reshape(x, x.Shape[0], x.Shape[1], x.Shape[2]*each), prim.Unknown, 1)
-		x = b.make(prim.Windows, &prim.Attr{Axis: 2, Size: w.Shape[1+i] * each, Step: c.Strides[i] * each, Dilation: 1}, x)
-		x = b.transpose(x, 0, 2, 1, 3)
-	}
-	ones, zeros := []int{1, 1}, []int{0, 0}
-	return x, b.reshape(w, w.Shape[0], 1, 1, x.Shape[3]), &prim.ConvAttr{Strides: ones, Dilations: ones, Low: zeros, High: zeros, Groups: 1}
+// stackWindowRows copies the rows of flat images that each row of outputs reads into the channels of one (memory-efficient
+// convolution). A whole window then lies side by side. Both x and w have their channels last.
+func stackWindowRows(b *builder, x, w *node, c *prim.ConvAttr) (stackedX, stackedW *node, across *prim.ConvAttr) {
+	x = b.make(prim.Windows, &prim.Attr{Axis: 1, Size: w.Shape[1], Step: c.Strides[0], Dilation: 1}, b.pad(x, 1, c.Low[0], c.High[0], 0))
+	channels := x.Shape[3] * x.Shape[4]
+	x = b.operand(b.reshape(x, x.Shape[0], x.Shape[1], x.Shape[2]*channels), prim.Unknown, 1)
+	across = &prim.ConvAttr{Strides: []int{1, c.Strides[1]}, Dilations: c.Dilations, Low: []int{0, c.Low[1]}, High: []int{0, c.High[1]}, Groups: 1}
+	return b.reshape(x, x.Shape[0], x.Shape[1], x.Shape[2]/channels, channels), b.reshape(b.moveAxis(w, 1, 3), w.Shape[0], 1, w.Shape[2], channels), across
 }
 
 // widenChannels takes a row of a window as one pixel if there are few channels, as in an image's three. Its taps are then

@@ -1,0 +1,67 @@
+package graph_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tilego/tilego/graph"
+)
+
+// layer is a convolution of flat images, and the way in which a CPU is to run it.
+type layer struct {
+	channels, filters, groups, window, stride int
+	sign                                      string // in the source of one of its kernels
+}
+
+var layers = []layer{
+	{32, 40, 1, 3, 1, "template.Winograd"},
+	{264, 32, 1, 3, 1, "template.Winograd"}, // in two steps
+	{3, 24, 1, 7, 2, "template.Patches"},
+	{1, 8, 1, 3, 1, "template.Patches"},
+	{24, 20, 1, 3, 2, "template.Patches"},
+	{40, 40, 40, 3, 1, ".Pad("},
+	{48, 48, 48, 5, 2, ".Pad("},
+	{36, 27, 9, 3, 1, ".Pad("},
+}
+
+// build returns the layer, with padding and an epilogue that are drawn, and an input for it.
+func (l layer) build(n network) (y graph.Value, input []float32, shape []int) {
+	draw := func(least, most int) int { return least + n.rand.IntN(most-least+1) }
+	shape = []int{draw(1, 2), l.channels, draw(13, 16), draw(13, 16)}
+	options := graph.ConvOptions{Groups: l.groups, Strides: []int{l.stride, l.stride}, Before: []int{draw(1, 2), draw(1, 2)}, After: []int{draw(0, 2), draw(0, 2)}}
+	inputs := l.channels / l.groups
+	y = n.g.Input("x", graph.Float32, shape...).Conv(n.weights(inputs*l.window*l.window, l.filters, inputs, l.window, l.window), options)
+	switch sizes := y.Shape(); draw(0, 2) {
+	case 0:
+		y = y.Add(n.weights(1, l.filters, 1, 1)).Add(n.weights(1, sizes...))
+	case 1:
+		y = y.Add(n.weights(1, sizes[2], 1)).Transpose(0, 2, 3, 1)
+	}
+	for range elements(shape) {
+		input = append(input, 2*n.rand.Float32()-1)
+	}
+	return y, input, shape
+}
+
+// A NaN in the input must reach just the outputs whose windows hold it.
+func TestLayersOnCPU(t *testing.T) {
+	cpu, interp := open(t, "cpu"), open(t, "interp")
+	for i := range 2 * len(layers) {
+		l := layers[i%len(layers)]
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			n := network{graph.New(), rand.New(rand.NewPCG(uint64(i), 3))}
+			y, numbers, shape := l.build(n)
+			numbers[n.rand.IntN(len(numbers))] = float32(math.NaN())
+			model, input := compile(t, n.g, cpu, y), graph.FromSlice(numbers, shape...)
+			agree(t, model, compile(t, n.g, interp, y), 1e-5, input)
+			kernels, err := model.Explain(t.Context(), input)
+			if err != nil || !slices.ContainsFunc(kernels, func(k graph.Kernel) bool { return strings.Contains(k.Source, l.sign) }) {
+				t.Errorf("no kernel has %s: %v, %v", l.sign, kernels, err)
+			}
+		})
+	}
+}
