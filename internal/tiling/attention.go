@@ -111,6 +111,15 @@ func (m Machine) load(a Attention, t Plan) (tasks, steps float64) {
 	return max(float64(t.Programs)/float64(m.Units), longest), max(steps, 1)
 }
 
+// What a core takes in attention, in the time of one multiply-add of a microkernel.
+const (
+	packCost = 28.0 // for an element of the keys or the values
+	loadCost = 8.0  // to read one
+	sumCost  = 8.0  // to reload and store one of the sums in a step
+	stepCost = 4000.0
+	wakeCost = 300e3 // of a second launch
+)
+
 func (m Machine) attentionCost(a Attention, t Plan) float64 {
 	bm, bn, width := float64(t.BM), float64(t.BN), float64(t.BK+headTile(a.ValueSize))
 	waves, steps := m.load(a, t)

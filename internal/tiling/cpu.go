@@ -2,7 +2,11 @@ package tiling
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/tilego/tilego/internal/cpu/matmul"
+	"github.com/tilego/tilego/internal/ir"
 )
 
 // maxVectors is how many rows a CPU multiplies one by one, with no packing.
@@ -17,7 +21,7 @@ func evenDepth(k, most int) int {
 	if whole := cdiv(depth, 64) * 64; whole <= depth+depth/16 && depth < k {
 		return whole
 	}
-	return cdiv(depth, 16) * 16
+	return cdiv(depth, 8) * 8
 }
 
 func stepping(first, last, step int) (sizes []int) {
@@ -27,66 +31,116 @@ func stepping(first, last, step int) (sizes []int) {
 	return sizes
 }
 
-func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
-	// Tiles at the edges cost as much as whole ones, so the sizes lie close together.
-	rows := slices.Concat(stepping(8, 128, 8), stepping(144, 256, 16), stepping(288, 512, 32))
-	cols, depths := stepping(16, 256, 16), []int{evenDepth(p.K, 128), evenDepth(p.K, 256), evenDepth(p.K, 512)}
-	if p.BKDivides > 0 {
-		depths = []int{128, 256, 384}
-	}
-	switch {
-	case p.Packed && p.M <= maxVectors:
-		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
-	case p.Packed: // with nothing to pack, small tiles cost little, and waste less at the edges
-		rows, cols = []int{8, 16, 24, 28, 32, 40, 48, 52, 56, 64, 80, 96, 100, 112, 128, 200}, []int{16, 32, 48, 64, 96, 128}
-		depths = []int{evenDepth(cmp.Or(p.BKDivides, p.K), deepest)}
-		if p.K < depths[0] { // a step past the end of the panels would copy them
-			depths[0] = cdiv(p.K, 4) * 4
+// evenSides returns the sides of tiles that cut n into equal parts of at most about each of the sizes. Tiles at the edges cost
+// as much as whole ones. The sides are multiples of a unit, so that similar problems share a kernel.
+func evenSides(n, unit int, sizes ...int) (sides []int) {
+	for _, size := range upTo(n, sizes...) {
+		sides = append(sides, cdiv(cdiv(n, cdiv(n, size)), unit)*unit)
+		if size < n {
+			sides = append(sides, size)
 		}
-	case p.PowersOfTwo:
-		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
-	case p.M <= maxVectors && !p.RightByRows:
-		rows, cols, depths = []int{p.M}, []int{16}, []int{evenDepth(p.K, deepest)}
-	case p.M <= maxVectors:
-		rows, cols, depths = []int{p.M}, []int{64, 128, 256, 384, 512, 768, 1024}, []int{16}
 	}
+	slices.Sort(sides)
+	return slices.Compact(sides)
+}
+
+func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {
+	rows, cols, depths := m.sizesOnCPU(p)
 	for _, bm := range upTo(p.M, rows...) {
 		for _, bn := range dividing(p.BNDivides, upTo(p.N, cols...)) {
-			for _, bk := range p.depths(depths...) {
-				m.splits(p, Plan{BM: bm, BN: bn, BK: bk}, func(t Plan) { offer(t, m.costOnCPU(p, t)) })
+			k := m.microkernel(p, bm, bn)
+			for _, bk := range depths {
+				m.splits(p, Plan{BM: bm, BN: bn, BK: bk}, func(t Plan) { offer(t, m.cycles(p, t, k)) })
 			}
 		}
 	}
 }
 
-// What a core takes, in the time of one multiply-add of a microkernel.
-const (
-	packCost  = 28.0 // for an element of the right operand
-	loadCost  = 8.0  // for one of the left
-	sumCost   = 8.0  // to reload and store one of the sums in a step
-	stepCost  = 4000.0
-	wakeCost  = 300e3     // of a second launch
-	coreCache = 448 << 10 // bytes for a step's tiles, which the smaller second-level caches hold
-)
+// sizesOnCPU returns the sizes that each side of a tile may have.
+func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
+	even := func(most ...int) (depths []int) {
+		for _, size := range most {
+			depths = append(depths, evenDepth(cmp.Or(p.BKDivides, p.K), size))
+		}
+		return slices.Compact(depths)
+	}
+	unit := 4
+	if p.M <= 64 {
+		unit = 2
+	}
+	rows = evenSides(p.M, unit, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+	cols, depths = []int{16, 32, 48, 64, 96, 128, 192, 256}, even(128, 256, 512, deepest)
+	switch {
+	case p.Packed && p.M <= maxVectors:
+		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, []int{64, 128, 256, 512, 1024}
+	case p.Packed:
+		depths = even(256, 512, deepest, 2*deepest)
+		if last := len(depths) - 1; p.K < depths[last] { // a step past the end of the panels would copy them
+			depths[last] = cdiv(p.K, 4) * 4
+		}
+	case p.PowersOfTwo:
+		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
+	case m.byVectors(p) && !p.RightByRows:
+		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, even(deepest)
+	case m.byVectors(p):
+		rows, cols, depths = []int{p.M}, []int{64, 128, 256, 384, 512, 768, 1024}, []int{16}
+	case p.BKDivides > 0:
+		cols, depths = evenSides(p.N, 16, cols...), []int{128, 256, 384}
+	case p.RightByRows && p.M <= 64: // memory is the limit, and long runs of it come fastest
+		cols, depths = evenSides(p.N, 16, append(cols, 384, 512, 768, 1024)...), append([]int{16, 32, 64}, depths...)
+	default:
+		cols = evenSides(p.N, max(m.isa().Lanes, 8), cols...)
+	}
+	return rows, cols, p.depths(depths...)
+}
 
-func (m Machine) costOnCPU(p Product, t Plan) float64 {
-	bm, bn, bk := float64(t.BM), float64(t.BN), float64(t.BK)
-	steps, tiles := m.longest(p, t)
-	left, right := loadCost, packCost
-	if p.Packed {
-		right = loadCost
+// Preparation is what is done with a product's operands before a CPU multiplies them.
+type Preparation struct {
+	Turn      bool // cᵀ = bᵀ·aᵀ is computed. A left operand is read where it lies, so with few rows that saves most of the packing.
+	Pack      bool // a first launch packs the right operand, after any turn, for all cores to share
+	Transpose bool // likewise, one makes the left operand's rows contiguous
+}
+
+// Turned returns the product of p's transposes.
+func (p Product) Turned() Product {
+	p.M, p.N, p.LeftByColumns, p.RightByRows, p.ByColumns = p.N, p.M, p.RightByRows, p.LeftByColumns, !p.ByColumns
+	return p
+}
+
+// Prepare returns the preparation with which p takes the least time. Operands are copied only if mayCopy is set.
+func (m Machine) Prepare(p Product, mayCopy bool) (best Preparation) {
+	const mostCopied = 128 << 20 // bytes
+	if m.GPU() || m.byVectors(p) || m.byVectors(p.Turned()) && p.N <= maxVectors || p.K == 0 {
+		return best
 	}
-	if p.LeftByColumns {
-		left = packCost
+	m.Rank = 0
+	least := math.Inf(1)
+	for choice := range 8 {
+		way, q, cost := Preparation{choice&1 != 0, choice&2 != 0, choice&4 != 0}, p, 0.0
+		if way.Turn {
+			q = p.Turned()
+		}
+		left, right := q.M*q.K*q.Bytes, q.K*q.N*q.Bytes
+		if way.Pack && (!mayCopy || right > mostCopied) || way.Transpose && (!mayCopy || left > mostCopied || !q.LeftByColumns) {
+			continue
+		}
+		if way.Pack {
+			q.Packed, cost = true, m.copyCycles(right, !q.RightByRows)
+		}
+		if way.Transpose {
+			q.LeftByColumns, cost = false, cost+m.copyCycles(left, true)
+		}
+		cost += m.costOnCPU(q, m.Product(q))
+		if cost < least {
+			best, least = way, cost
+		}
 	}
-	cost := steps*(bm*bn*bk+right*bn*bk+left*bm*bk+sumCost*bm*bn+stepCost) + tiles*2*sumCost*bm*bn
-	if (t.BM*t.BN+t.BM*t.BK+t.BK*t.BN)*max(p.Bytes, 4) > coreCache {
-		cost *= 1.03
-	}
-	if t.Parts > 1 {
-		cost += wakeCost + 2*sumCost*bm*bn*float64(t.Parts)
-	}
-	return cost
+	return best
+}
+
+// byVectors reports whether the rows of p are so few that they are multiplied one by one.
+func (m Machine) byVectors(p Product) bool {
+	return !p.Packed && (p.M <= maxVectors || !p.RightByRows && p.Bytes == 4 && p.BK+p.Bits == 0 && matmul.OneByOne(p.M, p.K, ir.F32, m.isa()))
 }
 
 // StepOf returns the terms that a CPU's step takes of runs of so many, which it must divide.

@@ -26,6 +26,7 @@ type Product struct {
 	Packed        bool // the right operand is in panels, for tl.FromPanels
 	RightByRows   bool // the right operand's rows are contiguous, and not its columns
 	LeftByColumns bool // likewise, the left operand's columns
+	ByColumns     bool // and the result's
 }
 
 // Product returns the plan for p.

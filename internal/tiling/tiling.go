@@ -52,12 +52,17 @@ type Machine struct {
 	Async    bool // loads can run ahead into shared memory
 	Producer bool // a producer warp can do that by TMA, with room for the next tile's operands while one is stored
 
+	set int // a CPU's instructions; see [Machine.isa]
+
 	Rank int // how many cheaper plans of products and attention to pass over, so that a tuning can time several
 }
 
 // MachineOf describes a device. A tilego.DeviceInfo converts to a device.Info.
 func MachineOf(info device.Info) Machine {
-	return Machine{Units: max(info.Units, 1), Shared: info.SharedBytes, Async: info.AsyncCopy, Producer: info.BulkCopy && info.SharedBytes >= 200<<10}
+	return Machine{
+		Units: max(info.Units, 1), Shared: info.SharedBytes, Async: info.AsyncCopy, Producer: info.BulkCopy && info.SharedBytes >= 200<<10,
+		set: setOf(info.Target),
+	}
 }
 
 // GPU reports whether m is one.

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/tilego/tilego/internal/device"
 	"github.com/tilego/tilego/internal/tiling"
 )
 
@@ -66,5 +67,20 @@ func TestOnlyAlignedAttentionGetsTheLargeTile(t *testing.T) {
 func TestBox(t *testing.T) {
 	if sides, count := tiling.Box(128, [4]int{32, 1, 28, 28}); sides != [4]int{8, 1, 4, 4} || count != 32*28*28/128 {
 		t.Errorf("got %d boxes of %v", count, sides)
+	}
+}
+
+func TestPreparations(t *testing.T) {
+	server := tiling.MachineOf(device.Info{Target: "amd64-amx", Units: 16})
+	linear := tiling.Product{Batches: 1, M: 32, N: 4096, K: 1024, Bytes: 4}
+	if way := server.Prepare(linear, false); way != (tiling.Preparation{Turn: true}) {
+		t.Errorf("a few rows get %+v", way)
+	}
+	gradient := tiling.Product{Batches: 1, M: 2048, N: 2048, K: 2048, Bytes: 4, LeftByColumns: true, RightByRows: true}
+	if way := server.Prepare(gradient, true); !way.Transpose && !way.Pack {
+		t.Errorf("a large gradient gets %+v", way)
+	}
+	if way := hopper.Prepare(linear, true); way != (tiling.Preparation{}) {
+		t.Errorf("a GPU gets %+v", way)
 	}
 }

@@ -208,18 +208,26 @@ func (a array) lean(like array) array {
 	return a
 }
 
-// launch is for arrays with two batch axes.
-func (p matMul) launch(c *call) {
+// problem is for arrays with two batch axes.
+func (p matMul) problem(c *call) tiling.Product {
 	m, n, k := p.c.dim(-2), p.c.dim(-1), p.a.dim(-1)
-	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
+	a, b := p.a.lean(p.c), p.b.lean(p.c)
 	problem := tiling.Product{
 		Batches: p.c.len() / (m * n), M: m, N: n, K: k, Bytes: max(a.bytes(), b.bytes()), Fast: p.fast,
 		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1,
-		LeftByColumns: a.strides[3] != 1, Pairs: true,
+		LeftByColumns: a.strides[3] != 1, ByColumns: p.c.lean(p.c).strides[3] != 1, Pairs: true,
 	}
 	if a.bytes() == b.bytes() && a.elem != b.elem && (a.bytes() == 2 || a.elem == i8 || b.elem == i8) {
 		problem.Bytes *= 2 // neither holds the other
 	}
+	return problem
+}
+
+// launch is for arrays with two batch axes.
+func (p matMul) launch(c *call) {
+	p, problem := p.prepared(c)
+	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
+	m, n := problem.M, problem.N
 	formA, formB := formOf(p.scaleA), formOf(p.scaleB)
 	problem.Rescaled = problem.Bytes == 1 && sum == f32 && !p.fast && formA|formB != 0
 	if formA&library.HasCols != 0 || formB&library.HasRows != 0 {
@@ -245,11 +253,14 @@ func (p matMul) launch(c *call) {
 		scale = p.scale
 	}
 	plan := c.Product(problem)
+	if problem.Packed {
+		b = c.packMatrix(b.at(0, 0).at(0, 0), plan.BK).insert(0).insert(0)
+	}
 	c.counts("tiles", plan.Whole+plan.Partials())
 	once := func(x array, tiles int) bool { return c.GPU() && tiles == 1 && x.dim(0)*x.dim(1) == problem.Batches }
 	c.launchProduct("BatchedMatMul", plan, sum, p.c.lean(p.c), a, b, p.bias.lean(p.c), p.scaleA.lean(p.c), p.scaleB.lean(p.c), scale,
 		formOf(p.bias), formA, formB, blockOf(p.scaleA, -2, m), blockOf(p.scaleB, -1, n), int(p.activation), p.scale != 1, p.fast,
-		once(a, cdiv(n, plan.BN)), once(b, cdiv(m, plan.BM)))
+		once(a, cdiv(n, plan.BN)), once(b, cdiv(m, plan.BM)), problem.Packed)
 }
 
 // GroupedMatMul multiplies each group of a's rows by its own matrix, as a mixture of experts does. a is [m, k], b is

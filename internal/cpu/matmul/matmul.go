@@ -79,6 +79,12 @@ func Lacking(p Product, isa *vec.ISA) (names []string) {
 	return names
 }
 
+// OneByOne reports whether so many vectors are best multiplied by a matrix one by one, with no microkernel. That needs no
+// packing and fills every lane, but each sum must end across its lanes.
+func OneByOne(vectors, depth int, operand ir.Kind, isa *vec.ISA) bool {
+	return vectors < minMatrixRows && depth >= 64 || vectors <= isa.Lanes/2 && depth >= 256 && operand == ir.F32
+}
+
 // minMatrixRows is the least for which an instruction that takes several rows at once is chosen.
 const minMatrixRows = 5
 
@@ -139,15 +145,20 @@ func chooseBlock(p Product, in *Instruction, isa *vec.ISA) Block {
 			continue
 		}
 		for across := unit; across <= most && (rows*across+across+spare)*width <= isa.Registers; across += unit {
-			cost := func(rows int) int {
-				return vectors/across*blockCost(rows, across*width) + blockCost(rows, vectors%across*width)
-			}
-			if total := m/rows*cost(rows) + cost(m%rows); least == 0 || total < least {
+			if total := (Block{rows, across}).cost(m, vectors, width); least == 0 || total < least {
 				best, least = Block{rows, across}, total
 			}
 		}
 	}
 	return best
+}
+
+// cost is [blockCost] for all the blocks of so many rows and vectors. A vector takes width registers.
+func (b Block) cost(rows, vectors, width int) int {
+	strip := func(rows int) int {
+		return vectors/b.Vectors*blockCost(rows, b.Vectors*width) + blockCost(rows, vectors%b.Vectors*width)
+	}
+	return rows/b.Rows*strip(b.Rows) + strip(rows%b.Rows)
 }
 
 // blockCost returns the time of one step along the depth, in sixteenths of a cycle. Two multiplications start in a cycle

@@ -42,6 +42,18 @@ func (p Packing) chooseBand(caches vec.Caches) int {
 	return (blocks + bands - 1) / bands * p.Width()
 }
 
+// Cycles estimates the time of the microkernel on one matrix.
+func (p Packing) Cycles() float64 {
+	in := p.Instruction
+	steps := float64(p.K) / float64(in.Depth())
+	if in.OnTiles() {
+		const multiply, load = 16, 24 // for a tile register
+		down, across := (p.M+vec.TileRows-1)/vec.TileRows, (p.N+vec.TileRows-1)/vec.TileRows
+		return steps * float64(multiply*down*across+load*(down*((across+1)/2)+across*((down+1)/2)))
+	}
+	return steps * float64(p.Block.cost(p.M, (p.N+p.Lanes-1)/p.Lanes, in.Sum.Bytes()/4)) / 16
+}
+
 func (p Packing) String() string {
 	return fmt.Sprintf("blocks of %d×%d with %s", p.Block.Rows, p.Width(), p.Instruction.Name)
 }

@@ -9,12 +9,6 @@ import (
 	"github.com/tilego/tilego/internal/ir"
 )
 
-// A dot with up to maxVectors rows or columns multiplies them one by one, if its depth is at least minDepth.
-const (
-	maxVectors = 4
-	minDepth   = 64
-)
-
 // SimplifyDots leaves only dots of matrices whose kind isa multiplies, and returns a note on each one that it changes.
 // A dot whose right operand is in panels becomes a microkernel at once.
 //
@@ -56,10 +50,10 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op, small bool, isa *vec.ISA) (how strin
 	case k == 1:
 		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, wide(a), wide(b), acc.Type.Shape))
 		how = "multiplied element by element, since its depth is 1"
-	case m == 1, m <= maxVectors && k >= minDepth && unpermuted(b, transposing(b)) != nil:
+	case m == 1, matmul.OneByOne(m, k, b.Type.Elem, isa) && unpermuted(b, transposing(b)) != nil:
 		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, wide(b), rank-2, wide(a), acc.Type.Shape))
 		how = fmt.Sprintf("multiplied a row at a time with no packing, since it has only %d", m)
-	case n == 1, n <= maxVectors && k >= minDepth:
+	case n == 1, matmul.OneByOne(n, k, a.Type.Elem, isa):
 		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, wide(a), rank-1, wide(b), acc.Type.Shape))
 		how = fmt.Sprintf("multiplied a column at a time with no packing, since it has only %d", n)
 	case matmul.Choose(productOf(a, acc, small), isa).Operand == a.Type.Elem:
