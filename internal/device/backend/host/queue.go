@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/tilego/tilego/internal/cpu"
 	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/opt/report"
 )
@@ -27,7 +29,8 @@ type task struct {
 	// with the rest of the work if there is any.
 	start func(args []uint64) (rest func(context.Context) error, err error)
 
-	marker *marker // is reached even if the task is dropped
+	weights *cpu.Weights // if set, idle cores prefetch them during the tasks before
+	marker  *marker      // is reached even if the task is dropped
 }
 
 type item struct {
@@ -106,12 +109,24 @@ func (q *queue) runAll() {
 	for q.takeBatch() {
 		for i, next := range q.batch {
 			q.batch[i] = item{}
+			if i == 0 || next.weights != nil {
+				expectWeights(q.batch[i+1:], next.weights != nil)
+			}
 			err := q.ctx.Err()
 			if err == nil {
 				err = next.run(q.ctx, next.inv, q.argsOf(next))
 			}
 			q.finish(next.marker, err, false)
 		}
+	}
+}
+
+// expectWeights announces the first weights among some items. With none, it calls off those that are now being read, if any.
+func expectWeights(items []item, reading bool) {
+	if i := slices.IndexFunc(items, func(it item) bool { return it.weights != nil }); i >= 0 {
+		cpu.Expect(items[i].weights)
+	} else if reading {
+		cpu.Expect(nil)
 	}
 }
 
