@@ -1,7 +1,8 @@
 """The peers of examples/llm, on seeded weights.
 
 python peers/llm.py prompt          times transformers in bf16 on a GPU: 2,048 tokens at the shape of Llama 3 8B
-python peers/llm.py files FOLDER    writes Q8_0.gguf and Q4_0.gguf at the shape of Llama 3.2 1B, for llama-bench and tilego
+python peers/llm.py files FOLDER    writes Q8_0.gguf and Q4_0.gguf at the shape of Llama 3.2 1B, for llama-bench and tilego;
+                                    or the types that follow, which may also be Q4_K and Q6_K
 """
 
 import statistics
@@ -9,7 +10,7 @@ import struct
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +40,24 @@ def entry(key: str, value: str | float) -> bytes:
     return text(key) + (struct.pack("<II", 4, value) if isinstance(value, int) else struct.pack("<If", 6, value))
 
 
-def write_file(path: Path, kind: int, bits: int) -> None:
-    """Writes a GGUF file with no tokenizer, whose blocks have a float and 32 codes."""
+class Format(NamedTuple):
+    number: int
+    weights: int  # of a block
+    size: int  # of a block, in bytes
+    floats: slice  # the bytes of its floats
+    reach: int  # about the most by which those are multiplied
+
+
+FORMATS = {
+    "Q8_0": Format(8, 32, 34, slice(0, 2), 256),
+    "Q4_0": Format(2, 32, 18, slice(0, 2), 16),
+    "Q4_K": Format(12, 256, 144, slice(0, 4), 1024),
+    "Q6_K": Format(14, 256, 210, slice(208, 210), 4096),
+}
+
+
+def write_file(path: Path, kind: Format) -> None:
+    """Writes a GGUF file with no tokenizer."""
     width, inner, layers, vocabulary = 2048, 8192, 16, 128256
     sizes = {
         "block_count": layers, "context_length": 8192, "embedding_length": width, "feed_forward_length": inner,
@@ -58,17 +75,17 @@ def write_file(path: Path, kind: int, bits: int) -> None:
     shapes |= {f"blk.{i}.{name}": shape for i in range(layers) for name, shape in layer.items()}
 
     random = np.random.default_rng(1)
-    blocks = random.integers(0, 256, (100_003, 2 + 4 * bits), np.uint8)
-    if bits == 8:  # which llama.cpp's quantiser never gives, and its kernels take for +128
-        blocks[blocks == 128] = 0
-    blocks[:, :2] = (random.uniform(-0.1, 0.1, (len(blocks), 1)) / 2**bits).astype(np.float16).view(np.uint8)
-    pool = np.resize(blocks, (width * vocabulary // 32, blocks.shape[1]))
+    blocks = random.integers(0, 256, (100_003, kind.size), np.uint8)
+    blocks[blocks == 128] = 0  # which llama.cpp's quantiser never gives for Q8_0, and its kernels take for +128
+    floats = random.uniform(-0.1, 0.1, (len(blocks), (kind.floats.stop - kind.floats.start) // 2)) / kind.reach
+    blocks[:, kind.floats] = floats.astype(np.float16).view(np.uint8)
+    pool = np.resize(blocks, (width * vocabulary // kind.weights, kind.size))
 
     header, arrays, offset = b"GGUF" + struct.pack("<IQQ", 3, len(shapes), len(metadata)) + b"".join(metadata), [], 0
     for name, shape in shapes.items():
         is_matrix = len(shape) == 2
-        arrays.append(pool[: shape[0] * shape[1] // 32] if is_matrix else np.ones(shape, np.float32))
-        header += text(name + ".weight") + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind * is_matrix, offset)
+        arrays.append(pool[: shape[0] * shape[1] // kind.weights] if is_matrix else np.ones(shape, np.float32))
+        header += text(name + ".weight") + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind.number * is_matrix, offset)
         offset += arrays[-1].nbytes
     with path.open("wb") as file:
         file.write(header + bytes(-len(header) % 32))
@@ -80,9 +97,9 @@ def main() -> None:
     match sys.argv[1:]:
         case ["prompt"]:
             time_prompt()
-        case ["files", folder]:
-            write_file(Path(folder, "Q8_0.gguf"), 8, 8)
-            write_file(Path(folder, "Q4_0.gguf"), 2, 4)
+        case ["files", folder, *names] if set(names) <= FORMATS.keys():
+            for name in names or ["Q8_0", "Q4_0"]:
+                write_file(Path(folder, name + ".gguf"), FORMATS[name])
         case _:
             sys.exit(__doc__)
 
