@@ -84,11 +84,14 @@ func TestDequantize(t *testing.T) {
 	codes := g.Constant(graph.FromSlice(append([]uint8{0x9f, 0x08}, make([]uint8, 14)...), 1, 16))
 	scale, offset := g.Constant(graph.FromSlice([]float32{0.5}, 1, 1)), g.Constant(graph.FromSlice([]float32{10}, 1, 1))
 	y := graph.Dequantize(graph.Float32, 4, codes, scale).Concat(0, graph.Dequantize(graph.Float32, 4, codes, scale, offset)).Slice(1, 0, 4)
+	sixes := g.Constant(graph.FromSlice(append([]uint8{0b01_111111, 0b0010_1000, 0b000011_01}, make([]uint8, 9)...), 1, 12)) // 63, 33, 18, 3
+	y = y.Concat(0, graph.Dequantize(graph.Float32, 6, sixes, scale).Slice(1, 0, 4))
 	onDevices(t, func(t *testing.T, dev *tilego.Device) {
-		check(t, compile(t, g, dev, y), []int{2, 4}, []float32{3.5, 0.5, 0, -4, 17.5, 14.5, 14, 10})
+		check(t, compile(t, g, dev, y), []int{3, 4}, []float32{3.5, 0.5, 0, -4, 17.5, 14.5, 14, 10, 15.5, 0.5, -7, -14.5})
 	})
 	for i, bad := range []func(g *graph.Graph, codes, scales graph.Value) graph.Value{
 		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 5, c, s) },
+		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 6, c, s) },
 		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.Int8, 8, c, s) },
 		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 8, s, s) },
 		func(_ *graph.Graph, c, s graph.Value) graph.Value { return graph.Dequantize(graph.F16, 8, c, s, c) },
@@ -109,7 +112,7 @@ func TestDequantize(t *testing.T) {
 
 func TestProductsWithWeights(t *testing.T) {
 	const columns, terms = 72, 192
-	for i, q := range []quantization{{}, {4, 32, false}, {4, 64, true}, {8, 16, false}, {8, 32, true}} {
+	for i, q := range []quantization{{}, {4, 32, false}, {4, 64, true}, {8, 16, false}, {8, 32, true}, {6, 16, false}, {6, 32, true}} {
 		elem, tolerance := graph.BF16, 1e-2
 		if i%2 == 0 {
 			elem, tolerance = graph.Float32, 1e-5
@@ -150,7 +153,7 @@ func TestProductsWithWeights(t *testing.T) {
 // A CPU multiplies these in integers, in tiles that overhang the rows, and with rows that the result takes in another order.
 func TestManyRowsByQuantizedWeights(t *testing.T) {
 	const columns, terms = 72, 224
-	for _, q := range []quantization{{4, 32, false}, {8, 16, true}} {
+	for _, q := range []quantization{{4, 32, false}, {8, 16, true}, {6, 32, true}} {
 		g := graph.New()
 		x := g.Input("x", graph.Float32, 5, 7, 2, terms).Convert(graph.BF16)
 		y := x.MatMulTo(graph.Float32, q.weights(g, graph.BF16, 1, columns, terms).Transpose()).Transpose(2, 1, 0, 3)

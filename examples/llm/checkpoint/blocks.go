@@ -27,7 +27,7 @@ var formats = map[gguf.GGMLType]format{
 	gguf.GGMLTypeQ8_0: {weights: 32, bytes: 34, bits: 8, group: 32, planes: []func(dst, block []byte){q8Codes, leadingScale}},
 	gguf.GGMLTypeQ4_0: {weights: 32, bytes: 18, bits: 4, group: 32, planes: []func(dst, block []byte){q4Codes, leadingScale}},
 	gguf.GGMLTypeQ4_K: {weights: 256, bytes: 144, bits: 4, group: 32, planes: []func(dst, block []byte){q4KCodes, q4KScales, q4KOffsets}},
-	gguf.GGMLTypeQ6_K: {weights: 256, bytes: 210, bits: 8, group: 16, planes: []func(dst, block []byte){q6KCodes, q6KScales}},
+	gguf.GGMLTypeQ6_K: {weights: 256, bytes: 210, bits: 6, group: 16, planes: []func(dst, block []byte){q6KCodes, q6KScales}},
 }
 
 func (f format) weight(r io.ReaderAt, shape []int) Weight {
@@ -90,13 +90,15 @@ func sixBitsTimes(dst []byte, factor float32, first, rest []byte, shift int) {
 }
 
 // A block of Q6_K has the low four bits of its codes, their high two, sixteen scales with signs, and a float that multiplies those.
-// Each code gets a byte.
 func q6KCodes(dst, block []byte) {
 	for run := range 8 {
 		low, high := block[run/4*64+run%2*32:][:32], block[128+run/4*32:][:32]
 		lowShift, highShift := run%4/2*4, run%4*2
-		for i := range low {
-			dst[32*run+i] = (low[i]>>lowShift&15 | high[i]>>highShift&3<<4) + (128 - 32)
+		for i := 0; i < 32; i += 4 {
+			x := binary.LittleEndian.Uint32(low[i:])>>lowShift&0x0f0f0f0f | binary.LittleEndian.Uint32(high[i:])>>highShift&0x03030303<<4
+			x = x&0x3f | x>>2&0xfc0 | x>>4&0x3f000 | x>>6&0xfc0000 // from four bytes to three
+			three := dst[(32*run+i)/4*3:][:3]
+			three[0], three[1], three[2] = byte(x), byte(x>>8), byte(x>>16)
 		}
 	}
 }

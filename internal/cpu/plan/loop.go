@@ -65,13 +65,14 @@ func rowLoopOf(p *Plan, v *ir.Value) RowLoop {
 
 // workload is what the choice of a row's loops depends on.
 type workload struct {
-	ops      int  // for each vector, not counting index arithmetic
-	masks    int  // how many of those give a mask
-	wide     bool // some vectors take two registers
-	guarded  bool // some access has a mask or a guarded slope
-	periodic bool // some access has a periodic slope
-	accesses []*ir.Op
-	quads    []*ir.Op
+	ops        int  // for each vector, not counting index arithmetic
+	arithmetic int  // how many of those are elementwise
+	masks      int  // and how many give a mask
+	wide       bool // some vectors take two registers
+	guarded    bool // some access has a mask or a guarded slope
+	periodic   bool // some access has a periodic slope
+	accesses   []*ir.Op
+	quads      []*ir.Op
 }
 
 // expOps is about how many ops an exponential takes, which is the only library function left.
@@ -92,6 +93,9 @@ func workloadOf(p *Plan, ops []*ir.Op, values ...*ir.Value) (w workload) {
 	visit = func(op *ir.Op) {
 		if len(op.Results) == 0 || !p.Facts.IsCheap(op.Result()) {
 			w.ops++
+			if op.Code.IsElementwise() {
+				w.arithmetic++
+			}
 			if len(op.Results) > 0 && op.Result().Type.Elem == ir.I1 {
 				w.masks++
 			}
@@ -126,7 +130,7 @@ func (w workload) unroll(size int, isa *vec.ISA) int {
 	const light, heavy, manyMasks, chain = 12, 120, 8, 8
 	count := 4
 	switch {
-	case len(w.quads) >= chain: // which takes one register for each vector, and loads its scalars once for all
+	case len(w.quads) >= max(chain, w.arithmetic): // which takes one register for each vector, and loads its scalars once for all
 		count = isa.Registers / 2
 	case w.ops > heavy || w.masks > manyMasks:
 		count = 1

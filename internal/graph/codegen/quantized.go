@@ -10,12 +10,11 @@ import (
 
 // alongTerms returns the axis of argument i of an Unpack that goes with an axis of terms.
 func alongTerms(e *fuse.Expr, i int, terms axis) axis {
-	a, each := axis{Atom: e.Packing.Groups, block: terms.block}, e.Packing.Group
+	p := e.Packing
 	if i == 0 {
-		a.Atom, each = e.Packing.Words, e.Packing.Groups.Size*each/e.Packing.Words.Size
+		return axis{Atom: p.Words, tile: fmt.Sprintf("%s*%d/%d", terms.tile, p.Words.Size/p.Groups.Size, p.Group), block: terms.block}
 	}
-	a.tile = fmt.Sprintf("%s/%d", terms.tile, each)
-	return a
+	return axis{Atom: p.Groups, tile: fmt.Sprintf("%s/%d", terms.tile, p.Group), block: terms.block}
 }
 
 // packedRows loads argument i of an Unpack on a GPU, with a row for each column.

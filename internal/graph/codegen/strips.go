@@ -55,12 +55,21 @@ func (p *multiplication) integerStep() {
 	fixed[p.M] = p.let("min(t.Row*%s+tl.Iota(0, %[1]s, 1), p.M-1)", p.bm)
 	p.line("_ = %s", fixed[p.M])
 	address := func(x *fuse.Expr) string { return f.pointer(f.view(x.Access, x.Buffer.Elem)).text + ".Address()" }
-	block := func(i int) string {
-		return p.let("packed.Block[%s](%s, k, %s)", goType(w.Args[i].Elem), address(w.Args[i]), alongTerms(w, i, axis{tile: p.bk}).tile)
+	block := func(i, first, every int) string {
+		rows := alongTerms(w, i, axis{tile: p.bk}).tile
+		return p.let("packed.Block[%s](%s, k, %s, %d, %d)", goType(w.Args[i].Elem), address(w.Args[i]), rows, first, every)
 	}
 	part := func(x *fuse.Expr, elem string, terms int) string {
 		return p.let("packed.Part[%s](tl.Broadcast(%s, %s, 1), k, %s/%d)", elem, address(x), p.bm, p.bk, terms)
 	}
-	steps, totals, pairs := part(e.Args[0], "float32", w.Packing.Group), part(e.Args[2], "float32", w.Packing.Group), part(e.Args[3], "int32", 2)
-	p.line("return sum + packed.SumPairs(%s, %s, %d, %s, %s, %s)", block(0), groupsOf(w, block), w.Packing.Bits, steps, totals, pairs)
+	x := p.let("packed.Rounded{Steps: %s, Totals: %s, Pairs: %s}",
+		part(e.Args[0], "float32", w.Packing.Group), part(e.Args[2], "float32", w.Packing.Group), part(e.Args[3], "int32", 2))
+	words := make([]string, 1)
+	if w.Packing.Bits == 6 {
+		words = make([]string, 3)
+	}
+	for i := range words {
+		words[i] = block(0, i, len(words))
+	}
+	p.line("return sum + packed.SumPairs(%s, %s, %d, %s)", x, groupsOf(w, func(i int) string { return block(i, 0, 1) }), w.Packing.Bits, list(words))
 }

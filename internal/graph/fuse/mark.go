@@ -38,7 +38,11 @@ func mapped(nodes []*prim.Node, change func(*prim.Node) *prim.Node) []*prim.Node
 func (o Options) mark(old *prim.Node, visit func(*prim.Node) *prim.Node) *prim.Node {
 	if old.Op == prim.Dot && o.Prepare && old.Args[0].Op != prim.Patches && multipliesInFloat32(old.Args[1].Elem) {
 		isMatVec := !o.Panels && old.Shape[old.Rank()-2] == 1 && fitsRegisters(old.Args[1].Shape[old.Args[1].Rank()-2])
-		switch w := weightsOf(old.Args[1], visit); {
+		w := weightsOf(old.Args[1], visit)
+		if w != nil && w.Attr.Size == 6 && !o.Panels {
+			w = inWholeBytes(w)
+		}
+		switch {
 		case w != nil && isMatVec:
 			return matVec(old, visit(old.Args[0]), w)
 		case w != nil && o.Panels && w.Attr.Size > 0 && o.isInIntegers(old):
@@ -214,13 +218,22 @@ func unprepared(x *prim.Node, shape []int) *prim.Node {
 	return x
 }
 
-// fields returns the codes in some bytes as uint32, with one more axis for those of a byte.
+// fields returns the codes in some bytes as uint32, with one more axis for those of a byte, or of three if they have six bits.
 func fields(bytes *prim.Node, bits int) *prim.Node {
-	x := as(prim.Convert, reshaped(bytes, append(slices.Clone(bytes.Shape), 1)...), prim.Uint32)
+	last, run := bytes.Rank()-1, 1
+	if bits == 6 {
+		run = 3
+	}
+	runs := reshaped(bytes, append(bytes.WithDim(last, bytes.Shape[last]/run).Shape, run)...)
+	x := as(prim.Convert, runs, prim.Uint32)
 	if bits == 8 {
 		return x
 	}
-	return apply(prim.And, apply(prim.Shr, x, multiples(bits, 8/bits)), number(prim.Uint32, 1<<bits-1))
+	if run > 1 {
+		at := func(i int) *prim.Node { return apply(prim.Shl, sliced(x, last+1, i, 1), number(prim.Uint32, 8*i)) }
+		x = apply(prim.Or, apply(prim.Or, at(0), at(1)), at(2))
+	}
+	return apply(prim.And, apply(prim.Shr, x, multiples(bits, 8*run/bits)), number(prim.Uint32, 1<<bits-1))
 }
 
 // multiples returns 0, step, 2·step… as uint32, along the first axis of a shape.

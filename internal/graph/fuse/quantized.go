@@ -2,6 +2,7 @@ package fuse
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tilego/tilego/internal/graph/index"
 	words "github.com/tilego/tilego/internal/graph/packed"
@@ -90,12 +91,38 @@ func (f *fuser) unpack(n *facts, m *Matrix, matrix index.Form) *Expr {
 // inBlocks returns the words of 32 bits for the bytes of codes, [matrices, columns, bytes].
 func inBlocks(bytes *prim.Node, bits int, forCPU bool) *prim.Node {
 	shape, runs := bytes.WithDim(2, bytes.Shape[2]/4).Shape, 16/bits
+	if bits == 6 {
+		return reshaped(inThrees(bytes), shape...)
+	}
 	if forCPU {
 		x := reshaped(fields(bytes, bits), bytes.Len()/4, runs, 2)
 		return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1), multiples(16, 2))), 1, 2), shape...)
 	}
 	x := reshaped(fields(bytes, bits), bytes.Len()*8/prim.BlockBits, runs, 4, 2)
 	return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1, 1), multiples(16, 2))), 1, 3), shape...)
+}
+
+// inThrees returns a CPU's three words for each sixteen codes of six bits.
+func inThrees(bytes *prim.Node) *prim.Node {
+	x := apply(prim.Shl, reshaped(fields(bytes, 6), bytes.Len()/12, 4, 2, 2), multiples(6, 2, 1)) // [runs, words, fields, halves]
+	nibbles := apply(prim.And, apply(prim.Shr, sliced(x, 1, 3, 1), multiples(4, 3, 1, 1)), number(prim.Uint32, 15))
+	halves := apply(prim.Or, sliced(x, 1, 0, 3), apply(prim.Shl, nibbles, number(prim.Uint32, 12)))
+	return combined(apply(prim.Shl, halves, multiples(16, 2)), 2, 3)
+}
+
+// inWholeBytes returns a Weights of six bits as one of eight, which a GPU unpacks.
+func inWholeBytes(w *prim.Node) *prim.Node {
+	codes := fields(w.Args[1], 6)
+	if hasOffsets := len(w.Args) > 3; !hasOffsets {
+		codes = apply(prim.Add, codes, number(prim.Uint32, 128-32))
+	}
+	args, last := slices.Clone(w.Args), w.Args[1].Rank()-1
+	args[1] = reshaped(as(prim.Convert, codes, prim.Uint8), args[1].WithDim(last, args[1].Shape[last]/3*4).Shape...)
+	return prim.Must(prim.Weights, &prim.Attr{Type: w.Attr.Type, Size: 8}, w.Origin, args...)
+}
+
+func sliced(x *prim.Node, axis, start, size int) *prim.Node {
+	return prim.Must(prim.Slice, &prim.Attr{Axis: axis, Start: start, Size: size, Step: 1}, x.Origin, x)
 }
 
 func combined(x *prim.Node, axes ...int) *prim.Node {

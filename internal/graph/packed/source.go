@@ -6,6 +6,7 @@
 //
 // On a CPU a matrix is cut into strips of columns, which vectors lie along. A word of 32 bits holds the next codes
 // of its column, by turns in its low and its high half. So a shift and a mask leave two neighbours as a pair of int16.
+// Codes of six bits leave the top four bits of each half, in which every three words hold a fourth.
 package packed
 
 import (

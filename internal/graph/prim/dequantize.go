@@ -16,8 +16,8 @@ func dequantizeType(args []*Node, a *Attr) (Type, error) {
 	codes, scales, bits := args[0], args[1], a.Size
 	last := codes.Rank() - 1
 	switch {
-	case bits != 4 && bits != 8:
-		return Type{}, fmt.Errorf("a code has 4 or 8 bits, not %d", bits)
+	case bits != 4 && bits != 6 && bits != 8:
+		return Type{}, fmt.Errorf("a code has 4, 6 or 8 bits, not %d", bits)
 	case !a.Type.Elem.IsFloat() || !scales.Elem.IsFloat():
 		return Type{}, errors.New("the scales and the result must be floats")
 	case codes.Elem != Uint8 || last < 1 || !codes.IsStatic():
@@ -28,9 +28,9 @@ func dequantizeType(args []*Node, a *Attr) (Type, error) {
 		return Type{}, errors.New("the scales must have a row for each row of codes")
 	}
 	terms := codes.Shape[last] * 8 / bits
-	group := terms / scales.Shape[last]
-	if terms%scales.Shape[last] != 0 || group < BlockBits/bits || LargestGroup%group != 0 {
-		return Type{}, fmt.Errorf("%d codes do not make %d groups of a power of two from %d to %d", terms, scales.Shape[last], BlockBits/bits, LargestGroup)
+	group, least := terms/scales.Shape[last], BlockBits/((bits+3)&^3) // a GPU holds six bits in eight
+	if group*scales.Shape[last]*bits != 8*codes.Shape[last] || group < least || LargestGroup%group != 0 {
+		return Type{}, fmt.Errorf("%d codes do not make %d groups of a power of two from %d to %d", terms, scales.Shape[last], least, LargestGroup)
 	}
 	return Type{a.Type.Elem, codes.WithDim(last, terms).Shape}, nil
 }
