@@ -186,9 +186,9 @@ func (b *builder) branch(cond *ir.Value, then, otherwise func()) {
 	b.choose(cond, func() []*ir.Value { then(); return nil }, func() []*ir.Value { otherwise(); return nil })
 }
 
-// loadInvariant loads a scalar that nothing in the current step writes, and which can so move out of its loops.
-func (b *builder) loadInvariant(k ir.Kind, at vec.Address) *ir.Value {
+// loadInvariant loads what nothing in the current step writes, and which can so move out of its loops.
+func (b *builder) loadInvariant(t ir.Type, at vec.Address) *ir.Value {
 	b.invariant = true
 	defer func() { b.invariant = false }()
-	return b.Load(ir.Scalar(k), at, nil)
+	return b.Load(t, at, nil)
 }

@@ -30,7 +30,7 @@ func Emit(p *plan.Plan) *ir.Func {
 	for _, param := range p.Func.Body.Params {
 		e.scalars[param.ID] = out.AddParam(param.Name, ir.Scalar(plan.HeldAs(param.Type.Elem)))
 	}
-	e.scratch = scratch{e.builder, e.Scratch(), map[*plan.Buffer]vectors{}}
+	e.scratch = scratch{e.builder, e.Scratch(), map[*plan.Buffer]vectors{}, nil}
 	fillPaddings(e)
 	block(e, p.Body)
 	removeUnused(out.Body, make([]bool, out.NumValues()))

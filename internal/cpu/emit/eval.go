@@ -27,6 +27,7 @@ type evaluator struct {
 func (e *evaluator) begin(s *plan.Step) {
 	e.step, e.stepDepth = s, len(e.scopes)-1
 	e.stepNumber++
+	e.scratch.unchanged = e.plan.Broadcast(s)
 }
 
 // eval returns elements of v, computing them unless an earlier step has stored them.

@@ -28,7 +28,13 @@ func gather(e *evaluator, op *ir.Op, at *index) vectors {
 	start, picks := e.scratch.address(from, row.coords), e.eval(op.Args[1], at)
 	if picks.isUniform() && row.chunk == nil {
 		start.Index = bytes(picks[0])
-		return vectors{e.scratch.fromStored(e.loadInvariant(from.Kind, start), kind)}
+		return vectors{e.scratch.fromStored(e.loadInvariant(ir.Scalar(from.Kind), start), kind)}
+	}
+	if picks.isUniform() && from.Strides[row.direction.Axis]*row.direction.By == from.Kind.Bytes() { // a whole row is picked
+		start = e.offset(start, coord{v: e.Convert(ir.OpZExt, bytes(picks[0]), ir.I64)}, 1)
+		return at.chunk.each(func(u int) *ir.Value {
+			return e.scratch.fromStored(e.Load(e.Vector(from.Kind), e.vectorAt(start, at.chunk, u, from.Kind.Bytes()), nil), kind)
+		})
 	}
 	return at.chunk.each(func(u int) *ir.Value {
 		address, offsets := start, e.Splat(bytes(picks.at(u)))

@@ -12,6 +12,8 @@ type scratch struct {
 	*builder
 	base *ir.Value
 	held map[*plan.Buffer]vectors // the buffers that the present loop keeps in registers, with all their vectors
+
+	unchanged map[*plan.Buffer]bool // those that the present step reads, and does not write
 }
 
 func (s scratch) start(span plan.Span) vec.Address {
@@ -34,7 +36,7 @@ func (s scratch) read(b *plan.Buffer, k ir.Kind, at *index) vectors {
 	}
 	start := s.address(b, at.coords)
 	if at.chunk == nil {
-		return vectors{s.fromStored(s.loadInvariant(b.Kind, start), k)}
+		return vectors{s.fromStored(s.loadInvariant(ir.Scalar(b.Kind), start), k)}
 	}
 	stride := b.Strides[at.direction.Axis] * at.direction.By
 	method := plan.LoadMethod(stride, b.Kind)
@@ -43,8 +45,16 @@ func (s scratch) read(b *plan.Buffer, k ir.Kind, at *index) vectors {
 		mask = at.chunk.live // without gaps, the lanes past a row's end stay within the margin of scratch memory
 	}
 	return at.chunk.each(func(u int) *ir.Value {
+		if first := s.vectorAt(start, at.chunk, u, stride); method == plan.Contiguous && s.isFixed(b, first) {
+			return s.fromStored(s.loadInvariant(s.Vector(b.Kind), first), k)
+		}
 		return s.fromStored(loadStrided(s.builder, method, b.Kind, s.vectorAt(start, at.chunk, u, stride), stride, mask), k)
 	})
+}
+
+// isFixed reports whether every row of a nest reads the same vector at an address, as where a short row is broadcast.
+func (s scratch) isFixed(b *plan.Buffer, at vec.Address) bool {
+	return s.unchanged[b] && at.Base == s.base && at.Index == nil
 }
 
 // write sets elements of a buffer.

@@ -116,7 +116,9 @@ func (a *allocator) layoutOf(v *ir.Value, s *Step) *Buffer {
 	}
 	if s.Kind == Rearrange && (v.Is(ir.OpReshape) || affine.Interleaves(v.Def)) {
 		// With no gaps, since interleaved rows are written across and usually merged by a reshape.
-		return layOut(v.Type, 1)
+		b := layOut(v.Type, 1)
+		b.End += a.ISA.Lanes * b.Kind.Bytes() // see reshapeCopy
+		return b
 	}
 	return layOut(v.Type, a.ISA.Lanes)
 }

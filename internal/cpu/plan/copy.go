@@ -64,11 +64,12 @@ func concatCopies(p *Plan, op *ir.Op) (copies []Copy) {
 	return copies
 }
 
-// reshapeCopy lays out the argument with no gaps, in the memory of a result that has none either.
+// reshapeCopy lays out the argument with no gaps, in the memory of a result that has none either. The end of each row
+// spills into the next, which is written later, or into the room after the last.
 func reshapeCopy(p *Plan, op *ir.Op) Copy {
 	x := op.Args[0]
 	to := layOut(x.Type, 1)
-	to.Span = p.Of(op.Result()).Buffer.Span
+	to.Span, to.Padded = p.Of(op.Result()).Buffer.Span, true
 	if from := p.Of(x).Buffer; from != nil && !p.isInline(x) && slices.Equal(from.Strides, to.Strides) {
 		return Copy{Value: x, From: from, To: to}
 	}

@@ -15,6 +15,7 @@ type use struct {
 	block *ir.Block // the owner's
 	epoch int       // the owner's: how many ops that a load may not pass come after it
 	fence int       // likewise, without the barriers that only order the kernel's own stores
+	stop  int       // likewise, of just the barriers that the kernel asks for, before which arithmetic is finished too
 	via   *ir.Op    // the nearest op between the two that rearranges the elements
 	again bool      // they are wanted in more than one such way, or more than once each
 	whole bool      // they must be in scratch memory
@@ -34,7 +35,7 @@ func (p inliner) inlineBlock(block *ir.Block, parent *ir.Op) {
 	for _, v := range block.Yields {
 		p.want(v, use{owner: parent, whole: true})
 	}
-	epoch, fence := 0, 0
+	epoch, fence, stop := 0, 0, 0
 	for _, op := range slices.Backward(block.Ops) {
 		if ordersLoads(op) {
 			epoch++
@@ -42,7 +43,10 @@ func (p inliner) inlineBlock(block *ir.Block, parent *ir.Op) {
 				fence++
 			}
 		}
-		here := use{owner: op, block: block, epoch: epoch, fence: fence}
+		if op.Code == ir.OpBarrier && !op.Has(ir.Implied) {
+			stop++
+		}
+		here := use{owner: op, block: block, epoch: epoch, fence: fence, stop: stop}
 		if !isUsed(p.Plan, op) {
 			continue
 		}
@@ -118,7 +122,7 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 			return false
 		}
 	case op.Code.IsElementwise() || op.Code == ir.OpGather || matmul.IsQuads(op):
-		if !once {
+		if !once || wanted.stop != here.stop {
 			return false
 		}
 	case indexMap == nil || wanted.whole || wanted.again && !wanted.apart && leavesGaps(op):

@@ -90,3 +90,17 @@ func holdColumns(p *Plan, s *Step) {
 		}
 	}
 }
+
+// Broadcast returns the buffers of single short rows that a step with many rows reads, which it can keep in registers.
+func (p *Plan) Broadcast(s *Step) map[*Buffer]bool {
+	if s == nil || s.Unrolled || s.Kind != Nest && s.Kind != Rearrange {
+		return nil
+	}
+	buffers := map[*Buffer]bool{}
+	for _, r := range s.reads {
+		if from := p.Of(r.v); !r.aligned && from.Step != s {
+			buffers[from.Buffer] = true
+		}
+	}
+	return buffers
+}
