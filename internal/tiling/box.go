@@ -62,6 +62,13 @@ func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
 	return float64(max(cdiv(t.Programs, m.Units), enough)) * (max(elements, threads)*each + 16*threads*loads)
 }
 
+// Band returns how many of its rows a CPU's program takes of one of some planes, if it reads so many pixels for each.
+func (m Machine) Band(rows, pixels, planes int) int {
+	const mostPixels, leastPixels = 800, 200
+	bands := max(cdiv(rows*pixels, mostPixels), min(cdiv(m.Units, planes), rows*pixels/leastPixels))
+	return cdiv(rows, bands)
+}
+
 // GradientPlan is for the gradient of a sliding window's weights. A program takes so many Rows and Cols of the window, and one
 // of Parts shares of the tiles, which have Ways times BM rows.
 type GradientPlan struct {

@@ -129,6 +129,7 @@ func channelsLast(a array) array {
 type convolution struct {
 	window
 	y, x, weight, bias array
+	panels             array // if present, the weights as a CPU has packed them
 	groups             int
 	activation         Activation
 	fast               bool
@@ -149,7 +150,7 @@ func (c *call) convolutionOf(y, x, w array, o ConvOptions) (v convolution, ok bo
 		!c.counts("pixels or weights", 2*x.dim(0)*product(x.shape[2:]), 2*y.dim(0)*product(y.shape[2:]), w.len()) {
 		return v, false
 	}
-	return convolution{window, channelsLast(y), channelsLast(x), channelsLast(w), arrayOf("Bias", o.Bias), groups, o.Activation, o.Fast, 0}, true
+	return convolution{window, channelsLast(y), channelsLast(x), channelsLast(w), arrayOf("Bias", o.Bias), array{}, groups, o.Activation, o.Fast, 0}, true
 }
 
 func (v convolution) checkBias(c *call, out array) bool {

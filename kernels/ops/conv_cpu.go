@@ -7,24 +7,31 @@ import (
 	"github.com/tilego/tilego/tl"
 )
 
-// inStrips returns v with each window's rows side by side, as the channels of one pixel. That copies x about as many times
-// as the window is wide (memory-efficient convolution), and gives a CPU long rows where x has few channels.
-func (v convolution) inStrips(c *call) convolution {
-	const rows = 8
+// stacked returns v with each window side by side, as the channels of one pixel. That copies x about as many times as the window
+// is high (memory-efficient convolution), and gives a CPU long rows where x has few channels.
+func (v convolution) stacked(c *call) convolution {
+	const cols = 64
 	down, across, channels := v.axes[1], v.axes[2], v.x.dim(4)
-	run, height := across.size*channels, (v.y.dim(2)-1)*down.stride+(down.size-1)*down.dilation+1
-	strips := c.temporary(v.x.elem, v.x.dim(0), v.x.dim(1), v.y.dim(3), height, run)
-	if !v.x.merges(3) || !c.streams(v.x.merge(3), 3) {
-		v.x = c.packed(v.x)
+	each, width := down.size*channels, (v.y.dim(3)-1)*across.stride+across.size
+	rows := c.temporary(v.x.elem, v.x.dim(0), v.x.dim(1), v.y.dim(2), width, each)
+	if !c.streams(v.x, 3) {
+		v.x = c.packed(v.x.move(4, 1)).move(1, 4)
 	}
-	plan := tiling.Plan{Programs: product(strips.shape[:3]) * cdiv(height, rows)}
-	c.launch("Strips", plan, strips, v.x.merge(3), across.stride*channels, across.before*channels, down.before, rows, run)
+	plan := tiling.Plan{Programs: product(rows.shape[:3]) * cdiv(width, cols)}
+	c.launch("StackWindowRows", plan, rows.merge(3), v.x, down.size, down.stride, down.dilation, channels, cols, down.before, across.before)
 
-	v.x, v.axes[1].before, v.axes[2] = strips.move(2, 3), 0, axis{size: 1, stride: 1, dilation: 1}
-	if down.dilation == 1 {
-		v.x.shape[2], v.x.shape[4], v.x.strides[2], v.axes[1] = v.y.dim(2), down.size*run, down.stride*run, v.axes[2]
+	rows.shape[3], rows.shape[4], rows.strides[3] = v.y.dim(3), across.size*each, across.stride*each
+	v.x, v.axes[1], v.axes[2] = rows, axis{size: 1, stride: 1, dilation: 1}, axis{size: 1, stride: 1, dilation: 1}
+	if down.size > 1 {
+		v.weight = v.weight.move(2, 3)
 	}
 	return v
+}
+
+// isPlanar reports whether the pixels of each channel of some images are one run, and their channels are not.
+func isPlanar(images array) bool {
+	planes, ok := images.flatten(1, 4)
+	return ok && planes.strides[1] == 1 && planes.strides[2] != 1
 }
 
 // suitsPanels reports whether [convolution.multiplyPanels] takes v, which has been laid out.
@@ -32,29 +39,74 @@ func (v convolution) suitsPanels(c *call) bool {
 	const longest = 1 << 30 // row of x whose elements an int32 can count
 	x, across := v.x, v.axes[2]
 	reach := (x.dim(3) + across.before + across.size*across.dilation + (v.y.dim(3)+1)*across.stride) * x.strides[3]
+	unpadded := across.before == 0 && (v.y.dim(3)-1)*across.stride+(across.size-1)*across.dilation < x.dim(3)
+	apart := x.strides[3] >= x.dim(4) // so that a pixel in the padding has no element in the row
 	return !c.GPU() && x.elem == f32 && v.groups == 1 && x.len() > 0 && tiling.StepOf(x.dim(4)) >= min(x.dim(4), tl.PanelColumns) &&
-		(x.dim(3) == 1 || x.strides[3] >= x.dim(4) && reach < longest)
+		(x.dim(3) == 1 || (apart || unpadded && x.strides[3] > 0) && reach < longest)
 }
 
 // multiplyPanels packs the weights once, where other products do so for each tile.
 func (v convolution) multiplyPanels(c *call) {
+	if !v.panels.present() {
+		v.panels = c.packPanels(v.weight)
+	}
+	if v.suitsWinograd() {
+		v.multiplyWinograd(c)
+		return
+	}
 	across, run, pitch := v.axes[2], v.x.dim(4), v.x.strides[3]
 	if v.x.dim(3) == 1 {
 		pitch = run
 	}
 	x := v.x.at(3, 0)
 	x.shape[3] = (v.x.dim(3)-1)*pitch + run
-	if pitch == run && across.dilation == 1 { // a row of the window is one run
+	if pitch == run && across.dilation == 1 && v.panels.merges(3) { // a row of the window is one run
 		run, across.size = run*across.size, 1
+	}
+	panels := v.panels
+	if panels.dim(4) != run*tl.PanelColumns { // its taps are joined as the window's are
+		panels = panels.merge(3).insert(3)
+	}
+	if panels.dim(4) != run*tl.PanelColumns {
+		panels = panels.merge(3).merge(2).insert(2).insert(2)
 	}
 	v.axes[2] = axis{size: across.size, stride: across.stride * pitch, dilation: across.dilation * pitch, before: across.before * pitch}
 
-	c.byChannels(v.y, func(y array) {
+	planar := isPlanar(v.y)
+	multiply := func(y array) {
 		plan := c.Product(tiling.Product{
 			Batches: 1, M: product(y.shape[:4]), N: y.dim(4), K: v.taps() * run, Bytes: x.bytes(), Packed: true, Gathered: true, BK: tiling.StepOf(run),
 		})
-		args := []any{y, x, c.panels(v.weight), v.bias.or(y, f32, 1).insert(0), v.bias.present(), int(v.activation), run}
+		args := []any{y, x, panels, v.bias.or(y, f32, 1).insert(0), v.bias.present(), planar, int(v.activation), run}
 		c.launchProduct("ConvPanels", plan, f32, append(args, v.arguments()...)...)
+	}
+	if planar {
+		multiply(v.y)
+	} else {
+		c.byChannels(v.y, multiply)
+	}
+}
+
+// suitsWinograd reports whether a convolution that suits panels is faster by [convolution.multiplyWinograd].
+func (v convolution) suitsWinograd() bool {
+	const leastSquares = 48 // that repay transforming the weights on each call
+	for _, a := range v.axes[1:] {
+		if a.size != 3 || a.stride != 1 || a.dilation != 1 {
+			return false
+		}
+	}
+	return v.rank == 2 && tiling.SuitsWinograd(v.extent(), v.x.dim(4), v.y.dim(4)) && tiling.Squares(v.extent()) >= leastSquares
+}
+
+func (v convolution) multiplyWinograd(c *call) {
+	const size = 256
+	taps, channels := v.panels.at(1, 0), v.x.dim(4)
+	panels := c.temporary(f32, taps.dim(0), 4, 4, taps.dim(3))
+	c.launch("TransformPanels", tiling.Plan{Programs: taps.dim(0) * cdiv(taps.dim(3), size)}, panels, taps, size)
+	c.byChannels(v.y, func(y array) {
+		plan := c.Winograd(tiling.Squares(v.extent()), channels, y.dim(4))
+		c.launch("ConvWinograd", plan, y, v.x, panels.merge(1).merge(1), v.bias.or(y, f32, 1).insert(0), v.bias.present(), int(v.activation), channels,
+			v.axes[1].before, v.axes[2].before, plan.BM, plan.BN, plan.BK)
 	})
 }
 
@@ -69,23 +121,28 @@ func (c *call) byChannels(out array, fill func(array)) {
 	c.copy(out, images)
 }
 
-// panels returns weights of float32, [outputs, terms…], as tl.FromPanels takes them.
-func (c *call) panels(weight array) array {
-	const width = tl.PanelColumns
-	outputs, channels, last := weight.dim(0), weight.dim(-1), weight.rank()-1
+// packPanels returns weights of float32, [outputs, window…, channels], as [⌈outputs/16⌉, window…, channels·16] for tl.FromPanels.
+func (c *call) packPanels(weight array) array {
+	const width, terms = tl.PanelColumns, 256
+	outputs, channels, taps := weight.dim(0), weight.dim(4), product(weight.shape[1:4])
 	panels := c.temporary(f32, slices.Concat([]int{cdiv(outputs, width)}, weight.shape[1:], []int{width})...)
-	flat, _ := panels.flatten(1, last+2)
-	if matrix, ok := weight.move(last, 1).flatten(1, last+1); ok && matrix.strides[1] == 1 && weight.strides[last] > 1 {
-		const terms = 256
-		taps := matrix.dim(1) / channels
-		block, byTaps := min(cdiv(terms, taps), channels), flat.split(1, taps).split(2, channels)
-		c.launch("PackPanels", tiling.Plan{Programs: panels.dim(0) * cdiv(channels, block)}, byTaps, matrix, taps, block)
-		return flat
+	pack := func(kernel string, matrix array) {
+		block := min(cdiv(terms, taps), channels)
+		byTaps, _ := panels.merge(4).flatten(1, 4)
+		c.launch(kernel, tiling.Plan{Programs: panels.dim(0) * cdiv(channels, block)}, byTaps, matrix, taps, block)
 	}
-	whole := outputs / width
-	c.copy(panels.slice(0, 0, whole, 1), weight.slice(0, 0, whole*width, 1).split(0, whole).move(1, last+1))
-	if rest := outputs % width; rest > 0 {
-		c.copy(panels.at(0, whole), weight.slice(0, whole*width, rest, 1).move(0, last))
+	straight, isStraight := weight.move(4, 1).flatten(1, 5)
+	turned, isTurned := weight.move(4, 0).flatten(1, 5)
+	switch whole := outputs / width; {
+	case isStraight && straight.strides[1] == 1 && weight.strides[4] > 1:
+		pack("PackPanels", straight)
+	case isTurned && turned.strides[1] == 1 && taps > 1 && taps <= terms:
+		pack("PackTurnedPanels", turned)
+	default:
+		c.copy(panels.slice(0, 0, whole, 1), weight.slice(0, 0, whole*width, 1).split(0, whole).move(1, 5))
+		if rest := outputs % width; rest > 0 {
+			c.copy(panels.at(0, whole), weight.slice(0, whole*width, rest, 1).move(0, 4))
+		}
 	}
-	return flat
+	return panels.merge(4)
 }

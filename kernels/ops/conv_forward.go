@@ -35,6 +35,10 @@ func (v convolution) forward(c *call) {
 	if v.y.len() == 0 {
 		return
 	}
+	if p, ok := v.asPlanar(c, false); ok {
+		p.slide(c)
+		return
+	}
 	v = v.withoutIdleStrides()
 	if x, y, ok := v.pixels(); ok {
 		p := matMul{c: y, a: x, b: v.weight.at(1, 0).at(1, 0).at(1, 0).transposed(), bias: v.bias, scale: 1, activation: v.activation, fast: v.fast}
@@ -199,21 +203,23 @@ func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool
 	return x, true
 }
 
+// fewChannels make rows that are too short for a product.
+const fewChannels = 16
+
 // laidOut returns v with images that the device loads at full speed, how many channels the kernel is to see in a group, and the
 // shape that the weights then need, with zeros for what is new.
 //
 // A few channels would make short rows. So the pixels under a row of the window, which lie side by side, count as the channels of one.
 func (v convolution) laidOut(c *call) (_ convolution, channels int, weights []int) {
-	const few = 16
 	weights, across := slices.Clone(v.weight.shape), v.axes[2]
-	if v.x.dim(4) >= few || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
+	if v.x.dim(4) >= fewChannels || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
 		v.x = c.vectors(v.x, v.groups)
 		weights[4] = v.x.dim(4) / v.groups
 		return v, weights[4], weights
 	}
 	if !c.GPU() {
-		v = v.inStrips(c)
-		return v, v.x.dim(4), weights
+		v = v.stacked(c)
+		return v, v.x.dim(4), slices.Clone(v.weight.shape)
 	}
 	each := tiling.Cover(v.x.dim(4))
 	for each*across.stride*v.x.bytes()%tiling.Alignment != 0 {

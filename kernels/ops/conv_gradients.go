@@ -12,6 +12,10 @@ func (v convolution) transposed(c *call) {
 	if v.x.len() == 0 {
 		return
 	}
+	if p, ok := v.asPlanar(c, true); ok {
+		p.slide(c)
+		return
+	}
 	if !v.depthwise() && v.taps() > 1 {
 		if channels := v.y.dim(4) / v.groups; channels*v.y.bytes()%tiling.Alignment == 0 {
 			v.y = c.vectors(v.y, v.groups) // once for all phases
@@ -23,12 +27,16 @@ func (v convolution) transposed(c *call) {
 		turned = c.packed(turned)
 	}
 	v.x, v.y, v.weight = v.y, v.x, turned.merge(0)
-	if v.taps() > 1 && !v.depthwise() && !c.loadsTaps(v.weight, v.groups) {
+	switch {
+	case v.taps() == 1 || v.depthwise() || c.loadsTaps(v.weight, v.groups):
+	case v.x.dim(4) >= fewChannels && v.suitsPanels(c):
+		v.panels = c.packPanels(v.weight)
+	default:
 		v.weight = c.packed(v.weight)
 	}
 	const mostPhases = 64
 	phases, dilated := v.axes[0].stride*v.axes[1].stride*v.axes[2].stride, slices.ContainsFunc(v.axes[:], func(a axis) bool { return a.dilation > 1 })
-	if c.GPU() && phases > 1 && v.slidesAtOnce() {
+	if phases > 1 && v.slidesAtOnce() && (c.GPU() || c.streams(v.x, 4) && c.streams(v.y, 4)) {
 		v.phases = phases
 		v.slide(c)
 		return
@@ -66,6 +74,9 @@ func (v convolution) eachPhase(i int, visit func(convolution)) {
 			step = taps[0] - taps[1]
 		}
 		part.weight = part.weight.slice(1+i, taps[0], len(taps), -step)
+		if v.panels.present() {
+			part.panels = part.panels.slice(1+i, taps[0], len(taps), -step)
+		}
 		part.axes[i] = axis{size: len(taps), stride: 1, dilation: max(step*a.dilation/a.stride, 1), before: (taps[0]*a.dilation - phase - a.before) / a.stride}
 		part.eachPhase(i+1, visit)
 	}
@@ -73,6 +84,10 @@ func (v convolution) eachPhase(i int, visit func(convolution)) {
 
 func (v convolution) weightGradient(c *call) {
 	if v.weight.len() == 0 {
+		return
+	}
+	if p, ok := v.asPlanar(c, false); ok {
+		p.weightGradient(c)
 		return
 	}
 	if v.depthwise() {
@@ -88,12 +103,13 @@ func (v convolution) weightGradient(c *call) {
 	}
 	const lanes = 8 // of a CPU's vectors, which run along the channels here
 	v = v.withoutIdleStrides()
-	if x, y, ok := v.pixels(); ok && c.Producer && x.aligned(1) && y.aligned(1) && x.dim(1) >= leastPixels {
+	if x, y, ok := v.pixels(); ok && c.suitsPlanarGradient(x, y) {
 		v.planarGradient(c, x, y)
 		return
 	}
 	v, channels, shape := v.laidOut(c)
-	if !c.streams(v.y, 4) {
+	planar := !c.GPU() && isPlanar(v.y)
+	if !planar && !c.streams(v.y, 4) {
 		v.y = tidy(c.packed(v.y))
 	}
 	if x, y, ok := v.pixels(); ok && v.weight.dim(3) == 1 && x.merges(0) && y.merges(0) {
@@ -127,24 +143,32 @@ func (v convolution) weightGradient(c *call) {
 	if boxed {
 		box, _ = tiling.Box(plan.BK, [4]int(v.y.shape))
 	}
-	args := []any{tidy(weight.split(0, v.groups).split(2, taps).move(2, 1)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
+	args := []any{tidy(weight.split(0, v.groups).split(2, taps).move(2, 1)), v.y, x, v.fast, planar, channels, box[0], box[1], box[2], box[3]}
 	c.launchProduct("ConvWeightGradient", plan, sums(x, x), append(args, v.arguments()...)...)
 	if !direct {
 		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
 	}
 }
 
-// leastPixels is how many an image needs for boxes within it to waste little.
-const leastPixels = 192
+func (c *call) suitsPlanarGradient(x, y array) bool {
+	least := c.choose(32, 192) // pixels that an image needs for steps within it to waste little
+	return (c.Producer || !c.GPU()) && c.streams(x, 1) && c.streams(y, 1) && x.dim(1) >= least
+}
 
-// planarGradient is for a window of one tap, and images [images, pixels, channels] that run along their pixels. TMA loads
-// those where they lie.
+// planarGradient is for a window of one tap, and images [images, pixels, channels] that run along their pixels. TMA or
+// a CPU loads those where they lie.
 func (v convolution) planarGradient(c *call, x, y array) {
 	problem := v.problem()
 	problem.M, problem.N, problem.BK, problem.PowersOfTwo = y.dim(2), x.dim(2), 128/x.bytes(), true
 	problem.K = x.dim(0) * roundUp(x.dim(1), problem.BK)
+	boxes := 1
+	if !c.GPU() {
+		const deepest = 256
+		boxes, problem.PowersOfTwo = 0, false
+		problem.K, problem.BK = x.dim(0)*x.dim(1), cdiv(x.dim(1), cdiv(x.dim(1), deepest))
+	}
 	weight, images := v.weight.at(1, 0).at(1, 0).at(1, 0).padded(4), func(a array) array { return tidy(a.insert(1).insert(1)) }
-	args := []any{tidy(weight), images(y), images(x), v.fast, problem.N, 1, 1, 1, problem.BK}
+	args := []any{tidy(weight), images(y), images(x), v.fast, false, problem.N, boxes, 1, 1, problem.BK}
 	c.launchProduct("ConvWeightGradient", c.Product(problem), sums(x, x), append(args, v.arguments()...)...)
 }
 
@@ -154,9 +178,13 @@ func (v convolution) slideGradient(c *call) {
 	rows, cols := v.axes[1].size, v.axes[2].size
 	plan := c.SlideGradient([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, [3]int{v.axes[0].size, rows, cols})
 	partials := c.temporary(widened(v.x.elem), plan.Parts, v.taps(), v.groups)
-	args := []any{partials, v.y, v.x, plan.Rows, plan.Cols, plan.Ways, plan.BM, plan.BN, plan.BK}
+	args := []any{partials, v.y, v.x, !c.GPU(), plan.Rows, plan.Cols, plan.Ways, plan.BM, plan.BN, plan.BK}
 	c.launch("SlideGradient", plan.Plan, append(args, v.arguments()...)...)
+	v.sumParts(c, partials)
+}
 
+// sumParts sets depthwise weights to the sum of partials, [parts, taps, channels].
+func (v convolution) sumParts(c *call, partials array) {
 	weight := v.weight.at(4, 0).move(0, 3)
 	sums, direct := weight.flatten(0, 3)
 	if !direct {
@@ -164,7 +192,7 @@ func (v convolution) slideGradient(c *call) {
 	}
 	c.reduce(sums, partials.move(0, 2).insert(2), Sum, 1)
 	if !direct {
-		c.copy(weight, sums.split(0, weight.dim(0)).split(1, rows))
+		c.copy(weight, sums.split(0, weight.dim(0)).split(1, v.axes[1].size))
 	}
 }
 

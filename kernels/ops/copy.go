@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego"
@@ -41,6 +42,9 @@ func (c *call) copy(out, in array) {
 	cols := min(tiling.Cover(out.dim(-1)), size)
 	if across != last {
 		out, in = out.move(across, last-1), in.move(across, last-1)
+		if !c.GPU() && c.copyShortRows(out, in) {
+			return
+		}
 		size = 4096 // which a CPU transposes within its first cache
 		cols = min(cols, max(64, size/tiling.Cover(out.dim(-2))))
 	}
@@ -49,6 +53,30 @@ func (c *call) copy(out, in array) {
 		programs := product(a[0].shape[:3]) * cdiv(out.dim(-2), rows) * cdiv(out.dim(-1), cols)
 		c.launch("Copy", tiling.Plan{Programs: programs}, a[0], a[1], 0, rows, cols)
 	})
+}
+
+// copyShortRows is for a copy that transposes its last two axes. It does that if one side has short rows with no gaps, which a CPU
+// would otherwise take longer to find than to move.
+func (c *call) copyShortRows(out, in array) bool {
+	const longest, tile = 64, 4096
+	last := out.rank() - 1
+	isShort := func(a array) bool { return a.dim(-1) <= longest && a.strides[last] == 1 && a.merges(last-1) }
+	shortOut := isShort(out) && !(isShort(in.transposed()) && in.dim(-2) < out.dim(-1))
+	if !slices.Equal(out.shape, in.shape) || !shortOut && !isShort(in.transposed()) || out.dim(-1)*out.dim(-2) > math.MaxInt32/2 {
+		return false
+	}
+	size, length := out.dim(-2), out.dim(-1)
+	if shortOut {
+		size, length = length, size
+		out, in = out.merge(last-1).insert(last-1), in.transposed()
+	} else {
+		in = in.transposed().merge(last - 1).insert(last - 1)
+	}
+	rows := min(tile/tiling.Cover(size), tiling.Cover(length))
+	eachBatch(last-1, 3, []array{out, in}, func(a []array) {
+		c.launch("CopyShortRows", tiling.Plan{Programs: product(a[0].shape[:3]) * cdiv(length, rows)}, a[0], a[1], shortOut, size, rows)
+	})
+	return true
 }
 
 // pad copies between arrays of five axes. Where out is the larger it gets zeros, of which so many rows come first.

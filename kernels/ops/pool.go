@@ -75,7 +75,10 @@ func (v convolution) slide(c *call) {
 	across := v.axes[2]
 	plan := c.Slide([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, across.size)
 	width := roundUp(plan.BN, across.stride)
-	plan.Programs = plan.Programs / cdiv(v.y.dim(3), plan.BN) * cdiv(v.y.dim(3), width)
+	if !c.GPU() { // a tile of one row skips the taps that fall between two
+		plan.BM = 1
+	}
+	plan.Programs = v.y.dim(0) * v.y.dim(1) * cdiv(v.y.dim(2), plan.BM) * cdiv(v.y.dim(3), width) * cdiv(v.y.dim(4), plan.BK)
 	args := []any{
 		v.y, v.x, v.weight, v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(),
 		int(v.activation), across.before % across.stride, plan.BM, width, plan.BK,

@@ -131,9 +131,9 @@ func Conv[T, D tl.Float, S float32 | float64](
 
 // ConvWeightGradient sets weight to the gradient of the weights of [Conv], from that of its result, in out. The pixels are
 // the terms of the sum here, so a box has bk of them. weight is [groups, taps, outputs, channels], and each tap is a product of
-// its own. Without boxes it has all taps on its last axis instead.
+// its own. Without boxes it has all taps on its last axis instead, and planar is as for [outputAt].
 func ConvWeightGradient[T tl.Float, S float32 | float64](
-	weight, out, in tl.Tensor[T], fast tl.Flag, channels, images, depth, height, width tl.Const,
+	weight, out, in tl.Tensor[T], fast, planar tl.Flag, channels, images, depth, height, width tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
@@ -151,8 +151,7 @@ func ConvWeightGradient[T tl.Float, S float32 | float64](
 			right := inputBox(in, w, box, corner, t.Batch%taps, group*channels+t.Col*bn, bn)
 			return template.Dot(tl.Trans(template.LoadBox(out, box, corner, first, bm)), right, sum, fast)
 		}
-		at := w.Output(k*bk + tl.Rows(bk))
-		left := out.Load(at.Image, at.Z, at.Y, at.X, first+tl.Cols(bm))
+		left := outputAt(out, w, planar, k*bk+tl.Rows(bk), first+tl.Cols(bm)).Load()
 		return template.Dot(tl.Trans(left), patches(in, w, group, k, t.Col, bk, bn, channels), sum, fast)
 	}
 	split := template.Split[S]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}

@@ -12,7 +12,7 @@ const MostTaps = 64
 // channels], and the grid is ⌈channels⌉ · taps/(rows·cols) · parts. A program takes so many rows and columns of the window, for its
 // share of the tiles of out. Like Slide it keeps a tile's columns apart, and so many neighbouring rows (deep), so that their windows share loads.
 func SlideGradient[T tl.Float, S float32 | float64](
-	partials tl.Tensor[S], out, in tl.Tensor[T], rows, cols, deep, height, width, channels tl.Const,
+	partials tl.Tensor[S], out, in tl.Tensor[T], inRuns tl.Flag, rows, cols, deep, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	if rows*cols > MostTaps || deep*width > 2*MostColumns { // which would take long to unroll
@@ -28,7 +28,12 @@ func SlideGradient[T tl.Float, S float32 | float64](
 	for tap := range tl.Unroll(rows * cols) {
 		sums[tap] = tl.Zeros[S](height, channels)
 	}
-	for tile := part; tile < box.Count(w, out.Dim(0)); tile += max(partials.Dim(0), 1) {
+	start, end, step := part, box.Count(w, out.Dim(0)), max(partials.Dim(0), 1)
+	if inRuns { // a CPU's core has caches of its own, in which neighbouring tiles find each other's rows
+		each := tl.CDiv(end, step)
+		start, end, step = part*each, min((part+1)*each, end), 1
+	}
+	for tile := start; tile < end; tile += step {
 		corner := box.Corner(w, tile)
 		y := corner.Y + tl.Rows(height)*deep
 		at := w.Input(template.Pixel{Image: corner.Image, Z: corner.Z, Y: y, X: corner.X}, first)
@@ -63,7 +68,11 @@ func SlideTransposed[T, D tl.Float, S float32 | float64](
 	for i := range tl.Unroll(width) {
 		sums[i] = tl.Zeros[S](height, channels)
 	}
-	for row := range kz * ky {
+	firstRow, rowStep := int32(0), int32(1)
+	if height == 1 && kz == 1 && dy == 1 { // only the taps that reach this row
+		firstRow, rowStep = (corner.Y+py)%sy, sy
+	}
+	for row := firstRow; row < kz*ky; row += rowStep {
 		fromZ, fromY, fromX := source(w[0], corner.Z, row/ky), source(w[1], y, row%ky), (corner.X+px)/sx
 		for tap := range tl.Unroll(kx) {
 			for i := range tl.Unroll(width) {

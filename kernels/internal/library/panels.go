@@ -6,9 +6,10 @@ import (
 )
 
 // ConvPanels is [Conv] as a CPU runs it fastest. in is [images, depth, height, width·channels], so the window's last axis counts
-// elements, and each of its taps reads a run of them. A step has bk of one run. panels is the weights as [tl.ToPanels] lays them out.
+// elements, and each of its taps reads a run of them. A step has bk of one run. panels is [⌈outputs/16⌉, window…, run·16], as [tl.ToPanels] lays out each tap.
+// planar is as for [outputAt].
 func ConvPanels[D tl.Float](
-	out, in, panels tl.Tensor[float32], bias tl.Tensor[D], hasBias tl.Flag, activation, run tl.Const,
+	out, in, panels tl.Tensor[float32], bias tl.Tensor[D], hasBias, planar tl.Flag, activation, run tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx tl.Const, sx, dx, pz, py, px int32,
 	partials tl.Tensor[float32], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
@@ -18,31 +19,95 @@ func ConvPanels[D tl.Float](
 		left := template.Patches(w, run, t.Row, k, bm, bk, true, func(at template.Pixel, i int32) float32 {
 			return in.Load(at.Image, at.Z, at.Y, at.X+i)
 		})
-		return tl.Dot(left, tl.FromPanels(panels.Tiles(bn/tl.PanelColumns, bk*tl.PanelColumns).Load(t.Col, k)), sum)
+		tap := template.Window{{Out: ky}, {Out: kx}, {Out: run / bk}}.Output(k)
+		right := panels.Permute(1, 2, 3, 0, 4).At(tap.Image, tap.Z, tap.Y).Tiles(bn/tl.PanelColumns, bk*tl.PanelColumns).Load(t.Col, tap.X)
+		return tl.Dot(left, tl.FromPanels(right), sum)
 	}
 	split := template.Split[float32]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum float32) {
 		if hasBias {
 			sum += float32(bias.Tiles(1, t.Cols).Load(0, t.Col))
 		}
-		at := w.Output(t.Row*bm + tl.Rows(bm))
+		outputAt(out, w, planar, t.Row*bm+tl.Rows(bm), t.Col*t.Cols+tl.Cols(t.Cols)).Store(activate(sum, activation))
+	})
+}
+
+// outputAt returns the place in out of a pixel, counted through all images, and a channel. With planar the pixels of each channel lie
+// side by side, and are taken as one run.
+func outputAt[T tl.Float](out tl.Tensor[T], w template.Window, planar tl.Flag, pixel, channel int32) tl.Ptr[T] {
+	if planar {
+		planes := tl.TensorOf(out.Base(), []int64{out.Dim64(0), int64(w.Pixels()), out.Dim64(4)}, []int64{out.Stride(0), 1, out.Stride(4)})
+		at := template.Window{template.Flat(), template.Flat(), {Out: w.Pixels()}}.Output(pixel)
+		return planes.Elem(at.Image, at.X, channel)
+	}
+	at := w.Output(pixel)
+	return out.Elem(at.Image, at.Z, at.Y, at.X, channel)
+}
+
+// PackPanels lays out weights, [outputs, channels·taps], as panels, [⌈outputs/16⌉, taps, channels·16]. A program takes
+// block channels of one panel.
+func PackPanels(panels, weight tl.Tensor[float32], taps, block tl.Const) {
+	blocks := tl.CDiv(panels.Dim(2), block*tl.PanelColumns)
+	panel, j := tl.ProgramID(0)/max(blocks, 1), tl.ProgramID(0)%max(blocks, 1)
+	x := tl.Reshape(tl.Trans(weight.Tiles(tl.PanelColumns, block*taps).Load(panel, j)), block, taps, tl.PanelColumns)
+	panels.At(panel).Tiles(taps, block*tl.PanelColumns).Store(tl.Reshape(tl.Permute(x, 1, 0, 2), taps, block*tl.PanelColumns), 0, j)
+}
+
+// PackTurnedPanels is [PackPanels] for weights that are [channels, outputs·taps], as those of a transposed convolution are.
+func PackTurnedPanels(panels, weight tl.Tensor[float32], taps, block tl.Const) {
+	count := max(panels.Dim(0), 1)
+	panel, j := tl.ProgramID(0)%count, tl.ProgramID(0)/count
+	rows := weight.Tiles(block, tl.PanelColumns*taps).Load(j, panel)
+	tl.Barrier() // so that it is loaded in long rows
+	x := tl.Reshape(rows, block, tl.PanelColumns, taps)
+	panels.At(panel).Tiles(taps, block*tl.PanelColumns).Store(tl.Reshape(tl.Permute(x, 2, 0, 1), taps, block*tl.PanelColumns), 0, j)
+}
+
+// StackWindowRows copies the rows of in that each row of outputs reads into the channels of one, with left columns of zeros
+// first. in runs along its width, and out is [images, depth, rows, columns·ky·channels]. A program takes cols columns.
+func StackWindowRows[T tl.Float](out, in tl.Tensor[T], ky, sy, dy, channels, cols tl.Const, top, left int32) {
+	size := cols * ky * channels
+	at := template.Window{{Out: out.Dim(1)}, {Out: out.Dim(2)}, {Out: tl.CDiv(out.Dim(3), size)}}.Output(tl.ProgramID(0))
+	k := tl.Rows(ky * channels)
+	x := in.Load(at.Image, at.Z, at.Y*sy-top+k/channels*dy, at.X*cols-left+tl.Cols(cols), k%channels)
+	out.At(at.Image, at.Z, at.Y).Tiles(size).Store(tl.Reshape(tl.Trans(x), size), at.X)
+}
+
+// ConvWinograd is [ConvPanels] for template.Winograd. in has an axis for the channels, and panels are from [TransformPanels].
+func ConvWinograd[D tl.Float](
+	out, in, panels tl.Tensor[float32], bias tl.Tensor[D], hasBias tl.Flag, activation, channels tl.Const, py, px int32, bm, bn, bk tl.Const,
+) {
+	w := windowOf(out, 2, [4]int32{}, [4]int32{3, 1, 1, py}, [4]int32{3, 1, 1, px})
+	squares := template.Box{Images: 1, Depth: 1, Height: 2, Width: 2}.Count(w, out.Dim(0))
+	p := template.Product{Batches: 1, M: squares, N: out.Dim(4), K: channels, BM: bm, BN: bn, BK: bk}
+	load := func(at template.Pixel, channel int32) float32 { return in.Load(at.Image, at.Z, at.Y, at.X, channel) }
+	weights := func(t template.Tile, k int32) float32 {
+		return tl.FromPanels(panels.Tiles(bn/tl.PanelColumns, bk*tl.PanelColumns).Load(t.Col, k))
+	}
+	template.Winograd(p, w, load, weights, func(t template.Tile, at template.Pixel, sum float32) {
+		if hasBias {
+			sum += float32(bias.Tiles(1, t.Cols).Load(0, t.Col))
+		}
 		out.Store(activate(sum, activation), at.Image, at.Z, at.Y, at.X, t.Col*t.Cols+tl.Cols(t.Cols))
 	})
 }
 
-// PackPanels lays out weights, [outputs, channels·taps], as panels, [⌈outputs/16⌉, taps, channels, 16]. A program takes
-// block channels of one panel.
-func PackPanels(panels, weight tl.Tensor[float32], taps, block tl.Const) {
-	blocks := tl.CDiv(panels.Dim(2), block)
-	panel, j := tl.ProgramID(0)/max(blocks, 1), tl.ProgramID(0)%max(blocks, 1)
-	x := tl.Reshape(tl.Trans(weight.Tiles(tl.PanelColumns, block*taps).Load(panel, j)), block, taps, tl.PanelColumns)
-	panels.At(panel).Tiles(taps, block, tl.PanelColumns).Store(tl.Permute(x, 1, 0, 2), 0, j, 0)
-}
-
-// Strips copies what each column of outputs reads of in, row after row, so that a whole window lies side by side. in is as for
-// [ConvPanels], and out is [images, depth, columns, rows, cols], with top rows of zeros first. A program takes one tile of a strip.
-func Strips[T tl.Float](out, in tl.Tensor[T], stride, left, top int32, rows, cols tl.Const) {
-	at := template.Window{{Out: out.Dim(1)}, {Out: tl.CDiv(out.Dim(3), rows)}, {Out: out.Dim(2)}}.Output(tl.ProgramID(0))
-	x := in.At(at.Image, at.Z).Tiles(rows, cols).Shift(-top, at.X*stride-left).Load(at.Y, 0)
-	out.At(at.Image, at.Z, at.X).Tiles(rows, cols).Store(x, at.Y, 0)
+// TransformPanels turns the 3×3 taps of in, [panels, 3, 3, elements], into the 4×4 of out that template.Winograd takes. A program
+// takes so many elements of one panel.
+func TransformPanels(out, in tl.Tensor[float32], size tl.Const) {
+	blocks := max(tl.CDiv(in.Dim(3), size), 1)
+	panel, block := tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
+	along := func(g0, g1, g2 float32) [4]float32 {
+		return [4]float32{g0, (g1 + (g0 + g2)) / 2, (g1 - (g0 + g2)) / 2, g2}
+	}
+	var columns [3][4]float32
+	for x := range tl.Unroll(3) {
+		tap := func(y int32) float32 { return in.At(panel, y, x).Tiles(size).Load(block) }
+		columns[x] = along(tap(0), tap(1), tap(2))
+	}
+	for y := range tl.Unroll(4) {
+		for x, weights := range along(columns[0][y], columns[1][y], columns[2][y]) {
+			out.At(panel, y, int32(x)).Tiles(size).Store(weights, block)
+		}
+	}
 }
