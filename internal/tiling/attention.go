@@ -59,7 +59,7 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 	rows, keys, least := []int{16, 32, 64}, []int{16, 32, 64}, 1
 	switch {
 	case !m.GPU():
-		rows, keys = []int{1, 2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128}, []int{16, 32, 48, 64, 80, 96, 112, 128}
+		rows, keys = a.sidesOnCPU()
 	case m.Producer && a.Bytes == 2 && !a.Gathered:
 		rows, keys = []int{16, 32, 64, 128}, []int{16, 32, 64, 128}
 		least = 64       // which a warp group's instruction takes
@@ -111,31 +111,12 @@ func (m Machine) load(a Attention, t Plan) (tasks, steps float64) {
 	return max(float64(t.Programs)/float64(m.Units), longest), max(steps, 1)
 }
 
-// What a core takes in attention, in the time of one multiply-add of a microkernel.
-const (
-	packCost = 28.0 // for an element of the keys or the values
-	loadCost = 8.0  // to read one
-	sumCost  = 8.0  // to reload and store one of the sums in a step
-	stepCost = 4000.0
-	wakeCost = 300e3 // of a second launch
-)
-
 func (m Machine) attentionCost(a Attention, t Plan) float64 {
+	if !m.GPU() {
+		return m.attentionCycles(a, t)
+	}
 	bm, bn, width := float64(t.BM), float64(t.BN), float64(t.BK+headTile(a.ValueSize))
 	waves, steps := m.load(a, t)
-	if !m.GPU() {
-		step := bm*bn*(width+60) + loadCost*bn*width + sumCost*bm*width + stepCost
-		if t.BM > maxVectors {
-			step += packCost * bn * width
-		} else {
-			step += loadCost * bm * bn * width // each row is a pass of its own
-		}
-		cost := waves * (steps*step + 2*sumCost*bm*width)
-		if t.Parts > 1 {
-			cost += wakeCost
-		}
-		return cost
-	}
 	// A warp group's softmax is hidden only by the dots of others.
 	groups, multiply := m.groups(a, t, waves), 2*bm*bn*width/m.flopRate(a.Bytes, false)*0.7
 	if t.BM < 64 && m.Producer {
@@ -215,7 +196,7 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	keys, wide := Plan{BM: 64, BN: 64, BK: d}, false
 	switch {
 	case !m.GPU():
-		keys.BM, keys.BN = snug(a.Queries), snug(a.Keys)
+		keys.BM, keys.BN = a.backwardOnCPU()
 	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 256:
 		keys.BN, keys.Warps = 128, 8
 	case m.Producer && a.Bytes == 2 && !a.Gathered && width <= 512:
@@ -270,10 +251,4 @@ func (m Machine) groupParts(a Attention, keys Plan) int {
 		}
 	}
 	return parts
-}
-
-// snug returns the side of a CPU's tile that covers n with the least work, of which each tile adds a little.
-func snug(n int) int {
-	work := func(side int) int { return cdiv(n, side)*(side+4) + side/4 }
-	return slices.MinFunc([]int{48, 64, 80, 96, 112}, func(a, b int) int { return work(a) - work(b) })
 }

@@ -35,13 +35,18 @@ func stepping(first, last, step int) (sizes []int) {
 // as much as whole ones. The sides are multiples of a unit, so that similar problems share a kernel.
 func evenSides(n, unit int, sizes ...int) (sides []int) {
 	for _, size := range upTo(n, sizes...) {
-		sides = append(sides, cdiv(cdiv(n, cdiv(n, size)), unit)*unit)
+		sides = append(sides, evenSide(n, unit, size))
 		if size < n {
 			sides = append(sides, size)
 		}
 	}
 	slices.Sort(sides)
 	return slices.Compact(sides)
+}
+
+func evenSide(n, unit, most int) int {
+	n = max(n, 1)
+	return cdiv(cdiv(n, cdiv(n, most)), unit) * unit
 }
 
 func (m Machine) offerOnCPU(p Product, offer func(Plan, float64)) {

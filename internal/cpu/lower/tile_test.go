@@ -203,6 +203,8 @@ func TestDot(t *testing.T) {
 		switch kind[0] {
 		case ir.F16, ir.F8E4M3:
 			sizes = sizes[:2]
+		case ir.F32:
+			sizes = append(sizes, [3]int{7, 260, 18}) // one by one, where vectors are wide
 		case ir.I8, ir.BF16:
 			sizes = append(sizes, [3]int{64, 128, 64}, [3]int{51, 100, 52}) // for whole and partial tile registers
 		}
