@@ -60,9 +60,12 @@ func (w *writer) loops() Launch {
 			n.steps[i].count = w.size(count(s.Atom))
 		}
 	}
-	if isScan(k) {
+	switch {
+	case isScan(k):
 		n.scan(k.Stores[0])
-	} else {
+	case !w.GPU() && hasShortRows(k, tiles):
+		n.storeAsRun(k.Stores[0])
+	default:
 		n.reduceAndStore()
 	}
 	return w.launch(tiling.Plan{Programs: programs})

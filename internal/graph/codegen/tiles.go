@@ -107,7 +107,7 @@ func (w *writer) budget() int {
 // fit returns the tile for a contiguous axis. Sizes that models choose get their own, and others share a few.
 func (w *writer) fit(size, most int, whole bool) int {
 	const round, least, vector = 32, 64, 16
-	if !w.GPU() && !whole && (size%vector == 0 && size <= min(most, shortest) || size > vector && size < least) {
+	if !w.GPU() && !whole && (size%vector == 0 && size <= min(most, shortest) || size > vector/2 && size < least) {
 		return size
 	}
 	if size <= most && size%round == 0 && size%(tiling.Cover(size)/8) == 0 {

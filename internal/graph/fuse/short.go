@@ -6,31 +6,35 @@ import (
 	"github.com/tilego/tilego/internal/graph/index"
 )
 
-// JoinShortRows makes one variable of the two along which a finished kernel's store runs, if the first is too short for a
-// vector and the kernel's load runs along a third. A tile can then be transposed as a matrix.
+// JoinShortRows makes one variable of the two along which a finished kernel's store runs, if the first is too short for a vector and its
+// loads run otherwise. The loads are then gathers, or a matrix to transpose, which is much faster than a loop for each short row.
 func (k *Kernel) JoinShortRows() {
-	const short, longest = 8, 128
-	var loads []index.Form
-	k.Walk(func(e *Expr) {
-		if e.Kind == Load {
-			loads = append(loads, e.Address)
-		}
-	})
-	if len(k.Columns) > 0 || len(k.Stores) > 1 || len(loads) != 1 {
+	const short, transposable = 8, 4
+	if len(k.Columns) > 0 || len(k.Stores) > 1 || k.Stores[0].Combine != 0 {
 		return
 	}
-	along := func(address index.Form, stride int) *index.Atom {
-		i := slices.IndexFunc(k.Rows, func(v *index.Atom) bool { return address.Coef(v) == stride && !v.Rigid })
+	along := func(stride int) *index.Atom {
+		i := slices.IndexFunc(k.Rows, func(v *index.Atom) bool { return k.Stores[0].Address.Coef(v) == stride && !v.Rigid })
 		if i < 0 {
 			return nil
 		}
 		return k.Rows[i]
 	}
-	low, source := along(k.Stores[0].Address, 1), along(loads[0], 1)
-	if low == nil || source == nil || low == source || low.Size >= short {
+	isLoadedAlong := func(v *index.Atom) bool { // by all the loads that depend on it
+		var strides []int
+		k.Walk(func(e *Expr) {
+			if e.Kind == Load && e.Address.Coef(v) != 0 {
+				strides = append(strides, e.Address.Coef(v))
+			}
+		})
+		return slices.Equal(slices.Compact(strides), []int{1})
+	}
+	low := along(1)
+	if low == nil || low.Size >= short || isLoadedAlong(low) {
 		return
 	}
-	if high := along(k.Stores[0].Address, low.Size); high != nil && high != source && high.Size*low.Size <= longest {
+	high := along(low.Size)
+	if high != nil && high.Size <= maxVariable/low.Size && (low.Size < transposable || !isLoadedAlong(high)) {
 		asOne(low.Form().Add(low.Size, high.Form()))
 		k.resolve()
 	}
