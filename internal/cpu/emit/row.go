@@ -26,10 +26,14 @@ func walkRow(e *evaluator, loop plan.RowLoop, start []coord, carried []*ir.Value
 	case plan.General:
 		return w.generalLoop(e.long(0), size, carried)
 	case plan.Split:
-		done, carried := w.mainLoop(coord{}, carried)
-		return e.choose(e.Cmp(ir.Lt, done, size),
+		allowed, done, carried := w.mainLoop(coord{}, carried)
+		looped := loop.Size - loop.Size%(loop.Unroll*e.ISA.Lanes)
+		if looped == loop.Size {
+			allowed = done // which saves a register
+		}
+		return e.choose(e.Cmp(ir.Lt, allowed, size),
 			func() []*ir.Value { return w.generalLoop(done, size, carried) },
-			func() []*ir.Value { return carried })
+			func() []*ir.Value { return w.rest(looped, carried) })
 	}
 	return e.While(append([]*ir.Value{e.long(0)}, carried...), func(state []*ir.Value) []*ir.Value {
 		return e.within(false, func() []*ir.Value { return append([]*ir.Value{e.Cmp(ir.Lt, state[0], size)}, state...) })
@@ -47,13 +51,19 @@ func (w *walker) chunkAt(from, position coord, c chunk, carried []*ir.Value) []*
 
 // plain walks a row whose accesses need neither masks nor guards.
 func (w *walker) plain(carried []*ir.Value) []*ir.Value {
-	lanes, size, done := w.ISA.Lanes, w.Size, 0
-	if length := w.Unroll * lanes; size >= 2*length && !w.Straight {
+	size, done := w.Size, 0
+	if length := w.Unroll * w.ISA.Lanes; size >= 2*length && !w.Straight {
 		done = size / length * length
 		carried = w.loop(w.long(0), w.long(done), length, carried, func(i *ir.Value, carried []*ir.Value) []*ir.Value {
 			return w.chunkAt(coord{}, coord{v: i}, chunk{count: w.Unroll, run: &run{evaluator: w.evaluator}}, carried)
 		})
 	}
+	return w.rest(done, carried)
+}
+
+// rest writes out the end of a row, where masks are known to hold and addresses to follow their slopes.
+func (w *walker) rest(done int, carried []*ir.Value) []*ir.Value {
+	lanes, size := w.ISA.Lanes, w.Size
 	for done < size {
 		c := chunk{count: min(w.Unroll, (size-done)/lanes), run: &run{evaluator: w.evaluator}}
 		if c.count == 0 {
@@ -66,8 +76,9 @@ func (w *walker) plain(carried []*ir.Value) []*ir.Value {
 }
 
 // mainLoop walks from a position for as long as accesses need no masks and follow their slopes, and returns how many
-// elements that was. The body is emitted first, since it collects the conditions, which the builder hoists out of it.
-func (w *walker) mainLoop(from coord, carried []*ir.Value) (done *ir.Value, results []*ir.Value) {
+// elements allow that, and how many of them whole iterations have done.
+// The body is emitted first, since it collects the conditions, which the builder hoists out of it.
+func (w *walker) mainLoop(from coord, carried []*ir.Value) (allowed, done *ir.Value, results []*ir.Value) {
 	r := &run{evaluator: w.evaluator}
 	length := w.Unroll * w.ISA.Lanes
 	body := w.NewBlock(append([]ir.Type{ir.Scalar(ir.I64)}, ir.TypesOf(carried)...), func(params []*ir.Value) []*ir.Value {
@@ -75,10 +86,10 @@ func (w *walker) mainLoop(from coord, carried []*ir.Value) (done *ir.Value, resu
 			return w.chunkAt(from, coord{v: params[0]}, chunk{count: w.Unroll, run: r}, params[1:])
 		})
 	})
-	done = r.length(w.sub(w.long(w.Size), w.number(from)))
-	done = w.sub(done, w.with(ir.OpURem, done, length))
+	allowed = r.length(w.sub(w.long(w.Size), w.number(from)))
+	done = w.sub(allowed, w.with(ir.OpURem, allowed, length))
 	args := append([]*ir.Value{w.long(0), done, w.long(length)}, carried...)
-	return done, w.Emit(&ir.Op{Code: ir.OpFor, Args: args, Blocks: []*ir.Block{body}}, ir.TypesOf(carried)...)
+	return allowed, done, w.Emit(&ir.Op{Code: ir.OpFor, Args: args, Blocks: []*ir.Block{body}}, ir.TypesOf(carried)...)
 }
 
 // generalLoop walks between two positions a vector at a time, taking nothing for granted.
@@ -99,7 +110,7 @@ func (w *walker) oneVector(at coord, carried []*ir.Value) []*ir.Value {
 
 // nextRun walks one run, or if that is too short one vector, and returns the new position first.
 func (w *walker) nextRun(from *ir.Value, carried []*ir.Value) []*ir.Value {
-	done, carried := w.mainLoop(coord{v: from}, carried)
+	_, done, carried := w.mainLoop(coord{v: from}, carried)
 	return w.choose(w.Cmp(ir.Eq, done, w.long(0)), func() []*ir.Value {
 		to := w.with(ir.OpAdd, from, w.ISA.Lanes)
 		return append([]*ir.Value{to}, w.oneVector(coord{v: from}, carried)...)

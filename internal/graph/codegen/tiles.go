@@ -66,6 +66,9 @@ func (w *writer) chooseTiles() (tiles []tile) {
 		if i == 0 {
 			size = w.fit(v.Size, first, isColumn(v))
 		}
+		if i == 0 && !w.GPU() && v.Size <= min(first, shortest) && isChannel(k, v) {
+			size = v.Size
+		}
 		if len(order) == 1 && v.Size < shortest {
 			size = shortest
 		}
@@ -107,7 +110,7 @@ func (w *writer) budget() int {
 // fit returns the tile for a contiguous axis. Sizes that models choose get their own, and others share a few.
 func (w *writer) fit(size, most int, whole bool) int {
 	const round, least, vector = 32, 64, 16
-	if !w.GPU() && !whole && (size%vector == 0 && size <= min(most, shortest) || size > vector/2 && size < least) {
+	if !w.GPU() && !whole && size%vector == 0 && size <= min(most, shortest) {
 		return size
 	}
 	if size <= most && size%round == 0 && size%(tiling.Cover(size)/8) == 0 {

@@ -15,6 +15,9 @@ func (f *frame) loadPadded(e *fuse.Expr) (x value, ok bool) {
 	if load == nil || load.Buffer.Elem != fill.Elem {
 		return x, false
 	}
+	if last := len(f.axes) - 1; last >= 0 && slices.ContainsFunc(guards, func(b index.Bound) bool { return b.Coef(f.axes[last].Atom) != 0 }) {
+		return x, false // a mask that fails at the start of a row would slow all of it
+	}
 	x, ok = f.windowPointer(load.Access, guards)
 	if !ok {
 		x = f.pointer(f.view(load.Access, fill.Elem))
@@ -82,4 +85,17 @@ func paddedLoad(e *fuse.Expr) (load, fill *fuse.Expr, guards []index.Bound) {
 		return nil, nil, nil
 	}
 	return e, fill, guards
+}
+
+// isChannel reports whether k reads padded windows that do not move along v. A model then fixes v's size, and so a tile may have just that.
+func isChannel(k *fuse.Kernel, v *index.Atom) bool {
+	windows, moves := false, false
+	k.Walk(func(e *fuse.Expr) {
+		for _, b := range e.Guards {
+			if len(b.Terms) > 1 {
+				windows, moves = true, moves || b.Coef(v) != 0
+			}
+		}
+	})
+	return windows && !moves
 }
