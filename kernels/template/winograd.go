@@ -26,7 +26,9 @@ func Winograd(
 		for j := range tl.Unroll(4) {
 			d[j] = load(Pixel{at.Image, at.Z, at.Y + first, at.X + j}, channel) + sign*load(Pixel{at.Image, at.Z, at.Y + second, at.X + j}, channel)
 		}
-		for j, left := range [4]float32{d[0] - d[2], d[1] + d[2], d[1] - d[2], d[3] - d[1]} {
+		lefts := [4]float32{d[0] - d[2], d[1] + d[2], d[1] - d[2], d[3] - d[1]}
+		tl.Barrier() // so that one loop makes all four
+		for j, left := range lefts {
 			m[j] = tl.Dot(left, weights(t, (4*i+int32(j))*blocks+block), zero)
 		}
 		for j, row := range [2]float32{m[0] + m[1] + m[2], m[1] - m[2] + m[3]} {
