@@ -23,16 +23,31 @@ func winogradStep(channels int) int {
 
 // Winograd returns the plan for template.Winograd, whose rows are squares.
 func (m Machine) Winograd(squares, channels, filters int) Plan {
-	const transformCost, weightCost = 8, 6 // for an element of the left operand and of the right, in multiply-adds
 	return remembered(m, [3]int{squares, channels, filters}, func() Plan {
-		best, p := newChoice(), Product{Batches: 1, M: squares, N: filters}
+		best, p := newChoice(), Product{Batches: 1, M: squares, N: filters, K: channels, Bytes: 4, Packed: true}
 		for _, bm := range upTo(squares, stepping(6, 64, 1)...) {
 			for _, bn := range upTo(filters, 16, 32, 48, 64, 96, 128, 192, 256) {
 				t := Plan{BM: bm, BN: bn, BK: winogradStep(channels)}
 				t.Programs = p.tiles(t)
-				best.offer(t, float64(cdiv(t.Programs, m.Units)*(bm*bn+transformCost*bm+weightCost*bn)))
+				waves := float64(cdiv(t.Programs, m.Units))
+				if m.Units > 1 {
+					waves += straggling / 2
+				}
+				best.offer(t, waves*m.winogradCycles(p, t))
 			}
 		}
 		return best.plan
 	})
+}
+
+// winogradCycles is for one of the four products of a step, with its share of the transforms.
+func (m Machine) winogradCycles(p Product, t Plan) float64 {
+	const inputCycles, outputCycles, rowCycles = 5, 6, 12 // for a vector of each transform, and for a row of the first
+	lanes := float64(m.isa().Lanes)
+	transforms := float64(t.BM) * ((inputCycles*float64(t.BK)+outputCycles*float64(t.BN))/lanes + rowCycles)
+	uses := 1 // of the weights, while they stay in the second cache
+	if 16*p.K*t.BN*p.Bytes <= m.isa().Caches.Second/2 {
+		uses = min(cdiv(p.M, t.BM), cdiv(t.Programs, m.Units))
+	}
+	return m.microkernel(p, t.BM, t.BN).cycles*float64(t.BK) + transforms + (fetchCycles+streamCycles/float64(uses))*lines(p.Bytes*t.BK*t.BN)
 }
