@@ -18,7 +18,7 @@ type layer struct {
 }
 
 var layers = []layer{
-	{32, 40, 1, 3, 1, "template.Winograd"},
+	{35, 40, 1, 3, 1, "template.Winograd"},
 	{264, 32, 1, 3, 1, "template.Winograd"}, // in two steps
 	{3, 24, 1, 7, 2, "template.Patches"},
 	{1, 8, 1, 3, 1, "template.Patches"},
@@ -64,4 +64,13 @@ func TestLayersOnCPU(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWinogradKeepsHugeInputsFinite(t *testing.T) {
+	const channels, side = 32, 12
+	g := graph.New()
+	weights := graph.FromSlice(slices.Repeat([]float32{1.0 / 4096}, channels*channels*9), channels, channels, 3, 3)
+	y := g.Input("x", graph.Float32, 1, channels, side+2, side+2).Conv(g.Constant(weights), graph.ConvOptions{})
+	x := graph.FromSlice(slices.Repeat([]float32{-0x1p127}, channels*(side+2)*(side+2)), 1, channels, side+2, side+2)
+	check(t, compile(t, g, open(t, "cpu"), y), y.Shape(), slices.Repeat([]float32{-0x1p127 / 4096 * 9 * channels}, channels*side*side), x)
 }

@@ -24,20 +24,25 @@ func winogradStep(channels int) int {
 // Winograd returns the plan for template.Winograd, whose rows are squares.
 func (m Machine) Winograd(squares, channels, filters int) Plan {
 	return remembered(m, [3]int{squares, channels, filters}, func() Plan {
-		best, p := newChoice(), Product{Batches: 1, M: squares, N: filters, K: channels, Bytes: 4, Packed: true}
+		best := newChoice()
 		for _, bm := range upTo(squares, stepping(6, 64, 1)...) {
 			for _, bn := range upTo(filters, 16, 32, 48, 64, 96, 128, 192, 256) {
-				t := Plan{BM: bm, BN: bn, BK: winogradStep(channels)}
-				t.Programs = p.tiles(t)
-				waves := float64(cdiv(t.Programs, m.Units))
-				if m.Units > 1 {
-					waves += straggling / 2
-				}
-				best.offer(t, waves*m.winogradCycles(p, t))
+				best.offer(m.WinogradWith(squares, channels, filters, Plan{BM: bm, BN: bn, BK: winogradStep(channels)}))
 			}
 		}
 		return best.plan
 	})
+}
+
+// WinogradWith returns the plan that has a given tile, and its cost.
+func (m Machine) WinogradWith(squares, channels, filters int, t Plan) (Plan, float64) {
+	p := Product{Batches: 1, M: squares, N: filters, K: channels, Bytes: 4, Packed: true}
+	t.Programs = p.tiles(t)
+	waves := float64(cdiv(t.Programs, m.Units))
+	if m.Units > 1 {
+		waves += straggling / 2
+	}
+	return t, waves * m.winogradCycles(p, t)
 }
 
 // winogradCycles is for one of the four products of a step, with its share of the transforms.

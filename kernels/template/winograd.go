@@ -3,9 +3,9 @@ package template
 import "github.com/tilego/tilego/tl"
 
 // Winograd runs a convolution with a flat 3×3 window, and no stride or dilation, by Winograd's F(2×2, 3×3). A square of four outputs
-// then takes 16 products for each channel, and not 36. Along one axis, from inputs d and weights g:
+// then takes 16 products for each channel, and not 36. Along one axis, from weights g, and inputs d that are halved so that their sums stay finite:
 //
-//	m0 = (d0 − d2)·g0    m1 = (d1 + d2)·(g0 + g1 + g2)/2    m2 = (d1 − d2)·(g1 − g0 − g2)/2    m3 = (d3 − d1)·g2
+//	m0 = (d0 − d2)·2·g0    m1 = (d1 + d2)·(g0 + g1 + g2)    m2 = (d1 − d2)·(g1 − g0 − g2)    m3 = (d3 − d1)·2·g2
 //	y0 = m0 + m1 + m2    y1 = m1 − m2 + m3
 //
 // p has a row for each square, and K is the channels, which BK must divide. load is as for [Patches]. weights returns the k-th BK rows of
@@ -21,10 +21,10 @@ func Winograd(
 	for step := range 4 * blocks { // each makes one m of the vertical transform, and all four of the horizontal one
 		i, block := divide(step, blocks)
 		first, second := tl.Where(i == 3, 3, min(i, 1)), tl.Where[int32](i == 3, 1, 2)
-		sign, channel := tl.Where[float32](i == 1, 1, -1), block*p.BK+tl.Cols(p.BK)
+		sign, channel := tl.Where[float32](i == 1, 0.25, -0.25), block*p.BK+tl.Cols(p.BK)
 		var d, m [4]float32
 		for j := range tl.Unroll(4) {
-			d[j] = load(Pixel{at.Image, at.Z, at.Y + first, at.X + j}, channel) + sign*load(Pixel{at.Image, at.Z, at.Y + second, at.X + j}, channel)
+			d[j] = 0.25*load(Pixel{at.Image, at.Z, at.Y + first, at.X + j}, channel) + sign*load(Pixel{at.Image, at.Z, at.Y + second, at.X + j}, channel)
 		}
 		lefts := [4]float32{d[0] - d[2], d[1] + d[2], d[1] - d[2], d[3] - d[1]}
 		tl.Barrier() // so that one loop makes all four

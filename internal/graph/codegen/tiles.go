@@ -6,6 +6,7 @@ import (
 
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/index"
+	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/tiling"
 )
 
@@ -51,7 +52,7 @@ func (w *writer) chooseTiles() (tiles []tile) {
 	case isColumn(order[0]) && order[0].Size <= wholeRow:
 		first = wholeRow
 	case slices.ContainsFunc(order, isColumn) && !isColumn(order[0]):
-		first = w.pick(256, 32) // leaves the programs many, and each a long run of terms
+		first = w.pick(w.shareOfRows(), 32) // leaves the programs many, and each a long run of terms
 		order = promote(order, order[slices.IndexFunc(order, isColumn)])
 	case len(k.Columns) == 0:
 		for _, a := range accesses[1:] {
@@ -79,6 +80,16 @@ func (w *writer) chooseTiles() (tiles []tile) {
 	}
 	slices.Reverse(tiles)
 	return tiles
+}
+
+// shareOfRows returns how many neighbouring sums a CPU's program takes, so that a large reduction has a program for each core.
+func (w *writer) shareOfRows() int {
+	const most, least, large = 256, 16, 1 << 16
+	rows, columns := prim.Product(batch(w.kernel.Rows).sizes()), prim.Product(batch(w.kernel.Columns).sizes())
+	if rows*columns < large {
+		return most
+	}
+	return min(max(tiling.Cover(cdiv(rows, w.Units)), least), most)
 }
 
 func (w *writer) pick(onCPU, onGPU int) int {

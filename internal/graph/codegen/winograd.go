@@ -9,7 +9,11 @@ import (
 func (p *multiplication) winograd() Launch {
 	c := p.newConvolution()
 	squares := tiling.Squares(c.outputs)
-	p.plan = p.Winograd(squares, c.channels, p.N.Size)
+	best, least := p.WinogradWith(squares, c.channels, p.N.Size, p.Winograd(squares, c.channels, p.N.Size))
+	p.plan = p.choose([2]int{c.channels, p.N.Size}, best, func(earlier tiling.Plan) (tiling.Plan, float64) {
+		plan, cost := p.WinogradWith(squares, c.channels, p.N.Size, earlier)
+		return plan, cost / least
+	})
 	p.bm, p.bn, p.bk = p.constant(p.plan.BM), p.constant(p.plan.BN), p.constant(p.plan.BK)
 	c.declare()
 	p.line("p := template.Product{Batches: 1, M: %s, N: %s, K: %s, BM: %s, BN: %s, BK: %s}", p.size(squares), p.size(p.N.Size), c.channelCount, p.bm, p.bn, p.bk)

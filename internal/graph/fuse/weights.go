@@ -20,7 +20,7 @@ func (f *fuser) weights(right *facts, m *Matrix, at []index.Form) *Expr {
 	}
 	x = packed(x, right.Elem, inPanels)
 	if inPanels && m.Patches != nil && m.Patches.suitsWinograd(right.Node) {
-		x, m.Patches.Winograd = forWinograd(x), true
+		x, m.Patches.Winograd = forWinograd(x, m.Patches.Sizes[3]), true
 	}
 	shape := x.WithDim(2, x.Shape[2]*x.Elem.Bytes()/right.Elem.Bytes()).Shape
 	row, column := m.Column, m.K.Form()

@@ -18,15 +18,16 @@ func (x *Patches) suitsWinograd(weights *prim.Node) bool {
 }
 
 // forWinograd turns the 3×3 taps of each panel into the 4×4 that template.Winograd takes.
-func forWinograd(panels *prim.Node) *prim.Node {
-	along := [4][3]float64{{1, 0, 0}, {0.5, 0.5, 0.5}, {-0.5, 0.5, -0.5}, {0, 0, 1}}
+func forWinograd(panels *prim.Node, channels int) *prim.Node {
+	along := [4][3]float64{{2, 0, 0}, {1, 1, 1}, {-1, 1, -1}, {0, 0, 2}}
 	factors := prim.NewArray(prim.Type{Elem: prim.Float32, Shape: []int{16, 9, 1}})
 	for i := range factors.Len() {
 		to, from := i/9, i%9
 		factors.Set(i, prim.Float32.Bits(along[to/4][from/3]*along[to%4][from%3]))
 	}
-	count, each := panels.Shape[1], panels.Shape[2]/9
+	count, each := panels.Shape[1], channels*panel
 	stored := prim.Must(prim.Operand, &prim.Attr{Type: prim.Type{Elem: prim.Float32}, Size: 1}, panels.Origin, panels)
+	stored = prim.Must(prim.Slice, &prim.Attr{Axis: 2, Size: 9 * each, Step: 1}, panels.Origin, stored) // without the rows that pad it
 	terms := apply(prim.Mul, reshaped(stored, count, 1, 9, each), prim.NewConst(factors))
 	return reshaped(prim.Must(prim.Reduce, &prim.Attr{Axes: []int{2}, Combine: prim.Add}, panels.Origin, terms), 1, count, 16*each)
 }

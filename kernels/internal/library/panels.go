@@ -98,7 +98,7 @@ func TransformPanels(out, in tl.Tensor[float32], size tl.Const) {
 	blocks := max(tl.CDiv(in.Dim(3), size), 1)
 	panel, block := tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
 	along := func(g0, g1, g2 float32) [4]float32 {
-		return [4]float32{g0, (g1 + (g0 + g2)) / 2, (g1 - (g0 + g2)) / 2, g2}
+		return [4]float32{2 * g0, g1 + (g0 + g2), g1 - (g0 + g2), 2 * g2}
 	}
 	var columns [3][4]float32
 	for x := range tl.Unroll(3) {
