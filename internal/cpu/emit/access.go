@@ -155,9 +155,19 @@ func (a access) strided(u int, mask *ir.Value) []*ir.Value {
 		return nil
 	}
 	if a.how.Lookahead && c.run != nil && (start.Disp+u*c.lanes*stride)%plan.CacheLine < c.lanes*stride {
-		a.Prefetch(first.Plus(plan.LookaheadBytes), false)
+		a.lookAhead(first)
 	}
 	return []*ir.Value{loadStrided(a.builder, a.how.Method, a.op.Result().Type.Elem, first, stride, mask)}
+}
+
+// lookAhead prefetches a line that a load will come to.
+func (a access) lookAhead(now vec.Address) {
+	if !a.op.Has(ir.Streaming) {
+		a.Prefetch(now.Plus(plan.LookaheadBytes), false)
+		return
+	}
+	a.Prefetch(now.Plus(plan.StreamFarBytes), true)
+	a.Prefetch(now.Plus(plan.StreamNearBytes), false)
 }
 
 // rowStart returns the address of the row's first element. Along the axes whose slopes always hold it goes by those, so that

@@ -14,12 +14,17 @@ import (
 
 // Bounds on prefetching, in bytes.
 const (
-	// LookaheadBytes is how far ahead a large or streaming load prefetches for itself if no step does, since the
+	// LookaheadBytes is how far ahead a large load prefetches for itself if no step does, since the
 	// processor's own prefetcher stops at the end of each page.
 	LookaheadBytes = 3 << 10
 
 	// PanelLookaheadBytes is the same for panels, of which a dot reads several at once.
 	PanelLookaheadBytes = 1 << 10
+
+	// A streaming load comes from memory, so it prefetches into the second cache, which can wait for more lines at once, and
+	// from there into the first.
+	StreamFarBytes  = 5 << 10
+	StreamNearBytes = 1 << 10
 )
 
 // MaxIntoL1 returns the size above which a tile is prefetched into the second cache rather than the first.
