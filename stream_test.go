@@ -2,6 +2,7 @@ package tilego_test
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -123,6 +124,25 @@ func TestGraph(t *testing.T) {
 		holds(r, x, -1)
 		r.ok(graph.Close())
 		r.fails(graph.Launch(r.s), "the graph is closed")
+	})
+}
+
+// A graph that does not print is one launch, in which each kernel still has a failure of its own.
+func TestGraphAsOneLaunch(t *testing.T) {
+	everywhere(t, func(r rig) {
+		for _, programs := range []int{1, 3} {
+			good, x, seen := r.ints(1), r.ints(int32(programs)+1), r.ints(0)
+			graph := must(r.dev.Capture(func(s *tilego.Stream) error {
+				return errors.Join(
+					r.kernel("Positive").Launch(s, tilego.Grid{1}, good), r.kernel("Count").Launch(s, tilego.Grid{programs}, x, -1),
+					seen.CopyFrom(s, x), r.kernel("Positive").Launch(s, tilego.Grid{1}, x))
+			}))
+			r.ok(errors.Join(graph.Launch(r.s), r.s.Wait(r.Context())))
+			holds(r, seen, 1)
+			r.ok(errors.Join(graph.Launch(r.s), graph.Close(), good.Close()))
+			r.fails(r.s.Wait(r.Context()), fmt.Sprint(1-programs, " is not positive"))
+			holds(r, seen, int32(1-programs))
+		}
 	})
 }
 

@@ -52,8 +52,13 @@ func (d *Device) Capture(record func(*Stream) error) (*Graph, error) {
 	}
 	defer g.meetings.leave(nil, nil)
 	free := func() error { return nil }
-	if c, ok := d.backend.(backend.Capturer); ok && len(r.works) > 0 && !slices.ContainsFunc(r.works, goesAlone) && !sendsUnchecked(r.works) {
-		free, err = g.join(c)
+	if len(r.works) > 0 && !slices.ContainsFunc(r.works, goesAlone) && !sendsUnchecked(r.works) {
+		switch b := d.backend.(type) {
+		case backend.Capturer:
+			free, err = g.join(b)
+		case backend.Joiner:
+			err = g.joinOnHost(b, r.uses)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -69,11 +74,7 @@ func goesAlone(w *work) bool { return w.spins() || w.records > 0 && w.steps[0].r
 // join makes the graph's works one launch of the back end. The arguments in that are fixed, so its kernels have failure
 // records of the graph's own. It clears them as it starts, and each launch is followed by a copy of them to the stream's.
 func (g *Graph) join(c backend.Capturer) (free func() error, err error) {
-	var steps []step
-	for _, w := range g.works {
-		steps = append(steps, w.steps...)
-	}
-	joined := &work{effects: effectsOf(steps...)}
+	joined := &work{effects: g.effects()}
 	size := int64(joined.records * report.FailureSize)
 	buffer, err := g.device.Alloc(2 * size)
 	if err != nil {
@@ -85,12 +86,7 @@ func (g *Graph) join(c backend.Capturer) (free func() error, err error) {
 		if size > 0 {
 			err = q.Copy(records, zeros)
 		}
-		next := records.Address
-		for _, w := range g.works {
-			err = cmp.Or(err, w.run(q, backend.Log{Args: [3]uint64{next}, Count: w.records}))
-			next += uint64(w.records * report.FailureSize)
-		}
-		return err
+		return cmp.Or(err, g.record(q, records.Address))
 	})
 	if err != nil {
 		return nil, errors.Join(err, buffer.Close())
@@ -103,6 +99,33 @@ func (g *Graph) join(c backend.Capturer) (free func() error, err error) {
 	}
 	g.joined = joined
 	return func() error { return cmp.Or(destroy(), buffer.Close()) }, nil
+}
+
+// joinOnHost makes the graph's works one item of the host's queue, unless they meet other devices.
+func (g *Graph) joinOnHost(j backend.Joiner, uses lifetime.Uses) error {
+	if len(g.meetings) > 0 {
+		return nil
+	}
+	launch, err := j.Join(func(q backend.Queue) error { return g.record(q, 0) })
+	g.joined = &work{effects: g.effects(), uses: uses, run: func(q backend.Queue, log backend.Log) error { return q.Launch(launch, log) }}
+	return err
+}
+
+func (g *Graph) effects() *effects {
+	var steps []step
+	for _, w := range g.works {
+		steps = append(steps, w.steps...)
+	}
+	return effectsOf(steps...)
+}
+
+// record queues the works, with failure records that follow one another from an address on.
+func (g *Graph) record(q backend.Queue, records uint64) (err error) {
+	for _, w := range g.works {
+		err = cmp.Or(err, w.run(q, backend.Log{Args: [3]uint64{records}, Count: w.records}))
+		records += uint64(w.records * report.FailureSize)
+	}
+	return err
 }
 
 // Launch queues the graph's work on s.
@@ -129,7 +152,7 @@ func (g *Graph) Launch(s *Stream) error {
 }
 
 func (g *Graph) submit(s *Stream) error {
-	if g.joined != nil && (len(g.meetings) == 0 || s.checkInputs(g.joined) == nil) && (g.joined.records == 0 || g.claim(s.backlog)) {
+	if g.joined != nil && (len(g.meetings) == 0 || s.checkInputs(g.joined) == nil) && (g.joined.records == 0 || s.backlog.host != nil || g.claim(s.backlog)) {
 		return s.submit(g.joined, g)
 	}
 	for _, w := range g.works {

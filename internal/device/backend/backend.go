@@ -183,6 +183,12 @@ type Peer interface {
 	Reach(other Backend) (bool, error)
 }
 
+// Joiner is a back end whose [HostQueue] can take a sequence of work as one item. The addresses of the records in that work
+// count from the one that each launch of the item gives.
+type Joiner interface {
+	Join(work func(Queue) error) (Launch, error)
+}
+
 // Capturer is a back end that can turn a sequence of work into a single launch.
 type Capturer interface {
 	Capture(work func(Queue) error) (l Launch, free func() error, err error)

@@ -47,12 +47,12 @@ func OpenCPU(set string) (backend.Backend, backend.Info, error) {
 	case set == "" && len(sets) == 0:
 		return loader(interpret), ListCPU()[0], nil
 	case set == "":
-		return native(sets[0]), ListCPU()[0], cpu.Usable()
+		return processor{native(sets[0])}, ListCPU()[0], cpu.Usable()
 	}
 	names := []string{"cpu"}
 	for _, isa := range sets {
 		if isa.Name == set {
-			return native(isa), describeCPU(isa), cpu.Usable()
+			return processor{native(isa)}, describeCPU(isa), cpu.Usable()
 		}
 		names = append(names, "cpu:"+isa.Name)
 	}

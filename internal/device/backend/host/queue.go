@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +28,7 @@ type task struct {
 	// with the rest of the work if there is any.
 	start func(args []uint64) (rest func(context.Context) error, err error)
 
-	weights *cpu.Weights // if set, idle cores prefetch them during the tasks before
+	weights *cpu.Weights // if set, idle cores prefetch them during the tasks before it in a sequence
 	marker  *marker      // is reached even if the task is dropped
 }
 
@@ -92,7 +91,7 @@ func (q *queue) Launch(l backend.Launch, log backend.Log) error {
 }
 
 func (q *queue) start(next item) {
-	rest, err := next.start(q.argsOf(next))
+	rest, err := next.start(next.args(&q.args))
 	if rest == nil {
 		q.finish(next.marker, err, true)
 		return
@@ -109,24 +108,12 @@ func (q *queue) runAll() {
 	for q.takeBatch() {
 		for i, next := range q.batch {
 			q.batch[i] = item{}
-			if i == 0 || next.weights != nil {
-				expectWeights(q.batch[i+1:], next.weights != nil)
-			}
 			err := q.ctx.Err()
 			if err == nil {
-				err = next.run(q.ctx, next.inv, q.argsOf(next))
+				err = next.run(q.ctx, next.inv, next.args(&q.args))
 			}
 			q.finish(next.marker, err, false)
 		}
-	}
-}
-
-// expectWeights announces the first weights among some items. With none, it calls off those that are now being read, if any.
-func expectWeights(items []item, reading bool) {
-	if i := slices.IndexFunc(items, func(it item) bool { return it.weights != nil }); i >= 0 {
-		cpu.Expect(items[i].weights)
-	} else if reading {
-		cpu.Expect(nil)
 	}
 }
 
@@ -139,20 +126,20 @@ func (q *queue) takeBatch() bool {
 	return q.running
 }
 
-// argsOf readies an item to start.
-func (q *queue) argsOf(next item) []uint64 {
-	if next.inv == nil {
+// args readies an item to start. It may put the arguments in room.
+func (it item) args(room *[]uint64) []uint64 {
+	if it.inv == nil {
 		return nil
 	}
-	own, log := next.log.Split(next.inv.Args)
+	own, log := it.log.Split(it.inv.Args)
 	if len(log) == 0 {
 		return own
 	}
-	if earlier := next.log.Earlier; earlier != 0 {
+	if earlier := it.log.Earlier; earlier != 0 {
 		copy(backend.ForeignBytes(log[0], report.SiteSize), backend.ForeignBytes(earlier, report.SiteSize))
 	}
-	q.args = append(append(q.args[:0], own...), log...)
-	return q.args
+	*room = append(append((*room)[:0], own...), log...)
+	return *room
 }
 
 func (q *queue) finish(m *marker, err error, idle bool) {
@@ -206,8 +193,10 @@ func (q *queue) Checkpoint() bool {
 }
 
 func (q *queue) Copy(dst, src backend.Block) error {
-	return q.Launch(brief(func() { copy(dst.Host, src.Host) }), backend.Log{})
+	return q.Launch(copying(dst, src), backend.Log{})
 }
+
+func copying(dst, src backend.Block) *task { return brief(func() { copy(dst.Host, src.Host) }) }
 
 // brief returns a task that is sure to end soon.
 func brief(do func()) *task {
