@@ -161,6 +161,33 @@ func TestManyRowsByQuantizedWeights(t *testing.T) {
 	}
 }
 
+func TestExtremeRowsByQuantizedWeights(t *testing.T) {
+	const terms = 64
+	inf := float32(math.Inf(1))
+	firsts := []float32{0x1p120, 0x1p-120, 0, inf, -inf}
+	x := make([]float32, len(firsts)*terms)
+	for i, first := range firsts {
+		x[i*terms], x[i*terms+1] = first, min(max(first, -0x1p120), 0x1p120)/2
+	}
+	codes := make([]uint8, 2*terms)
+	codes[0], codes[1], codes[terms], codes[terms+1] = 130, 132, 127, 128
+	for _, offsets := range []int{0, 1} {
+		g := graph.New()
+		ofGroups := func(x float32) graph.Value { return g.Constant(graph.FromSlice([]float32{x, x, x, x}, 2, 2)) }
+		w := graph.Dequantize(graph.BF16, 8, g.Constant(graph.FromSlice(codes, 2, terms)), ofGroups(1), []graph.Value{ofGroups(-128)}[:offsets]...)
+		y := g.Input("x", graph.Float32, len(firsts), terms).Convert(graph.BF16).MatMulTo(graph.Float32, w.Transpose())
+		out, err := compile(t, g, open(t, "cpu"), y).Run(t.Context(), graph.FromSlice(x, len(firsts), terms))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, _ := graph.ToSlice[float32](t.Context(), out[0])
+		want := []float32{0x1p122, -0x1p120, 0x1p-118, -0x1p-120, 0, 0, inf, -inf, -inf, inf}
+		if !slices.EqualFunc(got, want, func(a, b float32) bool { return a == b || math.Abs(float64(a/b-1)) < 1e-4 }) {
+			t.Errorf("with %d tensors of offsets, got %v, want %v", offsets, got, want)
+		}
+	}
+}
+
 func TestLongRowOfWeights(t *testing.T) {
 	const terms = 33 << 10
 	for _, q := range []quantization{{}, {4, 32, false}} {

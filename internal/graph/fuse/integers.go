@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/graph/index"
@@ -35,10 +36,10 @@ func (o Options) inIntegers(dot, x, weights *prim.Node) *prim.Node {
 	return n
 }
 
-// inSteps rounds each group of terms to int16 multiples of a step. It returns the steps and the totals, [..., groups, 1], and the
-// multiples, [..., groups, terms of a group]. Each follows from the one before, so one kernel makes all three.
+// inSteps rounds each group of terms to int16 multiples of a step. It returns the steps and the multiples' totals, [..., groups, 1],
+// and the multiples, [..., groups, terms of a group]. One kernel makes all three.
 func (g grouping) inSteps() []*prim.Node {
-	const steps = 1<<15 - 1
+	const steps, finest = 1<<15 - 1, 0x1p-133 // of which every narrow float is a multiple
 	x, last := g.x, g.x.Rank()-1
 	if x.Op == prim.Operand {
 		x = as(prim.Convert, x.Args[0], x.Elem)
@@ -47,12 +48,15 @@ func (g grouping) inSteps() []*prim.Node {
 	reduced := func(x *prim.Node, how prim.Op) *prim.Node {
 		return prim.Must(prim.Reduce, &prim.Attr{Axes: []int{last + 1}, Combine: how}, x.Origin, x)
 	}
-	tiny := prim.NewConst(prim.ScalarOf(prim.Float32, prim.Float32.Bits(0x1p-100)))
-	largest := apply(prim.Max, reduced(prim.Must(prim.Abs, nil, x.Origin, x), prim.Max), tiny)
-	step := apply(prim.Div, largest, number(prim.Float32, steps))
-	multiples := as(prim.Convert, as(prim.Convert, prim.Must(prim.RoundEven, nil, x.Origin, apply(prim.Div, x, step)), prim.Int32), prim.Int16)
-	total := apply(prim.Mul, reduced(as(prim.Convert, multiples, prim.Float32), prim.Add), step)
-	return []*prim.Node{step, apply(prim.Mul, total, number(prim.Float32, g.factor)), multiples}
+	float := func(x float64) *prim.Node { return prim.NewConst(prim.ScalarOf(prim.Float32, prim.Float32.Bits(x))) }
+	largest := reduced(prim.Must(prim.Abs, nil, x.Origin, x), prim.Max)
+	step := apply(prim.Max, apply(prim.Div, largest, float(steps)), float(finest))
+	step = prim.Must(prim.Select, nil, x.Origin, apply(prim.Equal, largest, float(0)), float(1), step) // subnormal steps are slow
+	// An infinite term saturates, and its step makes the products infinite.
+	multiples := apply(prim.Div, x, apply(prim.Min, step, float(math.MaxFloat32)))
+	multiples = as(prim.Convert, prim.Must(prim.RoundEven, nil, x.Origin, multiples), prim.Int16)
+	total := reduced(as(prim.Convert, multiples, prim.Float32), prim.Add)
+	return []*prim.Node{step, apply(prim.Mul, total, float(float64(g.factor))), multiples}
 }
 
 // productInIntegers fills in the arguments of the Product for such a Dot. All but the weights are the starts of dense rows.

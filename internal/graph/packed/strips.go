@@ -38,7 +38,7 @@ func Part[T tl.Element](rows uint64, k int32, columns tl.Const) T {
 // Rounded is the rows of a left operand as multiples of a step for each group.
 type Rounded struct {
 	Steps  float32 // [rows, groups]
-	Totals float32 // likewise; where codes have no offsets, multiplied by the −2^(bits−1) that stands for those
+	Totals float32 // of the multiples, likewise; where codes have no offsets, multiplied by the −2^(bits−1) that stands for those
 	Pairs  int32   // [rows, terms/2], with two multiples as int16 in each
 }
 
@@ -73,16 +73,19 @@ func multiplyCodes(x Rounded, bits tl.Const, words ...uint32) int32 {
 	return tl.Reshape(tl.ReduceSum(products, 2), rows, groups, Strip)
 }
 
-// scaled adds up the groups' sums, each in its own units.
+// scaled adds up the groups' sums, each in its own units. The steps come last, so that nothing overflows before the result does.
 func scaled[S tl.Float](x Rounded, g Groups[S], whole int32) float32 {
-	sums, totals := float32(whole)*tl.ExpandDims(x.Steps, 2), tl.ExpandDims(x.Totals, 2)
+	sums, totals := float32(whole), tl.ExpandDims(x.Totals, 2)
 	ofAllRows := func(x S) float32 { return tl.ExpandDims(float32(x), 0) }
 	if g.Shifted {
 		sums = sums*ofAllRows(g.Scales) + totals*ofAllRows(g.Offsets)
 	} else {
 		sums = (sums + totals) * ofAllRows(g.Scales)
 	}
-	return tl.Reshape(tl.ReduceSum(sums, 1), -1, Strip)
+	if tl.Shape(sums)[1] == 1 { // with no sum in between, the caller's addition fuses with this product
+		return tl.Reshape(sums, -1, Strip) * x.Steps
+	}
+	return tl.Reshape(tl.ReduceSum(sums*tl.ExpandDims(x.Steps, 2), 1), -1, Strip)
 }
 
 // dotPairs returns the sum of the products of the two int16 in x and in y.
