@@ -40,7 +40,7 @@ func padded[T tl.Float](in tl.Tensor[T], b band, width, held, sy, sx tl.Const) f
 	inside := y >= 0 && y < held*sy && y%sy == 0 && x >= 0 && x < width*sx && x%sx == 0
 	count := rows * b.down.Stride * cols * b.across.Stride
 	place := tl.Reshape(tl.Where(inside, y/sy*width+x/sx, -1), count, 1)
-	picked := tl.Gather(pixels, int32(min(uint32(place), uint32(held*width-1))), 0)
+	picked := tl.Gather(pixels, min(max(place, 0), held*width-1), 0)
 	return tl.Reshape(tl.Where(place >= 0, picked, 0), rows, b.down.Stride, cols, b.across.Stride, PlanarChannels)
 }
 
