@@ -28,14 +28,14 @@ var layers = []layer{
 	{36, 27, 9, 3, 1, ".Pad("},
 }
 
-// build returns the layer, with padding and an epilogue that are drawn, and an input for it.
-func (l layer) build(n network) (y graph.Value, input []float32, shape []int) {
+// build returns the layer, with drawn padding and one of two epilogues or none, and an input for it.
+func (l layer) build(n network, epilogue int) (y graph.Value, input []float32, shape []int) {
 	draw := func(least, most int) int { return least + n.rand.IntN(most-least+1) }
 	shape = []int{draw(1, 2), l.channels, draw(13, 16), draw(13, 16)}
 	options := graph.ConvOptions{Groups: l.groups, Strides: []int{l.stride, l.stride}, Before: []int{draw(1, 2), draw(1, 2)}, After: []int{draw(0, 2), draw(0, 2)}}
 	inputs := l.channels / l.groups
 	y = n.g.Input("x", graph.Float32, shape...).Conv(n.weights(inputs*l.window*l.window, l.filters, inputs, l.window, l.window), options)
-	switch sizes := y.Shape(); draw(0, 2) {
+	switch sizes := y.Shape(); epilogue {
 	case 0:
 		y = y.Add(n.weights(1, l.filters, 1, 1)).Add(n.weights(1, sizes...))
 	case 1:
@@ -54,10 +54,18 @@ func TestLayersOnCPU(t *testing.T) {
 		l := layers[i%len(layers)]
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			n := network{graph.New(), rand.New(rand.NewPCG(uint64(i), 3))}
-			y, numbers, shape := l.build(n)
+			y, numbers, shape := l.build(n, []int{2, i % 2}[i/len(layers)])
 			numbers[n.rand.IntN(len(numbers))] = float32(math.NaN())
 			model, input := compile(t, n.g, cpu, y), graph.FromSlice(numbers, shape...)
 			agree(t, model, compile(t, n.g, interp, y), 1e-5, input)
+			if i < len(layers) {
+				rounded, err := n.g.CompileWith(cpu, graph.Options{Precision: graph.RoundToBF16}, y)
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer rounded.Close()
+				agree(t, rounded, model, 0.02, input)
+			}
 			kernels, err := model.Explain(t.Context(), input)
 			if err != nil || !slices.ContainsFunc(kernels, func(k graph.Kernel) bool { return strings.Contains(k.Source, l.sign) }) {
 				t.Errorf("no kernel has %s: %v, %v", l.sign, kernels, err)

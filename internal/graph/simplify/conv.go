@@ -30,9 +30,14 @@ func slideWindow(b *builder, n *node) *node {
 	axes := append([]int{3}, upTo(x.Rank())[4+space:]...)
 	y := b.convert(b.reshape(b.reduce(b.op(prim.Mul, b.convert(x, sum), w), prim.Add, axes...), n.Shape...), n.Elem)
 	if acrossGroups && filters > 1 { // so that what follows has its channels last again
-		y = b.moveAxis(b.operand(b.moveAxis(y, 1, space+1), prim.Unknown, 1), space+1, 1)
+		y = b.moveAxis(b.rowMajor(b.moveAxis(y, 1, space+1)), space+1, 1)
 	}
 	return y
+}
+
+// rowMajor has x lie in memory along its last axis. Unlike an operand, it is not rounded.
+func (b *builder) rowMajor(x *node) *node {
+	return b.make(prim.Operand, &prim.Attr{Type: prim.Type{Elem: x.Elem}, Size: 1}, x)
 }
 
 // groupsLast returns images that lie in memory as [batch, space…, channels of a group, groups].
@@ -40,7 +45,7 @@ func groupsLast(b *builder, x *node, groups int) *node {
 	last := x.Rank() - 1
 	pixels := b.moveAxis(x, 1, last)
 	turned := b.transpose(b.reshape(pixels, x.Len()/x.Shape[1], groups, x.Shape[1]/groups), 0, 2, 1)
-	return b.moveAxis(b.reshape(b.transpose(b.operand(turned, prim.Unknown, 1), 0, 2, 1), pixels.Shape...), last, 1)
+	return b.moveAxis(b.reshape(b.transpose(b.rowMajor(turned), 0, 2, 1), pixels.Shape...), last, 1)
 }
 
 // windows returns the [batch, channels, outputs…, window…] that a convolution reads.

@@ -9,6 +9,7 @@ package simplify
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/tilego/tilego/internal/graph/eval"
@@ -156,9 +157,14 @@ func (b *builder) rewrite(n *node) *node {
 		return b.add(folded)
 	}
 	for _, r := range b.rules[n.Op] {
-		if result := r(b, n); result != nil {
-			return result
+		result := r(b, n)
+		if result == nil {
+			continue
 		}
+		if result.Elem != n.Elem || !slices.Equal(result.Shape, n.Shape) {
+			panic(fmt.Sprintf("a rule turned %v of %v into %v", n.Op, n.Type, result.Type))
+		}
+		return result
 	}
 	return n
 }
