@@ -170,8 +170,11 @@ func checkPlace(a, ring Op, x *ir.Value) error {
 	if a.Axis >= x.Type.Shape.Rank() {
 		return fmt.Errorf("%v has no axis %d", x.Type, a.Axis)
 	}
-	align := Alignment(x, a.Axis, ring.TMA)
-	return require(a.Offset%align == 0 && ring.Bytes%align == 0 && a.Offset+layout.Bytes(x) <= ring.Bytes,
+	align, bytes := Alignment(x, a.Axis, ring.TMA), layout.Bytes(x)
+	if ring.TMA && x.Type.Shape.Rank() == 2 { // a slot may lack its padding
+		bytes = layout.Extent(layout.ShapeOf(x), a.Axis, layout.ElementBytes(x.Type))
+	}
+	return require(a.Offset%align == 0 && ring.Bytes%align == 0 && a.Offset+bytes <= ring.Bytes,
 		"%v at offset %d is misaligned, or outside a slot of %d bytes", x.Type, a.Offset, ring.Bytes)
 }
 

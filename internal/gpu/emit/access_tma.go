@@ -84,12 +84,14 @@ func (s *tmaStores) store(e *emitter, op *ir.Op, a *plan.Access) {
 
 	warp := e.Imm(ir.OpLShr, e.WarpStart(), e.Machine.Lanes)
 	own, at := e.Arith(ir.OpAdd, to.Buffer, e.Imm(ir.OpMul, warp, slots*bytes)), coordinates(e, op, a.Map)
+	var starts [2]*ir.Value // of the warp's first box
 	for i, axis := range []int{a.Axis, 1 - a.Axis} {
 		images := make([]int, len(in.Warps))
 		for n, bit := range in.Warps {
 			images[n] = shape.Coordinate(1<<bit, axis)
 		}
-		at[i] = e.Arith(ir.OpAdd, at[i], e.Linear(warp, images))
+		starts[axis] = e.Linear(warp, images)
+		at[i] = e.Arith(ir.OpAdd, at[i], starts[axis])
 	}
 	for box, first := range a.Boxes.Firsts {
 		to.Addr = e.AddImm(own, box%slots*bytes)
@@ -99,7 +101,13 @@ func (s *tmaStores) store(e *emitter, op *ir.Op, a *plan.Access) {
 		e.FenceProxy()
 		e.SyncWarp()
 		corner := []*ir.Value{e.AddImm(at[0], shape.Coordinate(first, a.Axis)), e.AddImm(at[1], shape.Coordinate(first, 1-a.Axis))}
-		e.TensorStore(useMap(e.kernel, a.Map.TensorMap), to.Addr, on, append(corner, at[2:]...)...)
+		inside := on
+		for axis, length := range shape {
+			if shape.Coordinate(first|layout.Mask(in.Warps), axis) >= length { // some warps have padding here
+				inside = e.And(inside, e.CmpImm(ir.Lt, starts[axis], length-shape.Coordinate(first, axis)))
+			}
+		}
+		e.TensorStore(useMap(e.kernel, a.Map.TensorMap), to.Addr, inside, append(corner, at[2:]...)...)
 		e.BulkCommit()
 	}
 }

@@ -102,6 +102,12 @@ func Filled(shape Shape, axis, size int, multicast bool) Shape {
 	return filled
 }
 
+// Extent returns the bytes from the start of a matrix in panels to the end of its last element.
+func Extent(shape Shape, axis, size int) int {
+	p, filled := PanelsOf(shape, axis, size), Filled(shape, axis, size, false)
+	return (filled[axis]*size/p.Width-1)*p.Bytes + filled[1-axis]*p.Width
+}
+
 // Order returns the bits of the index from the one that moves least in memory to the one that moves most, as if unswizzled.
 func (p Panels) Order() []int {
 	order := Span(0, len(p.Shared))

@@ -32,6 +32,12 @@ func IsAsyncDot(c Config, op *ir.Op) bool {
 	return op.Code == ir.OpDot && DecideDot(c, op).Way == GroupMMA
 }
 
+// SkipsPadding reports whether a dot's instructions read its right operand where it lies, and nothing past its last column.
+func SkipsPadding(c Config, dot *ir.Op) bool {
+	d := productOf(c, dot)
+	return d.Way == GroupMMA && d.Transposes && dot.Result().Type.Shape.Dim(1) == d.N
+}
+
 // Transposes reports whether a dot's instruction can read operands that are not contiguous along the depth.
 func Transposes(c Config, dot *ir.Op) bool { return productOf(c, dot).Transposes }
 

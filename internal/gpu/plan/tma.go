@@ -138,13 +138,16 @@ func tmaStore(k *Kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap,
 	}
 	m, _ = tensorMapOf(k, op)
 	p := patternOf(k, op)
-	rows := p.shape.Axis(1 - p.axis)
-	if end := slices.IndexFunc(rows, func(bit int) bool { return slices.Contains(in.Warps, bit) }); end >= 0 {
-		rows = rows[:end]
+	for axis, length := range p.shape { // a box lies within one warp, and is all inside the tile or all padding
+		own := p.shape.Axis(axis)
+		if end := slices.IndexFunc(own, func(bit int) bool { return slices.Contains(in.Warps, bit) }); end >= 0 {
+			own = own[:end]
+		}
+		boxes.Shape = append(boxes.Shape, min(1<<len(own), length&-length))
 	}
-	cols := p.shape[p.axis]
-	m.Box[0], m.Box[1], boxes.Shape = min(m.Box[0], cols&-cols), 1<<len(rows), make(layout.Shape, 2)
-	boxes.Shape[p.axis], boxes.Shape[1-p.axis] = m.Box[0], m.Box[1]
+	least := min(m.Box[0], leastBoxRow/p.size)
+	boxes.Shape[p.axis] = max(min(boxes.Shape[p.axis], m.Box[0]), least)
+	m.Box[0], m.Box[1] = boxes.Shape[p.axis], boxes.Shape[1-p.axis]
 	m.Swizzle = layout.PanelsOf(boxes.Shape, p.axis, p.size).Swizzle()
 	bits := boxes.Shape.Into(p.shape)
 	boxes.Outer = layout.Without(in.Regs, bits)
@@ -155,9 +158,7 @@ func tmaStore(k *Kernel, op *ir.Op, in layout.Layout, scratch int) (m TensorMap,
 	}
 	boxes.Slots = min(len(boxes.Firsts), scratch/m.BoxBytes()>>len(in.Warps))
 	switch {
-	case p.shape.Padded(p.axis) && len(layout.Without(in.Warps, p.shape.Axis(p.axis))) < len(in.Warps):
-		return m, boxes, "its warps share rows whose length is no power of two"
-	case in.Copies() != 0 || len(rows) < 3 || len(layout.Without(in.Lanes, bits)) > 0 || len(layout.Without(in.Warps, bits)) < len(in.Warps):
+	case in.Copies() != 0 || m.Box[1] < 8 || len(layout.Without(in.Lanes, bits)) > 0 || len(layout.Without(in.Warps, bits)) < len(in.Warps):
 		return m, boxes, Because("its warps do not each hold a block of at least 8 rows of %d elements", m.Box[0])
 	case boxes.Slots == 0:
 		return m, boxes, "shared memory has no room for a block of each warp"
@@ -171,8 +172,8 @@ func tmaStoreRefusal(k *Kernel, op *ir.Op) Reason {
 		return refused
 	}
 	a, p := op.ViewAccess(), patternOf(k, op)
-	if len(p.shape) != 2 || p.shape.Padded(1-p.axis) || p.shape.Padded(p.axis) && p.shape[p.axis]*p.size%leastBoxRow != 0 {
-		return Because("its tile is no matrix with 2ⁿ rows, each of 2ⁿ elements or a multiple of %d bytes", leastBoxRow)
+	if len(p.shape) != 2 || p.shape.Padded(p.axis) && p.shape[p.axis]*p.size%leastBoxRow != 0 {
+		return Because("its tile is no matrix with rows of 2ⁿ elements or a multiple of %d bytes", leastBoxRow)
 	}
 	if p.size<<p.vector < tmaAlignment {
 		return p.narrow

@@ -126,7 +126,10 @@ func (p ringPlanner) ringFor(loads []*ir.Op, busy []*Ring, inLoop bool) *Ring {
 	for i, load := range loads {
 		r.Tiles[i].Multicast = plan.Multicasts(p.k.Kernel, load)
 	}
-	alike := func(old *Ring) bool { return !slices.Contains(busy, old) && slices.Equal(old.Tiles, r.Tiles) }
+	p.trim(r, loads[len(loads)-1])
+	alike := func(old *Ring) bool {
+		return !slices.Contains(busy, old) && slices.Equal(old.Tiles, r.Tiles) && old.SlotBytes == r.SlotBytes
+	}
 	if n := slices.IndexFunc(p.s.Rings, alike); n >= 0 {
 		r = p.s.Rings[n]
 	} else {
@@ -139,6 +142,17 @@ func (p ringPlanner) ringFor(loads []*ir.Op, busy []*Ring, inLoop bool) *Ring {
 		p.s.Loads[load].Ring, p.s.Loads[load].Tile = r, i
 	}
 	return r
+}
+
+// trim cuts the padding of their last tile off the slots of r, if nothing writes or reads that.
+func (p ringPlanner) trim(r *Ring, last *ir.Op) {
+	t, dot, v := r.Tiles[len(r.Tiles)-1], p.feeds[last], last.Result()
+	if dot == nil || t.Multicast || t.Type.Shape.Rank() != 2 || layout.Untransposed(dot.Args[1]) != v ||
+		p.k.Uses[v.ID] > 1 || p.k.Uses[dot.Args[1].ID] > 1 || !plan.SkipsPadding(p.k.Config, dot) {
+		return
+	}
+	end := t.Offset + layout.Extent(layout.ShapeOf(v), t.Axis, layout.ElementBytes(v.Type))
+	r.SlotBytes = min(r.SlotBytes, layout.RoundUp(end, layout.PanelAlignment))
 }
 
 // deepen gives the rings of loops as many slots as there is room for, beside what a store may need.
