@@ -89,6 +89,9 @@ func (c *call) reduce(out, in array, how Reduction, count int) {
 	}
 	const leastSteps = 8 // that repay a second launch
 	parts := min(c.choose(2, 8)*c.Units/programs, steps/leastSteps)
+	if c.GPU() && steps > leastSteps/2 { // each step waits for memory, so idle units should take them
+		parts = max(parts, min(2*c.Units/programs, steps))
+	}
 	if parts <= 1 || !c.GPU() && (programs >= c.Units || in.len() < leastShared) {
 		launch(out.insert(2), how)
 		return
