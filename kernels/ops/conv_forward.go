@@ -78,6 +78,11 @@ func (v convolution) extent() [4]int {
 
 // multiply sets y by a product whose rows are pixels.
 func (v convolution) multiply(c *call) {
+	if v.scatters(c) {
+		y := v.y
+		v.y = tidy(c.temporary(y.elem, y.shape...))
+		defer c.copy(y, v.y)
+	}
 	v, channels, shape := v.laidOut(c)
 	if v.suitsPanels(c) {
 		v.multiplyPanels(c)
@@ -126,6 +131,15 @@ func (v convolution) multiply(c *call) {
 	}
 	c.launchProduct("Conv", plan, sums(x, x), append(args, v.arguments()...)...)
 }
+
+// scatters reports whether tiles would store such short runs of y, whose channels are not last, that a copy is faster.
+func (v convolution) scatters(c *call) bool {
+	box, _ := tiling.Box(typicalBox, v.extent())
+	return c.Producer && v.y.strides[4] != 1 && v.y.dim(4) > 1 && v.x.dim(4)/v.groups%32 == 0 && (box[3]*v.y.bytes() < tiling.Alignment || v.phases > 0)
+}
+
+// typicalBox is the pixels of a tile, before a plan has been chosen.
+const typicalBox = 128
 
 // weights returns the weights and their flips as library.Conv takes them. It copies them, to the given shape, if it must.
 func (v convolution) weights(c *call, shape []int, byTaps bool) (weight array, flips int) {
@@ -186,9 +200,8 @@ func (c *call) copyWeights(out, in array) {
 // boxes reports whether to cut the pixels into boxes. TMA can load those, but they may overhang the images. If so it rounds up
 // the number of pixels, and returns x as library.inputBox takes it.
 func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool) {
-	const typical = 128
-	_, count := tiling.Box(typical, v.extent())
-	if !c.Producer || channels == 0 || channels%32 != 0 || count*3 > cdiv(*pixels, typical)*5 && count > c.Units {
+	_, count := tiling.Box(typicalBox, v.extent())
+	if !c.Producer || channels == 0 || channels%32 != 0 || count*3 > cdiv(*pixels, typicalBox)*5 && count > c.Units {
 		return v.x, false
 	}
 	x = v.x
@@ -199,7 +212,7 @@ func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool
 		}
 		x = tidy(x.split(2, x.dim(2)/sx).merge(3).split(1, x.dim(1)/sy))
 	}
-	*pixels = count * typical
+	*pixels = count * typicalBox
 	return x, true
 }
 

@@ -80,6 +80,14 @@ func TestStridedLayers(t *testing.T) {
 	})
 }
 
+// With channels first, narrow boxes and phases are stored with channels last, and then copied.
+func TestPlanarOutputs(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		checkConv[bf16](d, square(3, 1), 0, 8, 1, 32, 16)
+		checkConv[bf16](d, square(3, 2), 1, 2, 1, 16, 32)
+	})
+}
+
 // With channels first, the gradient of a window of one tap needs no copy of the images.
 func TestPlanarGradient(t *testing.T) {
 	withTMA(t, rowMajor, func(d draw) {
