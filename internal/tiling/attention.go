@@ -231,6 +231,9 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 	p := BackwardPlan{Keys: finish(keys, a.Group/keys.Parts*a.Queries), Queries: finish(queries, a.Keys)}
 	m.share(&p.Keys, a.Heads*keys.Parts, cdiv(a.Keys, p.Keys.BN), a.Group/keys.Parts*cdiv(a.Queries, p.Keys.BM), a.triangular())
 	m.share(&p.Queries, a.Heads*a.Group, cdiv(a.Queries, p.Queries.BM), cdiv(a.Keys, p.Queries.BN), a.triangular())
+	if m.GPU() && a.triangular() {
+		m.widen(&p.Keys, a.Heads*keys.Parts, cdiv(a.Keys, p.Keys.BN))
+	}
 	if !m.GPU() && 5*cdiv(a.Heads, m.Units)*m.Units < 7*a.Heads {
 		p.Alone, p.Keys.Programs = true, a.Heads
 	}

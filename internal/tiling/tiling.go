@@ -77,10 +77,11 @@ const Sector = 32
 // What a GPU's unit takes, in cycles or in so much a cycle. These were fitted to timings on Hopper.
 const (
 	memoryRate   = 16.0 // bytes, when all units use memory
-	cacheRate    = 70.0 // bytes from the L2 cache
+	cacheRate    = 80.0 // bytes from the L2 cache
 	straddleRate = 28.0 // likewise, of rows that start inside a sector
 	paddingRate  = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
 	storeRate    = 16.0 // elements of a result
+	turnedRate   = 6.0  // likewise, if its columns are contiguous
 	partialRate  = 2.2  // elements of partial sums, written and read again
 	unpackRate   = 30.0 // quantised weights
 	vectorRate   = 45.0 // likewise, if their sums are scaled instead
@@ -91,6 +92,7 @@ const (
 	gatherCycles = 0.02 // for an element that no producer loads
 	launchCycles = 3500 // of a second kernel
 	partCycles   = 75   // for it to add one more part
+	roundCycles  = 1350 // or for as many tiles of partial sums as it loads at once
 )
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.

@@ -64,6 +64,31 @@ func TestOnlyAlignedAttentionGetsTheLargeTile(t *testing.T) {
 	}
 }
 
+func TestRaggedRowsBecomeColumns(t *testing.T) {
+	p := tiling.Product{M: 461, N: 10752, K: 3584, Bytes: 2}
+	if plan := hopper.Product(p.Turned()); !hopper.Turns(p) || cdiv(p.M, plan.BN)*plan.BN >= 512 {
+		t.Errorf("a ragged product gets %+v", plan)
+	}
+	if hopper.Turns(tiling.Product{M: 4096, N: 4096, K: 4096, Bytes: 2}) {
+		t.Error("a square product is turned")
+	}
+}
+
+// With 133 tiles, one is left for the second wave.
+func TestALastTileIsSoonAddedUp(t *testing.T) {
+	p := tiling.Product{Batches: 1, M: 882, N: 4096, K: 14336, Bytes: 2}
+	if plan := hopper.Refit(p, tiling.Plan{BM: 128, BN: 224, BK: 64, Warps: 8}); plan.Whole != 132 || plan.Finishers < 16 {
+		t.Errorf("got %+v", plan)
+	}
+}
+
+func TestLongGradientTasksStartEarly(t *testing.T) {
+	a := tiling.Attention{Heads: 8, Group: 8, Queries: 4096, Keys: 4096, Seen: 2048, Size: 128, ValueSize: 128, Bytes: 2}
+	if plan := hopper.AttentionBackward(a).Keys; plan.Band < 4 {
+		t.Errorf("got %+v", plan)
+	}
+}
+
 func TestBox(t *testing.T) {
 	if sides, count := tiling.Box(128, [4]int{32, 1, 28, 28}); sides != [4]int{8, 1, 4, 4} || count != 32*28*28/128 {
 		t.Errorf("got %d boxes of %v", count, sides)

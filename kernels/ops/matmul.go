@@ -225,6 +225,9 @@ func (p matMul) problem(c *call) tiling.Product {
 
 // launch is for arrays with two batch axes.
 func (p matMul) launch(c *call) {
+	if p.a.elem == p.b.elem && !p.scaleA.present() && !p.scaleB.present() && c.Turns(p.problem(c)) {
+		p = p.turned()
+	}
 	p, problem := p.prepared(c)
 	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
 	m, n := problem.M, problem.N

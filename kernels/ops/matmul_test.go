@@ -176,6 +176,25 @@ func TestQuantizedMatMul(t *testing.T) {
 	eachDraw(t, 24, func(d draw) { pick(d, quantizedMatMul[float32], quantizedMatMul[f16], quantizedMatMul[bf16])(d) })
 }
 
+// Tiles are trimmed to ragged rows, or the product is turned so that those are its columns.
+func TestRaggedRows(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		for _, shape := range [][3]int{{70, 256, 1024}, {140, 512, 512}, {220, 256, 64}} {
+			m, n, k := shape[0], shape[1], shape[2]
+			a, w, want := d.eighths(m, k), d.eighths(n, k), d.eighths(m, n)
+			c := place[float32](d, want)
+			for i := range want.data {
+				for l := range k {
+					want.data[i] += a.data[i/n*k+l] * w.data[i%n*k+l]
+				}
+			}
+			b := ok(place[bf16](d, w).Permute(1, 0))(d)
+			d.succeeds(ops.MatMul(d.s, c, place[bf16](d, a), b, ops.MatMulOptions{Bias: c}))
+			holds(d, c, want)
+		}
+	})
+}
+
 // With a few rows, the warps of a program share the terms.
 func TestQuantizedVectors(t *testing.T) {
 	withTMA(t, rowMajor, func(d draw) {
