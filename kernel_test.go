@@ -58,6 +58,14 @@ func TestBadLaunches(t *testing.T) {
 	})
 }
 
+func TestCDiv(t *testing.T) {
+	for n, want := range map[int]int{0: 0, 1: 1, 64: 1, 65: 2} {
+		if got := tilego.CDiv(n, 64); got != want {
+			t.Errorf("%d elements take %d tiles of 64, want %d", n, got, want)
+		}
+	}
+}
+
 func TestLoadReportsMistakes(t *testing.T) {
 	r := on(t, "interp")
 	r.fails(second(tilego.Load(fstest.MapFS{"notes.txt": {}})), "no kernels")
