@@ -62,7 +62,7 @@ func (m Machine) attentionCycles(a Attention, t Plan) float64 {
 		tasks += straggling
 	}
 	if t.Parts > 1 {
-		return tasks*cost + secondStart
+		return tasks*cost + m.launchCycles()
 	}
 	return tasks * cost
 }

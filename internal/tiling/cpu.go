@@ -86,7 +86,7 @@ func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case m.byVectors(p) && !p.RightByRows:
-		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, even(deepest)
+		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, even(8*deepest/p.M) // whole rows are read in order
 	case m.byVectors(p):
 		rows, cols, depths = []int{p.M}, []int{64, 128, 256, 384, 512, 768, 1024}, []int{16}
 	case p.BKDivides > 0:
@@ -130,10 +130,10 @@ func (m Machine) Prepare(p Product, mayCopy bool) (best Preparation) {
 			continue
 		}
 		if way.Pack {
-			q.Packed, cost = true, m.copyCycles(right, !q.RightByRows)
+			q.Packed, cost = true, m.copyingCycles(right, !q.RightByRows)
 		}
 		if way.Transpose {
-			q.LeftByColumns, cost = false, cost+m.copyCycles(left, true)
+			q.LeftByColumns, cost = false, cost+m.copyingCycles(left, true)
 		}
 		cost += m.costOnCPU(q, m.Product(q))
 		if cost < least {

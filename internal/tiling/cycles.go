@@ -24,28 +24,27 @@ func (m Machine) isa() *vec.ISA { return sets()[m.set] }
 
 // What a core takes, in cycles. These were fitted to timings of tiles on Zen 3 and Emerald Rapids.
 const (
-	stepStart   = 300.0
-	secondStart = 10e3 // of another launch
+	stepStart = 300.0
 
 	// For a vector.
-	sumCycles       = 3.6  // of sums, to reload and store it in a step
+	sumCycles       = 4.0  // of sums, to reload and store it in a step
 	copyCycles      = 1.0  // of an operand
-	transposeCycles = 3.2  // more, if it is transposed
+	transposeCycles = 2.6  // more, if it is transposed
 	storeCycles     = 12.0 // of the result
 
 	// For a cache line.
-	spillCycles  = 1.6 // that is written past the first cache
-	missCycles   = 3.0 // that comes from beyond the second, with no prefetch
-	fetchCycles  = 1.5 // likewise, with one
-	streamCycles = 8.0 // the least at which lines come from there
+	spillCycles  = 1.5  // that is written past the first cache
+	missCycles   = 2.7  // that comes from beyond the second, with no prefetch
+	fetchCycles  = 0.9  // likewise, with one
+	streamCycles = 13.0 // the least at which lines come from there
 
 	// For a row of a tile.
 	coldRowCycles  = 32.0 // of an operand that is not prefetched
-	runCycles      = 40.0 // the least at which rows that lie apart come from beyond the second cache
+	runCycles      = 30.0 // the least at which rows that lie apart come from beyond the second cache
 	storeRowCycles = 12.0
 
 	// straggling is the part of a tile for which the other cores wait at the end, since cores differ in speed.
-	straggling = 0.5
+	straggling = 0.4
 )
 
 // microkernel is what matters of a [matmul.Packing].
@@ -84,23 +83,26 @@ func (m Machine) cycles(p Product, t Plan, k microkernel) float64 {
 		work = c.vectorsCycles()
 	}
 	steps, tiles := m.longest(p, t)
-	cost := steps*overlapped(stepStart+work+c.sumsCycles(), c.memoryCycles()) + tiles*c.endCycles()
+	cost := steps*c.withMemory(stepStart+work+c.sumsCycles()) + tiles*c.endCycles()
 	if m.Units > 1 {
 		cost += straggling * cost / tiles
 	}
 	if t.Parts > 1 {
-		cost += secondStart + storeCycles*c.vectors(c.sums)*float64(t.Parts*cdiv(t.Finishers, m.Units))
+		cost += m.launchCycles() + storeCycles*c.vectors(c.sums)*float64(t.Parts*cdiv(t.Finishers, m.Units))
 	}
 	return cost
 }
 
-// copyCycles returns the time of a launch that copies an operand.
-func (m Machine) copyCycles(bytes int, transposes bool) float64 {
+// launchCycles is what another launch adds, for all cores to start and to end.
+func (m Machine) launchCycles() float64 { return 5e3 + 700*float64(m.Units) }
+
+// copyingCycles returns the time of a launch that copies an operand.
+func (m Machine) copyingCycles(bytes int, transposes bool) float64 {
 	cost := 2 * streamCycles * lines(bytes)
 	if transposes {
 		cost += transposeCycles * float64(bytes/m.isa().Bytes())
 	}
-	return secondStart + cost/float64(m.Units)
+	return m.launchCycles() + cost/float64(m.Units)
 }
 
 // cpuTile is a plan's tile as a core sees it. Sizes are in bytes.
@@ -117,7 +119,8 @@ type cpuTile struct {
 }
 
 func (m Machine) tileOnCPU(p Product, t Plan) *cpuTile {
-	const band = 8 // as in package template
+	const band = 8             // as in package template
+	const mostKept = 512 << 10 // a larger cache is mostly shared with another thread
 	isa := m.isa()
 	c := &cpuTile{
 		Product: p, plan: t, isa: isa, left: t.BM * t.BK * p.Bytes, right: t.BK * t.BN * p.Bytes, sums: t.BM * t.BN * max(p.Bytes, 4),
@@ -125,10 +128,11 @@ func (m Machine) tileOnCPU(p Product, t Plan) *cpuTile {
 	}
 	each := cdiv(p.tiles(t), m.Units)
 	height := min(cdiv(p.M, t.BM), band, each)
-	if c.steps*c.right <= c.cache/2 {
+	kept := min(c.cache/2, mostKept)
+	if c.steps*c.right <= kept {
 		c.rightUses = float64(height)
 	}
-	if c.steps*(height*c.left+c.right) <= c.cache/2 {
+	if c.steps*(height*c.left+c.right) <= kept {
 		c.leftUses = float64(min(cdiv(p.N, t.BN), each/height))
 	}
 	return c
@@ -160,10 +164,13 @@ func (c *cpuTile) runs() (left, right int) {
 	return left, right
 }
 
-// memoryCycles is the least in which a step's operands can come from beyond the second cache.
-func (c *cpuTile) memoryCycles() float64 {
-	left, right := c.runs()
-	return (streamCycles*lines(c.left)+runCycles*float64(left))/c.leftUses + (streamCycles*lines(c.right)+runCycles*float64(right))/c.rightUses
+// withMemory returns the mean time of a step whose operands come from beyond the second cache as it works. One tile's work
+// must hide all of the right operand, however many use it afterwards.
+func (c *cpuTile) withMemory(work float64) float64 {
+	leftRuns, rightRuns := c.runs()
+	left := (streamCycles*lines(c.left) + runCycles*float64(leftRuns)) / c.leftUses
+	right := streamCycles*lines(c.right) + runCycles*float64(rightRuns)
+	return (overlapped(work, left+right) + (c.rightUses-1)*overlapped(work, left)) / c.rightUses
 }
 
 // vectorsCycles is for a step that multiplies its rows one by one.
@@ -207,6 +214,9 @@ func (c *cpuTile) packingCycles(k microkernel) float64 {
 	}
 	if c.right > c.isa.Caches.First {
 		cost += spillCycles * lines(c.right)
+	}
+	if c.right > c.cache/2 { // the first panels are gone before the last are written
+		cost += 2 * missCycles * lines(c.right)
 	}
 	if c.right > c.room {
 		return cost + missCycles*lines(c.right) + coldRowCycles*float64(rows)

@@ -125,8 +125,11 @@ func (c *call) reductionTile(kept, reduced int, turned bool) (rows, block int) {
 		rows = min(c.rowWidth(kept), widest)
 		return rows, min(max(leastSize/tiling.Cover(rows), 1), tiling.Cover(reduced))
 	}
-	const size, widest, mostRows = 16384, 2048, 256
-	block = min(c.rowWidth(reduced), widest)
+	const size, part, mostRows = 16384, 2048, 256
+	if reduced > size/2 { // one row at a time, to read memory in order
+		return 1, part
+	}
+	block = c.rowWidth(reduced)
 	return min(size/tiling.Cover(block), mostRows, tiling.Cover(kept/(4*c.Units))), block
 }
 

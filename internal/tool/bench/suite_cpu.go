@@ -4,7 +4,7 @@ package bench
 func cpuSuite() []Workload {
 	oneRow := []string{"bm=1 bn=32,64,128 bk=4096"}
 	fewRows := []string{"bm=16 bn=32,64 bk=256,512"}
-	manyRows := []string{"bm=128 bn=32,64 bk=512,1024,4096", "bm=64 bn=64 bk=4096"}
+	manyRows := []string{"bm=128 bn=32,64,128 bk=512,1024", "bm=64,128 bn=48,64 bk=4096", "bm=64 bn=64 bk=512"}
 	return []Workload{
 		{"add-f32-16M", add(f32, 1<<24), []string{"block=4096,16384,65536"}},
 		{"swiglu-f32-512x2048", swiGLU(f32, 512, 2048), []string{"rows=1,4 cols=2048"}},
@@ -13,9 +13,9 @@ func cpuSuite() []Workload {
 		{"layernorm-f32-2048x768", layerNorm(f32, 2048, 768), []string{"rows=1,4"}},
 		{"cumsum-f32-1024x1024", cumSum(f32, 1024, 1024), []string{"rows=1,4"}},
 		{"transpose-f32-2048", transpose(f32, 2048), []string{"rows=64,128 cols=64,128"}},
-		{"matmul-f32-256", matMul(f32, f32, 256, 256, 256), []string{"bm=128 bn=64,128 bk=256", "bm=32,64 bn=32 bk=256"}},
-		{"matmul-f32-1000", matMul(f32, f32, 1000, 1000, 1000), []string{"bm=48,168 bn=48,144 bk=1000", "bm=84 bn=64 bk=1000", "bm=504 bn=144 bk=250"}},
-		{"matmul-f32-2048", matMul(f32, f32, 2048, 2048, 2048), []string{"bm=512 bn=128 bk=512", "bm=128,256 bn=64 bk=2048", "bm=256 bn=96 bk=1024"}},
+		{"matmul-f32-256", matMul(f32, f32, 256, 256, 256), []string{"bm=128,256 bn=64,128 bk=256", "bm=32,64 bn=32 bk=256"}},
+		{"matmul-f32-1000", matMul(f32, f32, 1000, 1000, 1000), []string{"bm=48,168 bn=48,144 bk=1000", "bm=84 bn=64 bk=1000", "bm=504 bn=48 bk=1000"}},
+		{"matmul-f32-2048", matMul(f32, f32, 2048, 2048, 2048), []string{"bm=512 bn=128 bk=512", "bm=128,256 bn=64 bk=2048", "bm=512 bn=48,64 bk=1024"}},
 		{"matmul-f32-1x4096x4096", matMul(f32, f32, 1, 4096, 4096), []string{"bm=1 bn=16,64,256 bk=4096"}},
 		{"attention-f32-1x12x1024x64-causal", attention(f32, 12, 1024, 64, true), []string{"bm=32,64 bn=64,128 plain=1"}},
 
