@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"testing/fstest"
 
 	"github.com/tilego/tilego/internal/compile"
 	"github.com/tilego/tilego/internal/device"
@@ -20,10 +17,8 @@ import (
 	"github.com/tilego/tilego/internal/front/gosrc"
 	"github.com/tilego/tilego/internal/graph/codegen"
 	"github.com/tilego/tilego/internal/graph/fuse"
-	"github.com/tilego/tilego/internal/graph/packed"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/graph/run"
-	"github.com/tilego/tilego/kernels/template"
 )
 
 // kernels has the generated kernels of all models, by their source.
@@ -36,14 +31,11 @@ func (coarse) Coarse() {}
 
 func kernelOf(source string) (*device.Kernel, error) {
 	return kernels.Get(source, func() (*device.Kernel, error) {
-		files := []fs.FS{fstest.MapFS{"fused.go": {Data: []byte(source)}}}
-		if strings.Contains(source, "template.") {
-			files = append(files, template.Source())
+		files, err := sourcesOf(source)
+		if err != nil {
+			return nil, err
 		}
-		if strings.Contains(source, "packed.") {
-			files = append(files, packed.Source())
-		}
-		loaded, err := gosrc.Load(files...)
+		loaded, err := gosrc.Load(files)
 		if i := slices.IndexFunc(loaded, func(k front.Kernel) bool { return k.Name() == codegen.Name }); i >= 0 {
 			return device.NewKernel(coarse{loaded[i]}), nil
 		}
