@@ -42,3 +42,16 @@ func TestLayersOnCPU(t *testing.T) {
 		}
 	}
 }
+
+// Images of over 2 MiB for each core are prefetched, by other code.
+func TestLargeDepthwiseOnCPU(t *testing.T) {
+	t.Parallel()
+	dev := tilegotest.Open(t, "cpu")
+	d, w := seeded(t, dev, 1), window{padding: []int{1, 0, 0, 0}}
+	d.order = channelsLast
+	w.add(17*dev.Info().Units, 2, 1, 1)
+	w.add(64, 1, 1, 1)
+	for _, which := range []int{0, 2} {
+		checkConv[float64](d, w, which, 1, 128, 1, 1)
+	}
+}

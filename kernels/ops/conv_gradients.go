@@ -36,7 +36,7 @@ func (v convolution) transposed(c *call) {
 	}
 	const mostPhases = 64
 	phases, dilated := v.axes[0].stride*v.axes[1].stride*v.axes[2].stride, slices.ContainsFunc(v.axes[:], func(a axis) bool { return a.dilation > 1 })
-	if phases > 1 && v.slidesAtOnce() && (c.GPU() || c.streams(v.x, 4) && c.streams(v.y, 4)) {
+	if phases > 1 && v.slidesAtOnce(c) {
 		v.phases = phases
 		v.slide(c)
 		return
@@ -178,7 +178,7 @@ func (v convolution) slideGradient(c *call) {
 	rows, cols := v.axes[1].size, v.axes[2].size
 	plan := c.SlideGradient([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, [3]int{v.axes[0].size, rows, cols})
 	partials := c.temporary(widened(v.x.elem), plan.Parts, v.taps(), v.groups)
-	args := []any{partials, v.y, v.x, !c.GPU(), plan.Rows, plan.Cols, plan.Ways, plan.BM, plan.BN, plan.BK}
+	args := []any{partials, v.y, v.x, !c.GPU(), v.isLarge(c), plan.Rows, plan.Cols, plan.Ways, plan.BM, plan.BN, plan.BK}
 	c.launch("SlideGradient", plan.Plan, append(args, v.arguments()...)...)
 	v.sumParts(c, partials)
 }

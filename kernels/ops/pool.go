@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/tiling"
 	"github.com/tilego/tilego/kernels/internal/library"
 )
 
@@ -46,6 +47,12 @@ func (v convolution) depthwise() bool {
 	return v.groups > 1 && v.x.dim(4) == v.groups && v.y.dim(4) == v.groups
 }
 
+// isLarge reports whether the images are too large for the caches of a CPU's cores.
+func (v convolution) isLarge(c *call) bool {
+	const cache = 2 << 20
+	return !c.GPU() && (v.x.len()+v.y.len())*v.x.bytes() > cache*c.Units
+}
+
 // upright swaps height and width if memory runs along the width, since the kernel's tiles span the height and the channels.
 func (v convolution) upright() convolution {
 	if v.x.strides[4] == 1 {
@@ -72,13 +79,14 @@ func (v convolution) slide(c *call) {
 		v.launchSlide(c, library.Weighted)
 		return
 	}
+	if !c.GPU() {
+		v.slideRows(c)
+		return
+	}
 	across := v.axes[2]
 	plan := c.Slide([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, across.size)
 	width := roundUp(plan.BN, across.stride)
-	if !c.GPU() { // a tile of one row skips the taps that fall between two
-		plan.BM = 1
-	}
-	plan.Programs = v.y.dim(0) * v.y.dim(1) * cdiv(v.y.dim(2), plan.BM) * cdiv(v.y.dim(3), width) * cdiv(v.y.dim(4), plan.BK)
+	plan.Programs = plan.Programs / cdiv(v.y.dim(3), plan.BN) * cdiv(v.y.dim(3), width)
 	args := []any{
 		v.y, v.x, v.weight, v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(),
 		int(v.activation), across.before % across.stride, plan.BM, width, plan.BK,
@@ -86,9 +94,23 @@ func (v convolution) slide(c *call) {
 	c.launch("SlideTransposed", plan, append(args, v.arguments()...)...)
 }
 
+// slideRows makes all the phases of a depthwise transpose on a CPU.
+func (v convolution) slideRows(c *call) {
+	const mostPixels, mostChannels = 32, 256
+	across, channels := v.axes[2], min(tiling.Cover(v.groups), mostChannels)
+	each := cdiv(v.y.dim(3)+across.before%across.stride, across.stride)
+	tiles := cdiv(each, mostPixels)
+	args := []any{v.y, v.x, v.weight, v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(), int(v.activation), cdiv(each, tiles), channels}
+	c.launch("SlideTransposedRows", tiling.Plan{Programs: product(v.y.shape[:3]) * tiles * cdiv(v.groups, channels)}, append(args, v.arguments()...)...)
+}
+
 // slidesAtOnce reports whether one launch can make all the phases of a depthwise transpose.
-func (v convolution) slidesAtOnce() bool {
+func (v convolution) slidesAtOnce(c *call) bool {
+	const mostPhases, mostTaps = 4, 25
 	across := v.upright().axes[2]
+	if !c.GPU() {
+		return v.depthwise() && v.rank < 3 && v.axes[1].stride*across.stride <= mostPhases && v.taps() <= mostTaps && c.streams(v.x, 4) && c.streams(v.y, 4)
+	}
 	return v.depthwise() && across.size <= library.MostColumns && library.MostColumns%across.stride == 0
 }
 
@@ -99,7 +121,7 @@ func (v convolution) launchSlide(c *call, mode int) {
 	plan := c.Slide([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, v.axes[2].size)
 	height, width, channels := plan.BM, plan.BN, plan.BK
 	args := []any{
-		v.y, v.x, v.weight.or(v.y, v.y.elem, 2), v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(),
+		v.y, v.x, v.weight.or(v.y, v.y.elem, 2), v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(), v.isLarge(c),
 		mode, int(v.activation), height, width, channels,
 	}
 	c.launch("Slide", plan, append(args, v.arguments()...)...)

@@ -150,11 +150,15 @@ func (a access) strided(u int, mask *ir.Value) []*ir.Value {
 	c, stride := a.at.chunk, a.how.Stride
 	start := a.orPadding(a.rowStart())
 	first := a.vectorAt(start, c, u, stride)
+	startsLine := c.run != nil && (start.Disp+u*c.lanes*stride)%plan.CacheLine < c.lanes*stride
+	if a.how.NextTile && startsLine {
+		a.Prefetch(first.Plus(plan.NextTileBytes), false)
+	}
 	if a.op.Code == ir.OpStore {
 		storeStrided(a.builder, a.how.Method, first, stride, a.Splat(a.stored.at(u)), mask)
 		return nil
 	}
-	if a.how.Lookahead && c.run != nil && (start.Disp+u*c.lanes*stride)%plan.CacheLine < c.lanes*stride {
+	if a.how.Lookahead && startsLine {
 		a.lookAhead(first)
 	}
 	return []*ir.Value{loadStrided(a.builder, a.how.Method, a.op.Result().Type.Elem, first, stride, mask)}

@@ -70,7 +70,8 @@ type Access struct {
 	Staged    bool // an irregular load of narrow elements, which no processor gathers, goes through LoadStage
 	Lookahead bool // a load that prefetches what lies LookaheadBytes on
 
-	Padding *Padding // if set, what a load reads for a row that its mask turns off
+	Padding  *Padding // if set, what a load reads for a row that its mask turns off
+	NextTile bool     // it prefetches what lies NextTileBytes on
 }
 
 // StreamFrom is how many bytes a store must write over a launch to bypass the caches. With as much read, little of the

@@ -20,6 +20,10 @@ const (
 	longestPad = 8 << 10 // bytes
 )
 
+// NextTileBytes is how far ahead the streaming accesses of a window prefetch. They go through many pixels abreast, which a
+// processor's own prefetchers do not follow, so it is beyond the last of those.
+const NextTileBytes = 8 << 10
+
 // choosePadding gives a Padding to the loads of each nest that has several masks.
 func choosePadding(p *Plan, scratch *arena) {
 	p.Body.walk(func(b *Block) {
@@ -38,6 +42,11 @@ func choosePadding(p *Plan, scratch *arena) {
 			}
 		}
 	})
+	for op, a := range p.accesses {
+		if len(p.Paddings) > 0 && a.Method == Contiguous && op.Has(ir.Streaming) {
+			a.Lookahead, a.NextTile = false, true
+		}
+	}
 	for _, row := range p.Paddings {
 		row.Span = scratch.take(row.End)
 	}

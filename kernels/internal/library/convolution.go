@@ -174,7 +174,7 @@ const MostColumns = 8
 // Slide slides a window over each channel by itself, and computes in S. A program makes one tile of a plane. It keeps the
 // tile's columns apart, so that those whose windows overlap share their loads.
 func Slide[T, D tl.Float, S float32 | float64](
-	out, in, weight tl.Tensor[T], bias tl.Tensor[D], _ S, hasBias tl.Flag, mode, activation, height, width, channels tl.Const,
+	out, in, weight tl.Tensor[T], bias tl.Tensor[D], _ S, hasBias, large tl.Flag, mode, activation, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
@@ -193,7 +193,7 @@ func Slide[T, D tl.Float, S float32 | float64](
 
 	const mostUnrolled = 8
 	taps := tl.Where[int32](kx <= mostUnrolled, kx, 1) // of a row, that an iteration takes
-	for step := range kz * ky * kx / taps {
+	take := func(step int32, streams tl.Flag) {
 		at := w.Input(template.Pixel{Image: corner.Image, Z: corner.Z, Y: y, X: corner.X}, step*taps)
 		if taps == kx {
 			at.X = corner.X*sx - px // which the loop does not change
@@ -201,7 +201,7 @@ func Slide[T, D tl.Float, S float32 | float64](
 		for tap := range tl.Unroll(taps) {
 			for i := range tl.Unroll(width) {
 				x := at.X + (i*sx + tap*dx)
-				value := S(in.Elem(at.Image, at.Z, at.Y, x, channel).Pad(pad).Load())
+				value := S(streamed(in.Elem(at.Image, at.Z, at.Y, x, channel), streams).Pad(pad).Load())
 				switch mode {
 				case Weighted:
 					sums[i] += value * S(weight.Load(step*taps+tap, channel))
@@ -214,6 +214,17 @@ func Slide[T, D tl.Float, S float32 | float64](
 			}
 		}
 	}
+	steps := kz * ky * kx / taps
+	if large && steps <= 3 {
+		for step := range tl.Unroll(steps) {
+			take(step, step >= steps-sy) // the tiles above have read the other rows
+			tl.Barrier()                 // so that a loop holds only one row
+		}
+	} else {
+		for step := range steps {
+			take(step, large)
+		}
+	}
 	for i := range tl.Unroll(width) {
 		switch mode {
 		case Mean:
@@ -224,8 +235,16 @@ func Slide[T, D tl.Float, S float32 | float64](
 		if hasBias {
 			sums[i] += S(bias.Load(channel))
 		}
-		out.Store(T(activate(sums[i], activation)), corner.Image, corner.Z, y, corner.X+i, channel)
+		streamed(out.Elem(corner.Image, corner.Z, y, corner.X+i, channel), large).Store(T(activate(sums[i], activation)))
 	}
+}
+
+// streamed has a CPU prefetch for an access to images that are too large for its caches.
+func streamed[T tl.Float](p tl.Ptr[T], large tl.Flag) tl.Ptr[T] {
+	if large {
+		return p.Streaming()
+	}
+	return p
 }
 
 func inside(i, n int32) bool { return i >= 0 && i < n }

@@ -12,7 +12,7 @@ const MostTaps = 64
 // channels], and the grid is ⌈channels⌉ · taps/(rows·cols) · parts. A program takes so many rows and columns of the window, for its
 // share of the tiles of out. Like Slide it keeps a tile's columns apart, and so many neighbouring rows (deep), so that their windows share loads.
 func SlideGradient[T tl.Float, S float32 | float64](
-	partials tl.Tensor[S], out, in tl.Tensor[T], inRuns tl.Flag, rows, cols, deep, height, width, channels tl.Const,
+	partials tl.Tensor[S], out, in tl.Tensor[T], inRuns, large tl.Flag, rows, cols, deep, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	if rows*cols > MostTaps || deep*width > 2*MostColumns { // which would take long to unroll
@@ -40,8 +40,9 @@ func SlideGradient[T tl.Float, S float32 | float64](
 		for tap := range tl.Unroll(rows * cols) {
 			for pixel := range tl.Unroll(deep * width) {
 				i, j := pixel/width, pixel%width
-				gradient := S(out.Load(corner.Image, corner.Z, y+i, corner.X+j, channel))
-				sums[tap] += gradient * S(in.Load(at.Image, at.Z, at.Y+(i*sy+tap/cols*dy), at.X+(j*sx+tap%cols*dx), channel))
+				gradient := S(streamed(out.Elem(corner.Image, corner.Z, y+i, corner.X+j, channel), large).Load())
+				input := in.Elem(at.Image, at.Z, at.Y+(i*sy+tap/cols*dy), at.X+(j*sx+tap%cols*dx), channel)
+				sums[tap] += gradient * S(streamed(input, large && tap/cols >= rows-sy).Load()) // the tiles above have read the other rows
 			}
 		}
 	}
@@ -68,11 +69,7 @@ func SlideTransposed[T, D tl.Float, S float32 | float64](
 	for i := range tl.Unroll(width) {
 		sums[i] = tl.Zeros[S](height, channels)
 	}
-	firstRow, rowStep := int32(0), int32(1)
-	if height == 1 && kz == 1 && dy == 1 { // only the taps that reach this row
-		firstRow, rowStep = (corner.Y+py)%sy, sy
-	}
-	for row := firstRow; row < kz*ky; row += rowStep {
+	for row := range kz * ky {
 		fromZ, fromY, fromX := source(w[0], corner.Z, row/ky), source(w[1], y, row%ky), (corner.X+px)/sx
 		for tap := range tl.Unroll(kx) {
 			for i := range tl.Unroll(width) {
@@ -87,5 +84,30 @@ func SlideTransposed[T, D tl.Float, S float32 | float64](
 			sums[i] += S(bias.Load(channel))
 		}
 		out.Store(T(activate(sums[i], activation)), corner.Image, corner.Z, y, corner.X+i, channel)
+	}
+}
+
+// SlideTransposedRows is [SlideTransposed] for a CPU and flat images. A program makes part of one row, and has code for each phase of it
+// that knows which taps reach that. Its tile has so many pixels of each phase, counted from the start of the padding.
+func SlideTransposedRows[T, D tl.Float, S float32 | float64](
+	out, in, weight tl.Tensor[T], bias tl.Tensor[D], _ S, hasBias tl.Flag, activation, pixels, channels tl.Const,
+	_, _, _, _, ky, sy, dy, kx, sx, dx tl.Const, _, py, px int32,
+) {
+	at := template.Window{{Out: out.Dim(2)}, {Out: tl.CDiv(out.Dim(3)+px%sx, pixels*sx)}, {Out: tl.CDiv(out.Dim(4), channels)}}.Output(tl.ProgramID(0))
+	y, x, channel := at.Z+py, at.Y*pixels+px/sx+tl.Rows(pixels), at.X*channels+tl.Cols(channels)
+	for phase := range tl.Unroll(sy * sx) {
+		if y%sy != phase/sx {
+			continue
+		}
+		sum := tl.Zeros[S](pixels, channels)
+		for tap := range tl.Unroll(ky * kx) {
+			if down, across := phase/sx-tap/kx*dy, phase%sx-tap%kx*dx; down%sy == 0 && across%sx == 0 {
+				sum += S(in.Load(at.Image, 0, y/sy+down/sy, x+across/sx, channel)) * S(weight.Load(tap, channel))
+			}
+		}
+		if hasBias {
+			sum += S(bias.Load(channel))
+		}
+		out.Store(T(activate(sum, activation)), at.Image, 0, at.Z, x*sx+phase%sx-px, channel)
 	}
 }
