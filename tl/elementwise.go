@@ -34,6 +34,9 @@ func OnesCount[T Integer](x T) T { panic(notKernel) }
 // FMA returns x·y + z, rounded once.
 func FMA[T Float](x, y, z T) T { panic(notKernel) }
 
+// FastFMA is [FMA] with an error of up to 1 ULP, which lets a GPU do two at once.
+func FastFMA[T F16 | BF16](x, y, z T) T { panic(notKernel) }
+
 // Sqrt returns the square root of x, correctly rounded.
 func Sqrt[T Float](x T) T { panic(notKernel) }
 

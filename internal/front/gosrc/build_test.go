@@ -146,6 +146,7 @@ func TestFlagsOfOps(t *testing.T) {
 		{"v*v + v", ir.OpMul, ir.Fusable},
 		{"float32(v*v) + v", ir.OpMul, 0},
 		{"v / v", ir.OpDiv, 0},
+		{"float32(tl.FastFMA(tl.F16(v), tl.F16(v), tl.F16(v)))", ir.OpFMA, ir.Approx},
 		{"tl.FastDiv(v, v)", ir.OpDiv, ir.Approx},
 		{"tl.FastExp(v)", ir.OpMath, ir.Approx},
 		{"tl.Dot(v, v, 0)", ir.OpDot, 0},
@@ -154,7 +155,7 @@ func TestFlagsOfOps(t *testing.T) {
 		{"v + x.Base().Volatile().Streaming().Load()", ir.OpLoad, ir.Volatile | ir.Streaming},
 	} {
 		k := loadOne(t, "func K(x tl.Tensor[float32]) { v := x.Tiles(16, 16).Load(0, 0); x.Tiles(16, 16).Store("+test.expr+", 0, 0) }")
-		ops := slices.DeleteFunc(opsOf(verified(t)(k.Build(front.Binding{})), test.code), func(op *ir.Op) bool { return op.Result().Type.Elem != ir.F32 })
+		ops := slices.DeleteFunc(opsOf(verified(t)(k.Build(front.Binding{})), test.code), func(op *ir.Op) bool { return !op.Result().Type.Elem.IsFloat() })
 		if len(ops) != 1 || ops[0].Flags != test.want {
 			t.Errorf("%s: want one %v with flags [%v]", test.expr, test.code, test.want)
 		}

@@ -10,14 +10,14 @@ import (
 	"github.com/tilego/tilego/internal/ir/scalar"
 )
 
-// inPairs emits an op on 16-bit floats for two neighbouring registers at once, where that saves instructions. It returns
+// inPairs emits an op on 16-bit floats for two neighbouring elements at once, where that saves instructions. It returns
 // the result's registers, or nil.
 func inPairs(e *emitter, op *ir.Op, args []tile.Distributed) (values []*ir.Value) {
 	first := args[0]
 	if !e.Target.Arithmetic.PairedFMA || first.Len() < 2 || first.Shape.Padded(len(first.Shape)-1) {
 		return nil
 	}
-	kind, emit := op.Result().Type.Elem, pairedArithmetic
+	kind, emit, step := op.Result().Type.Elem, pairedArithmetic, 1
 	switch op.Code {
 	case ir.OpFConvert:
 		if kind != ir.F32 || first.Element().Elem != ir.BF16 || !first.Values[0].Is(ir.OpFConvert) || first.Values[0] == first.Values[1] {
@@ -25,18 +25,24 @@ func inPairs(e *emitter, op *ir.Op, args []tile.Distributed) (values []*ir.Value
 		}
 		emit = widenedPair
 	case ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpFMA:
-		if !kind.IsNarrowFloat() || !slices.ContainsFunc(args, liesInPairs) {
+		step <<= max(slices.Index(first.Regs, 0), 0)
+		if !kind.IsNarrowFloat() || !slices.ContainsFunc(args, func(x tile.Distributed) bool { return sharesWord(x.Values[0], x.Values[step]) }) {
 			return nil
 		}
 	default:
 		return nil
 	}
-	for reg := 0; reg < first.Len(); reg += 2 {
+	values = make([]*ir.Value, first.Len())
+	for reg := range values {
+		if reg&step != 0 {
+			continue
+		}
 		words := make([]*ir.Value, len(args))
 		for i, arg := range args {
-			words[i] = packPair(e, arg.Values[reg], arg.Values[reg+1])
+			words[i] = packPair(e, arg.Values[reg], arg.Values[reg+step])
 		}
-		values = append(values, emit(e, op, words)...)
+		pair := emit(e, op, words)
+		values[reg], values[reg+step] = pair[0], pair[1]
 	}
 	for reg := range values {
 		if !first.Shape.Holds(first.Index(reg)) {
@@ -46,9 +52,8 @@ func inPairs(e *emitter, op *ir.Op, args []tile.Distributed) (values []*ir.Value
 	return values
 }
 
-// liesInPairs reports whether a tile's first two registers share a word, or come from integers that can be made in one.
-func liesInPairs(x tile.Distributed) bool {
-	low, high := x.Values[0], x.Values[1]
+// sharesWord reports whether two elements lie in one word, or come from integers that can be made in one.
+func sharesWord(low, high *ir.Value) bool {
 	return low != high && (thread.CodeOf(low.Def) == thread.Unpack && low.Def == high.Def || low.Is(ir.OpBitcast))
 }
 

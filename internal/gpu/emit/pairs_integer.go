@@ -28,6 +28,9 @@ func packPair(e *emitter, low, high *ir.Value) *ir.Value {
 		x.source.Type.Elem == ir.I16 && x.shift == y.shift { // one shift serves both, and the mask drops what crosses over
 		return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, word.Args[0], x.shift), mask), flip)
 	}
+	if x.source == y.source && x.source.Type.Elem == ir.I32 && y.shift == x.shift+16 {
+		return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, x.source, x.shift), mask), flip)
+	}
 	return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Pack(half(x), half(y)), mask), flip)
 }
 

@@ -114,6 +114,7 @@ var intrinsics = map[string]Func{
 	"FMA":          elementwise(ir.OpFMA, 0),
 	"Sqrt":         elementwise(ir.OpSqrt, 0),
 	"FastSqrt":     elementwise(ir.OpSqrt, ir.Approx),
+	"FastFMA":      elementwise(ir.OpFMA, ir.Approx),
 	"FastDiv":      elementwise(ir.OpDiv, ir.Approx),
 	"MinNum":       elementwise(ir.OpMinNum, 0),
 	"MaxNum":       elementwise(ir.OpMaxNum, 0),
