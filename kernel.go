@@ -31,6 +31,10 @@ type Options struct {
 	Overlap bool
 	Lead    bool // with Overlap, the launch after this one may start as soon as this one has; for a kernel that leaves most units idle
 
+	// Settled, with Overlap, has a bit for each tensor among the arguments, the first lowest. It promises that neither this launch
+	// nor one that may still be running writes the tensor, so loads from it need not wait.
+	Settled uint64
+
 	// By default an access outside its argument, a false hint, and a scalar's division by zero or index out of range
 	// are each an [AssertionError]. Checked also reports those two in tiles and a misaligned address, and holds Triton
 	// IR to the same rules. It costs time.
@@ -54,7 +58,8 @@ type Options struct {
 func (k *Kernel) deviceOptions(o Options) (device.Options, error) {
 	inner := device.Options{Races: !o.AllowRaces}
 	inner.Options = compile.Options{
-		Warps: o.Warps, Stages: o.Stages, Cores: o.Cores, Overlap: o.Overlap, Lead: o.Lead, Checked: o.Checked, Unchecked: o.Unchecked,
+		Warps: o.Warps, Stages: o.Stages, Cores: o.Cores, Overlap: o.Overlap, Lead: o.Lead, Settled: o.Settled,
+		Checked: o.Checked, Unchecked: o.Unchecked,
 	}
 	if o.Trace != nil {
 		inner.Trace = &device.Trace{Program: o.TraceProgram, Out: o.Trace}

@@ -112,12 +112,10 @@ func bindAttention[T tilego.F16 | tilego.BF16 | float32](a Attention, backward b
 	if failure != nil {
 		return nil, failure
 	}
-	return fromLibrary(dev, func(s *tilego.Stream) error {
+	return library.Bind(dev, func(s *tilego.Stream) error {
 		if backward {
 			return ops.AttentionBackward(s, dq, dk, dv, gradient, out, q, k, v, a.Scale, a.Causal, options)
 		}
 		return ops.Attention(s, out, q, k, v, a.Scale, a.Causal, options)
 	})
 }
-
-var fromLibrary = library.Bind

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/device"
+	"github.com/tilego/tilego/internal/graph/library"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/kernels/ops"
 )
@@ -22,17 +23,22 @@ import (
 func (x Value) AttendPaged(cache, pages, lengths Value) Value {
 	return whenStatic(x.Elem(), x.Shape(), []Value{x, cache, pages, lengths}, func(args []Value) Value {
 		x, cache, pages, lengths := args[0], args[1], args[2], args[3]
-		attend := map[Elem]func([]any) (any, error){F16: bindPaged[tilego.F16], BF16: bindPaged[tilego.BF16], Float32: bindPaged[float32]}[x.Elem()]
+		attend := pagedBinders[x.Elem()]
 		if attend == nil || x.Rank() != 4 || cache.Rank() != 5 || cache.Elem() != x.Elem() || cache.Shape()[1] != 2 ||
 			pages.Elem() != Int32 || lengths.Elem() != Int32 {
 			return x.g.fail("want queries, a cache of their type, and pages and lengths of int32; got %v, %v, %v, %v", x, cache, pages, lengths)
 		}
-		launch := &prim.Launch{Name: "AttendPaged", Results: []prim.Type{x.typ()}, Bind: attend}
+		launch := &prim.Launch{Name: "AttendPaged", Results: []prim.Type{x.typ()}, BindEarly: attend}
+		launch.Bind = func(views []any) (any, error) { return attend(views, 0) }
 		return x.g.results(op(prim.Kernel, &prim.Attr{Launch: launch}, args...), launch.Results)[0]
 	})
 }
 
-func bindPaged[T tilego.F16 | tilego.BF16 | float32](views []any) (any, error) {
+var pagedBinders = map[Elem]func([]any, uint64) (any, error){
+	F16: bindPaged[tilego.F16], BF16: bindPaged[tilego.BF16], Float32: bindPaged[float32],
+}
+
+func bindPaged[T tilego.F16 | tilego.BF16 | float32](views []any, settled uint64) (any, error) {
 	floats := func(i int) *tilego.Tensor[T] { return (*tilego.Tensor[T])(views[i].(device.View).Tensor()) }
 	ints := func(i int) *tilego.Tensor[int32] { return (*tilego.Tensor[int32])(views[i].(device.View).Tensor()) }
 	out, errOut := floats(0).Permute(0, 2, 1, 3)
@@ -47,6 +53,7 @@ func bindPaged[T tilego.F16 | tilego.BF16 | float32](views []any) (any, error) {
 		return nil, err
 	}
 	scale, options := float32(1/math.Sqrt(float64(q.Shape()[3]))), ops.AttentionOptions{AlignEnd: true, Pages: ints(3), Lengths: ints(4)}
+	options.Settled = settled>>3 == 0b11 // views 3 and 4
 	dev := views[0].(device.View).Buffer.Device()
-	return fromLibrary(dev, func(s *tilego.Stream) error { return ops.Attention(s, out, q, k, v, scale, true, options) })
+	return library.Bind(dev, func(s *tilego.Stream) error { return ops.Attention(s, out, q, k, v, scale, true, options) })
 }

@@ -29,6 +29,9 @@ type AttentionOptions struct {
 	// Pages is [batch, most pages], and lists each sequence's pages. k and v are then [pages, key heads, keys of a page, size].
 	Pages *tilego.Tensor[int32]
 
+	// Settled promises that no launch still writes Lengths or Pages when this one starts, as in [tilego.Options].
+	Settled bool
+
 	// LogSumExp is [batch, heads, queries]. Attention sets it to the logarithm of each softmax's divisor, for [AttentionBackward].
 	LogSumExp *tilego.Tensor[float32]
 
@@ -190,13 +193,17 @@ func (a attention) forward(c *call) {
 		logs = a.grouped(logSumExp)
 	}
 	bias, mask := a.scores(a.bias, f32), a.scores(a.mask, front.Elem{Kind: ir.I1})
+	if c.leads && a.Settled {
+		c.settled = 0b11 << 7 // the lengths and the pages
+	}
 	c.launch("GroupedAttention", plan.Plan, a.grouped(out), logs, a.grouped(a.q), tidy(a.k), tidy(a.v), bias, mask,
 		a.lengths.or(a.out, i32, 1), a.pages.or(a.out, i32, 2), a.scale, a.SoftCap, a.Window, plan.Parts, plan.Band,
 		scoresForm(a.bias), scoresForm(a.mask), paging,
 		a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.lengths.present(), logSumExp.present(), plan.Parts > 1,
 		c.GPU() && problem.Queries <= plan.BM && problem.Group <= plan.BG, plan.BK, plan.BV, plan.BG, plan.BM, plan.BN)
+	c.settled = 0
 	if plan.Parts > 1 {
-		c.launch("MergeAttention", tiling.Plan{Programs: product(a.q.shape[:3])}, a.out, a.logSumExp.or(a.out, f32, 3),
+		c.launch("MergeAttention", tiling.Plan{Programs: product(a.q.shape[:3]), Stages: 1}, a.out, a.logSumExp.or(a.out, f32, 3),
 			out.split(0, plan.Parts), logSumExp.split(0, plan.Parts), a.logSumExp.present(), plan.BV, min(max(tiling.Cover(plan.Parts), 4), 32))
 	}
 }

@@ -25,12 +25,13 @@ var (
 // call checks an operation and writes its recipe. It keeps its first error, after which all checks fail.
 type call struct {
 	tiling.Machine
-	leads  bool // its launches let the next one start at once
-	op     string
-	device *device.Device
-	err    error
-	slots  []slot
-	recipe recipe
+	leads   bool   // its launches let the next one start at once
+	settled uint64 // of the next launch
+	op      string
+	device  *device.Device
+	err     error
+	slots   []slot
+	recipe  recipe
 
 	config   tilego.Config      // by which a Tuning knows the recipe
 	standIns map[string]standIn // by the names of the outputs, if the recipe is for a trial
@@ -193,7 +194,7 @@ func (c *call) launchFrom(load func() (*tilego.Program, error), name string, gri
 			args[i] = p
 		}
 	}
-	options.Overlap, options.Lead = c.GPU(), c.leads
+	options.Overlap, options.Lead, options.Settled = c.GPU(), c.leads, c.settled
 	c.recipe = append(c.recipe, step{kernel: kernel.With(options), grid: grid, args: args})
 }
 

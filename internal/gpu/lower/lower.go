@@ -110,7 +110,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "allocate", Run: func(f *ir.Func) { l.buffers, l.emitted.Kernel.SharedBytes = smem.Allocate(f, l.emitted.Builder.Users) }},
 		{Name: "division", Run: when(slowDivision, legal.ExpandDivisions)},
 		{Name: "thread", Run: opt.Clean},
-		{Name: "overlap", Run: when(func() bool { return l.Overlap && t.Overlap }, func(f *ir.Func) { overlap(f, l.Settled, l.Lead) })},
+		{Name: "overlap", Run: when(func() bool { return l.Overlap && t.Overlap }, func(*ir.Func) { overlap(l.emitted.Kernel, l.Settled, l.Lead) })},
 	}
 	return once, scheduling, emitting
 }

@@ -1,22 +1,14 @@
 package exec
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tilego/tilego/internal/graph/fuse"
+)
 
 // A plan that multiplies one row by weights is bound by memory, which the small kernels between its products would leave idle.
-// So those let the next product start at once. It loads its weights before it waits for them.
-
-// settled has a bit for each of a step's tensors, which is set for the constants of a kernel that loads them first.
-func (s *step) settled() (bits uint64) {
-	if s.kernel.MatVec == 0 {
-		return 0
-	}
-	for i, b := range s.buffers() {
-		if b.Constant {
-			bits |= 1 << i
-		}
-	}
-	return bits
-}
+// So those let the next product start at once. Each loads what it can before it waits for the launch before it.
 
 // markLeaders finds the small steps before a product of one row.
 func (p *plan) markLeaders() {
@@ -24,5 +16,25 @@ func (p *plan) markLeaders() {
 	for _, s := range slices.Backward(p.steps) {
 		s.leads = leads && s.kernel.MatVec == 0 && s.Programs <= p.machine.Units
 		leads = s.leads || s.kernel.MatVec > 0
+	}
+}
+
+// markSettled finds the buffers that those steps and the products can read without waiting. A step starts only once the last
+// before it that does not lead has waited, and so all before that one have ended. An earlier run may have written the arguments.
+func (p *plan) markSettled() {
+	ended, written := -1, map[*fuse.Buffer]int{} // how many steps have ended, and how many it takes to write each buffer
+	for i, s := range p.steps {
+		_, writes := s.kernel.Buffers()
+		for _, b := range writes {
+			written[cmp.Or(p.aliases[b], b)] = i + 1
+		}
+		for j, b := range s.buffers() {
+			if (s.leads || s.kernel.MatVec > 0) && (b.Constant || written[cmp.Or(p.aliases[b], b)] <= ended) {
+				s.settled |= 1 << j
+			}
+		}
+		if !s.leads && s.Programs > 0 { // which a call lacks, and that may lead by itself
+			ended = i
+		}
 	}
 }

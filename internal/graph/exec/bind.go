@@ -98,7 +98,11 @@ func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (run.
 		for i, b := range s.kernel.Operand {
 			views[i] = locate(b).view(b.Node.Type)
 		}
-		call, err := user.Attr.Launch.Bind(views)
+		bind := user.Attr.Launch.Bind
+		if early := user.Attr.Launch.BindEarly; early != nil {
+			bind = func(views []any) (any, error) { return early(views, s.settled) }
+		}
+		call, err := bind(views)
 		if err != nil {
 			return nil, user.Origin.Wrap(err)
 		}
@@ -115,7 +119,7 @@ func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (run.
 	var call run.Launcher
 	k, err := kernelOf(s.Source)
 	if err == nil { // every access goes through a tensor, whose bounds hold without the checks
-		options := compile.Options{Warps: s.Warps, Stages: s.Stages, Unchecked: true, Overlap: true, Lead: s.leads, Settled: s.settled()}
+		options := compile.Options{Warps: s.Warps, Stages: s.Stages, Unchecked: true, Overlap: true, Lead: s.leads, Settled: s.settled}
 		call, err = k.Bind(dev, [3]int{s.Programs, 1, 1}, args, device.Options{Options: options, Streamed: s.streamed()})
 	}
 	if err != nil && !errors.Is(err, device.ErrClosed) && !errors.Is(err, device.ErrOutOfMemory) {

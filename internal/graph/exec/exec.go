@@ -102,10 +102,13 @@ type result struct {
 type step struct {
 	codegen.Launch
 	kernel *fuse.Kernel
+	joined bool // it does the work of several
 	leads  bool // it lets the next step start at once
 
 	outline *Outline
 	source  unique.Handle[string] // has all plans share one copy of Source
+
+	settled uint64 // a bit for each of its buffers that no launch writes while it runs
 }
 
 // Plan makes the kernels' source and prepares the constants. The kernels are compiled by the first run.
@@ -174,7 +177,9 @@ func (b *Backend) newPlan(program *fuse.Program, results []result, tuned bool) (
 		}
 	}
 	p.joinUpdates()
+	p.joinNeighbours()
 	p.markLeaders()
+	p.markSettled()
 	p.placeBuffers()
 	p.wasted = p.loss()
 	return p, nil

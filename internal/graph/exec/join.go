@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ func (p *plan) joinUpdates() {
 	read, written := map[*fuse.Buffer]bool{}, map[*fuse.Buffer]bool{} // by the steps that follow
 	for _, s := range slices.Backward(p.steps) {
 		reads, writes := s.kernel.Buffers()
-		movable := s.kernel.Call == nil && s.kernel.Anchor == nil && !strings.Contains(s.Source, "packed.") &&
+		movable := s.isPlain() &&
 			bytesOf(slices.Concat(reads, writes), func(*fuse.Buffer) bool { return true }) <= small &&
 			!slices.ContainsFunc(writes, func(b *fuse.Buffer) bool { return p.aliases[b] == nil || read[b] || written[b] }) &&
 			!slices.ContainsFunc(reads, func(b *fuse.Buffer) bool { return written[b] })
@@ -46,6 +47,46 @@ func (p *plan) joinUpdates() {
 	}
 }
 
+// joinNeighbours has steps that follow each other share a launch, if they are independent and together leave units idle.
+func (p *plan) joinNeighbours() {
+	var steps []*step
+	for rest := p.steps; len(rest) > 0; {
+		count := 1
+		for count < len(rest) && p.canJoin(rest[:count], rest[count]) {
+			count++
+		}
+		steps, rest = append(steps, join(rest[:count])), rest[count:]
+	}
+	p.steps = steps
+}
+
+func (p *plan) canJoin(steps []*step, next *step) bool {
+	const most = 4
+	meet := func(some, others []*fuse.Buffer) bool {
+		return slices.ContainsFunc(some, func(a *fuse.Buffer) bool {
+			return slices.ContainsFunc(others, func(b *fuse.Buffer) bool { return cmp.Or(p.aliases[a], a) == cmp.Or(p.aliases[b], b) })
+		})
+	}
+	if !p.machine.GPU() || len(steps) == most || !next.isPlain() {
+		return false
+	}
+	reads, writes := next.kernel.Buffers()
+	programs, args := next.Programs, len(next.Args)
+	for _, s := range steps {
+		read, written := s.kernel.Buffers()
+		if !s.isPlain() || meet(written, slices.Concat(reads, writes)) || meet(read, writes) {
+			return false
+		}
+		programs, args = programs+s.Programs, args+len(s.Args)
+	}
+	return programs <= p.machine.Units && args <= mostJoined
+}
+
+// isPlain reports whether s has only loops, as a part of a joined launch must.
+func (s *step) isPlain() bool {
+	return !s.joined && s.kernel.Call == nil && s.kernel.Anchor == nil && !strings.Contains(s.Source, "packed.")
+}
+
 // join returns a step whose kernel only describes those of its parts.
 func join(steps []*step) *step {
 	if len(steps) == 1 {
@@ -56,5 +97,5 @@ func join(steps []*step) *step {
 	for i, s := range steps {
 		k.Nodes, k.Stores, launches[i] = append(k.Nodes, s.kernel.Nodes...), append(k.Stores, s.kernel.Stores...), s.Launch
 	}
-	return &step{Launch: codegen.Join(launches), kernel: k}
+	return &step{Launch: codegen.Join(launches), kernel: k, joined: true}
 }

@@ -22,10 +22,12 @@ type binding struct {
 	mailIn        []int // where in the mail each argument from the host is, if the device needs that
 	mailOut       []int // and each result for the host
 
-	before, after []transfer
+	before, after []transfer // from the host and to it
 	calls         []run.Launcher
-	graph         *device.Graph // made by the second run
-	used          bool
+	updates       []transfer // of the arguments that are not overwritten in place
+
+	whole, round *device.Graph // with the copies for the host, and without
+	used         bool
 }
 
 // source says how an argument reaches the kernels: where it lies if that is set, and else by a copy into the arena.
@@ -75,8 +77,10 @@ func (p *plan) bindingFor(ctx context.Context, w *workspace, args []run.Value) (
 		return nil, err
 	}
 	if len(earlier) == kept {
-		if old := earlier[0].graph; old != nil {
-			err = old.Close()
+		for _, old := range []*device.Graph{earlier[0].whole, earlier[0].round} {
+			if old != nil {
+				err = cmp.Or(err, old.Close())
+			}
 		}
 		earlier = earlier[1:]
 	}
@@ -133,7 +137,7 @@ func (p *plan) bind(ctx context.Context, w *workspace, sources []source) (_ *bin
 		case p.isMailed(r):
 			b.after = append(b.after, transfer{pinned.plus(b.mailOut[i]).bytes(r.buffer.Bytes()), b.results[i].bytes(r.buffer.Bytes())})
 		case r.place >= 0 && p.aliases[r.buffer] == nil:
-			b.after = append(b.after, transfer{b.args[r.place].bytes(r.buffer.Bytes()), b.results[i].bytes(r.buffer.Bytes())})
+			b.updates = append(b.updates, transfer{b.args[r.place].bytes(r.buffer.Bytes()), b.results[i].bytes(r.buffer.Bytes())})
 		}
 	}
 	b.calls, err = p.bindAll(ctx, locate)
@@ -156,12 +160,11 @@ func copyAll(s *device.Stream, transfers ...transfer) error {
 	return nil
 }
 
-func (b *binding) queue(s *device.Stream) error {
+// queue does some rounds between the copies from the host and those to it.
+func (b *binding) queue(s *device.Stream, times int, round func(*device.Stream) error) error {
 	err := copyAll(s, b.before...)
-	for _, call := range b.calls {
-		if err == nil {
-			err = call.Launch(s)
-		}
+	for i := 0; i < times && err == nil; i++ {
+		err = round(s)
 	}
 	if err != nil {
 		return err
@@ -169,19 +172,37 @@ func (b *binding) queue(s *device.Stream) error {
 	return copyAll(s, b.after...)
 }
 
-// launch captures only a binding that is used again, since that costs more than one run's launches.
-func (b *binding) launch(s *device.Stream) (err error) {
-	if !b.used {
-		b.used = true
-		return b.queue(s)
-	}
-	if b.graph == nil {
-		b.graph, err = s.Device().Capture(b.queue)
-		if err != nil {
+func (b *binding) queueRound(s *device.Stream) error {
+	for _, call := range b.calls {
+		if err := call.Launch(s); err != nil {
 			return err
 		}
 	}
-	return b.graph.Launch(s)
+	return copyAll(s, b.updates...)
+}
+
+// launch captures only a binding that is used again, since that costs more than one run's launches.
+func (b *binding) launch(s *device.Stream, times int) error {
+	once := func(s *device.Stream) error { return b.queue(s, 1, b.queueRound) }
+	switch {
+	case times > 1:
+		return b.queue(s, times, func(s *device.Stream) error { return replay(s, &b.round, b.queueRound) })
+	case b.used:
+		return replay(s, &b.whole, once)
+	}
+	b.used = true
+	return once(s)
+}
+
+// replay launches a graph, which it first captures if that is nil.
+func replay(s *device.Stream, graph **device.Graph, work func(*device.Stream) error) (err error) {
+	if *graph == nil {
+		*graph, err = s.Device().Capture(work)
+	}
+	if err != nil {
+		return err
+	}
+	return (*graph).Launch(s)
 }
 
 // Run runs the plan in a workspace of its own.
@@ -213,9 +234,7 @@ func (p *plan) runIn(ctx context.Context, w *workspace, times int, args, into []
 	if profile := profileOf(ctx); profile != nil && len(p.results) > 0 {
 		err = profile.launch(ctx, p, b, w.stream)
 	} else {
-		for i := 0; i < times && err == nil; i++ {
-			err = b.launch(w.stream)
-		}
+		err = b.launch(w.stream, times)
 	}
 	if err != nil {
 		return nil, err

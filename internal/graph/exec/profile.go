@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tilego/tilego/internal/device"
@@ -61,7 +62,7 @@ func (p *Profile) launch(ctx context.Context, plan *plan, b *binding, s *device.
 		}
 	}
 	if err == nil {
-		err = copyAll(s, b.after...)
+		err = copyAll(s, slices.Concat(b.updates, b.after)...)
 	}
 	for i := 0; i < len(plan.steps) && err == nil; i++ {
 		var elapsed time.Duration

@@ -68,6 +68,9 @@ type Launch struct {
 	// Bind returns a run.Launcher, given a device.View for each result and then for each argument.
 	Bind func(views []any) (any, error)
 
+	// BindEarly, if set, is Bind with a bit for each view that no launch writes once this one may start.
+	BindEarly func(views []any, settled uint64) (any, error)
+
 	Collective any // set by package exchange, if other ranks take part
 }
 
