@@ -232,3 +232,54 @@ func TestChainOfRowProducts(t *testing.T) {
 	}
 	matchesEvaluator(t, g, x, 1e-4, seededFloats(7, 1, size))
 }
+
+// The products have many more rows than a GPU has programs at once, and the last program has fewer than the others.
+func TestRowProductsInTurns(t *testing.T) {
+	const columns = 276
+	for i, q := range []quantization{{4, 32, false}, {4, 128, true}, {8, 16, false}} {
+		terms, elem, tolerance := []int{2048, 768, 384}[i], graph.BF16, 2e-2
+		if i == 1 {
+			elem, tolerance = graph.Float32, 1e-5
+		}
+		g := graph.New()
+		x := g.Input("x", graph.Float32, 1, terms).NormalizeRMS(1e-5, -1).Convert(elem)
+		times := func(seed uint64) graph.Value {
+			return x.MatMulTo(graph.Float32, q.weights(g, elem, seed, columns, terms).Transpose())
+		}
+		y := times(1).Sub(times(5)).Add(g.Input("residual", graph.Float32, 1, columns))
+		matchesEvaluator(t, g, y, tolerance, seededFloats(9, 1, terms), seededFloats(3, 1, columns))
+	}
+}
+
+func TestHugeAndTinyRowByQuantizedWeights(t *testing.T) {
+	const terms = 64
+	for _, q := range []quantization{{4, 32, false}, {8, 32, true}} {
+		g := graph.New()
+		x := g.Input("x", graph.Float32, 1, terms).Mul(g.Input("size", graph.Float32)).Convert(graph.BF16)
+		y := x.MatMulTo(graph.Float32, q.weights(g, graph.BF16, 1, 4, terms).Transpose())
+		for _, size := range []float32{0x1p100, 0x1p-100} {
+			matchesEvaluator(t, g, y, 2e-2, seededFloats(2, 1, terms), graph.Scalar(size))
+		}
+	}
+}
+
+func TestSmallNeighboursShareALaunch(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", graph.Float32, 4, 6)
+	model := compile(t, g, open(t, "sim:sm_90"), x.Add(1), x.Slice(0, 1, 2).Slice(1, 0, 2).Neg())
+	input := seededFloats(1, 4, 6)
+	kernels, err := model.Explain(t.Context(), input)
+	if err != nil || len(kernels) != 1 {
+		t.Fatalf("got the kernels %v and the error %v, want one kernel", kernels, err)
+	}
+	out, err := model.Run(t.Context(), input)
+	if err != nil {
+		t.Fatal(err)
+	}
+	all, _ := graph.ToSlice[float32](t.Context(), input)
+	sums, _ := graph.ToSlice[float32](t.Context(), out[0])
+	negated, _ := graph.ToSlice[float32](t.Context(), out[1])
+	if sums[0] != all[0]+1 || sums[23] != all[23]+1 || !slices.Equal(negated, []float32{-all[6], -all[7]}) {
+		t.Errorf("got %v and %v from %v", sums, negated, all)
+	}
+}

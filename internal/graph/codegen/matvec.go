@@ -13,12 +13,19 @@ import (
 
 // matVec is a kernel that multiplies weights by a vector. A program holds a few whole rows of weights in registers, and loads them
 // first, so that they are on their way while the launch before it ends. A thread has the same blocks of each row, as package
-// packed describes them, and so needs few terms of the vector. Its tiles are [rows, blocks, terms of a run].
+// packed describes them, and so needs few terms of the vector. It may keep those for several turns: see turns.go.
+// Its tiles are [rows, blocks, terms of a run].
 type matVec struct {
 	*frame
-	runs   []*frame
-	rows   int
-	loaded map[*fuse.Expr]string
+	runs        []*frame
+	rows, turns int // the rows are those of one turn
+	loaded      map[*fuse.Expr]rowTile
+}
+
+// rowTile is a variable that holds a turn's part of an argument of an Unpack, and how to load it.
+type rowTile struct {
+	name, first, stride string // first points to the program's first row
+	width               int    // of a block
 }
 
 func (w *writer) matVec() Launch {
@@ -37,14 +44,19 @@ func (w *writer) matVec() Launch {
 	address := weights[0].Args[0].Address
 	rows := slices.SortedStableFunc(slices.Values(k.Rows), func(a, b *index.Atom) int { return strideOf(address, b) - strideOf(address, a) })
 	last := len(rows) - 1
-	plan := matVecPlan(evenRows(weights, rows[last]), terms[0].Size, len(weights), runs)
+	even := evenRows(weights, rows[last])
+	counts, inTurns := batch(rows).sizes(), runs > 1 && w.Producer && canTakeTurns(k, rows[last])
+	plan := matVecPlan(even, terms[0].Size, len(weights), runs, inTurns)
 
-	m := &matVec{rows: plan.BM, loaded: map[*fuse.Expr]string{}}
+	m := &matVec{rows: plan.BM, turns: 1, loaded: map[*fuse.Expr]rowTile{}}
+	if inTurns {
+		m.turns = min(cdiv(prim.Product(counts)/m.rows, w.Units*warpsTogether/plan.Warps), even/m.rows, mostTurns(terms[0].Size))
+	}
+	each := m.rows * m.turns
 	m.frame = w.newFrame(map[*index.Atom]string{},
-		axis{rows[last], strconv.Itoa(plan.BM), "0", true, ""}, axis{terms[0], w.constant(terms[0].Size), "0", true, ""},
-		axis{terms[2], strconv.Itoa(terms[2].Size), "0", true, ""})
-	counts := batch(rows).sizes()
-	counts[last] /= plan.BM
+		axis{Atom: rows[last], tile: strconv.Itoa(each), whole: counts[last]%each == 0},
+		wholeAxis(terms[0], w.constant(terms[0].Size)), wholeAxis(terms[2], strconv.Itoa(terms[2].Size)))
+	counts[last] = cdiv(counts[last], each)
 	plan.Programs = prim.Product(counts)
 	for i, digit := range w.digits("tl.ProgramID(0)", counts) {
 		m.set(rows[i], digit)
@@ -58,6 +70,10 @@ func (w *writer) matVec() Launch {
 	return w.launch(plan)
 }
 
+func wholeAxis(v *index.Atom, tile string) axis {
+	return axis{Atom: v, tile: tile, block: "0", whole: true}
+}
+
 // evenRows returns how many values of a variable have their weights evenly spaced.
 func evenRows(weights []*fuse.Expr, v *index.Atom) int {
 	if slices.ContainsFunc(weights, func(e *fuse.Expr) bool { return !e.Args[0].Address.IsAffine() && dependsUnevenly(e.Args[0], v) }) {
@@ -67,24 +83,51 @@ func evenRows(weights []*fuse.Expr, v *index.Atom) int {
 }
 
 // dependsUnevenly reports whether a load's address has v within a quotient, or within what data it takes.
-func dependsUnevenly(e *fuse.Expr, v *index.Atom) (uneven bool) {
-	(&fuse.Kernel{Stores: []*fuse.Store{{Value: e}}}).Walk(func(inner *fuse.Expr) {
-		uneven = uneven || inner != e && slices.Contains(fuse.VariablesOf(inner.Address), v)
+func dependsUnevenly(e *fuse.Expr, v *index.Atom) bool {
+	return contains(e, func(inner *fuse.Expr) bool { return inner != e && hasAny(inner.Address, v) }) || slices.Contains(looseVariables(e.Access), v)
+}
+
+// productOf returns the weights and the vector of a reduction that sums their products, or nil.
+func productOf(e *fuse.Expr) (weights, vector *fuse.Expr) {
+	if e.Kind != fuse.Reduce {
+		return nil, nil
+	}
+	if x := e.Args[0]; x.Kind == fuse.Elementwise && x.Op == prim.Mul && x.Args[1].Kind == fuse.Unpack {
+		return x.Args[1], x.Args[0]
+	}
+	return nil, nil
+}
+
+// hasAny reports whether a form has any of some variables.
+func hasAny(form index.Form, variables ...*index.Atom) bool {
+	return slices.ContainsFunc(fuse.VariablesOf(form), func(v *index.Atom) bool { return slices.Contains(variables, v) })
+}
+
+// dependsOn reports whether e changes with any of some variables.
+func dependsOn(e *fuse.Expr, variables ...*index.Atom) bool {
+	guarded := func(b index.Bound) bool { return hasAny(b.Form, variables...) }
+	return contains(e, func(inner *fuse.Expr) bool {
+		return hasAny(inner.Address, variables...) || slices.ContainsFunc(inner.Guards, guarded)
 	})
-	return uneven || slices.Contains(looseVariables(e.Access), v)
+}
+
+// contains reports whether e, or anything that it uses, is wanted.
+func contains(e *fuse.Expr, wanted func(*fuse.Expr) bool) (found bool) {
+	(&fuse.Kernel{Stores: []*fuse.Store{{Value: e}}}).Walk(func(inner *fuse.Expr) { found = found || wanted(inner) })
+	return found
 }
 
 // matVecPlan returns the warps, and in BM the rows of a program, for so many matrices whose rows have so many blocks.
-func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
+func matVecPlan(rows, blocks, matrices, runs int, inTurns bool) tiling.Plan {
 	const warp, mostWarps, small = 32, 16, 1 << 21
 	inRow, inAll := 2, 16 // the blocks of a thread
-	switch {
-	case runs > 1:
+	if runs > 1 {
 		inRow = 1
-	case rows*blocks <= small: // so that the last wave of programs is short
+	}
+	if inTurns || runs == 1 && rows*blocks <= small { // so that the last turn, or the last wave of programs, is short
 		inAll = 8
 	}
-	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps)}
+	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps), Stages: 1}
 	p.BM = max(inAll/matrices/tiling.Cover(cdiv(blocks, p.Warps*warp)), 1)
 	for rows%p.BM != 0 {
 		p.BM--
@@ -95,48 +138,89 @@ func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
 func (m *matVec) write(weights []*fuse.Expr) {
 	for _, e := range weights {
 		for i, arg := range e.Args {
-			m.loaded[arg] = m.loadRows(e, i)
+			tile := m.locate(e, i)
+			tile.name = m.let("%s", m.loadRows(tile, "0"))
+			m.loaded[arg] = tile
 		}
 	}
+	m.loadAhead(true)
+	m.loadAhead(false)
+	var products []*fuse.Expr
 	m.kernel.Walk(func(e *fuse.Expr) {
-		if e.Kind == fuse.Reduce {
-			x := m.reduce(e)
-			for _, run := range m.runs {
-				run.define(e, x)
-			}
+		if w, _ := productOf(e); w != nil && m.turns > 1 {
+			products = append(products, e)
+		} else if e.Kind == fuse.Reduce {
+			m.defineAll(e, m.reduce(e))
 		}
 	})
-	isWide := func(s *fuse.Store) bool {
-		return slices.ContainsFunc(fuse.VariablesOf(s.Address), func(v *index.Atom) bool { return slices.Contains(m.kernel.Columns, v) })
+	if m.turns > 1 {
+		m.multiplyInTurns(products, weights)
 	}
 	m.runs[0].storeAll(m.kernel.Stores)
 	for _, run := range m.runs[1:] {
-		run.storeAll(slices.DeleteFunc(slices.Clone(m.kernel.Stores), func(s *fuse.Store) bool { return !isWide(s) }))
+		run.storeAll(slices.DeleteFunc(slices.Clone(m.kernel.Stores), func(s *fuse.Store) bool { return !hasAny(s.Address, m.kernel.Columns...) }))
 	}
 }
 
-// loadRows loads argument i of an Unpack, for each block. It goes row by row, since from one load each warp would get rows of
-// its own, and through a pointer, whose steps are known when compiling.
-func (m *matVec) loadRows(e *fuse.Expr, i int) string {
+func (m *matVec) defineAll(e *fuse.Expr, x value) {
+	for _, run := range m.runs {
+		run.define(e, x)
+	}
+}
+
+// loadAhead writes the other loads from constants, or those from the rest, so that no wait for memory follows another.
+func (m *matVec) loadAhead(constant bool) {
+	seen := map[*fuse.Expr]bool{}
+	var visit func(e *fuse.Expr)
+	visit = func(e *fuse.Expr) {
+		if seen[e] || e.Kind == fuse.Unpack {
+			return
+		}
+		seen[e] = true
+		for _, arg := range e.Args {
+			visit(arg)
+		}
+		switch {
+		case e.Kind != fuse.Load || e.Buffer.Constant != constant || !e.Address.IsAffine():
+		case dependsOn(e, m.kernel.Columns...):
+			for _, run := range m.runs {
+				run.value(e)
+			}
+		default:
+			m.defineAll(e, m.runs[0].value(e))
+		}
+	}
+	for _, s := range m.kernel.Stores {
+		visit(s.Value)
+	}
+}
+
+// locate writes the pointers to argument i of an Unpack. The steps of a pointer are known when compiling.
+func (m *matVec) locate(e *fuse.Expr, i int) rowTile {
 	rows, blocks, a := m.axes[0], m.axes[1].tile, e.Args[i].Access
 	first := m.newFrame(m.inner().fixed)
 	first.fixed[rows.Atom], first.fixed[e.Packing.Words], first.fixed[e.Packing.Groups] = rows.block+"*"+rows.tile, "0", "0"
-	start := m.let("%s", first.pointer(first.view(a, a.Buffer.Elem)).text)
 	offsets, width := fmt.Sprintf("tl.Arange(4*%s)", blocks), 4
 	if i > 0 {
 		offsets, width = fmt.Sprintf("tl.Arange(%s)/%d", blocks, e.Packing.Group*e.Packing.Bits/prim.BlockBits), 1
 	}
-	stride, loads := m.constant(a.Address.Coef(rows.Atom)), make([]string, m.rows)
+	start := first.pointer(first.view(a, a.Buffer.Elem)).text
+	return rowTile{first: m.let("%s.Add(%s)", start, offsets), stride: m.constant(a.Address.Coef(rows.Atom)), width: width}
+}
+
+// loadRows goes row by row, since from one load each warp would get rows of its own.
+func (m *matVec) loadRows(t rowTile, turn string) string {
+	start, loads := m.let("%s.Add(%s*%d*%s)", t.first, turn, m.rows, t.stride), make([]string, m.rows)
 	for row := range loads {
-		loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Add(%s).Streaming().Load(), 1, -1, %d)", start, row, stride, offsets, width)
+		loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Streaming().Load(), 1, -1, %d)", start, row, t.stride, t.width)
 	}
-	return m.let("tl.Concat(0, %s)", list(loads))
+	return fmt.Sprintf("tl.Concat(0, %s)", list(loads))
 }
 
 func (m *matVec) reduce(e *fuse.Expr) value {
 	elem, x := wide(e.Elem), e.Args[0]
-	if x.Kind == fuse.Elementwise && x.Op == prim.Mul && x.Args[1].Kind == fuse.Unpack {
-		return value{m.multiply(x.Args[1], x.Args[0]), elem, true}
+	if weights, vector := productOf(e); weights != nil {
+		return value{m.let("tl.ReduceSum(%s, 1)", m.sumsOfBlocks(weights, vector)), elem, true}
 	}
 	all := m.wholeRun(m.runs[0], x, e.Elem)
 	for _, run := range m.runs[1:] {
@@ -152,14 +236,18 @@ func (m *matVec) wholeRun(run *frame, e *fuse.Expr, elem prim.Elem) value {
 	return value{fmt.Sprintf("tl.Where(tl.Full(true, 1, %s, %s), %s, %s)", m.axes[1].tile, m.axes[2].tile, name, name), x.elem, true}
 }
 
-func (m *matVec) multiply(weights, vector *fuse.Expr) string {
+// sumsOfBlocks writes the vector, and returns the call that multiplies the weights that are loaded by it.
+func (m *matVec) sumsOfBlocks(weights, vector *fuse.Expr) string {
 	runs := make([]string, len(m.runs))
 	for i, run := range m.runs {
 		runs[i] = m.wholeRun(run, vector, prim.Float32).text
 	}
-	load := func(i int) string { return m.loaded[weights.Args[i]] }
-	if len(weights.Args) == 1 {
-		return m.let("packed.SumFloats[%s](%s, %s)", goType(weights.Elem), load(0), runs[0])
+	load := func(i int) string { return m.loaded[weights.Args[i]].name }
+	switch {
+	case len(weights.Args) == 1:
+		return fmt.Sprintf("packed.SumFloats[%s](%s, %s)", goType(weights.Elem), load(0), runs[0])
+	case weights.Packing.Bits == 4 && weights.Elem == prim.BF16 && m.Producer:
+		return fmt.Sprintf("packed.SumInHalves(%s, %s, %s)", load(0), groupsOf(weights, load), list(runs))
 	}
-	return m.let("packed.SumCodes(%s, %s, %d, %t, %s)", load(0), groupsOf(weights, load), weights.Packing.Bits, m.Producer, list(runs))
+	return fmt.Sprintf("packed.SumCodes(%s, %s, %d, %t, %s)", load(0), groupsOf(weights, load), weights.Packing.Bits, m.Producer, list(runs))
 }

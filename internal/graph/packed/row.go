@@ -3,7 +3,7 @@ package packed
 import "github.com/tilego/tilego/tl"
 
 // The functions of this file multiply a GPU's words, [columns, blocks, 4], by a row. Each run of that is [1, blocks, 8], and the
-// result is [columns, 1, 1].
+// result has a sum for each block, [columns, blocks, 1].
 
 // termOf takes two steps, since only a slice of at least a quarter stays in registers.
 func termOf(run float32, i tl.Const) float32 {
@@ -17,7 +17,7 @@ func termOf(run float32, i tl.Const) float32 {
 // SumFloats is for weights of type T. A run has four terms if that is float32.
 func SumFloats[T tl.F16 | tl.BF16 | float32](words uint32, run float32) float32 {
 	if tl.SameType[T, float32]() {
-		return tl.ReduceSum(tl.ReduceSum(tl.Bitcast[float32](words)*run, 2), 1)
+		return tl.ReduceSum(tl.Bitcast[float32](words)*run, 2)
 	}
 	low, high := tl.Bitcast[float32](words<<16), tl.Bitcast[float32](words&0xffff0000)
 	if tl.SameType[T, tl.F16]() {
@@ -28,7 +28,18 @@ func SumFloats[T tl.F16 | tl.BF16 | float32](words uint32, run float32) float32 
 		sum = tl.FMA(tl.Slice(low, 2, i, i+1), termOf(run, 2*i), sum)
 		sum = tl.FMA(tl.Slice(high, 2, i, i+1), termOf(run, 2*i+1), sum)
 	}
-	return tl.ReduceSum(sum, 1)
+	return sum
+}
+
+// stepOf returns a power of two for each block, and its reciprocal. The block's largest term is from 2¹⁴ up to 2¹⁵ such steps.
+func stepOf(runs []float32) (step, perStep float32) {
+	const exponent, least = 0x7f800000, 0x1p-112
+	top := tl.Full[float32](least, 1, tl.Shape(runs[0])[1], 1)
+	for _, run := range runs {
+		top = max(top, tl.ReduceMax(tl.Abs(run), 2))
+	}
+	power := tl.Bitcast[uint32](top) & exponent
+	return tl.Bitcast[float32](power) * 0x1p-14, tl.Bitcast[float32](exponent-power) * 0x1p13
 }
 
 // SumCodes is for quantised weights, whose groups are [columns, blocks, 1]. It scales a block's sum and not its terms.
@@ -38,6 +49,7 @@ func SumFloats[T tl.F16 | tl.BF16 | float32](words uint32, run float32) float32 
 func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl.Flag, runs ...float32) float32 {
 	const mantissa, lift = 24, 0x1p96 // the lift keeps products with such floats normal
 	sum, total := tl.Zeros[float32](tl.Shape(words)[0], tl.Shape(words)[1], 1), tl.Zeros[float32](1, tl.Shape(words)[1], 1)
+	step, perStep := stepOf(runs)
 	for i := range tl.Unroll(8) {
 		for j, run := range runs {
 			word, term, shift := tl.Slice(words, 2, i/2, i/2+1), termOf(run, i), i%2*16+int32(j)*bits
@@ -45,6 +57,7 @@ func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl
 				word, shift = word>>8, shift-8
 			}
 			if subnormal {
+				term *= perStep
 				sum = tl.FMA(tl.Bitcast[float32](word&(uint32(1<<bits-1)<<shift)), term*(lift/float32(int32(1)<<shift)), sum)
 			} else {
 				sum = tl.FMA(float32(word>>shift&(1<<bits-1)), term, sum)
@@ -53,10 +66,47 @@ func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl
 		}
 	}
 	if subnormal {
-		sum *= 0x1p149 / lift
+		return ofBlock(sum*(0x1p149/lift), total, g, bits) * step
 	}
+	return ofBlock(sum, total, g, bits)
+}
+
+// SumInHalves is [SumCodes] for codes of four bits, two at a time, as subnormal numbers of F16. It is about as exact as
+// weights that are rounded to BF16.
+func SumInHalves[S tl.Float](words uint32, g Groups[S], runs ...float32) float32 {
+	sum, total := tl.Zeros[tl.F16](tl.Shape(words)[0], tl.Shape(words)[1], 2), tl.Zeros[float32](1, tl.Shape(words)[1], 1)
+	step, perStep := stepOf(runs)
+	for i := range tl.Unroll(4) {
+		for j, run := range runs {
+			place := int32(1) << (j % 2 * 4) // of the codes in their bytes
+			terms := tl.F16(tl.Slice(run, 2, 2*i, 2*i+2) * (perStep / float32(place)))
+			codes := tl.Slice(words, 2, i, i+1) >> (j / 2 * 8) & uint32(0xf000f*place)
+			sum = tl.FastFMA(tl.Bitcast[tl.F16](tl.Interleave(uint16(codes), uint16(codes>>16))), terms, sum)
+			total += tl.ReduceSum(float32(terms), 2) * float32(place)
+		}
+	}
+	return ofBlock(tl.ReduceSum(float32(sum), 2)*0x1p24, total, g, 4) * step
+}
+
+// ofBlock returns a block's product, from that of its codes and the total of its terms.
+func ofBlock[S tl.Float](sum, total float32, g Groups[S], bits tl.Const) float32 {
 	if g.Shifted {
-		return tl.ReduceSum(sum*float32(g.Scales)+total*float32(g.Offsets), 1)
+		return sum*float32(g.Scales) + total*float32(g.Offsets)
 	}
-	return tl.ReduceSum((sum-total*float32(int32(1)<<(bits-1)))*float32(g.Scales), 1)
+	return (sum - total*float32(int32(1)<<(bits-1))) * float32(g.Scales)
+}
+
+// Keep adds up the sums of so many neighbouring blocks, and puts that in the place of the turn's own among them.
+// The later places take the sums as they are, which is of no use but gives kept their layout.
+func Keep(kept, sums float32, lanes tl.Const, turn int32) float32 {
+	columns, blocks := tl.Shape(sums)[0], tl.Shape(sums)[1]
+	totals := tl.Broadcast(tl.ReduceSum(tl.Reshape(sums, columns, -1, lanes), 2), columns, blocks/lanes, lanes)
+	lane := tl.Iota(1, 1, blocks, 1) % lanes
+	return tl.Where(lane == turn, tl.Reshape(totals, columns, blocks, 1), tl.Where(lane < turn, kept, sums))
+}
+
+// SumKept returns the products of the columns of so many turns, [turns·columns, 1, 1].
+func SumKept(kept float32, lanes, turns tl.Const) float32 {
+	sums := tl.ReduceSum(tl.Reshape(kept, tl.Shape(kept)[0], -1, lanes), 1)
+	return tl.Reshape(tl.Slice(tl.Permute(sums, 2, 0, 1), 0, 0, turns), -1, 1, 1)
 }
