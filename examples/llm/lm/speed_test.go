@@ -9,12 +9,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/examples/llm/checkpoint"
 	"github.com/tilego/tilego/graph"
-	"github.com/tilego/tilego/kernels/ops"
 	"github.com/tilego/tilego/tilegotest"
 )
 
@@ -85,22 +85,39 @@ func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits 
 	return m, bytes
 }
 
-// copySpeed returns the bytes that a device reads and writes in a second as a kernel copies.
-func copySpeed(b testing.TB, dev *tilego.Device) float64 {
-	const size, copies = 1 << 30, 32
+const copySource = `package copying
+
+import "github.com/tilego/tilego/tl"
+
+func Copy(to, from tl.Tensor[float32], block tl.Const) {
+	to.Tiles(block).Store(from.Tiles(block).Load(tl.ProgramID(0)), tl.ProgramID(0))
+}`
+
+// copySpeed returns the bytes that a device reads and writes in a second, as the fastest of several kernels copies.
+func copySpeed(b testing.TB, dev *tilego.Device) (best float64) {
+	const floats, copies = 1 << 28, 16
+	program, err := tilego.Load(fstest.MapFS{"copy.go": {Data: []byte(copySource)}})
+	check(b, err)
+	kernel, err := program.Kernel("Copy")
+	check(b, err)
 	s := dev.Stream()
-	from, err := tilego.Zeros[float32](dev, size/4)
+	from, err := tilego.Zeros[float32](dev, floats)
 	check(b, err)
 	defer from.Close()
-	to, err := tilego.Zeros[float32](dev, size/4)
+	to, err := tilego.Zeros[float32](dev, floats)
 	check(b, err)
 	defer to.Close()
-	return 2 * size * copies / median(3, func() {
-		for range copies {
-			check(b, ops.Copy(s, to, from))
+	for _, warps := range []int{4, 8} {
+		for _, block := range []int{128 * warps, 256 * warps} {
+			best = max(best, 8*floats*copies/median(3, func() {
+				for range copies {
+					check(b, kernel.With(tilego.Options{Warps: warps}).Launch(s, tilego.Grid{floats / block}, to, from, block))
+				}
+				check(b, s.Wait(b.Context()))
+			}))
 		}
-		check(b, s.Wait(b.Context()))
-	})
+	}
+	return best
 }
 
 func median(runs int, run func()) (seconds float64) {
