@@ -36,7 +36,7 @@ type Precision uint8
 // it between kernels. Sums, norms and softmax are computed in float32 with each, and the outputs keep their types.
 const (
 	Exact Precision = iota
-	TF32            // tensor cores may cut operands to 10 bits of mantissa
+	TF32            // tensor cores may cut operands to 10 bits of mantissa, and a CPU may convolve by Winograd's method
 	RoundToBF16
 	RoundToF16
 )

@@ -23,7 +23,7 @@ func Swizzle(id, rows, cols, group int32) (row, col int32) {
 func Unroll(n Const) Const { panic(notKernel) }
 
 // Barrier makes all of this program's loads and stores before it happen before those after it.
-// A program sees its own accesses in order without it.
+// A program sees its own accesses in order without it. A CPU also fuses no arithmetic across it, which bounds what one loop holds.
 func Barrier() { panic(notKernel) }
 
 // Printf prints a line for each element of its operands, which are broadcast to one shape. The format has Go's verbs.

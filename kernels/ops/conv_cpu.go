@@ -50,10 +50,6 @@ func (v convolution) multiplyPanels(c *call) {
 	if !v.panels.present() {
 		v.panels = c.packPanels(v.weight)
 	}
-	if v.suitsWinograd() {
-		v.multiplyWinograd(c)
-		return
-	}
 	across, run, pitch := v.axes[2], v.x.dim(4), v.x.strides[3]
 	if v.x.dim(3) == 1 {
 		pitch = run
@@ -85,29 +81,6 @@ func (v convolution) multiplyPanels(c *call) {
 	} else {
 		c.byChannels(v.y, multiply)
 	}
-}
-
-// suitsWinograd reports whether a convolution that suits panels is faster by [convolution.multiplyWinograd].
-func (v convolution) suitsWinograd() bool {
-	const leastSquares = 48 // that repay transforming the weights on each call
-	for _, a := range v.axes[1:] {
-		if a.size != 3 || a.stride != 1 || a.dilation != 1 {
-			return false
-		}
-	}
-	return v.rank == 2 && tiling.SuitsWinograd(v.extent(), v.x.dim(4), v.y.dim(4)) && tiling.Squares(v.extent()) >= leastSquares
-}
-
-func (v convolution) multiplyWinograd(c *call) {
-	const size = 256
-	taps, channels := v.panels.at(1, 0), v.x.dim(4)
-	panels := c.temporary(f32, taps.dim(0), 4, 4, taps.dim(3))
-	c.launch("TransformPanels", tiling.Plan{Programs: taps.dim(0) * cdiv(taps.dim(3), size)}, panels, taps, size)
-	c.byChannels(v.y, func(y array) {
-		plan := c.Winograd(tiling.Squares(v.extent()), channels, y.dim(4))
-		c.launch("ConvWinograd", plan, y, v.x, panels.merge(1).merge(1), v.bias.or(y, f32, 1).insert(0), v.bias.present(), int(v.activation), channels,
-			v.axes[1].before, v.axes[2].before, plan.BM, plan.BN, plan.BK)
-	})
 }
 
 // byChannels has fill write images that run along their channels, and copies those to out if it does not.

@@ -16,8 +16,8 @@ func TestLayersOnCPU(t *testing.T) {
 		size, stride, dilation        int
 		groups, inputs, outputs, side int
 	}{
-		{"winograd", channelsLast, 3, 1, 1, 1, 32, 36, 11},
-		{"planar winograd", rowMajor, 3, 1, 1, 1, 40, 32, 11},
+		{"plain", channelsLast, 3, 1, 1, 1, 32, 36, 11},
+		{"planar", rowMajor, 3, 1, 1, 1, 40, 32, 11},
 		{"planar strided", rowMajor, 3, 2, 1, 1, 20, 24, 9},
 		{"planar pointwise", rowMajor, 1, 1, 1, 1, 20, 24, 17},
 		{"first", channelsLast, 5, 2, 1, 1, 3, 20, 12},

@@ -140,7 +140,7 @@ func (b *Backend) plan(ctx context.Context, f *prim.Func, places []run.Place, tu
 	}
 	program := fuse.Func(computed, fuse.Options{
 		GPU: b.machine.GPU(), Panels: b.dev.Info().Native && !b.machine.GPU(), Products: b.Products, Prepare: true, Pairs: prefersPairs(b.dev.Info()),
-		InPlace: slices.ContainsFunc(places, func(place run.Place) bool { return place >= 0 }),
+		InPlace: slices.ContainsFunc(places, func(place run.Place) bool { return place >= 0 }), Fast: b.Fast,
 	})
 	for i, buffers := 0, program.Results; i < len(results); i++ {
 		if results[i].known == nil {

@@ -27,6 +27,7 @@ type Options struct {
 	GPU      bool
 	Panels   bool      // products read constant right operands in panels, as on a CPU
 	Products prim.Elem // the type of products' rounded operands, in which what comes of products is also stored; or Unknown
+	Fast     bool      // products of float32 may be rough
 	Prepare  bool      // ops on weights are left to be prepared once
 	Pairs    bool      // a CPU multiplies int16 faster than narrow floats
 

@@ -19,7 +19,7 @@ func (f *fuser) weights(right *facts, m *Matrix, at []index.Form) *Expr {
 		x = x.Args[0]
 	}
 	x = packed(x, right.Elem, inPanels)
-	if inPanels && m.Patches != nil && m.Patches.suitsWinograd(right.Node) {
+	if f.Fast && inPanels && m.Patches != nil && m.Patches.suitsWinograd(right.Node) {
 		x, m.Patches.Winograd = forWinograd(x, m.Patches.Sizes[3]), true
 	}
 	shape := x.WithDim(2, x.Shape[2]*x.Elem.Bytes()/right.Elem.Bytes()).Shape
