@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego/internal/cpu/matmul"
+	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -83,6 +84,9 @@ func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
 		if last := len(depths) - 1; p.K < depths[last] { // a step past the end of the panels would copy them
 			depths[last] = cdiv(p.K, 4) * 4
 		}
+		if p.Bytes < 4 { // matrix instructions take panels only in whole rows of a tile register
+			depths = preferring(depths, func(bk int) bool { return bk*p.Bytes%vec.TileRowBytes == 0 })
+		}
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case m.byVectors(p) && !p.RightByRows:
@@ -97,6 +101,14 @@ func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
 		cols = evenSides(p.N, max(m.isa().Lanes, 8), cols...)
 	}
 	return rows, cols, p.depths(depths...)
+}
+
+// preferring returns the good sizes, or all if none is.
+func preferring(sizes []int, good func(int) bool) []int {
+	if !slices.ContainsFunc(sizes, good) {
+		return sizes
+	}
+	return slices.DeleteFunc(sizes, func(size int) bool { return !good(size) })
 }
 
 // Preparation is what is done with a product's operands before a CPU multiplies them.
@@ -115,7 +127,7 @@ func (p Product) Turned() Product {
 // Prepare returns the preparation with which p takes the least time. Operands are copied only if mayCopy is set.
 func (m Machine) Prepare(p Product, mayCopy bool) (best Preparation) {
 	const mostCopied = 128 << 20 // bytes
-	if m.GPU() || m.byVectors(p) || m.byVectors(p.Turned()) && p.N <= maxVectors || p.K == 0 {
+	if m.GPU() || m.byVectors(p) || p.N <= maxVectors || p.K == 0 {
 		return best
 	}
 	m.Rank = 0

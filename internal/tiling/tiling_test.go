@@ -109,3 +109,23 @@ func TestPreparations(t *testing.T) {
 		t.Errorf("a GPU gets %+v", way)
 	}
 }
+
+func TestStepsOfPanelsSuitTileRegisters(t *testing.T) {
+	server := tiling.MachineOf(device.Info{Target: "amd64-amx", Units: 16})
+	for k := 64; k <= 2048; k += 64 {
+		for _, m := range []int{8, 32, 500} {
+			if plan := server.Product(tiling.Product{Batches: 1, M: m, N: 64, K: k, Bytes: 1, Packed: true}); plan.BK%64 != 0 {
+				t.Errorf("%d rows of %d terms get %+v", m, k, plan)
+			}
+		}
+	}
+}
+
+// A model plans several products for each new length of its input.
+func BenchmarkProductOnCPU(b *testing.B) {
+	server, rows := tiling.MachineOf(device.Info{Target: "amd64-amx", Units: 16}), 0
+	for b.Loop() {
+		rows++
+		server.Product(tiling.Product{Batches: 1, M: 100 + rows%400, N: 3072, K: 768 + rows/400, Bytes: 4, Packed: true})
+	}
+}

@@ -121,7 +121,7 @@ func (c *call) reductionTile(kept, reduced int, turned bool) (rows, block int) {
 		return min(size/block, tiling.Cover(kept)), block
 	}
 	if turned { // the running values are a tile, in the first cache
-		const widest, leastSize = 4096, 1024
+		const widest, leastSize = 2048, 1024
 		rows = min(c.rowWidth(kept), widest)
 		return rows, min(max(leastSize/tiling.Cover(rows), 1), tiling.Cover(reduced))
 	}
