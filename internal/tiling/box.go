@@ -62,6 +62,10 @@ func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
 	return float64(max(cdiv(t.Programs, m.Units), enough)) * (max(elements, threads)*each + 16*threads*loads)
 }
 
+// MostJoined is the most channels for which a CPU takes a row of a window as one run. Longer steps would gain less than it costs to
+// copy the runs that start or end in the padding.
+const MostJoined = 256
+
 // Band returns how many of its rows a CPU's program takes of one of some planes, if it reads so many pixels for each.
 func (m Machine) Band(rows, pixels, planes int) int {
 	const mostPixels, leastPixels = 800, 200

@@ -56,7 +56,7 @@ func (v convolution) multiplyPanels(c *call) {
 	}
 	x := v.x.at(3, 0)
 	x.shape[3] = (v.x.dim(3)-1)*pitch + run
-	if pitch == run && across.dilation == 1 && v.panels.merges(3) { // a row of the window is one run
+	if pitch == run && across.dilation == 1 && v.panels.merges(3) && run <= tiling.MostJoined { // a row of the window is one run
 		run, across.size = run*across.size, 1
 	}
 	panels := v.panels

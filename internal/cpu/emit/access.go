@@ -148,7 +148,7 @@ func (a access) vector(u int, mask *ir.Value, skipped []*ir.Value) []*ir.Value {
 // strided accesses a vector whose addresses follow their slope.
 func (a access) strided(u int, mask *ir.Value) []*ir.Value {
 	c, stride := a.at.chunk, a.how.Stride
-	start := a.orPadding(a.rowStart())
+	start := c.run.orPadding(a.op, a.at, a.rowStart())
 	first := a.vectorAt(start, c, u, stride)
 	startsLine := c.run != nil && (start.Disp+u*c.lanes*stride)%plan.CacheLine < c.lanes*stride
 	if a.how.NextTile && startsLine {

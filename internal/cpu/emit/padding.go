@@ -32,17 +32,16 @@ func (r *run) isPerRow(mask *ir.Value, at *index) bool {
 }
 
 // orPadding returns the start of a load's row, or that of its padding if the mask turns the row off.
-func (a access) orPadding(start vec.Address) vec.Address {
-	r := a.at.chunk.run
-	if a.how.Padding == nil || r == nil {
+func (r *run) orPadding(load *ir.Op, at *index, start vec.Address) vec.Address {
+	if r == nil || r.plan.Access(load).Padding == nil {
 		return start
 	}
 	var conditions []*ir.Value
-	r.conjuncts(a.op.Mask(), a.at, func(part *ir.Value, at *index) {
+	r.conjuncts(load.Mask(), at, func(part *ir.Value, at *index) {
 		if r.isPerRow(part, at) {
-			conditions = append(conditions, a.scalar(part, at))
+			conditions = append(conditions, r.scalar(part, at))
 		}
 	})
-	inside, padding := r.combineScalars(ir.OpAnd, a.Bool(ir.Shape{}, true), conditions), a.scratch.start(a.how.Padding.Span)
-	return vec.Address{Base: a.Select(inside, a.number(coord{start.Base, start.Disp}), a.number(coord{padding.Base, padding.Disp}))}
+	inside, padding := r.combineScalars(ir.OpAnd, r.Bool(ir.Shape{}, true), conditions), r.scratch.start(r.plan.Access(load).Padding.Span)
+	return vec.Address{Base: r.Select(inside, r.number(coord{start.Base, start.Disp}), r.number(coord{padding.Base, padding.Disp}))}
 }

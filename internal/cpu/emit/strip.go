@@ -133,10 +133,12 @@ func (s strips) findRow(start []coord, i coord) *ir.Value {
 		return compute()
 	}
 	whole := &run{evaluator: s.evaluator}
-	unbounded := whole.assume(load.Mask(), at)
+	unbounded := whole.assumeMask(load, at)
 	if len(unbounded) > 0 {
 		return compute()
 	}
 	whole.guard(load.Args[0], at)
-	return s.either(whole.covers(s.rows.Loop.Size), func() *ir.Value { return s.scalar(load.Args[0], at) }, compute)
+	return s.either(whole.covers(s.rows.Loop.Size), func() *ir.Value {
+		return whole.orPadding(load, at, vec.Address{Base: s.scalar(load.Args[0], at)}).Base
+	}, compute)
 }

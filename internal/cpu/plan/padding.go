@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tilego/tilego/internal/cpu/affine"
 	"github.com/tilego/tilego/internal/ir"
 )
 
@@ -28,10 +29,13 @@ const NextTileBytes = 8 << 10
 func choosePadding(p *Plan, scratch *arena) {
 	p.Body.walk(func(b *Block) {
 		for _, s := range b.Steps {
+			if s.Kind == Dot {
+				padPatches(p, s)
+			}
 			if s.Kind != Nest || s.Loop.Form != Split {
 				continue
 			}
-			loads, masks := paddedLoads(p, s)
+			loads, masks := paddedLoads(p, s, s.Loop.Size)
 			if masks < leastMasks {
 				continue
 			}
@@ -52,15 +56,39 @@ func choosePadding(p *Plan, scratch *arena) {
 	}
 }
 
-// paddedLoads returns the loads of a nest that can have a Padding, and how many different masks they have.
-func paddedLoads(p *Plan, s *Step) (loads []*ir.Op, count int) {
+// padPatches gives a Padding to a dot's left operand, if that is loaded within more bounds than a matrix has, as an image's patches are.
+func padPatches(p *Plan, dot *Step) {
+	const matrixBounds = 4
+	left := withoutReshapes(p, dot.Ops[0].Args[0])
+	if !left.Is(ir.OpLoad) || affine.IsSingle(left) {
+		return
+	}
+	loads, _ := paddedLoads(p, dot, rowLoopOf(p, left).Size)
+	if slices.Contains(loads, left.Def) && boundsIn(left.Def.Mask()) > matrixBounds {
+		p.Access(left.Def).Padding = paddingFor(p, left.Def, rowLoopOf(p, left).Size)
+	}
+}
+
+// boundsIn counts the comparisons of which a mask is the conjunction.
+func boundsIn(mask *ir.Value) int {
+	switch {
+	case mask.Is(ir.OpAnd):
+		return boundsIn(mask.Def.Args[0]) + boundsIn(mask.Def.Args[1])
+	case mask.Is(ir.OpBroadcast), mask.Is(ir.OpReshape):
+		return boundsIn(mask.Def.Args[0])
+	}
+	return 1
+}
+
+// paddedLoads returns the loads of a step, in rows of a size, that can have a Padding, and how many different masks they have.
+func paddedLoads(p *Plan, s *Step, size int) (loads []*ir.Op, count int) {
 	masks := map[*ir.Value]bool{}
 	for _, op := range s.work.accesses {
 		if op.Code != ir.OpLoad || op.Mask().IsTrue() || op.Has(ir.Volatile) || p.Access(op).Method != Contiguous {
 			continue
 		}
 		kind := op.Result().Type.Elem
-		if _, constant := op.Fill().Const(); constant && kind.IsFloat() && s.Loop.Size*kind.Bytes() <= longestPad {
+		if _, constant := op.Fill().Const(); constant && kind.IsFloat() && size*kind.Bytes() <= longestPad {
 			loads, masks[op.Mask()] = append(loads, op), true
 		}
 	}

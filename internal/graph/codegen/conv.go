@@ -40,7 +40,9 @@ func (p *multiplication) planConvolution(problem *tiling.Product) *convolution {
 	x, c := p.Patches, p.newConvolution()
 	switch {
 	case !p.GPU() && p.Operands == prim.Float32:
-		c.joinTaps()
+		if c.channels <= tiling.MostJoined {
+			c.joinTaps()
+		}
 		if step := tiling.StepOf(c.channels); step >= min(c.channels, tl.PanelColumns) { // so that it reads whole runs where they lie
 			problem.BK = step
 		}
