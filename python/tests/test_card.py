@@ -24,7 +24,8 @@ needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 @pytest.fixture(autouse=True)
-def switched_on() -> Iterator[None]:
+def switched_on(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    monkeypatch.delenv("TILEGO_TRITON", raising=False)  # or disable would go back to it
     tilego_triton.enable("cuda")
     yield
     tilego_triton.disable()
