@@ -10,6 +10,7 @@ import "github.com/tilego/tilego/tl"
 //
 // p has a row for each square, and K is the channels, which BK must divide. load is as for [Patches]. weights returns the k-th BK rows of
 // the transformed weights, [4·4·K, N]. store gets one output of each square, at pixels that may lie outside the images.
+// The grid has a program for each tile.
 func Winograd(
 	p Product, w Window, load func(at Pixel, channel int32) float32, weights func(t Tile, k int32) float32, store func(t Tile, at Pixel, sum float32),
 ) {
