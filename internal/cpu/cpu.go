@@ -66,17 +66,6 @@ func (k *Kernel) Start(args []uint64) (rest func(context.Context) error, err err
 	return pool.Start(k.code, k.scratch, args)
 }
 
-// Weights is memory that a launch streams through.
-type Weights = pool.Weights
-
-// WeightsOf describes regions of which each of a launch's programs reads an equal part in turn.
-func WeightsOf(regions [][]byte, programs int, isa *vec.ISA) *Weights {
-	return pool.WeightsOf(regions, programs, isa.Caches.Second/2)
-}
-
-// Expect has cores prefetch the weights of a later launch whenever they are idle, or with nil stops that.
-func Expect(w *Weights) { pool.Expect(w) }
-
 // Close frees the kernel's code, which must not be running.
 func (k *Kernel) Close() error { return k.code.Close() }
 

@@ -26,10 +26,6 @@ type Options struct {
 
 	Unheard bool // nobody will wait for the launch, so a failed assertion aborts if the code can
 
-	// Streamed has a bit for each tensor among the arguments, the first lowest: whether the programs read it once, each an equal
-	// part in turn. A CPU's idle cores prefetch those during the launches before it in a graph.
-	Streamed uint64
-
 	// Reach is memory that the kernel finds by addresses which it loads, rather than through its arguments.
 	Reach []*Buffer
 }

@@ -56,7 +56,6 @@ func (c *Call) prepare(grid [3]int, values []uint64, options Options) (err error
 	}
 	v, inv := c.variant, &c.invocation
 	inv.Grid, inv.Args, inv.Output, inv.Races, inv.Trace, inv.Reach = grid, values, c.device.output, options.Races, nil, nil
-	inv.Streamed = options.Streamed
 	if v.report != nil {
 		inv.Args = append(values, make([]uint64, v.report.Params())...)
 	}

@@ -10,6 +10,3 @@ func switchStack(entry, block, top uintptr)
 // stackGuard returns the address of the word with which the prologues of this goroutine compare the stack pointer.
 // The runtime makes it negative to ask the goroutine to stop.
 func stackGuard() uintptr
-
-// Prefetch asks for at least one line of 64 bytes to be put in the second cache. It never faults, whatever the address.
-func Prefetch(address uintptr, lines int)

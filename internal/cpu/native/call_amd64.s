@@ -20,15 +20,3 @@ TEXT ·stackGuard(SB), NOSPLIT|NOFRAME, $0-8
 	ADDQ $16, AX // the linker knows this offset too
 	MOVQ AX, ret+0(FP)
 	RET
-
-// func Prefetch(address uintptr, lines int)
-TEXT ·Prefetch(SB), NOSPLIT|NOFRAME, $0-16
-	MOVQ address+0(FP), AX
-	MOVQ lines+8(FP), CX
-
-next:
-	PREFETCHT1 (AX)
-	ADDQ       $64, AX
-	DECQ       CX
-	JGT        next
-	RET

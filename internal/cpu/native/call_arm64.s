@@ -20,15 +20,3 @@ TEXT ·stackGuard(SB), NOSPLIT|NOFRAME, $0-8
 	ADD  $16, g, R0 // the linker knows this offset too
 	MOVD R0, ret+0(FP)
 	RET
-
-// func Prefetch(address uintptr, lines int)
-TEXT ·Prefetch(SB), NOSPLIT|NOFRAME, $0-16
-	MOVD address+0(FP), R0
-	MOVD lines+8(FP), R1
-
-next:
-	PRFM (R0), PLDL2KEEP
-	ADD  $64, R0
-	SUBS $1, R1
-	BGT  next
-	RET

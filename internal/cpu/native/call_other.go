@@ -7,6 +7,3 @@ const canCall = false
 func switchStack(_, _, _ uintptr) { panic("no code runs on this platform") }
 
 func stackGuard() uintptr { return 0 }
-
-// Prefetch does nothing on this platform.
-func Prefetch(uintptr, int) {}

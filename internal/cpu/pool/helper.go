@@ -50,7 +50,7 @@ func (h *helper) rouse() {
 func (h *helper) serve() {
 	var w worker
 	for {
-		if !w.spin(func() bool { return posted() != nil }) {
+		if !spin(func() bool { return posted() != nil }) {
 			h.asleep.Store(true)
 			if posted() == nil || !h.asleep.CompareAndSwap(true, false) {
 				<-h.wake
@@ -79,12 +79,11 @@ func (l *launch) help(w *worker) {
 	}
 }
 
-// spin prefetches until done holds. It gives up once no launch has been under way for spinTime, or else after patience.
-func (w *worker) spin(done func() bool) bool {
+// spin waits for done to hold. It gives up once no launch has been under way for spinTime, or else after patience.
+func spin(done func() bool) bool {
 	for start, turn, end := time.Now(), yieldTime, spinTime; !done(); {
 		switch spent := time.Since(start); {
 		case spent < turn:
-			w.ahead.advance()
 		case pool.workers.Load() > 0 && spent < patience:
 			end = spent + spinTime
 			fallthrough

@@ -190,7 +190,7 @@ func (c *caller) recruit() {
 func (c *caller) dismiss() {
 	withdraw(&c.launch)
 	c.seats.close()
-	for !c.own.spin(c.seats.areEmpty) {
+	for !spin(c.seats.areEmpty) {
 		if c.seats.await() {
 			<-c.finished
 		}

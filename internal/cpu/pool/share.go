@@ -41,12 +41,6 @@ func (l *launch) hasUnclaimed() bool {
 // item for each of the scheduler's processors, and one that stays busy stays on its core.
 var lastShares = sync.Pool{New: func() any { return new(int) }}
 
-func lastShare() int {
-	last := lastShares.Get().(*int)
-	defer lastShares.Put(last)
-	return *last
-}
-
 // takeShare returns the share with which a worker starts: the one that its core had last, or the next that nobody has.
 func (l *launch) takeShare() int {
 	if len(l.shares) == 1 {

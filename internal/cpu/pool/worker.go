@@ -22,7 +22,6 @@ type worker struct {
 	stack, scratch []byte
 	large          weak.Pointer[[]byte]
 	inUse          []byte // keeps alive the scratch memory whose address is in the block
-	ahead          prefetcher
 }
 
 // work runs batches until none is left. The launch's leader tries to post it before each, until it has.

@@ -83,8 +83,6 @@ type Invocation struct {
 	Memory memory.Map // what the arguments reach, on devices that compute on the host
 	Reach  []uint64   // the addresses of buffers that are no arguments
 
-	Streamed uint64 // a bit for each of Memory, as in device.Options
-
 	Prepared Launch // by the module; until then, nil or a launch of any module that is no longer needed
 
 	// Upload returns the address of a copy of data on the device, which lives as long as the launch.

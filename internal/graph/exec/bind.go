@@ -120,7 +120,7 @@ func (s *step) bind(dev *device.Device, locate func(*fuse.Buffer) address) (run.
 	k, err := kernelOf(s.Source)
 	if err == nil { // every access goes through a tensor, whose bounds hold without the checks
 		options := compile.Options{Warps: s.Warps, Stages: s.Stages, Unchecked: true, Overlap: true, Lead: s.leads, Settled: s.settled}
-		call, err = k.Bind(dev, [3]int{s.Programs, 1, 1}, args, device.Options{Options: options, Streamed: s.streamed()})
+		call, err = k.Bind(dev, [3]int{s.Programs, 1, 1}, args, device.Options{Options: options})
 	}
 	if err != nil && !errors.Is(err, device.ErrClosed) && !errors.Is(err, device.ErrOutOfMemory) {
 		err = s.kernel.Root.Origin.Wrap(fmt.Errorf("cannot compile the kernel for %v: %w\n%s", s.kernel.Root.Type, err, s.Source))

@@ -65,7 +65,7 @@ func native(isa *vec.ISA) loader {
 			return nil, err
 		}
 		k, err := u.Native(isa)
-		m := &nativeModule{kernels: map[int]*cpu.Kernel{1: k}, whole: taskOf(k, 1), isa: isa}
+		m := &nativeModule{kernels: map[int]*cpu.Kernel{1: k}, whole: taskOf(k, 1)}
 		if cpu.MayDivide(u.Func) {
 			m.divide = func(parts int) (*cpu.Kernel, error) { return u.NativeInParts(isa, parts) }
 			m.tasks = map[int]task{}
@@ -77,7 +77,6 @@ func native(isa *vec.ISA) loader {
 type nativeModule struct {
 	whole  task                                 // that each launch copies, unless it leaves cores idle
 	divide func(parts int) (*cpu.Kernel, error) // nil if the kernel has no large products
-	isa    *vec.ISA
 
 	mutex   sync.Mutex
 	kernels map[int]*cpu.Kernel // by the parts into which they cut a program
@@ -102,22 +101,9 @@ func (m *nativeModule) Prepare(inv *backend.Invocation) (backend.Launch, error) 
 	t := backend.Reuse[task](inv)
 	*t, t.inv = chosen, inv
 	if inv.Grid != [3]int{1, 1, 1} {
-		t.start, t.weights = nil, m.weightsOf(inv)
+		t.start = nil
 	}
 	return t, nil
-}
-
-func (m *nativeModule) weightsOf(inv *backend.Invocation) *cpu.Weights {
-	if inv.Streamed == 0 {
-		return nil
-	}
-	var regions [][]byte
-	for i, b := range inv.Memory {
-		if inv.Streamed>>i&1 != 0 {
-			regions = append(regions, b.Data)
-		}
-	}
-	return cpu.WeightsOf(regions, inv.Grid[0], m.isa)
 }
 
 // taskFor cuts the programs of a grid into as many parts as there are cores for and as pay, a power of two.

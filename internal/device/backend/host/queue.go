@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tilego/tilego/internal/cpu"
 	"github.com/tilego/tilego/internal/device/backend"
 	"github.com/tilego/tilego/internal/opt/report"
 )
@@ -28,8 +27,7 @@ type task struct {
 	// with the rest of the work if there is any.
 	start func(args []uint64) (rest func(context.Context) error, err error)
 
-	weights *cpu.Weights // if set, idle cores prefetch them during the tasks before it in a sequence
-	marker  *marker      // is reached even if the task is dropped
+	marker *marker // is reached even if the task is dropped
 }
 
 type item struct {

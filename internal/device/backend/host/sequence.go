@@ -1,11 +1,9 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"github.com/tilego/tilego/internal/cpu"
 	"github.com/tilego/tilego/internal/device/backend"
 )
 
@@ -17,7 +15,6 @@ type sequence struct {
 	backend.Queue // of which only launches and copies are recorded
 
 	items []item
-	ahead []*cpu.Weights // for each item, the next that a later one streams through
 }
 
 func (s *sequence) Launch(l backend.Launch, log backend.Log) error {
@@ -34,10 +31,6 @@ func (processor) Join(work func(backend.Queue) error) (backend.Launch, error) {
 	s := new(sequence)
 	if err := work(s); err != nil {
 		return nil, err
-	}
-	s.ahead = make([]*cpu.Weights, len(s.items))
-	for i := len(s.items) - 1; i > 0; i-- {
-		s.ahead[i-1] = cmp.Or(s.items[i].weights, s.ahead[i])
 	}
 	inv := new(backend.Invocation) // its one argument, if any, is the address of the records
 	if slices.ContainsFunc(s.items, func(it item) bool { return it.log.Count > 0 }) {
@@ -88,12 +81,7 @@ func (s *sequence) start(args []uint64) (rest func(context.Context) error, err e
 
 func (s *sequence) runFrom(ctx context.Context, first int, records uint64) error {
 	var room []uint64
-	var expected *cpu.Weights
 	for i := first; i < len(s.items); i++ {
-		if s.ahead[i] != expected {
-			expected = s.ahead[i]
-			cpu.Expect(expected)
-		}
 		next, err := s.at(i, records), ctx.Err()
 		if err == nil {
 			err = next.run(ctx, next.inv, next.args(&room))
