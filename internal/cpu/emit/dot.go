@@ -168,11 +168,9 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 	looped := p.Depth() / unroll * unroll
 	parts := plan.RoundUp(looped, max(interval, 1)) / max(interval, 1)
 	// The addresses in the panels are carried along, after the sums, and then any that is prefetched.
-	addresses, pace := panels, 0
-	if k.panels != nil && size == p.Block && looped > 0 {
-		var start *ir.Value
-		start, pace = k.shareOfPanels(origin, looped/unroll)
-		addresses = append(slices.Clone(panels), start)
+	var later paced
+	if size == p.Block && looped > 0 {
+		later = k.shareOfPanels(origin, looped/unroll)
 	}
 	iteration := func(i *ir.Value, state []*ir.Value) []*ir.Value {
 		if interval == unroll {
@@ -184,14 +182,7 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 			sums = accumulate(sums, a, rows, coord{i, step})
 		}
 		next := append(sums, k.advanced(rows, unroll)...)
-		if pace == 0 {
-			return next
-		}
-		ahead := state[len(state)-1]
-		for offset := 0; offset < pace; offset += plan.CacheLine {
-			k.Prefetch(vec.Address{Base: ahead, Disp: offset}, true)
-		}
-		return append(next, k.with(ir.OpAdd, ahead, pace))
+		return append(next, later.prefetch(k.builder, state[len(next):])...)
 	}
 	body, stride := iteration, max(interval, unroll)
 	if interval > unroll {
@@ -201,7 +192,7 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 		}
 	}
 	if looped > 0 {
-		sums = k.loop(k.long(0), k.long(looped), stride, append(sums, addresses...), body)[:len(sums)]
+		sums = k.loop(k.long(0), k.long(looped), stride, slices.Concat(sums, panels, later.start), body)[:len(sums)]
 	}
 	for step := looped; step < p.Depth(); step++ {
 		sums = accumulate(sums, a, panels, coord{n: step})
@@ -264,15 +255,35 @@ func (k microkernel) rightVector(at vec.Address, part int) *ir.Value {
 	return k.Convert(ir.OpBitcast, k.with(ir.OpAnd, lanes, -1<<16), ir.F32)
 }
 
-// shareOfPanels returns where a whole block's share of the next panels starts, and the bytes of it for each of its iterations.
-func (k microkernel) shareOfPanels(at corner, iterations int) (start *ir.Value, pace int) {
+// paced is memory that a loop prefetches as it goes, so many bytes in each iteration. The loop carries its address, if it has one.
+type paced struct {
+	start []*ir.Value
+	pace  int
+}
+
+// prefetch emits an iteration's part, and returns the address for the next.
+func (p paced) prefetch(b *builder, carried []*ir.Value) []*ir.Value {
+	return each(carried, func(at *ir.Value) *ir.Value {
+		for offset := 0; offset < p.pace; offset += plan.CacheLine {
+			b.Prefetch(vec.Address{Base: at, Disp: offset}, true)
+		}
+		return b.with(ir.OpAdd, at, p.pace)
+	})
+}
+
+// shareOfPanels returns a whole block's share of the next panels.
+func (k microkernel) shareOfPanels(at corner, iterations int) paced {
 	p, r := k.packing, k.panels
+	if r == nil {
+		return paced{}
+	}
 	strips, across := p.M/p.Block.Rows, max(p.N/p.Width(), 1)
 	block := k.add(k.with(ir.OpMul, k.quotient(k.number(at.column), p.Width()), strips), k.quotient(k.number(at.row), p.Block.Rows))
 	perPanel := max(strips*across/r.rows, 1)
-	pace = (r.bytes + perPanel*iterations - 1) / (perPanel * iterations)
+	pace := (r.bytes + perPanel*iterations - 1) / (perPanel * iterations)
 	panel := k.with(ir.OpUMin, k.quotient(block, perPanel), r.rows-1)
-	return k.add(k.add(r.start, k.Arith(ir.OpMul, panel, r.pitch)), k.with(ir.OpMul, k.with(ir.OpURem, block, perPanel), r.bytes/perPanel)), pace
+	start := k.add(k.add(r.start, k.Arith(ir.OpMul, panel, r.pitch)), k.with(ir.OpMul, k.with(ir.OpURem, block, perPanel), r.bytes/perPanel))
+	return paced{[]*ir.Value{start}, pace}
 }
 
 // stripRegions returns the memory from which some rows of the left operand are loaded.

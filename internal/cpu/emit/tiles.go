@@ -1,6 +1,8 @@
 package emit
 
 import (
+	"slices"
+
 	"github.com/tilego/tilego/internal/cpu/plan"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
@@ -40,7 +42,11 @@ func (k microkernel) multiplyTiles(left evenRows, panels []*ir.Value, origin cor
 		k.loadSums(t, origin)
 	}
 	whole := rows == p.Block.Rows && columns == p.Width()
-	k.loop(k.long(0), k.long(p.Depth()/n), 1, append(panels, left.start), func(step *ir.Value, state []*ir.Value) []*ir.Value {
+	var later paced
+	if whole {
+		later = k.shareOfPanels(origin, p.Depth()/n)
+	}
+	k.loop(k.long(0), k.long(p.Depth()/n), 1, slices.Concat(panels, []*ir.Value{left.start}, later.start), func(step *ir.Value, state []*ir.Value) []*ir.Value {
 		panels, strip := state[:len(panels)], state[len(panels)]
 		for _, t := range tiles {
 			if t.j == 0 {
@@ -55,7 +61,8 @@ func (k microkernel) multiplyTiles(left evenRows, panels []*ir.Value, origin cor
 		if whole {
 			k.prefetch(origin, step, p.Depth()/n)
 		}
-		return append(k.advanced(panels, n), k.with(ir.OpAdd, strip, vec.TileRowBytes))
+		next := append(k.advanced(panels, n), k.with(ir.OpAdd, strip, vec.TileRowBytes))
+		return append(next, later.prefetch(k.builder, state[len(next):])...)
 	})
 	for _, t := range tiles {
 		k.storeSums(t, origin)
