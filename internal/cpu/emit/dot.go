@@ -114,16 +114,14 @@ func (k microkernel) advanced(panels []*ir.Value, rows int) []*ir.Value {
 	return each(panels, func(row *ir.Value) *ir.Value { return k.with(ir.OpAdd, row, rows*k.packing.RowBytes()) })
 }
 
-// lookAhead prefetches as many rows as an iteration takes of panels that are read where they lie.
-func (k microkernel) lookAhead(panels []*ir.Value, rows int) {
+// lookAhead prefetches what lies some way past a row of panels that are read where they lie. Such a row is a cache line.
+func (k microkernel) lookAhead(panels []*ir.Value, row int) {
 	p := k.packing
 	if !p.InPlace() {
 		return
 	}
-	for at := 0; at < rows*p.RowBytes(); at += plan.CacheLine {
-		for _, panel := range panels {
-			k.Prefetch(vec.Address{Base: panel, Disp: at + plan.PanelLookaheadBytes}, false)
-		}
+	for _, panel := range panels {
+		k.Prefetch(vec.Address{Base: panel, Disp: row*p.RowBytes() + plan.PanelLookaheadBytes}, false)
 	}
 }
 
@@ -177,8 +175,8 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 			k.prefetch(origin, k.quotient(i, interval), parts)
 		}
 		sums, rows := state[:len(sums)], state[len(sums):][:len(panels)]
-		k.lookAhead(rows, unroll)
 		for step := range unroll {
+			k.lookAhead(rows, step) // a burst for the whole iteration would fill the buffers that loads need
 			sums = accumulate(sums, a, rows, coord{i, step})
 		}
 		next := append(sums, k.advanced(rows, unroll)...)

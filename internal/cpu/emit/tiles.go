@@ -57,7 +57,9 @@ func (k microkernel) multiplyTiles(left evenRows, panels []*ir.Value, origin cor
 			}
 			k.TileDot(p.Instruction.Operand, t.register, leftTiles+uint8(t.i), rightTiles+uint8(t.j))
 		}
-		k.lookAhead(panels, n)
+		for row := range n {
+			k.lookAhead(panels, row)
+		}
 		if whole {
 			k.prefetch(origin, step, p.Depth()/n)
 		}
