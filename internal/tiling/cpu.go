@@ -97,6 +97,9 @@ func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
 		cols, depths = evenSides(p.N, 16, cols...), []int{128, 256, 384}
 	case p.RightByRows && p.M <= 64: // memory is the limit, and long runs of it come fastest
 		cols, depths = evenSides(p.N, 16, append(cols, 384, 512, 768, 1024)...), append([]int{16, 32, 64}, depths...)
+		if p.M <= 16 { // packing is most of the work, so the panels should stay in the first cache
+			depths = depths[:3]
+		}
 	default:
 		cols = evenSides(p.N, max(m.isa().Lanes, 8), cols...)
 	}

@@ -176,7 +176,7 @@ func (c *cpuTile) withMemory(work float64) float64 {
 // vectorsCycles is for a step that multiplies its rows one by one.
 func (c *cpuTile) vectorsCycles() float64 {
 	rows := float64(c.plan.BM)
-	cost := (1+rows*5/8)*c.vectors(c.right) + 2*copyCycles*c.vectors(c.left)
+	cost := (1+rows*5/8)*c.vectors(c.right) + (sumCycles+spillCycles)*c.vectors(c.left) // the rows are copied for each tile
 	if !c.RightByRows {
 		cost += (storeRowCycles + transposeCycles*rows) * float64(c.plan.BN)
 	}
