@@ -206,6 +206,11 @@ func (v convolution) boxes(c *call, pixels *int, channels int) (x array, ok bool
 	}
 	x = v.x
 	if sz, sy, sx := v.axes[0].stride, v.axes[1].stride, v.axes[2].stride; sz*sy*sx > 1 && v.phases == 0 {
+		whole := []int{x.dim(0), x.dim(1), roundUp(x.dim(2), sy), roundUp(x.dim(3), sx), x.dim(4)}
+		if grown := product(whole); v.rank < 3 && grown > x.len() && grown <= 2*x.len() { // zeros complete the last stride
+			x = c.temporary(x.elem, whole...)
+			c.pad(x, v.x, 0)
+		}
 		x = x.at(1, 0)
 		if v.rank == 3 || x.dim(1)%sy != 0 || x.dim(2)%sx != 0 || sx > 1 && x.strides[2] != x.dim(3) || x.len() == 0 {
 			return v.x, false

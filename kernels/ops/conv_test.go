@@ -80,6 +80,17 @@ func TestStridedLayers(t *testing.T) {
 	})
 }
 
+// Images that end within a stride are padded, so that TMA can load their phases too.
+func TestOddImages(t *testing.T) {
+	withTMA(t, channelsLast, func(d draw) {
+		w := window{padding: []int{1, 1, 1, 1}}
+		w.add(7, 3, 2, 1)
+		w.add(9, 3, 2, 1)
+		checkConv[bf16](d, w, 0, 3, 1, 32, 16)
+		checkConv[bf16](d, w, 2, 3, 2, 32, 16)
+	})
+}
+
 // With channels first, narrow boxes and phases are stored with channels last, and then copied.
 func TestPlanarOutputs(t *testing.T) {
 	withTMA(t, rowMajor, func(d draw) {
