@@ -82,9 +82,10 @@ func (s candidates) selected(c *call, k, least int) candidates {
 // That takes one light pass over the row, where selection takes many.
 func (s candidates) inBestRuns(c *call, k int) candidates {
 	const shortest, longest = 8, 256
+	const leastOnGPU = 4 << 20 // elements that repay two more launches
 	m, n := s.in.dim(0), s.in.dim(1)
 	run := min(tiling.Cover(int(math.Sqrt(float64(n/k/2)))), longest)
-	if c.GPU() || run < shortest || 4*k > selectBlock {
+	if c.GPU() && m*n < leastOnGPU || run < shortest || 4*k > selectBlock {
 		return s
 	}
 	best, runs := c.temporary(s.key(), m, cdiv(n, run)), min(selectBlock/run, tiling.Cover(cdiv(n, run)))
