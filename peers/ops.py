@@ -33,6 +33,7 @@ from ops_shapes import FAMILIES, Case, draw
 
 PERIOD = 1 << 22  # of the numbers that both sides compute on
 SAMPLES = 257  # of a result, which are compared; a prime, so that they fall on all kinds of rows
+REST = 0.02  # seconds in which a card's clock recovers from the case before, which may have reached its power limit
 Call = Callable[[], torch.Tensor]
 
 
@@ -120,6 +121,8 @@ def microseconds(call: Callable[[], object], device: str) -> float:
         return statistics.median(times)
     flush = torch.empty(64_000_000, device=device)
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(9)]
+    torch.cuda.synchronize()
+    time.sleep(REST)
     torch.cuda._sleep(5_000_000)  # lets Python get ahead of the card
     for before, after in events:
         flush.zero_()

@@ -71,6 +71,9 @@ func flusher(dev *tilego.Device) call {
 	return func(s *tilego.Stream) error { return ops.Copy(s, large, zero) }
 }
 
+// rest lets a card's clock recover from the case before, which may have reached its power limit.
+const rest = 20 * time.Millisecond
+
 // microseconds returns the median time of a call, measured as ops.py does.
 func microseconds(s *tilego.Stream, run, flush call) float64 {
 	ctx := context.Background()
@@ -84,6 +87,8 @@ func microseconds(s *tilego.Stream, run, flush call) float64 {
 			times = append(times, time.Since(start))
 		}
 	} else {
+		check(s.Wait(ctx))
+		time.Sleep(rest)
 		for range 4 { // lets the host get ahead of the card
 			check(flush(s))
 		}
