@@ -219,7 +219,11 @@ func (m Machine) AttentionBackward(a Attention) BackwardPlan {
 		small()
 	}
 	keys.Parts = m.groupParts(a, keys)
-	if keys.Warps == 8 && !wide && keys.Parts == 1 && a.Heads*cdiv(a.Keys, keys.BN) < 5*m.Units/2 {
+	enough := 5 * m.Units / 2
+	if a.triangular() { // a long task and a short one fill a unit
+		enough = 7 * m.Units / 4
+	}
+	if keys.Warps == 8 && !wide && keys.Parts == 1 && a.Heads*cdiv(a.Keys, keys.BN) < enough {
 		small()
 	}
 

@@ -53,20 +53,23 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 // trimmed cuts the padding off a tile, if a few would hang far over the last row, or the last column of a turned product.
 // TMA is slow to fill rows outside a tensor.
 func (m Machine) trimmed(p Product, t Plan) Plan {
-	const fewTiles, step = 8, 16
+	const fewTiles = 8
 	if !m.Producer || p.Gathered || p.PowersOfTwo || p.Bits > 0 || p.Bytes != 2 {
 		return t
 	}
-	trim := func(n, side int) int {
+	trim := func(n, side, step int) int {
 		if side < 64 || cdiv(n, side) > fewTiles {
 			return side
 		}
 		return max(cdiv(cdiv(n, cdiv(n, side)), step)*step, Cover(side)/2+step)
 	}
-	if p.ByColumns && !p.RightByRows && t.BM >= 64 {
-		t.BN = trim(p.N, t.BN)
-	} else if !p.LeftByColumns {
-		t.BM = trim(p.M, t.BM)
+	switch turned := p.ByColumns && !p.RightByRows; {
+	case turned && t.BM*Cover(t.BN) >= 128*128:
+		t.BN = trim(p.N, t.BN, 16)
+	case turned && t.BM >= 64: // a small tile is slow at an odd multiple of 16
+		t.BN = trim(p.N, t.BN, 32)
+	case !p.LeftByColumns:
+		t.BM = trim(p.M, t.BM, 16)
 	}
 	return t
 }
@@ -77,9 +80,12 @@ func (m Machine) Turns(p Product) bool {
 	if !m.Producer || p.Gathered || p.Straddles || p.LeftByColumns || p.RightByRows || p.Bytes != 2 {
 		return false
 	}
-	const margin = 1.005 // a tie stays as it is
 	m.Rank = 0
-	return margin*m.costOnGPU(p.Turned(), m.Product(p.Turned())) < m.costOnGPU(p, m.Product(p))
+	turned, margin := m.Product(p.Turned()), 1.025 // a near tie stays as it is
+	if turned.Warps == 4 {                         // unless tiles are small, and memory hides most of the difference
+		margin = 1.005
+	}
+	return margin*m.costOnGPU(p.Turned(), turned) < m.costOnGPU(p, m.Product(p))
 }
 
 // holds reports whether a unit has room for the steps of a tile. It always has for the smallest.
