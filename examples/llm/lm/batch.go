@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tilego/tilego"
 )
@@ -51,6 +52,7 @@ type batch struct {
 
 	free    []int32 // pages
 	running []*sequence
+	pace    time.Duration // of a round, in the last step that gave every sequence tokens
 
 	mu      sync.Mutex
 	waiting []*sequence
@@ -94,7 +96,9 @@ func (b *batch) run() {
 		}
 		ready := slices.DeleteFunc(slices.Clone(b.running), func(s *sequence) bool { return s.ended || s.pending() > 1 })
 		if len(ready) > 0 {
-			b.advance(ready, 1, b.rounds())
+			start, rounds := time.Now(), b.rounds()
+			b.advance(ready, 1, rounds)
+			b.pace = time.Since(start) / time.Duration(rounds)
 		}
 	}
 }
@@ -131,7 +135,11 @@ func (b *batch) admit() bool {
 
 // rounds returns how many tokens the running sequences can get in one step. A penalty needs the host to list each token.
 func (b *batch) rounds() int {
-	rounds := b.Burst
+	const shortBurst, unnoticed = 8, 40 * time.Millisecond
+	rounds := min(b.Burst, shortBurst)
+	if b.pace > 0 { // the faster a model is, the more the host's part of a step counts
+		rounds = min(b.Burst, max(rounds, int(unnoticed/b.pace)))
+	}
 	for _, s := range b.running {
 		switch {
 		case s.ended:

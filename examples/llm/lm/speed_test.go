@@ -149,7 +149,7 @@ func arrivals(b testing.TB, m *Model, prompt, count, seed int) (times []time.Tim
 // stepTime returns the seconds from one token to the next after a prompt, while so many requests run. One joins in each step,
 // so the last finds all others running.
 func stepTime(b testing.TB, m *Model, requests, prompt int) float64 {
-	const warm, timed, spare = 9, 48, 8 // whole bursts after the first token
+	const warm, timed, spare, apart = 8, 144, 8, 200 * time.Microsecond
 	all := make([][]time.Time, requests)
 	var running sync.WaitGroup
 	for i := range all {
@@ -160,7 +160,17 @@ func stepTime(b testing.TB, m *Model, requests, prompt int) float64 {
 		b.FailNow()
 	}
 	last := slices.MaxFunc(all, func(x, y []time.Time) int { return x[0].Compare(y[0]) })
-	return last[warm+timed-1].Sub(last[warm-1]).Seconds() / timed
+	var ends []int // of the bursts, whose tokens come at once
+	for i := warm; i <= warm+timed; i++ {
+		if last[i+1].Sub(last[i]) > apart {
+			ends = append(ends, i)
+		}
+	}
+	if len(ends) < 2 {
+		b.Fatal("the tokens came in fewer than three bursts")
+	}
+	from, to := ends[0], ends[len(ends)-1]
+	return last[to].Sub(last[from]).Seconds() / float64(to-from)
 }
 
 // BenchmarkShapes times seeded weights on a GPU. "of-copy" is the speed at which weights and cache are read, as a part of that
