@@ -236,8 +236,8 @@ func TestChainOfRowProducts(t *testing.T) {
 // The products have many more rows than a GPU has programs at once, and the last program has fewer than the others.
 func TestRowProductsInTurns(t *testing.T) {
 	const columns = 276
-	for i, q := range []quantization{{4, 32, false}, {4, 128, true}, {8, 16, false}} {
-		terms, elem, tolerance := []int{2048, 768, 384}[i], graph.BF16, 2e-2
+	for i, q := range []quantization{{4, 32, false}, {4, 128, true}, {8, 16, false}, {}} {
+		terms, elem, tolerance := []int{2048, 768, 384, 512}[i], graph.BF16, 2e-2
 		if i == 1 {
 			elem, tolerance = graph.Float32, 1e-5
 		}
@@ -246,9 +246,20 @@ func TestRowProductsInTurns(t *testing.T) {
 		times := func(seed uint64) graph.Value {
 			return x.MatMulTo(graph.Float32, q.weights(g, elem, seed, columns, terms).Transpose())
 		}
-		y := times(1).Sub(times(5)).Add(g.Input("residual", graph.Float32, 1, columns))
+		y := times(1).Add(g.Input("residual", graph.Float32, 1, columns))
+		if q.bits > 0 {
+			y = y.Sub(times(5))
+		}
 		matchesEvaluator(t, g, y, tolerance, seededFloats(9, 1, terms), seededFloats(3, 1, columns))
 	}
+}
+
+func TestPickedWeightsInTurns(t *testing.T) {
+	const terms = 1024
+	g := graph.New()
+	x, picks := g.Input("x", graph.Float32, 2, 1, terms).Convert(graph.BF16), g.Input("picks", graph.Int32, 2)
+	w := quantization{4, 32, true}.weights(g, graph.BF16, 1, 3, 132, terms).Take(0, picks)
+	matchesEvaluator(t, g, x.MatMulTo(graph.Float32, w.Transpose()), 1e-2, seededFloats(9, 2, 1, terms), graph.FromSlice([]int32{2, 0}))
 }
 
 func TestHugeAndTinyRowByQuantizedWeights(t *testing.T) {

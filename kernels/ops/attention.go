@@ -183,6 +183,9 @@ func (a attention) forward(c *call) {
 		paging = library.WholePages
 	}
 	c.leads = a.pages.present() && a.q.dim(0)*a.q.dim(2) == 1 // one token is decoded, and the next product can load its weights meanwhile
+	if c.leads && plan.BN*plan.Parts >= problem.Keys {
+		plan.Stages = 2 // a program has one step, and leaves the room to that product
+	}
 	out, logSumExp := a.out, a.logSumExp
 	if plan.Parts > 1 {
 		rows := []int{plan.Parts * out.dim(0), out.dim(1), out.dim(2)}

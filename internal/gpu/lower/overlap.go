@@ -72,7 +72,7 @@ func (w *waits) insert(block *ir.Block, i int) {
 	early, late, waited := block.Ops[:i], w.Block.Ops, map[*ir.Value]bool{}
 	count := w.preparing(rest)
 	for _, op := range rest[:count] {
-		movable := op.Effects() == 0 || w.isSettled(op)
+		movable := op.Effects() == 0 || thread.CodeOf(op) == thread.Load && w.isSettled(op)
 		if movable && !slices.ContainsFunc(op.Args, func(v *ir.Value) bool { return waited[v] }) {
 			early = append(early, op)
 			continue
@@ -110,10 +110,16 @@ func mustWait(op *ir.Op) bool {
 
 // isSettled reports whether op is a load from a settled argument.
 func (w *waits) isSettled(op *ir.Op) bool {
-	if thread.CodeOf(op) != thread.Load {
+	var base *ir.Value
+	params := w.k.Func.Body.Params
+	switch thread.CodeOf(op) {
+	case thread.Load:
+		base = op.Args[0]
+	case thread.TensorLoad:
+		base = params[w.k.TensorMaps[op.Attr.(thread.Intrinsic).Map].Base]
+	default:
 		return false
 	}
-	base, params := op.Args[0], w.k.Func.Body.Params
 	for base.Is(ir.OpAddPtr) {
 		base = base.Def.Args[0]
 	}

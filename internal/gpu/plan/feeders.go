@@ -44,7 +44,29 @@ func Feeders(f *ir.Func) map[*ir.Op]*ir.Op {
 			}
 		}
 	}
+	if len(dots) == 0 {
+		addUnpackingLoops(f, dots)
+	}
 	return dots
+}
+
+// addUnpackingLoops finds the loops that stream integers, as do products of packed weights and a vector with no dot.
+// All that such a loop streams feeds the loop itself.
+func addUnpackingLoops(f *ir.Func, feeds map[*ir.Op]*ir.Op) {
+	streams := func(op *ir.Op) bool { return op.Code == ir.OpViewLoad && op.Has(ir.Streaming) }
+	streamsIntegers := func(op *ir.Op) bool {
+		return streams(op) && op.Result().Type.Elem.IsInt() && op.Result().Type.Shape.Rank() >= 3
+	}
+	for loop := range f.All() {
+		if loop.Code != ir.OpFor || !loop.IsInnermostLoop() || !loop.Contains(streamsIntegers) {
+			continue
+		}
+		for op := range loop.Body().All() {
+			if streams(op) {
+				feeds[op] = loop
+			}
+		}
+	}
 }
 
 // isUnpacking reports whether a dot of floats is fed by a load of integers, as by quantised weights.

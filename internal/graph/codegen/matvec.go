@@ -18,14 +18,8 @@ import (
 type matVec struct {
 	*frame
 	runs        []*frame
-	rows, turns int // the rows are those of one turn
-	loaded      map[*fuse.Expr]rowTile
-}
-
-// rowTile is a variable that holds a turn's part of an argument of an Unpack, and how to load it.
-type rowTile struct {
-	name, first, stride string // first points to the program's first row
-	width               int    // of a block
+	rows, turns int // the rows are those of one turn; with no turns, all are loaded at once
+	loaded      map[*fuse.Expr]string
 }
 
 func (w *writer) matVec() Launch {
@@ -45,14 +39,17 @@ func (w *writer) matVec() Launch {
 	rows := slices.SortedStableFunc(slices.Values(k.Rows), func(a, b *index.Atom) int { return strideOf(address, b) - strideOf(address, a) })
 	last := len(rows) - 1
 	even := evenRows(weights, rows[last])
-	counts, inTurns := batch(rows).sizes(), runs > 1 && w.Producer && canTakeTurns(k, rows[last])
-	plan := matVecPlan(even, terms[0].Size, len(weights), runs, inTurns)
+	counts, plan := batch(rows).sizes(), matVecPlan(even, terms[0].Size, len(weights), runs)
 
-	m := &matVec{rows: plan.BM, turns: 1, loaded: map[*fuse.Expr]rowTile{}}
-	if inTurns {
-		m.turns = min(cdiv(prim.Product(counts)/m.rows, w.Units*warpsTogether/plan.Warps), even/m.rows, mostTurns(terms[0].Size))
+	m := &matVec{loaded: map[*fuse.Expr]string{}}
+	if w.Producer && even > 1 && terms[0].Size%panelBlocks == 0 && canTakeTurns(k, rows[last]) {
+		inTurns, turns := w.planTurns(even, prim.Product(counts), terms[0].Size, len(weights))
+		if turns > 0 {
+			plan, m.turns = inTurns, turns
+		}
 	}
-	each := m.rows * m.turns
+	m.rows = plan.BM
+	each := m.rows * max(m.turns, 1)
 	m.frame = w.newFrame(map[*index.Atom]string{},
 		axis{Atom: rows[last], tile: strconv.Itoa(each), whole: counts[last]%each == 0},
 		wholeAxis(terms[0], w.constant(terms[0].Size)), wholeAxis(terms[2], strconv.Itoa(terms[2].Size)))
@@ -118,16 +115,16 @@ func contains(e *fuse.Expr, wanted func(*fuse.Expr) bool) (found bool) {
 }
 
 // matVecPlan returns the warps, and in BM the rows of a program, for so many matrices whose rows have so many blocks.
-func matVecPlan(rows, blocks, matrices, runs int, inTurns bool) tiling.Plan {
+func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
 	const warp, mostWarps, small = 32, 16, 1 << 21
 	inRow, inAll := 2, 16 // the blocks of a thread
-	if runs > 1 {
+	switch {
+	case runs > 1:
 		inRow = 1
-	}
-	if inTurns || runs == 1 && rows*blocks <= small { // so that the last turn, or the last wave of programs, is short
+	case rows*blocks <= small: // so that the last wave of programs is short
 		inAll = 8
 	}
-	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps), Stages: 1}
+	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps)}
 	p.BM = max(inAll/matrices/tiling.Cover(cdiv(blocks, p.Warps*warp)), 1)
 	for rows%p.BM != 0 {
 		p.BM--
@@ -138,22 +135,24 @@ func matVecPlan(rows, blocks, matrices, runs int, inTurns bool) tiling.Plan {
 func (m *matVec) write(weights []*fuse.Expr) {
 	for _, e := range weights {
 		for i, arg := range e.Args {
-			tile := m.locate(e, i)
-			tile.name = m.let("%s", m.loadRows(tile, "0"))
-			m.loaded[arg] = tile
+			if m.turns > 0 {
+				m.loaded[arg] = m.newName()
+			} else {
+				m.loaded[arg] = m.loadRows(e, i)
+			}
 		}
 	}
 	m.loadAhead(true)
 	m.loadAhead(false)
 	var products []*fuse.Expr
 	m.kernel.Walk(func(e *fuse.Expr) {
-		if w, _ := productOf(e); w != nil && m.turns > 1 {
+		if w, _ := productOf(e); w != nil && m.turns > 0 {
 			products = append(products, e)
 		} else if e.Kind == fuse.Reduce {
 			m.defineAll(e, m.reduce(e))
 		}
 	})
-	if m.turns > 1 {
+	if m.turns > 0 {
 		m.multiplyInTurns(products, weights)
 	}
 	m.runs[0].storeAll(m.kernel.Stores)
@@ -195,26 +194,22 @@ func (m *matVec) loadAhead(constant bool) {
 	}
 }
 
-// locate writes the pointers to argument i of an Unpack. The steps of a pointer are known when compiling.
-func (m *matVec) locate(e *fuse.Expr, i int) rowTile {
+// loadRows loads argument i of an Unpack, for each block. It goes row by row, since from one load each warp would get rows of
+// its own, and through a pointer, whose steps are known when compiling.
+func (m *matVec) loadRows(e *fuse.Expr, i int) string {
 	rows, blocks, a := m.axes[0], m.axes[1].tile, e.Args[i].Access
 	first := m.newFrame(m.inner().fixed)
 	first.fixed[rows.Atom], first.fixed[e.Packing.Words], first.fixed[e.Packing.Groups] = rows.block+"*"+rows.tile, "0", "0"
+	start := m.let("%s", first.pointer(first.view(a, a.Buffer.Elem)).text)
 	offsets, width := fmt.Sprintf("tl.Arange(4*%s)", blocks), 4
 	if i > 0 {
 		offsets, width = fmt.Sprintf("tl.Arange(%s)/%d", blocks, e.Packing.Group*e.Packing.Bits/prim.BlockBits), 1
 	}
-	start := first.pointer(first.view(a, a.Buffer.Elem)).text
-	return rowTile{first: m.let("%s.Add(%s)", start, offsets), stride: m.constant(a.Address.Coef(rows.Atom)), width: width}
-}
-
-// loadRows goes row by row, since from one load each warp would get rows of its own.
-func (m *matVec) loadRows(t rowTile, turn string) string {
-	start, loads := m.let("%s.Add(%s*%d*%s)", t.first, turn, m.rows, t.stride), make([]string, m.rows)
+	stride, loads := m.constant(a.Address.Coef(rows.Atom)), make([]string, m.rows)
 	for row := range loads {
-		loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Streaming().Load(), 1, -1, %d)", start, row, t.stride, t.width)
+		loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Add(%s).Streaming().Load(), 1, -1, %d)", start, row, stride, offsets, width)
 	}
-	return fmt.Sprintf("tl.Concat(0, %s)", list(loads))
+	return m.let("tl.Concat(0, %s)", list(loads))
 }
 
 func (m *matVec) reduce(e *fuse.Expr) value {
@@ -242,7 +237,7 @@ func (m *matVec) sumsOfBlocks(weights, vector *fuse.Expr) string {
 	for i, run := range m.runs {
 		runs[i] = m.wholeRun(run, vector, prim.Float32).text
 	}
-	load := func(i int) string { return m.loaded[weights.Args[i]].name }
+	load := func(i int) string { return m.loaded[weights.Args[i]] }
 	switch {
 	case len(weights.Args) == 1:
 		return fmt.Sprintf("packed.SumFloats[%s](%s, %s)", goType(weights.Elem), load(0), runs[0])

@@ -1,18 +1,50 @@
 package codegen
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tilego/tilego/internal/graph/fuse"
 	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
+	"github.com/tilego/tilego/internal/tiling"
 )
 
-// Preparing a vector for quantised weights costs as much as multiplying it by several rows. So a matVec has just the programs that
-// fill the device, and each goes through its rows a few at a time, in turns. Floats gain more from the balance of many short programs.
+// Preparing a vector for quantised weights, or its norm, costs as much as multiplying it by several rows. So such a matVec has just
+// the programs that fill the device, and each goes through its rows a few at a time, in turns, while a producer copies the next.
+// Other floats, and large ones, gain more from the balance of many short programs.
 
-// warpsTogether is how many warps of such programs a unit has the registers for.
-const warpsTogether = 16
+// panelBlocks is how many blocks fill a row of the box that TMA copies.
+const panelBlocks = 8
+
+// planTurns returns no turns if they would not pay. BM is the rows of a turn, and divides the even ones among all the rows.
+func (w *writer) planTurns(even, all, blocks, matrices int) (p tiling.Plan, turns int) {
+	const warp, mostWarps, inTurn, blockBytes, beside = 32, 8, 4, 18, 5 << 10 // a thread has inTurn blocks in a turn
+	k, padded := w.kernel, tiling.Cover(blocks)
+	p.Warps = min(max(padded/warp, 1), mostWarps)
+	p.BM = min(max(inTurn*p.Warps*warp/padded/matrices, 1), even&-even)
+	together, room := mostWarps/p.Warps, w.Shared/2-beside // half of a unit, so that the next kernel can start meanwhile
+	if k.MatVec == 4 && padded <= 2*mostWarps*warp {       // unpacking needs more warps, which then have the registers
+		together, room = 2*together, w.Shared*7/8+beside/2
+	}
+	wanted := cdiv(all/p.BM, together*w.Units)
+	turns = min(wanted, even/p.BM, mostTurns(blocks))
+	if k.MatVec > 8 && (matrices > 1 || turns < wanted || !hasNorm(k)) {
+		return p, 0
+	}
+	p.Stages = max(min(room/together/(matrices*p.BM*padded*blockBytes), turns), 2)
+	return p, turns
+}
+
+// hasNorm reports whether k has a reduction that is no product.
+func hasNorm(k *fuse.Kernel) (found bool) {
+	k.Walk(func(e *fuse.Expr) {
+		weights, _ := productOf(e)
+		found = found || e.Kind == fuse.Reduce && weights == nil
+	})
+	return found
+}
 
 // canTakeTurns reports whether nothing in k but its weights changes along both v and the columns, and no reduction needs a product.
 func canTakeTurns(k *fuse.Kernel, v *index.Atom) bool {
@@ -42,22 +74,33 @@ func (m *matVec) multiplyInTurns(products, weights []*fuse.Expr) {
 	}
 	turns := m.let("min((%s - %s*%s)/%d, %d)", m.size(rows.Size), rows.block, rows.tile, m.rows, m.turns)
 	m.block("for turn := range "+turns, func() {
-		sums := make([]string, len(products))
-		for i, call := range calls {
-			sums[i] = m.let("%s", call)
-		}
-		m.block("if turn+1 < "+turns, func() {
-			for _, e := range weights {
-				for _, arg := range e.Args {
-					m.line("%s = %s", m.loaded[arg].name, m.loadRows(m.loaded[arg], "(turn+1)"))
-				}
+		for _, e := range weights {
+			for i, arg := range e.Args {
+				m.line("%s := %s", m.loaded[arg], m.loadTurn(e, i))
 			}
-		}, "}")
-		for i := range kept {
-			m.line("%s = packed.Keep(%[1]s, %s, %d, turn)", kept[i], sums[i], mostTurns(blocks.Size))
+		}
+		for i, call := range calls {
+			m.line("%s = packed.Keep(%[1]s, %s, %d, turn)", kept[i], call, mostTurns(blocks.Size))
 		}
 	}, "}")
 	for i, e := range products {
 		m.defineAll(e, value{m.let("packed.SumKept(%s, %d, %d)", kept[i], mostTurns(blocks.Size), m.turns), prim.Float32, true})
 	}
+}
+
+// loadTurn loads a turn's part of argument i of an Unpack, as one tile of a view, which a producer can then copy ahead.
+func (m *matVec) loadTurn(e *fuse.Expr, i int) string {
+	a, blocks := e.Args[i].Access, m.axes[1]
+	rows := axis{Atom: m.axes[0].Atom, tile: strconv.Itoa(m.rows), block: fmt.Sprintf("%s*%d + turn", m.axes[0].block, m.turns)}
+	load := func(axes ...axis) string {
+		f := m.newFrame(m.fixed, append([]axis{rows}, axes...)...)
+		tiles, at := f.tiles(f.view(a, a.Buffer.Elem))
+		return fmt.Sprintf("%s.Streaming().Load(%s)", tiles, at)
+	}
+	if i > 0 {
+		return fmt.Sprintf("packed.ForBlocks(%s, %s)", load(wholeAxis(e.Packing.Groups, m.constant(e.Packing.Groups.Size))), blocks.tile)
+	}
+	panel, word := &index.Atom{Size: blocks.Size / panelBlocks}, &index.Atom{Size: 4 * panelBlocks}
+	a.Address = a.Address.Add(-1, e.Packing.Words.Form()).Add(word.Size, panel.Form()).Add(1, word.Form())
+	return fmt.Sprintf("tl.Reshape(%s, %d, -1, 4)", load(wholeAxis(panel, m.constant(panel.Size)), wholeAxis(word, strconv.Itoa(word.Size))), m.rows)
 }

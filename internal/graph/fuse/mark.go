@@ -136,7 +136,7 @@ func matVec(dot, row, weights *prim.Node) *prim.Node {
 	if row.Op == prim.Operand {
 		row = as(prim.Convert, row.Args[0], row.Elem)
 	}
-	const longest = 2048 // of a row whose norm costs less than a launch, unless unpacking takes most of the time anyway
+	const longest = 4096 // of a row whose norm costs less than a launch, unless unpacking takes most of the time anyway
 	var rest, factor *prim.Node
 	if row.Len() <= longest || weights.Attr.Size > 0 {
 		rest, factor = factored(row)

@@ -96,6 +96,12 @@ func ofBlock[S tl.Float](sum, total float32, g Groups[S], bits tl.Const) float32
 	return (sum - total*float32(int32(1)<<(bits-1))) * float32(g.Scales)
 }
 
+// ForBlocks repeats a value of each group, [columns, groups], for its blocks.
+func ForBlocks[S tl.Float](x S, blocks tl.Const) S {
+	columns, groups := tl.Shape(x)[0], tl.Shape(x)[1]
+	return tl.Reshape(tl.Broadcast(tl.ExpandDims(x, 2), columns, groups, blocks/groups), columns, blocks, 1)
+}
+
 // Keep adds up the sums of so many neighbouring blocks, and puts that in the place of the turn's own among them.
 // The later places take the sums as they are, which is of no use but gives kept their layout.
 func Keep(kept, sums float32, lanes tl.Const, turn int32) float32 {

@@ -285,6 +285,9 @@ func splitReduce(b *builder, n *node) *node {
 	if last := x.Rank() - 1; len(axes) > 1 && axes[len(axes)-1] == last && x.Shape[last] >= shortRow && x.Shape[last] <= longRow {
 		return b.convert(b.reduce(b.reduce(b.convert(x, carrier(x.Elem)), n.Attr.Combine, last), n.Attr.Combine, axes[:len(axes)-1]...), n.Elem)
 	}
+	if !b.CPU { // once the second launch is paid for, shorter parts need no loop
+		parts = min(4*b.Units/programs, 4*parts, size/2)
+	}
 	for even := parts; even > parts/2; even-- {
 		if size%even == 0 {
 			parts = even
