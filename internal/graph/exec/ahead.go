@@ -24,8 +24,9 @@ func (p *plan) markLeaders() {
 func (p *plan) markSettled() {
 	ended, written := -1, map[*fuse.Buffer]int{} // how many steps have ended, and how many it takes to write each buffer
 	for i, s := range p.steps {
-		_, writes := s.kernel.Buffers()
-		for _, b := range writes {
+		reads, writes := s.kernel.Buffers()
+		own := slices.DeleteFunc(slices.Clone(s.buffers()), func(b *fuse.Buffer) bool { return slices.Contains(reads, b) }) // such as partial sums
+		for _, b := range slices.Concat(writes, own) {
 			written[cmp.Or(p.aliases[b], b)] = i + 1
 		}
 		for j, b := range s.buffers() {

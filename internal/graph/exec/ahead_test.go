@@ -41,3 +41,17 @@ func TestSettledBuffers(t *testing.T) {
 		}
 	}
 }
+
+func TestPartialSumsAreNotSettled(t *testing.T) {
+	var input, a, b, c, partials fuse.Buffer
+	p := &plan{Backend: &Backend{machine: tiling.Machine{Units: 4}}}
+	p.steps = []*step{stepOf(16, &a, &input), stepOf(0, &b, &a), stepOf(0, &b, &a), stepOf(16, &c, &b)}
+	for _, s := range p.steps[1:3] { // the two launches of a split product
+		s.Args = append(s.Args, codegen.Arg{Buffer: &partials})
+	}
+	p.markLeaders()
+	p.markSettled()
+	if got := p.steps[2].settled; got != 0 {
+		t.Errorf("the launch that adds the partial sums has the settled arguments %b", got)
+	}
+}
