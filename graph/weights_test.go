@@ -274,6 +274,24 @@ func TestHugeAndTinyRowByQuantizedWeights(t *testing.T) {
 	}
 }
 
+func TestOutlierByZeroWeights(t *testing.T) {
+	const columns, terms = 8, 256
+	random := rand.New(rand.NewPCG(3, 1))
+	codes, row := make([]uint8, columns*terms/2), make([]float32, terms)
+	for i := range codes {
+		codes[i], row[i%terms] = uint8(random.Uint32()), float32(random.NormFloat64())
+	}
+	row[0] = 1024
+	for column := range columns {
+		codes[column*terms/2] = 0x38 // the first weight is zero
+	}
+	g := graph.New()
+	scales := g.Constant(graph.FromSlice(slices.Repeat([]float32{0.125}, columns*terms/32), columns, terms/32))
+	w := graph.Dequantize(graph.BF16, 4, g.Constant(graph.FromSlice(codes, columns, terms/2)), scales)
+	y := g.Input("x", graph.Float32, 1, terms).Convert(graph.BF16).MatMulTo(graph.Float32, w.Transpose())
+	matchesEvaluator(t, g, y, 1e-2, graph.FromSlice(row, 1, terms))
+}
+
 func TestSmallNeighboursShareALaunch(t *testing.T) {
 	g := graph.New()
 	x := g.Input("x", graph.Float32, 4, 6)

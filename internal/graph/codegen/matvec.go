@@ -43,7 +43,7 @@ func (w *writer) matVec() Launch {
 
 	m := &matVec{loaded: map[*fuse.Expr]string{}}
 	if w.Producer && even > 1 && terms[0].Size%panelBlocks == 0 && canTakeTurns(k, rows[last]) {
-		inTurns, turns := w.planTurns(even, prim.Product(counts), terms[0].Size, len(weights))
+		inTurns, turns := w.planTurns(even, prim.Product(counts), terms[0].Size, weights)
 		if turns > 0 {
 			plan, m.turns = inTurns, turns
 		}
@@ -241,8 +241,13 @@ func (m *matVec) sumsOfBlocks(weights, vector *fuse.Expr) string {
 	switch {
 	case len(weights.Args) == 1:
 		return fmt.Sprintf("packed.SumFloats[%s](%s, %s)", goType(weights.Elem), load(0), runs[0])
-	case weights.Packing.Bits == 4 && weights.Elem == prim.BF16 && m.Producer:
-		return fmt.Sprintf("packed.SumInHalves(%s, %s, %s)", load(0), groupsOf(weights, load), list(runs))
+	case m.inHalves(weights):
+		return fmt.Sprintf("packed.SumInHalves(%s, %s, %s)", load(0), load(1), list(runs))
 	}
 	return fmt.Sprintf("packed.SumCodes(%s, %s, %d, %t, %s)", load(0), groupsOf(weights, load), weights.Packing.Bits, m.Producer, list(runs))
+}
+
+// inHalves reports whether weights are multiplied two at a time, in F16, whose rounding is finer than their own.
+func (w *writer) inHalves(weights *fuse.Expr) bool {
+	return len(weights.Args) == 2 && weights.Packing.Bits == 4 && weights.Elem == prim.BF16 && w.Producer
 }

@@ -19,13 +19,15 @@ import (
 const panelBlocks = 8
 
 // planTurns returns no turns if they would not pay. BM is the rows of a turn, and divides the even ones among all the rows.
-func (w *writer) planTurns(even, all, blocks, matrices int) (p tiling.Plan, turns int) {
+func (w *writer) planTurns(even, all, blocks int, weights []*fuse.Expr) (p tiling.Plan, turns int) {
 	const warp, mostWarps, inTurn, blockBytes, beside = 32, 8, 4, 18, 5 << 10 // a thread has inTurn blocks in a turn
-	k, padded := w.kernel, tiling.Cover(blocks)
+	k, padded, matrices := w.kernel, tiling.Cover(blocks), len(weights)
 	p.Warps = min(max(padded/warp, 1), mostWarps)
 	p.BM = min(max(inTurn*p.Warps*warp/padded/matrices, 1), even&-even)
 	together, room := mostWarps/p.Warps, w.Shared/2-beside // half of a unit, so that the next kernel can start meanwhile
-	if k.MatVec == 4 && padded <= 2*mostWarps*warp {       // unpacking needs more warps, which then have the registers
+
+	// Unpacking four bits needs more warps, if they have the registers for their terms.
+	if k.MatVec == 4 && (padded <= mostWarps*warp || padded <= 2*mostWarps*warp && w.inHalves(weights[0])) {
 		together, room = 2*together, w.Shared*7/8+beside/2
 	}
 	wanted := cdiv(all/p.BM, together*w.Units)

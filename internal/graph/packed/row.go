@@ -38,7 +38,7 @@ func stepOf(runs []float32) (step, perStep float32) {
 	for _, run := range runs {
 		top = max(top, tl.ReduceMax(tl.Abs(run), 2))
 	}
-	power := tl.Bitcast[uint32](top) & exponent
+	power := tl.Bitcast[uint32](min(top, 0x1p127)) & exponent
 	return tl.Bitcast[float32](power) * 0x1p-14, tl.Bitcast[float32](exponent-power) * 0x1p13
 }
 
@@ -71,21 +71,21 @@ func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl
 	return ofBlock(sum, total, g, bits)
 }
 
-// SumInHalves is [SumCodes] for codes of four bits, two at a time, as subnormal numbers of F16. It is about as exact as
-// weights that are rounded to BF16.
-func SumInHalves[S tl.Float](words uint32, g Groups[S], runs ...float32) float32 {
-	sum, total := tl.Zeros[tl.F16](tl.Shape(words)[0], tl.Shape(words)[1], 2), tl.Zeros[float32](1, tl.Shape(words)[1], 1)
+// SumInHalves is [SumCodes] for codes of four bits with no offsets, two at a time, as subnormal numbers of F16. A code loses its
+// bias before it is multiplied, or a large term would swallow the others even where its weight is zero.
+func SumInHalves[S tl.Float](words uint32, scales S, runs ...float32) float32 {
+	sum := tl.Zeros[tl.F16](tl.Shape(words)[0], tl.Shape(words)[1], 2)
 	step, perStep := stepOf(runs)
 	for i := range tl.Unroll(4) {
 		for j, run := range runs {
 			place := int32(1) << (j % 2 * 4) // of the codes in their bytes
 			terms := tl.F16(tl.Slice(run, 2, 2*i, 2*i+2) * (perStep / float32(place)))
 			codes := tl.Slice(words, 2, i, i+1) >> (j / 2 * 8) & uint32(0xf000f*place)
-			sum = tl.FastFMA(tl.Bitcast[tl.F16](tl.Interleave(uint16(codes), uint16(codes>>16))), terms, sum)
-			total += tl.ReduceSum(float32(terms), 2) * float32(place)
+			weights := tl.Bitcast[tl.F16](tl.Interleave(uint16(codes), uint16(codes>>16))) - tl.Bitcast[tl.F16](uint16(8*place))
+			sum = tl.FastFMA(weights, terms, sum)
 		}
 	}
-	return ofBlock(tl.ReduceSum(float32(sum), 2)*0x1p24, total, g, 4) * step
+	return tl.ReduceSum(float32(sum), 2) * 0x1p24 * float32(scales) * step
 }
 
 // ofBlock returns a block's product, from that of its codes and the total of its terms.
