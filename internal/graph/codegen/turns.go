@@ -64,12 +64,12 @@ func canTakeTurns(k *fuse.Kernel, v *index.Atom) bool {
 	return can
 }
 
-// mostTurns returns how many neighbouring threads sum their blocks in each turn. One of them keeps each turn's sum.
+// mostTurns returns how many neighbouring threads can sum their blocks in each turn. One of them keeps each turn's sum.
 func mostTurns(blocks int) int { return min(blocks&-blocks, 32) }
 
 // multiplyInTurns defines the products. The turns need no barrier, so each warp goes through them at its own pace.
 func (m *matVec) multiplyInTurns(products, weights []*fuse.Expr) {
-	rows, blocks := m.axes[0], m.axes[1]
+	rows, blocks, lanes := m.axes[0], m.axes[1], tiling.Cover(m.turns)
 	calls, kept := make([]string, len(products)), make([]string, len(products))
 	for i, e := range products {
 		calls[i], kept[i] = m.sumsOfBlocks(productOf(e)), m.let("tl.Zeros[float32](%d, %s, 1)", m.rows, blocks.tile)
@@ -82,11 +82,11 @@ func (m *matVec) multiplyInTurns(products, weights []*fuse.Expr) {
 			}
 		}
 		for i, call := range calls {
-			m.line("%s = packed.Keep(%[1]s, %s, %d, turn)", kept[i], call, mostTurns(blocks.Size))
+			m.line("%s = packed.Keep(%[1]s, %s, %d, turn)", kept[i], call, lanes)
 		}
 	}, "}")
 	for i, e := range products {
-		m.defineAll(e, value{m.let("packed.SumKept(%s, %d, %d)", kept[i], mostTurns(blocks.Size), m.turns), prim.Float32, true})
+		m.defineAll(e, value{m.let("packed.SumKept(%s, %d, %d)", kept[i], lanes, m.turns), prim.Float32, true})
 	}
 }
 
