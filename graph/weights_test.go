@@ -255,11 +255,12 @@ func TestRowProductsInTurns(t *testing.T) {
 }
 
 func TestPickedWeightsInTurns(t *testing.T) {
-	const terms = 1024
-	g := graph.New()
-	x, picks := g.Input("x", graph.Float32, 2, 1, terms).Convert(graph.BF16), g.Input("picks", graph.Int32, 2)
-	w := quantization{4, 32, true}.weights(g, graph.BF16, 1, 3, 132, terms).Take(0, picks)
-	matchesEvaluator(t, g, x.MatMulTo(graph.Float32, w.Transpose()), 1e-2, seededFloats(9, 2, 1, terms), graph.FromSlice([]int32{2, 0}))
+	for terms, picks := range map[int][]int32{256: {1}, 1024: {2, 0}} {
+		g := graph.New()
+		x := g.Input("x", graph.Float32, len(picks), 1, terms).Convert(graph.BF16)
+		w := quantization{4, 32, true}.weights(g, graph.BF16, 1, 3, 132, terms).Take(0, g.Input("picks", graph.Int32, len(picks)))
+		matchesEvaluator(t, g, x.MatMulTo(graph.Float32, w.Transpose()), 1e-2, seededFloats(9, len(picks), 1, terms), graph.FromSlice(picks))
+	}
 }
 
 func TestHugeAndTinyRowByQuantizedWeights(t *testing.T) {

@@ -94,8 +94,14 @@ func (m *matVec) multiplyInTurns(products, weights []*fuse.Expr) {
 func (m *matVec) loadTurn(e *fuse.Expr, i int) string {
 	a, blocks := e.Args[i].Access, m.axes[1]
 	rows := axis{Atom: m.axes[0].Atom, tile: strconv.Itoa(m.rows), block: fmt.Sprintf("%s*%d + turn", m.axes[0].block, m.turns)}
+	scalars := m.newFrame(m.fixed) // for what picks the matrix, which beside an axis of size 1 would become a tile
+	for _, t := range a.Address.Terms {
+		if t.Kind != index.Variable {
+			m.line("_ = %s", scalars.atom(t.Atom).text)
+		}
+	}
 	load := func(axes ...axis) string {
-		f := m.newFrame(m.fixed, append([]axis{rows}, axes...)...)
+		f := &frame{m.writer, append([]axis{rows}, axes...), m.fixed, scalars.values}
 		tiles, at := f.tiles(f.view(a, a.Buffer.Elem))
 		return fmt.Sprintf("%s.Streaming().Load(%s)", tiles, at)
 	}
