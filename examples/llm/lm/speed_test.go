@@ -85,6 +85,34 @@ func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits 
 	return m, bytes
 }
 
+// At real widths, a token's kernels share nothing with a prompt's, and only a real GPU overlaps their launches.
+func TestTokensMatchTheirPrompt(t *testing.T) {
+	dev := tilegotest.Open(t, *device)
+	if dev.Info().SharedBytes == 0 {
+		t.Skip("needs a GPU")
+	}
+	for _, bits := range []int{0, 4, 8} {
+		c, tokens := shapes["8B"], []int32{5, 77, 300, 9, 1021, 64, 2, 511, 800, 13, 400, 6}
+		c.Layers, c.Vocabulary = 2, 8192
+		m, _ := generatedModel(t, dev, c, bits)
+		want, err := m.Logits(t.Context(), tokens)
+		check(t, err)
+		m.batch.Chunk = 1
+		got, err := m.Logits(t.Context(), tokens)
+		check(t, err)
+		check(t, m.Close())
+		all, worst := slices.Concat(want...), 0.0
+		for i, logit := range slices.Concat(got...) {
+			worst = max(worst, math.Abs(float64(logit-all[i])))
+		}
+		worst /= float64(slices.Max(all))
+		t.Logf("with codes of %d bits, the logits are within %.1e of the largest", bits, worst)
+		if !(worst < 0.06) {
+			t.Fail()
+		}
+	}
+}
+
 const copySource = `package copying
 
 import "github.com/tilego/tilego/tl"
