@@ -188,6 +188,22 @@ func TestExtremeRowsByQuantizedWeights(t *testing.T) {
 	}
 }
 
+func TestInfiniteTermByQuantizedWeights(t *testing.T) {
+	const columns, terms = 64, 256
+	inf := float32(math.Inf(1))
+	x, codes, want := slices.Repeat([]float32{1}, terms), slices.Repeat([]uint8{0x99}, columns*terms), slices.Repeat([]float32{inf}, columns)
+	x[0], codes[terms], want[1] = inf, 0, -inf
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		for _, offsets := range []int{0, 1} {
+			g := graph.New()
+			scales := g.Constant(seededFloats(1, columns, terms/32)).Abs().Add(1).Div(1 << 20)
+			w := graph.Dequantize(graph.BF16, 8, g.Constant(graph.FromSlice(codes, columns, terms)), scales, []graph.Value{scales.Mul(-128)}[:offsets]...)
+			y := g.Input("x", graph.Float32, 1, terms).Convert(graph.BF16).MatMulTo(graph.Float32, w.Transpose())
+			check(t, compile(t, g, dev, y), []int{1, columns}, want, graph.FromSlice(x, 1, terms))
+		}
+	})
+}
+
 func TestLongRowOfWeights(t *testing.T) {
 	const terms = 33 << 10
 	for _, q := range []quantization{{}, {4, 32, false}} {

@@ -32,6 +32,7 @@ func SumFloats[T tl.F16 | tl.BF16 | float32](words uint32, run float32) float32 
 }
 
 // stepOf returns a power of two for each block, and its reciprocal. The block's largest term is from 2¹⁴ up to 2¹⁵ such steps.
+// If it is infinite, so is the step.
 func stepOf(runs []float32) (step, perStep float32) {
 	const exponent, least = 0x7f800000, 0x1p-112
 	top := tl.Full[float32](least, 1, tl.Shape(runs[0])[1], 1)
@@ -39,7 +40,7 @@ func stepOf(runs []float32) (step, perStep float32) {
 		top = max(top, tl.ReduceMax(tl.Abs(run), 2))
 	}
 	power := tl.Bitcast[uint32](min(top, 0x1p127)) & exponent
-	return tl.Bitcast[float32](power) * 0x1p-14, tl.Bitcast[float32](exponent-power) * 0x1p13
+	return max(tl.Bitcast[float32](power)*0x1p-14, top*0x1p-15), tl.Bitcast[float32](exponent-power) * 0x1p13
 }
 
 // SumCodes is for quantised weights, whose groups are [columns, blocks, 1]. It scales a block's sum and not its terms.
@@ -56,8 +57,8 @@ func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl
 			if subnormal && shift >= mantissa {
 				word, shift = word>>8, shift-8
 			}
+			term = min(max(term*perStep, -0x1p15), 0x1p15) // infinities would cancel in ofBlock
 			if subnormal {
-				term *= perStep
 				sum = tl.FMA(tl.Bitcast[float32](word&(uint32(1<<bits-1)<<shift)), term*(lift/float32(int32(1)<<shift)), sum)
 			} else {
 				sum = tl.FMA(float32(word>>shift&(1<<bits-1)), term, sum)
@@ -66,9 +67,9 @@ func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl
 		}
 	}
 	if subnormal {
-		return ofBlock(sum*(0x1p149/lift), total, g, bits) * step
+		sum *= 0x1p149 / lift
 	}
-	return ofBlock(sum, total, g, bits)
+	return ofBlock(sum, total, g, bits) * step
 }
 
 // SumInHalves is [SumCodes] for codes of four bits with no offsets, two at a time, as subnormal numbers of F16. A code loses its
