@@ -6,7 +6,7 @@ require (
 	github.com/gomlx/compute v0.1.47
 	github.com/gomlx/gomlx v0.28.52
 	github.com/schollz/progressbar/v3 v3.19.0
-	github.com/tilego/tilego v0.0.0-20270101034028-c01da59c550b
+	github.com/tilego/tilego v0.0.0-20270101062100-b5b6761f7de5
 )
 
 require (
