@@ -136,6 +136,8 @@ func (p *multiplication) problem() tiling.Product {
 	left, right := p.kernel.Anchor.Args[0], p.kernel.Anchor.Args[1]
 	problem := tiling.Product{Batches: prim.Product(p.batch.sizes()), M: p.M.Size, N: p.N.Size, K: p.K.Size, Bytes: p.Operands.Bytes(), Fast: p.Fast}
 	problem.Packed = p.Panel != nil
+	// A CPU transposes such an operand for each tile, as in the gradient of a weight, and so wants wide tiles.
+	problem.LeftByColumns = !p.GPU() && left != nil && left.Kind == fuse.Load && left.Address.Coef(p.M) == 1 && left.Address.Coef(p.K) != 1
 	if !problem.Packed {
 		problem.Gathered = !streams(right, p.K, p.N) || left != nil && !streams(left, p.M, p.K)
 		problem.RightByRows = right.Kind != fuse.Load || right.Address.Coef(p.K) != 1
