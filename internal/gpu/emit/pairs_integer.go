@@ -24,14 +24,43 @@ func packPair(e *emitter, low, high *ir.Value) *ir.Value {
 		return e.Convert(ir.OpNarrow, e.Imm(ir.OpLShr, wide, f.shift), ir.I16)
 	}
 	mask, flip := x.mask|y.mask<<16, x.flip|y.flip<<16
-	if word := x.source.Def; thread.CodeOf(word) == thread.Unpack && slices.Equal(word.Results, []*ir.Value{x.source, y.source}) &&
-		x.source.Type.Elem == ir.I16 && x.shift == y.shift { // one shift serves both, and the mask drops what crosses over
-		return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, word.Args[0], x.shift), mask), flip)
+	if word := wordOf(e, x, y, maxWordOps); word != nil {
+		return word
 	}
 	if x.source == y.source && x.source.Type.Elem == ir.I32 && y.shift == x.shift+16 {
 		return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, x.source, x.shift), mask), flip)
 	}
 	return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Pack(half(x), half(y)), mask), flip)
+}
+
+const maxWordOps = 3
+
+// wordOf returns two fields as one word, or nil, unless their sources are the halves of a word or a few like ops on such fields.
+func wordOf(e *emitter, x, y field, ops int) *ir.Value {
+	a, b := x.source.Def, y.source.Def
+	if ops < 0 || a == nil || b == nil || a.Code != b.Code || x.shift != y.shift || (x.mask|y.mask)<<x.shift > 0xffff {
+		return nil
+	}
+	operand := func(i int) *ir.Value { return wordOf(e, fieldOf(a.Args[i]), fieldOf(b.Args[i]), ops-1) }
+	var word *ir.Value
+	switch {
+	case thread.CodeOf(a) == thread.Unpack && slices.Equal(a.Results, []*ir.Value{x.source, y.source}) && x.source.Type.Elem == ir.I16:
+		word = a.Args[0]
+	case a.Code == ir.OpOr:
+		if left, right := operand(0), operand(1); left != nil && right != nil {
+			word = e.Arith(ir.OpOr, left, right)
+		}
+	case a.Code == ir.OpShl:
+		count, ok := constantOf(a.Args[1], maxConstantOps)
+		other, both := constantOf(b.Args[1], maxConstantOps)
+		if left := operand(0); left != nil && ok && both && count == other && count < 16 {
+			word = e.Imm(ir.OpAnd, e.Imm(ir.OpShl, left, int(count)), (0xffff<<count&0xffff)*0x10001)
+		}
+	}
+	if word == nil {
+		return nil
+	}
+	return e.Imm(ir.OpXor, e.Imm(ir.OpAnd, e.Imm(ir.OpLShr, word, x.shift), x.mask|y.mask<<16), x.flip|y.flip<<16) // the mask drops what crosses over
 }
 
 // field stands for the 16 bits source>>shift & mask ^ flip, where the source is read as unsigned.

@@ -86,10 +86,10 @@ func spreadAnchors(dot *ir.Op, d *Dot) []anchor {
 	return []anchor{{dot.Args[:1], [3]int{0, v.Type.Shape.Size(), math.MaxInt}, func() layout.Layout { return fragmentLayout(dot, d, 0) }}}
 }
 
-const maxSpreadOps = 16
+const maxSpreadOps = 32
 
 // spreadsRing reports whether at most so many ops, each taking the one before as its first argument, make v from integers in a ring,
-// which they broadcast and then reshape.
+// which they broadcast and then reshape, perhaps more than once.
 func spreadsRing(v *ir.Value, ops int) bool {
 	switch op := v.Def; {
 	case op == nil || ops == 0 || len(op.Args) == 0:
@@ -99,9 +99,9 @@ func spreadsRing(v *ir.Value, ops int) bool {
 		for source.Is(ir.OpReshape) {
 			source = source.Def.Args[0]
 		}
-		return async.Is(source.Def, async.RingRead) && !source.Type.Elem.IsFloat()
+		return !source.Type.Elem.IsFloat() && (async.Is(source.Def, async.RingRead) || spreadsRing(source, ops-1))
 	}
-	return v.Def.Code.IsElementwise() && spreadsRing(v.Def.Args[0], ops-1)
+	return (v.Def.Code.IsElementwise() || v.Is(ir.OpReshape) && !v.Type.Elem.IsFloat()) && spreadsRing(v.Def.Args[0], ops-1)
 }
 
 // appendPlain adds the last resort of tiles that nothing else decides.
