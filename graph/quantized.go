@@ -7,7 +7,6 @@ import "github.com/tilego/tilego/internal/graph/prim"
 // 128 codes, or 16 of over 4 bits. A weight is code·scale + offset, or with no offsets (code − 2^(bits−1))·scale.
 //
 // If all three are constants, x.MatMul(w.Transpose()) and w.Take read the codes, and the floats are never in memory.
-// A GPU's products take a byte for each code of 6 bits.
 func Dequantize(elem Elem, bits int, codes, scales Value, offsets ...Value) Value {
 	return op(prim.Dequantize, &prim.Attr{Type: typeOf(elem, nil), Size: bits}, append([]Value{codes, scales}, offsets...)...)
 }

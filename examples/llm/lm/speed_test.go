@@ -33,10 +33,18 @@ var shapes = map[string]checkpoint.Config{
 	"1B": {Width: 2048, Inner: 8192, Layers: 16, Heads: 32, KeyHeads: 8, HeadSize: 64, Vocabulary: 128256, Tied: true},
 }
 
-// generated is seeded weights that the device makes, with the codes and scales of Q4_0 or Q8_0 if it has bits.
+// generated is seeded weights that the device makes, with the codes and scales of Q4_0, Q6_K or Q8_0 if it has bits.
 type generated struct {
 	shapes map[string][]int
 	bits   int
+}
+
+// group returns how many codes share a scale.
+func (w generated) group() int {
+	if w.bits == 6 {
+		return 16
+	}
+	return 32
 }
 
 func (w generated) stacked(g *graph.Graph, elem graph.Elem, names []string, _ ...int) (value, bool) {
@@ -61,7 +69,7 @@ func (w generated) stacked(g *graph.Graph, elem graph.Elem, names []string, _ ..
 	if w.bits == 0 {
 		return random(columns).Convert(graph.Float32).Sub(127.5).Mul(scale / 128).Convert(elem), true
 	}
-	scales := random(columns / 32).Convert(graph.Float32).Sub(127.5).Mul(scale / 32 / float64(int(1)<<w.bits)).Convert(graph.F16)
+	scales := random(columns / w.group()).Convert(graph.Float32).Sub(127.5).Mul(scale / 32 / float64(int(1)<<w.bits)).Convert(graph.F16)
 	return graph.Dequantize(elem, w.bits, random(columns*w.bits/8).Convert(graph.Uint8), scales), true
 }
 
@@ -72,7 +80,7 @@ func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits 
 	}
 	w, each := generated{map[string][]int{}, bits}, 2.0
 	if bits > 0 {
-		each = float64(bits)/8 + 2.0/32
+		each = float64(bits)/8 + 2/float64(w.group())
 	}
 	for name, shape := range c.Weights() {
 		w.shapes[name] = shape
@@ -91,7 +99,7 @@ func TestTokensMatchTheirPrompt(t *testing.T) {
 	if dev.Info().SharedBytes == 0 {
 		t.Skip("needs a GPU")
 	}
-	for _, bits := range []int{0, 4, 8} {
+	for _, bits := range []int{0, 4, 6, 8} {
 		c, tokens := shapes["8B"], []int32{5, 77, 300, 9, 1021, 64, 2, 511, 800, 13, 400, 6}
 		c.Layers, c.Vocabulary = 2, 8192
 		m, _ := generatedModel(t, dev, c, bits)
@@ -210,11 +218,11 @@ func BenchmarkShapes(b *testing.B) {
 	}
 	speed := copySpeed(b, dev)
 	b.Logf("%s copies at %.2f TB/s", dev.Info().Model, speed/1e12)
-	for _, name := range []string{"1B-bf16", "8B-bf16", "8B-Q4_0"} {
+	for _, name := range []string{"1B-bf16", "8B-bf16", "8B-Q4_0", "8B-Q6_K"} {
 		b.Run(name, func(b *testing.B) {
 			shape, format, _ := strings.Cut(name, "-")
 			c, start := shapes[shape], time.Now()
-			m, weights := generatedModel(b, dev, c, map[string]int{"Q4_0": 4}[format])
+			m, weights := generatedModel(b, dev, c, map[string]int{"Q4_0": 4, "Q6_K": 6}[format])
 			defer m.Close()
 			arrivals(b, m, 16, 2, 0)
 			first := time.Since(start).Seconds()

@@ -42,7 +42,7 @@ func (w *writer) matVec() Launch {
 	counts, plan := batch(rows).sizes(), matVecPlan(even, terms[0].Size, len(weights), runs)
 
 	m := &matVec{loaded: map[*fuse.Expr]string{}}
-	if w.Producer && even > 1 && terms[0].Size%panelBlocks == 0 && canTakeTurns(k, rows[last]) {
+	if w.Producer && even > 1 && fillPanels(weights) && canTakeTurns(k, rows[last]) {
 		inTurns, turns := w.planTurns(even, prim.Product(counts), terms[0].Size, weights)
 		if turns > 0 {
 			plan, m.turns = inTurns, turns
@@ -197,19 +197,23 @@ func (m *matVec) loadAhead(constant bool) {
 // loadRows loads argument i of an Unpack, for each block. It goes row by row, since from one load each warp would get rows of
 // its own, and through a pointer, whose steps are known when compiling.
 func (m *matVec) loadRows(e *fuse.Expr, i int) string {
-	rows, blocks, a := m.axes[0], m.axes[1].tile, e.Args[i].Access
-	first := m.newFrame(m.inner().fixed)
-	first.fixed[rows.Atom], first.fixed[e.Packing.Words], first.fixed[e.Packing.Groups] = rows.block+"*"+rows.tile, "0", "0"
-	start := m.let("%s", first.pointer(first.view(a, a.Buffer.Elem)).text)
-	offsets, width := fmt.Sprintf("tl.Arange(4*%s)", blocks), 4
+	rows, blocks := m.axes[0], m.axes[1]
+	load := func(a fuse.Access, along *index.Atom, offsets string, width int) string {
+		first := m.newFrame(m.inner().fixed)
+		first.fixed[rows.Atom], first.fixed[along] = rows.block+"*"+rows.tile, "0"
+		start := m.let("%s", first.pointer(first.view(a, a.Buffer.Elem)).text)
+		stride, loads := m.constant(a.Address.Coef(rows.Atom)), make([]string, m.rows)
+		for row := range loads {
+			loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Add(%s).Streaming().Load(), 1, -1, %d)", start, row, stride, offsets, width)
+		}
+		return m.let("tl.Concat(0, %s)", list(loads))
+	}
 	if i > 0 {
-		offsets, width = fmt.Sprintf("tl.Arange(%s)/%d", blocks, e.Packing.Group*e.Packing.Bits/prim.BlockBits), 1
+		return load(e.Args[i].Access, e.Packing.Groups, fmt.Sprintf("tl.Arange(%s)/%d", blocks.tile, blocks.Size/e.Packing.Groups.Size), 1)
 	}
-	stride, loads := m.constant(a.Address.Coef(rows.Atom)), make([]string, m.rows)
-	for row := range loads {
-		loads[row] = m.let("tl.Reshape(%s.Add(%d*%s).Add(%s).Streaming().Load(), 1, -1, %d)", start, row, stride, offsets, width)
-	}
-	return m.let("tl.Concat(0, %s)", list(loads))
+	return m.let("%s", loadBlocks(e, blocks.tile, func(p plane) string {
+		return load(p.Access, p.words, fmt.Sprintf("tl.Arange(%s)", m.constant(p.words.Size)), 4)
+	}))
 }
 
 func (m *matVec) reduce(e *fuse.Expr) value {

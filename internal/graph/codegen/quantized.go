@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tilego/tilego/internal/graph/fuse"
+	"github.com/tilego/tilego/internal/graph/index"
 	"github.com/tilego/tilego/internal/graph/prim"
 	"github.com/tilego/tilego/internal/tiling"
 )
@@ -17,10 +18,50 @@ func alongTerms(e *fuse.Expr, i int, terms axis) axis {
 	return axis{Atom: p.Groups, tile: fmt.Sprintf("%s/%d", terms.tile, p.Group), block: terms.block}
 }
 
+// plane is a part of the rows of a GPU's words, with so many bits of each code.
+type plane struct {
+	fuse.Access
+	words *index.Atom
+	bits  int
+}
+
+// planesOf returns all of an Unpack's words, which for codes of six bits are in two planes.
+func planesOf(e *fuse.Expr) []plane {
+	a, p := e.Args[0].Access, e.Packing
+	if p.Bits != 6 {
+		return []plane{{a, p.Words, p.Bits}}
+	}
+	part := func(before, bits int) plane {
+		a, words := a, &index.Atom{Size: p.Words.Size * bits / 6}
+		a.Address = a.Address.Add(-1, p.Words.Form()).Add(1, words.Form()).Plus(p.Words.Size * before / 6)
+		return plane{a, words, bits}
+	}
+	return []plane{part(0, 4), part(4, 2)}
+}
+
+// loadBlocks loads so many blocks of an Unpack, [columns, blocks, words], given how to load those of a plane.
+func loadBlocks(e *fuse.Expr, blocks string, load func(plane) string) string {
+	planes := planesOf(e)
+	if len(planes) == 1 {
+		return load(planes[0])
+	}
+	return fmt.Sprintf("packed.Bytes(%s, %s, %s)", load(planes[0]), load(planes[1]), blocks)
+}
+
 // packedRows loads argument i of an Unpack on a GPU, with a row for each column.
 func (f *frame) packedRows(e *fuse.Expr, i int, columns, terms axis) string {
-	inner := &frame{f.writer, []axis{columns, alongTerms(e, i, terms)}, f.fixed, f.values}
-	return inner.filled(inner.value(e.Args[i]).text)
+	load := func(x *fuse.Expr, along axis) string {
+		inner := &frame{f.writer, []axis{columns, along}, f.fixed, f.values}
+		return inner.filled(inner.value(x).text)
+	}
+	if i > 0 {
+		return load(e.Args[i], alongTerms(e, i, terms))
+	}
+	return loadBlocks(e, terms.tile+"/16", func(p plane) string {
+		along := axis{Atom: p.words, tile: fmt.Sprintf("%s*%d/16", terms.tile, p.bits), block: terms.block}
+		words := load(&fuse.Expr{Kind: fuse.Load, Elem: prim.Uint16, Access: p.Access}, along)
+		return fmt.Sprintf("tl.Reshape(%s, %s, -1, 8)", words, columns.tile)
+	})
 }
 
 // groupsOf writes the packed.Groups of an Unpack, whose arguments load gives.

@@ -15,8 +15,13 @@ import (
 // the programs that fill the device, and each goes through its rows a few at a time, in turns, while a producer copies the next.
 // Other floats, and large ones, gain more from the balance of many short programs.
 
-// panelBlocks is how many blocks fill a row of the box that TMA copies.
-const panelBlocks = 8
+// panelWords is how many words fill a row of the box that TMA copies.
+const panelWords = 32
+
+func fillPanels(weights []*fuse.Expr) bool {
+	isRagged := func(p plane) bool { return p.words.Size%panelWords != 0 }
+	return !slices.ContainsFunc(weights, func(e *fuse.Expr) bool { return slices.ContainsFunc(planesOf(e), isRagged) })
+}
 
 // planTurns returns no turns if they would not pay. BM is the rows of a turn, and divides the even ones among all the rows.
 func (w *writer) planTurns(even, all, blocks int, weights []*fuse.Expr) (p tiling.Plan, turns int) {
@@ -100,15 +105,18 @@ func (m *matVec) loadTurn(e *fuse.Expr, i int) string {
 			m.line("_ = %s", scalars.atom(t.Atom).text)
 		}
 	}
-	load := func(axes ...axis) string {
+	load := func(a fuse.Access, axes ...axis) string {
 		f := &frame{m.writer, append([]axis{rows}, axes...), m.fixed, scalars.values}
 		tiles, at := f.tiles(f.view(a, a.Buffer.Elem))
 		return fmt.Sprintf("%s.Streaming().Load(%s)", tiles, at)
 	}
 	if i > 0 {
-		return fmt.Sprintf("packed.ForBlocks(%s, %s)", load(wholeAxis(e.Packing.Groups, m.constant(e.Packing.Groups.Size))), blocks.tile)
+		return fmt.Sprintf("packed.ForBlocks(%s, %s)", load(a, wholeAxis(e.Packing.Groups, m.constant(e.Packing.Groups.Size))), blocks.tile)
 	}
-	panel, word := &index.Atom{Size: blocks.Size / panelBlocks}, &index.Atom{Size: 4 * panelBlocks}
-	a.Address = a.Address.Add(-1, e.Packing.Words.Form()).Add(word.Size, panel.Form()).Add(1, word.Form())
-	return fmt.Sprintf("tl.Reshape(%s, %d, -1, 4)", load(wholeAxis(panel, m.constant(panel.Size)), wholeAxis(word, strconv.Itoa(word.Size))), m.rows)
+	return loadBlocks(e, blocks.tile, func(p plane) string {
+		panel, word := &index.Atom{Size: p.words.Size / panelWords}, &index.Atom{Size: panelWords}
+		p.Address = p.Address.Add(-1, p.words.Form()).Add(word.Size, panel.Form()).Add(1, word.Form())
+		words := load(p.Access, wholeAxis(panel, m.constant(panel.Size)), wholeAxis(word, strconv.Itoa(word.Size)))
+		return fmt.Sprintf("tl.Reshape(%s, %d, -1, 4)", words, m.rows)
+	})
 }

@@ -39,9 +39,6 @@ func (o Options) mark(old *prim.Node, visit func(*prim.Node) *prim.Node) *prim.N
 	if old.Op == prim.Dot && o.Prepare && old.Args[0].Op != prim.Patches && multipliesInFloat32(old.Args[1].Elem) {
 		isMatVec := !o.Panels && old.Shape[old.Rank()-2] == 1 && fitsRegisters(old.Args[1].Shape[old.Args[1].Rank()-2])
 		w := weightsOf(old.Args[1], visit)
-		if w != nil && w.Attr.Size == 6 && !o.Panels {
-			w = inWholeBytes(w)
-		}
 		switch {
 		case w != nil && isMatVec:
 			return matVec(old, visit(old.Args[0]), w)

@@ -2,7 +2,6 @@ package fuse
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/tilego/tilego/internal/graph/index"
 	words "github.com/tilego/tilego/internal/graph/packed"
@@ -37,8 +36,8 @@ func (f *fuser) inMatVec(n *facts, r *request) *Expr {
 	return e
 }
 
-// bitsOf returns the room that one of a Weights takes.
-func bitsOf(n *facts) int { return cmp.Or(n.Attr.Size, 8*n.Elem.Bytes()) }
+// bitsOf returns the room that one of a Weights takes in a GPU's registers.
+func bitsOf(n *facts) int { return tiling.Cover(cmp.Or(n.Attr.Size, 8*n.Elem.Bytes())) }
 
 // marked returns an element of a Weights.
 func (f *fuser) marked(n *facts, k *Kernel, m *Matrix, at []index.Form) *Expr {
@@ -60,6 +59,8 @@ func (f *fuser) unpack(n *facts, m *Matrix, matrix index.Form) *Expr {
 	p := &Packing{Bits: bits, Group: terms / groups, Words: rigid(terms * bits / 32), Groups: rigid(groups)}
 	if f.Panels {
 		p.Strip, p.InStrip = rigid((columns+words.Strip-1)/words.Strip), rigid(words.Strip)
+	} else if bits == 6 {
+		p.Words.Size = (terms + -terms&(words.PlaneTerms-1)) * bits / 32
 	}
 	load := func(x *prim.Node, elem prim.Elem, along *index.Atom) *Expr {
 		at := []index.Form{matrix, m.Column, along.Form()}
@@ -91,15 +92,21 @@ func (f *fuser) unpack(n *facts, m *Matrix, matrix index.Form) *Expr {
 // inBlocks returns the words of 32 bits for the bytes of codes, [matrices, columns, bytes].
 func inBlocks(bytes *prim.Node, bits int, forCPU bool) *prim.Node {
 	shape, runs := bytes.WithDim(2, bytes.Shape[2]/4).Shape, 16/bits
-	if bits == 6 {
+	codes, room := fields(bytes, bits), 16/runs
+	shifted := func(x, places *prim.Node) *prim.Node {
+		return apply(prim.Shl, x, apply(prim.Add, places, multiples(16, 2)))
+	}
+	switch {
+	case forCPU && bits == 6:
 		return reshaped(inThrees(bytes), shape...)
+	case forCPU:
+		return reshaped(combined(shifted(reshaped(codes, bytes.Len()/4, runs, 2), multiples(bits, runs, 1)), 1, 2), shape...)
 	}
-	if forCPU {
-		x := reshaped(fields(bytes, bits), bytes.Len()/4, runs, 2)
-		return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1), multiples(16, 2))), 1, 2), shape...)
+	x := combined(shifted(reshaped(codes, codes.Len()/8/runs, runs, 4, 2), multiples(room, runs, 1, 1)), 1, 3)
+	if bits == 6 {
+		return inPlanes(reshaped(x, shape[0], shape[1], shape[2]/3*4))
 	}
-	x := reshaped(fields(bytes, bits), bytes.Len()*8/prim.BlockBits, runs, 4, 2)
-	return reshaped(combined(apply(prim.Shl, x, apply(prim.Add, multiples(bits, runs, 1, 1), multiples(16, 2))), 1, 3), shape...)
+	return reshaped(x, shape...)
 }
 
 // inThrees returns a CPU's three words for each sixteen codes of six bits.
@@ -110,15 +117,16 @@ func inThrees(bytes *prim.Node) *prim.Node {
 	return combined(apply(prim.Shl, halves, multiples(16, 2)), 2, 3)
 }
 
-// inWholeBytes returns a Weights of six bits as one of eight, which a GPU unpacks.
-func inWholeBytes(w *prim.Node) *prim.Node {
-	codes := fields(w.Args[1], 6)
-	if hasOffsets := len(w.Args) > 3; !hasOffsets {
-		codes = apply(prim.Add, codes, number(prim.Uint32, 128-32))
+// inPlanes returns a GPU's words for codes of six bits, given those with a byte for each code: the low four bits of all, and then
+// the high two.
+func inPlanes(bytes *prim.Node) *prim.Node {
+	bytes = paddedTo(bytes, 2, words.PlaneTerms/4)
+	plane := func(shift, bits int) *prim.Node {
+		x := reshaped(bytes, bytes.Len()*bits/32, 8/bits, 4)
+		x = apply(prim.And, apply(prim.Shr, x, number(prim.Uint32, shift)), number(prim.Uint32, (1<<bits-1)*0x01010101))
+		return reshaped(combined(apply(prim.Shl, x, multiples(bits, 8/bits, 1)), 1), bytes.WithDim(2, bytes.Shape[2]*bits/8).Shape...)
 	}
-	args, last := slices.Clone(w.Args), w.Args[1].Rank()-1
-	args[1] = reshaped(as(prim.Convert, codes, prim.Uint8), args[1].WithDim(last, args[1].Shape[last]/3*4).Shape...)
-	return prim.Must(prim.Weights, &prim.Attr{Type: w.Attr.Type, Size: 8}, w.Origin, args...)
+	return prim.Must(prim.Concat, &prim.Attr{Axis: 2}, bytes.Origin, plane(0, 4), plane(4, 2))
 }
 
 func sliced(x *prim.Node, axis, start, size int) *prim.Node {

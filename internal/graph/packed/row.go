@@ -53,7 +53,7 @@ func SumCodes[S tl.Float](words uint32, g Groups[S], bits tl.Const, subnormal tl
 	step, perStep := stepOf(runs)
 	for i := range tl.Unroll(8) {
 		for j, run := range runs {
-			word, term, shift := tl.Slice(words, 2, i/2, i/2+1), termOf(run, i), i%2*16+int32(j)*bits
+			word, term, shift := tl.Slice(words, 2, i/2, i/2+1), termOf(run, i), i%2*16+int32(j*16/len(runs))
 			if subnormal && shift >= mantissa {
 				word, shift = word>>8, shift-8
 			}

@@ -28,7 +28,7 @@ func dequantizeType(args []*Node, a *Attr) (Type, error) {
 		return Type{}, errors.New("the scales must have a row for each row of codes")
 	}
 	terms := codes.Shape[last] * 8 / bits
-	group, least := terms/scales.Shape[last], BlockBits/((bits+3)&^3) // a GPU holds six bits in eight
+	group, least := terms/scales.Shape[last], BlockBits/((bits+3)&^3) // a GPU's registers hold six bits in eight
 	if group*scales.Shape[last]*bits != 8*codes.Shape[last] || group < least || LargestGroup%group != 0 {
 		return Type{}, fmt.Errorf("%d codes do not make %d groups of a power of two from %d to %d", terms, scales.Shape[last], least, LargestGroup)
 	}
