@@ -74,8 +74,8 @@ func (b *builder) splats(values []*ir.Value) []*ir.Value {
 	return each(values, b.Splat)
 }
 
-func each(values []*ir.Value, change func(*ir.Value) *ir.Value) []*ir.Value {
-	changed := make([]*ir.Value, len(values))
+func each[T any](values []T, change func(T) T) []T {
+	changed := make([]T, len(values))
 	for i, v := range values {
 		changed[i] = change(v)
 	}

@@ -149,6 +149,19 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 			sums[i] = k.Load(k.Vector(p.Instruction.Sum), at, nil)
 		}
 	}
+	if k.step.Rows.Source == plan.Windows {
+		sums = k.walkWindows(sums, a, panels, origin, size == p.Block)
+	} else {
+		sums = k.alongRows(sums, a, panels, origin, size)
+	}
+	for i, at := range k.places(k.result, origin, size) {
+		k.Store(at, sums[i], nil)
+	}
+}
+
+// alongRows returns the sums of the block at a corner, after all of the depth.
+func (k microkernel) alongRows(sums []*ir.Value, a []vec.Address, panels []*ir.Value, origin corner, size matmul.Block) []*ir.Value {
+	p, vectors := k.packing, size.Vectors
 	unroll, interval, accumulate := edgeUnroll, 0, k.accumulate
 	inSquares := p.Instruction.Op == vec.DotSquares
 	if inSquares {
@@ -198,9 +211,7 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 	if inSquares {
 		sums = k.swapSquares(sums, vectors)
 	}
-	for i, at := range k.places(k.result, origin, size) {
-		k.Store(at, sums[i], nil)
-	}
+	return sums
 }
 
 // accumulate returns sums plus the products of one row of the panels. That is depth.n rows past the given addresses.

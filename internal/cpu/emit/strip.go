@@ -16,6 +16,9 @@ type strips struct {
 // from returns the addresses of count rows, of which the first starts at the given coordinates. If clamp is set some
 // may be past the tile's end, and then repeat its last row.
 func (s strips) from(start []coord, count int, clamp bool) []vec.Address {
+	if s.rows.Source == plan.Windows {
+		return s.windowsFrom(s.rows.Value, start[0], count)
+	}
 	row := func(i coord) []coord {
 		c := s.advance(start[s.rows.Axis], i, 1)
 		if clamp {

@@ -50,6 +50,7 @@ func Lower(f *ir.Func, isa *vec.ISA, o Options) (*Program, error) {
 		{Name: "offsets", Run: func(f *ir.Func) { opt.CarryOffsets(f, nil) }},
 		{Name: "flatten", Run: prepare.FlattenExchanges},
 		{Name: "orient", Run: func(f *ir.Func) { prepare.OrientAccesses(f, isa) }},
+		{Name: "windows", Run: func(f *ir.Func) { prepare.FindWindows(f, isa) }},
 		{Name: "dots", Run: func(f *ir.Func) { notes = prepare.SimplifyDots(f, isa) }},
 		{Name: "panels", Run: func(f *ir.Func) { prepare.PackPanels(f, isa) }},
 		{Name: "bytes", Run: func(f *ir.Func) { prepare.MultiplyBytes(f, isa) }},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tilego/tilego/internal/analysis"
 	"github.com/tilego/tilego/internal/cpu/affine"
+	"github.com/tilego/tilego/internal/cpu/matmul"
 	"github.com/tilego/tilego/internal/cpu/vec"
 	"github.com/tilego/tilego/internal/ir"
 )
@@ -107,7 +108,7 @@ type accessChooser struct {
 }
 
 func (c accessChooser) value(v *ir.Value, d affine.Direction) {
-	if c.isInline(v) && !c.seen[v.ID] {
+	if c.isInline(v) && !c.seen[v.ID] && matmul.WindowsOf(v) == nil {
 		c.seen[v.ID] = true
 		c.op(v.Def, d)
 	}

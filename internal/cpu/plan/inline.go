@@ -84,6 +84,8 @@ func useOf(op *ir.Op, arg int, own use) use {
 		own.whole = arg == 0
 	case matmul.IsMicrokernel(op):
 		own.whole = arg == 2 && op.Args[2].Splat() == nil
+	case len(op.Results) == 1 && matmul.WindowsOf(op.Result()) != nil:
+		own.whole = true
 	case op.Code == ir.OpAtomic, op.Code == ir.OpCAS:
 		own.again = true // they go an element at a time, which their operands need not
 	}
@@ -115,6 +117,7 @@ func (p inliner) tryInline(op *ir.Op, here use) bool {
 		return false
 	case p.Facts.IsCheap(v):
 		place.hasStep = wanted.whole
+	case matmul.WindowsOf(v) != nil:
 	case transposes(p.Plan, op):
 		return false
 	case op.Code == ir.OpLoad:

@@ -115,6 +115,8 @@ func dotNotes(p *Plan, s *Step) []string {
 		notes = append(notes, fmt.Sprintf("its %d columns cost as much as %d, since a vector has %d lanes", k.N, RoundUp(k.N, k.Lanes), k.Lanes))
 	}
 	switch rows := s.Rows; {
+	case rows.Source == Windows:
+		notes = append(notes, "the left operand is read in the tile that it is gathered from, since its rows all step alike")
 	case rows.Source == Computed:
 		notes = append(notes, "the left operand is copied a few rows at a time, since it is computed or converted and not just loaded")
 	case rows.Source == Loaded && p.Access(rows.Value.Def).Method != Contiguous:

@@ -70,7 +70,7 @@ func assignPrefetches(p *Plan, steps []*Step) map[*ir.Op]bool {
 				continue
 			}
 			room, assigned[access] = room-size, true
-			if hasDenseRows(p, access) {
+			if hasDenseRows(p, access) && (isMatrix(access) || steps[by].Kind == Dot) {
 				steps[by].Prefetches = append(steps[by].Prefetches, Prefetch{access, i <= by})
 			}
 		}
@@ -122,19 +122,21 @@ func stripLoads(p *Plan, dot *Step) (loads []*ir.Op) {
 	left := withoutReshapes(p, dot.Ops[0].Args[0])
 	for _, load := range workloadOf(p, nil, left).accesses {
 		whole := slices.ContainsFunc(dot.Prefetches, func(other Prefetch) bool { return other.Access == load })
-		if load.Result().Type.Shape == left.Type.Shape && hasDenseRows(p, load) && !whole {
+		if load.Result().Type.Shape == left.Type.Shape && isMatrix(load) && hasDenseRows(p, load) && !whole {
 			loads = append(loads, load)
 		}
 	}
 	return loads
 }
 
-// hasDenseRows reports whether an access covers one row or a matrix of them, each with no gaps.
+// hasDenseRows reports whether an access covers rows that have no gaps.
 func hasDenseRows(p *Plan, access *ir.Op) bool {
 	pointers := access.Args[0]
-	d := affine.AlongRows(pointers)
-	return d.Axis <= 1 && p.Facts.Slope(pointers, d).Is(pointers.Type.Pointee.Bytes())
+	return p.Facts.Slope(pointers, affine.AlongRows(pointers)).Is(pointers.Type.Pointee.Bytes())
 }
+
+// isMatrix reports whether an access has at most two axes. With more, only a dot has the time to work out where each row lies.
+func isMatrix(access *ir.Op) bool { return affine.AlongRows(access.Args[0]).Axis <= 1 }
 
 func bytesOf(access *ir.Op) int {
 	t := access.Args[0].Type

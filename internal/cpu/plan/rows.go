@@ -30,9 +30,10 @@ const (
 	Stored   RowSource = iota // in the value's buffer
 	Computed                  // in the strip
 	Loaded                    // where they lie, if the load is contiguous and its mask leaves a row whole; else in the strip
+	Windows                   // in the tile of which the value is [matmul.Windows]
 )
 
-func (s RowSource) String() string { return [...]string{"stored", "computed", "loaded"}[s] }
+func (s RowSource) String() string { return [...]string{"stored", "computed", "loaded", "windows"}[s] }
 
 // stripFor returns the rows of the argument of a transposition or a pack.
 func stripFor(p *Plan, op *ir.Op, scratch *arena) *Rows {
@@ -74,6 +75,9 @@ func operandsFor(p *Plan, s *Step, scratch *arena) (taken []Span) {
 
 // rowsOf returns the rows of v, for strips of count rows along an axis.
 func rowsOf(p *Plan, v *ir.Value, axis, count int, scratch *arena) *Rows {
+	if matmul.WindowsOf(v) != nil {
+		return &Rows{Value: v, Source: Windows}
+	}
 	v = withoutReshapes(p, v)
 	r := &Rows{Value: v, Axis: axis, Kind: StoredAs(v.Type.Elem), Loop: rowLoopOf(p, v), Table: scratch.take(8 * count)}
 	if !p.isInline(v) {

@@ -45,7 +45,7 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op, small bool, isa *vec.ISA) (how strin
 	switch panels := panelsOf(b); {
 	case panels != nil:
 		sum = timesPanels(&r.Builder, a, panels, acc, small, isa)
-	case m > 1 && k > 1 && n > 1 && kind == ir.I32:
+	case m > 1 && k > 1 && n > 1 && kind == ir.I32, matmul.WindowsOf(a) != nil:
 		return ""
 	case k == 1:
 		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, wide(a), wide(b), acc.Type.Shape))
