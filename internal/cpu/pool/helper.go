@@ -17,6 +17,11 @@ const (
 type helper struct {
 	asleep atomic.Bool
 	wake   chan struct{}
+
+	// The launch that it may be reading. Each helper has a cache line for this, where a common counter would make all queue up.
+	_  [2 * cacheLine]byte
+	at atomic.Pointer[launch]
+	_  [2 * cacheLine]byte
 }
 
 // helpers returns the first n helpers, and starts those that do not exist yet.
@@ -57,26 +62,33 @@ func (h *helper) serve() {
 			}
 		}
 		if l := posted(); l != nil {
-			l.help(&w)
+			h.help(l, &w)
 		}
 	}
 }
 
-// help works on a launch if that has a seat left. Once it has none, or no programs, it is of no use on the board.
-func (l *launch) help(w *worker) {
-	if number, ok := l.seats.take(); ok {
-		if number >= l.workers-1 {
-			withdraw(l)
+// help works on a launch if that has a share left. After that, it is of no use on the board.
+//
+// A launch is used again once it is off the board and no helper is at it. So a helper first says where it is, and then looks again.
+func (h *helper) help(l *launch, w *worker) {
+	h.at.Store(l)
+	if isPosted(l) {
+		if own, ok := l.takeShare(); ok {
+			w.work(l, own, nil)
 		}
-		if number < l.workers {
-			w.work(l, nil)
-			withdraw(l)
+		withdraw(l)
+	}
+	h.at.Store(nil)
+	if l.awaited.Load() {
+		select {
+		case l.left <- struct{}{}:
+		default:
 		}
 	}
-	wasLast := l.seats.leave()
-	if wasLast {
-		l.finished <- struct{}{}
-	}
+}
+
+func (l *launch) hasNoHelper() bool {
+	return !slices.ContainsFunc(*pool.helpers.Load(), func(h *helper) bool { return h.at.Load() == l })
 }
 
 // spin waits for done to hold. It gives up once no launch has been under way for spinTime, or else after patience.

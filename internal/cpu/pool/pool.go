@@ -10,8 +10,8 @@
 // counter, and always finish a batch. A batch is one call into machine code. It starts at one program, grows while calls
 // are short, and shrinks towards the end of the share, which evens out programs of unequal length.
 //
-// A kernel that may wait has only one share. Every program before a running one has then started or is sure to, so a
-// program may wait for an earlier one.
+// A kernel that may wait has all its programs in one share. Every program before a running one has then started or is sure
+// to, so a program may wait for an earlier one.
 //
 // A worker looks at the launch's context between batches, and whenever its code pauses for the Go scheduler, which asks
 // for that about every 10 ms. So even a program that would never end stops soon after the context does.
@@ -56,10 +56,11 @@ type launch struct {
 	args    []uint64
 	workers int // the most that take part
 	shares  []share
+	parts   int64 // a batch has at most one of so many parts of what is left in its share
 
-	stopped  atomic.Bool   // a worker left a batch unfinished
-	finished chan struct{} // wakes the caller
-	seats    seats
+	stopped atomic.Bool   // a worker left a batch unfinished
+	awaited atomic.Bool   // the caller sleeps,
+	left    chan struct{} // and each helper that leaves wakes it
 }
 
 // Run runs every program of the grid, and returns when no worker is running one. If ctx ends first, the programs stop
@@ -84,11 +85,11 @@ func Run(ctx context.Context, code *native.Code, scratch int, grid [3]int, args 
 	c.divide(programs)
 
 	if c.workers > 1 {
-		c.seats.open()
-		c.own.work(&c.launch, c)
+		own, _ := c.takeShare()
+		c.own.work(&c.launch, own, c)
 		c.dismiss()
 	} else {
-		c.own.work(&c.launch, nil)
+		c.own.work(&c.launch, 0, nil)
 	}
 	if c.stopped.Load() || c.hasUnclaimed() {
 		return c.end(context.Cause(ctx))
@@ -170,18 +171,19 @@ func newCaller() *caller {
 		pool.callers = pool.callers[:last]
 		return c
 	}
-	c := &caller{launch: launch{finished: make(chan struct{}, 1)}}
+	c := &caller{launch: launch{left: make(chan struct{}, 1)}}
 	c.rest = c.resume
 	return c
 }
 
 // recruit posts the launch if the board has room, and wakes as many helpers as all launches can use.
 func (c *caller) recruit() {
+	wanted := helpers(min(int(pool.workers.Load()), c.cores) - 1)
 	c.posted = post(&c.launch)
 	if !c.posted {
 		return
 	}
-	for _, h := range helpers(min(int(pool.workers.Load()), c.cores) - 1) {
+	for _, h := range wanted {
 		h.rouse()
 	}
 }
@@ -189,10 +191,12 @@ func (c *caller) recruit() {
 // dismiss lets no more helpers join, and waits for those that have.
 func (c *caller) dismiss() {
 	withdraw(&c.launch)
-	c.seats.close()
-	for !spin(c.seats.areEmpty) {
-		if c.seats.await() {
-			<-c.finished
-		}
+	if !c.posted || spin(c.hasNoHelper) {
+		return
 	}
+	c.awaited.Store(true)
+	for !c.hasNoHelper() {
+		<-c.left
+	}
+	c.awaited.Store(false)
 }

@@ -119,12 +119,14 @@ func TestOnlyKernelsThatMayWaitRunInOrder(t *testing.T) {
 	for want, emit := range map[int]func(p program){4: countVisits, 1: func(p program) { p.await(p.counter(0)) }} {
 		l := launch{code: compile(t, emit), workers: 4}
 		l.divide(10)
-		taken := map[int]bool{}
+		filled := map[int]bool{}
 		for range l.workers {
-			taken[l.takeShare()] = true
+			if own, ok := l.takeShare(); ok && l.shares[own].unclaimed() > 0 {
+				filled[own] = true
+			}
 		}
-		if len(l.shares) != want || len(taken) != want {
-			t.Errorf("four workers took %d of %d shares, want all of %d", len(taken), len(l.shares), want)
+		if _, fifth := l.takeShare(); fifth || len(filled) != want {
+			t.Errorf("four workers took %d shares with programs, want %d; a fifth found one: %v", len(filled), want, fifth)
 		}
 	}
 }
@@ -138,7 +140,8 @@ func TestCoreReturnsToItsShare(t *testing.T) {
 		for _, taken := range []int{0, 1, 3} {
 			crowded.shares[taken].owned.Store(true)
 		}
-		if crowded.takeShare() == 2 && empty.takeShare() == 2 {
+		first, _ := crowded.takeShare()
+		if second, _ := empty.takeShare(); first == 2 && second == 2 {
 			returned++
 		}
 	}

@@ -8,29 +8,38 @@ import (
 
 // share is a run of a launch's programs. It fills two cache lines, which some processors fetch together.
 type share struct {
-	next  atomic.Int64
-	end   int64
-	owned atomic.Bool
-	_     [2*cacheLine - 24]byte
+	start, end int64
+	claimed    atomic.Int64
+	owned      atomic.Bool
+	_          [2*cacheLine - 32]byte
 }
 
-// divide cuts the programs into shares.
+func (s *share) unclaimed() int64 { return s.end - s.start - s.claimed.Load() }
+
+// divide cuts the programs into a share for each worker. Its stores are plain, so that their cache misses overlap.
 func (l *launch) divide(programs int64) {
 	count := int64(l.workers)
+	l.shares = slices.Grow(l.shares[:0], l.workers)[:count]
+	each, longer := programs/count, programs%count
+	l.parts = 2
 	if l.code.MayWait() {
-		count = 1
+		each, longer, l.parts = programs, 0, 4*count
 	}
-	l.shares = slices.Grow(l.shares[:0], int(count))[:count]
-	start := func(i int64) int64 { return programs/count*i + min(i, programs%count) }
+	start := int64(0)
 	for i := range count {
-		l.shares[i] = share{end: start(i + 1)}
-		l.shares[i].next.Store(start(i))
+		end := min(start+each, programs)
+		if i < longer {
+			end++
+		}
+		s := &l.shares[i]
+		s.start, s.end, s.claimed, s.owned = start, end, atomic.Int64{}, atomic.Bool{}
+		start = end
 	}
 }
 
 func (l *launch) hasUnclaimed() bool {
 	for i := range l.shares {
-		if l.shares[i].next.Load() < l.shares[i].end {
+		if l.shares[i].unclaimed() > 0 {
 			return true
 		}
 	}
@@ -42,20 +51,18 @@ func (l *launch) hasUnclaimed() bool {
 var lastShares = sync.Pool{New: func() any { return new(int) }}
 
 // takeShare returns the share with which a worker starts: the one that its core had last, or the next that nobody has.
-func (l *launch) takeShare() int {
-	if len(l.shares) == 1 {
-		return 0
-	}
+// Only that first is likely to be free, so the others are read before their cache lines are taken for writing.
+func (l *launch) takeShare() (own int, ok bool) {
 	last := lastShares.Get().(*int)
 	defer lastShares.Put(last)
 	for i := range l.shares {
 		mine := (*last + i) % len(l.shares)
-		if l.shares[mine].owned.CompareAndSwap(false, true) {
+		if owned := &l.shares[mine].owned; (i == 0 || !owned.Load()) && owned.CompareAndSwap(false, true) {
 			if *last < len(l.shares) { // a smaller launch does not unsettle the larger ones
 				*last = mine
 			}
-			return mine
+			return mine, true
 		}
 	}
-	return 0
+	return 0, false
 }

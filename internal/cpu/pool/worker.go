@@ -11,6 +11,8 @@ import (
 const (
 	cacheLine = 64
 	batchTime = 25 * time.Microsecond // makes the cost of a call vanish
+	leastTime = 2 * time.Microsecond  // less work is sooner done than moved to another core's cache
+	growth    = 16                    // from one batch to the next, at most
 	maxBatch  = 512                   // bounds the harm where long programs follow short ones
 
 	keptScratch = 8 << 20 // a worker keeps more than this only until the next collection
@@ -24,44 +26,47 @@ type worker struct {
 	inUse          []byte // keeps alive the scratch memory whose address is in the block
 }
 
-// work runs batches until none is left. The launch's leader tries to post it before each, until it has.
-func (w *worker) work(l *launch, leader *caller) {
+// work runs batches until none is left, starting with its own share. The launch's leader tries to post it before each, until it has.
+func (w *worker) work(l *launch, own int, leader *caller) {
 	w.prepare(l)
 	defer w.release()
-	limit, own := int64(1), l.takeShare()
+	p := pace{least: 1, most: 1}
 	for i := range l.shares {
-		limit = w.drain(l, &l.shares[(own+i)%len(l.shares)], limit, leader)
+		s := &l.shares[(own+i)%len(l.shares)]
+		for left := s.unclaimed(); left > 0 && l.ctx.Err() == nil; left = s.unclaimed() {
+			if leader != nil && !leader.posted {
+				leader.recruit()
+			}
+			size := p.most
+			if l.workers > 1 {
+				size = min(max(left/l.parts, p.least), p.most)
+			}
+			first := s.start + s.claimed.Add(size) - size
+			if first+size >= s.end {
+				w.run(l, first, s.end-first)
+				break
+			}
+			start := time.Since(clockStart)
+			w.run(l, first, size)
+			p.adapt(size, time.Since(clockStart)-start)
+		}
 	}
 }
 
-// drain runs batches of a share, of at most limit programs at first, and returns the limit that it has come to.
-func (w *worker) drain(l *launch, s *share, limit int64, leader *caller) int64 {
-	for l.ctx.Err() == nil {
-		size := s.end - s.next.Load()
-		if size <= 0 {
-			break
-		}
-		if leader != nil && !leader.posted {
-			leader.recruit()
-		}
-		if l.workers > 1 {
-			size = max(size/int64(4*l.workers/len(l.shares)), 1)
-		}
-		size = min(size, limit)
-		first := s.next.Add(size) - size
-		if first+size >= s.end {
-			w.run(l, first, s.end-first)
-			break
-		}
-		start := time.Now()
-		w.run(l, first, size)
-		if took := time.Since(start); took < batchTime {
-			limit = min(4*size, maxBatch)
-		} else if took > 4*batchTime {
-			limit = max(size/4, 1)
-		}
+// clockStart lets a worker read only the monotonic clock.
+var clockStart = time.Now()
+
+// pace bounds the programs in a batch.
+type pace struct{ least, most int64 }
+
+// adapt follows the time that a batch took.
+func (p *pace) adapt(size int64, took time.Duration) {
+	p.least = max(size*int64(leastTime)/int64(max(took, 1)), 1)
+	if took < batchTime {
+		p.most = min(max(growth*size, p.most), maxBatch)
+	} else if took > 4*batchTime {
+		p.most = max(size/4, 1)
 	}
-	return limit
 }
 
 // prepare fills in the call block.
