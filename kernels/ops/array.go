@@ -3,6 +3,7 @@ package ops
 import (
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/tilego/tilego"
 	"github.com/tilego/tilego/internal/compile"
@@ -41,9 +42,21 @@ func arrayOf(name string, t Tensor) array {
 	return array{name, v.Buffer, v.Elem, int(v.Offset), convert[int](v.Sizes), convert[int](v.Strides)}
 }
 
+// tensorTypes remembers the answers of isTensor, for which reflection takes longer than a launch.
+var tensorTypes sync.Map
+
+func isTensor(t reflect.Type) bool {
+	is, known := tensorTypes.Load(t)
+	if !known {
+		is = t.ConvertibleTo(reflect.TypeFor[*device.Tensor]())
+		tensorTypes.Store(t, is)
+	}
+	return is.(bool)
+}
+
 // viewOf gives no buffer for anything but a tensor.
 func viewOf(t reflect.Value) device.View {
-	if t.Kind() != reflect.Pointer || t.IsNil() || !t.CanConvert(reflect.TypeFor[*device.Tensor]()) {
+	if t.Kind() != reflect.Pointer || t.IsNil() || !isTensor(t.Type()) {
 		return device.View{}
 	}
 	return (*device.Tensor)(t.UnsafePointer()).View()

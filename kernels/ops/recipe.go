@@ -147,9 +147,19 @@ func (r recipe) follow(s *tilego.Stream, slots []slot) error {
 	return nil
 }
 
+// Bounds on the parameters of the library's kernels.
+const (
+	mostArgs    = 64
+	mostTensors = 24
+)
+
 func (s step) launch(stream *tilego.Stream, slots []slot) error {
-	args := append(make([]any, 0, 48), s.args...)
-	for i, arg := range args {
+	// Arrays stay on the stack, where slices that point to each other would not.
+	var args [mostArgs]any
+	var tensors [mostTensors]device.Tensor
+	count := 0
+	for i, arg := range s.args {
+		args[i] = arg
 		p, ok := arg.(place)
 		if !ok {
 			continue
@@ -158,9 +168,11 @@ func (s step) launch(stream *tilego.Stream, slots []slot) error {
 		if p.Len() == 0 { // any aligned place will do
 			p.Offset = int64(-p.Buffer.Address() % uint64(p.Elem.Kind.Bytes()))
 		}
-		args[i] = (*tilego.Tensor[uint8])(p.Tensor()) // a launch takes the element type from the view
+		tensors[count] = *p.Tensor()
+		args[i] = (*tilego.Tensor[uint8])(&tensors[count]) // a launch takes the element type from the view
+		count++
 	}
-	return s.kernel.Launch(stream, s.grid, args...)
+	return s.kernel.Launch(stream, s.grid, args[:len(s.args)]...)
 }
 
 // key says all that a recipe depends on.
@@ -198,7 +210,7 @@ func (k *key) add(v reflect.Value) {
 	case reflect.Float32, reflect.Float64:
 		k.number(int64(math.Float64bits(v.Float())))
 	case reflect.Interface:
-		if v.Type() == reflect.TypeFor[Tensor]() && !v.IsNil() && !v.Elem().CanConvert(reflect.TypeFor[*device.Tensor]()) {
+		if v.Type() == reflect.TypeFor[Tensor]() && !v.IsNil() && !isTensor(v.Elem().Type()) {
 			k.foreign = v.Elem().Type()
 			return
 		}
