@@ -150,8 +150,8 @@ func (e *Event) Wait(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if waited := time.Since(start); waited > 10*time.Millisecond {
-			time.Sleep(min(waited/100, time.Millisecond))
+		if time.Since(start) > 100*time.Millisecond { // Go sleeps for at least a millisecond, which is by now little to be late by
+			time.Sleep(time.Millisecond)
 		} else {
 			runtime.Gosched()
 		}
