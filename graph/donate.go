@@ -50,7 +50,7 @@ func (m *Model) RunDonating(ctx context.Context, donate []bool, inputs ...*Tenso
 		}
 	}
 	if err == nil {
-		outputs, err = m.run(ctx, m.donating(donate), 1, inputs, nil)
+		outputs, err = m.run(ctx, m.donating(donate), run.Once, inputs, nil)
 	}
 	for i, t := range given {
 		if donate[i] {

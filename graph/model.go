@@ -126,21 +126,34 @@ func (m *Model) String() string { return m.toHost.Func.String() }
 // Run returns the outputs in the host's memory. Each input may be there or on the model's device.
 // A run that fails, or whose context ends, may have changed the state.
 func (m *Model) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return m.run(ctx, m.toHost, 1, inputs, nil)
+	return m.run(ctx, m.toHost, run.Once, inputs, nil)
 }
 
 // Repeat is Run so many times on the same inputs, which are in the host's memory, and returns the last outputs. Only the states
 // differ from one run to the next, and a GPU does not wait for the host between them.
 func (m *Model) Repeat(ctx context.Context, times int, inputs ...*Tensor) ([]*Tensor, error) {
-	if times < 1 || slices.ContainsFunc(inputs, func(t *Tensor) bool { return t != nil && t.value.OnDevice() }) {
-		return nil, fmt.Errorf("want at least one run, and inputs in the host's memory; got %d runs", times)
+	var last []*Tensor
+	err := m.RepeatWhile(ctx, times, times, func(outputs []*Tensor) bool {
+		last = outputs
+		return true
+	}, inputs...)
+	return last, err
+}
+
+// RepeatWhile is Repeat, but gives more the outputs of every so many runs, and of the last. A GPU has the next so many queued
+// meanwhile. Once more has returned false no others start, and it gets the outputs of those. It must not run the model.
+func (m *Model) RepeatWhile(ctx context.Context, times, every int, more func(outputs []*Tensor) bool, inputs ...*Tensor) error {
+	if min(times, every) < 1 || more == nil || slices.ContainsFunc(inputs, func(t *Tensor) bool { return t != nil && t.value.OnDevice() }) {
+		return fmt.Errorf("want at least one run, a function for the outputs, and inputs in the host's memory; got %d runs, %d at a time", times, every)
 	}
-	return m.run(ctx, m.toHost, times, inputs, nil)
+	rounds := run.Rounds{Times: times, Every: every, More: func(results []run.Value) bool { return more(m.outputsOf(results)) }}
+	_, err := m.run(ctx, m.toHost, rounds, inputs, nil)
+	return err
 }
 
 // RunOnDevice is Run with outputs that stay on the device.
 func (m *Model) RunOnDevice(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	return m.run(ctx, m.toDevice, 1, inputs, nil)
+	return m.run(ctx, m.toDevice, run.Once, inputs, nil)
 }
 
 // RunInto is Run with outputs that the caller provides, which saves allocating them. They have the types and shapes that the
@@ -168,7 +181,7 @@ func (m *Model) RunInto(ctx context.Context, outputs []*Tensor, inputs ...*Tenso
 		}
 		into[i] = t.value
 	}
-	_, err := m.run(ctx, callee, 1, inputs, into)
+	_, err := m.run(ctx, callee, run.Once, inputs, into)
 	return err
 }
 
@@ -197,7 +210,7 @@ func (m *Model) arguments(inputs []*Tensor) ([]run.Value, error) {
 	return append(args, m.states...), nil
 }
 
-func (m *Model) run(ctx context.Context, callee *run.Callee, times int, inputs []*Tensor, into []run.Value) ([]*Tensor, error) {
+func (m *Model) run(ctx context.Context, callee *run.Callee, rounds run.Rounds, inputs []*Tensor, into []run.Value) ([]*Tensor, error) {
 	args, err := m.arguments(inputs)
 	if err != nil {
 		return nil, err
@@ -210,23 +223,31 @@ func (m *Model) run(ctx context.Context, callee *run.Callee, times int, inputs [
 			return nil, context.Cause(ctx)
 		}
 	}
-	var results []run.Value
-	for times > 0 {
-		var done int
-		results, done, err = m.program.Repeat(ctx, callee, times, args, into)
+	for count := 0; ; {
+		results, done, err := m.program.Repeat(ctx, callee, rounds, args, into)
 		if err != nil {
 			return nil, err
 		}
 		if err := m.keepStates(ctx, results[m.outputs:]); err != nil {
 			return nil, err
 		}
-		times -= done
+		count += done
+		isLast := done > 1 || count == rounds.Times
+		if rounds.More != nil && (isLast || count%rounds.Every == 0) {
+			isLast = !rounds.More(results) || isLast
+		}
+		if isLast {
+			return m.outputsOf(results), nil
+		}
 	}
+}
+
+func (m *Model) outputsOf(results []run.Value) []*Tensor {
 	outputs := make([]*Tensor, m.outputs)
 	for i := range outputs {
 		outputs[i] = &Tensor{value: results[i]}
 	}
-	return outputs, nil
+	return outputs
 }
 
 // keepStates copies the new states that a run of several stages could not write in place.

@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/tilego/tilego"
@@ -28,5 +29,33 @@ func TestRepeat(t *testing.T) {
 				t.Error("no runs are accepted")
 			}
 		}
+	})
+}
+
+func TestRepeatWhile(t *testing.T) {
+	onDevices(t, func(t *testing.T, dev *tilego.Device) {
+		g := graph.New()
+		count := g.State("count", graph.FromSlice([]float32{0}))
+		count.Set(count.Get().Add(g.Input("x", graph.Float32, 1)))
+		model, one := compile(t, g, dev, count.Get()), graph.FromSlice([]float32{1})
+		countUpTo := func(limit float32, times, every int) (seen []float32) {
+			err := model.RepeatWhile(t.Context(), times, every, func(out []*graph.Tensor) bool {
+				got, _ := graph.ToSlice[float32](t.Context(), out[0])
+				seen = append(seen, got[0])
+				return got[0] < limit
+			}, one)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return seen
+		}
+		if got := countUpTo(100, 8, 3); !slices.Equal(got, []float32{3, 6, 8}) {
+			t.Errorf("got %v, want every third count and the last", got)
+		}
+		got := countUpTo(12, 100, 2)
+		if !slices.Equal(got, []float32{10, 12}) && !slices.Equal(got, []float32{10, 12, 14}) {
+			t.Errorf("got %v, want the counts up to 12 and at most one more", got)
+		}
+		check(t, model, []int{1}, []float32{got[len(got)-1] + 1}, one) // no run went unreported
 	})
 }

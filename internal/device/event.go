@@ -82,6 +82,11 @@ func (e *Event) Since(ctx context.Context, start *Event) (elapsed time.Duration,
 	return elapsed, err
 }
 
+// Wait returns when the work before e is done, with any failure of that.
+func (e *Event) Wait(ctx context.Context) error {
+	return e.with(func(backend.Marker) error { return e.wait(ctx) })
+}
+
 func (e *Event) wait(ctx context.Context) error {
 	if err := e.point.backlog.retireAfter(e.marker.Wait(ctx), e.point.count); err != nil {
 		return err

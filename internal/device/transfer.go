@@ -14,6 +14,11 @@ func (s *Stream) Read(ctx context.Context, v View, dst []byte) error {
 	if err := s.WaitFor(ctx, v); err != nil {
 		return err
 	}
+	return s.ReadNow(v, dst)
+}
+
+// ReadNow is Read without the wait, for a caller who knows that the work on v is done.
+func (s *Stream) ReadNow(v View, dst []byte) error {
 	if err := v.Read(dst); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/tilego/tilego"
 )
@@ -38,8 +37,9 @@ func (s *sequence) pending() int { return len(s.tokens) - s.cached }
 
 func (s *sequence) isPenalized() bool { return s.Penalty != 0 && s.Penalty != 1 }
 
-// stepper takes in the next so many tokens of each sequence, and for each of some rounds returns the next token of each.
-type stepper func(ctx context.Context, sequences []*sequence, count, rounds int) ([][]int32, error)
+// stepper takes in the next so many tokens of each sequence, and in each of some rounds gives more the next token of each.
+// It ends soon after that has returned false.
+type stepper func(ctx context.Context, sequences []*sequence, count, rounds int, more func(chosen []int32) bool) error
 
 // batch runs sequences together, on a goroutine that lives while there are any. It takes turns between a step for a piece of
 // one prompt, and a step that gives tokens to every other sequence.
@@ -52,10 +52,10 @@ type batch struct {
 
 	free    []int32 // pages
 	running []*sequence
-	pace    time.Duration // of a round, in the last step that gave every sequence tokens
 
 	mu      sync.Mutex
 	waiting []*sequence
+	arrived bool          // a request has come since the last admit
 	idle    chan struct{} // is closed when the goroutine ends, or nil
 }
 
@@ -71,7 +71,7 @@ func newBatch(step stepper, pages int, o Options) *batch {
 func (b *batch) add(s *sequence) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.waiting = append(b.waiting, s)
+	b.waiting, b.arrived = append(b.waiting, s), true
 	if b.idle == nil {
 		b.idle = make(chan struct{})
 		go b.run()
@@ -96,9 +96,7 @@ func (b *batch) run() {
 		}
 		ready := slices.DeleteFunc(slices.Clone(b.running), func(s *sequence) bool { return s.ended || s.pending() > 1 })
 		if len(ready) > 0 {
-			start, rounds := time.Now(), b.rounds()
-			b.advance(ready, 1, rounds)
-			b.pace = time.Since(start) / time.Duration(rounds)
+			b.advance(ready, 1, b.rounds())
 		}
 	}
 }
@@ -117,6 +115,7 @@ func (b *batch) admit() bool {
 		return s.ended
 	}
 	b.running, b.waiting = slices.DeleteFunc(b.running, isOver), slices.DeleteFunc(b.waiting, isOver)
+	b.arrived = false
 	for len(b.waiting) > 0 && len(b.running) < b.Batch {
 		s := b.waiting[0]
 		left := len(b.free) - pagesFor(len(s.tokens)+s.MaxTokens-1)
@@ -133,12 +132,11 @@ func (b *batch) admit() bool {
 	return len(b.running) > 0
 }
 
-// rounds returns how many tokens the running sequences can get in one step. A penalty needs the host to list each token.
+// rounds returns the most tokens that the running sequences can get in one step. A penalty needs the host to list each token.
 func (b *batch) rounds() int {
-	const shortBurst, unnoticed = 8, 40 * time.Millisecond
-	rounds := min(b.Burst, shortBurst)
-	if b.pace > 0 { // the faster a model is, the more the host's part of a step counts
-		rounds = min(b.Burst, max(rounds, int(unnoticed/b.pace)))
+	rounds := 256
+	if b.Group != nil { // ranks cannot end a step early
+		rounds = 4 * b.Burst
 	}
 	for _, s := range b.running {
 		switch {
@@ -153,16 +151,28 @@ func (b *batch) rounds() int {
 }
 
 func (b *batch) advance(sequences []*sequence, count, rounds int) {
-	chosen, err := b.step(b.ctx, sequences, count, rounds)
-	for i, s := range sequences {
-		s.cached += count + rounds - 1
-		if err != nil {
+	err := b.step(b.ctx, sequences, count, rounds, func(chosen []int32) bool {
+		for i, s := range sequences {
+			s.cached += count
+			if !s.ended && s.pending() == 0 {
+				b.give(s, chosen[i])
+			}
+		}
+		return b.isSteady()
+	})
+	for _, s := range sequences {
+		if err != nil && !s.ended {
 			b.end(s, err)
 		}
-		for round := 0; round < rounds && !s.ended && s.pending() <= 0; round++ {
-			b.give(s, chosen[round][i])
-		}
 	}
+}
+
+// isSteady reports whether admit would find nothing to do.
+func (b *batch) isSteady() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	isOver := func(s *sequence) bool { return s.ended || s.ctx.Err() != nil }
+	return !b.arrived && b.ctx.Err() == nil && !slices.ContainsFunc(b.running, isOver) && !slices.ContainsFunc(b.waiting, isOver)
 }
 
 func (b *batch) give(s *sequence, token int32) {

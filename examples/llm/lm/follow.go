@@ -143,18 +143,21 @@ func (c *channel) close() (err error) {
 }
 
 // run runs a step, on all ranks if there are several. Those cannot be left halfway.
-func (m *Model) run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Tensor, error) {
+func (m *Model) run(ctx context.Context, inputs []*graph.Tensor, more func([]*graph.Tensor) bool) error {
 	c := m.channel
 	if c == nil {
-		return m.repeat(ctx, inputs)
+		return m.repeat(ctx, inputs, more)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.idle.Reset(idleEvery)
 	if err := c.send(stepping, inputs); err != nil {
-		return nil, err
+		return err
 	}
-	return m.repeat(context.WithoutCancel(ctx), inputs)
+	return m.repeat(context.WithoutCancel(ctx), inputs, func(outputs []*graph.Tensor) bool {
+		more(outputs)
+		return true
+	})
 }
 
 func (m *Model) follows() bool { return m.channel != nil && m.channel.group.Rank() > 0 }
@@ -171,7 +174,7 @@ func (m *Model) Follow() error {
 	for !c.closed {
 		kind, inputs, err := c.receive(m.graph.Inputs())
 		if err == nil && kind == stepping {
-			_, err = m.repeat(context.Background(), inputs)
+			err = m.repeat(context.Background(), inputs, func([]*graph.Tensor) bool { return true })
 		}
 		if err != nil {
 			return err

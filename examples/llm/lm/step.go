@@ -21,7 +21,7 @@ func roundUp(n int) int {
 }
 
 // step is a stepper. It pads the sequences at the end and their tokens at the start, at position −1.
-func (m *Model) step(ctx context.Context, sequences []*sequence, count, rounds int) ([][]int32, error) {
+func (m *Model) step(ctx context.Context, sequences []*sequence, count, rounds int, more func(chosen []int32) bool) error {
 	const fewestPages = 4
 	rows, width, most := roundUp(len(sequences)), roundUp(count), fewestPages
 	if count > 1 {
@@ -44,24 +44,37 @@ func (m *Model) step(ctx context.Context, sequences []*sequence, count, rounds i
 		}
 	}
 	inputs := []*graph.Tensor{
-		graph.Scalar(int32(rounds)), graph.FromSlice(tokens, rows, width), graph.FromSlice(positions, rows, width),
+		graph.FromSlice([]int64{m.ticks, int64(rounds)}), graph.FromSlice(tokens, rows, width), graph.FromSlice(positions, rows, width),
 		graph.FromSlice(lengths), graph.FromSlice(pages, rows, most),
 	}
-	out, err := m.run(ctx, append(inputs, m.samplingInputs(sequences, rows, most*pageSize, wanted)...))
-	if err != nil {
-		return nil, err
-	}
-	logits, err := graph.ToSlice[float32](ctx, out[1])
-	if err != nil {
-		return nil, err
-	}
+	m.ticks += int64(rounds)
+	var failure error
+	err := m.run(ctx, append(inputs, m.samplingInputs(sequences, rows, most*pageSize, wanted)...), func(out []*graph.Tensor) bool {
+		chosen, errChosen := graph.ToSlice[int32](ctx, out[0])
+		failure = cmp.Or(failure, errChosen, keepLogits(ctx, sequences, count, out[1]))
+		if failure != nil {
+			return false
+		}
+		goesOn, burst, room := true, min(rounds, m.batch.Burst), out[0].Shape()[1]
+		for round := range slices.Chunk(chosen[:burst*room], room) {
+			goesOn = more(round) && goesOn
+		}
+		rounds -= burst
+		return goesOn
+	})
+	return cmp.Or(err, failure)
+}
+
+// keepLogits gives the sequences that want them the logits of their last so many tokens.
+func keepLogits(ctx context.Context, sequences []*sequence, count int, all *graph.Tensor) error {
+	logits, err := graph.ToSlice[float32](ctx, all)
+	width, size := all.Shape()[1], all.Shape()[2]
 	for i, s := range sequences {
-		if size := m.config.Vocabulary; s.wantsLogits {
+		if err == nil && s.wantsLogits && !s.ended {
 			s.logits = slices.AppendSeq(s.logits, slices.Chunk(logits[((i+1)*width-count)*size:][:count*size], size))
 		}
 	}
-	chosen, err := graph.ToSlice[int32](ctx, out[0])
-	return slices.Collect(slices.Chunk(chosen, out[0].Shape()[1])), err
+	return err
 }
 
 // samplingInputs returns the inputs of choose. Those that no sequence needs are empty.

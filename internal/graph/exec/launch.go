@@ -160,13 +160,11 @@ func copyAll(s *device.Stream, transfers ...transfer) error {
 	return nil
 }
 
-// queue does some rounds between the copies from the host and those to it.
-func (b *binding) queue(s *device.Stream, times int, round func(*device.Stream) error) error {
-	err := copyAll(s, b.before...)
-	for i := 0; i < times && err == nil; i++ {
-		err = round(s)
+func (b *binding) queueWhole(s *device.Stream) error {
+	if err := copyAll(s, b.before...); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := b.queueRound(s); err != nil {
 		return err
 	}
 	return copyAll(s, b.after...)
@@ -182,16 +180,12 @@ func (b *binding) queueRound(s *device.Stream) error {
 }
 
 // launch captures only a binding that is used again, since that costs more than one run's launches.
-func (b *binding) launch(s *device.Stream, times int) error {
-	once := func(s *device.Stream) error { return b.queue(s, 1, b.queueRound) }
-	switch {
-	case times > 1:
-		return b.queue(s, times, func(s *device.Stream) error { return replay(s, &b.round, b.queueRound) })
-	case b.used:
-		return replay(s, &b.whole, once)
+func (b *binding) launch(s *device.Stream) error {
+	if b.used {
+		return replay(s, &b.whole, b.queueWhole)
 	}
 	b.used = true
-	return once(s)
+	return b.queueWhole(s)
 }
 
 // replay launches a graph, which it first captures if that is nil.
@@ -207,38 +201,49 @@ func replay(s *device.Stream, graph **device.Graph, work func(*device.Stream) er
 
 // Run runs the plan in a workspace of its own.
 func (p *plan) Run(ctx context.Context, args, into []run.Value) ([]run.Value, error) {
-	return p.Repeat(ctx, 1, args, into)
+	results, _, err := p.Repeat(ctx, run.Once, args, into)
+	return results, err
 }
 
-// Repeat queues the plan's launches so many times, and waits once.
-func (p *plan) Repeat(ctx context.Context, times int, args, into []run.Value) ([]run.Value, error) {
+// Repeat does only one round if that is timed, or if the device is the host, which has nothing to run ahead of.
+func (p *plan) Repeat(ctx context.Context, r run.Rounds, args, into []run.Value) ([]run.Value, int, error) {
+	if p.dev.OnHost() || profileOf(ctx) != nil {
+		r = run.Once
+	}
 	w, err := p.borrow(ctx)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	results, err := p.runIn(ctx, w, times, args, into)
+	results, done, err := p.runIn(ctx, w, r, args, into)
 	if err != nil {
 		w.abandon()
 	}
-	return results, cmp.Or(err, p.giveBack(w))
+	return results, done, cmp.Or(err, p.giveBack(w))
 }
 
-func (p *plan) runIn(ctx context.Context, w *workspace, times int, args, into []run.Value) ([]run.Value, error) {
+func (p *plan) runIn(ctx context.Context, w *workspace, r run.Rounds, args, into []run.Value) (_ []run.Value, done int, err error) {
 	b, err := p.bindingFor(ctx, w, args)
+	if err == nil {
+		err = p.send(ctx, w, b, args, into)
+	}
+	switch profile := profileOf(ctx); {
+	case err != nil:
+	case r.Times > 1:
+		done, err = p.queueRounds(ctx, w, b, r, args)
+	case profile != nil && len(p.results) > 0:
+		done, err = 1, profile.launch(ctx, p, b, w.stream)
+	default:
+		done, err = 1, b.launch(w.stream)
+	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if err := p.send(ctx, w, b, args, into); err != nil {
-		return nil, err
-	}
-	if profile := profileOf(ctx); profile != nil && len(p.results) > 0 {
-		err = profile.launch(ctx, p, b, w.stream)
-	} else {
-		err = b.launch(w.stream, times)
-	}
-	if err != nil {
-		return nil, err
-	}
+	results, err := p.finish(ctx, w, b, args, into)
+	return results, done, err
+}
+
+// finish waits for the work that is queued, and returns its results.
+func (p *plan) finish(ctx context.Context, w *workspace, b *binding, args, into []run.Value) ([]run.Value, error) {
 	results, err := p.destinations(args, into)
 	for i, r := range p.results {
 		if err == nil && r.place == run.Device {
@@ -251,7 +256,7 @@ func (p *plan) runIn(ctx context.Context, w *workspace, times int, args, into []
 	if err := cmp.Or(err, w.stream.Wait(ctx)); err != nil {
 		return nil, err
 	}
-	return results, p.receive(ctx, w, b, results)
+	return results, p.receive(b, results, func(v device.View, dst []byte) error { return w.stream.Read(ctx, v, dst) })
 }
 
 // send puts the arguments where the kernels find them, after the work that other streams have queued on them.
@@ -308,7 +313,7 @@ func (r result) typ() prim.Type {
 }
 
 // receive reads through the stream, which tells if a result came from a tensor that failed work has spoilt.
-func (p *plan) receive(ctx context.Context, w *workspace, b *binding, results []run.Value) (err error) {
+func (p *plan) receive(b *binding, results []run.Value, read func(device.View, []byte) error) (err error) {
 	for i, r := range p.results {
 		switch from := b.results[i]; {
 		case r.place != run.Host || results[i].Len() == 0:
@@ -316,9 +321,9 @@ func (p *plan) receive(ctx context.Context, w *workspace, b *binding, results []
 			copy(results[i].Data, r.known.Data)
 		default:
 			if p.isMailed(r) {
-				from = address{w.pinned, int64(b.mailOut[i])}
+				from = address{b.pinned, int64(b.mailOut[i])}
 			}
-			err = cmp.Or(err, w.stream.Read(ctx, from.bytes(results[i].Bytes()), results[i].Data))
+			err = cmp.Or(err, read(from.bytes(results[i].Bytes()), results[i].Data))
 		}
 	}
 	return err

@@ -35,21 +35,22 @@ func (b *Backend) compileTime() time.Duration {
 }
 
 func (m *makeshift) Run(ctx context.Context, args, into []run.Value) ([]run.Value, error) {
-	return m.Repeat(ctx, 1, args, into)
+	results, _, err := m.Repeat(ctx, run.Once, args, into)
+	return results, err
 }
 
-func (m *makeshift) Repeat(ctx context.Context, times int, args, into []run.Value) ([]run.Value, error) {
+func (m *makeshift) Repeat(ctx context.Context, r run.Rounds, args, into []run.Value) ([]run.Value, int, error) {
 	p := m.current.Load()
 	if lost := m.lost.Load(); lost > int64(p.compileTime()) && m.lost.CompareAndSwap(lost, 0) {
 		tuned, err := m.tuned(ctx)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		m.current.Store(tuned)
 		p = tuned
 	}
 	start := time.Now()
-	results, err := p.Repeat(ctx, times, args, into)
+	results, done, err := p.Repeat(ctx, r, args, into)
 	m.lost.Add(int64(p.wasted * float64(time.Since(start))))
-	return results, err
+	return results, done, err
 }

@@ -2,21 +2,33 @@ package run
 
 import "context"
 
-// repeater is a Plan that can run several times on the same arguments, without waiting in between.
-type repeater interface {
-	Repeat(ctx context.Context, times int, args, into []Value) ([]Value, error)
+// Rounds asks for several runs on the same arguments.
+type Rounds struct {
+	Times, Every int
+
+	// More gets the results of every so many runs that others follow. After it has returned false, only those that are
+	// queued already follow. It must not use the plan.
+	More func(results []Value) bool
 }
 
-// Repeat is Run up to so many times, and returns how many that was: only one if the host has something to decide or to check.
-func (p *Program) Repeat(ctx context.Context, c *Callee, times int, args, into []Value) (results []Value, done int, err error) {
-	if times > 1 {
+// Once is a plain run.
+var Once = Rounds{Times: 1}
+
+// repeater is a Plan that can queue runs before the earlier ones have ended.
+type repeater interface {
+	// Repeat returns the last results, and how many runs it has done. That may be only one.
+	Repeat(ctx context.Context, r Rounds, args, into []Value) (results []Value, done int, err error)
+}
+
+// Repeat does some rounds, and returns how many that was: only one if the host has something to decide or to check.
+func (p *Program) Repeat(ctx context.Context, c *Callee, r Rounds, args, into []Value) (results []Value, done int, err error) {
+	if r.Times > 1 {
 		s, err := p.stage(ctx, c, args)
 		if err != nil {
 			return nil, 0, err
 		}
 		if plan, ok := s.plan.(repeater); ok && s.Rest == nil && len(s.Checks) == 0 {
-			results, err = plan.Repeat(ctx, times, args, into)
-			return results, times, err
+			return plan.Repeat(ctx, r, args, into)
 		}
 	}
 	results, err = p.Run(ctx, c, args, into)
