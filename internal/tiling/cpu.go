@@ -2,7 +2,6 @@ package tiling
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/tilego/tilego/internal/cpu/matmul"
@@ -114,48 +113,19 @@ func preferring(sizes []int, good func(int) bool) []int {
 	return slices.DeleteFunc(sizes, func(size int) bool { return !good(size) })
 }
 
-// Preparation is what is done with a product's operands before a CPU multiplies them.
-type Preparation struct {
-	Turn      bool // cᵀ = bᵀ·aᵀ is computed. A left operand is read where it lies, so with few rows that saves most of the packing.
-	Pack      bool // a first launch packs the right operand, after any turn, for all cores to share
-	Transpose bool // likewise, one makes the left operand's rows contiguous
-}
-
 // Turned returns the product of p's transposes.
 func (p Product) Turned() Product {
 	p.M, p.N, p.LeftByColumns, p.RightByRows, p.ByColumns = p.N, p.M, p.RightByRows, p.LeftByColumns, !p.ByColumns
 	return p
 }
 
-// Prepare returns the preparation with which p takes the least time. Operands are copied only if mayCopy is set.
-func (m Machine) Prepare(p Product, mayCopy bool) (best Preparation) {
-	const mostCopied = 128 << 20 // bytes
-	if m.GPU() || m.byVectors(p) || p.N <= maxVectors || p.K == 0 {
-		return best
+// turnsOnCPU is [Machine.Turns] for a CPU. A left operand is read where it lies, so with few rows a turn saves most of the packing.
+func (m Machine) turnsOnCPU(p Product) bool {
+	if m.byVectors(p) || p.N <= maxVectors || p.K == 0 {
+		return false
 	}
 	m.Rank = 0
-	least := math.Inf(1)
-	for choice := range 8 {
-		way, q, cost := Preparation{choice&1 != 0, choice&2 != 0, choice&4 != 0}, p, 0.0
-		if way.Turn {
-			q = p.Turned()
-		}
-		left, right := q.M*q.K*q.Bytes, q.K*q.N*q.Bytes
-		if way.Pack && (!mayCopy || right > mostCopied) || way.Transpose && (!mayCopy || left > mostCopied || !q.LeftByColumns) {
-			continue
-		}
-		if way.Pack {
-			q.Packed, cost = true, m.copyingCycles(right, !q.RightByRows)
-		}
-		if way.Transpose {
-			q.LeftByColumns, cost = false, cost+m.copyingCycles(left, true)
-		}
-		cost += m.costOnCPU(q, m.Product(q))
-		if cost < least {
-			best, least = way, cost
-		}
-	}
-	return best
+	return m.costOnCPU(p.Turned(), m.Product(p.Turned())) < m.costOnCPU(p, m.Product(p))
 }
 
 // byVectors reports whether the rows of p are so few that they are multiplied one by one.

@@ -88,22 +88,14 @@ func (m Machine) cycles(p Product, t Plan, k microkernel) float64 {
 		cost += straggling * cost / tiles
 	}
 	if t.Parts > 1 {
-		cost += m.launchCycles() + storeCycles*c.vectors(c.sums)*float64(t.Parts*cdiv(t.Finishers, m.Units))
+		strips := t.Parts * cdiv(t.Finishers, m.Units) // which come from the other cores' caches
+		cost += m.launchCycles() + float64(strips)*(streamCycles*lines(c.sums*t.Strip/t.BN)+runCycles*float64(t.BM))
 	}
 	return cost
 }
 
 // launchCycles is what another launch adds, for all cores to start and to end.
 func (m Machine) launchCycles() float64 { return 5e3 + 700*float64(m.Units) }
-
-// copyingCycles returns the time of a launch that copies an operand.
-func (m Machine) copyingCycles(bytes int, transposes bool) float64 {
-	cost := 2 * streamCycles * lines(bytes)
-	if transposes {
-		cost += transposeCycles * float64(bytes/m.isa().Bytes())
-	}
-	return m.launchCycles() + cost/float64(m.Units)
-}
 
 // cpuTile is a plan's tile as a core sees it. Sizes are in bytes.
 type cpuTile struct {

@@ -74,9 +74,12 @@ func (m Machine) trimmed(p Product, t Plan) Plan {
 	return t
 }
 
-// Turns reports whether a GPU is faster at p's transpose, for operands that run along their terms. Its instructions take
-// rows by the 64 but columns by the 16, which suits a ragged number of tokens.
+// Turns reports whether m is faster at p's transpose. A GPU's instructions take rows by the 64 but columns by the 16, which
+// suits a ragged number of tokens, if the operands run along their terms.
 func (m Machine) Turns(p Product) bool {
+	if !m.GPU() {
+		return m.turnsOnCPU(p)
+	}
 	if !m.Producer || p.Gathered || p.Straddles || p.LeftByColumns || p.RightByRows || p.Bytes != 2 {
 		return false
 	}

@@ -93,6 +93,9 @@ func (m Machine) splits(p Product, t Plan, offer func(Plan)) {
 	for m.GPU() && t.Strip%16 == 0 && (t.Strip*t.BM > 4096 || cut*t.BN/t.Strip < m.Units) {
 		t.Strip = min(t.Strip/2, t.Strip&-t.Strip)
 	}
+	for !m.GPU() && t.Strip%16 == 0 && t.Strip > 16 && cut*t.BN/t.Strip < m.Units { // 16 sums fill a cache line
+		t.Strip = min(t.Strip/2, t.Strip&-t.Strip)
+	}
 	t.Finishers = cut * t.BN / t.Strip
 	var counts []int
 	for _, halves := range waves {

@@ -95,18 +95,20 @@ func TestBox(t *testing.T) {
 	}
 }
 
-func TestPreparations(t *testing.T) {
+func TestAFewRowsBecomeColumnsOnACPU(t *testing.T) {
 	server := tiling.MachineOf(device.Info{Target: "amd64-amx", Units: 16})
-	linear := tiling.Product{Batches: 1, M: 32, N: 4096, K: 1024, Bytes: 4}
-	if way := server.Prepare(linear, false); way != (tiling.Preparation{Turn: true}) {
-		t.Errorf("a few rows get %+v", way)
+	if !server.Turns(tiling.Product{Batches: 1, M: 32, N: 4096, K: 1024, Bytes: 4}) {
+		t.Error("a few rows have all the weights packed")
 	}
-	gradient := tiling.Product{Batches: 1, M: 2048, N: 2048, K: 2048, Bytes: 4, LeftByColumns: true, RightByRows: true}
-	if way := server.Prepare(gradient, true); !way.Transpose && !way.Pack {
-		t.Errorf("a large gradient gets %+v", way)
+	if server.Turns(tiling.Product{Batches: 1, M: 1024, N: 1024, K: 1024, Bytes: 4, RightByRows: true}) {
+		t.Error("a product of row-major matrices is turned")
 	}
-	if way := hopper.Prepare(linear, true); way != (tiling.Preparation{}) {
-		t.Errorf("a GPU gets %+v", way)
+}
+
+func TestAllCoresAddUpALongSum(t *testing.T) {
+	server := tiling.MachineOf(device.Info{Target: "amd64-amx", Units: 16})
+	if plan := server.Product(tiling.Product{Batches: 1, M: 30, N: 384, K: 32001, Bytes: 4, RightByRows: true}); plan.Parts < 2 || plan.Finishers < 16 {
+		t.Errorf("got %+v", plan)
 	}
 }
 

@@ -223,12 +223,24 @@ func (p matMul) problem(c *call) tiling.Product {
 	return problem
 }
 
+// turned returns the same product as cᵀ = bᵀ·aᵀ.
+func (p matMul) turned() matMul {
+	p.a, p.b, p.scaleA, p.scaleB = p.b, p.a, p.scaleB, p.scaleA
+	for _, x := range []*array{&p.c, &p.a, &p.b, &p.bias, &p.scaleA, &p.scaleB} {
+		if x.present() {
+			*x = x.transposed()
+		}
+	}
+	return p
+}
+
 // launch is for arrays with two batch axes.
 func (p matMul) launch(c *call) {
-	if p.a.elem == p.b.elem && !p.scaleA.present() && !p.scaleB.present() && c.Turns(p.problem(c)) {
+	plain := p.a.elem == p.b.elem && !p.scaleA.present() && !p.scaleB.present()
+	if (plain || !c.GPU()) && c.Turns(p.problem(c)) {
 		p = p.turned()
 	}
-	p, problem := p.prepared(c)
+	problem := p.problem(c)
 	a, b, sum := p.a.lean(p.c), p.b.lean(p.c), sums(p.a, p.b)
 	m, n := problem.M, problem.N
 	formA, formB := formOf(p.scaleA), formOf(p.scaleB)
@@ -256,14 +268,11 @@ func (p matMul) launch(c *call) {
 		scale = p.scale
 	}
 	plan := c.Product(problem)
-	if problem.Packed {
-		b = c.packMatrix(b.at(0, 0).at(0, 0), plan.BK).insert(0).insert(0)
-	}
 	c.counts("tiles", plan.Whole+plan.Partials())
 	once := func(x array, tiles int) bool { return c.GPU() && tiles == 1 && x.dim(0)*x.dim(1) == problem.Batches }
 	c.launchProduct("BatchedMatMul", plan, sum, p.c.lean(p.c), a, b, p.bias.lean(p.c), p.scaleA.lean(p.c), p.scaleB.lean(p.c), scale,
 		formOf(p.bias), formA, formB, blockOf(p.scaleA, -2, m), blockOf(p.scaleB, -1, n), int(p.activation), p.scale != 1, p.fast,
-		once(a, cdiv(n, plan.BN)), once(b, cdiv(m, plan.BM)), problem.Packed)
+		once(a, cdiv(n, plan.BN)), once(b, cdiv(m, plan.BM)))
 }
 
 // GroupedMatMul multiplies each group of a's rows by its own matrix, as a mixture of experts does. a is [m, k], b is

@@ -10,23 +10,24 @@ import (
 	"github.com/tilego/tilego/tilegotest"
 )
 
-// Only large products are prepared, so this draws shapes until the cost model has asked for each preparation.
-func TestPreparedProducts(t *testing.T) {
+// Only large products are turned or split, so this draws shapes until the cost model has asked for each way.
+func TestLargeProductsOnTheCPU(t *testing.T) {
 	dev := tilegotest.Open(t, "cpu")
 	d, machine := seeded(t, dev, 1), tiling.MachineOf(device.Info(dev.Info()))
-	seen := map[tiling.Preparation]bool{{}: true}
+	type way struct{ turned, split, leftByColumns bool }
+	seen := map[way]bool{}
 	for range 300 {
 		p := tiling.Product{
 			Batches: 1, M: 5 + d.IntN(pick(d, 40, 900)), N: 5 + d.IntN(pick(d, 40, 900)), K: 1 + d.IntN(900), Bytes: 4,
 			LeftByColumns: d.oneIn(2), RightByRows: d.oneIn(2), ByColumns: d.oneIn(4),
 		}
-		if way := machine.Prepare(p, true); !seen[way] {
-			seen[way] = true
+		if w := (way{machine.Turns(p), machine.Product(p).Parts > 1, p.LeftByColumns}); !seen[w] {
+			seen[w] = true
 			multiplyLarge(d, p)
 		}
 	}
 	if len(seen) < 3 {
-		t.Errorf("the only preparations were %+v", seen)
+		t.Errorf("the only ways were %+v", seen)
 	}
 }
 

@@ -10,10 +10,9 @@ import (
 //
 // scaleA and scaleB multiply blocks of a and b. Their forms say along which axes they vary, and a block has blockM rows,
 // blockN columns, and bk terms. onceA and onceB say that only one tile of c needs each tile of the operand.
-// With inPanels, b is from [PackMatrix].
 func BatchedMatMul[C, A, B, D, S, E tl.Number](
 	c tl.Tensor[C], a tl.Tensor[A], b tl.Tensor[B], bias tl.Tensor[D], scaleA, scaleB tl.Tensor[float32], scale E,
-	biasForm, formA, formB, blockM, blockN, activation tl.Const, scaled, fast, onceA, onceB, inPanels tl.Flag,
+	biasForm, formA, formB, blockM, blockN, activation tl.Const, scaled, fast, onceA, onceB tl.Flag,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
 	p := template.Product{Batches: c.Dim(0) * c.Dim(1), M: c.Dim(2), N: c.Dim(3), K: a.Dim(3), BM: bm, BN: bn, BK: bk}
@@ -28,9 +27,6 @@ func BatchedMatMul[C, A, B, D, S, E tl.Number](
 	step := func(t template.Tile, k int32, sum S) S {
 		i, j := t.Batch/inner, t.Batch%inner
 		x := streaming(at(a, i, j).Tiles(bm, bk), onceA).Load(t.Row, k)
-		if inPanels {
-			return template.Dot(x, tl.FromPanels(float32(at(b, i, j).Tiles(bn/tl.PanelColumns, bk*tl.PanelColumns).Load(t.Col, k))), sum, fast)
-		}
 		y := streaming(at(b, i, j).Tiles(bk, bn), onceB).Load(k, t.Col)
 		switch bytes := tl.BitSize[A]() == 8 && tl.BitSize[B]() == 8; {
 		case scalesSteps && tl.SameType[A, int8]() && tl.SameType[B, int8]():
@@ -56,14 +52,6 @@ func BatchedMatMul[C, A, B, D, S, E tl.Number](
 		}
 		c.At(i, j).Tiles(t.Rows, t.Cols).Store(C(activate(x, activation)), t.Row, t.Col)
 	})
-}
-
-// PackMatrix lays out b, [k, n], as panels. Where those have more than k rows, they get zeros. A program takes one tile of b.
-func PackMatrix(panels, b tl.Tensor[float32], bk, bn tl.Const) {
-	out := panels.Tiles(bn/tl.PanelColumns, bk*tl.PanelColumns)
-	steps := max(out.Count(1), 1)
-	j, k := tl.ProgramID(0)/steps, tl.ProgramID(0)%steps
-	out.Store(tl.ToPanels(b.Tiles(bk, bn).Load(k, j)), j, k)
 }
 
 // blockScales returns the scales of step k for tile j of so many columns, as a row. Each scale is for a block of columns.
