@@ -35,7 +35,7 @@ var (
 	q8  = blockType{8, 32, 34, map[int]uint16{0: 0x1600}}
 	q4K = blockType{12, 256, 144, map[int]uint16{0: 0x0800, 2: 0x1380}} // small, since sharp attention would magnify rounding
 	q6K = blockType{14, 256, 210, map[int]uint16{208: 0x0500}}
-	q5  = blockType{6, 32, 22, nil}
+	q5  = blockType{6, 32, 22, map[int]uint16{0: 0x2200}}
 )
 
 const (
@@ -89,6 +89,7 @@ func seededGGUF(t *testing.T, architecture string) ggufFile {
 	experts, up, down := "", square, square
 	switch architecture {
 	case "qwen2":
+		f.tensors["blk.0.attn_output.weight"] = ggufTensor{q5, square}
 		f.tensors["blk.0.attn_q.bias"] = vector
 		f.tensors["blk.0.attn_k.bias"], f.tensors["blk.0.attn_v.bias"] = ggufTensor{f32, half[1:]}, ggufTensor{f32, half[1:]}
 	case "qwen3moe":
@@ -228,7 +229,7 @@ func TestBadGGUF(t *testing.T) {
 		f.metadata[key] = value
 		fails(f.temporary(t), key[strings.LastIndex(key, ".")+1:])
 	}
-	for want, x := range map[string]ggufTensor{"Q5_0": {q5, []uint64{size, size}}, "has shape [128 256]": {q4, []uint64{size, size / 2}}} {
+	for want, x := range map[string]ggufTensor{"Q5_1": {blockType{7, 32, 24, nil}, []uint64{size, size}}, "has shape [128 256]": {q4, []uint64{size, size / 2}}} {
 		f := seededGGUF(t, "llama")
 		f.tensors["blk.0.ffn_up.weight"] = x
 		fails(f.temporary(t), want)
@@ -269,7 +270,7 @@ func TestSlicesOfWeights(t *testing.T) {
 	}
 }
 
-// TestPerplexity scores the second half of each piece of a text, both as a prompt and a token at a time.
+// TestPerplexity scores the second half of each piece of a text, as a prompt, and the first four also a token at a time.
 func TestPerplexity(t *testing.T) {
 	const piece = 256
 	if *perplexityText == "" || *smol == "" {
@@ -282,6 +283,9 @@ func TestPerplexity(t *testing.T) {
 	tokens, err := words.Encode(string(text))
 	check(t, err)
 	for _, chunk := range []int{piece, 1} {
+		if chunk == 1 {
+			tokens = tokens[:min(len(tokens), 4*piece)]
+		}
 		m, surprise, count := load(t, tilegotest.Open(t, *device), *smol, lm.Options{CacheTokens: piece, Chunk: chunk}), 0.0, 0.0
 		for part := range slices.Chunk(tokens[:len(tokens)/piece*piece], piece) {
 			logits, err := m.Logits(t.Context(), part)

@@ -26,6 +26,7 @@ var formats = map[gguf.GGMLType]format{
 	gguf.GGMLTypeBF16: {weights: 1, bytes: 2, elem: graph.BF16},
 	gguf.GGMLTypeQ8_0: {weights: 32, bytes: 34, bits: 8, group: 32, planes: []func(dst, block []byte){q8Codes, leadingScale}},
 	gguf.GGMLTypeQ4_0: {weights: 32, bytes: 18, bits: 4, group: 32, planes: []func(dst, block []byte){q4Codes, leadingScale}},
+	gguf.GGMLTypeQ5_0: {weights: 32, bytes: 22, bits: 6, group: 32, planes: []func(dst, block []byte){q5Codes, leadingScale}},
 	gguf.GGMLTypeQ4_K: {weights: 256, bytes: 144, bits: 4, group: 32, planes: []func(dst, block []byte){q4KCodes, q4KScales, q4KOffsets}},
 	gguf.GGMLTypeQ6_K: {weights: 256, bytes: 210, bits: 6, group: 16, planes: []func(dst, block []byte){q6KCodes, q6KScales}},
 }
@@ -71,6 +72,22 @@ func inOrder(dst, runs []byte) {
 
 func q4Codes(dst, block []byte) { inOrder(dst, block[2:]) }
 
+// q5Codes widens codes of five bits to six. Their high bits follow the scale, and the rest is as in Q4_0.
+// A file of Q4_K has these for the rows that are no multiple of 256.
+func q5Codes(dst, block []byte) {
+	high := binary.LittleEndian.Uint32(block[2:])
+	for i := 0; i < 32; i += 4 {
+		low, fifths := binary.LittleEndian.Uint32(block[6+i%16:])>>(i/16*4)&0x0f0f0f0f, high>>i&15*0x204081&0x01010101
+		putSixes(dst[i/4*3:], low+fifths<<4+0x10101010)
+	}
+}
+
+// putSixes puts the codes of four bytes in three.
+func putSixes(dst []byte, x uint32) {
+	x = x&0x3f | x>>2&0xfc0 | x>>4&0x3f000 | x>>6&0xfc0000
+	dst[0], dst[1], dst[2] = byte(x), byte(x>>8), byte(x>>16)
+}
+
 // A block of Q4_K has two floats, by which twelve bytes are multiplied that hold eight scales and eight minima of six bits.
 func q4KCodes(dst, block []byte) {
 	for i := 0; i < len(dst); i += 32 {
@@ -96,9 +113,7 @@ func q6KCodes(dst, block []byte) {
 		lowShift, highShift := run%4/2*4, run%4*2
 		for i := 0; i < 32; i += 4 {
 			x := binary.LittleEndian.Uint32(low[i:])>>lowShift&0x0f0f0f0f | binary.LittleEndian.Uint32(high[i:])>>highShift&0x03030303<<4
-			x = x&0x3f | x>>2&0xfc0 | x>>4&0x3f000 | x>>6&0xfc0000 // from four bytes to three
-			three := dst[(32*run+i)/4*3:][:3]
-			three[0], three[1], three[2] = byte(x), byte(x>>8), byte(x>>16)
+			putSixes(dst[(32*run+i)/4*3:], x)
 		}
 	}
 }

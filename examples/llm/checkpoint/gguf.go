@@ -194,7 +194,7 @@ func (c *Checkpoint) addTensor(data *io.SectionReader, info gguf.GGUFTensorInfo)
 	}
 	f, ok := formats[info.Type]
 	if !ok {
-		return fmt.Errorf("its type is %v, and only F32, F16, BF16, Q8_0, Q4_0, Q4_K and Q6_K are supported", info.Type)
+		return fmt.Errorf("its type is %v, and only F32, F16, BF16, Q8_0, Q5_0, Q4_0, Q4_K and Q6_K are supported", info.Type)
 	}
 	var shape []int
 	for _, size := range slices.Backward(info.Dimensions) {
