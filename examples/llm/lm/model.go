@@ -30,7 +30,7 @@ type Options struct {
 
 	Batch   int  // the most requests that run together, 64 by default
 	Chunk   int  // the most tokens of a prompt in one step, for which other requests wait: 2,048 on a GPU, and 512 on a CPU
-	Burst   int  // how many tokens the device chooses before the host hears of them, while no prompt waits: 4 on a GPU, and 1 on a CPU
+	Burst   int  // how many tokens the device chooses before the host hears of them, while no prompt waits: 8 on a GPU, and 1 on a CPU
 	Float32 bool // products are in float32, and not in the weights' own type; weights of 16 bits then take twice the room
 
 	// Group splits the model over its ranks, each of which holds only its share of the weights and the cache. All give the same
@@ -76,7 +76,7 @@ func newModel(dev *tilego.Device, c checkpoint.Config, w weights, elem graph.Ele
 	}
 	chunk, burst := 512, 1
 	if dev.Info().SharedBytes > 0 {
-		chunk, burst = 2048, 4
+		chunk, burst = 2048, 8
 	}
 	if o.Float32 {
 		elem = graph.Float32

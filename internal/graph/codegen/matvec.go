@@ -42,11 +42,8 @@ func (w *writer) matVec() Launch {
 	counts, plan := batch(rows).sizes(), matVecPlan(even, terms[0].Size, len(weights), runs)
 
 	m := &matVec{loaded: map[*fuse.Expr]string{}}
-	if w.Producer && even > 1 && fillPanels(weights) && canTakeTurns(k, rows[last]) {
-		inTurns, turns := w.planTurns(even, prim.Product(counts), terms[0].Size, weights)
-		if turns > 0 {
-			plan, m.turns = inTurns, turns
-		}
+	if w.Producer && runs > 1 && even > 1 && fillPanels(weights) && canTakeTurns(k, rows[last]) {
+		plan, m.turns = w.planTurns(even, prim.Product(counts), terms[0].Size, weights)
 	}
 	m.rows = plan.BM
 	each := m.rows * max(m.turns, 1)

@@ -11,9 +11,10 @@ import (
 	"github.com/tilego/tilego/internal/tiling"
 )
 
-// Preparing a vector for quantised weights, or its norm, costs as much as multiplying it by several rows. So such a matVec has just
-// the programs that fill the device, and each goes through its rows a few at a time, in turns, while a producer copies the next.
-// Other floats, and large ones, gain more from the balance of many short programs.
+// Preparing a vector for quantised weights costs as much as multiplying it by several rows. So such a matVec has just the programs
+// that fill the device, and each goes through its rows a few at a time, in turns, while a producer copies the next.
+// Floats gain more from many short programs with no ring: those start while the launch before them ends, whereas a unit must
+// drain before it can give more of its cache to shared memory.
 
 // panelWords is how many words fill a row of the box that TMA copies.
 const panelWords = 32
@@ -23,7 +24,7 @@ func fillPanels(weights []*fuse.Expr) bool {
 	return !slices.ContainsFunc(weights, func(e *fuse.Expr) bool { return slices.ContainsFunc(planesOf(e), isRagged) })
 }
 
-// planTurns returns no turns if they would not pay. BM is the rows of a turn, and divides the even ones among all the rows.
+// planTurns returns a plan whose BM is the rows of a turn, and divides the even ones among all the rows.
 func (w *writer) planTurns(even, all, blocks int, weights []*fuse.Expr) (p tiling.Plan, turns int) {
 	const warp, mostWarps, inTurn, blockBytes, beside = 32, 8, 4, 18, 5 << 10 // a thread has inTurn blocks in a turn
 	k, padded, matrices := w.kernel, tiling.Cover(blocks), len(weights)
@@ -35,22 +36,9 @@ func (w *writer) planTurns(even, all, blocks int, weights []*fuse.Expr) (p tilin
 	if k.MatVec == 4 && (padded <= mostWarps*warp || padded <= 2*mostWarps*warp && w.inHalves(weights[0])) {
 		together, room = 2*together, w.Shared*7/8+beside/2
 	}
-	wanted := cdiv(all/p.BM, together*w.Units)
-	turns = min(wanted, even/p.BM, mostTurns(blocks))
-	if k.MatVec > 8 && (matrices > 1 || turns < wanted || !hasNorm(k)) {
-		return p, 0
-	}
+	turns = min(cdiv(all/p.BM, together*w.Units), even/p.BM, mostTurns(blocks))
 	p.Stages = max(min(room/together/(matrices*p.BM*padded*blockBytes), turns), 2)
 	return p, turns
-}
-
-// hasNorm reports whether k has a reduction that is no product.
-func hasNorm(k *fuse.Kernel) (found bool) {
-	k.Walk(func(e *fuse.Expr) {
-		weights, _ := productOf(e)
-		found = found || e.Kind == fuse.Reduce && weights == nil
-	})
-	return found
 }
 
 // canTakeTurns reports whether nothing in k but its weights changes along both v and the columns, and no reduction needs a product.
