@@ -130,7 +130,17 @@ func (m Machine) turnsOnCPU(p Product) bool {
 
 // byVectors reports whether the rows of p are so few that they are multiplied one by one.
 func (m Machine) byVectors(p Product) bool {
-	return !p.Packed && (p.M <= maxVectors || !p.RightByRows && p.Bytes == 4 && p.BK+p.Bits == 0 && matmul.OneByOne(p.M, p.K, ir.F32, m.isa()))
+	switch {
+	case p.Packed:
+		return false
+	case p.M <= maxVectors:
+		return true
+	case p.Bytes != 4 || p.BK+p.Bits != 0:
+		return false
+	case p.RightByRows:
+		return matmul.TooFewToPack(p.M)
+	}
+	return matmul.OneByOne(p.M, p.K, ir.F32, m.isa())
 }
 
 // StepOf returns the terms that a CPU's step takes of runs of so many, which it must divide.

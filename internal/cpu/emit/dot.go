@@ -41,6 +41,9 @@ func dot(e *evaluator, op *ir.Op) {
 		count := p.N / matmul.PanelColumns
 		strips{e, e.step.Panels}.fillTable(count, func(i coord) []coord { return squeezed(count, i, coord{}) })
 	}
+	if p.ByRows {
+		strips{e, e.step.Panels}.fillTable(p.K, func(i coord) []coord { return []coord{i, {}} })
+	}
 	e.repeat(p.Batch, 1, func(batch coord) {
 		strip := func(row coord, count int) {
 			var rows []vec.Address
@@ -91,6 +94,9 @@ func (k microkernel) coordsOf(at corner) []coord {
 // panelsAt returns the addresses of the panels that hold the columns of a block.
 func (k microkernel) panelsAt(right *ir.Value, at corner, width int) (panels []*ir.Value) {
 	p := k.packing
+	if p.ByRows {
+		return nil
+	}
 	if !p.InPlace() {
 		matrix := k.offset(k.packed[right], at.batch, p.MatrixBytes())
 		panel := k.offset(matrix, at.column, p.PanelBytes()/p.Width())
@@ -149,9 +155,12 @@ func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner
 			sums[i] = k.Load(k.Vector(p.Instruction.Sum), at, nil)
 		}
 	}
-	if k.step.Rows.Source == plan.Windows {
+	switch {
+	case k.step.Rows.Source == plan.Windows:
 		sums = k.walkWindows(sums, a, panels, origin, size == p.Block)
-	} else {
+	case p.ByRows:
+		sums = k.downRows(sums, a, origin, size)
+	default:
 		sums = k.alongRows(sums, a, panels, origin, size)
 	}
 	for i, at := range k.places(k.result, origin, size) {
@@ -212,6 +221,25 @@ func (k microkernel) alongRows(sums []*ir.Value, a []vec.Address, panels []*ir.V
 		sums = k.swapSquares(sums, vectors)
 	}
 	return sums
+}
+
+// downRows is alongRows for a right operand that is not packed. As it reads a line, it prefetches the same of the next operand.
+func (k microkernel) downRows(sums []*ir.Value, a []vec.Address, origin corner, size matmul.Block) []*ir.Value {
+	element, count := k.packing.Instruction.Sum.Bytes(), len(sums)
+	column := k.with(ir.OpMul, k.number(origin.column), element)
+	if k.panels != nil {
+		sums = append(sums, k.add(k.panels.start, column))
+	}
+	return k.loop(k.long(0), k.long(k.packing.K), 1, sums, func(i *ir.Value, state []*ir.Value) []*ir.Value {
+		next := each(state[count:], func(at *ir.Value) *ir.Value {
+			for offset := 0; offset < size.Vectors*k.ISA.Lanes*element; offset += plan.CacheLine {
+				k.Prefetch(vec.Address{Base: at, Disp: offset}, true)
+			}
+			return k.add(at, k.panels.pitch)
+		})
+		row := strips{k.evaluator, k.step.Panels}.fromTable(coord{v: i}).Base
+		return append(k.accumulate(state[:count], a, []*ir.Value{k.add(row, column)}, coord{v: i}), next...)
+	})[:count]
 }
 
 // accumulate returns sums plus the products of one row of the panels. That is depth.n rows past the given addresses.

@@ -86,7 +86,7 @@ func regionsAhead(e *evaluator) (regions []region) {
 // weights, which no cache holds.
 func nextPanels(e *evaluator, op *ir.Op) *region {
 	p, load := op.Attr.(matmul.Microkernel).Packing, op.Args[1].Def
-	if !p.InPlace() || p.M < 2*p.Block.Rows || e.step.Panels.Source != plan.Loaded {
+	if !p.ByRows && (!p.InPlace() || p.M < 2*p.Block.Rows) || e.step.Panels.Source != plan.Loaded {
 		return nil
 	}
 	r, ok := regionOf(nextTime(e, len(e.loops)), load, coord{})

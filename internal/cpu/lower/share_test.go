@@ -52,7 +52,7 @@ func TestProgramsSharePanels(t *testing.T) {
 			for _, down := range []bool{false, true} {
 				try(t, fmt.Sprint(kind, second, down), func(k *kernel) {
 					k.caches = vec.Caches{First: 1 << 10, Second: second}
-					k.product(kind[0], kind[1], [3]int{30, 300, 70}, [3]int{8, 64, 32}, down)
+					k.product(kind[0], kind[1], [3]int{45, 300, 70}, [3]int{12, 64, 32}, down)
 					if !k.says(vec.AVX2(), sharesPanels) {
 						k.t.Error("the panels are not shared")
 					}
@@ -62,9 +62,26 @@ func TestProgramsSharePanels(t *testing.T) {
 	}
 }
 
+func TestAFewRowsPackNothing(t *testing.T) {
+	for _, kind := range []ir.Kind{ir.F32, ir.F64} {
+		for _, tile := range [][3]int{{2, 16, 176}, {5, 7, 48}, {8, 24, 16}} {
+			try(t, fmt.Sprint(kind, tile), func(k *kernel) {
+				k.product(kind, kind, [3]int{9, 50, 200}, tile, false)
+				if !k.says(vec.AVX512(), "is not packed") {
+					k.t.Error("the right operand is packed")
+				}
+			})
+		}
+	}
+	try(t, "an operand with another use", func(k *kernel) {
+		b := k.input(ir.F32, 10, 32)
+		k.output(k.Dot(k.input(ir.F32, 3, 10), b, k.input(ir.F32, 3, 32), 0), k.Arith(ir.OpAdd, b, b))
+	})
+}
+
 func TestPanelsEndWithTheLaunch(t *testing.T) {
 	k := newKernel(t, 0)
-	k.product(ir.F32, ir.F32, [3]int{8, 32, 32}, [3]int{8, 32, 32}, true)
+	k.product(ir.F32, ir.F32, [3]int{12, 32, 32}, [3]int{12, 32, 32}, true)
 	k.check()
 	clear(k.buffers[1].Data[:512])
 	k.check()
@@ -72,7 +89,7 @@ func TestPanelsEndWithTheLaunch(t *testing.T) {
 
 func TestPanelsOfWhatIsWrittenAreNotShared(t *testing.T) {
 	try(t, "overwritten", func(k *kernel) {
-		b := k.product(ir.F32, ir.F32, [3]int{8, 32, 32}, [3]int{8, 32, 32}, true)
+		b := k.product(ir.F32, ir.F32, [3]int{12, 32, 32}, [3]int{12, 32, 32}, true)
 		k.ViewStore(b, k.input(ir.F32, 32, 32), k.offsets(0, 0), 0)
 		if k.says(vec.AVX2(), sharesPanels) {
 			k.t.Error("the panels are shared")

@@ -85,6 +85,10 @@ func OneByOne(vectors, depth int, operand ir.Kind, isa *vec.ISA) bool {
 	return vectors < minMatrixRows && depth >= 64 || vectors <= isa.Lanes/2 && depth >= 256 && operand == ir.F32
 }
 
+// TooFewToPack reports whether a left operand has so few rows that the right is best read in its own rows. Packing would take
+// longer than multiplying, and meanwhile nothing more would be on its way from memory.
+func TooFewToPack(rows int) bool { return rows <= maxBlockRows }
+
 // minMatrixRows is the least for which an instruction that takes several rows at once is chosen.
 const minMatrixRows = 5
 

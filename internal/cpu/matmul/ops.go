@@ -58,6 +58,10 @@ func (k Microkernel) Check(op *ir.Op) error {
 		if want := ir.Tile(k.Panels, k.N/PanelColumns, k.K*PanelColumns); op.Args[1].Type != want {
 			return fmt.Errorf("the panels are %v, want %v", op.Args[1].Type, want)
 		}
+	case k.ByRows:
+		if !holds(op.Args[1], k.Instruction.Operand, k.K*k.N) {
+			return fmt.Errorf("%v cannot read the rows of %v", k, op.Args[1].Type)
+		}
 	case op.Args[1].Def == nil || op.Args[1].Def.Attr != Pack(k):
 		return errors.New("the right operand is not packed for this microkernel")
 	}

@@ -16,6 +16,7 @@ const PanelColumns = 16
 type Packing struct {
 	Product
 	Transposed  bool // the right operand is [N, K] before it is packed
+	ByRows      bool // it is not packed, but read in its own rows
 	Instruction *Instruction
 	Block       Block
 	Band        int // the columns that all the rows meet before any meets the next: whole blocks

@@ -105,6 +105,8 @@ func dotNotes(p *Plan, s *Step) []string {
 	switch {
 	case p.Of(s.Ops[0].Args[1]).Step != nil && p.Of(s.Ops[0].Args[1]).Step.Shared != nil:
 		notes = append(notes, "the right operand is packed, unless an earlier program on the same core has left it so")
+	case k.ByRows:
+		notes = append(notes, fmt.Sprintf("the right operand is not packed, since the left has only %d rows", k.M))
 	case !k.InPlace():
 	case s.Panels.Source == Loaded && p.Access(s.Panels.Value.Def).Method == Contiguous:
 		notes = append(notes, "the right operand is read where it lies, since it is in panels")

@@ -66,8 +66,13 @@ func operandsFor(p *Plan, s *Step, scratch *arena) (taken []Span) {
 	} else {
 		s.Rows = rowsOf(p, op.Args[0], k.RowAxis(), k.Block.Rows, scratch)
 	}
-	if k.InPlace() {
+	switch {
+	case k.InPlace():
 		s.Panels = rowsOf(p, op.Args[1], 0, k.N/matmul.PanelColumns, scratch)
+	case k.ByRows:
+		s.Panels = rowsOf(p, op.Args[1], 0, k.K, scratch)
+	}
+	if s.Panels != nil {
 		taken = append(taken, s.Panels.Table, s.Panels.Strip)
 	}
 	return append(taken, s.Rows.Table, s.Rows.Strip, s.Stage)

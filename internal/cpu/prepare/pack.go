@@ -52,6 +52,12 @@ func packOperand(near, far *ir.Builder, op *ir.Op, small bool, isa *vec.ISA) {
 	last := acc.Type.Shape.Rank() - 1
 	p := matmul.Plan(productOf(a, acc, small), isa)
 	in := p.Instruction
+	loadedEachTime := b.Is(ir.OpLoad) && far.Block == near.Block
+	p.ByRows = matmul.TooFewToPack(p.M) && loadedEachTime && in.Op == vec.None && p.Batch == 1 && p.N%isa.Lanes == 0 && matmul.WindowsOf(a) == nil
+	if p.ByRows {
+		op.Code, op.Flags, op.Attr = ir.OpIntrinsic, 0, matmul.Microkernel{Packing: p}
+		return
+	}
 	depthAxis := last - 1
 	if source := unpermuted(b, transposing(b)); source != nil {
 		b, depthAxis, p.Transposed = source, last, true
