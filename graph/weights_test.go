@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tilego/tilego"
@@ -327,5 +328,20 @@ func TestSmallNeighboursShareALaunch(t *testing.T) {
 	negated, _ := graph.ToSlice[float32](t.Context(), out[1])
 	if sums[0] != all[0]+1 || sums[23] != all[23]+1 || !slices.Equal(negated, []float32{-all[6], -all[7]}) {
 		t.Errorf("got %v and %v from %v", sums, negated, all)
+	}
+}
+
+func TestLayersShareTheirSines(t *testing.T) {
+	const size = 64
+	g := graph.New()
+	x := g.Input("x", graph.Float32, 1, size)
+	sines := x.Mul(3).Sin()
+	for layer := range uint64(5) {
+		x = x.MatMul(quantization{}.weights(g, graph.Float32, layer, size, size)).Mul(sines).Div(4)
+	}
+	kernels := matchesEvaluator(t, g, x, 1e-4, seededFloats(7, 1, size))
+	kernels = slices.DeleteFunc(kernels, func(k graph.Kernel) bool { return !strings.Contains(k.Source, "tl.Sin(") })
+	if len(kernels) != 1 {
+		t.Errorf("%d kernels compute the sines", len(kernels))
 	}
 }

@@ -9,6 +9,9 @@ import (
 // mostRepeated is how many elementwise ops are better computed again than stored and loaded.
 const mostRepeated = 16
 
+// mostRepeaters is how many kernels may each compute a costly op. The sines that all layers of a model share are better stored.
+const mostRepeaters = 3
+
 // origin says that a node is a few elementwise ops on one tensor of its size, and on smaller ones. A backward pass wants many
 // such values of the forward pass, as the normalised input of a layer norm, or the tanh within a GELU. If it computes them again
 // from that tensor, it loads no more, and they take no memory in between.
@@ -46,6 +49,13 @@ func originOf(n *facts) (o origin) {
 // isRecomputed reports whether each of the several kernels that want n can compute it, and so load no more than n's bytes.
 func isRecomputed(n *facts, requests []*request) bool {
 	if from := n.origin.tensor; from == nil || n.statistic || n.Len() == 1 || from.Elem.Bytes() > n.Elem.Bytes() {
+		return false
+	}
+	kernels := map[*Kernel]bool{}
+	for _, r := range requests {
+		kernels[r.kernel] = true
+	}
+	if isCostly(n.Op) && len(kernels) > mostRepeaters {
 		return false
 	}
 	return !slices.ContainsFunc(requests, func(r *request) bool {
