@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -30,7 +31,8 @@ func requests(count int) []lm.Request {
 // As behind an HTTP handler, requests share one model, and some clients hang up: at once, between two tokens, or at any moment.
 // The cache has room for only some of them.
 func TestBatchGivesWhatItsSequencesGiveAlone(t *testing.T) {
-	m := load(t, tilegotest.Open(t, *device), seeded(t, "qwen3", "BF16"), lm.Options{Float32: true, CacheTokens: 6 * 128, Chunk: 16, Batch: 4, Burst: 3})
+	path := cmp.Or(*smol, seeded(t, "qwen3", "BF16"))
+	m := load(t, tilegotest.Open(t, *device), path, lm.Options{Float32: true, CacheTokens: 6 * 128, Chunk: 16, Batch: 4, Burst: 3})
 	all := requests(12)
 	want := make([][]int32, len(all))
 	for i, r := range all {
