@@ -80,7 +80,7 @@ func Share(tasks int32, visit func(task int32)) {
 	place := func(round int32) int32 { return tl.Where(round&1 == 0, tl.ProgramID(0), programs-1-tl.ProgramID(0)) }
 	rounds := tasks / programs
 	for round := range rounds + tl.Where[int32](place(rounds) < tasks%programs, 1, 0) {
-		visit(round*programs + place(round))
+		visit(max(round*programs+place(round), 0)) // which spares divisions their signs
 	}
 }
 

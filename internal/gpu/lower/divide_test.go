@@ -62,3 +62,30 @@ func TestRowsThatShareADivisorAreDividedExactly(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopsDivisorIsDividedByExactly(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	numbers := []int32{1, 2, 3, 7, 132, 1 << 16, 1<<16 + 1, 1 << 30, math.MaxInt32 - 1, math.MaxInt32, math.MinInt32}
+	for range 12 {
+		numbers = append(numbers, random.Int32()>>random.IntN(24)|1)
+	}
+	for _, n := range numbers {
+		numbers = append(numbers, -n)
+	}
+	xs := append([]int32{0}, numbers...)
+	k := tilegotest.Kernel(t, os.DirFS("testdata"), "DivideInLoop").With(tilego.Options{Warps: 1})
+	for _, d := range nvidiaDevices(t) {
+		out := must(tilego.Zeros[int32](d, len(numbers), len(xs), 4))
+		if err := k.Launch(d.Stream(), tilego.Grid{len(numbers)}, out, must(tilego.FromSlice(d, xs)), must(tilego.FromSlice(d, numbers))); err != nil {
+			t.Fatal(err)
+		}
+		results := must(out.ToSlice(t.Context(), d.Stream()))
+		for i := range len(numbers) * len(xs) {
+			x, y := xs[i%len(xs)], numbers[i/len(xs)]
+			got, want := [4]int32(results[4*i:]), [4]int32{x / y, x % y, int32(uint32(x) / uint32(y)), int32(uint32(x) % uint32(y))}
+			if got != want {
+				t.Fatalf("%s: dividing %d by %d gives %v, want %v", d.Info().Name, x, y, got, want)
+			}
+		}
+	}
+}

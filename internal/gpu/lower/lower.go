@@ -109,6 +109,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "cooperative", Run: when(cooperative, func(*ir.Func) { coop.Expand(l.emitted.Builder) })},
 		{Name: "allocate", Run: func(f *ir.Func) { l.buffers, l.emitted.Kernel.SharedBytes = smem.Allocate(f, l.emitted.Builder.Users) }},
 		{Name: "division", Run: when(slowDivision, legal.ExpandDivisions)},
+		{Name: "reciprocals", Run: when(slowDivision, legal.HoistDivisions)},
 		{Name: "thread", Run: opt.Clean},
 		{Name: "overlap", Run: when(func() bool { return l.Overlap && t.Overlap }, func(*ir.Func) { overlap(l.emitted.Kernel, l.Settled, l.Lead) })},
 	}

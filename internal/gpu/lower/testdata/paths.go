@@ -111,3 +111,29 @@ func DivideRows(out, x, y tl.Tensor[float32], width tl.Const) {
 	i := tl.ProgramID(0)
 	out.Tiles(32, width).Store(x.Tiles(32, width).Load(i, 0)/y.Tiles(32, 1).Load(i, 0), i, 0)
 }
+
+// DivideInLoop divides each of x by the program's own divisor, signed and unsigned.
+func DivideInLoop(out, x, divisors tl.Tensor[int32]) {
+	d, row := divisors.Load(tl.ProgramID(0)), out.At(tl.ProgramID(0))
+	for i := range x.Dim(0) {
+		n := x.Load(i)
+		row.Store(n/d, i, 0)
+		row.Store(n%d, i, 1)
+		row.Store(int32(uint32(n)/uint32(d)), i, 2)
+		row.Store(int32(uint32(n)%uint32(d)), i, 3)
+	}
+}
+
+// Restamp stores each step's number in one of two tiles. Every third lies so many rows further on.
+func Restamp(out tl.Tensor[int32], apart tl.Flag, shift tl.Const) {
+	if apart {
+		tl.AssertApart(out)
+	}
+	for i := range out.Dim(0) / 16 {
+		tiles := out.Tiles(48, 32)
+		if shift != 0 {
+			tiles = tiles.Shift(i%3/2*shift, 0)
+		}
+		tiles.Store(i, i%2, 0)
+	}
+}
