@@ -43,6 +43,7 @@ func (u *Unit) addChecks(k front.Kernel, spec Spec, from []Origin, constants ir.
 		}
 	}
 	separations := Separations(k, u.Func)
+	markTilings(u.Func, config.Tensors)
 	plan := safety.Prepare(u.Func, config)
 	u.Guard = &LaunchGuard{plan.Guard, u.Limits, separations, k}
 	u.Holds = u.Guard.assume(spec.Unproved)

@@ -95,7 +95,7 @@ const (
 	OpViewLoad  // (view, fill, offset…) Axes or nil: a tile at i64 offsets, with the scalar fill outside the view
 	OpViewStore // (view, x, offset…) Axes or nil: drops what falls outside. Both take Axes as promised to be inside.
 
-	OpBarrier // (): the program's accesses before it are seen by those after it; flags Implied, Lanewise and SharedOnly
+	OpBarrier // (): the program's accesses before it are seen by those after it; flags Implied, Lanewise, Tiling and SharedOnly
 	OpPrint   // (x…) Text: one line an element, through a format with Go's verbs; the operands have one shape
 	OpAssert  // (ok, x…) Text: where an element of ok is false, reports the format with x there, and ends the program; flag Continues
 	OpExit    // (): ends the program
@@ -137,11 +137,12 @@ const (
 	Cold                         // a counted loop that seldom runs, and so should not change how the loop around it is compiled
 	Overhangs                    // a load of whole, aligned vectors of 16 bytes, whose ends may lie outside the buffer and give anything
 	Foldable                     // this product of a dot's result may be folded, unrounded, into an exponential
+	Tiling                       // a viewstore whose tiles are the same or apart; an implied barrier that only orders it with itself
 )
 
 var flagNames = [...]string{
 	"approx", "fusable", "towardzero", "reverse", "tf32", "volatile", "streaming", "implied", "lanewise", "sharedonly", "continues", "likely",
-	"bf16x3", "bf16x6", "cold", "overhangs", "foldable",
+	"bf16x3", "bf16x6", "cold", "overhangs", "foldable", "tiling",
 }
 
 // Has reports whether any of the given flags is set.

@@ -111,9 +111,9 @@ var ops = [NumCodes]opInfo{
 
 	OpView:      {name: "view", args: 3, variadic: true, results: 1, check: checkView},
 	OpViewLoad:  {name: "viewload", args: 3, variadic: true, results: 1, attr: Axes(0), flags: Volatile | Streaming, effects: Reads, check: checkViewAccess},
-	OpViewStore: {name: "viewstore", args: 3, variadic: true, attr: Axes(0), flags: Streaming, effects: Writes, check: checkViewAccess},
+	OpViewStore: {name: "viewstore", args: 3, variadic: true, attr: Axes(0), flags: Streaming | Tiling, effects: Writes, check: checkViewAccess},
 
-	OpBarrier: {name: "barrier", flags: Implied | Lanewise | SharedOnly, effects: Writes},
+	OpBarrier: {name: "barrier", flags: Implied | Lanewise | Tiling | SharedOnly, effects: Writes},
 	OpPrint:   {name: "print", variadic: true, attr: Text(""), effects: Writes, check: oneShape},
 	OpAssert:  {name: "assert", args: 1, variadic: true, attr: Text(""), flags: Continues, effects: Writes, check: checkAssert},
 	OpExit:    {name: "exit", effects: Writes},

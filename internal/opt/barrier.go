@@ -14,6 +14,11 @@ func insertBarriers(f *ir.Func) {
 	o := orderer{aliases: analysis.Memory(f), facts: analysis.Analyze(f), uses: f.UseCounts()}
 	keepIdleLoops(f, o.uses)
 	o.block(f.Body, nil, nil)
+	for op := range f.All() {
+		if op.Code == ir.OpViewStore {
+			op.Flags &^= ir.Tiling // which only the barriers need from here on
+		}
+	}
 }
 
 // keepIdleLoops puts a barrier in each while whose results go unused and that writes nothing. Drivers' compilers take such a loop
@@ -49,11 +54,16 @@ const maxOpen = 32
 func (o *orderer) block(block *ir.Block, pending []open, loop *analysis.Loop) []open {
 	old := block.Ops
 	block.Ops = make([]*ir.Op, 0, len(old))
-	for _, op := range old {
-		if worst := o.conflict(pending, op, loop); worst != analysis.Apart {
+	for place, op := range old {
+		worst := o.conflict(pending, op, loop)
+		tiling := worst == analysis.Anyhow && o.meetsOnlyItself(pending, op, loop)
+		ordered := tiling && place > 0 && old[place-1].Code == ir.OpBarrier // already, for an inner loop
+		if worst != analysis.Apart && !ordered {
 			barrier := &ir.Op{Code: ir.OpBarrier, Flags: ir.Implied, Pos: op.Pos}
 			if worst == analysis.Lanewise {
 				barrier.Flags |= ir.Lanewise
+			} else if tiling {
+				barrier.Flags |= ir.Tiling
 			}
 			block.Ops, pending = append(block.Ops, barrier), o.after(barrier, pending, loop)
 		}
@@ -62,10 +72,19 @@ func (o *orderer) block(block *ir.Block, pending []open, loop *analysis.Loop) []
 	return pending
 }
 
+// meetsOnlyItself reports whether op is a store of whole tiles, that needs ordering only after its own earlier runs.
+func (o *orderer) meetsOnlyItself(pending []open, op *ir.Op, loop *analysis.Loop) bool {
+	itself := func(a open) bool { return a.op == op }
+	return op.Has(ir.Tiling) && o.conflict(slices.DeleteFunc(slices.Clone(pending), itself), op, loop) == analysis.Apart
+}
+
 // after returns the accesses that are open after op.
 func (o *orderer) after(op *ir.Op, pending []open, loop *analysis.Loop) []open {
 	switch op.Code {
 	case ir.OpBarrier, ir.OpExit:
+		if op.Has(ir.Tiling) {
+			return pending
+		}
 		if !op.Has(ir.Lanewise) {
 			return nil
 		}

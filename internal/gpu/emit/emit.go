@@ -117,7 +117,11 @@ func operation(e *emitter, op *ir.Op) {
 		atomic(e, op)
 	case ir.OpView: // its users read its arguments
 	case ir.OpBarrier:
-		e.SyncGlobal()
+		if op.Has(ir.Tiling) { // a warp always stores the same part of a tile, so warp groups need not fall into step
+			e.SyncWarp()
+		} else {
+			e.SyncGlobal()
+		}
 		e.stores.waitBeforeLast(e)
 	case ir.OpExit:
 		e.Do(ir.OpExit, nil)

@@ -112,6 +112,21 @@ func TestPathsAreTaken(t *testing.T) {
 	}
 }
 
+func TestStoresOfWholeTilesNeedNoBarrier(t *testing.T) {
+	restamp := tilegotest.Kernel(t, os.DirFS("testdata"), "Restamp")
+	for _, test := range []struct {
+		apart   bool
+		shift   int
+		barrier bool
+	}{{true, 0, false}, {false, 0, true}, {true, 16, true}} {
+		k := sample{"Restamp", 4, 0, []any{of(ir.I32, 112, 32), test.apart, test.shift}}.lower(t, "sm_90", 1)
+		if got := slices.ContainsFunc(slices.Collect(k.Func.All()), func(op *ir.Op) bool { return op.Code == ir.OpBarrier }); got != test.barrier {
+			t.Errorf("%+v: the use of a barrier is %v", test, got)
+		}
+		tilegotest.Check(t, restamp, tilego.Grid{1}, tilegotest.Zeros[int32](112, 32), test.apart, test.shift)
+	}
+}
+
 func nvidiaDevices(t *testing.T) []*tilego.Device {
 	return slices.DeleteFunc(tilegotest.Devices(t), func(d *tilego.Device) bool { return !strings.HasPrefix(d.Info().Target, "sm_") })
 }
