@@ -14,6 +14,9 @@ import (
 // producerStages is the default with a producer, for which stages cost nothing but shared memory.
 const producerStages = 6
 
+// mostGroups is how many warp groups with accumulators a core has the registers for.
+const mostGroups = 3
+
 // leastBesideRings is the shared memory that a program takes for its mbarriers, a store and the driver.
 const leastBesideRings = 10 << 10
 
@@ -55,6 +58,7 @@ type ringPlanner struct {
 	k     *kernel
 	s     *Schedule
 	feeds map[*ir.Op]*ir.Op
+	outer map[*Ring]bool // those that are filled in loops, but in no innermost one
 }
 
 func scheduleProducer(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, room int) {
@@ -63,8 +67,18 @@ func scheduleProducer(k *kernel, s *Schedule, feeds map[*ir.Op]*ir.Op, room int)
 		s.Loads[load].Try(plan.TMA, refused)
 	}
 	s.Unknown, s.Spans = reach.unknown, map[*ir.Block][]Span{}
-	p := ringPlanner{k, s, feeds}
+	p := ringPlanner{k, s, feeds, map[*Ring]bool{}}
 	p.assign(k.Func.Body, nil, false)
+	for loop := range k.Func.All() {
+		if loop.Code != ir.OpFor {
+			continue
+		}
+		for load := range loop.Body().All() {
+			if p.usesTMA(load) && s.Loads[load].Ring.Slots == 1 {
+				p.outer[s.Loads[load].Ring] = true
+			}
+		}
+	}
 	p.deepen(room)
 	s.Producer = producerOf(k, k.Target.SharedPerCore/(s.RingBytes+leastBesideRings))
 	for loop := range k.Func.All() {
@@ -165,6 +179,7 @@ func (p ringPlanner) deepen(room int) {
 	if k.Stages == 0 && 1<<k.Machine.Warps <= target.GroupWarps && fitsTwice(k) && half >= maxScratch/2 {
 		room = min(room, half) // a second program on the core hides the start and the end of the first
 	}
+	room = p.doubleOuter(room)
 	stages := cmp.Or(k.Stages, producerStages)
 	if k.StagesHinted && stages < dotStages { // only with what a second program on the core leaves, if one fits
 		stages = dotStages
@@ -174,7 +189,7 @@ func (p ringPlanner) deepen(room int) {
 	}
 	for slots := 2; slots < stages; slots++ {
 		for _, r := range rings {
-			if r.Slots == slots && r.SlotBytes <= room-maxScratch/2 {
+			if r.Slots == slots && !p.outer[r] && r.SlotBytes <= room-maxScratch/2 {
 				r.Slots, room = slots+1, room-r.SlotBytes
 			}
 		}
@@ -183,6 +198,24 @@ func (p ringPlanner) deepen(room int) {
 		p.s.RingBytes += r.Bytes()
 	}
 	p.s.Overflows = room < 0
+}
+
+// doubleOuter gives a second slot to the rings of outer loops, such as that of attention's queries, unless a core would then hold
+// fewer programs. A producer that waits for such a ring cannot start on the next task. It returns the room that is left.
+func (p ringPlanner) doubleOuter(room int) int {
+	bytes := leastBesideRings
+	for _, r := range p.s.Rings {
+		bytes += r.Bytes()
+	}
+	programs := func(bytes int) int {
+		return min(p.k.Target.SharedPerCore/bytes, mostGroups*target.GroupWarps>>p.k.Machine.Warps)
+	}
+	for _, r := range p.s.Rings {
+		if p.outer[r] && r.SlotBytes <= room-maxScratch/2 && programs(bytes+r.SlotBytes) == programs(bytes) {
+			r.Slots, room, bytes = 2, room-r.SlotBytes, bytes+r.SlotBytes
+		}
+	}
+	return room
 }
 
 // spanOf finds the ops that read the tiles of some loads. An asynchronous dot reads them until the wait for it.
