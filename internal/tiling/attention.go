@@ -13,6 +13,7 @@ type Attention struct {
 	Page     int  // if not 0, the keys lie in pages of so many
 	Gathered bool // an operand is unaligned
 	Unsplit  bool // the kernel cannot split the keys
+	Plain    bool // the scores are only scaled, and masked by their places
 }
 
 // AttentionPlan takes BM queries of BG heads, and BN keys at a time, of one of Parts parts. BK and BV cover the sizes of
@@ -21,10 +22,15 @@ type AttentionPlan struct {
 	Plan
 	BG, BV int
 	Band   int // how many rows of programs, one for BG heads, should run together to find their keys in the cache
+
+	OneLoop bool // a masked tile should share the loop of the others
 }
 
 // cacheShare is the bytes of the L2 cache that a unit can count on.
 const cacheShare = 128 << 10
+
+// briefSteps is so few that a small program gains by staying for several tasks, and loading the next one's first tiles early.
+const briefSteps = 12
 
 // Attention returns the plan for a.
 func (m Machine) Attention(a Attention) AttentionPlan {
@@ -36,9 +42,15 @@ func (m Machine) Attention(a Attention) AttentionPlan {
 	p.Plan = remembered(m, a, func() Plan {
 		return m.ranked(func(offer func(Plan, float64)) { m.offerAttention(a, offer) })
 	})
+	fast := m.Producer && a.Plain && a.Bytes == 2 && !a.Gathered
+	p.OneLoop = fast && (p.BM < 64 || p.BK+p.BV <= 256) // a larger head leaves no registers to overlap two steps
+	brief := fast && p.BM == 64 && p.BN == 64 && p.BK == 64 && p.BV == 64 && a.Seen == a.Keys && a.Keys <= briefSteps*p.BN
 	p.BG, p.BM = a.cut(p.BM)
 	p.Band = max(m.Units*cacheShare/(a.Keys*(p.BK+p.BV)*a.Bytes), 1) * cdiv(a.Group, p.BG)
 	m.share(&p, a.Heads*cdiv(a.Group, p.BG), cdiv(a.Queries, p.BM)*p.Parts, cdiv(a.Keys, p.BN), a.triangular() && p.Parts == 1)
+	if places := mostTogether * m.Units; brief && p.Programs >= 2*places {
+		p.Programs = places
+	}
 	return p
 }
 

@@ -163,6 +163,7 @@ func (a attention) problem() tiling.Attention {
 		Heads: a.q.dim(0) * a.k.dim(1), Group: a.q.dim(1) / a.k.dim(1), Queries: a.q.dim(2), Keys: a.keys(),
 		Size: a.q.dim(3), ValueSize: a.v.dim(3), Bytes: a.q.bytes(), Seen: a.seen(),
 		Gathered: !a.q.aligned(3) || !a.k.aligned(3) || !a.v.aligned(3),
+		Plain:    !a.bias.present() && !a.mask.present() && !a.lengths.present() && !a.pages.present() && a.SoftCap == 0,
 	}
 	if a.pages.present() {
 		p.Page = a.k.dim(2)
@@ -201,14 +202,33 @@ func (a attention) forward(c *call) {
 	}
 	c.launch("GroupedAttention", plan.Plan, a.grouped(out), logs, a.grouped(a.q), tidy(a.k), tidy(a.v), bias, mask,
 		a.lengths.or(a.out, i32, 1), a.pages.or(a.out, i32, 2), a.scale, a.SoftCap, a.Window, plan.Parts, plan.Band,
-		scoresForm(a.bias), scoresForm(a.mask), paging,
+		scoresForm(a.bias), scoresForm(a.mask), paging, a.order(plan),
 		a.causal, a.AlignEnd, a.Window > 0, a.SoftCap > 0, a.lengths.present(), logSumExp.present(), plan.Parts > 1,
 		c.GPU() && problem.Queries <= plan.BM && problem.Group <= plan.BG, plan.BK, plan.BV, plan.BG, plan.BM, plan.BN)
 	c.settled = 0
 	if plan.Parts > 1 {
-		c.launch("MergeAttention", tiling.Plan{Programs: product(a.q.shape[:3]), Stages: 1}, a.out, a.logSumExp.or(a.out, f32, 3),
-			out.split(0, plan.Parts), logSumExp.split(0, plan.Parts), a.logSumExp.present(), plan.BV, min(max(tiling.Cover(plan.Parts), 4), 32))
+		a.merge(c, out.split(0, plan.Parts), logSumExp.split(0, plan.Parts))
 	}
+}
+
+// order returns that in which a task takes its tiles of keys.
+func (a attention) order(plan tiling.AttentionPlan) int {
+	switch {
+	case !plan.OneLoop:
+		return library.EdgesLast
+	case !a.causal && a.Window == 0 && a.keys()%plan.BN == 0:
+		return library.NoEdges
+	}
+	return library.EdgeFirst
+}
+
+// merge combines the results for the parts of the keys. Programs of one warp need no barriers.
+func (a attention) merge(c *call, partials, logs array) {
+	const elements = 512 // of a program
+	parts, size := max(tiling.Cover(partials.dim(0)), 4), max(a.out.dim(3), 1)
+	cols := min(tiling.Cover(size), max(elements/parts, c.choose(16, 4)))
+	c.launchFrom(libraryProgram, "MergeAttention", tilego.Grid{product(a.q.shape[:3]), cdiv(size, cols)}, tilego.Options{Warps: 1},
+		[]any{a.out, a.logSumExp.or(a.out, f32, 3), partials, logs.insert(4), a.logSumExp.present(), parts, cols})
 }
 
 func scoresForm(x array) int {

@@ -157,6 +157,27 @@ func TestAttentionWithNoBatch(t *testing.T) {
 	})
 }
 
+// With plain scores one loop takes a masked tile and the whole ones, and a program may have several tasks.
+func TestAttentionWithPlainScores(t *testing.T) {
+	withTMA(t, rowMajor, func(d draw) {
+		for _, test := range []struct {
+			heads, m, n, size, window int
+			causal                    bool
+		}{{8, 150, 128, 64, 0, false}, {8, 150, 140, 64, 0, false}, {3, 200, 300, 128, 0, true}, {1, 130, 400, 128, 200, false}, {1, 1, 1100, 64, 700, true}} {
+			keys := []int{1, test.heads, test.n, test.size}
+			a := attention{
+				q: d.eighths(1, test.heads, test.m, test.size), k: d.eighths(keys...), v: d.eighths(keys...), scale: 0.25, causal: test.causal,
+				bias: zeros(), mask: numbers{data: []float64{1}}, lengths: numbers{data: []float64{float64(test.n)}},
+			}
+			a.AlignEnd, a.Window = true, test.window
+			want, _ := a.forward()
+			out := output[f16](d, want.shape...)
+			d.succeeds(ops.Attention(d.s, out, place[f16](d, a.q), place[f16](d, a.k), place[f16](d, a.v), 0.25, a.causal, a.AttentionOptions))
+			holds(d, out, want)
+		}
+	})
+}
+
 // Rounding so great a score moves its power by more than a float holds, unless its own maximum is taken from it exactly.
 func TestAttentionWithHugeScores(t *testing.T) {
 	for _, dev := range tilegotest.Devices(t) {

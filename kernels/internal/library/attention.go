@@ -113,15 +113,49 @@ const (
 	SmallPages
 )
 
+// The orders in which a task takes its tiles of keys.
+const (
+	EdgesLast = iota // those that need a mask have a loop of their own
+	EdgeFirst        // one of those starts the main loop, whose first iteration a GPU sets apart anyway; not with lengths
+	NoEdges          // none needs a mask
+)
+
+// eachTile visits the tiles of s. One needs a mask if both masked and edge hold. With several, more than one may.
+func eachTile(s template.Span, order tl.Const, several tl.Flag, visit func(j int32, masked tl.Flag, edge bool)) {
+	switch order {
+	case EdgesLast:
+		s.Each(func(j int32, masked tl.Flag) { visit(j, masked, true) })
+	case NoEdges:
+		for j := s.Start; j < s.End; j++ {
+			visit(j, false, false)
+		}
+	case EdgeFirst:
+		from := min(max(s.WholeStart, s.Start), s.End)
+		to, edge := min(max(s.WholeEnd, from)+1, s.End), true
+		for i := range to - from {
+			visit(to-1-i, true, edge)
+			edge = false
+		}
+		if several {
+			before := max(from-s.Start, 0)
+			for i := range before + s.End - to {
+				visit(tl.Where(i < before, s.Start+i, to+i-before), true, true)
+			}
+		}
+	}
+}
+
 // GroupedAttention is for out and q of shape [batch, key heads, group, queries, size], and k and v of [batch or pages, key heads,
 // keys, size]. A program takes bm queries of bg heads of a group, and one part of their keys. With several parts, the batch of
 // out and of logSumExp is parts times as long, for [MergeAttention]. Programs go through band heads at a time.
 // once says that only one program reads each key.
 func GroupedAttention[O, T, D tl.Float](
 	out tl.Tensor[O], logSumExp tl.Tensor[float32], q, k, v tl.Tensor[T], bias tl.Tensor[D], mask tl.Tensor[bool], lengths, pages tl.Tensor[int32],
-	scale, softCap float32, window, parts, band int32, biasForm, maskForm, paging tl.Const,
+	scale, softCap float32, window, parts, band int32, biasForm, maskForm, paging, order tl.Const,
 	causal, alignEnd, windowed, capped, hasLengths, wantsLog, split, once tl.Flag, d, dv, bg, bm, bn tl.Const,
 ) {
+	tl.AssertApart(out)
+	tl.AssertApart(logSumExp)
 	if !split {
 		parts = 1
 	}
@@ -157,9 +191,9 @@ func GroupedAttention[O, T, D tl.Float](
 			return streaming(x.At(batch, head).Tiles(bn, width), once).Load(j, 0)
 		}
 
-		query := tl.Reshape(q.At(batch, head).Tiles(bg, bm, d).Load(g, i, 0), bg*bm, d)
+		query := tl.Reshape(q.At(batch, head).Tiles(bg, bm, d).Streaming().Load(g, i, 0), bg*bm, d)
 		a, inf := template.NewAttention(bg*bm, dv), tl.Inf[float32]()
-		span.Each(func(j int32, masked tl.Flag) {
+		eachTile(span, order, causal || windowed, func(j int32, masked tl.Flag, edge bool) {
 			x := scale * template.Dot(query, tl.Trans(load(k, j, d)), float32(0), false)
 			if capped {
 				x = softCap * tl.Tanh(x*(1/softCap))
@@ -171,7 +205,7 @@ func GroupedAttention[O, T, D tl.Float](
 				x = tl.Where(loadScores(mask, maskForm, batch, head, g, i, j, bg, bm, bn), x, -inf)
 			}
 			if masked {
-				x = tl.Where(s.sees(i*bm+tl.Rows(bg*bm)%bm, j*bn+tl.Cols(bn)), x, -inf)
+				x = tl.Where(!edge || s.sees(i*bm+tl.Rows(bg*bm)%bm, j*bn+tl.Cols(bn)), x, -inf)
 			}
 			values := func() T {
 				if masked && hasLengths { // what lies past a length may be NaN, which a weight of zero would not hide
@@ -195,22 +229,18 @@ func GroupedAttention[O, T, D tl.Float](
 	tl.Assert(faulty < 0, "sequence %d has a length outside 0 to %d, or a page that is not there", faulty, room)
 }
 
-// MergeAttention combines the parts that [GroupedAttention] leaves. out is [batch, heads, queries, size], and partials has
-// an axis of parts before those. A program takes one query, and so many parts at a time.
-func MergeAttention[T tl.Float](out tl.Tensor[T], logSumExp, partials, logs tl.Tensor[float32], wantsLog tl.Flag, dv, block tl.Const) {
-	queries, heads, id := max(out.Dim(2), 1), max(out.Dim(1), 1), tl.ProgramID(0)
+// MergeAttention combines the parts that [GroupedAttention] leaves, of which there are at most so many. out is [batch, heads, queries,
+// size], partials has an axis of parts before those, and logs is like partials with a size of 1. The grid is {rows of out, ⌈size/cols⌉}.
+func MergeAttention[T tl.Float](out tl.Tensor[T], logSumExp, partials, logs tl.Tensor[float32], wantsLog tl.Flag, parts, cols tl.Const) {
+	queries, heads, id, j := max(out.Dim(2), 1), max(out.Dim(1), 1), tl.ProgramID(0), tl.ProgramID(1)
 	batch, head, i := id/queries/heads, id/queries%heads, id%queries
-	outs := partials.Permute(1, 2, 3, 0, 4).At(batch, head, i).Tiles(block, dv)
-	weights := logs.Permute(1, 2, 3, 0).At(batch, head, i).Tiles(block).Pad(-tl.Inf[float32]())
-	x, log := template.Merge(weights.Count(0), 1, dv, func(j int32) (float32, float32) {
-		w := tl.ExpandDims(weights.Load(j), 1)
-		top := max(tl.ReduceMax(w, 0), tl.MinFinite[float32]())
-		p := tl.Exp(w - top)
-		sum := tl.ReduceSum(p, 0)
-		return tl.ReduceSum(p*outs.Load(j, 0), 0) * tl.Where(sum == 0, 0, 1/sum), top + tl.Log(sum)
-	})
-	out.At(batch, head).Tiles(1, dv).Store(T(x), i, 0)
-	if wantsLog {
-		logSumExp.At(batch, head).Tiles(1).Store(tl.Reshape(log, 1), i)
+	weights := logs.Permute(1, 2, 3, 0, 4).At(batch, head, i).Tiles(parts, 1).Pad(-tl.Inf[float32]()).Load(0, 0)
+	x := partials.Permute(1, 2, 3, 0, 4).At(batch, head, i).Tiles(parts, cols).Load(0, j)
+	top := max(tl.ReduceMax(weights, 0), tl.MinFinite[float32]())
+	p := tl.FastExp2((weights - top) * log2e)
+	sum := tl.ReduceSum(p, 0)
+	out.At(batch, head).Tiles(1, cols).Store(T(tl.ReduceSum(p*x, 0)*tl.Where(sum == 0, 0, tl.FastDiv(1, sum))), i, j)
+	if wantsLog && j == 0 {
+		logSumExp.At(batch, head).Tiles(1).Store(tl.Reshape(top+tl.Log(sum), 1), i)
 	}
 }
