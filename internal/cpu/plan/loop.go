@@ -47,6 +47,7 @@ func chooseLoops(p *Plan) {
 			}
 			switch op := s.Ops[0]; {
 			case s.Kind == Nest:
+				s.work.live = mostLive(p, s)
 				s.Loop = s.work.rowLoop(s.Sizes[len(s.Sizes)-1], p.ISA)
 			case s.Kind == Atomic:
 				s.Updates = updatesOf(p, op)
@@ -68,6 +69,7 @@ type workload struct {
 	ops        int  // for each vector, not counting index arithmetic
 	arithmetic int  // how many of those are elementwise
 	masks      int  // and how many give a mask
+	live       int  // the most results of a nest's ops that wait for a later one
 	wide       bool // some vectors take two registers
 	guarded    bool // some access has a mask or a guarded slope
 	periodic   bool // some access has a periodic slope
@@ -124,10 +126,36 @@ func workloadOf(p *Plan, ops []*ir.Op, values ...*ir.Value) (w workload) {
 	return w
 }
 
+// mostLive returns how many results of a nest's ops are held at once. Those that other steps want are written last.
+func mostLive(p *Plan, s *Step) (most int) {
+	live := map[*ir.Value]bool{}
+	for _, op := range s.Ops {
+		for _, v := range op.Results {
+			if p.Of(v).stored {
+				live[v] = true
+			}
+		}
+	}
+	for _, op := range slices.Backward(s.Ops) {
+		for _, v := range op.Results {
+			delete(live, v)
+		}
+		r := reader{plan: p, seen: map[read]bool{}}
+		r.args(op, true)
+		for _, used := range r.reads {
+			if !affine.IsSingle(used.v) && used.aligned {
+				live[used.v] = true
+			}
+		}
+		most = max(most, len(live))
+	}
+	return most
+}
+
 // unroll returns how many vectors an iteration of the main loop handles: enough to hide latency, and few enough to stay
 // in registers and to compile quickly.
 func (w workload) unroll(size int, isa *vec.ISA) int {
-	const light, heavy, manyMasks, chain = 12, 120, 8, 8
+	const light, heavy, manyMasks, manyRows, chain = 12, 120, 8, 24, 8
 	count := 4
 	switch {
 	case len(w.quads) >= max(chain, w.arithmetic): // which takes one register for each vector, and loads its scalars once for all
@@ -136,6 +164,13 @@ func (w workload) unroll(size int, isa *vec.ISA) int {
 		count = 1
 	case w.wide || w.periodic || w.ops > light && isa.Registers < 32:
 		count = 2
+	}
+	if w.live > isa.Registers/4 { // more copies of them would spill
+		least := 1
+		if len(w.accesses) > manyRows { // which push each other out of the cache before the rest of a line is read
+			least = CacheLine / isa.Bytes()
+		}
+		count = min(count, max(isa.Registers/w.live, least))
 	}
 	whole := size / isa.Lanes
 	for count > 1 && whole%count != 0 && whole < 4*count {
