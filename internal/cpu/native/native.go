@@ -56,16 +56,14 @@ func Compile(f *ir.Func, isa *vec.ISA, watch ir.Watcher) (*Code, error) {
 	return c, err
 }
 
-// mayWait reports whether f has a while of the kernel's own, which starts with a poll, or a loop that can see what other
-// programs write.
+// mayWait reports whether f has a loop that can see what other programs write, as only atomics and volatile loads do.
 func mayWait(f *ir.Func) bool {
 	watches := func(op *ir.Op) bool {
 		in := vec.Of(op)
 		return in.Op == vec.Atomic || in.Op == vec.CAS || in.Volatile
 	}
-	polls := func(op *ir.Op) bool { return vec.Of(op).Op == vec.Poll }
 	for op := range f.All() {
-		if op.IsLoop() && op.Contains(watches) || op.Code == ir.OpWhile && op.Contains(polls) {
+		if op.IsLoop() && op.Contains(watches) {
 			return true
 		}
 	}

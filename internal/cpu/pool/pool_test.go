@@ -116,7 +116,14 @@ func TestEveryProgramRunsOnce(t *testing.T) {
 }
 
 func TestOnlyKernelsThatMayWaitRunInOrder(t *testing.T) {
-	for want, emit := range map[int]func(p program){4: countVisits, 1: func(p program) { p.await(p.counter(0)) }} {
+	plainWhile := func(p program) {
+		p.While(nil, func([]*ir.Value) []*ir.Value {
+			p.Poll()
+			return []*ir.Value{p.Cmp(ir.Eq, p.Load(i64, p.counter(0), nil), p.Int(i64, 1))}
+		}, func([]*ir.Value) []*ir.Value { return nil })
+		countVisits(p)
+	}
+	for want, emit := range map[int]func(p program){4: plainWhile, 1: func(p program) { p.await(p.counter(0)) }} {
 		l := launch{code: compile(t, emit), workers: 4}
 		l.divide(10)
 		filled := map[int]bool{}
