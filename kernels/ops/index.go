@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tilego/tilego"
+	"github.com/tilego/tilego/internal/tiling"
 	"github.com/tilego/tilego/kernels/internal/library"
 )
 
@@ -38,8 +39,19 @@ func (c *call) indexRows(list, table, indices array, kind int) {
 	last := list.rank() - 1
 	eachBatch(last, 1, []array{list.move(0, last), table.move(0, last)}, func(a []array) {
 		list, table := a[0].transposed(), a[1].transposed()
-		plan, rows, block := tilesOf(list, c.choose(4096, 2048))
 		c.counts("indices, or elements in a row,", list.shape...)
-		c.launch("IndexRows", plan, list, table, indices, kind, rows, block)
+		const size, narrowest = 4096, 64 // of a CPU's tiles
+		switch m, n := list.dim(0), list.dim(1); {
+		case c.GPU():
+			plan, rows, block := tilesOf(list, 2048)
+			c.launch("IndexRows", plan, list, table, indices, kind, rows, block)
+		case kind == library.ScatterAdd:
+			block := min(c.rowWidth(n), max(tiling.Cover(cdiv(n, c.Units)), narrowest), size)
+			c.launch("AddToRows", tiling.Plan{Programs: cdiv(n, block)}, list, table, indices, block)
+		default:
+			block := min(c.rowWidth(n), size)
+			rows := min(size/tiling.Cover(block), tiling.Cover(m))
+			c.launch("IndexRows", tiling.Plan{Programs: cdiv(m, rows) * cdiv(n, block)}, list, table, indices, kind, rows, block)
+		}
 	})
 }

@@ -31,22 +31,27 @@ func Reduce[T Number](s *tilego.Stream, out, in *tilego.Tensor[T], how Reduction
 			!c.apart(to, 0, from) || to.len() == 0 {
 			return
 		}
-		// The axes that are kept go first, and both kinds are in the order of memory.
-		var kept, reduced []int
-		for _, axis := range axesByStride(from) {
-			if to.dim(axis) == from.dim(axis) {
-				kept = append(kept, axis)
-			} else {
-				reduced = append(reduced, axis)
-			}
-		}
-		to, from = to.permute(slices.Concat(kept, reduced)...), from.permute(slices.Concat(kept, reduced)...)
-		for range reduced {
-			to = to.at(len(kept), 0)
-		}
-		from = c.twoLast(from, len(kept))
-		eachBatch(len(kept), 2, []array{to, from}, func(a []array) { c.reduce(a[0], a[1], how, a[1].dim(2)*a[1].dim(3)) })
+		c.reduceAxes(to, from, how)
 	})
+}
+
+// reduceAxes is Reduce for an output that has elements.
+func (c *call) reduceAxes(to, from array, how Reduction) {
+	// The axes that are kept go first, and both kinds are in the order of memory.
+	var kept, reduced []int
+	for _, axis := range axesByStride(from) {
+		if to.dim(axis) == from.dim(axis) {
+			kept = append(kept, axis)
+		} else {
+			reduced = append(reduced, axis)
+		}
+	}
+	to, from = to.permute(slices.Concat(kept, reduced)...), from.permute(slices.Concat(kept, reduced)...)
+	for range reduced {
+		to = to.at(len(kept), 0)
+	}
+	from = c.twoLast(from, len(kept))
+	eachBatch(len(kept), 2, []array{to, from}, func(a []array) { c.reduce(a[0], a[1], how, a[1].dim(2)*a[1].dim(3)) })
 }
 
 // twoLast returns a with just two axes after the first n. It copies a if it must.
@@ -121,8 +126,11 @@ func (c *call) reductionTile(kept, reduced int, turned bool) (rows, block int) {
 		return min(size/block, tiling.Cover(kept)), block
 	}
 	if turned { // the running values are a tile, in the first cache
-		const widest, leastSize = 2048, 1024
+		const widest, narrowest, leastSize, few = 4096, 128, 1024, 64
 		rows = min(c.rowWidth(kept), widest)
+		if reduced <= few { // which are not worth cutting into parts
+			rows = min(rows, max(c.rowWidth(cdiv(kept, c.Units)), narrowest))
+		}
 		return rows, min(max(leastSize/tiling.Cover(rows), 1), tiling.Cover(reduced))
 	}
 	const size, part, mostRows = 16384, 2048, 256

@@ -27,13 +27,17 @@ const (
 	longestRow = 16384 // that it holds whole
 )
 
-func (c *call) cutRows(m, n int) rowTiles {
+func (c *call) cutRows(in array) rowTiles {
+	m, n := in.dim(0), in.dim(1)
 	if n > longestRow {
 		chunks := c.chunks(m, n)
 		return rowTiles{grid: tilego.Grid{m * chunks}, chunks: chunks}
 	}
 	width := c.rowWidth(n)
 	rows := max(1024/tile(width, 1024), 1)
+	if line := 64 / in.bytes(); !c.GPU() && in.strides[0] == 1 && m >= line { // memory runs down the columns
+		rows = max(rows, line)
+	}
 	warps := min(max(tiling.Cover(rows*width)/1024, 2), 16)
 	return rowTiles{grid: tilego.Grid{cdiv(m, rows)}, rows: rows, width: width, warps: warps}
 }
@@ -67,7 +71,7 @@ func (c *call) onRows(to, from Tensor, vectors []array, visit func(out, in array
 		c.shaped(v, in.dim(-1))
 	}
 	if c.shaped(out, in.shape...) && c.apart(out, 1, append([]array{in}, vectors...)...) && out.len() > 0 {
-		eachBatch(in.rank()-1, 1, []array{out, in}, func(a []array) { visit(a[0], a[1], c.cutRows(a[1].dim(0), a[1].dim(1))) })
+		eachBatch(in.rank()-1, 1, []array{out, in}, func(a []array) { visit(a[0], a[1], c.cutRows(a[1])) })
 	}
 }
 
@@ -162,9 +166,12 @@ func CrossEntropy[T tilego.Float](
 		if !c.ranked(2, 2, in) || !c.shaped(classes, in.dim(0)) || !c.shaped(out, in.dim(0)) || !c.apart(out, 0, in, classes) {
 			return
 		}
-		if gradient == nil {
-			c.launch("Losses", tiling.Plan{Programs: in.dim(0)}, out, in, classes, c.summarise(in, c.chunks(in.dim(0), in.dim(1)), library.Softmax))
-		} else if c.shaped(slopes, in.shape...) {
+		switch t := c.cutRows(in); {
+		case gradient == nil && t.chunks == 0:
+			c.launch("RowLosses", tiling.Plan{Programs: t.grid[0], Warps: t.warps}, out, in, classes, t.rows, t.width)
+		case gradient == nil:
+			c.launch("Losses", tiling.Plan{Programs: in.dim(0)}, out, in, classes, c.summarise(in, t.chunks, library.Softmax))
+		case c.shaped(slopes, in.shape...):
 			c.launchSimple("CrossEntropy", tilego.Grid{in.dim(0)}, 0, out, slopes, in, classes, tile(in.dim(1), rowBlock))
 		}
 	})

@@ -54,7 +54,7 @@ func TestRows(t *testing.T) {
 
 func TestCrossEntropy(t *testing.T) {
 	eachDraw(t, 8, func(d draw) {
-		m, n := d.size(5), 1+d.size(pick(d, 50, 9000))
+		m, n := d.size(5), 1+pick(d, d.size(50), d.size(9000), 16384+d.size(900))
 		x, targets, losses := d.eighths(m, n), d.integers(-1, min(n-1, 3), m), zeros(m)
 		logits, loss := place[float32](d, x), output[float32](d, m)
 		gradient := pick(d, nil, logits)
@@ -231,6 +231,7 @@ func TestBadIndicesFailTheWait(t *testing.T) {
 	d, x := draw{bench: bench{t, dev, dev.Stream()}}, maker[float32](t, dev)
 	indices := ok(tilego.FromSlice(dev, []int32{1, 3}))(d)
 	for want, call := range map[string]func() error{
+		"an index is 3, but there are 2 rows":      func() error { return ops.Scatter(d.s, x(2, 4), x(2, 4), indices, true) },
 		"an index is 3, but there are 3 rows":      func() error { return ops.Gather(d.s, x(2, 4), x(3, 4), indices) },
 		"the target is 3, but there are 3 classes": func() error { return ops.CrossEntropy(d.s, x(2), nil, x(2, 3), indices) },
 	} {

@@ -96,15 +96,33 @@ func (s candidates) inBestRuns(c *call, k int) candidates {
 	return s
 }
 
-// sorted lists the candidates in order. It sorts blocks, and then merges them.
-func (s candidates) sorted(c *call) array {
-	m, n := s.in.dim(0), s.count()
-	if !c.GPU() && n <= rankBlock {
+// firstOnCPU lists at least the first k candidates in order.
+func (s candidates) firstOnCPU(c *call, k int) array {
+	const few, mostCompared = 8, 8192
+	m := s.in.dim(0)
+	if n := s.count(); k <= few && 2*k <= n && k*n <= mostCompared {
+		columns, block := c.temporary(i32, m, k), c.rowWidth(n)
+		rows := min(max(selectBlock/2/tile(block, selectBlock), 1), tiling.Cover(m))
+		c.launch("FirstFew", tiling.Plan{Programs: cdiv(m, rows)}, append(s.arguments(columns, rows, block), number(s.key(), 0), k)...)
+		return columns
+	}
+	s = s.inBestRuns(c, k).selected(c, k, 2*k+32)
+	n := s.count()
+	if n <= rankBlock {
 		columns, block := c.temporary(i32, m, n), c.rowWidth(n)
 		rows := rankBlock / block
 		c.launch("RankRows", tiling.Plan{Programs: cdiv(m, rows)}, append(s.arguments(columns, rows, block), number(s.key(), 0))...)
 		return columns
 	}
+	const digits = 256
+	columns := c.temporary(i32, 2, m, n)
+	c.launch("RadixSort", tiling.Plan{Programs: m}, append(s.arguments(columns, 1, digits), c.temporary(s.key(), 2, m, n), c.temporary(i32, m, digits))...)
+	return columns.at(0, s.in.bytes()%2)
+}
+
+// sorted lists the candidates in order. It sorts blocks, and then merges them.
+func (s candidates) sorted(c *call) array {
+	m, n := s.in.dim(0), s.count()
 	keys := c.temporary(s.key(), m, n)
 	columns := s.eachBlock(c, "SortBlocks", sortBlock, n, keys).listed
 	if n > sortBlock {
@@ -119,8 +137,13 @@ func (s candidates) sorted(c *call) array {
 
 // sort is for matrices. While k is small it first drops what cannot be among the first.
 func (c *call) sort(values, indices, in array, descending bool) {
-	k := values.dim(1)
-	columns := candidates{in: in, descending: descending}.inBestRuns(c, k).selected(c, k, c.choose(2*k+32, 4*k)).sorted(c)
+	k, all := values.dim(1), candidates{in: in, descending: descending}
+	var columns array
+	if c.GPU() {
+		columns = all.inBestRuns(c, k).selected(c, k, 4*k).sorted(c)
+	} else {
+		columns = all.firstOnCPU(c, k)
+	}
 	plan, rows, block := tilesOf(values, 1024)
 	c.launch("TakeColumns", plan, values, indices, in, columns, rows, block)
 }

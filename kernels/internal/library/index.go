@@ -25,3 +25,14 @@ func IndexRows[T tl.Number, I int32 | int64](list, table tl.Tensor[T], indices t
 		tl.AtomicAdd(elements, tiles.Load(i, j), tl.Relaxed)
 	}
 }
+
+// AddToRows is [ScatterAdd] for a CPU, whose atomics are slow. A program has block columns of the table to itself.
+func AddToRows[T tl.Number, I int32 | int64](list, table tl.Tensor[T], indices tl.Tensor[I], block tl.Const) {
+	j := tl.ProgramID(0)
+	for i := range list.Dim(0) {
+		index := int64(indices.Load(i))
+		tl.Assert(index >= 0 && index < table.Dim64(0), "an index is %d, but there are %d rows", index, table.Dim64(0))
+		row := table.Elem64(index, int64(j*block+tl.Arange(block)))
+		row.Store(row.Load() + list.At(i).Tiles(block).Load(j))
+	}
+}

@@ -36,11 +36,9 @@ func ReduceInOrder[O, T, S tl.Number](out tl.Tensor[O], in tl.Tensor[T], divisor
 		matrix := in.Permute(0, 2, 1, 3).At(r.outer, line)
 		for j := max(r.start-line*r.across, 0); j < min(r.end-line*r.across, r.across); j++ {
 			if turned {
-				x := S(matrix.Permute(1, 0).Tiles(block, rows).Load(j, r.row))
-				all = combined(all, masked(x, j*block+tl.Rows(block) < in.Dim(3), kind), kind)
+				all = combined(all, loadTerms[S](matrix.Permute(1, 0).Tiles(block, rows), j, r.row, j*block+tl.Rows(block) < in.Dim(3), kind), kind)
 			} else {
-				x := S(matrix.Tiles(rows, block).Load(r.row, j))
-				all = combined(all, reduced(masked(x, j*block+tl.Cols(block) < in.Dim(3), kind), 1, kind), kind)
+				all = combined(all, reduced(loadTerms[S](matrix.Tiles(rows, block), r.row, j, j*block+tl.Cols(block) < in.Dim(3), kind), 1, kind), kind)
 			}
 		}
 	}
@@ -67,6 +65,14 @@ func storeReduced[O, S tl.Number](out tl.Tensor[O], r reduction, column, divisor
 		column /= divisor
 	}
 	out.At(r.outer).Tiles(tl.Shape(column)[0], 1).Store(O(column), r.row, r.part)
+}
+
+// loadTerms returns a tile that is neutral where it is not inside.
+func loadTerms[S, T tl.Number](tiles tl.Tiles[T], i, j int32, inside bool, kind tl.Const) S {
+	if tl.SameType[S, T]() {
+		return S(tiles.Pad(T(neutral[S](kind))).Load(i, j))
+	}
+	return masked(S(tiles.Load(i, j)), inside, kind)
 }
 
 // masked replaces the zeros with which a tile is padded, where they would count.

@@ -120,6 +120,17 @@ func Losses[T tl.Float](loss tl.Tensor[float32], logits tl.Tensor[T], targets tl
 	loss.Store(tl.Where(target < 0, 0, s.first-float32(logits.Load(row, target))+tl.Log(s.second)), row)
 }
 
+// RowLosses is [Losses] for rows of at most width classes, of which a program takes so many.
+func RowLosses[T tl.Float](loss tl.Tensor[float32], logits tl.Tensor[T], targets tl.Tensor[int32], rows, width tl.Const) {
+	i := tl.ProgramID(0)
+	target := targets.Tiles(rows).Pad(-1).Load(i)
+	tl.Assert(target < logits.Dim(1), "the target is %d, but there are %d classes", target, logits.Dim(1))
+	x := tl.Where(tl.Cols(width) < logits.Dim(1), float32(logits.Tiles(rows, width).Load(i, 0)), -tl.Inf[float32]())
+	top := max(tl.ReduceMax(x, 1), tl.MinFinite[float32]())
+	sum, picked := tl.Squeeze(tl.ReduceSum(tl.Exp(x-top), 1), 1), float32(logits.Load(i*rows+tl.Arange(rows), target))
+	loss.Tiles(rows).Store(tl.Where(target < 0, 0, tl.Squeeze(top, 1)-picked+tl.Log(sum)), i)
+}
+
 // SumChunks sets sums, which is [rows, chunks], for [ScanChunks].
 func SumChunks[S, T tl.Number](sums tl.Tensor[S], in tl.Tensor[T], block tl.Const) {
 	row, part, start, end := chunk(in, sums.Dim(1), block)

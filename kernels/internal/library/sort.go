@@ -48,13 +48,19 @@ func (c candidates[T]) count() int32 {
 func tileOf[K uint32 | uint64, T tl.Number](c candidates[T], rows, block tl.Const) (i, j int32, keys K, columns int32) {
 	blocks := max(tl.CDiv(c.count(), block), 1)
 	i, j = tl.ProgramID(0)/blocks, tl.ProgramID(0)%blocks
+	keys, columns = keysAt[K](c, i, j, rows, block)
+	return i, j, keys, columns
+}
+
+// keysAt is [tileOf] for any tile.
+func keysAt[K uint32 | uint64, T tl.Number](c candidates[T], i, j int32, rows, block tl.Const) (keys K, columns int32) {
 	place := j*block + tl.Cols(block)
 	keysOf := func(x T, inside bool) K { return tl.Where(inside, keyOf[K](x, c.float, c.ascending), 0) }
 	if !c.picked {
-		return i, j, keysOf(c.in.Tiles(rows, block).Load(i, j), place < c.count()), tl.Broadcast(place, rows, block)
+		return keysOf(c.in.Tiles(rows, block).Load(i, j), place < c.count()), tl.Broadcast(place, rows, block)
 	}
 	listed := c.listed.Tiles(rows, block).Load(i, j)
-	return i, j, keysOf(c.in.Load(i*rows+tl.Rows(rows), listed), place < c.count() && listed < c.in.Dim(1)), listed
+	return keysOf(c.in.Load(i*rows+tl.Rows(rows), listed), place < c.count() && listed < c.in.Dim(1)), listed
 }
 
 // BestOfRuns sets best to the greatest key of each run of a row. A program takes so many runs of one row.
@@ -138,6 +144,49 @@ func RankRows[K uint32 | uint64, T tl.Number](
 	own, other := tl.ExpandDims(keys, 1), tl.ExpandDims(keys, 2)
 	before := other > own || other == own && tl.ExpandDims(tl.Rows(block) < tl.Cols(block), 0)
 	columns.Store(from, i*rows+tl.Rows(rows), tl.Squeeze(tl.ReduceSum(tl.Where[int32](before, 1, 0), 1), 1))
+}
+
+// FirstFew is [RankRows] for the first k of whole rows. It takes out the best that is left, again and again.
+func FirstFew[K uint32 | uint64, T tl.Number](
+	columns tl.Tensor[int32], in tl.Tensor[T], listed tl.Tensor[int32], _, float, ascending tl.Flag, rows, block tl.Const, _ K, k tl.Const,
+) {
+	i, _, keys, left := tileOf[K](candidates[T]{in, listed, false, float, ascending}, rows, block)
+	taken := tl.MaxFinite[int32]()
+	for place := range k {
+		best := tl.ReduceMin(tl.Where(keys == tl.ReduceMax(keys, 1), left, taken), 1)
+		columns.Tiles(rows, 1).Store(best, i, place)
+		keys, left = tl.Where(left == best, 0, keys), tl.Where(left == best, taken, left)
+	}
+}
+
+// RadixSort sorts the [candidates] of one row on a CPU, a byte at a time from the lowest. keys and columns are [2, rows, candidates], and
+// each pass moves them to the other half, from the first on. starts is [rows, 256].
+func RadixSort[K uint32 | uint64, T tl.Number](
+	columns tl.Tensor[int32], in tl.Tensor[T], listed tl.Tensor[int32], picked, float, ascending tl.Flag, _, block tl.Const,
+	keys tl.Tensor[K], starts tl.Tensor[int32],
+) {
+	const digits = 256
+	row, blocks := tl.ProgramID(0), tl.CDiv(keys.Dim(2), block)
+	for j := range blocks {
+		x, from := keysAt[K](candidates[T]{in, listed, picked, float, ascending}, row, j, 1, block)
+		keys.At(0).Tiles(1, block).Store(x, row, j)
+		columns.At(0).Tiles(1, block).Store(from, row, j)
+	}
+	for pass := range tl.BitSize[T]() / 8 {
+		digitOf := func(key K) int32 { return int32(^key>>(8*pass)) & (digits - 1) } // padding comes last
+		old, counts, next := keys.At(pass%2, row), tl.Zeros[int32](digits), starts.At(row)
+		for j := range blocks {
+			counts += tl.Histogram(digitOf(old.Tiles(block).Load(j)), digits)
+		}
+		next.Tiles(digits).Store(tl.CumSum(counts, 0)-counts, 0)
+		for i := range old.Dim(0) {
+			key := old.Load(i)
+			place := next.Load(digitOf(key))
+			next.Store(place+1, digitOf(key))
+			keys.At(1-pass%2, row).Store(key, place)
+			columns.At(1-pass%2, row).Store(columns.At(pass%2, row).Load(i), place)
+		}
+	}
 }
 
 // MergeRuns merges each two sorted runs of a row. An element finds its place by a binary search of the other run.
