@@ -30,10 +30,17 @@ func (m Machine) Slide(extent [3]int, planes int, byChannels bool, taps int) Pla
 		if m.GPU() && byChannels { // otherwise each element is a load of its own, with its own registers
 			sizes = append(sizes, 1024)
 		}
+		tallest := Cover(extent[0])
+		if !m.GPU() && byChannels && extent[2] >= 32 { // which then reads memory in order
+			tallest = 1
+		}
 		for _, size := range sizes {
 			for _, width := range upTo(extent[1], 1, 2, 4, 7) {
-				for height := 1; height <= min(Cover(extent[0]), size); height *= 2 {
+				for height := 1; height <= min(tallest, size); height *= 2 {
 					t := Plan{BM: height, BN: width, BK: min(size/height, Cover(extent[2]))}
+					if !m.GPU() {
+						t.BK = EvenChannels(extent[2], t.BK)
+					}
 					if !byChannels && !m.GPU() { // whose vectors run along one axis
 						t.BK = 1
 					}
@@ -45,6 +52,9 @@ func (m Machine) Slide(extent [3]int, planes int, byChannels bool, taps int) Pla
 		return best.plan
 	})
 }
+
+// EvenChannels returns how many of n channels a CPU's tile takes, if it may take so many. The vectors of a tile that overhangs are slow.
+func EvenChannels(n, most int) int { return min(evenSide(n, 16, most), most, Cover(n)) }
 
 func (m Machine) slideCost(t Plan, byChannels bool, taps int) float64 {
 	run, across := float64(t.BK), float64(t.BM)

@@ -155,7 +155,7 @@ func StepOf(run int) int {
 // gradientOnCPU gives a program long runs of channels, which the processor prefetches, and few enough taps that their sums stay in registers.
 func (m Machine) gradientOnCPU(p GradientPlan, extent [3]int, planes int, window [3]int) GradientPlan {
 	const mostSums, columns, programsPerUnit = 9, 7, 2
-	channels := min(Cover(extent[2]), 256)
+	channels := EvenChannels(extent[2], 256)
 	if p.Rows*p.Cols > mostSums {
 		p.Rows = 1
 	}

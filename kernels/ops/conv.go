@@ -28,7 +28,7 @@ type ConvOptions struct {
 // Conv convolves images of one to three axes, as neural networks do. in is [images, inputs, size…], weight is
 // [outputs, inputs/Groups, window…], and out is [images, outputs, size…].
 //
-// For channels last, pass permuted views. That is the fastest order, also for the weights: others are copied first.
+// For channels last, pass permuted views. That is the fastest order, also for the weights: others may be copied first.
 func Conv[T Pixel](s *tilego.Stream, out, in, weight *tilego.Tensor[T], options ...ConvOptions) error {
 	return run("Conv", s, list{out, in, weight}, options, func(c *call, o ConvOptions) {
 		y, x, w := arrayOf("out", out), arrayOf("in", in), arrayOf("weight", weight)
@@ -129,7 +129,7 @@ func channelsLast(a array) array {
 type convolution struct {
 	window
 	y, x, weight, bias array
-	panels             array // if present, the weights as a CPU has packed them
+	products           array // if present, from [convolution.tapProducts]
 	groups             int
 	activation         Activation
 	fast               bool

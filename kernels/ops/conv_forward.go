@@ -35,6 +35,13 @@ func (v convolution) forward(c *call) {
 	if v.y.len() == 0 {
 		return
 	}
+	if !v.products.present() && v.hasFewOutputs(c) && v.axes[0].stride*v.axes[1].stride*v.axes[2].stride == 1 {
+		v.products = v.tapProducts(c)
+	}
+	if v.products.present() {
+		v.sumTaps(c)
+		return
+	}
 	if p, ok := v.asPlanar(c, false); ok {
 		p.slide(c)
 		return
@@ -56,6 +63,8 @@ func (v convolution) forward(c *call) {
 		v.multiply(c)
 	case c.GPU():
 		v.slide(c)
+	case v.slidesAlongSignals(c):
+		v.slideSignals(c)
 	default:
 		v.x = c.vectors(v.x, 1)
 		c.byChannels(v.y, func(y array) {
@@ -78,16 +87,19 @@ func (v convolution) extent() [4]int {
 
 // multiply sets y by a product whose rows are pixels.
 func (v convolution) multiply(c *call) {
+	if v.takesSlabs(c) {
+		const manyTaps = 8
+		v.x = v.slabImages(c, manyTaps)
+		if v.multiplySlabs(c) {
+			return
+		}
+	}
 	if v.scatters(c) {
 		y := v.y
 		v.y = tidy(c.temporary(y.elem, y.shape...))
 		defer c.copy(y, v.y)
 	}
 	v, channels, shape := v.laidOut(c)
-	if v.suitsPanels(c) {
-		v.multiplyPanels(c)
-		return
-	}
 	byTaps := channels > 0 && (channels%32 == 0 || !c.GPU() && channels <= 384)
 	weight, flips := v.weights(c, shape, byTaps)
 	bias := absent(v.y, f32, 2)
@@ -170,10 +182,20 @@ func (c *call) loadsTaps(weight array, groups int) bool {
 func (a array) forwards() (_ array, flips int) {
 	for axis := 1; axis <= 3; axis++ {
 		if a.strides[axis] < 0 {
-			a, flips = a.slice(axis, a.dim(axis)-1, a.dim(axis), -1), flips|1<<(axis-1)
+			flips |= 1 << (axis - 1)
 		}
 	}
-	return a, flips
+	return a.flipped(flips), flips
+}
+
+// flipped reverses the axes of a window whose bits are in flips.
+func (a array) flipped(flips int) array {
+	for axis := 1; axis <= 3; axis++ {
+		if flips>>(axis-1)&1 != 0 {
+			a = a.slice(axis, a.dim(axis)-1, a.dim(axis), -1)
+		}
+	}
+	return a
 }
 
 func (v convolution) problem() tiling.Product {
@@ -230,14 +252,10 @@ const fewChannels = 16
 // A few channels would make short rows. So the pixels under a row of the window, which lie side by side, count as the channels of one.
 func (v convolution) laidOut(c *call) (_ convolution, channels int, weights []int) {
 	weights, across := slices.Clone(v.weight.shape), v.axes[2]
-	if v.x.dim(4) >= fewChannels || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
+	if !c.GPU() || v.x.dim(4) >= fewChannels || v.groups > 1 || across.size == 1 || across.dilation > 1 || v.x.len() == 0 || v.y.len() == 0 {
 		v.x = c.vectors(v.x, v.groups)
 		weights[4] = v.x.dim(4) / v.groups
 		return v, weights[4], weights
-	}
-	if !c.GPU() {
-		v = v.stacked(c)
-		return v, v.x.dim(4), slices.Clone(v.weight.shape)
 	}
 	each := tiling.Cover(v.x.dim(4))
 	for each*across.stride*v.x.bytes()%tiling.Alignment != 0 {

@@ -16,7 +16,7 @@ func (v convolution) transposed(c *call) {
 		p.slide(c)
 		return
 	}
-	if !v.depthwise() && v.taps() > 1 {
+	if c.GPU() && !v.depthwise() && v.taps() > 1 {
 		if channels := v.y.dim(4) / v.groups; channels*v.y.bytes()%tiling.Alignment == 0 {
 			v.y = c.vectors(v.y, v.groups) // once for all phases
 		}
@@ -27,15 +27,20 @@ func (v convolution) transposed(c *call) {
 		turned = c.packed(turned)
 	}
 	v.x, v.y, v.weight = v.y, v.x, turned.merge(0)
+	if v.hasFewOutputs(c) {
+		v.products = v.tapProducts(c)
+		v.eachPhase(0, func(phase convolution) { phase.forward(c) })
+		return
+	}
+	phases, dilated := v.axes[0].stride*v.axes[1].stride*v.axes[2].stride, slices.ContainsFunc(v.axes[:], func(a axis) bool { return a.dilation > 1 })
 	switch {
 	case v.taps() == 1 || v.depthwise() || c.loadsTaps(v.weight, v.groups):
-	case v.x.dim(4) >= fewChannels && v.suitsPanels(c):
-		v.panels = c.packPanels(v.weight)
-	default:
+	case c.GPU():
 		v.weight = c.packed(v.weight)
+	case phases > 1:
+		v.weight = byTaps(v.weight, c.packed) // once for all phases
 	}
 	const mostPhases = 64
-	phases, dilated := v.axes[0].stride*v.axes[1].stride*v.axes[2].stride, slices.ContainsFunc(v.axes[:], func(a axis) bool { return a.dilation > 1 })
 	if phases > 1 && v.slidesAtOnce(c) {
 		v.phases = phases
 		v.slide(c)
@@ -46,7 +51,16 @@ func (v convolution) transposed(c *call) {
 		v.multiply(c)
 		return
 	}
-	v.eachPhase(0, func(phase convolution) { phase.forward(c) })
+	allPhases := func(y array) {
+		v.y = y
+		v.eachPhase(0, func(phase convolution) { phase.forward(c) })
+	}
+	if c.GPU() || phases == 1 {
+		allPhases(v.y)
+		return
+	}
+	v.x = c.vectors(v.x, v.groups) // once for all phases
+	c.byChannels(v.y, allPhases)
 }
 
 // eachPhase is for a convolution whose x and y have changed places, and whose axes before i are done.
@@ -67,15 +81,15 @@ func (v convolution) eachPhase(i int, visit func(convolution)) {
 		part.y = v.y.slice(1+i, phase, cdiv(size-phase, a.stride), a.stride)
 		if len(taps) == 0 { // a sum of nothing
 			part.x, part.weight = v.x.slice(4, 0, 0, 1), v.weight.slice(4, 0, 0, 1)
-			taps = []int{0}
+			taps, part.products = []int{0}, array{}
 		}
 		step := 1
 		if len(taps) > 1 {
 			step = taps[0] - taps[1]
 		}
 		part.weight = part.weight.slice(1+i, taps[0], len(taps), -step)
-		if v.panels.present() {
-			part.panels = part.panels.slice(1+i, taps[0], len(taps), -step)
+		if part.products.present() {
+			part.products = part.products.slice(1+i, taps[0], len(taps), -step)
 		}
 		part.axes[i] = axis{size: len(taps), stride: 1, dilation: max(step*a.dilation/a.stride, 1), before: (taps[0]*a.dilation - phase - a.before) / a.stride}
 		part.eachPhase(i+1, visit)
@@ -97,19 +111,24 @@ func (v convolution) weightGradient(c *call) {
 		v.slideGradient(c)
 		return
 	}
+	v = v.withoutIdleStrides()
+	if _, _, plain := v.pixels(); !plain && v.takesSlabs(c) {
+		v.x = v.slabImages(c, 1)
+		if v.slabGradient(c) {
+			return
+		}
+	}
 	if together := v.together(c); together > 1 {
 		v.blockGradient(c, together)
 		return
 	}
 	const lanes = 8 // of a CPU's vectors, which run along the channels here
-	v = v.withoutIdleStrides()
 	if x, y, ok := v.pixels(); ok && c.suitsPlanarGradient(x, y) {
 		v.planarGradient(c, x, y)
 		return
 	}
 	v, channels, shape := v.laidOut(c)
-	planar := !c.GPU() && isPlanar(v.y)
-	if !planar && !c.streams(v.y, 4) {
+	if !c.streams(v.y, 4) {
 		v.y = tidy(c.packed(v.y))
 	}
 	if x, y, ok := v.pixels(); ok && v.weight.dim(3) == 1 && x.merges(0) && y.merges(0) {
@@ -143,7 +162,7 @@ func (v convolution) weightGradient(c *call) {
 	if boxed {
 		box, _ = tiling.Box(plan.BK, [4]int(v.y.shape))
 	}
-	args := []any{tidy(weight.split(0, v.groups).split(2, taps).move(2, 1)), v.y, x, v.fast, planar, channels, box[0], box[1], box[2], box[3]}
+	args := []any{tidy(weight.split(0, v.groups).split(2, taps).move(2, 1)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
 	c.launchProduct("ConvWeightGradient", plan, sums(x, x), append(args, v.arguments()...)...)
 	if !direct {
 		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
@@ -168,7 +187,7 @@ func (v convolution) planarGradient(c *call, x, y array) {
 		problem.K, problem.BK = x.dim(0)*x.dim(1), cdiv(x.dim(1), cdiv(x.dim(1), deepest))
 	}
 	weight, images := v.weight.at(1, 0).at(1, 0).at(1, 0).padded(4), func(a array) array { return tidy(a.insert(1).insert(1)) }
-	args := []any{tidy(weight), images(y), images(x), v.fast, false, problem.N, boxes, 1, 1, problem.BK}
+	args := []any{tidy(weight), images(y), images(x), v.fast, problem.N, boxes, 1, 1, problem.BK}
 	c.launchProduct("ConvWeightGradient", c.Product(problem), sums(x, x), append(args, v.arguments()...)...)
 }
 

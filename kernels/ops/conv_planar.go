@@ -63,3 +63,19 @@ func (p planar) weightGradient(c *call) {
 	c.launch("SlideGradientPlanar", plan, append([]any{partials, p.planeY, p.planeX}, geometry...)...)
 	p.sumParts(c, partials.merge(0))
 }
+
+// slidesAlongSignals reports whether v is a depthwise convolution of one axis, along which a CPU finds long runs of memory.
+func (v convolution) slidesAlongSignals(c *call) bool {
+	const shortest, mostTaps, mostReach = 64, 64, 1024
+	a := v.axes[2]
+	return !c.GPU() && v.depthwise() && v.rank == 1 && v.x.elem != f64 && v.x.strides[3] == 1 && v.y.strides[3] == 1 &&
+		a.stride == 1 && v.y.dim(3) >= shortest && a.size <= mostTaps && a.size*a.dilation <= mostReach
+}
+
+func (v convolution) slideSignals(c *call) {
+	const longest = 2048
+	signals := func(a array) array { return a.at(1, 0).at(1, 0).transposed() }
+	a, samples := v.axes[2], c.rowWidth(cdiv(v.y.dim(3), cdiv(v.y.dim(3), longest)))
+	c.launch("SlideSignals", tiling.Plan{Programs: v.y.dim(0) * v.groups * cdiv(v.y.dim(3), samples)}, signals(v.y), signals(v.x), signals(v.weight).at(1, 0),
+		v.bias.or(v.y, f32, 1), v.bias.present(), int(v.activation), samples, a.size, a.dilation, a.before)
+}

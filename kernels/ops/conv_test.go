@@ -163,6 +163,11 @@ func checkConv[T ops.Pixel](d draw, w window, which, images, groups, inputs, out
 func TestPool(t *testing.T) {
 	eachDraw(t, 21, func(d draw) {
 		w, images, channels := drawWindow(d), d.size(2), d.size(40)
+		if d.oneIn(4) { // one window is the whole image
+			w = window{padding: make([]int, 4)}
+			w.add(5, 5, 1, 1)
+			w.add(7, 7, 2, 1)
+		}
 		o := ops.PoolOptions{Stride: w.stride, Dilation: w.dilation, Padding: w.padding, Mean: d.oneIn(2), CountPadding: d.oneIn(2)}
 		x, want := d.eighths(shape(images, channels, w.in)...), zeros(shape(images, channels, w.out)...)
 		want.each(func(at []int, y *float64) {

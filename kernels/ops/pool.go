@@ -31,6 +31,14 @@ func Pool[T Pixel](s *tilego.Stream, out, in *tilego.Tensor[T], window []int, op
 		if !ok || !c.shaped(y, w.outputs(x.shape, x.dim(1))...) || !c.counts("pixels", 2*slices.Max(x.shape), w.taps()) || !c.apart(y, 0, x) {
 			return
 		}
+		if y.len() > 0 && slices.Equal(window, x.shape[2:]) && !slices.ContainsFunc(w.axes[:], func(a axis) bool { return a.before+a.after > 0 }) {
+			how := Max
+			if o.Mean {
+				how = Mean
+			}
+			c.reduceAxes(y, x, how)
+			return
+		}
 		mode := library.Maximum
 		switch {
 		case o.Mean && o.CountPadding:
@@ -97,7 +105,7 @@ func (v convolution) slide(c *call) {
 // slideRows makes all the phases of a depthwise transpose on a CPU.
 func (v convolution) slideRows(c *call) {
 	const mostPixels, mostChannels = 32, 256
-	across, channels := v.axes[2], min(tiling.Cover(v.groups), mostChannels)
+	across, channels := v.axes[2], tiling.EvenChannels(v.groups, mostChannels)
 	each := cdiv(v.y.dim(3)+across.before%across.stride, across.stride)
 	tiles := cdiv(each, mostPixels)
 	args := []any{v.y, v.x, v.weight, v.bias.or(v.y, f32, 1), number(widened(v.x.elem), 0), v.bias.present(), int(v.activation), cdiv(each, tiles), channels}

@@ -12,10 +12,14 @@ func windowOf[T tl.Element](out tl.Tensor[T], rank tl.Const, z, y, x [4]int32) (
 	for axis, a := range [3][4]int32{z, y, x} {
 		w[axis] = template.Flat()
 		if int32(axis) >= 3-rank {
-			w[axis] = template.Axis{Out: out.Dim(int32(axis) + 1), Window: a[0], Stride: a[1], Dilation: a[2], Padding: a[3]}
+			w[axis] = axisOf(out.Dim(int32(axis)+1), a[0], a[1], a[2], a[3])
 		}
 	}
 	return w
+}
+
+func axisOf(out, window, stride, dilation, padding int32) template.Axis {
+	return template.Axis{Out: out, Window: window, Stride: stride, Dilation: dilation, Padding: padding}
 }
 
 // patches is [template.Patches] of one group of in's channels.
@@ -131,9 +135,9 @@ func Conv[T, D tl.Float, S float32 | float64](
 
 // ConvWeightGradient sets weight to the gradient of the weights of [Conv], from that of its result, in out. The pixels are
 // the terms of the sum here, so a box has bk of them. weight is [groups, taps, outputs, channels], and each tap is a product of
-// its own. Without boxes it has all taps on its last axis instead, and planar is as for [outputAt].
+// its own. Without boxes it has all taps on its last axis instead.
 func ConvWeightGradient[T tl.Float, S float32 | float64](
-	weight, out, in tl.Tensor[T], fast, planar tl.Flag, channels, images, depth, height, width tl.Const,
+	weight, out, in tl.Tensor[T], fast tl.Flag, channels, images, depth, height, width tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 	partials tl.Tensor[S], whole, parts int32, pass, strip, bm, bn, bk tl.Const,
 ) {
@@ -151,13 +155,35 @@ func ConvWeightGradient[T tl.Float, S float32 | float64](
 			right := inputBox(in, w, box, corner, t.Batch%taps, group*channels+t.Col*bn, bn)
 			return template.Dot(tl.Trans(template.LoadBox(out, box, corner, first, bm)), right, sum, fast)
 		}
-		left := outputAt(out, w, planar, k*bk+tl.Rows(bk), first+tl.Cols(bm)).Load()
+		at := w.Output(k*bk + tl.Rows(bk))
+		left := out.Load(at.Image, at.Z, at.Y, at.X, first+tl.Cols(bm))
 		return template.Dot(tl.Trans(left), patches(in, w, group, k, t.Col, bk, bn, channels), sum, fast)
 	}
 	split := template.Split[S]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum S) {
 		weight.At(t.Batch/taps, t.Batch%taps).Tiles(t.Rows, t.Cols).Store(T(sum), t.Row, t.Col)
 	})
+}
+
+// SumTaps finishes a convolution with few outputs and no strides. products is [outputs, window…, images, size…], and has each input pixel
+// times each tap's weights. A program takes one tile of a plane.
+func SumTaps[T, S, D tl.Float](
+	out tl.Tensor[T], products tl.Tensor[S], bias tl.Tensor[D], hasBias tl.Flag, activation, rows, cols tl.Const, dz, dy, dx, pz, py, px int32,
+) {
+	at := template.Window{{Out: out.Dim(1)}, {Out: tl.CDiv(out.Dim(2), rows)}, {Out: tl.CDiv(out.Dim(3), cols)}}.Output(tl.ProgramID(0))
+	taps := template.Window{{Out: products.Dim(1)}, {Out: products.Dim(2)}, {Out: products.Dim(3)}}
+	for output := range out.Dim(4) {
+		sum := tl.Zeros[S](rows, cols)
+		for i := range taps.Pixels() {
+			tap := taps.Output(i)
+			plane := products.At(output, tap.Z, tap.Y, tap.X, at.Image, at.Z+tap.Z*dz-pz)
+			sum += plane.Tiles(rows, cols).Shift(tap.Y*dy-py, tap.X*dx-px).Load(at.Y, at.X)
+		}
+		if hasBias {
+			sum += S(bias.Load(output))
+		}
+		out.Permute(0, 1, 4, 2, 3).At(at.Image, at.Z, output).Tiles(rows, cols).Store(T(activate(sum, activation)), at.Y, at.X)
+	}
 }
 
 // What [Slide] makes of a window.
@@ -191,7 +217,7 @@ func Slide[T, D tl.Float, S float32 | float64](
 		sums[i], counts[i] = tl.Full(S(pad), height, channels), tl.Zeros[int32](height, 1)
 	}
 
-	const mostUnrolled = 8
+	const mostUnrolled, mostPrefetched = 8, 4          // taller windows have the time to wait, and would ask for each row many times
 	taps := tl.Where[int32](kx <= mostUnrolled, kx, 1) // of a row, that an iteration takes
 	take := func(step int32, streams tl.Flag) {
 		at := w.Input(template.Pixel{Image: corner.Image, Z: corner.Z, Y: y, X: corner.X}, step*taps)
@@ -222,7 +248,7 @@ func Slide[T, D tl.Float, S float32 | float64](
 		}
 	} else {
 		for step := range steps {
-			take(step, large)
+			take(step, large && ky <= mostPrefetched)
 		}
 	}
 	for i := range tl.Unroll(width) {

@@ -100,3 +100,17 @@ func SlideGradientPlanar[T tl.Float](
 		}
 	}
 }
+
+// SlideSignals is a weighted [Slide] with no stride over signals that are [images, channels, samples], whose vectors run along the
+// samples. weight is [channels, taps]. A program takes so many samples of one channel.
+func SlideSignals[T, D tl.Float](out, in, weight tl.Tensor[T], bias tl.Tensor[D], hasBias tl.Flag, activation, samples, taps, dilation tl.Const, before int32) {
+	at := template.Window{template.Flat(), {Out: out.Dim(1)}, {Out: tl.CDiv(out.Dim(2), samples)}}.Output(tl.ProgramID(0))
+	x, sum := float32(in.At(at.Image, at.Y).Tiles(samples+(taps-1)*dilation).Shift(at.X*samples-before).Load(0)), tl.Zeros[float32](samples)
+	for tap := range tl.Unroll(taps) {
+		sum += tl.Slice(x, 0, tap*dilation, tap*dilation+samples) * float32(weight.Load(at.Y, tap))
+	}
+	if hasBias {
+		sum += float32(bias.Load(at.Y))
+	}
+	out.At(at.Image, at.Y).Tiles(samples).Store(T(activate(sum, activation)), at.X)
+}
