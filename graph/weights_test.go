@@ -252,12 +252,12 @@ func TestChainOfRowProducts(t *testing.T) {
 
 // The products have many more rows than a GPU has programs at once, and the last program has fewer than the others.
 func TestRowProductsInTurns(t *testing.T) {
-	const columns = 276
-	for i, q := range []quantization{{4, 32, false}, {4, 128, true}, {8, 16, false}, {}, {6, 16, false}, {6, 32, true}} {
-		terms, elem, tolerance := []int{2048, 768, 384, 512, 1536, 224}[i], graph.BF16, 2e-2
+	for i, q := range []quantization{{4, 32, false}, {4, 128, true}, {8, 16, false}, {}, {6, 16, false}, {6, 32, true}, {8, 32, false}} {
+		terms, elem, tolerance := []int{2048, 768, 384, 512, 1536, 224, 8448}[i], graph.BF16, 2e-2
 		if i == 1 {
 			elem, tolerance = graph.Float32, 1e-5
 		}
+		columns := []int{276, 276, 276, 276, 44, 44, 12}[i]
 		g := graph.New()
 		x := g.Input("x", graph.Float32, 1, terms).NormalizeRMS(1e-5, -1).Convert(elem)
 		times := func(seed uint64) graph.Value {

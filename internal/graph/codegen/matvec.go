@@ -113,12 +113,12 @@ func contains(e *fuse.Expr, wanted func(*fuse.Expr) bool) (found bool) {
 
 // matVecPlan returns the warps, and in BM the rows of a program, for so many matrices whose rows have so many blocks.
 func matVecPlan(rows, blocks, matrices, runs int) tiling.Plan {
-	const warp, mostWarps, small = 32, 16, 1 << 21
+	const warp, mostWarps, small = 32, 16, 1 << 18
 	inRow, inAll := 2, 16 // the blocks of a thread
 	switch {
 	case runs > 1:
 		inRow = 1
-	case rows*blocks <= small: // so that the last wave of programs is short
+	case rows*blocks <= small: // so that most units get a program
 		inAll = 8
 	}
 	p := tiling.Plan{Warps: min(max(tiling.Cover(blocks)/inRow/warp, 1), mostWarps)}

@@ -26,18 +26,25 @@ func fillPanels(weights []*fuse.Expr) bool {
 
 // planTurns returns a plan whose BM is the rows of a turn, and divides the even ones among all the rows.
 func (w *writer) planTurns(even, all, blocks int, weights []*fuse.Expr) (p tiling.Plan, turns int) {
-	const warp, mostWarps, inTurn, blockBytes, beside = 32, 8, 4, 18, 5 << 10 // a thread has inTurn blocks in a turn
-	k, padded, matrices := w.kernel, tiling.Cover(blocks), len(weights)
-	p.Warps = min(max(padded/warp, 1), mostWarps)
-	p.BM = min(max(inTurn*p.Warps*warp/padded/matrices, 1), even&-even)
-	together, room := mostWarps/p.Warps, w.Shared/2-beside // half of a unit, so that the next kernel can start meanwhile
-
-	// Unpacking four bits needs more warps, if they have the registers for their terms.
-	if k.MatVec == 4 && (padded <= mostWarps*warp || padded <= 2*mostWarps*warp && w.inHalves(weights[0])) {
-		together, room = 2*together, w.Shared*7/8+beside/2
+	const warp, inUnit, inTurn, mostHeld = 32, 16, 4, 32 // unpacking needs so many warps in a unit; a thread has inTurn blocks in a turn
+	padded, matrices, first := tiling.Cover(blocks), len(weights), weights[0]
+	held := padded * prim.BlockBits / w.kernel.MatVec // the registers of the vector
+	if w.inHalves(first) {
+		held /= 2
 	}
+	p.Warps = min(max(padded/warp, 1), inUnit/2)
+	if held > mostHeld*p.Warps*warp {
+		p.Warps = inUnit
+	}
+	p.BM = min(max(inTurn*p.Warps*warp/padded/matrices, 1), even&-even)
+	together := inUnit / p.Warps
 	turns = min(cdiv(all/p.BM, together*w.Units), even/p.BM, mostTurns(blocks))
-	p.Stages = max(min(room/together/(matrices*p.BM*padded*blockBytes), turns), 2)
+
+	blockBytes := 16 * first.Packing.Bits / w.kernel.MatVec
+	for _, ofGroups := range first.Args[1:] {
+		blockBytes += ofGroups.Elem.Bytes()
+	}
+	p.Stages = max(min(w.Shared*8/9/together/(matrices*p.BM*padded*blockBytes), turns), 2)
 	return p, turns
 }
 
