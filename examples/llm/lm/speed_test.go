@@ -33,18 +33,29 @@ var shapes = map[string]checkpoint.Config{
 	"1B": {Width: 2048, Inner: 8192, Layers: 16, Heads: 32, KeyHeads: 8, HeadSize: 64, Vocabulary: 128256, Tied: true},
 }
 
-// generated is seeded weights that the device makes, with the codes and scales of Q4_0, Q6_K or Q8_0 if it has bits.
-type generated struct {
-	shapes map[string][]int
-	bits   int
+// format is how a type of GGUF is held in memory. One with no bits is plain floats.
+type format struct {
+	bits, group int
+	offsets     bool
 }
 
-// group returns how many codes share a scale.
-func (w generated) group() int {
-	if w.bits == 6 {
-		return 16
+var formats = map[string]format{"bf16": {}, "Q4_0": {4, 32, false}, "Q4_K": {4, 32, true}, "Q6_K": {6, 16, false}, "Q8_0": {8, 32, false}}
+
+// bytes returns the room of one weight.
+func (f format) bytes() float64 {
+	switch {
+	case f.bits == 0:
+		return 2
+	case f.offsets:
+		return float64(f.bits)/8 + 4/float64(f.group)
 	}
-	return 32
+	return float64(f.bits)/8 + 2/float64(f.group)
+}
+
+// generated is seeded weights that the device makes.
+type generated struct {
+	shapes map[string][]int
+	format
 }
 
 func (w generated) stacked(g *graph.Graph, elem graph.Elem, names []string, _ ...int) (value, bool) {
@@ -69,23 +80,24 @@ func (w generated) stacked(g *graph.Graph, elem graph.Elem, names []string, _ ..
 	if w.bits == 0 {
 		return random(columns).Convert(graph.Float32).Sub(127.5).Mul(scale / 128).Convert(elem), true
 	}
-	scales := random(columns / w.group()).Convert(graph.Float32).Sub(127.5).Mul(scale / 32 / float64(int(1)<<w.bits)).Convert(graph.F16)
-	return graph.Dequantize(elem, w.bits, random(columns*w.bits/8).Convert(graph.Uint8), scales), true
+	scales := random(columns / w.group).Convert(graph.Float32).Sub(127.5).Mul(scale / 32 / float64(int(1)<<w.bits)).Convert(graph.F16)
+	codes := random(columns * w.bits / 8).Convert(graph.Uint8)
+	if w.offsets {
+		return graph.Dequantize(elem, w.bits, codes, scales, scales.Mul(-7.5)), true
+	}
+	return graph.Dequantize(elem, w.bits, codes, scales), true
 }
 
-func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, bits int) (m *Model, bytes float64) {
+func generatedModel(b testing.TB, dev *tilego.Device, c checkpoint.Config, f format) (m *Model, bytes float64) {
 	c.Type, c.Context, c.Epsilon = "llama", 1<<17, 1e-5
 	for i := range c.HeadSize / 2 {
 		c.Frequencies = append(c.Frequencies, float32(math.Pow(5e5, -2*float64(i)/float64(c.HeadSize))))
 	}
-	w, each := generated{map[string][]int{}, bits}, 2.0
-	if bits > 0 {
-		each = float64(bits)/8 + 2/float64(w.group())
-	}
+	w := generated{map[string][]int{}, f}
 	for name, shape := range c.Weights() {
 		w.shapes[name] = shape
 		if len(shape) == 2 && (c.Tied || name != checkpoint.Embedding) {
-			bytes += float64(shape[0]*shape[1]) * each
+			bytes += float64(shape[0]*shape[1]) * f.bytes()
 		}
 	}
 	m, err := newModel(dev, c, w, graph.BF16, Options{CacheTokens: 1 << 15})
@@ -99,10 +111,10 @@ func TestTokensMatchTheirPrompt(t *testing.T) {
 	if dev.Info().SharedBytes == 0 {
 		t.Skip("needs a GPU")
 	}
-	for _, bits := range []int{0, 4, 6, 8} {
+	for name, f := range formats {
 		c, tokens := shapes["8B"], []int32{5, 77, 300, 9, 1021, 64, 2, 511, 800, 13, 400, 6}
 		c.Layers, c.Vocabulary = 2, 8192
-		m, _ := generatedModel(t, dev, c, bits)
+		m, _ := generatedModel(t, dev, c, f)
 		want, err := m.Logits(t.Context(), tokens)
 		check(t, err)
 		m.batch.Chunk = 1
@@ -114,7 +126,7 @@ func TestTokensMatchTheirPrompt(t *testing.T) {
 			worst = max(worst, math.Abs(float64(logit-all[i])))
 		}
 		worst /= float64(slices.Max(all))
-		t.Logf("with codes of %d bits, the logits are within %.1e of the largest", bits, worst)
+		t.Logf("in %s, the logits are within %.1e of the largest", name, worst)
 		if !(worst < 0.06) {
 			t.Fail()
 		}
@@ -218,11 +230,11 @@ func BenchmarkShapes(b *testing.B) {
 	}
 	speed := copySpeed(b, dev)
 	b.Logf("%s copies at %.2f TB/s", dev.Info().Model, speed/1e12)
-	for _, name := range []string{"1B-bf16", "8B-bf16", "8B-Q4_0", "8B-Q6_K"} {
+	for _, name := range []string{"1B-bf16", "8B-bf16", "8B-Q4_0", "8B-Q4_K", "8B-Q6_K", "8B-Q8_0"} {
 		b.Run(name, func(b *testing.B) {
-			shape, format, _ := strings.Cut(name, "-")
+			shape, kind, _ := strings.Cut(name, "-")
 			c, start := shapes[shape], time.Now()
-			m, weights := generatedModel(b, dev, c, map[string]int{"Q4_0": 4, "Q6_K": 6}[format])
+			m, weights := generatedModel(b, dev, c, formats[kind])
 			defer m.Close()
 			arrivals(b, m, 16, 2, 0)
 			first := time.Since(start).Seconds()
