@@ -41,13 +41,18 @@ func (c *call) indexRows(list, table, indices array, kind int) {
 		list, table := a[0].transposed(), a[1].transposed()
 		c.counts("indices, or elements in a row,", list.shape...)
 		const size, narrowest = 4096, 64 // of a CPU's tiles
+		const leastOwners = 4            // with fewer, to guess which rows are its own costs a core as much as it saves
 		switch m, n := list.dim(0), list.dim(1); {
 		case c.GPU():
 			plan, rows, block := tilesOf(list, 2048)
 			c.launch("IndexRows", plan, list, table, indices, kind, rows, block)
 		case kind == library.ScatterAdd:
 			block := min(c.rowWidth(n), max(tiling.Cover(cdiv(n, c.Units)), narrowest), size)
-			c.launch("AddToRows", tiling.Plan{Programs: cdiv(n, block)}, list, table, indices, block)
+			blocks, owners := cdiv(n, block), 1
+			if m*n >= leastShared && c.Units >= leastOwners*blocks {
+				owners = c.Units / blocks
+			}
+			c.launch("AddToRows", tiling.Plan{Programs: blocks * owners}, list, table, indices, block, tiling.Cover(cdiv(narrowest, n)), owners)
 		default:
 			block := min(c.rowWidth(n), size)
 			rows := min(size/tiling.Cover(block), tiling.Cover(m))

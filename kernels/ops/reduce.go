@@ -126,10 +126,10 @@ func (c *call) reductionTile(kept, reduced int, turned bool) (rows, block int) {
 		return min(size/block, tiling.Cover(kept)), block
 	}
 	if turned { // the running values are a tile, in the first cache
-		const widest, narrowest, leastSize, few = 4096, 128, 1024, 64
+		const widest, narrowest, leastSize, few = 4096, 128, 1024, 256
 		rows = min(c.rowWidth(kept), widest)
 		if reduced <= few { // which are not worth cutting into parts
-			rows = min(rows, max(c.rowWidth(cdiv(kept, c.Units)), narrowest))
+			rows = min(rows, c.rowWidth(max(cdiv(kept, c.Units), narrowest, leastShared/16/max(reduced, 1))))
 		}
 		return rows, min(max(leastSize/tiling.Cover(rows), 1), tiling.Cover(reduced))
 	}

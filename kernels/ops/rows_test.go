@@ -3,6 +3,7 @@ package ops_test
 import (
 	"cmp"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -224,6 +225,17 @@ func TestGatherAndScatter(t *testing.T) {
 		holds(d, table, x)
 		holds(d, list, y)
 	})
+}
+
+// A CPU shares the rows of a narrow table among its cores.
+func TestManyScatteredSums(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
+	d := seeded(t, tilegotest.Open(t, "cpu"), 1)
+	indices, x, y := d.integers(0, 99, 9000), d.eighths(100, 8), d.eighths(9000, 8)
+	table := place[float32](d, x)
+	d.succeeds(ops.Scatter(d.s, table, place[float32](d, y), place[int32](d, indices), true))
+	y.each(func(i []int, y *float64) { *x.at(int(indices.data[i[0]]), i[1]) += *y })
+	holds(d, table, x)
 }
 
 func TestBadIndicesFailTheWait(t *testing.T) {

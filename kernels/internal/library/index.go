@@ -26,13 +26,16 @@ func IndexRows[T tl.Number, I int32 | int64](list, table tl.Tensor[T], indices t
 	}
 }
 
-// AddToRows is [ScatterAdd] for a CPU, whose atomics are slow. A program has block columns of the table to itself.
-func AddToRows[T tl.Number, I int32 | int64](list, table tl.Tensor[T], indices tl.Tensor[I], block tl.Const) {
-	j := tl.ProgramID(0)
+// AddToRows is [ScatterAdd] for a CPU, whose atomics are slow. A program has to itself block columns of the table, in
+// one of every so many runs of rows. It goes through all the indices.
+func AddToRows[T tl.Number, I int32 | int64](list, table tl.Tensor[T], indices tl.Tensor[I], block, run, owners tl.Const) {
+	j, owner := tl.ProgramID(0)/owners, tl.ProgramID(0)%owners
 	for i := range list.Dim(0) {
 		index := int64(indices.Load(i))
 		tl.Assert(index >= 0 && index < table.Dim64(0), "an index is %d, but there are %d rows", index, table.Dim64(0))
-		row := table.Elem64(index, int64(j*block+tl.Arange(block)))
-		row.Store(row.Load() + list.At(i).Tiles(block).Load(j))
+		if int32(uint32(index)/uint32(run)%uint32(owners)) == owner {
+			row := table.Elem64(index, int64(j*block+tl.Arange(block)))
+			row.Store(row.Load() + list.At(i).Tiles(block).Load(j))
+		}
 	}
 }
