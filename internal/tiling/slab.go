@@ -36,10 +36,10 @@ type SlabPlan struct {
 
 // What a core takes, in cycles.
 const (
-	slabStep      = 400.0 // to start a step
+	slabStep      = 600.0 // to start a step
 	slabBlock     = 30.0  // to start and to end a block of registers
-	slabRow       = 10.0  // to find a row of a tile
-	slabVector    = 2.0   // to copy a vector
+	slabRow       = 16.0  // to find a row of a tile
+	slabVector    = 3.0   // to copy a vector
 	slabMasked    = 5.0   // likewise, in a row that starts in the padding
 	slabTranspose = 3.0   // more, to transpose it
 	slabMiss      = 14.0  // for a line that no step has prefetched
@@ -68,6 +68,10 @@ func (m Machine) CopyCycles(bytes int) float64 {
 // Slabs returns the plan for a convolution, unless every slab would be too large.
 func (m Machine) Slabs(p Slabs) (_ SlabPlan, ok bool) {
 	const band, narrow = 8, 32
+	mostRight := m.isa().Caches.Second * 5 / 4 // bytes of a step's weights
+	if p.Interleaved {                         // which are copied several times
+		mostRight /= 5
+	}
 	return m.rankedSlabs(p, false, func(offer func(SlabPlan, float64)) {
 		for _, box := range p.boxes(false) {
 			t := SlabPlan{Box: box, Channels: p.Inputs, Pitch: p.pitch(p.Inputs), Band: band}
@@ -82,10 +86,9 @@ func (m Machine) Slabs(p Slabs) (_ SlabPlan, ok bool) {
 				t.Programs = p.count(box) * p.Groups * cdiv(p.Outputs, t.BN)
 				k := m.slabKernel(p, t.Plan)
 				for _, t.BK = range p.depths() {
-					if p.Interleaved && t.BK*t.BN*p.Bytes > m.isa().Caches.Second/4 { // it is copied several times
-						continue
+					if t.BK*t.BN*p.Bytes <= mostRight {
+						offer(t, m.slabCycles(p, t, k))
 					}
-					offer(t, m.slabCycles(p, t, k))
 				}
 			}
 		}
@@ -321,7 +324,7 @@ func (m Machine) slabCycles(p Slabs, t SlabPlan, k microkernel) float64 {
 	cache, steps := m.isa().Caches.Second, product(p.Window[:])*p.Inputs/t.BK
 	slab, right, sums := p.slabBytes(t), t.BK*t.BN*p.Bytes, t.BM*t.BN*p.Bytes
 	each, uses, panels := cdiv(t.Programs, m.Units), 1, 2*right
-	if !p.Interleaved && (steps == 1 && right <= cache || steps*right <= cache/2) {
+	if !p.Interleaved && (steps == 1 || steps*right <= cache/2) {
 		uses, panels = min(t.Band, p.count(t.Box), each), steps*right
 		if t.Programs == p.count(t.Box) {
 			uses = each
@@ -337,8 +340,12 @@ func (m Machine) slabCycles(p Slabs, t SlabPlan, k microkernel) float64 {
 		return true
 	}
 	cost := m.loadCycles(p, t, fits(slab, steps == 1))
-	pack := m.packCycles(p, t, fits(right, true))
-	step := withLines(m.stepCycles(p, t, k, steps > 1, slab+panels+sums)+pack/float64(uses), lines(right)/float64(uses))
+	step, pack := m.stepCycles(p, t, k, steps > 1, slab+panels+sums), m.packCycles(p, t, fits(right, true))
+	if uses == 1 {
+		step = withLines(step+pack, lines(right))
+	} else { // a tile that finds its panels does not prefetch the next weights
+		step += (m.packCycles(p, t, true) + slabStream*lines(right)) / float64(uses)
+	}
 	cost += float64(steps) * step
 	if p.PlanarOutputs {
 		cost += m.moving(p, t.BN, t.BM, 2*slabVector+slabTranspose, fits(sums, steps == 1))
@@ -354,7 +361,7 @@ func withLines(work, lines float64) float64 { return max(work, slabStream*lines)
 // waves returns for how many tiles' time a launch lasts that gives a core so many.
 func (m Machine) waves(tiles float64) float64 {
 	if m.Units > 1 {
-		return tiles + straggling
+		return tiles + straggling/2
 	}
 	return tiles
 }

@@ -129,7 +129,7 @@ func (v convolution) multiplySlabs(c *call) bool {
 	if !c.streams(v.weight, 0) && !c.streams(v.weight, 4) { // one copy serves all parts; it transposes, which takes twice as long
 		sliced.weight, copying = byTaps(v.weight, asPacked), 2*c.CopyCycles(v.weight.len()*v.weight.bytes())
 	}
-	const worthwhile = 0.98
+	const worthwhile = 0.97
 	best, least := 0, whole.plan.Cycles*worthwhile
 	for axes := 1; axes <= len(v.axes); axes++ {
 		parts, cycles := sliced.slabProducts(c, axes), copying
