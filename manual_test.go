@@ -110,7 +110,7 @@ func TestManualLinks(t *testing.T) {
 
 // Paths in code are not links, so they would otherwise go stale when a package moves.
 func TestManualNamesFoldersThatExist(t *testing.T) {
-	path := regexp.MustCompile(`\b(onnx/)?internal(/[a-z0-9_]+(\.go)?)+`)
+	path := regexp.MustCompile(`\b(onnx/|kernels/)?internal(/[a-z0-9_]+(\.go)?)+`)
 	for _, page := range append(must(filepath.Glob("docs/*.md")), "README.md", "CONTRIBUTING.md") {
 		for _, name := range path.FindAllString(readPage(page), -1) {
 			if _, err := os.Stat(name); err != nil {
