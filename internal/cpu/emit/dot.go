@@ -37,12 +37,15 @@ func dot(e *evaluator, op *ir.Op) {
 	k := microkernel{evaluator: e, packing: p, acc: op.Args[2], result: e.plan.Of(op.Result()).Buffer, ahead: regionsAhead(e)}
 	k.panels = nextPanels(e, op)
 	left := strips{e, e.step.Rows}
-	if p.InPlace() {
+	switch {
+	case p.ByRows && p.Transposed:
+		k.innerProducts()
+		return
+	case p.ByRows:
+		strips{e, e.step.Panels}.fillTable(p.K, func(i coord) []coord { return []coord{i, {}} })
+	case p.InPlace():
 		count := p.N / matmul.PanelColumns
 		strips{e, e.step.Panels}.fillTable(count, func(i coord) []coord { return squeezed(count, i, coord{}) })
-	}
-	if p.ByRows {
-		strips{e, e.step.Panels}.fillTable(p.K, func(i coord) []coord { return []coord{i, {}} })
 	}
 	e.repeat(p.Batch, 1, func(batch coord) {
 		strip := func(row coord, count int) {
@@ -142,19 +145,21 @@ func (k microkernel) places(b *plan.Buffer, at corner, size matmul.Block) (addre
 	return addresses
 }
 
+// firstSums returns the vectors of a block before anything is added to them.
+func (k microkernel) firstSums(origin corner, size matmul.Block) (sums []*ir.Value) {
+	if splat := k.acc.Splat(); splat != nil {
+		return slices.Repeat([]*ir.Value{k.Splat(k.scalars[splat.ID])}, size.Rows*size.Vectors)
+	}
+	for _, at := range k.places(k.plan.Of(k.acc).Buffer, origin, size) {
+		sums = append(sums, k.Load(k.Vector(k.packing.Instruction.Sum), at, nil))
+	}
+	return sums
+}
+
 // multiply emits the block of the result at a corner, from the given rows of a and panels of b.
 func (k microkernel) multiply(a []vec.Address, panels []*ir.Value, origin corner, vectors int) {
 	p, size := k.packing, matmul.Block{Rows: len(a), Vectors: vectors}
-	sums := make([]*ir.Value, size.Rows*size.Vectors)
-	if splat := k.acc.Splat(); splat != nil {
-		for i := range sums {
-			sums[i] = k.Splat(k.scalars[splat.ID])
-		}
-	} else {
-		for i, at := range k.places(k.plan.Of(k.acc).Buffer, origin, size) {
-			sums[i] = k.Load(k.Vector(p.Instruction.Sum), at, nil)
-		}
-	}
+	sums := k.firstSums(origin, size)
 	switch {
 	case k.step.Rows.Source == plan.Windows:
 		sums = k.walkWindows(sums, a, panels, origin, size == p.Block)
@@ -221,25 +226,6 @@ func (k microkernel) alongRows(sums []*ir.Value, a []vec.Address, panels []*ir.V
 		sums = k.swapSquares(sums, vectors)
 	}
 	return sums
-}
-
-// downRows is alongRows for a right operand that is not packed. As it reads a line, it prefetches the same of the next operand.
-func (k microkernel) downRows(sums []*ir.Value, a []vec.Address, origin corner, size matmul.Block) []*ir.Value {
-	element, count := k.packing.Instruction.Sum.Bytes(), len(sums)
-	column := k.with(ir.OpMul, k.number(origin.column), element)
-	if k.panels != nil {
-		sums = append(sums, k.add(k.panels.start, column))
-	}
-	return k.loop(k.long(0), k.long(k.packing.K), 1, sums, func(i *ir.Value, state []*ir.Value) []*ir.Value {
-		next := each(state[count:], func(at *ir.Value) *ir.Value {
-			for offset := 0; offset < size.Vectors*k.ISA.Lanes*element; offset += plan.CacheLine {
-				k.Prefetch(vec.Address{Base: at, Disp: offset}, true)
-			}
-			return k.add(at, k.panels.pitch)
-		})
-		row := strips{k.evaluator, k.step.Panels}.fromTable(coord{v: i}).Base
-		return append(k.accumulate(state[:count], a, []*ir.Value{k.add(row, column)}, coord{v: i}), next...)
-	})[:count]
 }
 
 // accumulate returns sums plus the products of one row of the panels. That is depth.n rows past the given addresses.

@@ -73,6 +73,14 @@ func TestAFewRowsPackNothing(t *testing.T) {
 			})
 		}
 	}
+	for _, tile := range [][3]int{{2, 256, 16}, {3, 275, 21}, {4, 304, 48}, {6, 260, 32}, {8, 288, 37}} {
+		try(t, fmt.Sprint("along the depth ", tile), func(k *kernel) {
+			k.product(ir.F32, ir.F32, [3]int{9, 600, 70}, tile, true)
+			if !k.says(vec.AVX512(), "inner products") {
+				k.t.Error("the rows share no loads")
+			}
+		})
+	}
 	try(t, "an operand with another use", func(k *kernel) {
 		b := k.input(ir.F32, 10, 32)
 		k.output(k.Dot(k.input(ir.F32, 3, 10), b, k.input(ir.F32, 3, 32), 0), k.Arith(ir.OpAdd, b, b))

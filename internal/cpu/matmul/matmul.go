@@ -82,8 +82,11 @@ func Lacking(p Product, isa *vec.ISA) (names []string) {
 // OneByOne reports whether so many vectors are best multiplied by a matrix one by one, with no microkernel. That needs no
 // packing and fills every lane, but each sum must end across its lanes.
 func OneByOne(vectors, depth int, operand ir.Kind, isa *vec.ISA) bool {
-	return vectors < minMatrixRows && depth >= 64 || vectors <= isa.Lanes/2 && depth >= 256 && operand == ir.F32
+	return vectors < minMatrixRows && depth >= 64 || vectors <= isa.Lanes/2 && depth >= LongRow && operand == ir.F32
 }
+
+// LongRow is a depth beside which the sums across the lanes take little time.
+const LongRow = 256
 
 // TooFewToPack reports whether a left operand has so few rows that the right is best read in its own rows. Packing would take
 // longer than multiplying, and meanwhile nothing more would be on its way from memory.

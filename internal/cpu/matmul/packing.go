@@ -32,6 +32,16 @@ func Plan(p Product, isa *vec.ISA) Packing {
 	return packing
 }
 
+// InnerProducts returns the plan for a few rows of f32 whose right operand is [N, K], and is not packed. Its block has all
+// the rows, and for each as many vectors as the right rows that it takes at once.
+func InnerProducts(p Product, isa *vec.ISA) Packing {
+	block := Block{Rows: p.M, Vectors: 4}
+	for (block.Rows+1)*block.Vectors >= isa.Registers {
+		block.Vectors /= 2
+	}
+	return Packing{Product: p, Transposed: true, ByRows: true, Instruction: Choose(p, isa), Block: block, Band: p.N, Lanes: isa.Lanes}
+}
+
 // chooseBand cuts the columns into the fewest equal bands whose panels fill at most half of the second cache.
 func (p Packing) chooseBand(caches vec.Caches) int {
 	blocks := max(p.N/p.Width(), 1)
@@ -56,6 +66,9 @@ func (p Packing) Cycles() float64 {
 }
 
 func (p Packing) String() string {
+	if p.ByRows && p.Transposed {
+		return fmt.Sprintf("blocks of %d×%d inner products with %s", p.Block.Rows, p.Block.Vectors, p.Instruction.Name)
+	}
 	return fmt.Sprintf("blocks of %d×%d with %s", p.Block.Rows, p.Width(), p.Instruction.Name)
 }
 

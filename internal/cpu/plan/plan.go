@@ -91,7 +91,7 @@ type Step struct {
 	Rows    *Rows    // Transpose, Pack, Dot: the first argument
 	Panels  *Rows    // Dot: the right operand, if it is read where it lies
 	Shared  *Shared  // Pack: how other programs find its panels, if they can
-	Stage   Span     // Dot: room for a tile register, through which the sums at the edges pass; Histogram: for a chunk's bins
+	Stage   Span     // Dot: room for a tile register, through which the sums at the edges pass, or for partial sums; Histogram: for a chunk's bins
 	Counts  *Buffer  // Histogram: the bins, and one more for what it ignores
 	Updates Updates  // Atomic
 

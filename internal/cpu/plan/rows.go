@@ -69,6 +69,8 @@ func operandsFor(p *Plan, s *Step, scratch *arena) (taken []Span) {
 	switch {
 	case k.InPlace():
 		s.Panels = rowsOf(p, op.Args[1], 0, k.N/matmul.PanelColumns, scratch)
+	case k.ByRows && k.Transposed:
+		s.Panels, s.Stage = rowsOf(p, op.Args[1], 0, k.Block.Vectors, scratch), scratch.take(k.M*k.Lanes*p.ISA.Bytes())
 	case k.ByRows:
 		s.Panels = rowsOf(p, op.Args[1], 0, k.K, scratch)
 	}

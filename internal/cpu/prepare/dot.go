@@ -50,6 +50,8 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op, small bool, isa *vec.ISA) (how strin
 	case k == 1:
 		sum = r.Arith(ir.OpAdd, acc, product(&r.Builder, wide(a), wide(b), acc.Type.Shape))
 		how = "multiplied element by element, since its depth is 1"
+	case suitsInnerProducts(a, b, isa):
+		sum = r.Value(ir.OpIntrinsic, acc.Type, matmul.Microkernel{Packing: matmul.InnerProducts(productOf(a, acc, false), isa)}, a, b.Def.Args[0], acc)
 	case m == 1, matmul.OneByOne(m, k, b.Type.Elem, isa) && unpermuted(b, transposing(b)) != nil:
 		sum = r.Arith(ir.OpAdd, acc, applyToEach(&r.Builder, wide(b), rank-2, wide(a), acc.Type.Shape))
 		how = fmt.Sprintf("multiplied a row at a time with no packing, since it has only %d", m)
@@ -64,6 +66,17 @@ func simplifyDot(r *ir.Rewriter, op *ir.Op, small bool, isa *vec.ISA) (how strin
 	}
 	r.Replace(op, r.Convert(ir.OpFConvert, sum, op.Result().Type.Elem))
 	return how
+}
+
+// suitsInnerProducts reports whether a few long rows of f32 meet a matrix that is loaded along its depth too. Several of its
+// rows can then share each load of theirs. A matrix that is computed does better in the loop that computes it.
+func suitsInnerProducts(a, b *ir.Value, isa *vec.ISA) bool {
+	source := unpermuted(b, transposing(b))
+	if source == nil || !source.Is(ir.OpLoad) || source.Type.Shape.Rank() != 2 || a.Type.Elem != ir.F32 || b.Type.Elem != ir.F32 {
+		return false
+	}
+	m, k, n := a.Type.Shape.Dim(0), a.Type.Shape.Dim(1), b.Type.Shape.Dim(1)
+	return m > 1 && n >= isa.Lanes && k >= matmul.LongRow && matmul.OneByOne(m, k, ir.F32, isa)
 }
 
 // transposing returns the order that swaps the last two axes of x.
