@@ -89,7 +89,7 @@ func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
 	case p.PowersOfTwo:
 		rows, cols, depths = []int{16, 32, 64, 128, 256, 512}, []int{16, 32, 64, 128, 256}, []int{16, 32, 64, 128, 256}
 	case m.byVectors(p) && !p.RightByRows:
-		rows, cols, depths = []int{p.M}, []int{16, 32, 64}, even(8*deepest/p.M) // whole rows are read in order
+		rows, cols, depths = []int{p.M}, []int{16, 32, 48, 64, 96, 128}, even(8*deepest/p.M) // whole rows are read in order
 	case m.byVectors(p):
 		rows, cols, depths = []int{p.M}, []int{64, 128, 256, 384, 512, 768, 1024}, []int{16}
 	case p.BKDivides > 0:
@@ -101,6 +101,9 @@ func (m Machine) sizesOnCPU(p Product) (rows, cols, depths []int) {
 		}
 	default:
 		cols = evenSides(p.N, max(m.isa().Lanes, 8), cols...)
+		if p.LeftByColumns && p.RightByRows && p.Bytes >= 4 { // a step copies whole rows of both, however short it is
+			depths = append(even(64), depths...)
+		}
 	}
 	return rows, cols, p.depths(depths...)
 }

@@ -36,6 +36,7 @@ const (
 	spillCycles  = 1.5  // that is written past the first cache
 	missCycles   = 2.7  // that comes from beyond the second, with no prefetch
 	fetchCycles  = 0.9  // likewise, with one
+	crowdCycles  = 8.0  // that is prefetched and then copied, if such rows need all of the second cache
 	streamCycles = 13.0 // the least at which lines come from there
 
 	// For a row of a tile.
@@ -84,12 +85,16 @@ func (m Machine) cycles(p Product, t Plan, k microkernel) float64 {
 	}
 	steps, tiles := m.longest(p, t)
 	cost := steps*c.withMemory(stepStart+work+c.sumsCycles()) + tiles*c.endCycles()
-	if m.Units > 1 {
+	if m.Units > 1 && (!m.byVectors(p) || !p.RightByRows) { // a few rows down long columns go at the memory's pace, which all cores share
 		cost += straggling * cost / tiles
+	}
+	if !p.Packed && !m.byVectors(p) {
+		cost += c.firstStepCycles()
 	}
 	if t.Parts > 1 {
 		strips := t.Parts * cdiv(t.Finishers, m.Units) // which come from the other cores' caches
 		cost += m.launchCycles() + float64(strips)*(streamCycles*lines(c.sums*t.Strip/t.BN)+runCycles*float64(t.BM))
+		cost += 2 * streamCycles * lines(c.sums) * float64(cdiv(t.Partials(), m.Units)) // and are taken back from there
 	}
 	return cost
 }
@@ -165,10 +170,25 @@ func (c *cpuTile) withMemory(work float64) float64 {
 	return (overlapped(work, left+right) + (c.rightUses-1)*overlapped(work, left)) / c.rightUses
 }
 
+// firstStepCycles is for the operands that a core copies before it has any work behind which to fetch them.
+func (c *cpuTile) firstStepCycles() float64 {
+	if c.LeftByColumns {
+		return streamCycles * lines(c.left+c.right)
+	}
+	return streamCycles * lines(c.right)
+}
+
+// apartCycles is what no prefetch hides of copying a step's rows of so many elements, out of a whole length. Rows that lie a
+// power of two apart meet in few sets of the cache, and so take as much room as if they were that long.
+func (c *cpuTile) apartCycles(length, whole, runs int) float64 {
+	room := c.plan.BK * c.Bytes * max(length, whole&-whole)
+	return runCycles*float64(runs) + crowdCycles*lines(c.plan.BK*c.Bytes*length)*min(float64(room)/float64(c.cache), 1)
+}
+
 // vectorsCycles is for a step that multiplies its rows one by one.
 func (c *cpuTile) vectorsCycles() float64 {
 	rows := float64(c.plan.BM)
-	cost := (1+rows*5/8)*c.vectors(c.right) + (sumCycles+spillCycles)*c.vectors(c.left) // the rows are copied for each tile
+	cost := (1+rows*5/8)*c.vectors(c.right) + (sumCycles+spillCycles)*c.vectors(c.left) // the rows are read again for each tile
 	if !c.RightByRows {
 		cost += (storeRowCycles + transposeCycles*rows) * float64(c.plan.BN)
 	}
@@ -183,6 +203,10 @@ func (c *cpuTile) leftCycles() float64 {
 		if c.left > c.room {
 			cost += 2 * missCycles * lines(c.left)
 		}
+	}
+	if c.LeftByColumns {
+		runs, _ := c.runs()
+		cost += c.apartCycles(c.plan.BM, c.M, runs)
 	}
 	return cost
 }
@@ -201,7 +225,10 @@ func (c *cpuTile) rightCycles(k microkernel) float64 {
 
 func (c *cpuTile) packingCycles(k microkernel) float64 {
 	cost, rows := copyCycles*c.vectors(c.right), c.plan.BK
-	if !c.RightByRows {
+	if c.RightByRows {
+		_, runs := c.runs()
+		cost += c.apartCycles(c.plan.BN, c.N, runs)
+	} else {
 		cost, rows = cost+transposeCycles*c.vectors(c.right), c.plan.BN
 	}
 	if c.right > c.isa.Caches.First {
