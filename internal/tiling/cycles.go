@@ -36,8 +36,8 @@ const (
 	spillCycles  = 1.5  // that is written past the first cache
 	missCycles   = 2.7  // that comes from beyond the second, with no prefetch
 	fetchCycles  = 0.9  // likewise, with one
-	crowdCycles  = 8.0  // that is prefetched and then copied, if such rows need all of the second cache
 	streamCycles = 13.0 // the least at which lines come from there
+	crowdCycles  = 8.0  // that is prefetched and then copied, if such rows need all of the second cache
 
 	// For a row of a tile.
 	coldRowCycles  = 32.0 // of an operand that is not prefetched

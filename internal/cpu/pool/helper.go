@@ -35,12 +35,14 @@ func helpers(n int) []*helper {
 	if started := pool.helpers.Load(); started != nil {
 		all = slices.Clone(*started)
 	}
+	running := len(all)
 	for len(all) < n {
-		h := &helper{wake: make(chan struct{}, 1)}
-		all = append(all, h)
+		all = append(all, &helper{wake: make(chan struct{}, 1)})
+	}
+	pool.helpers.Store(&all) // first, since a launch waits only for the helpers that are listed
+	for _, h := range all[running:] {
 		go h.serve()
 	}
-	pool.helpers.Store(&all)
 	return all[:n]
 }
 
