@@ -25,13 +25,13 @@ type Slabs struct {
 	Interleaved   bool // a row of the weights has the taps of each output side by side
 }
 
-// SlabPlan is for a [Slabs]. A slab is for a Box of outputs, and has so many Channels, and room for Pitch in each pixel.
-// Programs take a Band of boxes in turn before the next tile of outputs.
+// SlabPlan is for a [Slabs]. A slab is for a Box of outputs, and has so many Channels, and room for Pitch in each pixel. So many
+// groups share it Together. Programs take a Band of boxes in turn before the next tile of outputs.
 type SlabPlan struct {
 	Plan
-	Box                   [4]int
-	Channels, Pitch, Band int
-	Cycles                float64 // of the launch
+	Box                             [4]int
+	Channels, Pitch, Together, Band int
+	Cycles                          float64 // of the launch
 }
 
 // What a core takes, in cycles.
@@ -74,7 +74,11 @@ func (m Machine) Slabs(p Slabs) (_ SlabPlan, ok bool) {
 	}
 	return m.rankedSlabs(p, false, func(offer func(SlabPlan, float64)) {
 		for _, box := range p.boxes(false) {
-			t := SlabPlan{Box: box, Channels: p.Inputs, Pitch: p.pitch(p.Inputs), Band: band}
+			t := SlabPlan{Box: box, Channels: p.Inputs, Pitch: p.pitch(p.Inputs), Together: 1, Band: band}
+			if line := 64 / p.Bytes; !p.Planar && 2*p.Inputs <= line && p.Groups > 1 {
+				t.Together = min(line/p.Inputs, p.Groups)
+				t.Pitch *= t.Together
+			}
 			if p.Groups > 1 && p.Outputs < narrow { // neighbouring groups share cache lines
 				t.Band = 1
 			}
@@ -83,7 +87,7 @@ func (m Machine) Slabs(p Slabs) (_ SlabPlan, ok bool) {
 				continue
 			}
 			for _, t.BN = range m.slabColumns(p) {
-				t.Programs = p.count(box) * p.Groups * cdiv(p.Outputs, t.BN)
+				t.Programs = p.count(box) * cdiv(p.Groups, t.Together) * cdiv(p.Outputs, t.BN)
 				k := m.slabKernel(p, t.Plan)
 				for _, t.BK = range p.depths() {
 					if t.BK*t.BN*p.Bytes <= mostRight {
@@ -339,20 +343,20 @@ func (m Machine) slabCycles(p Slabs, t SlabPlan, k microkernel) float64 {
 		room -= bytes
 		return true
 	}
-	cost := m.loadCycles(p, t, fits(slab, steps == 1))
+	load := m.loadCycles(p, t, fits(slab, steps*t.Together == 1))
 	step, pack := m.stepCycles(p, t, k, steps > 1, slab+panels+sums), m.packCycles(p, t, fits(right, true))
 	if uses == 1 {
 		step = withLines(step+pack, lines(right))
 	} else { // a tile that finds its panels does not prefetch the next weights
 		step += (m.packCycles(p, t, true) + slabStream*lines(right)) / float64(uses)
 	}
-	cost += float64(steps) * step
+	cost := float64(steps) * step
 	if p.PlanarOutputs {
 		cost += m.moving(p, t.BN, t.BM, 2*slabVector+slabTranspose, fits(sums, steps == 1))
 	} else {
 		cost += m.moving(p, t.BM, t.BN, slabVector, fits(sums, steps == 1))
 	}
-	return cost * m.waves(float64(each))
+	return (load + cost*float64(t.Together)) * m.waves(float64(each))
 }
 
 // withLines returns the time of some work that prefetches so many lines as it goes.

@@ -228,7 +228,7 @@ func (s slabProduct) launch(c *call) {
 		}
 		c.launch("ConvSlabs", plan.Plan, append([]any{
 			y, x, weight, bias, number(widened(x.elem), 0), v.bias.present(), joined, p.ChannelsFirst, p.Interleaved,
-			flips, int(v.activation), p.Run, plan.Band, plan.BN, plan.BK, v.groups, p.Outputs,
+			flips, int(v.activation), p.Run, plan.Together, plan.Band, plan.BN, plan.BK, v.groups, p.Outputs,
 		}, last...)...)
 	}
 	if p.PlanarOutputs {

@@ -121,19 +121,20 @@ func loadSlab[S, T tl.Float](in tl.Tensor[T], s slab, corner template.Pixel, cha
 
 // ConvSlabs is [Conv] for outputs of oz×oy×ox pixels. With joined, a box has whole rows, and out has its height and width as one axis.
 // weight is [depth, height, width, channels, groups·outputs], or has all its terms on the fourth axis, or if interleaved has each
-// output's taps on the last. The programs go through bands of so many boxes, a tile of bn outputs at a time.
+// output's taps on the last. The programs go through bands of so many boxes, a tile of bn outputs at a time. With the channels
+// last, so many narrow groups may share a slab together.
 func ConvSlabs[T, D tl.Float, S float32 | float64](
 	out, in, weight tl.Tensor[T], bias tl.Tensor[D], _ S, hasBias, joined, channelsFirst, interleaved tl.Flag,
-	flips, activation, run, band, bn, bk tl.Const,
+	flips, activation, run, together, band, bn, bk tl.Const,
 	groups, outputs, oz, oy, ox int32, layout, channels, pitch, images, depth, height, width tl.Const,
 	_, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	w := template.Window{axisOf(oz, kz, sz, dz, pz), axisOf(oy, ky, sy, dy, py), axisOf(ox, kx, sx, dx, px)}
 	s := slab{w, template.Box{Images: images, Depth: depth, Height: height, Width: width}, layout, channels, pitch}
-	terms, first := s.terms(channelsFirst, flips)
+	terms, start := s.terms(channelsFirst, flips)
 	each := max(tl.CDiv(outputs, bn), 1)
-	row, col := tl.Swizzle(tl.ProgramID(0), s.box.Count(w, out.Dim(0)), groups*each, band)
-	corner, group, output := s.box.Corner(w, row), col/each, col%each*bn
+	row, col := tl.Swizzle(tl.ProgramID(0), s.box.Count(w, out.Dim(0)), tl.CDiv(groups, together)*each, band)
+	corner, first, output := s.box.Corner(w, row), col/each*together, col%each*bn
 
 	weightsOf := func(k, output int32) T {
 		if taps := w.Taps(); interleaved {
@@ -144,18 +145,21 @@ func ConvSlabs[T, D tl.Float, S float32 | float64](
 		tap := template.Window{{Out: ky}, {Out: kx}, {Out: run / bk}}.Output(k)
 		return weight.At(tap.Image, tap.Z, tap.Y).Tiles(bk, bn).Shift(0, output).Load(tap.X, 0)
 	}
-	x, sum := loadSlab[S](in, s, corner, group*channels), tl.Zeros[S](s.box.Size(), bn)
-	for k := range terms.size() / bk {
-		starts := s.pixels().offset(tl.Rows(s.box.Size())) + (first + terms.offset(k*bk))
-		sum = template.Dot(windows(x, starts, terms.first(bk)), S(weightsOf(k, group*outputs+output)), sum, false)
-	}
-	if hasBias {
-		sum += S(bias.Tiles(1, bn).Load(group, col%each))
-	}
+	x, box := loadSlab[S](in, s, corner, first*channels), s.box
 	if joined {
-		s.box.Height, s.box.Width, corner.Y, corner.X = 1, height*width, 0, corner.Y*width
+		box.Height, box.Width, corner.Y, corner.X = 1, height*width, 0, corner.Y*width
 	}
-	template.StoreBox(out.Slice(4, int64(group*outputs), int64((group+1)*outputs)), s.box, corner, output, T(activate(sum, activation)))
+	for i := range together {
+		group, sum := first+i, tl.Zeros[S](box.Size(), bn)
+		for k := range terms.size() / bk {
+			starts := s.pixels().offset(tl.Rows(box.Size())) + (start + i*channels + terms.offset(k*bk))
+			sum = template.Dot(windows(x, starts, terms.first(bk)), S(weightsOf(k, group*outputs+output)), sum, false)
+		}
+		if hasBias {
+			sum += S(bias.Tiles(1, bn).Load(group, col%each))
+		}
+		template.StoreBox(out.Slice(4, int64(group*outputs), int64((group+1)*outputs)), box, corner, output, T(activate(sum, activation)))
+	}
 }
 
 // SlabGradient is [ConvWeightGradient] for outputs of oz×oy×ox pixels, which the boxes divide. A tile has all the taps of so many of a
