@@ -163,6 +163,9 @@ func (m Machine) gradientOnCPU(p GradientPlan, extent [3]int, planes int, window
 		p.Rows = 1
 	}
 	p.Plan = Plan{BM: 1, BN: min(max(extent[1], 1), columns), BK: channels, Ways: 1}
+	if width := slices.Max(divisors(max(extent[1], 1), columns)); 2*width > columns { // a tile that overhangs needs masks
+		p.BN = width
+	}
 	blocks := cdiv(extent[2], channels) * window[0] * window[1] * window[2] / (p.Rows * p.Cols)
 	p.Parts = max(min(cdiv(programsPerUnit*m.Units, blocks), planes*extent[0]), 1)
 	p.Programs = p.Parts * blocks

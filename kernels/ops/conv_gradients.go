@@ -100,6 +100,9 @@ func (v convolution) weightGradient(c *call) {
 	if v.weight.len() == 0 {
 		return
 	}
+	if v.y.len() == 0 { // a sum of nothing, whatever x holds
+		v.x, v.y = v.x.slice(0, 0, 0, 1), v.y.slice(0, 0, 0, 1)
+	}
 	if p, ok := v.asPlanar(c, false); ok {
 		p.weightGradient(c)
 		return
@@ -197,7 +200,8 @@ func (v convolution) slideGradient(c *call) {
 	rows, cols := v.axes[1].size, v.axes[2].size
 	plan := c.SlideGradient([3]int(v.y.shape[2:]), v.y.dim(0)*v.y.dim(1), v.x.strides[4] == 1, [3]int{v.axes[0].size, rows, cols})
 	partials := c.temporary(widened(v.x.elem), plan.Parts, v.taps(), v.groups)
-	args := []any{partials, v.y, v.x, !c.GPU(), v.isLarge(c), plan.Rows, plan.Cols, plan.Ways, plan.BM, plan.BN, plan.BK}
+	ragged := v.y.dim(2)%plan.Ways != 0 || v.y.dim(3)%plan.BN != 0
+	args := []any{partials, v.y, v.x, !c.GPU(), v.isLarge(c), ragged, plan.Rows, plan.Cols, plan.Ways, plan.BM, plan.BN, plan.BK}
 	c.launch("SlideGradient", plan.Plan, append(args, v.arguments()...)...)
 	v.sumParts(c, partials)
 }

@@ -117,6 +117,38 @@ func TestDepthwiseGradients(t *testing.T) {
 	})
 }
 
+// Tiles that overhang the outputs must not multiply their zeros by pixels that are there.
+func TestInfinityInDepthwiseGradient(t *testing.T) {
+	eachDraw(t, 12, func(d draw) {
+		d.order = pick(d, rowMajor, channelsLast)
+		height, width := pick(d, 5, 16, 43), pick(d, 6, 13, 21)
+		x, y, want := zeros(1, 2, height, width), zeros(1, 2, height-2, width-2), zeros(2, 1, 3, 3)
+		y.each(func(_ []int, y *float64) { *y = 1 })
+		*x.at(0, 1, height-1, width-1), *want.at(1, 0, 2, 2) = math.Inf(1), math.Inf(1)
+		weight := output[float32](d, want.shape...)
+		d.succeeds(ops.ConvWeightGradient(d.s, weight, place[float32](d, x), place[float32](d, y), ops.ConvOptions{Groups: 2}))
+		holds(d, weight, want)
+	})
+}
+
+// An infinity reaches only the results of whose sums it is a term.
+func TestInfinityBetweenStrides(t *testing.T) {
+	eachDraw(t, 6, func(d draw) {
+		d.order = pick(d, rowMajor, channelsLast)
+		y, weight, want := zeros(1, 2, 3, 4), zeros(2, 1, 2, 2), zeros(1, 2, 6, 8)
+		y.each(func(_ []int, y *float64) { *y = 1 })
+		copy(weight.data, []float64{math.Inf(1), 1, 2, 3, 4, 5, 6, math.Inf(-1)})
+		want.each(func(i []int, x *float64) { *x = *weight.at(i[1], 0, i[2]%2, i[3]%2) })
+		out := output[float32](d, want.shape...)
+		d.succeeds(ops.ConvTransposed(d.s, out, place[float32](d, y), place[float32](d, weight), ops.ConvOptions{Groups: 2, Stride: []int{2}}))
+		holds(d, out, want)
+
+		gradient := output[float32](d, 2, 1, 3, 3) // of no outputs
+		d.succeeds(ops.ConvWeightGradient(d.s, gradient, place[float32](d, weight), place[float32](d, zeros(2, 2, 0, 0))))
+		holds(d, gradient, zeros(2, 1, 3, 3))
+	})
+}
+
 func square(size, stride int) window {
 	w := window{padding: slices.Repeat([]int{size / 2}, 4)}
 	w.add(10, size, stride, 1)

@@ -11,8 +11,9 @@ const MostTaps = 64
 // SlideGradient leaves parts of the gradient of the weights of [Slide], from that of its result, in out. partials is [parts, taps,
 // channels], and the grid is ⌈channels⌉ · taps/(rows·cols) · parts. A program takes so many rows and columns of the window, for its
 // share of the tiles of out. Like Slide it keeps a tile's columns apart, and so many neighbouring rows (deep), so that their windows share loads.
+// An output past the end must not multiply its zero by an infinite pixel. ragged says that those rows or columns can differ in that.
 func SlideGradient[T tl.Float, S float32 | float64](
-	partials tl.Tensor[S], out, in tl.Tensor[T], inRuns, large tl.Flag, rows, cols, deep, height, width, channels tl.Const,
+	partials tl.Tensor[S], out, in tl.Tensor[T], inRuns, large, ragged tl.Flag, rows, cols, deep, height, width, channels tl.Const,
 	rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
 ) {
 	if rows*cols > MostTaps || deep*width > 2*MostColumns { // which would take long to unroll
@@ -41,8 +42,9 @@ func SlideGradient[T tl.Float, S float32 | float64](
 			for pixel := range tl.Unroll(deep * width) {
 				i, j := pixel/width, pixel%width
 				gradient := S(streamed(out.Elem(corner.Image, corner.Z, y+i, corner.X+j, channel), large).Load())
-				input := in.Elem(at.Image, at.Z, at.Y+(i*sy+tap/cols*dy), at.X+(j*sx+tap%cols*dx), channel)
-				sums[tap] += gradient * S(streamed(input, large && tap/cols >= rows-sy).Load()) // the tiles above have read the other rows
+				input := in.Elem(at.Image, at.Z, at.Y+(i*sy+tap/cols*dy), at.X+(j*sx+tap%cols*dx), channel).Mask(y < out.Dim(2))
+				x := S(streamed(input, large && tap/cols >= rows-sy).Load()) // the tiles above have read the other rows
+				sums[tap] += gradient * tl.Where(!ragged || y+i < out.Dim(2) && corner.X+j < out.Dim(3), x, 0)
 			}
 		}
 	}
@@ -72,9 +74,10 @@ func SlideTransposed[T, D tl.Float, S float32 | float64](
 	for row := range kz * ky {
 		fromZ, fromY, fromX := source(w[0], corner.Z, row/ky), source(w[1], y, row%ky), (corner.X+px)/sx
 		for tap := range tl.Unroll(kx) {
+			factor := tl.Where(fromZ >= 0 && fromY >= 0, S(weight.Load(row*kx+tap, channel)), 0) // which may be infinite
 			for i := range tl.Unroll(width) {
 				if offset := i + skew - tap*dx; offset%sx == 0 {
-					sums[i] += S(in.Load(corner.Image, fromZ, fromY, fromX+offset/sx, channel)) * S(weight.Load(row*kx+tap, channel))
+					sums[i] += S(in.Load(corner.Image, fromZ, fromY, fromX+offset/sx, channel)) * factor
 				}
 			}
 		}

@@ -63,21 +63,29 @@ func SlidePlanar[T, D tl.Float](
 	const mostFused = 9
 	pixels := padded(in, b, width, held, spreadY, spreadX)
 	weights := tl.Trans(float32(weight.Tiles(PlanarChannels, ky*kx).Load(b.block, 0)))
-	sum := tl.Zeros[float32](rows, cols, PlanarChannels)
-	for y := range tl.Unroll(ky) {
-		if y > 0 && ky*kx > mostFused { // so that only one row of weights needs registers
-			tl.Barrier()
+	slide := func(skipsGaps tl.Flag) {
+		sum := tl.Zeros[float32](rows, cols, PlanarChannels)
+		for y := range tl.Unroll(ky) {
+			if y > 0 && ky*kx > mostFused { // so that only one row of weights needs registers
+				tl.Barrier()
+			}
+			for x := range tl.Unroll(kx) {
+				tap := tl.Where(flipped, (ky-y)*kx-1-x, y*kx+x)
+				isPixel := (b.first-py+y*dy+tl.Iota(0, rows, 1, 1))%spreadY == 0 && (x*dx-px+tl.Iota(1, 1, cols, 1))%spreadX == 0
+				sum += b.tap(pixels, y, x) * tl.Where(!skipsGaps || isPixel, tl.Reshape(tl.Slice(weights, 0, tap, tap+1), 1, 1, PlanarChannels), 0)
+			}
 		}
-		for x := range tl.Unroll(kx) {
-			tap := tl.Where(flipped, (ky-y)*kx-1-x, y*kx+x)
-			sum += b.tap(pixels, y, x) * tl.Reshape(tl.Slice(weights, 0, tap, tap+1), 1, 1, PlanarChannels)
+		planes := tl.Trans(tl.Reshape(sum, rows*cols, PlanarChannels))
+		if hasBias {
+			planes += float32(bias.Load(b.block*PlanarChannels + tl.Rows(PlanarChannels)))
 		}
+		out.At(b.image).Tiles(PlanarChannels, rows*cols).Store(T(activate(planes, activation)), b.block, b.first/rows)
 	}
-	planes := tl.Trans(tl.Reshape(sum, rows*cols, PlanarChannels))
-	if hasBias {
-		planes += float32(bias.Load(b.block*PlanarChannels + tl.Rows(PlanarChannels)))
+	if spreadY*spreadX == 1 || tl.All(tl.Abs(weights) < tl.Inf[float32]()) { // otherwise the zeros between the pixels would give NaN
+		slide(false)
+	} else {
+		slide(true)
 	}
-	out.At(b.image).Tiles(PlanarChannels, rows*cols).Store(T(activate(planes, activation)), b.block, b.first/rows)
 }
 
 // SlideGradientPlanar is [SlideGradient] for [SlidePlanar]. partials is [images, bands, taps, channels].
@@ -89,6 +97,7 @@ func SlideGradientPlanar[T tl.Float](
 	pixels := padded(in, b, width, held, 1, 1)
 	planes := tl.Trans(float32(out.At(b.image).Tiles(PlanarChannels, rows*cols).Load(b.block, b.first/rows)))
 	gradient := tl.Reshape(planes, rows, cols, PlanarChannels)
+	inside := (b.first+tl.Iota(0, rows, 1, 1))*cols < out.Dim(2) // another row's zeros may meet an infinite pixel
 	sums := partials.At(b.image, b.first/rows).Tiles(1, PlanarChannels)
 	for y := range tl.Unroll(ky) {
 		var taps [MostPlanarWindow]float32
@@ -96,7 +105,7 @@ func SlideGradientPlanar[T tl.Float](
 			taps[x] = tl.ReduceSum(gradient*b.tap(pixels, y, x), 1)
 		}
 		for x := range tl.Unroll(kx) {
-			sums.Store(tl.Reshape(tl.ReduceSum(taps[x], 0), 1, PlanarChannels), y*kx+x, b.block)
+			sums.Store(tl.Reshape(tl.ReduceSum(tl.Where(inside, taps[x], 0), 0), 1, PlanarChannels), y*kx+x, b.block)
 		}
 	}
 }
