@@ -40,7 +40,9 @@ func kernelsOf(l *load.Loader) ([]front.Kernel, error) {
 		if k != nil {
 			kernels = append(kernels, k)
 		}
-		l.Errors = append(l.Errors, mistakes...)
+		if !found.Imported {
+			l.Errors = append(l.Errors, mistakes...)
+		}
 	}
 	return kernels, load.NewErrors(l.Errors, l.Sources)
 }

@@ -15,7 +15,8 @@ type declaration struct {
 // candidate is a function that is a kernel, unless its parameters show it to be a helper.
 type candidate struct {
 	*Function
-	Called bool // other kernels use it as a helper too
+	Called   bool // other kernels use it as a helper too
+	Imported bool // other kernels import its package, so it may be a helper that they happen not to use
 }
 
 // Candidates checks the functions in the listed files that look like kernels, and returns those without mistakes.
@@ -23,9 +24,17 @@ func (l *Loader) Candidates() (found []candidate) {
 	decls := l.listedFunctions(looksLikeKernel)
 	s := l.check(decls)
 	l.reached = slices.Collect(maps.Keys(s.states))
+	imported := map[*types.Package]bool{}
+	for _, decl := range decls {
+		if obj := l.info.Defs[decl.Name]; obj != nil {
+			for _, pkg := range obj.Pkg().Imports() {
+				imported[pkg] = true
+			}
+		}
+	}
 	for _, decl := range decls {
 		if obj := l.info.Defs[decl.Name]; s.sound(decl) && (decl.Name.IsExported() || !s.used[obj]) {
-			found = append(found, candidate{l.functions[obj.(*types.Func)], s.used[obj]})
+			found = append(found, candidate{l.functions[obj.(*types.Func)], s.used[obj], imported[obj.Pkg()]})
 		}
 	}
 	return found
