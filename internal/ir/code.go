@@ -137,7 +137,7 @@ const (
 	Cold                         // a counted loop that seldom runs, and so should not change how the loop around it is compiled
 	Overhangs                    // a load of whole, aligned vectors of 16 bytes, whose ends may lie outside the buffer and give anything
 	Foldable                     // this product of a dot's result may be folded, unrounded, into an exponential
-	Tiling                       // a viewstore whose tiles are the same or apart; an implied barrier that only orders it with itself
+	Tiling                       // a viewstore whose tiles are the same or apart; or the barrier between its runs, for which warps need not meet
 )
 
 var flagNames = [...]string{

@@ -73,6 +73,8 @@ func (d divisor) divide(l *legalizer, op *ir.Op) *ir.Value {
 	size := x
 	if isSignedDivision(op) {
 		size = l.Arith(ir.OpAbs, x)
+	} else {
+		d.size = y // which may be a quotient that has been replaced since
 	}
 	result := l.Arith(ir.OpUMulHi, size, d.reciprocal)
 	rest := l.sub(size, l.mul(result, d.size))

@@ -9,7 +9,8 @@ import (
 
 // insertBarriers puts an implied barrier between any two accesses of a program that may touch the same memory, one of
 // them writing. It goes forwards with the accesses that no barrier has followed yet, and goes through each loop a second
-// time with those that reach its end.
+// time with those that reach its end. A store flagged [ir.Tiling] that meets only itself hands that flag to its barrier, which then
+// orders nothing between warps: each always writes the same part of a tile.
 func insertBarriers(f *ir.Func) {
 	o := orderer{aliases: analysis.Memory(f), facts: analysis.Analyze(f), uses: f.UseCounts()}
 	keepIdleLoops(f, o.uses)
@@ -54,15 +55,12 @@ const maxOpen = 32
 func (o *orderer) block(block *ir.Block, pending []open, loop *analysis.Loop) []open {
 	old := block.Ops
 	block.Ops = make([]*ir.Op, 0, len(old))
-	for place, op := range old {
-		worst := o.conflict(pending, op, loop)
-		tiling := worst == analysis.Anyhow && o.meetsOnlyItself(pending, op, loop)
-		ordered := tiling && place > 0 && old[place-1].Code == ir.OpBarrier // already, for an inner loop
-		if worst != analysis.Apart && !ordered {
+	for _, op := range old {
+		if worst := o.conflict(pending, op, loop); worst != analysis.Apart {
 			barrier := &ir.Op{Code: ir.OpBarrier, Flags: ir.Implied, Pos: op.Pos}
 			if worst == analysis.Lanewise {
 				barrier.Flags |= ir.Lanewise
-			} else if tiling {
+			} else if o.meetsOnlyItself(pending, op, loop) {
 				barrier.Flags |= ir.Tiling
 			}
 			block.Ops, pending = append(block.Ops, barrier), o.after(barrier, pending, loop)

@@ -89,3 +89,8 @@ func TestALoopsDivisorIsDividedByExactly(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInnerLoopDividesByAnOuterOnesQuotient(t *testing.T) {
+	k, x := tilegotest.Kernel(t, os.DirFS("testdata"), "DivideByQuotients"), tilegotest.Values([]uint32{7, 100, 12345, math.MaxUint32}, 4)
+	tilegotest.CheckOn(t, nvidiaDevices(t), k, tilego.Grid{1}, tilegotest.Zeros[uint32](4, 4), x, uint32(3))
+}

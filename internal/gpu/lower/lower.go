@@ -103,6 +103,7 @@ func (l *lowering) passes() (once, scheduling, emitting []ir.Pass) {
 		{Name: "masks", Run: when(unmasked, pipeline.SkipMasks)},
 		{Name: "pipeline", Run: when(func() bool { return pipelined() || prefetched() }, opt.Clean)},
 		{Name: "widen", Run: when(func() bool { return !pipelined() }, prepare.WidenLate)},
+		{Name: "copies", Run: pipeline.OrderCopies},
 		{Name: "layouts", Run: l.planTiles},
 		{Name: "emit", Run: func(f *ir.Func) { l.emitted = emit.Emit(f, l.plan) }},
 		{Name: "accumulators", Run: when(cooperative, coop.KeepAccumulators)},

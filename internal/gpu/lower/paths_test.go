@@ -127,6 +127,13 @@ func TestStoresOfWholeTilesNeedNoBarrier(t *testing.T) {
 	}
 }
 
+// Rotation copies the store, and the copy's warps hold other parts of the tile.
+func TestCopiesOfAStoreKeepTheirOrder(t *testing.T) {
+	k, result := tilegotest.Kernel(t, os.DirFS("testdata"), "StoreBetweenDots").With(tilego.Options{Warps: 4}), tilegotest.Zeros[float32]
+	a, b := tilegotest.Zeros[tilego.F16](64, 64), tilegotest.Zeros[tilego.F16](128, 128)
+	tilegotest.CheckOn(t, nvidiaDevices(t), k, tilego.Grid{1}, result(64, 64), result(64, 64), a, b, 2)
+}
+
 func nvidiaDevices(t *testing.T) []*tilego.Device {
 	return slices.DeleteFunc(tilegotest.Devices(t), func(d *tilego.Device) bool { return !strings.HasPrefix(d.Info().Target, "sm_") })
 }

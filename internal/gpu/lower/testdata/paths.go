@@ -124,6 +124,31 @@ func DivideInLoop(out, x, divisors tl.Tensor[int32]) {
 	}
 }
 
+// DivideByQuotients divides each of x by each of x over d.
+func DivideByQuotients(out, x tl.Tensor[uint32], d uint32) {
+	for i := range x.Dim(0) {
+		quotient := x.Load(i) / d
+		for j := range x.Dim(0) {
+			out.Store(x.Load(j)/quotient, i, j)
+		}
+	}
+}
+
+// StoreBetweenDots has a loop like attention's, whose steps store the powers of the step before, two to a tile.
+func StoreBetweenDots(powers, out tl.Tensor[float32], a, b tl.Tensor[tl.F16], n int32) {
+	tl.AssertApart(powers, a, b, out)
+	q, sum, last := a.Tiles(64, 64).Load(0, 0), tl.Zeros[float32](64, 64), tl.Zeros[float32](64, 64)
+	for k := range n {
+		x := tl.Dot(q, tl.Trans(b.Tiles(64, 64).Load(k, 0)), float32(0))
+		if k%4 != 3 {
+			powers.Tiles(64, 64).Store(last, k/2, 0)
+		}
+		last = tl.FastExp2(x)
+		sum = tl.Dot(tl.F16(last), b.Tiles(64, 64).Load(k, 1), sum)
+	}
+	out.Tiles(64, 64).Store(sum, 0, 0)
+}
+
 // Restamp stores each step's number in one of two tiles. Every third lies so many rows further on.
 func Restamp(out tl.Tensor[int32], apart tl.Flag, shift tl.Const) {
 	if apart {
