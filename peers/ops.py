@@ -209,6 +209,9 @@ def main() -> None:
     ours = subprocess.run([*shlex.split(args.goops), args.device], input=json.dumps(cases), stdout=subprocess.PIPE, text=True, check=True)
     results = [json.loads(line) for line in ours.stdout.splitlines()]
     theirs = (measure_beside(result, case, args.device) for result, case in zip(results, cases, strict=True))
+    if args.device == "cuda":
+        least = microseconds(torch.empty(1, device="cuda").zero_, "cuda")
+        print(f"{torch.cuda.get_device_name()}, on which a launch that sets one number takes {least:.1f} µs")
     sys.exit(not report(cases, results, theirs, copy_speed(args.device)))
 
 

@@ -99,10 +99,20 @@ def sequences(op: str, causal: bool) -> Callable[[Random, bool], Case]:
     return case
 
 
+def one_query(batch: int, heads: tuple[int, int, int], n: int, gpu: bool) -> Case:
+    return attention("attention", batch, heads, 1, n, False) | dict(bytes=2 * batch * heads[1] * n * heads[2] * (2 if gpu else 4))
+
+
 def decoding(r: Random, gpu: bool) -> Case:
     heads, batch = heads_of(r, gpu), r.choice([1, 1, 4] + [8, 32, 64] * gpu)
     n = spread(r, 512, min(65536, 2**28 // (batch * heads[1] * heads[2])) if gpu else 4096)
-    return attention("attention", batch, heads, 1, n, False) | dict(bytes=2 * batch * heads[1] * n * heads[2] * (2 if gpu else 4))
+    return one_query(batch, heads, n, gpu)
+
+
+def serving(r: Random, gpu: bool) -> Case:
+    """Decoding for the many sequences of a server, whose caches take some tens of GB over all layers."""
+    heads, batch = heads_of(r, gpu), r.choice([16, 32, 64, 128])
+    return one_query(batch, heads, (spread(r, 2**26, 2**29) if gpu else 2**23) // (batch * heads[1] * heads[2]), gpu)
 
 
 def convolution(op: str) -> Callable[[Random, bool], Case]:
@@ -167,6 +177,7 @@ FAMILIES: dict[str, dict[str, Callable[[Random, bool], Case]]] = dict(
     conv=dict(forward=convolution("conv"), again=convolution("conv"), input=convolution("conv-input"), weight=convolution("conv-weight")),
     rows={op: rows(op) for op in ["softmax", "norm", "sum", "columns", "top"]},
     int4=dict(tokens=int4),
+    serving=dict(caches=serving),
     fp8=dict(rows=fp8),
     experts=dict(grouped=experts),
 )
