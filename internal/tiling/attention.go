@@ -95,14 +95,14 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 					continue
 				}
 			}
-			if m.Producer && a.Bytes == 2 && bm >= 64 {
-				t.Stages = 2
-			}
 			heads, queries := a.cut(bm)
 			programs, steps := a.Heads*cdiv(a.Group, heads)*cdiv(a.Queries, queries), cdiv(a.Keys, bn)
 			for _, waves := range []int{0, 1, 2, 3, 4} {
 				t.Parts = cdiv(steps, cdiv(steps, max(waves*m.Units/programs, 1)))
 				t.Programs = programs * t.Parts
+				if m.Producer && a.Bytes == 2 && (bm >= 64 || !a.Gathered && bn >= 64 && 4*t.Programs >= 3*m.Units) {
+					t.Stages = 2 // more keys in flight would only delay the first step
+				}
 				if t.Parts == 1 || !a.Unsplit {
 					offer(t, m.attentionCost(a, t))
 				}

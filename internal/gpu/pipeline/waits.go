@@ -50,7 +50,7 @@ func waitForDots(f *ir.Func, block *ir.Block, c plan.Config, uses []int) {
 }
 
 // wideDot is the columns from which a dot takes longer than a reduction of the rows of its left operand.
-const wideDot = 128
+const wideDot = 80
 
 // isHidden reports whether the op at a place is the last that a delayed dot should run beside.
 func isHidden(sum *ir.Value, ops []*ir.Op, place int) bool {
