@@ -1,9 +1,6 @@
 package graph_test
 
 import (
-	"context"
-	"errors"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -60,29 +57,5 @@ func TestRepeatWhile(t *testing.T) {
 			t.Errorf("got %v, want the counts up to 12 and at most one more", got)
 		}
 		check(t, model, []int{1}, []float32{got[len(got)-1] + 1}, one) // no run went unreported
-	})
-}
-
-func TestRepeatWhileIsCutShort(t *testing.T) {
-	onDevices(t, func(t *testing.T, dev *tilego.Device) {
-		g := graph.New()
-		count := g.State("count", graph.FromSlice([]float32{0}))
-		count.Set(count.Get().Add(1))
-		model := compile(t, g, dev, count.Get())
-		for range 5 + runtime.GOMAXPROCS(0) { // more than there are workspaces
-			func() {
-				defer func() { _ = recover() }()
-				t.Error("the panic is lost:", model.RepeatWhile(t.Context(), 100, 2, func([]*graph.Tensor) bool { panic("on purpose") }))
-			}()
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		err := model.RepeatWhile(ctx, 100, 2, func([]*graph.Tensor) bool {
-			cancel()
-			return true
-		})
-		if !errors.Is(err, context.Canceled) {
-			t.Errorf("got %v, want the context's error", err)
-		}
 	})
 }

@@ -41,7 +41,7 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 				if bm*Cover(bn) <= sums && m.holds(p, t) {
 					weigh := func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) }
 					m.splits(p, t, weigh)
-					if p.Pairs && p.Straddles && m.Producer && m.Units > 1 && t.Warps == 8 && bm >= 128 && p.M > bm && !p.Gathered {
+					if p.Pairs && p.Skew > 0 && m.Producer && m.Units > 1 && t.Warps == 8 && bm >= 128 && p.M > bm && !p.Gathered {
 						m.splits(p, Plan{BM: 2 * bm, BN: t.BN, BK: t.BK, Warps: t.Warps, Cores: 2}, weigh)
 					}
 				}
@@ -80,7 +80,7 @@ func (m Machine) Turns(p Product) bool {
 	if !m.GPU() {
 		return m.turnsOnCPU(p)
 	}
-	if !m.Producer || p.Gathered || p.Straddles || p.LeftByColumns || p.RightByRows || p.Bytes != 2 {
+	if !m.Producer || p.Gathered || p.Skew > 0 || p.LeftByColumns || p.RightByRows || p.Bytes != 2 {
 		return false
 	}
 	m.Rank = 0
@@ -89,6 +89,13 @@ func (m Machine) Turns(p Product) bool {
 		margin = 1.005
 	}
 	return margin*m.costOnGPU(p.Turned(), turned) < m.costOnGPU(p, m.Product(p))
+}
+
+// ReadsOnce reports whether an operand of p should leave the cache first, if so many tiles read each part of it, and so many each
+// part of the other. A few tiles run side by side, and read it before it has gone.
+func (m Machine) ReadsOnce(p Product, readers, others int) bool {
+	const few = 4
+	return m.GPU() && (readers == 1 || m.Producer && readers <= few && others > few && p.Batches == 1 && p.Skew == 0)
 }
 
 // holds reports whether a unit has room for the steps of a tile. It always has for the smallest.
@@ -157,8 +164,8 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		right = 1.75 * float64(cdiv(t.BN, 64)*64)
 	}
 	load := bk * (bm*left + right*float64(p.Bytes)) / cacheRate
-	if p.Straddles {
-		load *= cacheRate / straddleRate
+	if p.Skew > 0 {
+		load *= cacheRate / skewedRates[p.Skew]
 	}
 	if m.Producer && !p.Gathered {
 		load += (outside(p.M, t.BM) + outside(p.N, t.BN)) * bk * float64(p.Bytes) / paddingRate

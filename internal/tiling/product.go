@@ -6,13 +6,13 @@ type Product struct {
 	Bytes            int  // of an operand's element
 	Fast             bool // operands of four bytes may use tensor cores
 
-	Gathered  bool // an operand is gathered or unaligned, so that a GPU's threads must load it themselves
-	Straddles bool // an operand's rows start inside a [Sector]
-	Rescaled  bool // each step's product is scaled before it joins the sum, which takes a second accumulator
-	Bits      int  // if not 0, the left operand is packed in so many bits
-	Pairs     bool // the kernel can share a tile's rows between two units, which then load its right operand once
-	Ways      bool // the kernel can also share a step's terms among its warps
-	Unsplit   bool // the kernel cannot split its sums
+	Gathered bool // an operand is gathered or unaligned, so that a GPU's threads must load it themselves
+	Skew     int  // if not 0, an operand's rows start only at multiples of so many bytes, which is less than a [Line]
+	Rescaled bool // each step's product is scaled before it joins the sum, which takes a second accumulator
+	Bits     int  // if not 0, the left operand is packed in so many bits
+	Pairs    bool // the kernel can share a tile's rows between two units, which then load its right operand once
+	Ways     bool // the kernel can also share a step's terms among its warps
+	Unsplit  bool // the kernel cannot split its sums
 
 	BK            int // if not 0, the only depth that the kernel takes
 	BKDivides     int // if not 0, a multiple of 16 that the depth must divide

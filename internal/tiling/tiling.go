@@ -74,17 +74,19 @@ const Alignment = 16
 // Sector is the bytes that a GPU's cache moves at a time. Rows that start inside one load at less than half the speed.
 const Sector = 32
 
+// Line is the bytes of one request to that cache.
+const Line = 128
+
 // What a GPU's unit takes, in cycles or in so much a cycle. These were fitted to timings on Hopper.
 const (
-	memoryRate   = 16.0 // bytes, when all units use memory
-	cacheRate    = 80.0 // bytes from the L2 cache
-	straddleRate = 28.0 // likewise, of rows that start inside a sector
-	paddingRate  = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
-	storeRate    = 16.0 // elements of a result
-	turnedRate   = 6.0  // likewise, if its columns are contiguous
-	partialRate  = 2.2  // elements of partial sums, written and read again
-	unpackRate   = 30.0 // quantised weights
-	vectorRate   = 45.0 // likewise, if their sums are scaled instead
+	memoryRate  = 16.0 // bytes, when all units use memory
+	cacheRate   = 80.0 // bytes from the L2 cache
+	paddingRate = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
+	storeRate   = 16.0 // elements of a result
+	turnedRate  = 6.0  // likewise, if its columns are contiguous
+	partialRate = 2.2  // elements of partial sums, written and read again
+	unpackRate  = 30.0 // quantised weights
+	vectorRate  = 45.0 // likewise, if their sums are scaled instead
 
 	stepCycles   = 100  // that one warp group waits in a step, unless other programs fill the gap
 	tileCycles   = 400  // to start and to end a tile
@@ -94,6 +96,9 @@ const (
 	partCycles   = 75   // for it to add one more part
 	roundCycles  = 1350 // or for as many tiles of partial sums as it loads at once
 )
+
+// skewedRates stand for cacheRate, by the [Product.Skew] of rows that take two requests in place of one.
+var skewedRates = map[int]float64{Sector / 2: 28, Sector: 38, 2 * Sector: 56}
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.
 func (m Machine) flopRate(bytes int, fast bool) float64 {

@@ -74,6 +74,15 @@ func TestRaggedRowsBecomeColumns(t *testing.T) {
 	}
 }
 
+func TestOnlySkewedRowsPairUnits(t *testing.T) {
+	p := tiling.Product{Batches: 1, M: 2672, N: 2672, K: 2672, Bytes: 2, RightByRows: true, Pairs: true}
+	aligned := hopper.Product(p)
+	p.Skew = 32
+	if skewed := hopper.Product(p); aligned.Cores > 1 || skewed.Cores != 2 {
+		t.Errorf("aligned rows get %+v, and skewed ones %+v", aligned, skewed)
+	}
+}
+
 // With 133 tiles, one is left for the second wave.
 func TestALastTileIsSoonAddedUp(t *testing.T) {
 	p := tiling.Product{Batches: 1, M: 882, N: 4096, K: 14336, Bytes: 2}

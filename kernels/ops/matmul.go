@@ -120,9 +120,9 @@ func (p matMul) run(c *call) {
 // operand returns a matrix whose rows or columns a GPU can load at full speed, if a copy is cheap beside the product, in
 // which each row or column of a meets so many of the other operand's.
 func (c *call) operand(a array, own, other int) array {
-	const leastUses, manyUses, line = 128, 6144, 128
+	const leastUses, manyUses = 128, 6144
 	lean := a.compact(a.rank() - 2)
-	if !c.GPU() || (loadsFast(lean) || other < min(leastUses, 8*own)) && (!straddles(lean) || other < manyUses) {
+	if !c.GPU() || (loadsFast(lean) || other < min(leastUses, 8*own)) && (skewOf(lean) >= tiling.Sector || other < manyUses) {
 		return a
 	}
 	turned := a.strides[a.rank()-2] == 1
@@ -130,8 +130,8 @@ func (c *call) operand(a array, own, other int) array {
 		lean = lean.transposed()
 	}
 	shape, last := slices.Clone(lean.shape), lean.rank()-1
-	if bytes := shape[last] * a.bytes(); bytes > 4*line {
-		shape[last] = roundUp(bytes, line) / a.bytes()
+	if bytes := shape[last] * a.bytes(); bytes > 4*tiling.Line {
+		shape[last] = roundUp(bytes, tiling.Line) / a.bytes()
 	}
 	a = c.temporary(a.elem, shape...).slice(last, 0, lean.dim(last), 1)
 	c.copy(a, lean)
@@ -141,10 +141,13 @@ func (c *call) operand(a array, own, other int) array {
 	return a
 }
 
-// straddles reports whether the long rows or columns of a matrix start inside a sector of the cache.
-func straddles(a array) bool {
+// skewOf returns the bytes at whose multiples the long rows or columns of a matrix start, from half a sector of the cache to a line.
+func skewOf(a array) int {
 	pitch := max(a.strides[a.rank()-1], a.strides[a.rank()-2]) * a.bytes()
-	return min(a.dim(-1), a.dim(-2)) > 1 && pitch > 16*tiling.Sector && pitch%tiling.Sector != 0
+	if min(a.dim(-1), a.dim(-2)) <= 1 || pitch <= 4*tiling.Line {
+		return tiling.Line
+	}
+	return min(max(pitch&-pitch, tiling.Sector/2), tiling.Line)
 }
 
 func loadsFast(a array) bool { return a.aligned(a.rank()-1) || a.aligned(a.rank()-2) }
@@ -214,8 +217,11 @@ func (p matMul) problem(c *call) tiling.Product {
 	a, b := p.a.lean(p.c), p.b.lean(p.c)
 	problem := tiling.Product{
 		Batches: p.c.len() / (m * n), M: m, N: n, K: k, Bytes: max(a.bytes(), b.bytes()), Fast: p.fast,
-		Gathered: !loadsFast(a) || !loadsFast(b), Straddles: c.GPU() && (straddles(a) || straddles(b)), RightByRows: b.strides[2] != 1,
+		Gathered: !loadsFast(a) || !loadsFast(b), RightByRows: b.strides[2] != 1,
 		LeftByColumns: a.strides[3] != 1, ByColumns: p.c.lean(p.c).strides[3] != 1, Pairs: true,
+	}
+	if c.GPU() {
+		problem.Skew = min(skewOf(a), skewOf(b)) % tiling.Line
 	}
 	if a.bytes() == b.bytes() && a.elem != b.elem && (a.bytes() == 2 || a.elem == i8 || b.elem == i8) {
 		problem.Bytes *= 2 // neither holds the other
@@ -269,10 +275,13 @@ func (p matMul) launch(c *call) {
 	}
 	plan := c.Product(problem)
 	c.counts("tiles", plan.Whole+plan.Partials())
-	once := func(x array, tiles int) bool { return c.GPU() && tiles == 1 && x.dim(0)*x.dim(1) == problem.Batches }
+	once := func(x array, tiles, others int) bool {
+		return c.ReadsOnce(problem, tiles, others) && x.dim(0)*x.dim(1) == problem.Batches
+	}
+	rows, cols := cdiv(m, plan.BM), cdiv(n, plan.BN)
 	c.launchProduct("BatchedMatMul", plan, sum, p.c.lean(p.c), a, b, p.bias.lean(p.c), p.scaleA.lean(p.c), p.scaleB.lean(p.c), scale,
 		formOf(p.bias), formA, formB, blockOf(p.scaleA, -2, m), blockOf(p.scaleB, -1, n), int(p.activation), p.scale != 1, p.fast,
-		once(a, cdiv(n, plan.BN)), once(b, cdiv(m, plan.BM)))
+		once(a, cols, rows), once(b, rows, cols))
 }
 
 // GroupedMatMul multiplies each group of a's rows by its own matrix, as a mixture of experts does. a is [m, k], b is

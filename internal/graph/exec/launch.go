@@ -206,7 +206,7 @@ func (p *plan) Run(ctx context.Context, args, into []run.Value) ([]run.Value, er
 }
 
 // Repeat does only one round if that is timed, or if the device is the host, which has nothing to run ahead of.
-func (p *plan) Repeat(ctx context.Context, r run.Rounds, args, into []run.Value) (results []run.Value, done int, err error) {
+func (p *plan) Repeat(ctx context.Context, r run.Rounds, args, into []run.Value) ([]run.Value, int, error) {
 	if p.dev.OnHost() || profileOf(ctx) != nil {
 		r = run.Once
 	}
@@ -214,13 +214,11 @@ func (p *plan) Repeat(ctx context.Context, r run.Rounds, args, into []run.Value)
 	if err != nil {
 		return nil, 0, err
 	}
-	defer func() { // r.More may panic
-		if err != nil {
-			w.abandon()
-		}
-		err = cmp.Or(err, p.giveBack(w))
-	}()
-	return p.runIn(ctx, w, r, args, into)
+	results, done, err := p.runIn(ctx, w, r, args, into)
+	if err != nil {
+		w.abandon()
+	}
+	return results, done, cmp.Or(err, p.giveBack(w))
 }
 
 func (p *plan) runIn(ctx context.Context, w *workspace, r run.Rounds, args, into []run.Value) (_ []run.Value, done int, err error) {

@@ -16,29 +16,22 @@ func (p *plan) queueRounds(ctx context.Context, w *workspace, b *binding, r run.
 		}
 		return err
 	}
-	queued := false
-	defer func() {
-		if !queued { // even if More panics, work on the caller's memory must not outlast the call
-			err = cmp.Or(err, w.stream.Wait(context.WithoutCancel(ctx)))
-		}
-	}()
 	err = cmp.Or(copyAll(w.stream, b.before...), queueNext(), copyAll(w.stream, b.after...))
 	for more := true; more && err == nil && done < r.Times; {
 		var results []run.Value
 		results, err = p.receiveDuring(ctx, w, b, args, queueNext)
 		if err == nil {
-			err, more = copyAll(w.stream, b.after...), r.More(results)
+			err, more = copyAll(w.stream, b.after...), r.More(results) && ctx.Err() == nil
 		}
 	}
-	queued = err == nil
+	if err != nil { // work on the caller's memory must not outlast the call
+		err = cmp.Or(err, w.stream.Wait(context.WithoutCancel(ctx)))
+	}
 	return done, err
 }
 
 // receiveDuring queues more work, and then returns the results that are in the mail before that starts.
 func (p *plan) receiveDuring(ctx context.Context, w *workspace, b *binding, args []run.Value, queue func() error) ([]run.Value, error) {
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
 	mailed, err := w.stream.Record()
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 // Sums are in S, and what follows them in the type of scale, which multiplies them if scaled is set.
 //
 // scaleA and scaleB multiply blocks of a and b. Their forms say along which axes they vary, and a block has blockM rows,
-// blockN columns, and bk terms. onceA and onceB say that only one tile of c needs each tile of the operand.
+// blockN columns, and bk terms. onceA and onceB say that few tiles of c need each tile of the operand, and at one time.
 func BatchedMatMul[C, A, B, D, S, E tl.Number](
 	c tl.Tensor[C], a tl.Tensor[A], b tl.Tensor[B], bias tl.Tensor[D], scaleA, scaleB tl.Tensor[float32], scale E,
 	biasForm, formA, formB, blockM, blockN, activation tl.Const, scaled, fast, onceA, onceB tl.Flag,
