@@ -64,6 +64,8 @@ func KeyGradients[O, T, D tl.Float](
 	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
 	d, width, bm, bn tl.Const,
 ) {
+	tl.AssertApart(dk)
+	tl.AssertApart(dv)
 	heads, queries := max(k.Dim(1), 1), q.Dim(3)
 	rows, blocks, share := k.Dim(0)*heads*parts, tl.CDiv(k.Dim(2), bn), q.Dim(2)/parts
 	task := func(row, j int32) {
@@ -123,6 +125,7 @@ func QueryGradients[T, D tl.Float](
 	scale, softCap float32, window, band int32, biasForm, maskForm tl.Const, causal, alignEnd, windowed, capped, hasLengths tl.Flag,
 	d, width, bm, bn tl.Const,
 ) {
+	tl.AssertApart(dq)
 	heads, group, queries := max(q.Dim(1), 1), max(q.Dim(2), 1), q.Dim(3)
 	rows, blocks := q.Dim(0)*heads*group, tl.CDiv(queries, bm)
 	template.Share(rows*blocks, func(id int32) {
