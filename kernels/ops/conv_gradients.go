@@ -167,6 +167,11 @@ func (v convolution) weightGradient(c *call) {
 	}
 	args := []any{tidy(weight.split(0, v.groups).split(2, taps).move(2, 1)), v.y, x, v.fast, channels, box[0], box[1], box[2], box[3]}
 	c.launchProduct("ConvWeightGradient", plan, sums(x, x), append(args, v.arguments()...)...)
+	if boxed && v.y.dim(1)%box[1]+v.y.dim(2)%box[2]+v.y.dim(3)%box[3] > 0 {
+		const side = 64
+		args = []any{tidy(weight.split(0, v.groups)), v.y, v.x, number(sums(x, x), 0), v.fast, channels, side}
+		c.launch("MendGradient", tiling.Plan{Programs: v.groups * cdiv(problem.M, side) * cdiv(weight.dim(1), side)}, append(args, v.arguments()...)...)
+	}
 	if !direct {
 		c.copy(v.weight, unflatten(weight, shape).slice(3, 0, v.weight.dim(3), 1).slice(4, 0, v.weight.dim(4), 1))
 	}

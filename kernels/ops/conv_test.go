@@ -131,6 +131,26 @@ func TestInfinityInDepthwiseGradient(t *testing.T) {
 	})
 }
 
+// Nor must the boxes that TMA loads, also where it takes a row of the window as one pixel.
+func TestInfinityInBoxedGradient(t *testing.T) {
+	withTMA(t, channelsLast, func(d draw) {
+		for _, inputs := range []int{32, 3} {
+			x, y, want := zeros(1, inputs, 9, 9), zeros(1, 32, 7, 7), zeros(32, inputs, 3, 3)
+			for _, n := range []numbers{x, y} {
+				n.each(func(_ []int, x *float64) { *x = 1 })
+			}
+			want.each(func(_ []int, w *float64) { *w = 49 })
+			*x.at(0, 1, 8, 8) = math.Inf(1)
+			for output := range 32 {
+				*want.at(output, 1, 2, 2) = math.Inf(1)
+			}
+			weight := output[bf16](d, want.shape...)
+			d.succeeds(ops.ConvWeightGradient(d.s, weight, place[bf16](d, x), place[bf16](d, y)))
+			holds(d, weight, want)
+		}
+	})
+}
+
 // An infinity reaches only the results of whose sums it is a term.
 func TestInfinityBetweenStrides(t *testing.T) {
 	eachDraw(t, 6, func(d draw) {

@@ -155,14 +155,40 @@ func ConvWeightGradient[T tl.Float, S float32 | float64](
 			right := inputBox(in, w, box, corner, t.Batch%taps, group*channels+t.Col*bn, bn)
 			return template.Dot(tl.Trans(template.LoadBox(out, box, corner, first, bm)), right, sum, fast)
 		}
-		at := w.Output(k*bk + tl.Rows(bk))
-		left := out.Load(at.Image, at.Z, at.Y, at.X, first+tl.Cols(bm))
-		return template.Dot(tl.Trans(left), patches(in, w, group, k, t.Col, bk, bn, channels), sum, fast)
+		return addPixels(sum, out, in, w, group, first, k, t.Col, fast, channels, bk)
 	}
 	split := template.Split[S]{Pass: pass, Whole: whole, Parts: parts, Partials: partials, Strip: strip}
 	template.AccumulateSplit(p, split, step, func(t template.Tile, sum S) {
 		weight.At(t.Batch/taps, t.Batch%taps).Tiles(t.Rows, t.Cols).Store(T(sum), t.Row, t.Col)
 	})
+}
+
+// addPixels adds the k-th bk pixels to a tile of a group's gradient, whose rows start at an output and whose columns are tile j.
+func addPixels[T tl.Float, S float32 | float64](
+	sum S, out, in tl.Tensor[T], w template.Window, group, output, k, j int32, fast tl.Flag, channels, bk tl.Const,
+) S {
+	at := w.Output(k*bk + tl.Rows(bk))
+	left := out.Load(at.Image, at.Z, at.Y, at.X, output+tl.Cols(tl.Shape(sum)[0]))
+	return template.Dot(tl.Trans(left), patches(in, w, group, k, j, bk, tl.Shape(sum)[1], channels), sum, fast)
+}
+
+// MendGradient follows a [ConvWeightGradient] whose boxes overhang the outputs, and so multiply zeros by pixels that may be infinite.
+// A program takes one square of weight, [groups, outputs, taps·channels], and sums it again without boxes if it has a NaN.
+func MendGradient[T tl.Float, S float32 | float64](
+	weight, out, in tl.Tensor[T], _ S, fast tl.Flag, channels, side tl.Const, rank, kz, sz, dz, ky, sy, dy, kx, sx, dx tl.Const, pz, py, px int32,
+) {
+	const bk = 16
+	w := windowOf(out, rank, [4]int32{kz, sz, dz, pz}, [4]int32{ky, sy, dy, py}, [4]int32{kx, sx, dx, px})
+	at := template.Window{template.Flat(), {Out: tl.CDiv(weight.Dim(1), side)}, {Out: tl.CDiv(weight.Dim(2), side)}}.Output(tl.ProgramID(0))
+	tiles := weight.At(at.Image).Tiles(side, side)
+	if tl.All(S(tiles.Load(at.Y, at.X)) >= -tl.Inf[S]()) {
+		return
+	}
+	sum := tl.Zeros[S](side, side)
+	for k := range tl.CDiv(out.Dim(0)*w.Pixels(), bk) {
+		sum = addPixels(sum, out, in, w, at.Image, at.Image*weight.Dim(1)+at.Y*side, k, at.X, fast, channels, bk)
+	}
+	tiles.Store(T(sum), at.Y, at.X)
 }
 
 // SumTaps finishes a convolution with few outputs and no strides. products is [outputs, window…, images, size…], and has each input pixel
