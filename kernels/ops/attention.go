@@ -184,8 +184,8 @@ func (a attention) forward(c *call) {
 		paging = library.WholePages
 	}
 	c.leads = a.pages.present() && a.q.dim(0)*a.q.dim(2) == 1 // one token is decoded, and the next product can load its weights meanwhile
-	if c.leads && plan.BN*plan.Parts >= problem.Keys {
-		plan.Stages = 2 // a program has one step, and leaves the room to that product
+	if c.leads {
+		plan.Stages = 2 // the products that overlap this launch get only the cache that its shared memory leaves
 	}
 	out, logSumExp := a.out, a.logSumExp
 	if plan.Parts > 1 {
