@@ -23,8 +23,11 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 	for _, bm := range upTo(p.M, 16, 32, 64, 128, 256) {
 		cols := []int{16, 32, 64, 128, 256}
 		if m.Producer && bm >= 128 && p.Bytes <= 2 && !p.Gathered && p.Bits == 0 { // more sizes fill the last wave better
-			cols = []int{16, 32, 64, 96, 128, 160, 192, 224, 256}
-			if p.RightByRows && p.BNDivides == 0 { // whose tiles should start on a line of the cache
+			cols = []int{16, 32, 64, 96, 128, 144, 160, 192, 224, 256}
+			if !m.stretches(p) || p.Skew > 0 {
+				cols = slices.DeleteFunc(cols, func(bn int) bool { return bn == 144 })
+			}
+			if p.RightByRows && p.BNDivides == 0 && p.Skew == 0 { // whose tiles should start on a line of the cache
 				cols = slices.DeleteFunc(cols, func(bn int) bool { return bn > 64 && bn%64 != 0 && p.N%bn != 0 })
 			}
 		}
@@ -38,7 +41,7 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 				t.Warps, depths = 8, depths[:1] // deeper steps would leave room for too few
 			}
 			for _, t.BK = range depths {
-				if bm*Cover(bn) <= sums && m.holds(p, t) {
+				if (bm*Cover(bn) <= sums || m.stretches(p) && t.BN <= 192) && m.holds(p, t) {
 					weigh := func(t Plan) { offer(m.persistent(p, t), m.costOnGPU(p, t)) }
 					m.splits(p, t, weigh)
 					if p.Pairs && p.Skew > 0 && m.Producer && m.Units > 1 && t.Warps == 8 && bm >= 128 && p.M > bm && !p.Gathered {
@@ -48,6 +51,11 @@ func (m Machine) offerOnGPU(p Product, offer func(Plan, float64)) {
 			}
 		}
 	}
+}
+
+// stretches reports whether p may have tiles of up to 256×192, and of 144 columns.
+func (m Machine) stretches(p Product) bool {
+	return m.Producer && p.Bare && p.Bytes == 2 && !p.Gathered
 }
 
 // trimmed cuts the padding off a tile, if a few would hang far over the last row, or the last column of a turned product.
@@ -140,6 +148,9 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 	bm, bn, bk, units := float64(t.BM/t.cores()), float64(t.BN), float64(t.BK), float64(m.Units)
 	steps, tiles := m.longest(p, t)
 	multiply := 2 * float64(Cover(t.BM)/t.cores()) * bn * bk / m.flopRate(p.Bytes, p.Fast) * m.slowness(t)
+	if t.BN > 32 && t.BN%32 != 0 { // tensor cores are slower at an odd multiple of 16
+		multiply *= 1.09
+	}
 	left, together := float64(p.Bytes), min(tiles, mostTogether)
 	switch {
 	case p.Bits > 0:
@@ -160,6 +171,8 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 	switch {
 	case t.Cores > 1:
 		right = float64(Cover(t.BN) / t.Cores)
+	case p.RightByRows && p.Skew > 0:
+		right = float64(cdiv(t.BN, 64) * 64)
 	case p.RightByRows && t.BN > 64 && t.BN%64 != 0 && p.N > t.BN: // whole panels, which start inside a line
 		right = 1.75 * float64(cdiv(t.BN, 64)*64)
 	}
@@ -178,8 +191,11 @@ func (m Machine) costOnGPU(p Product, t Plan) float64 {
 		step += gatherCycles * (bm + bn) * bk
 	}
 	store := tileCycles + bm*bn/storeRate
-	if p.ByColumns {
+	switch {
+	case p.ByColumns:
 		store = tileCycles + bm*bn/turnedRate
+	case t.BN > 32 && t.BN%32 != 0 || t.BM != Cover(t.BM):
+		store = tileCycles + bm*bn/raggedRate
 	}
 	if t.Cores > 1 {
 		store += pairCycles

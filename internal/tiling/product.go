@@ -12,6 +12,7 @@ type Product struct {
 	Bits     int  // if not 0, the left operand is packed in so many bits
 	Pairs    bool // the kernel can share a tile's rows between two units, which then load its right operand once
 	Ways     bool // the kernel can also share a step's terms among its warps
+	Bare     bool // the operands have one type, and the sums are only stored, which leaves registers for larger tiles
 	Unsplit  bool // the kernel cannot split its sums
 
 	BK            int // if not 0, the only depth that the kernel takes

@@ -28,7 +28,7 @@ func (m Machine) offerVectors(p Product, offer func(Plan, float64)) {
 			if warps == 8 { // all of which wait for the same slot
 				rate *= 0.9
 			}
-			load := float64(bm*p.Bits/8+t.BN*p.Bytes)/cacheRate + float64((t.BN-p.N)*p.Bytes)/paddingRate
+			load := float64(bm*p.Bits/8+t.BN*p.Bytes)/cacheRate + float64((t.BN-p.N)*p.Bytes)/vectorPaddingRate
 			cost := terms*overlapped(float64(bm)/rate, load)*(1+0.1/float64(t.Stages)) + float64(each*tileCycles)
 			last := float64(bm*t.BK) / rate // step, which no load hides
 			offer(t, overlapped(cost, float64(p.M)*float64(p.K*p.Bits/8)/memoryRate/float64(m.Units))+last)

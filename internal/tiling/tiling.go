@@ -79,14 +79,16 @@ const Line = 128
 
 // What a GPU's unit takes, in cycles or in so much a cycle. These were fitted to timings on Hopper.
 const (
-	memoryRate  = 16.0 // bytes, when all units use memory
-	cacheRate   = 80.0 // bytes from the L2 cache
-	paddingRate = 13.0 // bytes of rows outside a tensor, which TMA is slow to fill
-	storeRate   = 16.0 // elements of a result
-	turnedRate  = 6.0  // likewise, if its columns are contiguous
-	partialRate = 2.2  // elements of partial sums, written and read again
-	unpackRate  = 30.0 // quantised weights
-	vectorRate  = 45.0 // likewise, if their sums are scaled instead
+	memoryRate        = 16.0 // bytes, when all units use memory
+	cacheRate         = 80.0 // bytes from the L2 cache
+	paddingRate       = 26.0 // bytes of rows outside a tensor, which TMA is slow to fill
+	vectorPaddingRate = 13.0 // likewise, of the few rows of a quantised product
+	storeRate         = 16.0 // elements of a result
+	raggedRate        = 11.0 // likewise, of a tile that TMA cannot store whole
+	turnedRate        = 6.0  // likewise, if its columns are contiguous
+	partialRate       = 2.2  // elements of partial sums, written and read again
+	unpackRate        = 30.0 // quantised weights
+	vectorRate        = 45.0 // likewise, if their sums are scaled instead
 
 	stepCycles   = 100  // that one warp group waits in a step, unless other programs fill the gap
 	tileCycles   = 400  // to start and to end a tile
@@ -98,7 +100,7 @@ const (
 )
 
 // skewedRates stand for cacheRate, by the [Product.Skew] of rows that take two requests in place of one.
-var skewedRates = map[int]float64{Sector / 2: 28, Sector: 38, 2 * Sector: 56}
+var skewedRates = map[int]float64{Sector / 2: 34, Sector: 45, 2 * Sector: 56}
 
 // flopRate returns the operations in a cycle of a GPU's unit, for operands of so many bytes.
 func (m Machine) flopRate(bytes int, fast bool) float64 {

@@ -83,6 +83,12 @@ func TestOnlySkewedRowsPairUnits(t *testing.T) {
 	}
 }
 
+func TestALargeTileSavesAWave(t *testing.T) {
+	if plan := hopper.Product(tiling.Product{Batches: 1, M: 512, N: 9216, K: 3072, Bytes: 2, Bare: true}); plan.BM != 256 || plan.Whole != 128 {
+		t.Errorf("got %+v", plan)
+	}
+}
+
 // With 133 tiles, one is left for the second wave.
 func TestALastTileIsSoonAddedUp(t *testing.T) {
 	p := tiling.Product{Batches: 1, M: 882, N: 4096, K: 14336, Bytes: 2}

@@ -219,6 +219,7 @@ func (p matMul) problem(c *call) tiling.Product {
 		Batches: p.c.len() / (m * n), M: m, N: n, K: k, Bytes: max(a.bytes(), b.bytes()), Fast: p.fast,
 		Gathered: !loadsFast(a) || !loadsFast(b), RightByRows: b.strides[2] != 1,
 		LeftByColumns: a.strides[3] != 1, ByColumns: p.c.lean(p.c).strides[3] != 1, Pairs: true,
+		Bare: a.elem == b.elem && !p.bias.present() && !p.scaleA.present() && !p.scaleB.present() && p.activation == 0 && p.c.bytes() <= 4,
 	}
 	if c.GPU() {
 		problem.Skew = min(skewOf(a), skewOf(b)) % tiling.Line

@@ -57,6 +57,7 @@ var paths = []struct {
 	{fused(ir.BF16, 8, 64, 128, 16, true, true), tilego.Grid{3}, "GroupMMA TensorLoad"},
 	{fused(ir.BF16, 16, 256, 96, 48, false, true), tilego.Grid{3}, "GroupMMA TensorLoad GrowRegisters"},
 	{fused(ir.F16, 8, 128, 160, 32, false, false), tilego.Grid{1}, "GroupMMA TensorLoad TensorStore"},
+	{fused(ir.F16, 8, 256, 160, 64, false, true), tilego.Grid{2}, "GroupMMA TensorLoad -ClusterRank"},
 	{fused(ir.F32, 4, 64, 64, 32, false, true), tilego.Grid{3}, "GroupMMA TensorLoad"},
 	{fused(ir.F32, 4, 64, 64, 32, true, false), tilego.Grid{3}, "GroupMMA TensorLoad"},
 	{fused(ir.F16, 4, 16, 64, 64, false, false), tilego.Grid{5}, "MMA LoadMatrix TensorLoad -GroupMMA"},

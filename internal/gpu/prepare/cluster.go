@@ -81,7 +81,12 @@ func oversized(f *ir.Func, c plan.Config) (seed *ir.Value, axis, cores int) {
 			}
 		}
 	}
-	registers = max(registers, occupancy.AccumulatorRegisters(f))
+	if all := occupancy.AccumulatorRegisters(f); all > registers {
+		registers = all
+	} else if most == mostAccumulators && plan.IsAsyncDot(c, seed.Def) { // whose columns of padding take no registers
+		cols := seed.Type.Shape.Dim(axis + 1)
+		registers = registers * cols >> layout.Log(cols)
+	}
 	room := min(most*c.Threads(), c.Target.RegistersPerCore*3/4)
 	return seed, axis, 1 << layout.Log(max((registers+room-1)/room, 1))
 }
