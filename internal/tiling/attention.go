@@ -100,7 +100,9 @@ func (m Machine) offerAttention(a Attention, offer func(Plan, float64)) {
 			for _, waves := range []int{0, 1, 2, 3, 4} {
 				t.Parts = cdiv(steps, cdiv(steps, max(waves*m.Units/programs, 1)))
 				t.Programs = programs * t.Parts
-				if m.Producer && a.Bytes == 2 && (bm >= 64 || !a.Gathered && bn >= 64 && 4*t.Programs >= 3*m.Units) {
+				oneWave := 4*t.Programs >= 3*m.Units && t.Programs <= 2*m.Units
+				t.Stages = 0
+				if m.Producer && a.Bytes == 2 && (bm >= 64 || !a.Gathered && bn >= 64 && oneWave) {
 					t.Stages = 2 // more keys in flight would only delay the first step
 				}
 				if t.Parts == 1 || !a.Unsplit {
