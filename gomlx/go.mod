@@ -6,7 +6,7 @@ require (
 	github.com/gomlx/compute v0.1.47
 	github.com/gomlx/gomlx v0.28.52
 	github.com/schollz/progressbar/v3 v3.19.0
-	github.com/tilego/tilego v0.0.0-20270101064152-9bdc22a1f3e2
+	github.com/tilego/tilego v0.0.0-20270101094154-932119c79b47
 )
 
 require (

@@ -8,7 +8,7 @@ require (
 	github.com/dlclark/regexp2 v1.10.0
 	github.com/gpustack/gguf-parser-go v0.32.1
 	github.com/nikolalohinski/gonja/v2 v2.9.1
-	github.com/tilego/tilego v0.0.0-20270101064152-9bdc22a1f3e2
+	github.com/tilego/tilego v0.0.0-20270101094154-932119c79b47
 	github.com/x448/float16 v0.8.4
 	golang.org/x/text v0.23.0
 )
